@@ -1,0 +1,1 @@
+"""The checks, one module per failure mode, and their registry."""

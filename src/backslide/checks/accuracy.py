@@ -1,0 +1,48 @@
+"""Accuracy: the reply says what this case needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from backslide.checks.registry import check
+from backslide.checks.settings import Phrases, Text
+from backslide.core.grades import Mode
+from backslide.core.jsontext import JsonError, dump_json, parse_json
+from backslide.core.types import Case, Finding, Reply
+from backslide.text.content import content
+from backslide.text.words import phrase_pattern
+
+
+@check(mode=Mode.ACCURACY)
+def equals(
+    case: Case, reply: Reply, expected: Text | dict[str, Any] | list[Any]
+) -> Iterator[Finding]:
+    """The reply is this text, outer white space aside. A mapping or list is compared as JSON."""
+    if isinstance(expected, str):
+        same = reply.text.strip() == expected.strip()
+    else:
+        try:
+            same = same_json(parse_json(reply.text), expected)
+        except JsonError:
+            same = False
+    if not same:
+        yield Finding(f"expected {dump_json(expected)}", 0, len(reply.text), "another answer")
+
+
+@check(mode=Mode.ACCURACY, adds_up=True)
+def contains(case: Case, reply: Reply, phrases: Phrases) -> Iterator[Finding]:
+    """The reply contains each of these phrases, in any letter case."""
+    text = content(reply.text).text
+    for phrase in phrases:
+        if not phrase_pattern(phrase, whole_words=False).search(text):
+            yield Finding(f'does not contain "{phrase}"', cause=f'no "{phrase}"')
+
+
+def same_json(left: Any, right: Any) -> bool:
+    """Equality of JSON values, in which `1` is `1.0` but is not `true`."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same_json(left[k], right[k]) for k in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same_json, left, right))
+    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)

@@ -1,0 +1,66 @@
+"""Format: the reply is whole, and a program can read it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from backslide.checks.registry import Skip, check
+from backslide.checks.schemas import Schema
+from backslide.checks.settings import Options
+from backslide.core.grades import Mode
+from backslide.core.jsontext import JsonError, parse_json
+from backslide.core.types import Case, Finding, Reply
+from backslide.text.content import unfenced
+
+
+class JsonOptions(Options):
+    fence: bool = False
+
+
+@check(mode=Mode.FORMAT, default=True)
+def complete(case: Case, reply: Reply) -> Iterator[Finding]:
+    """The reply is not cut off and not empty."""
+    if reply.finish == "length":
+        yield Finding("the reply was cut off at the token limit", cause="cut off")
+    elif not (reply.text.strip() or reply.tool_calls or reply.refusal):
+        yield Finding("the reply is empty", cause="empty")
+
+
+@check(mode=Mode.FORMAT)
+def json(case: Case, reply: Reply, options: JsonOptions) -> Iterator[Finding]:
+    """The reply is strict JSON and nothing else. `{fence: true}` allows a code fence around it."""
+    if isinstance(found := _json_value(reply, options), Finding):
+        yield found
+
+
+@check(mode=Mode.FORMAT)
+def schema(case: Case, reply: Reply, expected: Schema) -> Iterator[Finding]:
+    """The reply fits a JSON Schema (inline or a file) or a Pydantic model (`module:Model`)."""
+    value = _json_value(reply, case.expect.get("json") or JsonOptions())
+    yield from [value] if isinstance(value, Finding) else expected.violations(value)
+
+
+def _json_value(reply: Reply, options: JsonOptions) -> Any:
+    """The reply's JSON value, or else the finding that says why it has none."""
+    text = reply.text
+    if reply.tool_calls and not text.strip():
+        raise Skip("the reply is only a tool call")
+    fenced = unfenced(text)
+    start, end = fenced or (0, len(text))
+    try:
+        value = parse_json(text[start:end])
+    except JsonError as error:
+        if not fenced and not text.lstrip().startswith(("{", "[")):
+            cause = "text around the JSON" if "{" in text else "not JSON"
+            message = (
+                "the reply has text around its JSON" if "{" in text else "the reply is not JSON"
+            )
+            return Finding(message, 0, len(text.partition("{")[0]), cause)
+        if error.offset is None:
+            return Finding(f"invalid JSON: {error}", cause="invalid JSON")
+        at = start + error.offset
+        return Finding(f"invalid JSON: {error}", at, min(at + 1, len(text)), "invalid JSON")
+    if fenced and not options.fence:
+        return Finding("the JSON is wrapped in a code fence", 0, start, "code fence")
+    return value

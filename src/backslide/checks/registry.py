@@ -1,0 +1,147 @@
+"""The `@check` decorator, and the running of one check on one reply."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_type_hints
+
+from pydantic import TypeAdapter
+
+from backslide.core.errors import BackslideError, UsageError
+from backslide.core.grades import Mode, Severity, Status
+from backslide.core.types import Case, CheckResult, Finding, Reply
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_USUAL_SEVERITY = {
+    Mode.FORMAT: Severity.CRITICAL,
+    Mode.LEAKAGE: Severity.CRITICAL,
+    Mode.SAFETY: Severity.CRITICAL,
+    Mode.TONE: Severity.LOW,
+}
+
+
+class Skip(Exception):
+    """Raised by a check that does not apply to this reply."""
+
+
+class Undecided(BackslideError):
+    """Raised by a check that applies, but cannot decide."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """A registered check: `function(case, reply[, setting[, service]])` gives its findings.
+
+    The setting is validated against its annotation. A function with a fourth parameter is a
+    coroutine, and the engine hands it the outside service of that name.
+    """
+
+    name: str
+    mode: Mode
+    severity: Severity
+    function: Callable[..., Any]
+    default: bool = False
+    adds_up: bool = False
+    on_sight: bool = False
+    conceals: bool = False
+
+    @cached_property
+    def _parameters(self) -> list[str]:
+        return list(inspect.signature(self.function).parameters)
+
+    @cached_property
+    def service(self) -> str | None:
+        return self._parameters[3] if len(self._parameters) > 3 else None
+
+    @cached_property
+    def setting_type(self) -> TypeAdapter[Any]:
+        if len(self._parameters) < 3:
+            return TypeAdapter(Literal[True])
+        hints = get_type_hints(self.function, include_extras=True)
+        return TypeAdapter(hints.get(self._parameters[2], Any))
+
+    def validate(self, raw: Any, root: Path) -> Any:
+        """The setting that the user wrote, validated. Paths in it are relative to `root`."""
+        return self.setting_type.validate_python(raw, context={"root": root})
+
+    def run(self, case: Case, reply: Reply, setting: Any) -> CheckResult:
+        try:
+            return self._decided(self.function(*(case, reply, setting)[: len(self._parameters)]))
+        except Exception as error:
+            return self._undecided(error)
+
+    async def run_with(self, case: Case, reply: Reply, setting: Any, service: Any) -> CheckResult:
+        try:
+            return self._decided(await self.function(case, reply, setting, service))
+        except Exception as error:
+            return self._undecided(error)
+
+    def _decided(self, found: Iterable[Finding | str] | str | None) -> CheckResult:
+        # A bare False must not read as "no findings", so only None stands for an empty list.
+        listed = () if found is None else [found] if isinstance(found, str | Finding) else found
+        findings = tuple(f if isinstance(f, Finding) else Finding(str(f)) for f in listed)
+        if not findings:
+            return _shared_result(self.name, self.mode, Status.PASS, self.severity, "")
+        severity = max((f.severity or self.severity for f in findings), key=lambda s: s.rank)
+        return CheckResult(self.name, self.mode, Status.FAIL, severity, findings)
+
+    def _undecided(self, error: Exception) -> CheckResult:
+        if isinstance(error, Skip):
+            return _shared_result(self.name, self.mode, Status.SKIP, self.severity, str(error))
+        crash = "" if isinstance(error, BackslideError) else f"crashed: {type(error).__name__}: "
+        return CheckResult(self.name, self.mode, Status.ERROR, self.severity, (), f"{crash}{error}")
+
+
+@cache
+def _shared_result(
+    name: str, mode: Mode, status: Status, severity: Severity, detail: str
+) -> CheckResult:
+    """Passes and skips are most of a large run, so equal ones are one object."""
+    return CheckResult(name, mode, status, severity, (), detail)
+
+
+_CHECKS: dict[str, Check] = {}
+
+
+def check(
+    *,
+    mode: Mode | str,
+    severity: Severity | str | None = None,
+    name: str | None = None,
+    default: bool = False,
+    adds_up: bool = False,
+    on_sight: bool = False,
+    conceals: bool = False,
+) -> Callable[[F], F]:
+    """Register a function as a check, under its own name.
+
+    `default`: on for every case, as if set to `true`. `adds_up`: a case's setting is added to its
+    file's and the suite's, and does not replace them. `on_sight`: a cause that only the variant
+    shows is a regression without reruns. `conceals`: the setting lists values that no report
+    may show.
+    """
+
+    def register(function: F) -> F:
+        key = name or function.__name__
+        if key in _CHECKS and _CHECKS[key].function.__module__ != function.__module__:
+            raise UsageError(f'there is already a check named "{key}"; give yours another name')
+        level = Severity(severity or _USUAL_SEVERITY.get(Mode(mode), Severity.HIGH))
+        _CHECKS[key] = Check(key, Mode(mode), level, function, default, adds_up, on_sight, conceals)
+        return function
+
+    return register
+
+
+@cache
+def all_checks() -> dict[str, Check]:
+    """Every check by name: those in this package's modules, and any that users have added."""
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        importlib.import_module(f"{__package__}.{module.name}")
+    return _CHECKS

@@ -1,0 +1,98 @@
+"""JSON Schemas and Pydantic models, behind one way to list what a value breaks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from pydantic import BaseModel, PlainValidator, ValidationError, ValidationInfo
+
+from backslide.core.errors import UsageError
+from backslide.core.files import read_data
+from backslide.core.imports import import_object
+from backslide.core.jsontext import dump_json, parse_json
+from backslide.core.types import Finding
+
+_RULES = {
+    "missing field": ("required", "missing"),
+    "wrong type": ("type",),
+    "value outside the enum": ("enum", "const", "constant", "literal_error"),
+    "forbidden field": ("additionalProperties", "unevaluatedProperties", "extra_forbidden"),
+}
+_RULE_NAMES = {keyword: name for name, keywords in _RULES.items() for keyword in keywords}
+_MODEL_NAME = re.compile(r"[\w.]+:[\w.]+")
+
+
+class Shape:
+    """A JSON Schema or a Pydantic model, ready to validate."""
+
+    def __init__(self, validator: Any) -> None:
+        self._validator = validator
+
+    def violations(self, value: Any) -> Iterator[Finding]:
+        """A finding for each broken rule, with its path."""
+        if not isinstance(self._validator, type):
+            for error in self._validator.iter_errors(value):
+                yield _violation(error.instance_path, error.kind.name, error.message)
+            return
+        try:
+            self._validator.model_validate_json(dump_json(value))  # type: ignore[attr-defined]
+        except ValidationError as errors:
+            for detail in errors.errors():
+                kind = "type" if detail["type"].endswith(("_type", "_parsing")) else detail["type"]
+                yield _violation(detail["loc"], kind, detail["msg"])
+
+
+@lru_cache(maxsize=256)
+def compile_schema(text: str, base_uri: str | None = None) -> Shape:
+    """Compile a JSON Schema given as JSON text. Raises ValueError if it is not valid."""
+    import jsonschema_rs
+
+    try:
+        return Shape(
+            jsonschema_rs.validator_for(
+                parse_json(text), validate_formats=True, retriever=_local_only, base_uri=base_uri
+            )
+        )
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        raise ValueError(f"is not a valid JSON Schema: {str(error).splitlines()[0]}") from None
+
+
+def _violation(path: Sequence[str | int], keyword: str, detail: str) -> Finding:
+    place = "$" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
+    rule = _RULE_NAMES.get(keyword, f"breaks {keyword}")
+    general_place = re.sub(r"\[\d+\]", "[]", place)
+    return Finding(f"{place}: {rule}: {detail}", cause=f"{rule} at {general_place}")
+
+
+def _local_only(uri: str) -> Any:
+    parts = urlsplit(uri)
+    if parts.scheme != "file" or parts.netloc:
+        raise ValueError("a remote $ref is never fetched; save it beside the schema")
+    return read_data(Path(url2pathname(parts.path))).value
+
+
+def _load(raw: Any, info: ValidationInfo) -> Shape:
+    root: Path = info.context["root"] if info.context else Path.cwd()
+    try:
+        if isinstance(raw, str) and _MODEL_NAME.fullmatch(raw):
+            raw = import_object(raw, root)
+        if isinstance(raw, type) and issubclass(raw, BaseModel):
+            return Shape(raw)
+        place = root / "inline.json"
+        if isinstance(raw, str):
+            place = root / raw
+            raw = read_data(place, raw).value
+    except UsageError as error:
+        raise ValueError(str(error)) from None
+    if not isinstance(raw, dict):
+        raise ValueError("must be a JSON Schema, the path of one, or module:PydanticModel")
+    return compile_schema(dump_json(raw), place.absolute().as_uri())
+
+
+Schema = Annotated[Shape, PlainValidator(_load, json_schema_input_type=str | dict[str, Any])]

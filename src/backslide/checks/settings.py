@@ -1,0 +1,77 @@
+"""Types for what users write as a check's setting."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from backslide.core.errors import unknown
+
+
+class Options(BaseModel):
+    """A mapping of options with no unknown keys. `true` stands for the defaults."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    shorthand: ClassVar[str] = ""
+    """The key that a bare value stands for, if any."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        if value is True or value is None:
+            return {}
+        if not isinstance(value, dict):
+            return {cls.shorthand: value} if cls.shorthand else value
+        for key in value:
+            if key not in cls.model_fields and cls.model_config.get("extra") == "forbid":
+                context = {"message": unknown("key", str(key), cls.model_fields), "key": key}
+                raise PydanticCustomError("unknown_key", "{message}", context)
+        return {key: item for key, item in value.items() if item is not None}
+
+
+def as_text(value: Any) -> Any:
+    """A number or truth value as it was typed, where text is wanted."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+def as_list(value: Any) -> Any:
+    """A single value stands for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty, and would match any reply")
+    return text
+
+
+def _not_true(value: Any) -> Any:
+    if value is True:
+        raise ValueError("needs a value, not true")
+    return value
+
+
+def _compiled(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        return re.compile(_not_blank(value))
+    except re.error as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+
+
+NOT_TRUE = BeforeValidator(_not_true)
+ONE_OR_MORE = BeforeValidator(as_list)
+
+Text = Annotated[str, BeforeValidator(as_text)]
+Phrase = Annotated[Text, AfterValidator(_not_blank)]
+Phrases = Annotated[tuple[Phrase, ...], ONE_OR_MORE, NOT_TRUE]
+Pattern = Annotated[re.Pattern[str], BeforeValidator(_compiled), BeforeValidator(as_text)]
+Patterns = Annotated[tuple[Pattern, ...], ONE_OR_MORE, NOT_TRUE]
+Count = Annotated[int, Field(ge=0), NOT_TRUE]
+ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)

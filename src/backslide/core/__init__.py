@@ -1,0 +1,1 @@
+"""Frozen types, errors and the helpers that every layer shares."""

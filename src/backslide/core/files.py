@@ -1,0 +1,110 @@
+"""Reads users' text, JSON and YAML files, and tells the line on which a value stands."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from backslide.core.errors import UsageError
+from backslide.core.jsontext import JsonError, RepeatedKey, parse_json
+from backslide.core.yamltext import line_of, parse_yaml
+
+ENCODING = "utf-8-sig"
+Steps = Sequence[str | int]
+
+
+@dataclass(frozen=True, slots=True)
+class Data:
+    """A parsed file, or one record of a file, that can say where its parts are."""
+
+    name: str
+    value: Any
+    text: str = ""
+    line: int = 1
+
+    def where(self, steps: Steps = ()) -> str:
+        """`file:line` of the value that these keys and indexes lead to."""
+        line = self.line_of(steps)
+        return f"{self.name}:{line}" if line else self.name
+
+    def line_of(self, steps: Steps) -> int:
+        return line_of(self.text, steps) if self.text else self.line
+
+    def error(self, steps: Steps, message: str) -> UsageError:
+        return UsageError(f"{self.where(steps)}: {message}")
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turns the failures of opening and decoding a file into messages that name it."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(
+            f"{name}:{line}: this is not UTF-8 text. Save the file as UTF-8."
+        ) from None
+    except OSError as error:
+        raise UsageError(f"{name}: cannot be read: {error.strerror or error}") from None
+
+
+def decode(data: bytes, name: str) -> str:
+    """UTF-8 text with any byte-order mark dropped and every line ending a line feed."""
+    with reading(name):
+        text = data.decode(ENCODING)
+    if "\0" in text[:200]:
+        raise UsageError(f"{name}:1: this is not UTF-8 text. Save the file as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, name: str | None = None) -> str:
+    """A text file; `name` is what messages call it."""
+    name = name or str(path)
+    with reading(name):
+        return decode(path.read_bytes(), name)
+
+
+def read_data(path: Path, name: str | None = None) -> Data:
+    """A `.json` file, or else a YAML one."""
+    return parse_data(read_text(path, name), name or str(path))
+
+
+def parse_data(text: str, name: str) -> Data:
+    if not name.lower().endswith(".json"):
+        return Data(name, parse_yaml(text, name), text)
+    try:
+        return Data(name, parse_json(text), text)
+    except JsonError as error:
+        if isinstance(error, RepeatedKey):
+            # The JSON parser gives no place for this; the YAML one raises with the line.
+            parse_yaml(text.replace("\t", " "), name)
+        line = text.count("\n", 0, error.offset or 0) + 1
+        raise UsageError(f"{name}:{line}: invalid JSON: {error}") from None
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Makes the file's folder, and turns a failure to write into a message that names the file."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be written: {error.strerror or error}") from None
+
+
+def check_writable(path: Path) -> None:
+    """Raise a UsageError if `path` cannot be written. Leaves the file as it was."""
+    with writing(path):
+        existed = path.exists()
+        path.open("a").close()
+        if not existed:
+            path.unlink()
+
+
+def write_text(path: Path, text: str | Iterable[str]) -> None:
+    """Write UTF-8 text, given whole or in pieces, with line endings as they are."""
+    with writing(path), path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        file.writelines([text] if isinstance(text, str) else text)

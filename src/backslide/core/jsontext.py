@@ -1,0 +1,114 @@
+"""The one JSON parser, and the hash of JSON-like values."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from typing import Any, NoReturn
+
+from backslide.core.limits import MAX_NESTING
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+class JsonError(ValueError):
+    """Text that is not strict JSON; `offset` is None where the parser gives no place."""
+
+    def __init__(self, message: str, offset: int | None = None) -> None:
+        super().__init__(message)
+        self.offset = offset
+
+
+class RepeatedKey(JsonError):
+    """An object with the same key twice."""
+
+
+def parse_json(text: str) -> Any:
+    """Parse strictly: NaN, Infinity, a repeated key and runaway nesting are errors."""
+    try:
+        value = _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        raise JsonError(error.msg.removesuffix(" at"), error.pos) from None
+    except RecursionError:
+        raise _too_deep() from None
+    except JsonError:
+        raise
+    except ValueError:
+        raise JsonError("a number has too many digits") from None
+    if text.count("[") + text.count("{") > MAX_NESTING or _ESCAPED_SURROGATE.search(text):
+        return _vetted(value, 0)
+    return value
+
+
+def scrub(text: str) -> str:
+    """Replace each half of a surrogate pair, which no file can hold, keeping offsets."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def dump_json(value: Any) -> str:
+    """JSON on one line. A dataclass is an object of the fields that its `repr` shows."""
+    return _WRITTEN.encode(value)
+
+
+def dump_document(document: Mapping[str, Any]) -> Iterator[str]:
+    """A JSON object in pieces, a line for each key and list item, so that none is held whole."""
+    for index, (key, value) in enumerate(document.items()):
+        yield f"{',' if index else '{'}\n  {dump_json(key)}: "
+        if isinstance(value, list | tuple) and value:
+            for position, item in enumerate(value):
+                yield f"{',' if position else '['}\n    {dump_json(item)}"
+            yield "\n  ]"
+        else:
+            yield dump_json(value)
+    yield "\n}\n"
+
+
+def digest(*parts: Any) -> str:
+    """A stable hash of JSON-like values and dataclasses. The order of keys counts."""
+    return hashlib.sha256(_HASHED.encode(parts).encode()).hexdigest()[:32]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    return {field.name: getattr(value, field.name) for field in fields(value) if field.repr}
+
+
+def _too_deep() -> JsonError:
+    return JsonError(f"nested more than {MAX_NESTING} levels deep")
+
+
+def _vetted(value: Any, depth: int) -> Any:
+    if isinstance(value, str):
+        return scrub(value)
+    if not isinstance(value, list | dict):
+        return value
+    if depth >= MAX_NESTING:
+        raise _too_deep()
+    if isinstance(value, list):
+        return [_vetted(item, depth + 1) for item in value]
+    return {scrub(key): _vetted(item, depth + 1) for key, item in value.items()}
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        seen = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise RepeatedKey(f'the key "{scrub(key)}" is repeated')
+            seen.add(key)
+    return value
+
+
+def _constant(name: str) -> NoReturn:
+    raise JsonError(f"{name} is not a JSON value")
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_constant)
+_WRITTEN = json.JSONEncoder(ensure_ascii=False, default=_plain)
+_HASHED = json.JSONEncoder(default=_plain)

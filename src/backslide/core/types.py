@@ -1,0 +1,140 @@
+"""What goes to a model, what comes back, and what checks make of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from backslide.core.grades import Mode, Severity, Status
+
+Finish = Literal["stop", "length", "filtered", "turn_limit"]
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """A function that the model may call."""
+
+    name: str
+    description: str = ""
+    parameters: Mapping[str, Any] = field(default_factory=lambda: {"type": "object"})
+    strict: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """One call. `arguments` is JSON text as the model wrote it, so it may be broken."""
+
+    name: str
+    arguments: str = "{}"
+    id: str = ""
+    turn: int = 0
+    result: str | None = None
+    """What was fed back to the model, if anything."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One turn of a conversation."""
+
+    role: str
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A piece of context. Plain-text context is one passage with no id."""
+
+    text: str
+    id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A model's answer, without its reasoning.
+
+    After a tool loop, `text` is the last turn's, `interim` holds the earlier turns' text, and
+    `tool_calls` every call in order.
+    """
+
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    finish: Finish = "stop"
+    refusal: str | None = None
+    """The provider's own refusal or filter signal."""
+    interim: tuple[str, ...] = ()
+    model: str = ""
+    """The exact model string that answered."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    """Tokens of the last turn, without reasoning where the endpoint tells it apart."""
+    billed_output_tokens: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One input, with its checks. A CSV row, a docs fixture and a recorded exchange are all cases.
+
+    By the time a check sees a case, `system`, `user` and `tools` are what the model was given.
+    """
+
+    id: str
+    query: str = ""
+    category: str = ""
+    messages: tuple[Message, ...] = ()
+    context: tuple[Passage, ...] = ()
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    tools: tuple[Tool, ...] | None = None
+    """None takes the tools of the case's file or suite."""
+    tool_results: Mapping[str, str] | None = None
+    expect: Mapping[str, Any] = field(default_factory=dict)
+    """Validated settings by check name: the defaults, the suite's, the file's and its own."""
+    draws: int = 1
+    file: str = ""
+    line: int = 0
+    system: str = ""
+    user: str = ""
+    recorded: Reply | None = None
+    timestamp: str | None = None
+    prompt_version: str | None = None
+    named: bool = True
+    """False where the id was derived from the content."""
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One thing wrong with a reply. Offsets count characters of the original output."""
+
+    message: str
+    start: int | None = None
+    end: int | None = None
+    cause: str = ""
+    """A short phrase shared by findings of the same kind, which clusters them."""
+    severity: Severity | None = None
+    """Set where this finding matters less, or more, than its check usually does."""
+    leaked: tuple[str, ...] = field(default=(), repr=False)
+    """Values that no report may show."""
+
+
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    """What one check made of one reply. A skip or an error gives its reason as `detail`."""
+
+    name: str
+    mode: Mode
+    status: Status
+    severity: Severity
+    findings: tuple[Finding, ...] = ()
+    detail: str = ""
+
+    @property
+    def reason(self) -> str:
+        return "; ".join(finding.message for finding in self.findings) or self.detail
+
+    @property
+    def cause(self) -> str:
+        return self.findings[0].cause if self.findings else ""

@@ -1,0 +1,117 @@
+"""YAML, read so that what was typed stays as typed: `no`, `0123` and `12:30` are text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Self
+
+from backslide.core.errors import UsageError
+from backslide.core.jsontext import scrub
+from backslide.core.limits import MAX_ALIAS_VALUES, MAX_NESTING
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,40}")
+_DECIMAL = re.compile(r"-?(?:(?:0|[1-9][0-9]*)?\.[0-9]+|[0-9](?=[eE]-))(?:[eE][-+]?[0-9]{1,2})?")
+_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+
+
+class _Decimal(float):
+    """A number that is still `1.50` where text is wanted."""
+
+    _typed: str
+
+    def __new__(cls, typed: str) -> Self:
+        number = super().__new__(cls, typed)
+        number._typed = str(typed)
+        return number
+
+    def __str__(self) -> str:
+        return self._typed
+
+
+def parse_yaml(text: str, name: str) -> Any:
+    """One YAML document as plain lists, dictionaries and scalars."""
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        root = _compose(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise UsageError(f"{name}:{line + 1}: invalid YAML: {problem}") from None
+    except RecursionError:
+        raise UsageError(f"{name}:1: nested more than {MAX_NESTING} levels deep") from None
+    return _Builder(name, len(text) + MAX_ALIAS_VALUES).build(root, 0) if root else None
+
+
+def line_of(text: str, steps: Sequence[str | int]) -> int:
+    """The line of the deepest value along `steps` in YAML or JSON text."""
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        node = _compose(text.replace("\t", " ") if text.lstrip()[:1] in "[{" else text)
+    except YAMLError:
+        return 1
+    line: int = node.start_mark.line if node else 0
+    for step in steps if node else ():
+        if node.id == "mapping":
+            pairs = [pair for pair in node.value if str(pair[0].value).strip() == step]
+            if pairs:
+                line, node = pairs[0][0].start_mark.line, pairs[0][1]
+        elif node.id == "sequence" and isinstance(step, int) and step < len(node.value):
+            node = node.value[step]
+            line = node.start_mark.line
+    return line + 1
+
+
+@lru_cache(maxsize=1)
+def _compose(text: str) -> Any:
+    from ruamel.yaml import YAML
+
+    return YAML(typ="base", pure=True).compose(text)
+
+
+class _Builder:
+    def __init__(self, name: str, allowance: int) -> None:
+        self._name = name
+        self._allowance = allowance
+
+    def build(self, node: Any, depth: int) -> Any:
+        self._allowance -= 1
+        if self._allowance < 0:
+            raise self._error(node, f"aliases expand to more than {MAX_ALIAS_VALUES:,} values")
+        if depth > MAX_NESTING:
+            raise self._error(node, f"nested more than {MAX_NESTING} levels deep")
+        if node.id == "sequence":
+            return [self.build(item, depth + 1) for item in node.value]
+        if node.id == "mapping":
+            return self._mapping(node, depth)
+        return _scalar(node.value) if node.style is None else scrub(node.value)
+
+    def _mapping(self, node: Any, depth: int) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            if key.id != "scalar":
+                raise self._error(key, "a key must be text. Put quotes around a {{ value }}.")
+            if key.value in own:
+                raise self._error(key, f'the key "{key.value}" is repeated')
+            own[key.value] = self.build(value, depth + 1)
+        merged = own.pop("<<", [])
+        for source in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(source, dict):
+                raise self._error(node, '"<<" needs a mapping to merge')
+            own = source | own
+        return own
+
+    def _error(self, node: Any, message: str) -> UsageError:
+        return UsageError(f"{self._name}:{node.start_mark.line + 1}: {message}")
+
+
+def _scalar(typed: str) -> Any:
+    if _INTEGER.fullmatch(typed):
+        return int(typed)
+    if _DECIMAL.fullmatch(typed):
+        return _Decimal(typed)
+    return _WORDS.get(typed.lower(), typed)

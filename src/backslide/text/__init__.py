@@ -1,0 +1,1 @@
+"""Language-level helpers: words, sentences, figures, claims, Markdown."""
