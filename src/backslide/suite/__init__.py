@@ -1,0 +1,1 @@
+"""What the user wrote: the suite file, cases, prompts and git refs."""

@@ -1,0 +1,148 @@
+"""The old side of a comparison: from a git ref, other prompt files or another model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from backslide.core.errors import UsageError
+from backslide.core.files import parse_data
+from backslide.core.types import Case
+from backslide.core.version import Feature, PromptFile, Version
+from backslide.suite.casefiles import parse_case_file, relative_name
+from backslide.suite.git import Commit, base_commit
+from backslide.suite.load import Suite, feature_from, model_of, parse_settings, reader
+from backslide.suite.sections.feature import FeatureSettings
+from backslide.suite.sections.model import renamed
+from backslide.suite.settings import SuiteSettings
+
+
+@dataclass(frozen=True, slots=True)
+class Sides:
+    """Two versions, and the cases on which they can be compared."""
+
+    baseline: Version
+    variant: Version
+    cases: tuple[Case, ...]
+    not_compared: tuple[Case, ...] = ()
+    """Cases whose prompt is new, so that they have no baseline."""
+    notes: tuple[str, ...] = ()
+
+
+class _NewFile(Exception):
+    """A prompt that the baseline's commit does not hold."""
+
+
+def sides_of(
+    suite: Suite, base: str | None = None, prompts: Sequence[Path] = (), model: str | None = None
+) -> Sides:
+    """The working tree and its baseline. `prompts` and `model` replace those parts of it."""
+    variant = suite.version
+    if base or not (prompts or model):
+        if prompts:
+            raise UsageError("--base and --baseline each name the old prompt; give one of them")
+        sides = _from_git(suite, base_commit(suite.root, base))
+    else:
+        sides = Sides(variant, variant, suite.cases)
+    baseline = sides.baseline
+    if prompts:
+        baseline = _with_prompts(suite, [relative_name(path, suite.root) for path in prompts])
+        label = " + ".join(Path(prompt.path).name for prompt in suite.shared.system)
+        variant = replace(variant, label=label or "no prompt")
+    if model:
+        label = baseline.label if base or prompts else "baseline model"
+        baseline = replace(baseline, label=label, model=renamed(baseline.model, model))
+    return replace(sides, baseline=baseline, variant=variant)
+
+
+def _with_prompts(suite: Suite, names: Sequence[str]) -> Version:
+    old = tuple(map(reader(suite.root), names))
+    if all(suite.files[case.file].prompt is not None for case in suite.cases):
+        raise UsageError(
+            "--baseline stands in for the suite file's prompt, and every case file names its "
+            "own. Compare with a commit instead: --base REF."
+        )
+    features = {
+        name: replace(feature, system=old) if suite.files[name].prompt is None else feature
+        for name, feature in suite.features.items()
+    }
+    label = " + ".join(Path(name).name for name in names)
+    return Version(label, suite.version.model, replace(suite.shared, system=old), features)
+
+
+def _from_git(suite: Suite, commit: Commit) -> Sides:
+    notes: list[str] = []
+    settings = _old_settings(suite, commit, notes)
+
+    @cache
+    def read(name: str) -> PromptFile:
+        if (text := commit.read(name)) is None:
+            raise _NewFile(name)
+        return PromptFile(relative_name(suite.root / name, suite.root), text)
+
+    features, new = {}, {}
+    for name in dict.fromkeys(case.file for case in suite.cases):
+        own = _old_file_settings(suite, commit, name)
+        given = {key: value for key, value in own if key != "cases" and value is not None}
+        try:
+            features[name] = feature_from(settings.model_copy(update=given), Feature(), read)
+        except _NewFile as missing:
+            new[name] = str(missing)
+    if new:
+        problem = f"{', '.join(dict.fromkeys(new.values()))} is not in {commit.label}"
+        if not features:
+            raise UsageError(
+                f"{problem}, so there is no baseline. Check a new prompt with `backslide run`, or "
+                "name the prompt that it replaces with --baseline FILE."
+            )
+        notes.append(
+            f"{problem}, so the cases of {', '.join(new)} have no baseline and were not "
+            "compared. Check them with `backslide run`."
+        )
+    try:
+        shared = feature_from(settings, Feature(), read)
+    except _NewFile:
+        shared = Feature()
+    variant = suite.version
+    model = model_of(settings, suite.overrides) or variant.model
+    now = variant.model
+    # How patiently to call is no part of what is tested, so today's settings serve both sides.
+    model = replace(model, timeout=now.timeout, retries=now.retries, fallback=now.fallback)
+    model = replace(model, requests_per_minute=now.requests_per_minute)
+    own_features = {name: feature for name, feature in features.items() if feature != shared}
+    return Sides(
+        Version(commit.label, model, shared, own_features),
+        variant,
+        tuple(case for case in suite.cases if case.file not in new),
+        tuple(case for case in suite.cases if case.file in new),
+        tuple(notes),
+    )
+
+
+def _old_settings(suite: Suite, commit: Commit, notes: list[str]) -> SuiteSettings:
+    if suite.path is None:
+        return suite.settings
+    if (text := commit.read(suite.path.name)) is None:
+        notes.append(f"{suite.path.name} is not in {commit.label}: both sides use today's.")
+        return suite.settings
+    data = parse_data(text, f"{commit.label}:{suite.path.name}")
+    if isinstance(data.value, dict):
+        # Only what makes the version is read, so that a mistake elsewhere in it does no harm.
+        tested = ("prompt", "user_prompt", "tools", "model")
+        data = replace(data, value={key: data.value.get(key) for key in tested})
+    settings = parse_settings(data)
+    # A --prompt that the commit holds is compared with its own past; another, with the suite's.
+    if suite.overrides.prompt:
+        names = suite.settings.prompt or ()
+        if not settings.prompt or all(commit.read(name) is not None for name in names):
+            return settings.model_copy(update={"prompt": names})
+    return settings
+
+
+def _old_file_settings(suite: Suite, commit: Commit, name: str) -> FeatureSettings:
+    text = commit.read(name) if name.lower().endswith((".json", ".yaml", ".yml")) else None
+    if text is None:
+        return suite.files[name]
+    return parse_case_file(text, f"{commit.label}:{name}").settings

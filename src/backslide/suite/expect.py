@@ -1,0 +1,64 @@
+"""`expect`: each case inherits its file's checks, and each file the suite's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from backslide.checks.registry import all_checks
+from backslide.core.errors import unknown
+from backslide.core.files import Data, Steps
+from backslide.suite.validation import explained
+
+Expect = Mapping[str, Any]
+_WORDS_FOR_TRUTH = {"yes": True, "on": True, "true": True, "no": False, "off": False}
+
+
+def default_expect(root: Path) -> Expect:
+    """The checks that are on unless a suite turns them off."""
+    checks = all_checks().values()
+    return {check.name: check.validate(True, root) for check in checks if check.default}
+
+
+def merged(inherited: Expect, own: Mapping[str, Any], data: Data, at: Steps, root: Path) -> Expect:
+    """Validate the settings `own`, which stand at `at` in `data`, and lay them over `inherited`."""
+    if not own:
+        return inherited
+    checks, expect = all_checks(), dict(inherited)
+    for written, raw in own.items():
+        name = field_name(written)
+        if name not in checks:
+            raise data.error([*at, written], unknown("check", written, checks))
+        if raw is None:
+            raise data.error([*at, written], f"{name}: has no value; false turns a check off")
+        try:
+            setting = False if raw is False else _validated(name, raw, root)
+        except ValidationError as errors:
+            raise explained(errors, data, [*at, written]) from None
+        if setting is False:
+            expect.pop(name, None)
+        elif checks[name].adds_up and name in expect:
+            expect[name] = expect[name] + setting
+        else:
+            expect[name] = setting
+    return expect
+
+
+def field_name(written: str) -> str:
+    """A key or column as we spell it: `Max Words ` is `max_words`."""
+    return "_".join(written.replace("-", " ").split()).lower()
+
+
+def _validated(name: str, raw: Any, root: Path) -> Any:
+    check = all_checks()[name]
+    try:
+        return check.validate(raw, root)
+    except ValidationError:
+        # `language: no` is Norwegian, but `json: no` can only mean off.
+        truth = _WORDS_FOR_TRUTH.get(raw.strip().lower()) if isinstance(raw, str) else None
+        if truth is None:
+            raise
+        return truth and check.validate(True, root)

@@ -1,0 +1,92 @@
+"""What Backslide asks of git."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from backslide.core.errors import UsageError
+from backslide.core.files import decode
+
+_WITHOUT_GIT = "Or name the old side with --baseline FILE or --baseline-model NAME."
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    """A commit, as seen from a suite's folder."""
+
+    root: Path
+    sha: str
+    label: str
+
+    def read(self, name: str) -> str | None:
+        """The text of a file at this commit, or None if it was not there."""
+        path = Path(os.path.relpath((self.root / name).resolve(), self.root)).as_posix()
+        data = _git(self.root, "cat-file", "blob", f"{self.sha}:./{path}")
+        return None if data is None else decode(data, f"{self.label}:{name}")
+
+
+def base_commit(root: Path, ref: str | None) -> Commit:
+    """The commit that `ref` names, or else the merge base with the default branch."""
+    if top_level(root) is None:
+        raise UsageError(f"the baseline comes from git, and this is no repository. {_WITHOUT_GIT}")
+    if ref:
+        if sha := _sha(root, ref) or _sha(root, f"origin/{ref}"):
+            return Commit(root, sha, ref)
+        raise _not_found(root, f'git does not know "{ref}"')
+    for branch in _default_branches(root):
+        if _sha(root, branch):
+            if sha := _line(root, "merge-base", "HEAD", branch):
+                return Commit(root, sha, branch)
+            raise _not_found(root, f"HEAD has no commit in common with {branch}")
+    raise _not_found(root, "no default branch (main or master) with a commit was found")
+
+
+def top_level(root: Path) -> Path | None:
+    """The top folder of the repository that holds `root`, if one does."""
+    top = _line(root, "rev-parse", "--show-toplevel")
+    return Path(top) if top else None
+
+
+def last_edit(root: Path, names: Sequence[str]) -> str | None:
+    """The latest change to any of these files, in words."""
+    if not names:
+        return None
+    if changed := _line(root, "diff", "--name-only", "--relative", "HEAD", "--", *names):
+        return f"uncommitted changes to {', '.join(changed.splitlines())}"
+    return _line(root, "log", "-1", "--format=commit %h of %as (%s)", "--", *names)
+
+
+def _default_branches(root: Path) -> list[str]:
+    remote = _line(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD") or ""
+    names = [os.environ.get("GITHUB_BASE_REF"), remote.removeprefix("origin/"), "main", "master"]
+    return [ref for name in [*names, "trunk"] if name for ref in (f"origin/{name}", name)]
+
+
+def _not_found(root: Path, problem: str) -> UsageError:
+    if _line(root, "rev-parse", "--is-shallow-repository") == "true":
+        return UsageError(
+            f"{problem}: this is a shallow clone. Fetch the history (`fetch-depth: 0` in "
+            "actions/checkout, or `git fetch --unshallow origin '+refs/heads/*:refs/remotes/"
+            f"origin/*'`). {_WITHOUT_GIT}"
+        )
+    return UsageError(f"{problem}. Name a commit or branch with --base REF. {_WITHOUT_GIT}")
+
+
+def _sha(root: Path, ref: str) -> str | None:
+    return _line(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+
+def _line(root: Path, *arguments: str) -> str | None:
+    return (_git(root, *arguments) or b"").decode(errors="replace").strip() or None
+
+
+def _git(root: Path, *arguments: str) -> bytes | None:
+    try:
+        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, check=False)
+    except FileNotFoundError:
+        return None
+    return done.stdout if done.returncode == 0 else None

@@ -1,0 +1,195 @@
+"""Loads a suite: its settings, its cases and the version in the working tree."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from backslide.checks.registry import all_checks
+from backslide.core.errors import UsageError, unknown
+from backslide.core.files import Data, read_data, read_text
+from backslide.core.grades import Mode
+from backslide.core.imports import import_object
+from backslide.core.types import Case
+from backslide.core.version import Feature, ModelSpec, PromptFile, Version
+from backslide.suite.casefiles import CaseFile, find_case_files, read_case_file, relative_name
+from backslide.suite.expect import default_expect, merged
+from backslide.suite.records import Scope
+from backslide.suite.requests import placed
+from backslide.suite.sections.feature import FeatureSettings, as_tools
+from backslide.suite.sections.model import renamed
+from backslide.suite.settings import SuiteSettings, find_suite
+from backslide.suite.validation import validating
+
+GATING_MODES = frozenset(Mode) - {Mode.TONE}
+
+
+@dataclass(frozen=True, slots=True)
+class Overrides:
+    """What stands in for parts of the suite file. Paths are relative to the current folder."""
+
+    prompt: Sequence[Path] = ()
+    model: str | None = None
+    base_url: str | None = None
+    cases: Sequence[Path] = ()
+    concurrency: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Suite:
+    """All that the user wrote, validated."""
+
+    root: Path
+    path: Path | None
+    settings: SuiteSettings
+    overrides: Overrides
+    scope: Scope
+    """What a case inherits from the suite file."""
+    model: ModelSpec | None
+    shared: Feature
+    files: Mapping[str, FeatureSettings] = field(default_factory=dict)
+    features: Mapping[str, Feature] = field(default_factory=dict)
+    cases: tuple[Case, ...] = ()
+    modes: frozenset[Mode] = GATING_MODES
+    notes: tuple[str, ...] = ()
+
+    @property
+    def version(self) -> Version:
+        """The version in the working tree."""
+        if self.model is None:
+            raise UsageError('no model is named. Set "model" in the suite file, or pass --model.')
+        return Version("working tree", self.model, self.shared, self.features)
+
+
+def load_suite(named: Path | None = None, overrides: Overrides | None = None) -> Suite:
+    """The suite with its cases. Without a suite file, `overrides` stands in for one."""
+    suite = load_settings(named, overrides)
+    patterns = [relative_name(path, suite.root) for path in suite.overrides.cases]
+    if not (patterns := patterns or list(suite.settings.cases)):
+        raise UsageError(
+            f'{suite.path.name}:1: "cases" is missing: name a file, folder or glob'
+            if suite.path
+            else "no backslide.yaml is in this folder or above. Run `backslide init`, or pass "
+            "--suite, or pass --prompt, --model and --cases."
+        )
+    names = find_case_files(suite.root, patterns)
+    return with_cases(suite, [read_case_file(suite.root, name) for name in names])
+
+
+def load_settings(named: Path | None = None, overrides: Overrides | None = None) -> Suite:
+    """The suite without its cases: the defaults, where there is no suite file."""
+    overrides = overrides or Overrides()
+    path = find_suite(named)
+    root = path.parent if path else Path.cwd()
+    data = read_data(path, relative_name(path, Path.cwd())) if path else Data("flags", {}, line=0)
+    settings = parse_settings(data)
+    for index, module in enumerate(settings.checks):
+        all_checks()  # Ours register first, so that a clash of names is laid at the user's door.
+        try:
+            import_object(module.removesuffix(".py").replace("/", "."), root)
+        except UsageError as error:
+            raise data.error(["checks", index], str(error)) from None
+    _check_severities(settings, data)
+    if overrides.prompt:
+        names = tuple(relative_name(prompt, root) for prompt in overrides.prompt)
+        settings = settings.model_copy(update={"prompt": names})
+    if overrides.concurrency:
+        settings = settings.model_copy(update={"concurrency": overrides.concurrency})
+    expect = merged(default_expect(root), settings.expect, data, ["expect"], root)
+    shared = feature_from(settings, Feature(), reader(root))
+    scope = Scope(root, expect, settings.tool_results, placed(shared))
+    return Suite(root, path, settings, overrides, scope, model_of(settings, overrides), shared)
+
+
+def parse_settings(data: Data) -> SuiteSettings:
+    with validating(data):
+        return SuiteSettings.model_validate(data.value)
+
+
+def model_of(settings: SuiteSettings, overrides: Overrides) -> ModelSpec | None:
+    model = settings.model.spec if settings.model else None
+    if overrides.model:
+        model = renamed(model, overrides.model)
+    return replace(model, base_url=overrides.base_url) if model and overrides.base_url else model
+
+
+def reader(root: Path) -> Callable[[str], PromptFile]:
+    """Reads each prompt file of the working tree once."""
+    return cache(
+        lambda name: PromptFile(relative_name(root / name, root), read_text(root / name, name))
+    )
+
+
+def feature_from(
+    settings: FeatureSettings, inherited: Feature, read: Callable[[str], PromptFile]
+) -> Feature:
+    return Feature(
+        inherited.system if settings.prompt is None else tuple(map(read, settings.prompt)),
+        inherited.user if settings.user_prompt is None else read(settings.user_prompt),
+        inherited.tools if settings.tools is None else as_tools(settings.tools),
+    )
+
+
+def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
+    """The suite with the cases of these files."""
+    read, features = reader(suite.root), {}
+    cases: dict[str, Case] = {}
+    notes = []
+    for file in files:
+        name, own = file.data.name, file.settings
+        if (feature := feature_from(own, suite.shared, read)) != suite.shared:
+            features[name] = feature
+        expect = merged(suite.scope.expect, own.expect, file.data, ["expect"], suite.root)
+        results = {**(suite.scope.tool_results or {}), **(own.tool_results or {})}
+        scope = Scope(suite.root, expect, results, {*placed(feature), *suite.scope.placed})
+        before = len(cases)
+        for case in _uniquely_named(file, scope, cases):
+            cases[case.id] = case
+        if len(cases) == before:
+            notes.append(f"{name} holds no cases.")
+    if not cases:
+        raise UsageError(f"{', '.join(file.data.name for file in files)}: there are no cases")
+    settings = {file.data.name: file.settings for file in files}
+    if suite.shared.system and all(own.prompt is not None for own in settings.values()):
+        used = {prompt.path for feature in features.values() for prompt in feature.system}
+        if unused := ", ".join(p.path for p in suite.shared.system if p.path not in used):
+            problem = f"{unused} is used by no case: every case file names its own prompt."
+            if suite.overrides.prompt:
+                raise UsageError(problem)
+            notes.append(problem)
+    return replace(
+        suite, files=settings, features=features, cases=tuple(cases.values()), notes=tuple(notes)
+    )
+
+
+def _uniquely_named(file: CaseFile, scope: Scope, seen: Mapping[str, Case]) -> Iterator[Case]:
+    """The file's cases. Twins without ids are numbered; an id given twice is an error."""
+    twins: Counter[str] = Counter()
+    for index, case in enumerate(file.cases(scope)):
+        if case.id in seen and case.named:
+            where = case.where if case.line else file.where(index)
+            raise UsageError(
+                f'{where}: the id "{case.id}" is already used at {seen[case.id].where}'
+            )
+        base = case.id
+        while case.id in seen:
+            twins[base] += 1
+            case = replace(case, id=f"{base}-{twins[base] + 1}")
+        yield case
+
+
+def _check_severities(settings: SuiteSettings, data: Data) -> None:
+    checks = all_checks()
+    known = {*checks, *map(str, Mode)}
+    for name in settings.severity:
+        if name not in known:
+            raise data.error(["severity", name], unknown("check or mode", name, known))
+        if (checks[name].mode if name in checks else name) == Mode.TONE:
+            raise data.error(
+                ["severity", name],
+                "tone never gates, so it has no severity: a judge's score is too noisy to stop "
+                "a build. Follow it as a trend with `backslide judge`.",
+            )

@@ -1,0 +1,55 @@
+"""The prompts, tools and checks that a suite file or a case file sets."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from backslide.checks.schemas import compile_schema
+from backslide.checks.settings import ONE_OR_MORE, Options, Phrase
+from backslide.core.jsontext import dump_json
+from backslide.core.types import Tool
+
+Paths = Annotated[tuple[Phrase, ...], ONE_OR_MORE]
+
+
+def _unwrapped(raw: Any) -> Any:
+    """OpenAI's `{type, function}` and Anthropic's `input_schema`, as our own form."""
+    if not isinstance(raw, dict):
+        return raw
+    raw = raw["function"] if isinstance(raw.get("function"), dict) else raw
+    return {"parameters" if k == "input_schema" else k: v for k, v in raw.items() if k != "type"}
+
+
+def _is_schema(parameters: dict[str, Any]) -> dict[str, Any]:
+    compile_schema(dump_json(parameters))
+    return parameters
+
+
+class ToolSettings(Options):
+    """A function that the model may call."""
+
+    name: Phrase
+    description: str = ""
+    parameters: Annotated[dict[str, Any], AfterValidator(_is_schema)] = Field(
+        default_factory=lambda: {"type": "object", "properties": {}}
+    )
+    strict: bool | None = None
+
+
+Tools = Annotated[tuple[Annotated[ToolSettings, BeforeValidator(_unwrapped)], ...], ONE_OR_MORE]
+
+
+def as_tools(settings: Tools) -> tuple[Tool, ...]:
+    return tuple(Tool(**dict(tool)) for tool in settings)
+
+
+class FeatureSettings(Options):
+    """What is left out of a case file is taken from the suite file."""
+
+    prompt: Paths | None = None
+    user_prompt: Phrase | None = None
+    tools: Tools | None = None
+    tool_results: dict[str, Any] | None = None
+    expect: dict[str, Any] = Field(default_factory=dict)
