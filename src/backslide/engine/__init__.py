@@ -1,0 +1,1 @@
+"""Draws a reply, through the store, and checks it."""

@@ -1,0 +1,31 @@
+"""One draw, checked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from backslide.core.types import Case, CheckResult, Reply
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """A reply with its checks, or else the error that stands in its place."""
+
+    case: Case
+    """With the prompt, message and tools that the model was given."""
+    reply: Reply | None = None
+    checks: tuple[CheckResult, ...] = ()
+    error: str | None = None
+    cached: bool = False
+    by_fallback: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.reply.text if self.reply else ""
+
+    def result(self, check: str) -> CheckResult | None:
+        return next((result for result in self.checks if result.name == check), None)
+
+
+Pair = tuple[Outcome, Outcome]
+"""The baseline's outcome and the variant's."""

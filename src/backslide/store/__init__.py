@@ -1,0 +1,1 @@
+"""SQLite: replies and runs."""

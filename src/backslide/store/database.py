@@ -1,0 +1,90 @@
+"""The SQLite file under `.backslide/`, and its migrations."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock
+
+from backslide.core.errors import StoreError
+
+FOLDER = ".backslide"
+_MIGRATIONS = Path(__file__).parent / "migrations"
+"""Run in order of name. The format version is their number, so a released one never changes."""
+
+
+class Store:
+    """One connection. Several processes may share the file."""
+
+    def __init__(self, root: Path) -> None:
+        self.path = root / FOLDER / "store.db"
+        with self._guarded():
+            self.path.parent.mkdir(exist_ok=True)
+            if not (ignore := self.path.parent / ".gitignore").exists():
+                ignore.write_text("*\n")
+            self._connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
+            try:
+                # A change of journal mode does not wait for other connections, so they take turns.
+                with FileLock(self.path.with_suffix(".lock")):
+                    self._migrate()
+            except BaseException:
+                self.close()
+                raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def query(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+        """Run one statement, committed at once, and return its rows."""
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise self.error(error) from None
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Several statements that take effect together or not at all."""
+        with self._guarded(), self._connection:
+            self._connection.execute("BEGIN IMMEDIATE")
+            yield self._connection
+
+    def error(self, cause: Exception) -> StoreError:
+        if "full" in str(cause) or "No space" in str(cause):
+            return StoreError(f"{self.path}: the disk is full. Free some space and run again.")
+        if isinstance(cause, OSError | sqlite3.OperationalError):
+            return StoreError(
+                f"{self.path}: cannot be used ({cause}). Is the folder writable and not full?"
+            )
+        return StoreError(
+            f"{self.path}: the store is damaged ({cause}). Move its folder aside to start anew."
+        )
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise self.error(error) from None
+
+    def _migrate(self) -> None:
+        migrations = sorted(_MIGRATIONS.glob("*.sql"))
+        found = self._connection.execute("PRAGMA user_version").fetchone()[0]
+        if found > len(migrations):
+            raise StoreError(
+                f"{self.path}: a newer Backslide wrote this store (format {found}; this one reads "
+                f"up to {len(migrations)}). Upgrade Backslide."
+            )
+        self._connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;")
+        for number, migration in enumerate(migrations[found:], found + 1):
+            script = migration.read_text(encoding="utf-8")
+            self._connection.executescript(f"BEGIN; {script} PRAGMA user_version={number}; COMMIT;")

@@ -1,0 +1,40 @@
+"""Replies, saved as they arrive."""
+
+from __future__ import annotations
+
+import time
+
+from backslide.core.jsontext import dump_json, parse_json
+from backslide.core.types import Reply, ToolCall
+from backslide.store.database import Store
+
+_DAY = 86400
+_DAYS_KEPT = 30
+
+
+class Replies:
+    """The replies that are recent enough to reuse. With `fresh`, only those of this run are."""
+
+    def __init__(self, store: Store, days: float, *, fresh: bool = False) -> None:
+        self._store = store
+        self._oldest = time.time() - (0 if fresh else days * _DAY)
+        expired = time.time() - max(days, _DAYS_KEPT) * _DAY
+        store.query("DELETE FROM replies WHERE created < ?", [expired])
+
+    def get(self, key: str) -> Reply | None:
+        rows = self._store.query(
+            "SELECT reply FROM replies WHERE key = ? AND created >= ?", (key, self._oldest)
+        )
+        if not rows:
+            return None
+        try:
+            saved = parse_json(rows[0][0])
+            saved["tool_calls"] = tuple(ToolCall(**call) for call in saved["tool_calls"])
+            return Reply(**saved | {"interim": tuple(saved["interim"])})
+        except (ValueError, TypeError, KeyError) as error:
+            raise self._store.error(error) from None
+
+    def put(self, key: str, reply: Reply) -> None:
+        self._store.query(
+            "INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", (key, time.time(), dump_json(reply))
+        )

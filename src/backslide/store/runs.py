@@ -1,0 +1,47 @@
+"""The result of each run, as its JSON document."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from backslide.core.jsontext import parse_json
+from backslide.store.database import Store
+
+
+@dataclass(frozen=True, slots=True)
+class RunRow:
+    """A stored run, without its document."""
+
+    id: int
+    command: str
+    date: str
+    verdict: str
+
+
+def save_run(store: Store, command: str, date: str, verdict: str, document: Iterable[str]) -> int:
+    """Store a document, given in pieces, and return the run's number."""
+    packer = zlib.compressobj(1)
+    packed = b"".join([*(packer.compress(piece.encode()) for piece in document), packer.flush()])
+    with store.transaction() as connection:
+        cursor = connection.execute(
+            "INSERT INTO runs (command, date, verdict, document) VALUES (?, ?, ?, ?)",
+            (command, date, verdict, packed),
+        )
+    return cursor.lastrowid or 0
+
+
+def list_runs(store: Store, commands: Sequence[str] = ()) -> list[RunRow]:
+    """The runs of these commands, or of all, oldest first."""
+    rows = store.query("SELECT id, command, date, verdict FROM runs ORDER BY id")
+    return [RunRow(*row) for row in rows if not commands or row[1] in commands]
+
+
+def run_document(store: Store, run: int) -> dict[str, Any] | None:
+    rows = store.query("SELECT document FROM runs WHERE id = ?", [run])
+    try:
+        return parse_json(zlib.decompress(rows[0][0]).decode()) if rows else None
+    except (zlib.error, ValueError, TypeError) as error:
+        raise store.error(error) from None
