@@ -10,9 +10,13 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from backslide.checks.settings import ANY_CASE, ONE_OR_MORE
 from backslide.core.errors import UsageError
 from backslide.core.grades import Mode, Severity
+from backslide.suite.sections.docs import DocsSettings
+from backslide.suite.sections.drift import DriftSettings
 from backslide.suite.sections.feature import FeatureSettings, Paths
 from backslide.suite.sections.gate import GateSettings
+from backslide.suite.sections.judge import JudgeSettings
 from backslide.suite.sections.model import ModelSettings
+from backslide.suite.sections.monitor import MonitorSettings
 
 SUITE_NAMES = ("backslide.yaml", "backslide.yml")
 
@@ -30,6 +34,10 @@ class SuiteSettings(FeatureSettings):
     severity: dict[str, Annotated[Severity, ANY_CASE]] = Field(default_factory=dict)
     not_applicable: Annotated[tuple[Annotated[Mode, ANY_CASE], ...], ONE_OR_MORE] = ()
     gate: GateSettings = Field(default_factory=GateSettings)
+    monitor: MonitorSettings = Field(default_factory=MonitorSettings)
+    judge: JudgeSettings = Field(default_factory=JudgeSettings)
+    docs: DocsSettings = Field(default_factory=DocsSettings)
+    drift: DriftSettings = Field(default_factory=DriftSettings)
 
 
 def find_suite(named: Path | None = None) -> Path | None:

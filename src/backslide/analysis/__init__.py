@@ -1,0 +1,1 @@
+"""Turns checked replies into decisions."""
