@@ -1,0 +1,71 @@
+"""The `backslide` command. A command's module is imported only when it runs."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from backslide.core.errors import BackslideError, EndpointError
+
+USAGE, INCOMPLETE, INTERRUPTED = 2, 3, 130
+
+COMMANDS = {
+    "init": "Write a suite to start from.",
+    "run": "Check one version against its expectations.",
+    "compare": "Tell whether a change made things worse.",
+    "blame": "Find the edit that caused a regression.",
+    "accept": "Record an intended change as a reviewed exception.",
+    "check": "Check recorded exchanges, with no model.",
+    "coverage": "Show which instructions no test guards.",
+    "variance": "Show which cases are flaky, and suggest drift bands.",
+    "docs": "Check model-drafted documentation on fixtures.",
+    "admit": "Decide which models may draft which class of docs.",
+    "judge": "Score tone against a rubric, as a trend.",
+    "monitor": "Score production logs, week by week.",
+    "mark": "Mark a production flag as a false positive.",
+    "promote": "Turn a production failure into a regression case.",
+    "report": "Write reports from the store.",
+    "demo": "Find a real regression on a local model, with no key.",
+}
+
+
+def build_app(chosen: Sequence[str] = ()) -> App:
+    """The `chosen` commands take their help from their docstrings, which imports them."""
+    app = App(
+        name="backslide",
+        help="Regression tests for prompts.\n\nExample: `backslide compare --base main --blame`",
+        default_parameter=Parameter(negative=(), show_default=False),
+        result_action="return_value",
+        exit_on_error=False,
+        print_error=False,
+        suppress_keyboard_interrupt=False,
+    )
+    for order, (name, summary) in enumerate(COMMANDS.items()):
+        short = None if name in chosen else summary
+        app.command(f"backslide.cli.{name}:{name}", name=name, help=short, sort_key=order)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        return int(build_app(arguments[:1])(arguments) or 0)
+    except (BackslideError, CycloptsError) as error:
+        _complain(f"error: {error}")
+        return INCOMPLETE if isinstance(error, EndpointError) else USAGE
+    except KeyboardInterrupt:
+        _complain("interrupted: the replies so far are saved, and the same command resumes.")
+        return INTERRUPTED
+
+
+def _complain(message: str) -> None:
+    from backslide.reports.terminal.screen import Screen
+
+    Screen(stderr=True).line(message)

@@ -1,0 +1,72 @@
+"""The flags that commands share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Group, Parameter, validators
+
+from backslide.suite.baseline import Sides, sides_of
+from backslide.suite.load import Overrides, Suite, load_suite
+from backslide.suite.selection import select
+
+
+@Parameter(name="*", group=Group.create_ordered("Suite"))
+@dataclass(frozen=True, kw_only=True)
+class SuiteFlags:
+    suite: Path | None = None
+    """The suite file. Default: backslide.yaml in this folder or above."""
+    prompt: tuple[Path, ...] = ()
+    """The system prompt's file. Repeat it to join several."""
+    model: str | None = None
+    """openai:NAME, anthropic:NAME, local:FILE_OR_REPOSITORY or python:module:function."""
+    base_url: str | None = None
+    """The model's endpoint."""
+    cases: tuple[Path, ...] = ()
+    """A case file, folder or glob. Repeat it for several."""
+    id: Annotated[tuple[str, ...], Parameter(alias="--case")] = ()
+    """Only these cases. Takes commas and wildcards."""
+    category: tuple[str, ...] = ()
+    """Only these categories."""
+    mode: tuple[str, ...] = ()
+    """Only these failure modes."""
+    concurrency: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None
+    """Calls in flight at once."""
+
+    @property
+    def overrides(self) -> Overrides:
+        return Overrides(self.prompt, self.model, self.base_url, self.cases, self.concurrency)
+
+    def load(self) -> Suite:
+        return self.select(load_suite(self.suite, self.overrides))
+
+    def select(self, suite: Suite) -> Suite:
+        return select(suite, self.id, self.category, self.mode)
+
+
+@Parameter(name="*", group=Group.create_ordered("Baseline"))
+@dataclass(frozen=True, kw_only=True)
+class BaselineFlags:
+    base: str | None = None
+    """The git ref to compare with. Default: the merge base with the default branch."""
+    baseline: tuple[Path, ...] = ()
+    """Compare with this prompt file. Repeat it to join several."""
+    baseline_model: str | None = None
+    """Compare with this model."""
+
+    def sides(self, suite: Suite) -> Sides:
+        return sides_of(suite, self.base, self.baseline, self.baseline_model)
+
+
+@Parameter(name="*", group=Group.create_ordered("Calls"))
+@dataclass(frozen=True, kw_only=True)
+class CallFlags:
+    dry_run: bool = False
+    """Say how many calls would be made, and make none."""
+    max_calls: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None
+    """Make at most this many calls. A run that needs more is incomplete."""
+    fresh: bool = False
+    """Reuse no reply from earlier runs."""
+
+
+WHOLE_SUITE, GIT_BASELINE, ANY_CALLS = SuiteFlags(), BaselineFlags(), CallFlags()

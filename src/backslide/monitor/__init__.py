@@ -1,0 +1,1 @@
+"""Reads production logs and rolls them up by week."""

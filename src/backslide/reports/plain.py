@@ -1,0 +1,78 @@
+"""Text from models and users, made safe to show, and wording that all reports share."""
+
+from __future__ import annotations
+
+import re
+
+from backslide.analysis.comparison import Comparison, Evidence
+from backslide.analysis.gate import Standing
+from backslide.analysis.results import Result, Tested
+from backslide.core.grades import Severity, Verdict
+
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def visible(text: str) -> str:
+    """Control and direction characters as escapes, which no terminal or XML parser acts on."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def consequence(severity: Severity, gating: bool = True) -> str:
+    """What a failure of this severity does to the build, in a word."""
+    if not gating:
+        return "log" if severity is Severity.LOW else "flag"
+    return "BLOCK" if severity is Severity.CRITICAL else "REVIEW"
+
+
+def evidence_words(evidence: Evidence | None) -> str:
+    if evidence is None:
+        return ""
+    reruns = f"{evidence.repeats} of {evidence.pairs} reruns" if evidence.pairs else ""
+    if evidence.standing is Standing.CONFIRMED:
+        return reruns
+    return ", ".join(filter(None, [evidence.standing, reruns]))
+
+
+def model_words(tested: Tested) -> str:
+    """The model asked for, and those that answered where their names differ."""
+    asked = tested.model.partition(":")[2]
+    answered = list(dict.fromkeys(answer.model for answer in tested.answered))
+    return asked if answered in ([], [asked]) else f"{asked} (answered by {', '.join(answered)})"
+
+
+def headline(result: Result, cases: int) -> str:
+    """What was tested, and what it cost."""
+    parts = []
+    if result.tested:
+        parts.append(" -> ".join(tested.label for tested in result.tested))
+        parts.append(" -> ".join(dict.fromkeys(map(model_words, result.tested))))
+    parts.append(count(cases, "case"))
+    calls = result.calls
+    if result.tested or calls.made:
+        parts.append(f"{count(calls.made, 'call')}, {calls.cached:,} cached")
+    if calls.input_tokens or calls.output_tokens:
+        parts.append(f"{calls.input_tokens:,} tokens in, {calls.output_tokens:,} out")
+    return " · ".join(parts)
+
+
+def comparison_verdict(result: Comparison) -> str:
+    """Why a comparison ended as it did, in a line."""
+    if result.verdict is Verdict.INCOMPLETE:
+        return "not everything could be checked, so this is no pass"
+    total = count(result.total_tests, "case")
+    if result.verdict is not Verdict.PASS:
+        regressed = [f"{result.regressions_found:,} of {total} regressed"] * bool(
+            result.regressions
+        )
+        return "; ".join([*regressed, *result.breaches])
+    if not result.changed:
+        return "nothing changed, so no change was tested"
+    if result.regressions:
+        return f"{result.regressions_found:,} of {total} regressed, within the suite's limits"
+    return f"no regression in {total}"

@@ -1,0 +1,89 @@
+"""Writes to a terminal or a CI log. All text is data: no markup, escape or command gets through."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+from rich.console import Console
+from rich.text import Text
+
+from backslide.analysis.results import Result
+from backslide.analysis.triage import Cluster
+from backslide.core.grades import Verdict
+from backslide.reports.plain import visible
+from backslide.text.words import excerpt
+
+Part = str | tuple[str, str]
+"""Text, or text and its style."""
+
+STYLES = {"BLOCK": "bold red", "REVIEW": "bold yellow", "flag": "yellow", "log": "dim"}
+_VERDICT_STYLES = {
+    Verdict.PASS: "bold green",
+    Verdict.REVIEW: "bold yellow",
+    Verdict.BLOCK: "bold red",
+    Verdict.INCOMPLETE: "bold magenta",
+}
+# CI runners obey `::name::` at the start of a line, however indented, and `##[name]` anywhere.
+_CI_COMMAND = re.compile(r"^(\s*:)(?=:)|(##(?:vso)?)(?=\[)", re.MULTILINE)
+
+
+def inert(text: str) -> str:
+    """Text that neither a terminal nor a CI runner will act on."""
+    return _CI_COMMAND.sub(lambda match: f"{match[0]}\\", visible(text))
+
+
+class Screen:
+    def __init__(self, file: IO[str] | None = None, *, stderr: bool = False) -> None:
+        self.console = Console(file=file, stderr=stderr, highlight=False, soft_wrap=True)
+
+    def line(self, *parts: Part) -> None:
+        styled = [(part, "") if isinstance(part, str) else part for part in parts]
+        whole = visible("".join(text for text, _ in styled))
+        if (safe := inert(whole)) != whole:
+            self.console.print(Text(safe))
+        else:
+            self.console.print(Text.assemble(*((visible(text), style) for text, style in styled)))
+
+    def table(self, rows: Sequence[Sequence[Part]], *, left: Iterable[int] = (0,)) -> None:
+        """Aligned columns under a header row. Those not in `left` are set to the right."""
+        cells = [[(c, "") if isinstance(c, str) else c for c in row] for row in rows]
+        columns, lefts = max(map(len, cells)), set(left)
+        widths = [max(len(r[i][0]) for r in cells if len(r) > i) for i in range(columns)]
+        for number, row in enumerate(cells):
+            while row and not row[-1][0]:
+                row.pop()
+            parts: list[Part] = []
+            for index, (text, style) in enumerate(row):
+                width = 0 if index in lefts and index == len(row) - 1 else widths[index]
+                padded = text.ljust(width) if index in lefts else text.rjust(width)
+                parts += ["  ", (padded, style if number else "dim")]
+            self.line(*parts)
+
+    def quote(self, text: str, marker: str = "|", style: str = "", limit: int | None = 4) -> None:
+        """A reply's first lines, or with no limit the whole of it."""
+        lines = [line for line in text.split("\n") if line.strip()] or ["(empty)"]
+        for line in lines[:limit]:
+            self.line((f"    {marker} {excerpt(line, 160) if limit else line}", style))
+        if limit and len(lines) > limit:
+            self.line((f"    {marker} ... {len(lines) - limit} more", "dim"))
+
+    def cluster(self, cluster: Cluster, suffix: str = "") -> None:
+        self.line((f"{cluster.mode}: ", "bold"), excerpt(cluster.summary, 400), (suffix, "dim"))
+        if cluster.advice:
+            self.line(f"  {cluster.advice}")
+
+    def listed(self, title: str, items: Sequence[str], limit: int = 5) -> None:
+        """A title and the first few items, on one line."""
+        if items:
+            more = f", and {len(items) - limit:,} more" if len(items) > limit else ""
+            self.line((f"{title}: ", "bold"), ", ".join(items[:limit]) + more)
+
+    def ending(self, result: Result, why: str) -> None:
+        """The notes, whatever left the run incomplete, and the verdict."""
+        for note in result.notes:
+            self.line(("note: ", "cyan"), note)
+        for problem in result.problems:
+            self.line(("incomplete: ", "magenta"), problem)
+        self.line((result.verdict.upper(), _VERDICT_STYLES[result.verdict]), f": {why}.")
