@@ -1,0 +1,70 @@
+"""Where sentences start and end."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+Span = tuple[int, int]
+
+_LINE = re.compile(r"[^\r\n\u2028\u2029]*+(?:\r\n|.|\Z)", re.DOTALL)
+_MARKER = re.compile(
+    r"[ \t>]*+(?:(?P<heading>#{1,6}[ \t])|(?P<item>[-*+•][ \t]|\d{1,3}[.)][ \t])|(?P<row>(?=\|)))?"
+)
+_STANDS_ALONE = re.compile(r"\s*+(?:```|~~~|\*\*[^*\n]++\*\*:?\s*+$)")
+_WORD_CHARACTER = re.compile(r"[^\W_]")
+_TERMINATOR = re.compile(r"[.!?…。！？؟।።]")
+_CHUNK = 4000
+
+
+def sentences(text: str) -> list[Span]:
+    """The span of each sentence, without the white space or the list marker around it.
+
+    A heading, a list item and a table row each end a sentence. A wrapped line does not.
+    """
+    found = []
+    for block in _blocks(text):
+        for start, end in _split(text, *block):
+            piece = text[start:end]
+            if _WORD_CHARACTER.search(piece):
+                found.append((end - len(piece.lstrip()), start + len(piece.rstrip())))
+    return found
+
+
+def _blocks(text: str) -> Iterator[Span]:
+    start = 0
+    for line in _LINE.finditer(text):
+        marker = _MARKER.match(line[0])
+        assert marker
+        if marker.lastgroup or start == line.start():
+            yield start, line.start()
+            start = line.start() + marker.end()
+        if _STANDS_ALONE.match(line[0]) or not _WORD_CHARACTER.search(line[0]):
+            yield start, line.start()
+            if not line[0].lstrip().startswith(("```", "~~~")):
+                yield max(start, line.start()), line.end()
+            start = line.end()
+        elif marker.lastgroup in ("heading", "row"):
+            yield start, line.end()
+            start = line.end()
+    yield start, len(text)
+
+
+def _split(text: str, start: int, end: int) -> Iterator[Span]:
+    """A block's sentences, found a bounded stretch at a time so that the work stays linear."""
+    if not _TERMINATOR.search(text, start, end - 1):
+        yield start, end
+        return
+    from sentencex import get_sentence_boundaries
+
+    at = start
+    while at < end:
+        stop = min(at + _CHUNK, end)
+        stretch = text[at:stop].encode(errors="replace").decode()
+        stretch = stretch.replace("\n", " ").replace("\r", " ")
+        cuts = [at + found["end_index"] for found in get_sentence_boundaries("en", stretch)][:-1]
+        for cut in cuts:
+            yield start, cut
+            start = cut
+        at = start if stop < end and start > at + _CHUNK // 2 else stop
+    yield start, end
