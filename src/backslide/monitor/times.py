@@ -1,0 +1,69 @@
+"""Timestamps as people log them. One that could mean two instants is refused, never guessed."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from email.utils import parsedate_to_datetime
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_NUMBER = re.compile(r"[0-9]{9,19}(\.[0-9]{1,12})?|[0-9]\.[0-9]{1,20}[eE]\+?[0-9]{1,2}")
+_YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")
+_DAY_OR_MONTH_FIRST = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}")
+_ZONE_WORD = re.compile(r"\s*(?:UTC|GMT|Z)$|(?<=[0-9]{4}) [A-Z]{3,4}$|\s+(?=[-+][0-9:]{2,5}$)")
+_MAIL_DATE = re.compile(r"(\w{3}, )?[0-9]{1,2} \w{3} [0-9]{4} [0-9:]+ (GMT|UTC|[-+][0-9]{4})")
+# From 2001 to 2286 no number can be read in two of seconds, milli-, micro- and nanoseconds.
+_SECONDS = (10**9, 10**10)
+
+
+class BadTime(ValueError):
+    """Says what is wrong, without the value."""
+
+
+def instant(written: str | None) -> datetime:
+    """The instant, in UTC. A time with no offset is in UTC."""
+    if not (text := (written or "").strip().upper()):
+        raise BadTime('no "timestamp"')
+    if _NUMBER.fullmatch(text):
+        for per_second in (1, 10**3, 10**6, 10**9):
+            if _SECONDS[0] <= (seconds := Decimal(text) / per_second) < _SECONDS[1]:
+                return at_microseconds(int(seconds * 10**6))
+    if _DAY_OR_MONTH_FIRST.match(text):
+        raise BadTime("an ambiguous timestamp, with the day or the month first: use ISO 8601")
+    try:
+        when = _parsed(text)
+        when = when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise BadTime("a timestamp that is neither ISO 8601 nor an epoch time") from None
+    if not _SECONDS[0] <= when.timestamp() < _SECONDS[1]:
+        raise BadTime("a timestamp before 2001 or after 2286")
+    return when
+
+
+def _parsed(text: str) -> datetime:
+    if _MAIL_DATE.fullmatch(text):
+        return parsedate_to_datetime(text)
+    if day := _YEAR_FIRST.match(text):
+        text = f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}{text[day.end() :]}"
+    elif "T" not in text:
+        raise ValueError(text)
+    return datetime.fromisoformat(_ZONE_WORD.sub("", _ZONE_WORD.sub("", text[:80])))
+
+
+def microseconds(when: datetime) -> int:
+    return (when - _EPOCH) // _MICROSECOND
+
+
+def at_microseconds(count: int) -> datetime:
+    return _EPOCH + count * _MICROSECOND
+
+
+def week_of(when: datetime) -> str:
+    year, week, _ = when.isocalendar()
+    return f"{year}-W{week:02}"
+
+
+def monday_of(week: str) -> datetime:
+    return datetime.fromisoformat(f"{week}-1").replace(tzinfo=UTC)
