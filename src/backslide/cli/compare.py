@@ -1,5 +1,7 @@
 """`backslide compare`."""
 
+from pathlib import Path
+
 from backslide.analysis import compare as analysis
 from backslide.analysis.gate import pairs_to_confirm
 from backslide.cli.driver import drive, plan_words
@@ -21,6 +23,8 @@ def compare(
     *,
     what: SuiteFlags = WHOLE_SUITE,
     against: BaselineFlags = GIT_BASELINE,
+    blame: bool = False,
+    patch: Path | None = None,
     calls: CallFlags = ANY_CALLS,
     reports: ReportFlags = NO_REPORTS,
 ) -> int:
@@ -28,7 +32,18 @@ def compare(
 
     Example: `backslide compare --baseline v1.txt --prompt v2.txt --cases queries.jsonl
     --model openai:gpt-4.1-mini`
+
+    Parameters
+    ----------
+    blame
+        Also find the edit that caused each regression.
+    patch
+        Write a patch that undoes the blamed edits. Implies --blame.
     """
+    if blame or patch:
+        from backslide.cli.blame import blame as find_cause
+
+        return find_cause(what=what, against=against, calls=calls, reports=reports, patch=patch)
     suite = what.load()
     sides = against.sides(suite)
     return drive(

@@ -1,13 +1,41 @@
-"""`drift`."""
+"""`drift`: whether replies are compared for meaning, and with which embedder."""
 
 from __future__ import annotations
 
-from backslide.checks.settings import Options
+from typing import Any
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
+
+from backslide.checks.drift import Sensitivity
+from backslide.checks.settings import Options, Phrase, Text
+
+DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+_SWITCH = ("true", "false", "yes", "no", "on", "off")
 
 
-class DriftSettings(Options):
-    """The `drift` section."""
+class EmbedderSettings(Options):
+    """An embedding model. A bare name stands for `{name: name}`."""
 
-    shorthand = "enabled"
+    shorthand = "name"
+
+    name: Phrase = Field(
+        DEFAULT_EMBEDDER,
+        description="A Hugging Face repository or a folder with an ONNX model, or openai:NAME.",
+    )
+    base_url: str | None = None
+    api_key_env: str | None = None
+    headers: dict[str, Text] = Field(default_factory=dict)
+    timeout: PositiveFloat = 60
+    retries: NonNegativeInt = 3
+
+
+class DriftSettings(Sensitivity):
+    """`false` turns drift off, and a bare word names a preset."""
 
     enabled: bool = True
+    model: EmbedderSettings = Field(default_factory=EmbedderSettings)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _switched(cls, value: Any) -> Any:
+        return {"enabled": value} if str(value).strip().lower() in _SWITCH else value
