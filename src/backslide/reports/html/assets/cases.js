@@ -1,0 +1,113 @@
+// The list of cases: filters, search and keys. The filters live in the address, so a view can be
+// linked to. Only a page of rows is in the document at a time, however many cases there are.
+
+const PAGE = 50;
+const byId = (id) => document.getElementById(id);
+const rows = JSON.parse(byId("data").textContent);
+const tabs = [...document.querySelectorAll("[data-group]")];
+const NO_FILTER = { group: "", mode: "", category: "", search: "", bug: "" };
+let filter = NO_FILTER;
+let matching = [];
+
+function searchText(row) {
+  const said = row.remarks.flatMap((remark) => [remark.check, remark.reason, remark.note]);
+  const parts = [row.id, row.category, row.query, row.baseline, row.reply, row.error, ...said];
+  return (row.searchText ??= parts.join("\n").toLowerCase());
+}
+
+function show() {
+  const words = filter.search.toLowerCase().split(/\s+/).filter(Boolean);
+  const found = rows.filter(
+    (row) =>
+      (!filter.mode || row.modes.includes(filter.mode)) &&
+      (!filter.category || row.category === filter.category) &&
+      (!filter.bug || row.bugs.includes(Number(filter.bug))) &&
+      words.every((word) => searchText(row).includes(word)),
+  );
+  const within = (group) => found.filter((row) => !group || row.group === group);
+  for (const tab of tabs) {
+    tab.ariaPressed = String(tab.dataset.group === filter.group);
+    tab.lastElementChild.textContent = within(tab.dataset.group).length.toLocaleString("en");
+  }
+  for (const name of ["search", "mode", "category"]) byId(name).value = filter[name];
+  byId("clear").hidden = !Object.values(filter).some(Boolean);
+  matching = within(filter.group);
+  byId("rows").replaceChildren();
+  if (!matching.length) byId("rows").append(element("p", "empty", "No case matches."));
+  showMore();
+}
+
+/** Adds a page of rows, and returns the first of them. */
+function showMore() {
+  const from = byId("rows").querySelectorAll(".case").length;
+  const added = matching.slice(from, from + PAGE).map((row, at) => caseRow(row, from + at === 0));
+  byId("rows").append(...added);
+  const [shown, total] = [from + added.length, matching.length];
+  const kind = filter.bug ? " with one kind of failure" : "";
+  byId("shown").textContent =
+    `Showing ${shown.toLocaleString("en")} of ${total.toLocaleString("en")}${kind}`;
+  byId("more").hidden = shown === total;
+  return added[0]?.firstElementChild;
+}
+
+function change(changes) {
+  filter = { ...filter, ...changes };
+  show();
+  const address = new URLSearchParams(Object.entries(filter).filter(([, value]) => value));
+  history.replaceState(null, "", `#${String(address) || "cases"}`);
+}
+
+/** Takes the filters from the address, unless it only names a section. */
+function follow() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  const names = Object.keys(NO_FILTER);
+  if (!names.some((name) => address.has(name))) return;
+  filter = Object.fromEntries(names.map((name) => [name, address.get(name) ?? ""]));
+  show();
+  byId("cases").scrollIntoView();
+  byId("rows").querySelector("summary")?.focus({ preventScroll: true });
+}
+
+function step(by) {
+  const summaries = [...byId("rows").querySelectorAll("summary")];
+  const at = summaries.indexOf(document.activeElement.closest(".case")?.firstElementChild);
+  const next = at < 0 ? 0 : Math.max(0, at + by);
+  (summaries[next] ?? showMore())?.focus();
+}
+
+function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) {
+    return;
+  }
+  const action = { "/": () => byId("search").focus(), j: () => step(1), k: () => step(-1) };
+  if (!action[event.key]) return;
+  event.preventDefault();
+  action[event.key]();
+}
+
+function offer(name, values) {
+  for (const value of [...new Set(values)].filter(Boolean).sort()) {
+    byId(name).append(new Option(visible(value), value));
+  }
+}
+
+if (rows.length) {
+  offer("mode", rows.flatMap((row) => row.modes));
+  offer("category", rows.map((row) => row.category));
+  for (const tab of tabs) tab.addEventListener("click", () => change({ group: tab.dataset.group }));
+  for (const name of ["search", "mode", "category"]) {
+    byId(name).addEventListener("input", (event) => change({ [name]: event.target.value }));
+  }
+  byId("more").addEventListener("click", () => showMore().focus());
+  byId("clear").addEventListener("click", () => {
+    change(NO_FILTER);
+    tabs[0].focus();
+  });
+  // A link to the filter that is already in the address fires no hashchange.
+  addEventListener("click", (event) => event.target.closest("a")?.hash === location.hash && follow());
+  addEventListener("hashchange", follow);
+  addEventListener("keydown", onKey);
+  byId("filters").hidden = false;
+  show();
+  follow();
+}

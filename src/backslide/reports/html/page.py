@@ -1,0 +1,72 @@
+"""Fills a template, with its style and script inside it and a policy that allows only those."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from backslide.core.files import read_text
+from backslide.reports.plain import count, evidence_words, model_words, visible
+from backslide.reports.wording import blame_words, edit_place
+
+_HERE = Path(__file__).parent
+
+
+def page_pieces(
+    template: str, styles: Sequence[str], scripts: Sequence[str], **values: Any
+) -> Iterator[str]:
+    style, script = _joined(["base.css", *styles]), _joined(["theme.js", *scripts])
+    policy = (
+        f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    shell = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy)}
+    return _environment().get_template(template).generate(values | shell)
+
+
+def when(date: str) -> str:
+    """A result's date, to the minute."""
+    return f"{date[:10]} {date[11:16]} UTC"
+
+
+def percent(rate: float) -> str:
+    """A rate that reads 0% or 100% only when it is."""
+    tenths = round(rate * 1000)
+    if 0 < rate < 1 and tenths in (0, 1000):
+        return ">99.9%" if tenths else "<0.1%"
+    return f"{tenths / 10:g}%"
+
+
+def _joined(names: Sequence[str]) -> str:
+    return "\n".join(read_text(_HERE / "assets" / name) for name in names)
+
+
+def _source(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _shown(value: Any) -> Any:
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_HERE / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    helpers = (blame_words, count, edit_place, evidence_words, model_words, percent, when)
+    environment.filters |= {helper.__name__: helper for helper in helpers}
+    environment.filters["number"] = "{:,}".format
+    return environment

@@ -1,0 +1,1 @@
+"""A report for a pull-request comment or a step summary."""

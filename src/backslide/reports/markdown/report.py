@@ -1,0 +1,162 @@
+"""The verdict and its causes first, then as many cases as fit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from backslide.analysis.comparison import Blame
+from backslide.core.grades import Mode, Verdict
+from backslide.reports.markdown.quoting import cell, code, fence, prose
+from backslide.reports.plain import count, evidence_words
+from backslide.reports.view import Bug, Group, Row, View
+from backslide.reports.wording import blame_words, clipped, remark_words
+
+LIMIT = 60_000
+"""Bytes. A comment holds 65,536 characters; the rest is for what a workflow puts around this."""
+
+_RESERVED = 1_000
+"""For the closing tags and the line on what was left out."""
+_BUGS, _NAMES, _LINES, _IN_FULL, _LONGEST_REPLY = 10, 5, 10, 25, 1200
+_SIGNS = {Verdict.PASS: "✅", Verdict.REVIEW: "🟠", Verdict.BLOCK: "🛑", Verdict.INCOMPLETE: "⚠️"}
+_IN_DETAIL = (Group.REGRESSIONS, Group.FAILED, Group.FLAGS)
+
+
+class _Page:
+    """Takes whole blocks while they fit, so that no fence is ever cut open."""
+
+    def __init__(self) -> None:
+        self.blocks: list[str] = []
+        self.left_out: list[str] = []
+        self._size = 0
+
+    def add(self, block: str, limit: int = LIMIT - _RESERVED) -> bool:
+        size = len(block.encode()) + 2
+        if fits := self._size + size <= limit:
+            self.blocks.append(block)
+            self._size += size
+        return fits
+
+    def fill(self, blocks: Iterable[str], total: int, noun: str, limit: int) -> None:
+        shown = 0
+        for block in blocks:
+            if not self.add(block, limit):
+                break
+            shown += 1
+        if shown < total:
+            self.left_out.append(f"{total - shown:,} of {total:,} {noun}")
+
+
+def markdown(view: View) -> str:
+    result, page = view.result, _Page()
+    page.add(f"## {_SIGNS[result.verdict]} {result.verdict.upper()}: {prose(view.why, 600)}")
+    page.add(f"Backslide {code(result.command)} · {prose(view.headline, 500)}")
+    for title, lines in (("Incomplete", result.problems), ("Note", result.notes)):
+        blocks = (f"> **{title}:** {prose(line, 400)}" for line in lines[:_LINES])
+        page.fill(blocks, len(lines), f"lines marked “{title}”", LIMIT // 4)
+    page.add(_modes(view))
+    page.fill(map(_bug, view.bugs[:_BUGS]), len(view.bugs), "kinds of failure", LIMIT // 2)
+    _categories(page, view)
+    groups = [group for group in Group if group is not Group.PASSED and view.listed(group)]
+    for index, group in enumerate(groups):
+        # Each later list keeps some room, so that fixes are still shown beside many breaks.
+        room = LIMIT - _RESERVED - 3000 * (len(groups) - index - 1)
+        _cases(page, group, view.listed(group), room)
+    if page.left_out:
+        page.blocks.append(
+            f"**Left out** to fit GitHub's size limit: {'; '.join(page.left_out)}. "
+            "The `--html` and `--json` reports hold everything."
+        )
+    return "\n\n".join(filter(None, page.blocks)) + "\n"
+
+
+def _modes(view: View) -> str:
+    compared = view.comparison is not None
+    header = ["baseline", "variant", "worse", "fixed"] if compared else ["passed", "failed"]
+    rows = []
+    for mode in Mode:
+        if total := view.modes.get(mode):
+            now = f"{total.passed:,}/{total.checked:,}"
+            before = f"{total.baseline_passed:,}/{total.baseline_checked:,}"
+            moved = [before, now, f"{total.worse:,}", f"{total.fixed:,}"]
+            figures = moved if compared else [now, f"{total.checked - total.passed:,}"]
+            rows.append(
+                [mode, *figures, f"**{total.word}**" if total.word.isupper() else total.word]
+            )
+        elif mode in view.result.never_tested:
+            rows.append([mode, *[""] * len(header), "never tested"])
+    return _table(["mode", *header, ""], rows) if rows else ""
+
+
+def _categories(page: _Page, view: View) -> None:
+    rates = view.comparison.categories if view.comparison else ()
+    worse = sorted((rate for rate in rates if rate.regressions), key=lambda rate: -rate.rate)
+    if len(rates) < 2 or not worse:
+        return
+    rows = [
+        [
+            cell(r.category),
+            f"{r.regressions:,}/{r.total:,}",
+            f"{r.rate:.0%} ({r.low:.0%} to {r.high:.0%})",
+            "" if r.limit is None else f"{r.limit * 100:g}%",
+        ]
+        for r in worse[:_LINES]
+    ]
+    page.add(_table(["category", "regressed", "rate (95% interval)", "limit"], rows))
+    if len(worse) > _LINES:
+        page.left_out.append(f"{len(worse) - _LINES:,} of {len(worse):,} categories that regressed")
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    rule = [":--", *("--:" if name else ":--" for name in header[1:])]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+
+
+def _bug(bug: Bug) -> str:
+    cluster = bug.cluster
+    reruns = evidence_words(bug.remark.evidence) if bug.remark and len(cluster.cases) == 1 else ""
+    lines = [f"**{cluster.mode}:** {prose(cluster.summary, 400)}" + f" ({reruns})" * bool(reruns)]
+    if len(cluster.cases) > 1:
+        more = len(cluster.cases) - _NAMES
+        names = ", ".join(map(code, cluster.cases[:_NAMES]))
+        lines.append(f"Cases: {names}" + f", and {more:,} more" * (more > 0))
+    if cluster.advice and not any(blame.verified for blame in bug.blame):
+        lines.append(f"Advice: {prose(cluster.advice)}")
+    blamed = [_blame(blame) for blame in bug.blame[:3]]
+    if len(bug.blame) > len(blamed):
+        blamed.append(f"And {count(len(bug.blame) - len(blamed), 'more cause')}.")
+    return "\n\n".join(["  \n".join(lines), *blamed])
+
+
+def _blame(blame: Blame) -> str:
+    words = f"{prose(blame_words(blame), 400)}. {prose(blame.note)}".rstrip()
+    lines = [
+        f"{sign} {line}"
+        for edit in blame.edits
+        for sign, text in (("-", edit.before), ("+", edit.after))
+        for line in text.splitlines()
+    ]
+    diff = fence(clipped("\n".join(lines), _LONGEST_REPLY), "diff")
+    return f"{words}\n\n{diff}" if lines else words
+
+
+def _cases(page: _Page, group: Group, rows: Sequence[Row], room: int) -> None:
+    page.add(f"<details><summary>{group.capitalize()} ({len(rows):,})</summary>", LIMIT)
+    page.fill(_rows(group, rows), len(rows), f"cases under “{group.capitalize()}”", room)
+    page.add("</details>", LIMIT)
+
+
+def _rows(group: Group, rows: Sequence[Row]) -> Iterator[str]:
+    for index, row in enumerate(rows):
+        reasons = [f"no reply: {row.error}"] if row.error else map(remark_words, row.remarks)
+        line = f"{code(row.case)} {prose('; '.join(reasons), 500)}".rstrip()
+        if group in _IN_DETAIL and index < _IN_FULL:
+            yield f"{line}  \nQuery: {code(row.query, 200)}\n\n{_replies(row)}"
+        else:
+            yield f"- {line}"
+
+
+def _replies(row: Row) -> str:
+    if changes := "\n".join(row.diff.split("\n")[2:]):
+        lines = (clipped(line, _LONGEST_REPLY // 3) for line in changes.split("\n"))
+        return fence(clipped("\n".join(lines), _LONGEST_REPLY), "diff")
+    return fence(clipped(row.reply or "(empty)", _LONGEST_REPLY))

@@ -1,0 +1,34 @@
+"""Phrases that the report files share."""
+
+from __future__ import annotations
+
+from backslide.analysis.comparison import Blame, BlamedEdit
+from backslide.reports.plain import evidence_words
+from backslide.reports.view import Remark
+
+
+def edit_place(edit: BlamedEdit) -> str:
+    return f"{edit.file}:{edit.line}" if edit.line else edit.file
+
+
+def blame_words(blame: Blame) -> str:
+    """What blame concluded, claiming a cause only where it was verified."""
+    if not blame.edits:
+        return "No edit could be blamed"
+    places = " together with ".join(dict.fromkeys(map(edit_place, blame.edits)))
+    if blame.verified:
+        return f"Caused by {places} (verified both ways)"
+    return f"Suspected: {places} (not verified)"
+
+
+def remark_words(remark: Remark) -> str:
+    """A check's reason, with the reruns behind it."""
+    asides = "; ".join(filter(None, [evidence_words(remark.evidence), remark.note]))
+    return f"{remark.check}: {remark.reason}" + f" ({asides})" * bool(asides)
+
+
+def clipped(text: str, limit: int) -> str:
+    """The start of a text, saying how much is left out."""
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}\n[{len(text) - limit:,} more characters left out]"
