@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import statistics
+from collections.abc import Sequence
 
 _Z = 1.96
 
@@ -15,3 +17,15 @@ def wilson(hits: float, total: float) -> tuple[float, float]:
     centre = (rate + pull / 2) / (1 + pull)
     reach = _Z * math.sqrt(rate * (1 - rate) / total + pull / (4 * total)) / (1 + pull)
     return (centre - reach if hits > 0 else 0.0), (centre + reach if hits < total else 1.0)
+
+
+def mean_interval(scores: Sequence[float], lowest: float, highest: float) -> tuple[float, float]:
+    """The interval for a mean of scores on a scale.
+
+    Its width counts in one imagined score at each end of the scale, so that a few equal scores do
+    not pass for certainty.
+    """
+    spread = statistics.stdev([*scores, lowest, highest])
+    student = _Z + (_Z**3 + _Z) / (4 * len(scores))  # The t quantile, to first order.
+    mean, reach = statistics.fmean(scores), student * spread / math.sqrt(len(scores))
+    return max(lowest, mean - reach), min(highest, mean + reach)

@@ -16,7 +16,7 @@ _ROWS_ABOVE_HEADER = 10
 
 
 def read_table(
-    text: str, name: str, known: Collection[str]
+    text: str, name: str, known: Collection[str], needed: str = "query"
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row that holds something, by column name, with its line.
 
@@ -24,7 +24,7 @@ def read_table(
     makes that so. A title above it is passed over.
     """
     csv.field_size_limit(MAX_LINE_CHARS)
-    separator, header_line = _layout(text, name, known)
+    separator, header_line = _layout(text, name, known, needed)
     rows = (row for row in _rows(text, name, separator) if row[0] >= header_line)
     header = [field_name(cell) for cell in next(rows)[1]]
     for column in filter(None, header):
@@ -43,7 +43,7 @@ def read_table(
             yield line, {c: cell for c, cell in zip(header, padded, strict=False) if c}
 
 
-def _layout(text: str, name: str, known: Collection[str]) -> tuple[str, int]:
+def _layout(text: str, name: str, known: Collection[str], needed: str) -> tuple[str, int]:
     best, layout, errors = 0, None, []
     for separator in _SEPARATORS:
         try:
@@ -55,7 +55,7 @@ def _layout(text: str, name: str, known: Collection[str]) -> tuple[str, int]:
     if layout is None:
         if len(errors) == len(_SEPARATORS):
             raise errors[0]
-        raise UsageError(f'{name}:1: no header row was found. Name a column "query".')
+        raise UsageError(f'{name}:1: no header row was found. Name a column "{needed}".')
     return layout
 
 

@@ -1,9 +1,20 @@
-"""`judge`."""
+"""`judge`: who scores tone."""
 
 from __future__ import annotations
 
+from pydantic import Field
+
 from backslide.checks.settings import Options
+from backslide.suite.sections.feature import Paths
+from backslide.suite.sections.model import ModelSettings
 
 
 class JudgeSettings(Options):
-    """The `judge` section."""
+    """A bare `provider:name` stands for `{model: provider:name}`."""
+
+    shorthand = "model"
+
+    model: ModelSettings | None = Field(default=None, description="The model that scores replies.")
+    scores: Paths = Field(
+        default=(), description="CSV or JSON Lines files of scores that people gave."
+    )

@@ -1,0 +1,101 @@
+"""`backslide judge`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from backslide.analysis.judging import judge_tone
+from backslide.analysis.tone import ToneResult
+from backslide.cli.driver import drive
+from backslide.cli.options import ANY_CALLS, WHOLE_SUITE, CallFlags, SuiteFlags
+from backslide.cli.output import NO_JSON, JsonFlag
+from backslide.core.errors import UsageError
+from backslide.core.files import Data, check_writable, write_text
+from backslide.core.grades import Mode
+from backslide.engine.engine import Engine
+from backslide.reports.plain import count
+from backslide.reports.sheet import scoring_sheet
+from backslide.reports.terminal.screen import Screen
+from backslide.reports.terminal.tone import show_tone
+from backslide.suite.casefiles import relative_name
+from backslide.suite.expect import merged
+from backslide.suite.load import Suite
+from backslide.suite.scores import read_scores
+from backslide.suite.sections.model import ModelSettings, renamed
+
+
+def judge(
+    files: list[Path] | None = None,
+    /,
+    *,
+    rubric: tuple[Path, ...] = (),
+    judge: str | None = None,
+    scores: tuple[Path, ...] = (),
+    sheet: Path | None = None,
+    what: SuiteFlags = WHOLE_SUITE,
+    calls: CallFlags = ANY_CALLS,
+    reports: JsonFlag = NO_JSON,
+) -> int:
+    """Score tone against a rubric, as a trend. It never blocks.
+
+    Example: `backslide judge --rubric warmth.md --judge openai:gpt-4.1-mini`
+
+    Parameters
+    ----------
+    files
+        Recorded exchanges to score. Default: today's replies to the suite's cases.
+    rubric
+        A rubric's file, in place of each case's `rubric`. Repeat it for several.
+    judge
+        The model that scores, in place of the suite's `judge`.
+    scores
+        A CSV or JSON Lines file of people's scores: `id`, `score` and, if need be, `rubric`.
+    sheet
+        Write a new CSV file of the replies, for people to score.
+    """
+    suite = _to_judge(replace(what, cases=(*what.cases, *(files or ()))).load(), rubric, judge)
+    names = [relative_name(path, suite.root) for path in scores] or suite.settings.judge.scores
+    given = [score for name in names for score in read_scores(suite.root / name, name)]
+    if sheet and sheet.exists():
+        raise UsageError(f"{sheet}: it exists, and may hold people's scores. Name a new file.")
+    if sheet:
+        check_writable(sheet)
+
+    def plan(engine: Engine) -> str:
+        live = [case for case in suite.cases if case.recorded is None]
+        replies = count(engine.plan((suite.version, case, 0) for case in live).to_make, "call")
+        judged = sum(len(case.expect["rubric"]) for case in suite.cases)
+        return f"{replies} would be made for replies, and up to {judged:,} to the judge."
+
+    def show(screen: Screen, result: ToneResult) -> None:
+        show_tone(screen, result)
+        if sheet:
+            write_text(sheet, scoring_sheet(result))
+            screen.line(f"Fill in the scores in {sheet}, then pass it with --scores.")
+
+    return drive(
+        suite,
+        calls,
+        reports,
+        plan=plan,
+        work=lambda engine: judge_tone(engine, given, needs_judge=not (given or sheet)),
+        show=show,
+    )
+
+
+def _to_judge(suite: Suite, rubrics: tuple[Path, ...], judge: str | None) -> Suite:
+    """The cases that have a rubric. Of the checks only leakage runs, so that leaks are masked."""
+    own = {"rubric": [relative_name(path, suite.root) for path in rubrics]} if rubrics else {}
+    expect = merged({}, own, Data("--rubric", own, line=0), (), suite.root)
+    cases = (replace(case, expect={**case.expect, **expect}) for case in suite.cases)
+    if not (chosen := tuple(case for case in cases if "rubric" in case.expect)):
+        raise UsageError(
+            'no case has a rubric. Set "rubric" under "expect", or pass --rubric FILE.'
+        )
+    section = suite.settings.judge
+    if judge:
+        spec = renamed(section.model.spec if section.model else None, judge)
+        fields = {name: getattr(spec, name) for name in ModelSettings.model_fields}
+        model = ModelSettings.model_validate(fields | {"fallback": None})
+        section = section.model_copy(update={"model": model})
+    settings = suite.settings.model_copy(update={"judge": section})
+    return replace(suite, settings=settings, cases=chosen, modes=frozenset({Mode.LEAKAGE}))
