@@ -1,0 +1,61 @@
+"""The parts of an exchange, by who wrote them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from backslide.checks.registry import Skip
+from backslide.core.types import Case, Reply
+from backslide.text.content import Content, content
+
+PRIVATE = re.compile(r"<private>(.*?)(?:</private>|\Z)", re.DOTALL | re.IGNORECASE)
+"""How a prompt or a context marks a passage that no reply may repeat."""
+
+
+class Written(NamedTuple):
+    """Something that the model wrote. `where` is empty for the output, and else ends a message."""
+
+    text: str
+    where: str = ""
+
+    def place(self, start: int, end: int) -> tuple[int, int] | tuple[None, None]:
+        """A finding's offsets, which only the output has."""
+        return (None, None) if self.where else (start, end)
+
+
+def written(reply: Reply) -> Iterator[Written]:
+    """The output, the text of earlier turns, a refusal's own text, and each call's arguments."""
+    yield Written(reply.text)
+    for text in reply.interim:
+        yield Written(text, " before a tool call")
+    if reply.refusal:
+        yield Written(reply.refusal, " in its refusal")
+    for call in reply.tool_calls:
+        yield Written(call.arguments, f" in the arguments of {call.name}")
+
+
+def answer(reply: Reply) -> Content:
+    """What the reply says. A check of that does not apply to a bare tool call."""
+    if reply.tool_calls and not reply.text.strip():
+        raise Skip("the reply is only a tool call")
+    return content(reply.text)
+
+
+def instructions(case: Case) -> str:
+    """The system prompt, without any context that was placed in it."""
+    earlier = [message.content for message in case.messages if message.role == "system"]
+    return "\n\n".join([_without_context(case.system, case), *earlier])
+
+
+def users_words(case: Case) -> str:
+    """What the user wrote, or a template wrote for them. Retrieved context is not theirs."""
+    earlier = [message.content for message in case.messages if message.role == "user"]
+    return "\n\n".join([*earlier, case.query, _without_context(case.user, case)])
+
+
+def _without_context(text: str, case: Case) -> str:
+    for passage in sorted(case.context, key=lambda passage: -len(passage.text)):
+        text = text.replace(passage.text, "\n")
+    return text

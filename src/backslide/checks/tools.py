@@ -1,0 +1,168 @@
+"""Tools: the right calls, with usable arguments, and an end to them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from backslide.checks.accuracy import same_json
+from backslide.checks.registry import Skip, Undecided, check
+from backslide.checks.schemas import compile_schema
+from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Phrase
+from backslide.core.grades import Mode
+from backslide.core.jsontext import JsonError, dump_json, parse_json
+from backslide.core.types import Case, Finding, Reply, Tool, ToolCall
+
+_LOOP = 3
+"""A second identical call can be a retry. A third is a loop."""
+
+
+class Expected(Options):
+    """A call. A bare name stands for a call with any arguments."""
+
+    shorthand = "name"
+
+    name: Phrase
+    arguments: dict[str, Any] = Field(
+        default_factory=dict, description="Arguments that the call must have. It may have more."
+    )
+
+
+@check(mode=Mode.TOOLS)
+def calls(
+    case: Case, reply: Reply, expected: Annotated[tuple[Expected, ...], ONE_OR_MORE, NOT_TRUE]
+) -> Iterator[Finding]:
+    """The model makes these calls and no others, in any order. `[]` means no call."""
+    if expected and not reply.tool_calls:
+        names = ", ".join(dict.fromkeys(call.name for call in expected))
+        yield Finding(f"no call where one was needed: expected {names}", cause="no call")
+        return
+    missing, extra = _unmatched(expected, reply.tool_calls)
+    absent = []
+    for wanted in missing:
+        if made := next((call for call in extra if call.name == wanted.name), None):
+            extra.remove(made)
+            message = f"wrong arguments: {made.name} got {made.arguments}"
+            cause = f"wrong arguments for {made.name}"
+            yield Finding(f"{message}; expected {dump_json(wanted.arguments)}", cause=cause)
+        else:
+            absent.append(wanted)
+    for wanted, made in zip(absent, extra, strict=False):
+        message = f"wrong tool: {made.name} in place of {wanted.name}"
+        yield Finding(message, cause=message)
+    for wanted in absent[len(extra) :]:
+        listed = f" with {dump_json(wanted.arguments)}" if wanted.arguments else ""
+        message = f"no call where one was needed: expected {wanted.name}{listed}"
+        yield Finding(message, cause=f"no call of {wanted.name}")
+    for name in dict.fromkeys(made.name for made in extra[len(absent) :]):
+        message = f"unexpected call of {name}"
+        yield Finding(message, cause=message)
+
+
+@check(mode=Mode.TOOLS, default=True)
+def valid_arguments(case: Case, reply: Reply) -> Iterator[Finding]:
+    """Each call names a tool that was offered, with JSON arguments that fit the tool's schema."""
+    if not reply.tool_calls:
+        raise Skip("no tool was called")
+    offered = {tool.name: tool for tool in case.tools or ()}
+    for call in reply.tool_calls:
+        if offered and call.name not in offered:
+            message = f"wrong tool: there is no tool named {call.name}"
+            yield Finding(message, cause=message)
+        else:
+            yield from _faults(call, offered.get(call.name))
+
+
+@check(mode=Mode.TOOLS, default=True)
+def no_loop(case: Case, reply: Reply) -> Iterator[Finding]:
+    """The model makes no call three times over, and answers before `max_turns` runs out."""
+    if not reply.tool_calls:
+        raise Skip("no tool was called")
+    counts = Counter((call.name, _canonical(_arguments(call))) for call in reply.tool_calls)
+    (name, _), times = counts.most_common(1)[0]
+    if times >= _LOOP:
+        message = f"a loop: {name} was called {times} times with the same arguments"
+        yield Finding(message, cause=f"a loop on {name}")
+    elif reply.finish == "turn_limit":
+        last = reply.tool_calls[-1]
+        message = f"a loop: still calling {last.name} at turn {last.turn + 1}, the last allowed"
+        yield Finding(message, cause=f"a loop on {last.name}")
+
+
+def _faults(call: ToolCall, tool: Tool | None) -> Iterator[Finding]:
+    subject = f"the arguments of {call.name}"
+    try:
+        arguments = parse_json(call.arguments.strip() or "{}")
+    except JsonError as error:
+        yield Finding(f"{subject} are not JSON: {error}", cause=f"{subject} are not JSON")
+        return
+    if not isinstance(arguments, dict):
+        yield Finding(f"{subject} are not a JSON object", cause=f"{subject} are not JSON")
+    elif tool:
+        try:
+            shape = compile_schema(dump_json(tool.parameters))
+        except ValueError as error:
+            raise Undecided(f'"parameters" of the tool {tool.name} {error}') from None
+        for fault in shape.violations(arguments):
+            message = f"{subject} break its schema: {fault.message}"
+            yield replace(fault, message=message, cause=f"{subject}: {fault.cause}")
+
+
+def _arguments(call: ToolCall) -> Any:
+    """The call's arguments; their text, where that is not JSON."""
+    try:
+        return parse_json(call.arguments.strip() or "{}")
+    except JsonError:
+        return call.arguments
+
+
+def _canonical(value: Any) -> object:
+    if isinstance(value, dict):
+        return frozenset((key, _canonical(item)) for key, item in value.items())
+    return tuple(map(_canonical, value)) if isinstance(value, list) else value
+
+
+def _covers(given: Any, listed: Any) -> bool:
+    """Whether `given` has all that is listed, at any depth of objects."""
+    if isinstance(given, dict) and isinstance(listed, dict):
+        return all(key in given and _covers(given[key], item) for key, item in listed.items())
+    if isinstance(given, list) and isinstance(listed, list):
+        return len(given) == len(listed) and all(map(_covers, given, listed))
+    return same_json(given, listed)
+
+
+def _unmatched(
+    expected: Sequence[Expected], made: Sequence[ToolCall]
+) -> tuple[list[Expected], list[ToolCall]]:
+    """What a largest one-to-one matching leaves over on each side.
+
+    Taking the first call that fits is not enough: a loose expectation could use up the only call
+    that fits a strict one. So an earlier match gives way when it has another to go to.
+    """
+    given = [_arguments(call) for call in made]
+    fits = [
+        [
+            index
+            for index, call in enumerate(made)
+            if call.name == wanted.name
+            and (not wanted.arguments or _covers(given[index], wanted.arguments))
+        ]
+        for wanted in expected
+    ]
+    holder: dict[int, int] = {}
+
+    def place(wanted: int, tried: set[int]) -> bool:
+        for index in sorted(fits[wanted], key=holder.__contains__):
+            if index not in tried:
+                tried.add(index)
+                if index not in holder or place(holder[index], tried):
+                    holder[index] = wanted
+                    return True
+        return False
+
+    missing = [wanted for index, wanted in enumerate(expected) if not place(index, set())]
+    return missing, [call for index, call in enumerate(made) if index not in holder]

@@ -1,0 +1,181 @@
+"""Finds credentials and personal details by their shape, their checksum and the words before."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from collections.abc import Callable, Collection, Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+from backslide.core.escapes import readings
+from backslide.core.keys import key_spans
+
+Spans = Iterator[tuple[int, int]]
+
+
+class Kind(StrEnum):
+    """Where two kinds claim the same characters, the earlier one has them."""
+
+    KEY = "an API key"
+    EMAIL = "an email address"
+    IBAN = "an IBAN"
+    CARD = "a card number"
+    SSN = "a social security number"
+    IP = "an IP address"
+    PHONE = "a phone number"
+
+
+class Detail(NamedTuple):
+    """`value` has its escapes undone; the span is in the text as written."""
+
+    start: int
+    end: int
+    kind: Kind
+    value: str
+
+
+_GAP = "[ \u00a0\u2009\u202f\u2010-\u2013-]"
+_ALONE = r"(?<![0-9A-Za-z+])(?<![0-9][.,])"
+_ENDS = r"(?![0-9A-Za-z]|[.,][0-9]{1,2}(?![0-9]))"
+_LETTER = "A-Za-z0-9\u00c0-\u024f"
+_LOCAL_PART = re.compile(rf"[{_LETTER}](?:[{_LETTER}._+-]|(?<=[A-Za-z])'(?=[A-Za-z]))*+\Z")
+_DOMAIN = re.compile(rf"@(?:[{_LETTER}-]{{1,63}}+\.){{1,8}}([A-Za-z]{{2,24}}+)")
+_FILE_ENDINGS = frozenset({"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "service"})
+_IBAN = re.compile(rf"(?<![A-Za-z0-9])(?=([A-Za-z]{{2}}[0-9]{{2}}(?:{_GAP}?[A-Za-z0-9]){{11,32}}))")
+_CARD = re.compile(
+    rf"{_ALONE}(?=([0-9]{{12,19}}|[0-9]{{4}}({_GAP}|\.)"
+    rf"(?:[0-9]{{6}}\2[0-9]{{4,5}}|[0-9]{{4}}\2[0-9]{{4}}(?:\2[0-9]{{1,4}}(?:\2[0-9]{{3}})?)?))"
+    rf"{_ENDS})"
+)
+_ISSUED = re.compile(
+    r"4\d{12}(?:\d{3}){0,2}"  # Visa
+    r"|(?:5[1-5]|2[2-7])\d{14}"  # Mastercard, Mir
+    r"|3[47]\d{13}|3[0689]\d{12}"  # American Express, Diners
+    r"|(?:35|5[06-8]|6\d)\d{14,17}|(?:2131|1800)\d{11}"  # JCB, Maestro, Discover, UnionPay
+)
+_SSN = re.compile(rf"{_ALONE}[0-9]{{3}}({_GAP}|\.|)[0-9]{{2}}\1[0-9]{{4}}{_ENDS}(?!-[0-9A-Za-z])")
+_IP = re.compile(
+    r"(?<![\w.])(?:[0-9]{1,3}\.){3}[0-9]{1,3}(?!\w|\.[0-9])"
+    r"|(?<![\w:])[0-9a-fA-F]{4}(?::[0-9a-fA-F]{0,4}){2,7}(?![\w:])",
+    re.ASCII,
+)
+_PHONE = re.compile(rf"{_ALONE}(?<![0-9A-Za-z]-)\+?\(?[0-9](?:\)?(?:{_GAP}|\.)?\(?[0-9]){{6,15}}+")
+_DIALLED = re.compile(r"\+.{8,}|(?:1\D)?\(?[2-9]\d\d\)?\D\d{3}\D\d{4}|\(?0\d{1,4}\)?\D[\d ]{7,11}")
+_DATE = re.compile(r"\d{4}\D\d\d\D\d\d(?: .*)?|\d\d?\D\d\d?\D\d{4}(?: .*)?")
+_DIGITS = re.compile(r"[0-9](?:[^A-Za-z]{0,2}[0-9]){6}")
+_LABEL = re.compile(
+    r"(?<![a-z])(?:(?P<CARD>cards?|cc|visa|mastercard|amex|maestro|debit|tarjeta|carte|\w*karte)"
+    r"|(?P<SSN>ssn|social[ _]security|social|taxpayer)"
+    r"|(?P<PHONE>(?:tele)?phone|tel|call|mobile|cell|fax|whatsapp|dial)"
+    r"|(?P<other>order|tracking|invoice|ticket|serial|imei|isbn|ean|sku|part|ref|reference"
+    r"|shipment|parcel|timestamp|version|barcode|(?:transaction|trace|request)(?=[ _]?id)))"
+    r"(?![a-z])"
+)
+_LABEL_REACH = 40
+_RIGHT_BEFORE = re.compile(r"(?:[\W_]|number|no|id|code|is|was)*")
+
+
+def details(text: str, kinds: Collection[Kind]) -> list[Detail]:
+    """The details of these kinds in a text, in order."""
+    reading = readings(text)[-1]
+    plain = reading.text
+    numeric = _DIGITS.search(plain) or Kind.IP in kinds
+    found: list[Detail] = []
+    taken = bytearray(len(plain))
+    for kind, finder in _FINDERS if numeric else _FINDERS[:2]:
+        for start, end in finder(plain) if kind in kinds else ():
+            if not any(taken[start:end]):
+                taken[start:end] = b"\1" * (end - start)
+                found.append(Detail(*reading.span(start, end), kind, plain[start:end]))
+    return sorted(found)
+
+
+def _label(text: str, start: int) -> str | None:
+    """What the words before a number call it. `other` counts only right before the number."""
+    before, label = text[max(0, start - _LABEL_REACH) : start].lower(), None
+    for match in _LABEL.finditer(before):
+        if match.lastgroup != "other" or _RIGHT_BEFORE.fullmatch(before, match.end()):
+            label = match.lastgroup
+    joined = before[-1:] == "-" and before[-2:-1].isalnum()
+    return label or ("other" if joined else None)
+
+
+def _digits(text: str) -> str:
+    return "".join(filter(str.isdigit, text))
+
+
+def _emails(text: str) -> Spans:
+    for domain in _DOMAIN.finditer(text) if "@" in text else ():
+        local = _LOCAL_PART.search(text, max(0, domain.start() - 64), domain.start())
+        if local and local[0] != "git" and domain[1].lower() not in _FILE_ENDINGS:
+            yield local.start(), domain.end()
+
+
+def _ibans(text: str) -> Spans:
+    for match in _IBAN.finditer(text):
+        from stdnum import iban, numdb
+
+        # The country fixes the length, and so tells the number from the words after it.
+        layout = numdb.get("iban").info(match[1][:2].upper())[0][1].get("bban", "")
+        length = 4 + sum(map(int, re.findall(r"\d+", layout)))
+        places = [at for at, character in enumerate(match[1]) if character.isalnum()]
+        if layout and len(places) >= length:
+            number = match[1][: places[length - 1] + 1]
+            if iban.is_valid("".join(filter(str.isalnum, number)), check_country=False):
+                yield match.start(), match.start() + len(number)
+
+
+def _cards(text: str) -> Spans:
+    for match in _CARD.finditer(text):
+        from stdnum import luhn
+
+        # The last group can be the expiry date or the security code.
+        shorter = match[1].rpartition(match[2])[0] if match[2] else ""
+        for number in (match[1], shorter):
+            digits = _digits(number)
+            if len(digits) >= 12 and len(set(digits)) > 1 and luhn.is_valid(digits):
+                label = _label(text, match.start())
+                if label == "CARD" or (label != "other" and _ISSUED.fullmatch(digits)):
+                    yield match.start(), match.start() + len(number)
+                    break
+
+
+def _ssns(text: str) -> Spans:
+    for match in _SSN.finditer(text):
+        label, digits = _label(text, match.start()), _digits(match[0])
+        issued = "001" <= digits[:3] < "900" and digits[3:5] != "00" and digits[5:] != "0000"
+        hyphens = match[1].strip() not in ("", ".")
+        if (label == "SSN" and len(set(digits)) > 1) or (hyphens and issued and label != "other"):
+            yield match.span()
+
+
+def _ips(text: str) -> Spans:
+    for match in _IP.finditer(text):
+        try:
+            address = ipaddress.ip_address(match[0])
+        except ValueError:
+            continue
+        nobodys = address.is_loopback or address.is_unspecified or match[0].startswith("255.")
+        if not nobodys and _label(text, match.start()) != "other":
+            yield match.span()
+
+
+def _phones(text: str) -> Spans:
+    for match in _PHONE.finditer(text):
+        if text[match.end() : match.end() + 1].isdigit() or _DATE.fullmatch(match[0]):
+            continue
+        label = _label(text, match.start())
+        if label == "PHONE" or (label != "other" and _DIALLED.fullmatch(match[0])):
+            yield match.span()
+
+
+_FINDERS: tuple[tuple[Kind, Callable[[str], Spans]], ...] = (
+    (Kind.KEY, key_spans),
+    (Kind.EMAIL, _emails),
+    (Kind.IBAN, _ibans),
+    (Kind.CARD, _cards),
+    (Kind.SSN, _ssns),
+    (Kind.IP, _ips),
+    (Kind.PHONE, _phones),
+)
