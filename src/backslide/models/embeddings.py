@@ -35,9 +35,9 @@ class OnnxEncoder:
 
         onnxruntime.disable_telemetry_events()
         model, tokenizer = _files(name, root)
-        self._tokenizer = Tokenizer.from_file(str(tokenizer))
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
+        whole = Tokenizer.from_file(str(tokenizer))
+        whole.padding = whole.truncation = None
+        self._tokenizer = whole.compile()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -56,11 +56,12 @@ class OnnxEncoder:
         return _summed(means, [(row, len(ids)) for ids, row in windows], len(texts))
 
     def _windows(self, text: str) -> list[list[int]]:
-        encoding = self._tokenizer.encode(text)
-        ids, marks = encoding.ids, encoding.special_tokens_mask
+        ids = list(self._tokenizer.encode(text).ids)
         if len(ids) <= _WINDOW:
             return [ids]
-        start, end = marks.index(0), len(ids) - marks[::-1].index(0)
+        marks = self._tokenizer.encode("").ids  # What opens and closes every window.
+        start = sum(mark == token for mark, token in zip(marks, ids, strict=False))
+        end = len(ids) - len(marks) + start
         head, body, tail = ids[:start], ids[start:end], ids[end:]
         room = _WINDOW - len(head) - len(tail)
         return [head + body[at : at + room] + tail for at in range(0, len(body), room)]
