@@ -12,7 +12,8 @@ _MICROSECOND = timedelta(microseconds=1)
 _NUMBER = re.compile(r"[0-9]{9,19}(\.[0-9]{1,12})?|[0-9]\.[0-9]{1,20}[eE]\+?[0-9]{1,2}")
 _YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")
 _DAY_OR_MONTH_FIRST = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}")
-_ZONE_WORD = re.compile(r"\s*(?:UTC|GMT|Z)$|(?<=[0-9]{4}) [A-Z]{3,4}$|\s+(?=[-+][0-9:]{2,5}$)")
+_UTC_WORD = re.compile(r" ?(?:UTC|GMT|Z)$")
+_SPACED_OFFSET = re.compile(r" (?:UTC|GMT)?([-+][0-9:]{2,5})(?: [A-Z]{3,4})?$")
 _MAIL_DATE = re.compile(r"(\w{3}, )?[0-9]{1,2} \w{3} [0-9]{4} [0-9:]+ (GMT|UTC|[-+][0-9]{4})")
 # From 2001 to 2286 no number can be read in two of seconds, milli-, micro- and nanoseconds.
 _SECONDS = (10**9, 10**10)
@@ -23,7 +24,7 @@ class BadTime(ValueError):
 
 
 def instant(written: str | None) -> datetime:
-    """The instant, in UTC. A time with no offset is in UTC."""
+    """The instant, in UTC; or a naive time, where no offset is given."""
     if not (text := (written or "").strip().upper()):
         raise BadTime('no "timestamp"')
     if _NUMBER.fullmatch(text):
@@ -34,10 +35,10 @@ def instant(written: str | None) -> datetime:
         raise BadTime("an ambiguous timestamp, with the day or the month first: use ISO 8601")
     try:
         when = _parsed(text)
-        when = when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
+        when = when.astimezone(UTC) if when.tzinfo else when
     except (ValueError, OverflowError):
         raise BadTime("a timestamp that is neither ISO 8601 nor an epoch time") from None
-    if not _SECONDS[0] <= when.timestamp() < _SECONDS[1]:
+    if not _SECONDS[0] <= when.replace(tzinfo=UTC).timestamp() < _SECONDS[1]:
         raise BadTime("a timestamp before 2001 or after 2286")
     return when
 
@@ -49,7 +50,7 @@ def _parsed(text: str) -> datetime:
         text = f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}{text[day.end() :]}"
     elif "T" not in text:
         raise ValueError(text)
-    return datetime.fromisoformat(_ZONE_WORD.sub("", _ZONE_WORD.sub("", text[:80])))
+    return datetime.fromisoformat(_UTC_WORD.sub("Z", _SPACED_OFFSET.sub(r"\1", text)))
 
 
 def microseconds(when: datetime) -> int:

@@ -1,9 +1,84 @@
-"""`monitor`."""
+"""`monitor`: how production logs are read, replayed and alerted on."""
 
 from __future__ import annotations
 
-from backslide.checks.settings import Options
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    model_validator,
+)
+
+from backslide.checks.settings import Options, Phrase
+from backslide.core.errors import unknown
+from backslide.suite.sections.feature import Paths
+
+MAPPED_FIELDS = (
+    *("id", "timestamp", "query", "messages", "context", "system", "tools"),
+    *("output", "tool_calls", "finish_reason", "category", "prompt_version"),
+)
+
+
+def _share(written: Any) -> float:
+    text = str(written).strip()
+    try:
+        share = Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if 0 <= share <= 1:
+            return float(share)
+    except InvalidOperation:
+        pass
+    raise ValueError(f'"{text}" is no share: write one from 0 to 1, such as 0.1, or 10%')
+
+
+def _known_fields(fields: dict[str, str]) -> dict[str, str]:
+    for name in fields:
+        if name not in MAPPED_FIELDS:
+            problem = unknown("field", name, MAPPED_FIELDS)
+            raise ValueError(f"{problem} Our name comes first, and then the log's.")
+    return fields
+
+
+Share = Annotated[float, BeforeValidator(_share, json_schema_input_type=float | str)]
+
+
+class ReplayBaseline(Options):
+    """What production is compared with. A bare path stands for `{prompt: path}`."""
+
+    shorthand = "prompt"
+
+    ref: Phrase | None = Field(None, description="A git ref, whose prompts and model are used.")
+    prompt: Paths = Field((), description="The baseline's system prompt.")
+    model: Phrase | None = Field(None, description="The baseline's model, if not the suite's.")
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if not (self.ref or self.prompt or self.model) or (self.ref and self.prompt):
+            raise ValueError('needs a "ref" or a "prompt" (not both), or a "model"')
+        return self
 
 
 class MonitorSettings(Options):
     """The `monitor` section."""
+
+    threshold: Share = Field(0.1, description="The weekly regression rate that alerts.")
+    fields: Annotated[dict[str, Phrase], AfterValidator(_known_fields)] = Field(
+        default_factory=dict,
+        description="Where the log keeps each of our fields: a key, a dotted path or an attribute.",
+    )
+    baseline: ReplayBaseline | None = None
+    sample: Share = Field(0.1, description="The share of exchanges to replay on the baseline.")
+    max_calls: NonNegativeInt = Field(1000, description="The calls that one run's replay may make.")
+    draws: PositiveInt = Field(
+        6, description="A reply has drifted when it is unlike this many of the baseline's."
+    )
+    webhook: Phrase | None = Field(None, description="Where to post an alert, as ${VARIABLE}.")
+    otlp: Phrase | None = Field(None, description="The OTLP/HTTP endpoint to export metrics to.")
+    keep_days: NonNegativeFloat | None = Field(
+        None, description="Delete the text of flagged exchanges older than this."
+    )

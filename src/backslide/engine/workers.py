@@ -1,0 +1,174 @@
+"""Runs work on Dask workers, each of which loads the suite for itself."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import logging
+import sys
+import tempfile
+import threading
+import uuid
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+from backslide.checks.registry import all_checks
+from backslide.core.errors import EndpointError, UsageError, missing_extra
+from backslide.core.grades import Mode
+from backslide.engine.caller import Calls
+from backslide.engine.engine import Engine
+from backslide.suite.load import Suite, load_settings
+from backslide.suite.sections.monitor import MonitorSettings
+
+P = TypeVar("P")
+R = TypeVar("R")
+Work = Callable[[Engine, P], Awaitable[R]]
+
+_PATIENCE = 60
+"""Seconds to wait for a cluster that has no workers."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    """A number of processes to start on this machine, or a running scheduler's address."""
+
+    workers: int | None = None
+    address: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.workers and self.address:
+            raise UsageError("--workers starts a cluster and --cluster names one; give one of them")
+        if not find_spec("distributed"):
+            raise missing_extra("--cluster" if self.address else "--workers", "cluster")
+
+
+@dataclass(frozen=True, slots=True)
+class _Recipe:
+    """How a worker gets the suite. A suite file's compiled schemas and checks cannot be sent."""
+
+    run: str
+    source: Path | Suite
+    modes: frozenset[Mode]
+    monitor: MonitorSettings
+
+
+@asynccontextmanager
+async def spread(
+    cluster: Cluster, engine: Engine, work: Work[P, R], parts: Iterable[P]
+) -> AsyncIterator[AsyncIterator[R]]:
+    """The result of `work` on each part, in the parts' order, whichever workers live to do it."""
+    suite = engine.suite
+    source = suite.path or replace(suite, cases=(), files={}, features={})
+    recipe = _Recipe(uuid.uuid4().hex, source, suite.modes, suite.settings.monitor)
+
+    async def results(client: Any) -> AsyncIterator[R]:
+        # Only a few parts are out at once, so that finished ones do not pile up in memory.
+        out: deque[Any] = deque()
+        for part in parts:
+            out.append(client.submit(_on_worker, recipe, work, part, pure=False))
+            if len(out) >= 4 * max(1, sum((await client.nthreads()).values())):
+                yield await _result(client, out.popleft(), engine.caller.calls)
+        while out:
+            yield await _result(client, out.popleft(), engine.caller.calls)
+
+    async with AsyncExitStack() as stack:
+        yield results(await _connect(cluster, stack))
+
+
+async def _connect(cluster: Cluster, stack: AsyncExitStack) -> Any:
+    distributed: Any = importlib.import_module("distributed")
+    target: Any = cluster.address
+    if target is None:
+        local = distributed.LocalCluster(
+            n_workers=cluster.workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            # With the dashboard off, Dask still serves status pages, by default to everyone.
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            worker_dashboard_address=None,
+            local_directory=stack.enter_context(
+                tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+            ),
+            memory_limit=None,
+            silence_logs=logging.CRITICAL,
+            asynchronous=True,
+        )
+        target = await stack.enter_async_context(local)
+    try:
+        client = distributed.Client(target, asynchronous=True, set_as_default=False, timeout=10)
+        return await stack.enter_async_context(client)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"--cluster: no Dask scheduler answers at {target}: {error}") from None
+
+
+async def _result(client: Any, future: Any, calls: Calls) -> Any:
+    from concurrent.futures import CancelledError
+
+    from distributed import KilledWorker
+
+    idle = 0
+    try:
+        waiting = asyncio.ensure_future(future.result())
+        try:
+            while not (await asyncio.wait([waiting], timeout=1))[0]:
+                idle = 0 if await client.nthreads() else idle + 1
+                if idle > _PATIENCE:
+                    raise EndpointError(f"the cluster has had no worker for {_PATIENCE} s")
+        finally:
+            waiting.cancel()
+        result, made = waiting.result()
+    except (KilledWorker, CancelledError, OSError) as error:
+        raise EndpointError(f"the cluster could not finish: {error}") from None
+    calls.made += made
+    return result
+
+
+def _on_worker(recipe: _Recipe, work: Work[P, R], part: P) -> tuple[R, int]:
+    async def main() -> tuple[R, int]:
+        async with Engine(_suite(recipe)) as engine:
+            return await work(engine, part), engine.caller.calls.made
+
+    try:
+        return asyncio.run(main())
+    except UsageError as error:
+        raise UsageError(f"on a worker: {error}") from None
+
+
+_loading = threading.Lock()
+_loaded: dict[str, Suite] = {}
+
+
+def _suite(recipe: _Recipe) -> Suite:
+    with _loading:
+        if recipe.run not in _loaded:
+            for earlier in _loaded.values():
+                _forget(earlier)
+            _loaded.clear()
+            suite = recipe.source
+            suite = load_settings(suite) if isinstance(suite, Path) else suite
+            settings = suite.settings.model_copy(update={"monitor": recipe.monitor})
+            _loaded[recipe.run] = replace(suite, settings=settings, modes=recipe.modes)
+        return _loaded[recipe.run]
+
+
+def _forget(suite: Suite) -> None:
+    """A worker outlives a run, and must not score the next with this one's own checks."""
+    checks = all_checks()
+    for name, check in list(checks.items()):
+        if not check.function.__module__.startswith("backslide."):
+            sys.modules.pop(check.function.__module__, None)
+            del checks[name]
+    for name, module in list(sys.modules.items()):
+        file = Path(getattr(module, "__dict__", {}).get("__file__") or "")
+        top = name.partition(".")[0]
+        if file.is_relative_to(suite.root / top) or file == suite.root / f"{top}.py":
+            del sys.modules[name]
+    if str(suite.root) in sys.path:
+        sys.path.remove(str(suite.root))
+    importlib.invalidate_caches()

@@ -1,0 +1,133 @@
+"""A log's JSON values as exchanges: cases with a time and an identity."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from backslide.analysis.recorded import as_recorded
+from backslide.core.errors import UsageError
+from backslide.core.files import Data
+from backslide.core.types import Case, Reply
+from backslide.monitor.logs import Bad
+from backslide.monitor.spans import exchanges_in, is_otlp
+from backslide.monitor.times import BadTime, instant
+from backslide.suite.expect import field_name
+from backslide.suite.load import Suite
+from backslide.suite.records import case_from
+from backslide.text.words import excerpt
+
+_ABSENT = object()
+_CANONICAL = json.JSONEncoder(sort_keys=True)
+_ROTATION = re.compile(r"([-_. ]?[0-9][-_T0-9]*)?\..*|[-_. ]?[0-9][-_T0-9]*$")
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    record: dict[str, Any]
+    """In our own field names."""
+    case: Case
+    reply: Reply
+    when: datetime
+    zoneless: bool
+    identity: int
+    """Equal for one id at one time with one text; without an id, for equal records."""
+    whole: int
+    """Of the record as logged, so that a change of mapping does not make it a new exchange."""
+
+
+class Exchanges:
+    """Makes the exchanges of one log."""
+
+    def __init__(self, suite: Suite, log: str) -> None:
+        self._suite = suite
+        self._scope = replace(suite.scope, strict=False)
+        self._fields = suite.settings.monitor.fields
+        # A log keeps its category when it is rotated: chat-2026-10-01.jsonl.gz is `chat`.
+        self._category = _ROTATION.sub("", log.rpartition("/")[2], count=1) or "production"
+        self._data = Data(self._category, None, line=0)
+
+    def within(self, value: Any) -> Iterator[Exchange | Bad]:
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, Bad):
+                yield item
+            elif not isinstance(item, dict):
+                yield Bad("not an exchange")
+            elif is_otlp(item):
+                for record in exchanges_in(item, self._fields):
+                    if isinstance(record, Bad):
+                        yield record
+                    else:
+                        yield self._exchange(record, [record["id"], record.get("output")])
+            else:
+                yield self._exchange(mapped(item, self._fields), item)
+
+    def _exchange(self, record: dict[str, Any], logged: Any) -> Exchange | Bad:
+        try:
+            case = case_from(record, replace(self._data, value=record), (), self._scope)
+        except UsageError as error:
+            return Bad("a field that does not fit", str(error).partition(": ")[2])
+        if (reply := case.recorded) is None:
+            return Bad('no "output": if the log has another name for it, map it with --field')
+        try:
+            when = instant(case.timestamp)
+        except BadTime as error:
+            return Bad(str(error), excerpt(case.timestamp or "", 40))
+        whole = _hash(logged)
+        identity = _hash([case.id, case.query, reply.text]) if case.named else whole
+        if not case.named:
+            case = replace(case, id=f"{self._category}-{short(identity)}")
+        if not case.prompt_version and isinstance(commit := case.variables.get("commit"), str):
+            case = replace(case, prompt_version=commit)
+        case = as_recorded(case, self._suite)
+        zoneless = when.tzinfo is None
+        return Exchange(record, case, reply, when.replace(tzinfo=UTC), zoneless, identity, whole)
+
+
+def mapped(record: dict[str, Any], fields: Mapping[str, str]) -> dict[str, Any]:
+    """The record in our names. What was mapped from is dropped, lest a reply ground itself."""
+    if not fields:
+        return record
+    found = {
+        field: value
+        for field, path in fields.items()
+        if (value := _follow(record, path)) is not _ABSENT
+    }
+    used = {name for field in found for name in (fields[field], *_steps(fields[field])[:1])}
+    rest = {k: v for k, v in record.items() if k not in used and field_name(k) not in found}
+    return rest | found
+
+
+def _steps(path: str) -> list[str]:
+    return path.replace("[", ".").replace("]", "").split(".")
+
+
+def _follow(value: Any, path: str) -> Any:
+    if path in value:
+        return value[path]
+    for step in _steps(path):
+        try:
+            value = value[int(step)] if isinstance(value, list) else dict.__getitem__(value, step)
+        except (LookupError, TypeError, ValueError):
+            return _ABSENT
+    return value
+
+
+def _hash(value: Any) -> int:
+    """64 bits are plenty, since only exchanges of the same microsecond are told apart by them."""
+    hashed = hashlib.blake2b(_CANONICAL.encode(value).encode(), digest_size=8)
+    return int.from_bytes(hashed.digest(), signed=True)
+
+
+def short(number: int) -> str:
+    return f"{number % 16**12:012x}"
+
+
+def lot(exchange: Exchange) -> int:
+    """A number below 2**64 that is as good as random, and the same wherever it is worked out."""
+    return _hash([exchange.when.isoformat(), exchange.identity]) % 2**64

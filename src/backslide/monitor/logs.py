@@ -1,0 +1,180 @@
+"""Reads a log, or a part of one, as JSON values. Nothing in a log ends the reading but its end."""
+
+from __future__ import annotations
+
+import glob
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from backslide.core.errors import UsageError
+from backslide.core.files import ENCODING, reading
+from backslide.core.jsontext import JsonError, parse_json
+from backslide.core.limits import MAX_LINE_CHARS
+
+MAX_DOCUMENT_BYTES = 100_000_000
+"""One OTLP document, or a file that is one JSON value. It is parsed whole."""
+
+_CHUNK = 1 << 20
+_SMALLEST_PART, _LARGEST_PART = 1 << 16, 1 << 21
+_MOST_GZIP_PARTS = 64
+"""A worker must unpack all that comes before its part, so a packed log gets fewer, larger ones."""
+_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
+_START = rb"(?:\xef\xbb\xbf)?\s*"
+_OTLP = re.compile(_START + rb'\{\s*"resource_?spans"', re.IGNORECASE)
+_DOCUMENT = re.compile(_START + rb'(?:\[\s*\{|\{(?:\s*"resourceSpans"\s*:[\s\[{]*)?\s*\n\s*["{])')
+_NEXT_DOCUMENT = re.compile(rb"(?<=\n\})\r?\n(?=\s*\{)")
+_LOG_NAME = re.compile(r"\.(jsonl|ndjson|json|log)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """The lines of a log that start in this range of its unpacked bytes."""
+
+    path: Path
+    name: str
+    start: int = 0
+    end: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Bad:
+    """Stands for a record that cannot be scored. Records are counted by `reason`."""
+
+    reason: str
+    detail: str = ""
+
+
+DAMAGED = Bad("a gzip file that is cut off or damaged, whose rest is unread")
+
+
+def find_logs(named: Iterable[Path]) -> list[Part]:
+    """The logs that these files, folders and globs name, whole."""
+    paths: list[Path] = []
+    for path in named:
+        if path.is_dir():
+            found = [p for p in path.rglob("*") if p.is_file() and _is_log(p.relative_to(path))]
+        elif path.exists():
+            found = [path]
+        else:
+            found = [Path(match) for match in glob.glob(str(path))]  # noqa: PTH207
+        if not found:
+            raise UsageError(f"{path}: no log is there")
+        paths += sorted(found)
+    return [Part(path.absolute(), path.as_posix()) for path in paths]
+
+
+def _is_log(path: Path) -> bool:
+    return bool(_LOG_NAME.search(path.name)) and not any(p.startswith(".") for p in path.parts)
+
+
+def split(log: Part) -> list[Part]:
+    """A whole log as parts for workers."""
+    if not log.path.is_file():
+        raise UsageError(f"{log.name}: workers read their own parts, so this must be a plain file")
+    with _opened(log) as file:
+        if _is_document(file):
+            return [log]
+        size, least = log.path.stat().st_size, _SMALLEST_PART
+        if isinstance(file, gzip.GzipFile):
+            size = 0
+            with suppress(*_DAMAGE):
+                while chunk := file.read(_CHUNK):
+                    size += len(chunk)
+            least = max(least, size // _MOST_GZIP_PARTS)
+    step = max(least, min(size // 16, _LARGEST_PART))
+    # The last part has no end, and is long enough that it alone meets any damage.
+    starts = list(range(0, max(size - step, 1), step))
+    ends = [*starts[1:], None]
+    return [Part(log.path, log.name, *span) for span in zip(starts, ends, strict=True)]
+
+
+def read(part: Part) -> Iterator[tuple[int, Any]]:
+    """Each line's number within the part, and its value: a Bad, or None for a blank line."""
+    number = 0
+    with _opened(part) as file:
+        try:
+            if part.start == 0 and _is_document(file):
+                yield from _documents(file)
+                return
+            place = part.start
+            if place:
+                file.seek(place - 1)
+                place += _skip_line(file) - 1
+            while (part.end is None or place < part.end) and (line := _line(file))[1]:
+                number += 1
+                place += line[1]
+                yield number, _value(line[0]) if line[0] else Bad("a line that is too long")
+        except _DAMAGE:
+            yield number + 1, DAMAGED
+
+
+@contextmanager
+def _opened(part: Part) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+    with reading(part.name), part.path.open("rb") as file:
+        if file.peek(2).startswith(b"\x1f\x8b"):
+            with gzip.GzipFile(fileobj=file) as unpacked:
+                yield unpacked
+        else:
+            yield file
+
+
+def _is_document(file: io.BufferedReader | gzip.GzipFile) -> bool:
+    """Whether the log is JSON laid out over many lines, or an array."""
+    with suppress(*_DAMAGE):
+        return bool(_DOCUMENT.match(file.peek(4096)))
+    return False
+
+
+def _documents(file: io.BufferedIOBase) -> Iterator[tuple[int, Any]]:
+    data = file.read(MAX_DOCUMENT_BYTES + 1)
+    if len(data) > MAX_DOCUMENT_BYTES:
+        yield 1, Bad("a JSON document that is too large: write one record a line")
+        return
+    line = 1
+    for document in _NEXT_DOCUMENT.split(data):
+        yield line, _value(document)
+        line += document.count(b"\n") + 1
+
+
+def _line(file: io.BufferedIOBase) -> tuple[bytes, int]:
+    """The next line, or nothing if it is too long to hold, and its length."""
+    line = file.readline(MAX_LINE_CHARS)
+    if len(line) < MAX_LINE_CHARS or line.endswith(b"\n"):
+        return line, len(line)
+    if _OTLP.match(line):
+        line += file.readline(MAX_DOCUMENT_BYTES - len(line))
+        if len(line) < MAX_DOCUMENT_BYTES or line.endswith(b"\n"):
+            return line, len(line)
+    return b"", len(line) + _skip_line(file)
+
+
+def _skip_line(file: io.BufferedIOBase) -> int:
+    length = 0
+    while chunk := file.readline(_CHUNK):
+        length += len(chunk)
+        if chunk.endswith(b"\n"):
+            break
+    return length
+
+
+def _value(data: bytes) -> Any:
+    try:
+        text = data.decode(ENCODING)
+        if not text.strip():
+            return None
+        return value if (value := parse_json(text)) else Bad("not an exchange")
+    except UnicodeDecodeError:
+        return Bad("not UTF-8 text")
+    except JsonError as error:
+        if b"\0" in data[:4]:
+            return Bad("not UTF-8 text")
+        if not data.endswith(b"\n") and b"\n" not in data:
+            return Bad("an unfinished last line", str(error))
+        return Bad("invalid JSON", str(error))
