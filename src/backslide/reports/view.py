@@ -163,12 +163,12 @@ class View:
         for cluster in self.result.clusters:
             keys = [(case, check) for case in cluster.cases for check in cluster.checks]
             found = [seen[key] for key in keys if key in seen]
-            example = max(found, key=lambda pair: _repeats(pair[1]), default=(None, None))
+            example, best = max(found, key=lambda pair: _repeats(pair[1]), default=(None, None))
             word = gravest(remark.word for _, remark in found if not remark.undecided)
             blamed = (
                 b for b in self.blame if any(blames(b, cluster.cases, c) for c in cluster.checks)
             )
-            bugs.append(Bug(cluster, word, *example, tuple(blamed)))
+            bugs.append(Bug(cluster, word, example, best, tuple(blamed)))
         return bugs
 
 

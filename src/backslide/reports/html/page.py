@@ -13,6 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from backslide.core.files import read_text
+from backslide.monitor.weeks import percent
 from backslide.reports.plain import count, evidence_words, model_words, visible
 from backslide.reports.wording import blame_words, edit_place
 
@@ -34,14 +35,6 @@ def page_pieces(
 def when(date: str) -> str:
     """A result's date, to the minute."""
     return f"{date[:10]} {date[11:16]} UTC"
-
-
-def percent(rate: float) -> str:
-    """A rate that reads 0% or 100% only when it is."""
-    tenths = round(rate * 1000)
-    if 0 < rate < 1 and tenths in (0, 1000):
-        return ">99.9%" if tenths else "<0.1%"
-    return f"{tenths / 10:g}%"
 
 
 def _joined(names: Sequence[str]) -> str:

@@ -26,9 +26,14 @@ def prose(text: str, limit: int = 300) -> str:
     """Text on one line. It must not start a line, where a number would start a list."""
     words = excerpt(text, limit).split(" ") if text.strip() else []
     runs = groupby(words, key=lambda word: bool(_PLAIN_WORD.fullmatch(word)))
-    return " ".join(
-        " ".join(run) if plain else code(" ".join(run), limit + 3) for plain, run in runs
-    )
+    pieces = []
+    for plain, run in runs:
+        phrase = " ".join(run)
+        inside = phrase.rstrip(".,;:")
+        pieces.append(
+            phrase if plain or not inside else code(inside, limit + 3) + phrase[len(inside) :]
+        )
+    return " ".join(pieces)
 
 
 def code(text: str, limit: int = 120) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from backslide.analysis.comparison import Blame
@@ -16,7 +17,8 @@ LIMIT = 60_000
 
 _RESERVED = 1_000
 """For the closing tags and the line on what was left out."""
-_BUGS, _NAMES, _LINES, _IN_FULL, _LONGEST_REPLY = 10, 5, 10, 25, 1200
+_BUGS, _NAMES, _LINES = 10, 5, 10
+_IN_FULL, _OF_A_KIND, _LONGEST_REPLY = 20, 3, 1200
 _SIGNS = {Verdict.PASS: "✅", Verdict.REVIEW: "🟠", Verdict.BLOCK: "🛑", Verdict.INCOMPLETE: "⚠️"}
 _IN_DETAIL = (Group.REGRESSIONS, Group.FAILED, Group.FLAGS)
 
@@ -146,13 +148,18 @@ def _cases(page: _Page, group: Group, rows: Sequence[Row], room: int) -> None:
 
 
 def _rows(group: Group, rows: Sequence[Row]) -> Iterator[str]:
+    """The first few cases of each kind with their replies, and then a line for each other."""
+    kinds: Counter[tuple[str, ...]] = Counter()
+    brief = []
     for index, row in enumerate(rows):
         reasons = [f"no reply: {row.error}"] if row.error else map(remark_words, row.remarks)
         line = f"{code(row.case)} {prose('; '.join(reasons), 500)}".rstrip()
-        if group in _IN_DETAIL and index < _IN_FULL:
+        kinds[kind := tuple(remark.check for remark in row.remarks)] += 1
+        if group in _IN_DETAIL and kinds[kind] <= _OF_A_KIND and index - len(brief) < _IN_FULL:
             yield f"{line}  \nQuery: {code(row.query, 200)}\n\n{_replies(row)}"
         else:
-            yield f"- {line}"
+            brief.append(f"- {line}")
+    yield from brief
 
 
 def _replies(row: Row) -> str:
