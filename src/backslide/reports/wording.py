@@ -27,6 +27,11 @@ def remark_words(remark: Remark) -> str:
     return f"{remark.check}: {remark.reason}" + f" ({asides})" * bool(asides)
 
 
+def when(date: str) -> str:
+    """A result's date, to the minute."""
+    return f"{date[:10]} {date[11:16]} UTC"
+
+
 def clipped(text: str, limit: int) -> str:
     """The start of a text, saying how much is left out."""
     if len(text) <= limit:

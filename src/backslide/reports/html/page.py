@@ -15,7 +15,7 @@ from markupsafe import Markup
 from backslide.core.files import read_text
 from backslide.monitor.weeks import percent
 from backslide.reports.plain import count, evidence_words, model_words, visible
-from backslide.reports.wording import blame_words, edit_place
+from backslide.reports.wording import blame_words, edit_place, when
 
 _HERE = Path(__file__).parent
 
@@ -30,11 +30,6 @@ def page_pieces(
     )
     shell = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy)}
     return _environment().get_template(template).generate(values | shell)
-
-
-def when(date: str) -> str:
-    """A result's date, to the minute."""
-    return f"{date[:10]} {date[11:16]} UTC"
 
 
 def _joined(names: Sequence[str]) -> str:

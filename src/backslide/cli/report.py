@@ -1,0 +1,107 @@
+"""`backslide report`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from backslide.analysis.results import FORMAT_VERSION
+from backslide.cli.output import NO_REPORTS, ReportFlags
+from backslide.core.errors import UsageError
+from backslide.core.files import write_text
+from backslide.core.jsontext import dump_document
+from backslide.reports.plain import count
+from backslide.reports.site.build import write_site
+from backslide.reports.stored import REPORTABLE, stored_view
+from backslide.reports.terminal.screen import Screen
+from backslide.reports.terminal.stored import show_runs, show_stored
+from backslide.reports.wording import when
+from backslide.store.database import FOLDER, Store
+from backslide.store.runs import RunRow, list_runs, run_document
+from backslide.suite.settings import find_suite
+
+
+def report(
+    run: int | None = None,
+    *,
+    list_: Annotated[bool, Parameter(name="--list")] = False,
+    site: Path | None = None,
+    last: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 200,
+    suite: Path | None = None,
+    reports: ReportFlags = NO_REPORTS,
+) -> int:
+    """Write reports from the store. No model is called, and the verdict sets no exit status.
+
+    Example: `backslide report --html report.html`
+
+    Parameters
+    ----------
+    run
+        A run's number, from --list. Default: the latest.
+    list_
+        List the stored runs.
+    site
+        Write a static site into this folder: the runs, trends and admission tables.
+    last
+        How many of the latest runs the list and the site show. Default: 200.
+    suite
+        The suite file beside which the store lies. Default: backslide.yaml in this folder or above.
+    """
+    if list_ and (run is not None or reports.rendered):
+        raise UsageError("--list takes no run, and writes no report but --json.")
+    one = run is not None or reports != NO_REPORTS
+    if site and run is not None and reports == NO_REPORTS:
+        raise UsageError("--site shows all runs. For one run's page, use --html.")
+    reports.check()
+    screen = Screen()
+    with _store(suite) as store:
+        if not (rows := list_runs(store)):
+            raise _no_runs(store.path.parent)
+        if list_:
+            show_runs(screen, rows, last)
+            if reports.json:
+                listed = {"format_version": FORMAT_VERSION, "runs": rows[-last:]}
+                write_text(reports.json, dump_document(listed))
+        elif one or not site:
+            _report(screen, store, _chosen(rows, run, rendered=reports.rendered), reports)
+        if site:
+            index = write_site(store, site, last)
+            screen.line(f"Wrote {index}, with {count(len(rows[-last:]), 'run')}.")
+    return 0
+
+
+def _store(suite: Path | None) -> Store:
+    """The store of the suite, which this never creates. The suite itself need not be valid."""
+    path = find_suite(suite)
+    if path and not path.exists():
+        raise UsageError(f"{suite}: there is no such file")
+    root = path.parent if path else Path.cwd()
+    if not (root / FOLDER).is_dir():
+        raise _no_runs(root / FOLDER)
+    return Store(root)
+
+
+def _no_runs(folder: Path) -> UsageError:
+    return UsageError(f"no run is stored in {folder}. Use `backslide run` or `compare` first.")
+
+
+def _chosen(rows: Sequence[RunRow], run: int | None, *, rendered: bool) -> RunRow:
+    if run is not None and not (rows := [row for row in rows if row.id == run]):
+        raise UsageError(f"the store has no run {run}. See `backslide report --list`.")
+    if fitting := [row for row in rows if not rendered or row.command in REPORTABLE]:
+        return fitting[-1]
+    raise UsageError(
+        f"run {rows[-1].id} is of `{rows[-1].command}`, and only {', '.join(REPORTABLE)} have "
+        "JUnit, Markdown and HTML reports. Use --json or --site."
+    )
+
+
+def _report(screen: Screen, store: Store, row: RunRow, reports: ReportFlags) -> None:
+    screen.line((f"run {row.id} · backslide {row.command} · {when(row.date)}", "dim"))
+    show_stored(screen, store, row)
+    if reports.json:
+        write_text(reports.json, dump_document(run_document(store, row.id) or {}))
+    if reports.rendered:
+        replace(reports, json=None).write(stored_view(store, row).result)

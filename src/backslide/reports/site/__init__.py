@@ -1,0 +1,1 @@
+"""The store as static pages, which any file server can host."""

@@ -1,0 +1,101 @@
+"""Pass rates per mode from run to run, and what changed between runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from backslide.analysis.results import Tested
+from backslide.core.grades import Mode
+from backslide.monitor.weeks import percent
+from backslide.reports.plain import model_words
+from backslide.reports.site.chart import Chart, Mark, Point, round_up
+from backslide.reports.view import Cell
+from backslide.reports.wording import when
+
+FAMILIES = {"docs": "Docs drafts", "check": "Recorded exchanges"}
+"""These commands test other things than the suite's cases, so each has its own charts."""
+SUITE = "Pass rates"
+
+
+@dataclass(frozen=True, slots=True)
+class Passes:
+    """What the charts keep of one run."""
+
+    run: int
+    date: str
+    link: str
+    complete: bool
+    tested: Tested | None
+    """Of a comparison, the variant."""
+    cases_hash: str
+    modes: Mapping[Mode, Cell]
+
+
+def changes(runs: Sequence[Passes]) -> dict[int, list[tuple[str, str]]]:
+    """For each run, what differs from the run before it: a letter, and the same in words."""
+    found: dict[int, list[tuple[str, str]]] = {run.run: [] for run in runs}
+    answered: Tested | None = None
+    for before, run in zip([None, *runs], runs, strict=False):
+        if before and (old := before.tested) and (new := run.tested):
+            found[run.run] = _differences(old, new, answered)
+            if before.cases_hash != run.cases_hash:
+                found[run.run].append(("C", "cases changed"))
+        answered = run.tested if run.tested and run.tested.answered else answered
+    return found
+
+
+def _differences(old: Tested, new: Tested, answered: Tested | None) -> list[tuple[str, str]]:
+    """`answered` is the last version that got replies: an outage is no change of model."""
+    found = []
+    if old.model != new.model:
+        found.append(("M", f"model changed: {old.model} → {new.model}"))
+    elif answered and answered.model == new.model and new.answered:
+        if {a.model for a in answered.answered} != {a.model for a in new.answered}:
+            found.append(("M", f"model changed: {model_words(answered)} → {model_words(new)}"))
+    paths = sorted({*old.prompts, *new.prompts})
+    if edited := [path for path in paths if old.prompts.get(path) != new.prompts.get(path)]:
+        found.append(("P", f"prompt changed: {', '.join(edited)}"))
+    if old.params != new.params:
+        found.append(("S", "parameters changed"))
+    elif not found and old.hash != new.hash:
+        found.append(("S", "tools or endpoint changed"))
+    return found
+
+
+def pass_charts(runs: Sequence[Passes]) -> list[Chart]:
+    """A chart for each mode, on one scale. Runs are evenly spaced, since they come in bursts."""
+    changed = changes(runs)
+    marks = [
+        Mark(at, found[0][0], f"Run {run.run}: {'; '.join(words for _, words in found)}")
+        for at, run in enumerate(runs)
+        if (found := changed[run.run])
+    ]
+    points = {mode: _points(runs, mode) for mode in Mode}
+    lowest = min((point.value for some in points.values() for point in some), default=1)
+    return [
+        Chart(
+            title=mode,
+            latest=percent(some[-1].value) + " (incomplete)" * (some[-1].style == "incomplete"),
+            lines=[[point for point in some if point.style != "incomplete"]],
+            loose=[point for point in some if point.style == "incomplete"],
+            marks=marks,
+            span=(0, len(runs) - 1),
+            ends=(runs[0].date[:10], runs[-1].date[:10]),
+            scale=(1 - round_up(max(0.1, 1 - lowest)), 1),
+            tick=percent,
+        )
+        for mode, some in points.items()
+        if some
+    ]
+
+
+def _points(runs: Sequence[Passes], mode: Mode) -> list[Point]:
+    points = []
+    for at, run in enumerate(runs):
+        if (cell := run.modes.get(mode)) and cell.checked:
+            words = f"Run {run.run}, {when(run.date)}: {cell.passed:,} of {cell.checked:,} passed"
+            words += "" if run.complete else ", in an incomplete run"
+            style = cell.word.lower() if run.complete else "incomplete"
+            points.append(Point(at, cell.passed / cell.checked, words, style=style, link=run.link))
+    return points

@@ -1,0 +1,74 @@
+"""Tone over time: a chart for each series and category."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+
+from backslide.analysis.tone import PEOPLE, TonePoint
+from backslide.reports.plain import count
+from backslide.reports.site.chart import Chart, Mark, Point
+from backslide.reports.wording import when
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """Scores that can be compared: those of one judge under one wording of one rubric."""
+
+    last: TonePoint
+    since: str
+    current: bool
+    charts: list[Chart]
+
+
+def tone_series(points: Sequence[TonePoint]) -> list[Series]:
+    """By rubric, the current series first. `points` come oldest first."""
+    members: dict[str, list[TonePoint]] = defaultdict(list)
+    for point in points:
+        members[point.series].append(point)
+    current = {(point.rubric, point.judge == PEOPLE): point.series for point in points}.values()
+    found = [
+        Series(own[-1], own[0].date, name in current, _charts(own)) for name, own in members.items()
+    ]
+    return sorted(reversed(found), key=lambda series: (series.last.rubric, not series.current))
+
+
+def _charts(points: Sequence[TonePoint]) -> list[Chart]:
+    categories = sorted({point.category for point in points if point.category is not None})
+    charts = []
+    for category in [None, *categories] if len(categories) > 1 else [None]:
+        if not (own := [point for point in points if point.category == category]):
+            continue
+        charts.append(
+            Chart(
+                title="All cases" if category is None else category,
+                latest=_mean(own[-1]),
+                lines=[[_point(point) for point in own]],
+                marks=[
+                    Mark(_place(point), "V", f"{when(point.date)}: the model or prompt changed")
+                    for before, point in pairwise(own)
+                    if before.version != point.version
+                ],
+                span=(_place(points[0]), _place(points[-1])),
+                ends=(points[0].date[:10], points[-1].date[:10]),
+                scale=own[-1].scale,
+                tick="{:g}".format,
+            )
+        )
+    return charts
+
+
+def _point(point: TonePoint) -> Point:
+    words = f"{when(point.date)}: {_mean(point)} on {count(point.count, 'reply', 'replies')}"
+    return Point(_place(point), point.mean, words, (point.low, point.high))
+
+
+def _mean(point: TonePoint) -> str:
+    return f"{point.mean:.2f} ({point.low:.2f} to {point.high:.2f})"
+
+
+def _place(point: TonePoint) -> float:
+    return datetime.fromisoformat(point.date).timestamp()

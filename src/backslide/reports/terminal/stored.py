@@ -1,0 +1,53 @@
+"""The screens of `report`: the list of runs, and a stored run as its own command showed it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from backslide.analysis.comparison import Comparison
+from backslide.analysis.history import stored
+from backslide.analysis.results import Result
+from backslide.analysis.run import RunResult
+from backslide.analysis.tone import ToneResult
+from backslide.reports.plain import count
+from backslide.reports.terminal.compare import show_comparison
+from backslide.reports.terminal.run import show_run
+from backslide.reports.terminal.screen import STYLES, Part, Screen
+from backslide.reports.terminal.tone import show_tone
+from backslide.reports.wording import when
+from backslide.store.database import Store
+from backslide.store.runs import RunRow
+
+_SCREENS: dict[str, tuple[type[Result], Callable[[Screen, Any], None]]] = {
+    "run": (RunResult, show_run),
+    "check": (RunResult, show_run),
+    "docs": (RunResult, show_run),
+    "compare": (Comparison, show_comparison),
+    "blame": (Comparison, show_comparison),
+    "judge": (ToneResult, show_tone),
+}
+
+
+def show_stored(screen: Screen, store: Store, row: RunRow) -> None:
+    kind, show = _SCREENS.get(row.command, (Result, _show_verdict))
+    show(screen, stored(store, row.id, kind))
+
+
+def show_runs(screen: Screen, rows: Sequence[RunRow], last: int) -> None:
+    if earlier := rows[:-last]:
+        screen.line((f"{count(len(earlier), 'earlier run')}: raise --last to see them.", "dim"))
+    lines: list[list[Part]] = [
+        [
+            str(row.id),
+            when(row.date),
+            row.command,
+            (row.verdict, STYLES.get(row.verdict.upper(), "")),
+        ]
+        for row in rows[-last:]
+    ]
+    screen.table([["run", "date", "command", "verdict"], *lines], left=(1, 2, 3))
+
+
+def _show_verdict(screen: Screen, result: Result) -> None:
+    screen.ending(result, "--json writes the whole result")
