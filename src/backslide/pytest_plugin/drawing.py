@@ -1,0 +1,60 @@
+"""Draws a suite's selected cases once for a whole pytest run, however many workers it has."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+from pydantic import TypeAdapter
+
+from backslide.analysis.compare import compare
+from backslide.analysis.run import run
+from backslide.api.blocking import completed
+from backslide.core.errors import BackslideError
+from backslide.core.files import read_text, write_text
+from backslide.core.jsontext import digest, dump_json
+from backslide.pytest_plugin.endings import Drawn, Test, of_comparison, of_error, of_run
+from backslide.pytest_plugin.watching import WatchedEngine
+from backslide.suite.baseline import sides_of
+from backslide.suite.load import Suite
+
+
+def compares(config: pytest.Config) -> bool:
+    """Whether only regressions are to fail."""
+    options = ("compare", "base", "baseline", "baseline_model")
+    return any(config.getoption(f"backslide_{option}") for option in options)
+
+
+def drawn_once(config: pytest.Config, suite: Suite, tests: Sequence[Test]) -> Drawn:
+    """Under xdist, the first worker to ask draws for all, and the others read what it found.
+
+    Sharing replies through the store would not do: errors, and the replies of a `python:` target
+    with no version, are not reused from it, and the gate needs all cases in one place.
+    """
+    if not (worker := getattr(config, "workerinput", None)):
+        return _drawn(config, suite, tests)
+    own_folder = config.getoption("basetemp", None)
+    folder = Path(own_folder).parent if own_folder else Path(tempfile.gettempdir())
+    shared = folder / f"backslide-{digest(worker['testrunuid'], str(suite.path))[:32]}.json"
+    with FileLock(shared.with_suffix(".lock")):
+        if not shared.exists():
+            write_text(shared, dump_json(_drawn(config, suite, tests)))
+        return TypeAdapter(Drawn).validate_json(read_text(shared))
+
+
+def _drawn(config: pytest.Config, suite: Suite, tests: Sequence[Test]) -> Drawn:
+    option = config.option
+    engine = WatchedEngine(
+        suite, fresh=option.backslide_fresh, max_calls=option.backslide_max_calls
+    )
+    try:
+        if not compares(config):
+            return of_run(completed(engine, run), engine, tests)
+        prompts = [config.invocation_params.dir / name for name in option.backslide_baseline]
+        sides = sides_of(suite, option.backslide_base, prompts, option.backslide_baseline_model)
+        return of_comparison(completed(engine, lambda e: compare(e, sides)), engine, tests)
+    except BackslideError as error:
+        return of_error(engine.redactor().text(str(error)), tests)

@@ -1,0 +1,168 @@
+"""How each test ends, given what the engine found. The verdict is the command line's own."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from backslide.analysis.comparison import Comparison, Entry
+from backslide.analysis.entries import transcript
+from backslide.analysis.policy import gates
+from backslide.analysis.run import RunResult
+from backslide.api.results import printed
+from backslide.core.grades import Mode, Status, Verdict
+from backslide.core.jsontext import digest
+from backslide.core.redact import Redactor
+from backslide.core.types import CheckResult
+from backslide.engine.outcome import Outcome
+from backslide.pytest_plugin.watching import WatchedEngine
+from backslide.reports.plain import evidence_words
+from backslide.reports.terminal.compare import show_comparison
+from backslide.reports.terminal.run import show_run
+from backslide.reports.terminal.screen import Screen, inert
+from backslide.text.words import excerpt
+
+Test = tuple[Mode, str]
+"""A mode, and a case's id."""
+
+_LINES_SHOWN = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """`xfailed` is for a check that failed, and does not stop a build."""
+
+    outcome: Literal["passed", "failed", "xfailed", "skipped", "error"]
+    message: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Drawn:
+    """The command line's screen, and each test's ending. All of it is masked and safe to print."""
+
+    summary: str
+    endings: dict[str, Ending]
+
+    def ending(self, mode: Mode, case: str) -> Ending:
+        return self.endings.get(_key(mode, case)) or Ending("error", "this case was not drawn")
+
+
+def of_error(problem: str, tests: Sequence[Test]) -> Drawn:
+    ending = Ending("error", inert(problem))
+    return Drawn(f"error: {ending.message}", {_key(*test): ending for test in tests})
+
+
+def of_run(result: RunResult, engine: WatchedEngine, tests: Sequence[Test]) -> Drawn:
+    redactor = engine.redactor()
+
+    def ending(mode: Mode, case: str) -> Ending:
+        seen = engine.seen[case]
+        failed = [
+            (o, c) for o in seen for c in o.checks if c.mode is mode and c.status is Status.FAIL
+        ]
+        if gating := [(o, check) for o, check in failed if gates(check, result.gate_level)]:
+            outcome = gating[0][0]
+            reasons = [_reason(check, redactor) for o, check in failed if o is outcome]
+            return Ending("failed", _failure(reasons, outcome, redactor))
+        flagged = [_reason(check, redactor) for _, check in failed]
+        return _undecided(mode, seen, redactor) or _tolerated(flagged) or _plain(mode, seen, result)
+
+    endings = {test: ending(*test) for test in tests}
+    return _drawn(printed(lambda screen: show_run(screen, result)), endings, result.problems)
+
+
+def of_comparison(result: Comparison, engine: WatchedEngine, tests: Sequence[Test]) -> Drawn:
+    redactor = engine.redactor()
+    stopped = result.verdict in (Verdict.BLOCK, Verdict.REVIEW)
+    listed: dict[Test, list[tuple[str, Entry]]] = defaultdict(list)
+    for title, entries in {
+        "" if stopped else "regressed, within the suite's limits": result.regressions,
+        "accepted": result.accepted,
+        "flagged": result.flags,
+        "already failing": result.already_failing,
+    }.items():
+        for entry in entries:
+            listed[entry.mode, entry.case].append((title, entry))
+
+    def ending(mode: Mode, case: str) -> Ending:
+        seen, entries = engine.seen[case], listed[mode, redactor.text(case)]
+        if regressions := [entry for title, entry in entries if not title]:
+            return Ending("failed", _regression(regressions))
+        if not seen:
+            return Ending("skipped", "not compared: its prompt is new, so it has no baseline")
+        known = [f"{title}: {entry.check}: {entry.reason}" for title, entry in entries]
+        return _undecided(mode, seen, redactor) or _tolerated(known) or _plain(mode, seen, result)
+
+    endings = {test: ending(*test) for test in tests}
+    summary = printed(lambda screen: show_comparison(screen, result))
+    return _drawn(summary, endings, [*result.breaches, *result.problems])
+
+
+def _drawn(summary: str, endings: dict[Test, Ending], problems: Sequence[str]) -> Drawn:
+    """Where the suite as a whole has a problem that no test shows, its first test shows it."""
+    first = next((test for test in endings if test[0] is not Mode.TONE), None)
+    if first and problems and not any(e.outcome in ("failed", "error") for e in endings.values()):
+        endings[first] = Ending("error", inert(f"the suite is no pass: {'; '.join(problems)}"))
+    return Drawn(summary, {_key(*test): ending for test, ending in endings.items()})
+
+
+def _undecided(mode: Mode, seen: Sequence[Outcome], redactor: Redactor) -> Ending | None:
+    for outcome in seen:
+        if outcome.error:
+            return Ending("error", inert(redactor.text(f"no reply: {outcome.error}")))
+        for check in outcome.checks:
+            if check.mode is mode and check.status is Status.ERROR:
+                message = inert(redactor.text(f"{check.name} could not decide: {check.detail}"))
+                return Ending("skipped" if mode is Mode.TONE else "error", message)
+    return None
+
+
+def _tolerated(reasons: Sequence[str]) -> Ending | None:
+    return Ending("xfailed", inert(excerpt("; ".join(reasons), 400))) if reasons else None
+
+
+def _plain(mode: Mode, seen: Sequence[Outcome], result: RunResult | Comparison) -> Ending:
+    """A pass, if any check of this mode decided anything."""
+    decided = (c for o in seen for c in o.checks if c.mode is mode and c.status is not Status.SKIP)
+    if mode is Mode.DRIFT or any(decided):
+        return Ending("passed")
+    if mode in result.never_tested:
+        return Ending("skipped", f"{mode}: never tested: none of its checks applied to any reply")
+    return Ending("skipped", f"{mode}: none of its checks applied to this reply")
+
+
+def _reason(check: CheckResult, redactor: Redactor) -> str:
+    return redactor.text(f"{check.name} ({check.severity}): {check.reason}")
+
+
+def _failure(reasons: Sequence[str], outcome: Outcome, redactor: Redactor) -> str:
+    def show(screen: Screen) -> None:
+        for reason in reasons:
+            screen.line(excerpt(reason, 1000))
+        screen.line(f"  {outcome.case.where}")
+        if outcome.case.query:
+            screen.quote(redactor.text(outcome.case.query), ">")
+        screen.quote(redactor.text(transcript(outcome)), limit=_LINES_SHOWN)
+
+    return printed(show)
+
+
+def _regression(entries: Sequence[Entry]) -> str:
+    def show(screen: Screen) -> None:
+        for entry in entries:
+            grounds = ", ".join(filter(None, [entry.severity, evidence_words(entry.evidence)]))
+            screen.line(f"{entry.check} ({grounds}): {excerpt(entry.reason, 1000)}")
+        first = entries[0]
+        screen.line(f"  {first.file}:{first.line}" if first.line else f"  {first.file}")
+        screen.quote(first.query, ">")
+        screen.quote(first.baseline, "-", limit=_LINES_SHOWN)
+        screen.quote(first.variant, "+", limit=_LINES_SHOWN)
+
+    return printed(show)
+
+
+def _key(mode: Mode, case: str) -> str:
+    """A hash, since an id can hold a secret and workers share these through a file."""
+    return f"{mode}:{digest(case)}"

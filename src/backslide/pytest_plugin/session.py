@@ -1,0 +1,86 @@
+"""The hooks of a pytest run that has a suite file in it."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from backslide.core.grades import Mode
+from backslide.pytest_plugin import WORKER_OUTPUT
+from backslide.pytest_plugin.expressions import mistyped_mode
+
+if TYPE_CHECKING:
+    from backslide.pytest_plugin.endings import Drawn
+
+OURS = pytest.StashKey[bool]()
+"""Marks the tests that come from a suite file."""
+
+
+class Session:
+    def __init__(self) -> None:
+        self.drawn: dict[str, Drawn] = {}
+        self._summaries: dict[str, str] = {}
+        self._skipped = False
+        self._checked = False
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> Session:
+        """This run's Session. The first call adds its hooks, and the modes as markers."""
+        if not isinstance(session := config.pluginmanager.get_plugin(__name__), cls):
+            config.pluginmanager.register(session := cls(), __name__)
+            for mode in Mode:
+                config.addinivalue_line("markers", f"{mode}: Backslide's {mode} checks")
+        return session
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
+        expression = config.getoption("markexpr")
+        if not (expression and any(OURS in item.stash for item in items)):
+            return
+        markers = {line.split(":")[0].split("(")[0].strip() for line in config.getini("markers")}
+        markers |= {marker.name for item in items for marker in item.iter_markers()}
+        only_suites = all(OURS in item.stash for item in items)
+        if problem := mistyped_mode(expression, markers, only_suites=only_suites):
+            raise pytest.UsageError(f"-m: {problem}")
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if OURS in item.stash and report.skipped and isinstance(report.longrepr, tuple):
+            # pytest would name the line of this plugin that skipped, which helps nobody.
+            report.longrepr = (str(item.path), 1, report.longrepr[2])
+            self._skipped = not item.config.getoption("setuponly", False)
+        elif report.when == "call" and not isinstance(report.longrepr, tuple):
+            self._checked = True
+
+    def hear_from_worker(self, output: dict[str, Any]) -> None:
+        self._summaries |= output["summaries"]
+        self._skipped |= output["skipped"]
+        self._checked |= output["checked"]
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._summaries |= {name: drawn.summary for name, drawn in self.drawn.items()}
+        if (output := getattr(session.config, "workeroutput", None)) is not None:
+            output[WORKER_OUTPUT] = {
+                "summaries": self._summaries,
+                "skipped": self._skipped,
+                "checked": self._checked,
+            }
+        elif self._all_skipped and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        for name, summary in sorted(self._summaries.items()):
+            terminalreporter.section(name)
+            for line in summary.split("\n"):
+                terminalreporter.line(line)
+        if self._all_skipped:
+            terminalreporter.line("backslide: nothing was checked, so this is no pass.", red=True)
+
+    @property
+    def _all_skipped(self) -> bool:
+        return self._skipped and not self._checked
