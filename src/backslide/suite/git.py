@@ -62,6 +62,8 @@ def last_edit(root: Path, names: Sequence[str]) -> str | None:
 
 def _default_branches(root: Path) -> list[str]:
     remote = _line(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD") or ""
+    if "*" not in (_line(root, "config", "--get-all", "remote.origin.fetch") or ""):
+        remote = ""  # A clone of one branch calls that branch the default, whichever it is.
     names = [os.environ.get("GITHUB_BASE_REF"), remote.removeprefix("origin/"), "main", "master"]
     return [ref for name in [*names, "trunk"] if name for ref in (f"origin/{name}", name)]
 

@@ -170,7 +170,7 @@ def _slip(name: str) -> str | None:
 def near_miss(name: str, known: Collection[str]) -> str | None:
     """The known name that is a letter or two away."""
     alike = [word for word in known if len(word) > 3 and abs(len(word) - len(name)) <= 2]
-    return nearest(name, alike, 0.8)
+    return nearest(name, alike, 0.75)
 
 
 @lru_cache(maxsize=1024)

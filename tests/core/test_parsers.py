@@ -1,0 +1,42 @@
+"""The JSON and YAML parsers."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from backslide.core.errors import UsageError
+from backslide.core.jsontext import JsonError, dump_document, parse_json
+from backslide.core.yamltext import parse_yaml
+
+text = st.text(st.characters(codec="utf-8", max_codepoint=0xFFFF), max_size=10)
+values = st.recursive(
+    st.none() | st.booleans() | st.integers(-(10**9), 10**9) | text,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(text, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(text, values, min_size=1, max_size=3))
+def test_a_document_written_in_pieces_reads_back(value):
+    assert parse_json("".join(dump_document(value))) == value
+
+
+@given(values)
+def test_yaml_reads_json_as_json_does(value):
+    assert parse_yaml(json.dumps(value), "x.yaml") == value
+
+
+@given(st.text("ab:-[]{},&*!|>'\"#%@ \n\t?<1.", max_size=25))
+def test_any_yaml_is_read_or_refused_with_a_line(typed):
+    try:
+        json.dumps(parse_yaml(typed, "x.yaml"))
+    except UsageError as error:
+        assert str(error).split(":")[1].isdigit()
+
+
+@pytest.mark.parametrize("bad", ['{"a": NaN}', '{"a": 1, "a": 2}', "[" * 5000, "1" * 5000, ""])
+def test_json_is_strict(bad):
+    with pytest.raises(JsonError):
+        parse_json(bad)

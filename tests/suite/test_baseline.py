@@ -1,0 +1,104 @@
+"""Where the old side of a comparison comes from, with real git."""
+
+import pytest
+
+
+def sent(server):
+    return sorted((asked.body["model"], asked.system) for asked in server.requests)
+
+
+def test_flags_alone_stand_in_for_a_suite_file(project, server):
+    project.write("v1.txt", "Old.")
+    project.write("v2.txt", "New.")
+    project.write("q.jsonl", [{"query": "Hi", "category": "greeting"}])
+    flags = ["--baseline", "v1.txt", "--prompt", "v2.txt", "--cases", "q.jsonl"]
+    ran = project.json("compare", *flags, "--model", "anthropic:m")
+    assert (ran.code, sent(server)) == (0, [("m", "New."), ("m", "Old.")])
+    assert [side["label"] for side in ran.result["tested"]] == ["v1.txt", "v2.txt"]
+
+
+def test_the_default_is_the_merge_base_with_its_model_parameters_and_tools(project, server):
+    old = {"name": "openai:old", "params": {"temperature": 0}}
+    project.suite(text="Fork.", model=old, tools=[{"name": "find", "description": "Old words."}])
+    project.commit()
+    project.git("branch", "feature")
+    project.write("prompt.txt", "Later on main.")
+    project.commit()
+    project.git("switch", "feature")
+    project.suite(text="Mine.", model="openai:new", tools=[{"name": "find", "description": "New."}])
+
+    assert project.cli("compare").code == 0
+
+    bodies = {asked.system: asked.body for asked in server.requests}
+    assert (bodies["Fork."]["model"], bodies["Fork."]["temperature"]) == ("old", 0)
+    assert bodies["Fork."]["tools"][0]["function"]["description"] == "Old words."
+    assert (bodies["Mine."]["model"], "temperature" in bodies["Mine."]) == ("new", False)
+
+
+def test_a_preamble_is_tested_against_every_feature_and_a_feature_alone_against_itself(project):
+    for name in "ab":
+        project.write(f"sub/{name}.txt", f"Feature {name}.")
+        project.write(f"sub/cases/{name}.yaml", f"prompt: [all.txt, {name}.txt]\ncases: [Hi]")
+    project.write("sub/all.txt", "Preamble.\n")
+    project.write("sub/backslide.yaml", "model: openai:m\ncases: cases\ndrift: false")
+    project.commit()
+    project.write("sub/a.txt", "Changed.")
+    assert project.json("compare", "--suite", "sub").result["calls"]["made"] == 3
+    project.write("sub/all.txt", "New preamble.\n")
+    assert project.json("compare", "--suite", "sub").result["calls"]["made"] == 2
+    assert project.server.requests[-1].system.startswith("New preamble.\n\n")
+
+
+def test_a_baseline_model(project, server):
+    project.suite()
+    assert project.cli("compare", "--baseline-model", "openai:old").code == 0
+    assert [model for model, _ in sent(server)] == ["old", "test"]
+
+
+def test_no_change_is_not_called_a_tested_change(project, server):
+    project.suite()
+    project.commit()
+    project.write("prompt.txt", b"\xef\xbb\xbfBe helpful.")
+    ran = project.json("compare")
+    assert (ran.code, ran.result["changed"], len(server.requests)) == (0, False, 1)
+    assert "no change was tested" in ran.out
+
+
+def test_a_new_prompt_says_what_to_do(project):
+    project.commit()
+    project.suite()
+    ran = project.cli("compare")
+    assert ran.code == 2
+    assert "prompt.txt is not in main" in ran.err
+    assert "backslide run" in ran.err
+
+
+def test_a_new_feature_is_named_and_the_rest_compared(project):
+    project.write("cases/old.jsonl", [{"query": "Hi"}])
+    project.suite("cases")
+    project.commit()
+    project.write("new.txt", "New.")
+    project.write("cases/new.yaml", "prompt: new.txt\ncases: [{id: fresh, query: Hi}]")
+    ran = project.json("compare")
+    assert (ran.result["not_compared"], ran.result["total_tests"]) == (["fresh"], 1)
+    assert "have no baseline" in ran.out
+
+
+def test_a_shallow_clone_says_what_to_do(project, monkeypatch):
+    project.suite()
+    project.commit()
+    project.git("switch", "-c", "feature")
+    project.commit("More")
+    project.git("clone", "--depth=1", project.root.as_uri(), "../clone")
+    monkeypatch.chdir(project.root.parent / "clone")
+    ran = project.cli("compare")
+    assert ran.code == 2
+    assert "fetch-depth: 0" in ran.err
+
+
+@pytest.mark.parametrize("ref", ["nope", "--output=x"])
+def test_an_unknown_ref(project, ref):
+    project.suite()
+    assert "this is no repository" in project.cli("compare").err
+    project.commit()
+    assert f'git does not know "{ref}"' in project.cli("compare", f"--base={ref}").err
