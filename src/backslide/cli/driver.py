@@ -40,7 +40,9 @@ def drive(
                 result = await work(engine)
             show(Screen(), result)
             reports.write(result)
-            record(engine.store, result)
+            number = record(engine.store, result)
+            if result.command == "run":
+                Screen().line((f"Stored as run {number}.", "dim"))
             return result.verdict.exit_code
 
     return asyncio.run(main())

@@ -53,7 +53,7 @@ class Engine:
         self.suite = suite
         self.checker = Checker(suite)
         self.caller = Caller(
-            suite.root, lambda: self._replies, suite.settings.concurrency, max_calls
+            suite.root, lambda: self.replies, suite.settings.concurrency, max_calls
         )
         self.answered: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
         """For each version's label, the replies by endpoint and exact model string."""
@@ -78,7 +78,7 @@ class Engine:
         return Store(self.suite.root)
 
     @cached_property
-    def _replies(self) -> Replies:
+    def replies(self) -> Replies:
         return Replies(self.store, self.suite.settings.cache_days, fresh=self._fresh)
 
     def service(self, name: str) -> Any:
