@@ -1,0 +1,1 @@
+"""Finds the edits that cause a comparison's regressions."""

@@ -1,0 +1,48 @@
+"""The patch that reverts the guilty edits, and the comparison that vouches for it."""
+
+from __future__ import annotations
+
+from collections.abc import Set
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from backslide.analysis.compare import compare
+from backslide.analysis.edits.changes import Changes
+from backslide.analysis.edits.edit import Edit
+from backslide.analysis.edits.patch import git_patch
+from backslide.analysis.edits.revert import reverted
+from backslide.analysis.edits.rewrite import NoPatch
+from backslide.core.errors import UsageError
+from backslide.core.files import write_text
+from backslide.core.grades import Verdict
+from backslide.engine.engine import Engine
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """What became of `--patch`. The patch's text is in its file alone, since it is not masked."""
+
+    patch: str | None
+    """The file that was written, if one was."""
+    recommended: bool = False
+    """The patched version was compared with the baseline on every case, and passed."""
+    total_tests: int = 0
+    still_regressed: tuple[str, ...] = ()
+    note: str = ""
+
+
+async def repair(engine: Engine, changes: Changes, guilty: Set[Edit], path: Path) -> Repair:
+    if not guilty:
+        return Repair(None, note="no edit was found guilty")
+    try:
+        version, texts = reverted(engine.suite, changes, guilty)
+        engine.prepare([version], changes.sides.cases)
+        patch = git_patch(engine.suite.root, texts)
+    except (NoPatch, UsageError) as error:
+        return Repair(None, note=str(error))
+    write_text(path, patch)
+    after = await compare(engine, replace(changes.sides, variant=version))
+    left = tuple(dict.fromkeys(entry.case for entry in after.regressions))
+    well = after.verdict is Verdict.PASS and not left
+    note = "; ".join([*after.breaches, *after.problems])
+    return Repair(str(path), well, after.total_tests, left, note)

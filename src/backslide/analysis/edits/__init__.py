@@ -1,0 +1,1 @@
+"""The difference between two versions as edits, any of which can be applied or reverted."""

@@ -1,0 +1,37 @@
+"""GitHub Actions annotations on the lines that blame found guilty."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from backslide.analysis.comparison import Blame
+from backslide.reports.plain import count, visible
+from backslide.reports.terminal.blame import edit_kind
+from backslide.suite.git import top_level
+
+_CASES_NAMED = 5
+_IN_MESSAGE = {ord(character): f"%{ord(character):02X}" for character in "%\r\n"}
+_IN_PROPERTY = _IN_MESSAGE | {ord(character): f"%{ord(character):02X}" for character in ":,"}
+
+
+def annotations(blames: Iterable[Blame], root: Path) -> Iterator[str]:
+    """A workflow command for each guilty edit of the suite in `root`. None quotes the prompt."""
+    top = top_level(root) or Path.cwd()
+    for found in blames:
+        named = ", ".join(found.cases[:_CASES_NAMED]) + ", ..." * (len(found.cases) > _CASES_NAMED)
+        others = len(found.edits) - 1
+        for edit in found.edits:
+            properties = {"title": "Backslide: this edit causes a regression"}
+            path = (root / edit.file).resolve()
+            if edit.line and path.is_relative_to(top):
+                place = {"file": path.relative_to(top).as_posix(), "line": str(edit.line)}
+                properties = place | properties
+            message = (
+                f"What was {edit_kind(edit)} in {edit.file}"
+                + f", together with {count(others, 'other edit')}," * bool(others)
+                + f" breaks {', '.join(found.checks)} in {count(len(found.cases), 'case')}: "
+                + f"{named} (verified both ways)."
+            )
+            listed = (f"{k}={visible(v).translate(_IN_PROPERTY)}" for k, v in properties.items())
+            yield f"::error {','.join(listed)}::{visible(message).translate(_IN_MESSAGE)}"

@@ -1,0 +1,79 @@
+"""The screen for `blame`."""
+
+from __future__ import annotations
+
+from backslide.analysis.blame.repair import Repair
+from backslide.analysis.blame.run import Blamed, places
+from backslide.analysis.comparison import Blame, BlamedEdit
+from backslide.reports.plain import comparison_verdict, count
+from backslide.reports.terminal.compare import show_findings
+from backslide.reports.terminal.screen import Screen
+
+_LINES_SHOWN = 12
+
+
+def show_blame(screen: Screen, result: Blamed) -> None:
+    show_findings(screen, result)
+    if result.blame:
+        edits, calls = count(result.total_edits, "edit"), count(result.blame_calls, "call")
+        screen.line(("blame: ", "bold"), f"{edits} searched in {calls}")
+    for found in result.blame:
+        (_show_cause if found.verified else _show_dead_end)(screen, found, result.total_edits)
+    if result.repair:
+        screen.line(("patch: ", "bold"), _repair_words(result.repair))
+    screen.ending(result, comparison_verdict(result))
+
+
+def edit_kind(edit: BlamedEdit) -> str:
+    if not (edit.before and edit.after):
+        return "removed" if edit.before else "added"
+    if edit.before == edit.after:
+        return "moved"
+    return "respaced" if edit.before.split() == edit.after.split() else "changed"
+
+
+def _show_cause(screen: Screen, found: Blame, total: int) -> None:
+    several = len(found.edits) > 1
+    what = f"{len(found.edits)} edits, only together" if several else places(found.edits)
+    screen.line("  caused by ", (what, "bold"), " (verified both ways)")
+    for edit in found.edits:
+        kind = edit_kind(edit)
+        if several:
+            screen.line(f"  {places([edit])}")
+        if kind == "moved":
+            screen.quote(edit.after, "moved:", "yellow", None)
+            continue
+        for marker, style, text in (("-", "red", edit.before), ("+", "green", edit.after)):
+            if text:
+                shown = text.replace("\n", "\\n") if kind == "respaced" else text
+                long = shown.count("\n") >= _LINES_SHOWN
+                screen.quote(shown, marker, style, _LINES_SHOWN if long else None)
+    screen.listed(f"  breaks {', '.join(found.checks)} in", found.cases)
+    if found.note:
+        screen.line(f"  {found.note}")
+    screen.line()
+
+
+def _show_dead_end(screen: Screen, found: Blame, total: int) -> None:
+    screen.listed(f"  no edit is blamed for {', '.join(found.checks)} in", found.cases)
+    screen.line(f"  {found.note}")
+    if found.ruled_out:
+        share = f"{len(found.ruled_out)} of {count(total, 'edit')}"
+        screen.line(f"  Ruled out {share}, since it breaks without them: {places(found.ruled_out)}")
+    else:
+        screen.line("  No edit is ruled out.")
+    screen.line()
+
+
+def _repair_words(repair: Repair) -> str:
+    if repair.patch is None:
+        return f"none written: {repair.note}."
+    total = count(repair.total_tests, "case")
+    if repair.recommended:
+        return f"with it, no regression in {total}. Apply it: git apply {repair.patch}"
+    if left := repair.still_regressed:
+        some = ", ".join(left[:5]) + ", ..." * (len(left) > 5)
+        why = f"with it, {len(left):,} of {total} would still regress ({some})"
+    else:
+        why = f"it did not pass the whole suite: {repair.note}"
+    return f"{repair.patch} is written, but NOT recommended: {why}."
