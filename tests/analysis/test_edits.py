@@ -11,7 +11,16 @@ from backslide.analysis.edits.values import ValueEdits
 from backslide.core.files import parse_data
 from backslide.core.jsontext import dump_json
 
-WORDS = ["Be kind.", "Be brief.", "Use JSON", "- Cite it.", "# Rules", "{{ a.b }}", "用中文。", "é!"]
+WORDS = [
+    "Be kind.",
+    "Be brief.",
+    "Use JSON",
+    "- Cite it.",
+    "# Rules",
+    "{{ a.b }}",
+    "用中文。",
+    "é!",
+]
 GAPS = [" ", "  ", "\n", "\n\n", "\n  ", "\t", "\u2028", ""]
 PROMPTS = st.lists(st.sampled_from(WORDS + GAPS), max_size=16).map("".join) | st.text(max_size=30)
 VALUES = st.recursive(

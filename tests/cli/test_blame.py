@@ -108,7 +108,9 @@ def test_a_shared_preamble_is_one_edit_and_other_features_edits_are_free(project
     for name in "xy":
         project.write(f"{name}.txt", "One. Two.")
         cases = [{"id": name, "query": name}]
-        project.write(f"cases/{name}.json", {"prompt": ["prompt.txt", f"{name}.txt"], "cases": cases})
+        project.write(
+            f"cases/{name}.json", {"prompt": ["prompt.txt", f"{name}.txt"], "cases": cases}
+        )
     project.commit()
     project.write("prompt.txt", NEW)
     project.write("y.txt", "Three. Four.")

@@ -18,7 +18,7 @@ from backslide.cli.options import (
 from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.core.files import check_writable
 from backslide.engine.engine import Engine
-from backslide.reports.annotations import annotations
+from backslide.reports.annotations import workflow_commands
 from backslide.reports.plain import count
 from backslide.reports.terminal.blame import show_blame
 from backslide.reports.terminal.screen import Screen
@@ -65,7 +65,7 @@ def blame(
     def show(screen: Screen, result: analysis.Blamed) -> None:
         show_blame(screen, result)
         if os.environ.get("GITHUB_ACTIONS") == "true":
-            for command in annotations(result.blame, suite.root):
+            for command in workflow_commands(result.blame, suite.root):
                 print(command)  # Screen would disarm it.
 
     return drive(

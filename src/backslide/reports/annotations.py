@@ -15,7 +15,7 @@ _IN_MESSAGE = {ord(character): f"%{ord(character):02X}" for character in "%\r\n"
 _IN_PROPERTY = _IN_MESSAGE | {ord(character): f"%{ord(character):02X}" for character in ":,"}
 
 
-def annotations(blames: Iterable[Blame], root: Path) -> Iterator[str]:
+def workflow_commands(blames: Iterable[Blame], root: Path) -> Iterator[str]:
     """A workflow command for each guilty edit of the suite in `root`. None quotes the prompt."""
     top = top_level(root) or Path.cwd()
     for found in blames:

@@ -59,7 +59,9 @@ class Regression:
             raise NoEvidence(f"{self.check} could not decide: {result and result.detail}")
         if not gates(result, self._engine.suite.settings.gate.level):
             return False
-        if all_checks()[self.check].on_sight and (old := (await self._baseline()).result(self.check)):
+        if all_checks()[self.check].on_sight and (
+            old := (await self._baseline()).result(self.check)
+        ):
             return not {f.cause for f in result.findings} <= {f.cause for f in old.findings}
         return True
 

@@ -32,9 +32,7 @@ class Blamed(Comparison):
     repair: Repair | None = None
 
 
-async def blame(
-    engine: Engine, sides: Sides, whole: Changes, patch: Path | None = None
-) -> Blamed:
+async def blame(engine: Engine, sides: Sides, whole: Changes, patch: Path | None = None) -> Blamed:
     """`sides` holds the cases to compare, and `whole` the changes to every case of the suite."""
     comparison = await compare(engine, sides)
     before = engine.caller.calls.made
@@ -78,7 +76,9 @@ def _clusters(engine: Engine, changes: Changes, comparison: Comparison) -> list[
         clusters[place.get((entry.case, entry.check), len(place)), entry.check].append(entry)
     return [
         [
-            Regression(engine, changes, cases[e.case], e.check, e.evidence.pairs if e.evidence else 0)
+            Regression(
+                engine, changes, cases[e.case], e.check, e.evidence.pairs if e.evidence else 0
+            )
             for e in _most_telling_first(clusters[key])
         ]
         for key in sorted(clusters, key=lambda key: key[0])
@@ -134,7 +134,9 @@ def _unexplained(changes: Changes, groups: Sequence[Group]) -> Iterable[Blame]:
         if not (found := group.explanation).causes:
             alike[_why_not(changes, found), found.not_needed].append(group)
     for (note, not_needed), own in alike.items():
-        yield Blame(_cases(changes, own), False, (), _checks(own), _edits(changes, not_needed), note)
+        yield Blame(
+            _cases(changes, own), False, (), _checks(own), _edits(changes, not_needed), note
+        )
 
 
 def _why_not(changes: Changes, found: Explanation) -> str:

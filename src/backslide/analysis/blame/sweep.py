@@ -76,7 +76,9 @@ async def _spread(group: Group, others: list[Oracle], each: Each, *, mixed: bool
         group.tested += sample
         group.untested += reached[SPOT_CHECKS:]
     else:
-        group.tested += [o for o, fit in zip(reached, await each(reached, fits), strict=True) if fit]
+        group.tested += [
+            o for o, fit in zip(reached, await each(reached, fits), strict=True) if fit
+        ]
     placed = {*group.tested, *group.untested}
     return [oracle for oracle in others if oracle not in placed]
 

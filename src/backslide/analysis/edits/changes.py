@@ -80,7 +80,9 @@ class Changes:
         old, new = self.sides.baseline.model, self.sides.variant.model
         model = new if self._model is None or self._model in chosen else old
         features = {name: self._parts[name].feature(chosen) for name in files or self._parts}
-        return Version(label, replace(model, params=self._params.value(chosen)), Feature(), features)
+        return Version(
+            label, replace(model, params=self._params.value(chosen)), Feature(), features
+        )
 
     def _parts_of(self, case_file: str, old: Feature, new: Feature) -> _Parts:
         source = self.places.source("tools", case_file)

@@ -37,15 +37,15 @@ def git_patch(root: Path, texts: Mapping[str, str]) -> str:
 
 
 def _saved_like(saved: str, text: str) -> str:
-    """`text` with the saved file's byte-order mark and line endings. Equal lines keep theirs."""
+    """`text` with the saved file's byte-order mark and line endings."""
     body = saved.removeprefix(_BOM)
     kept, wanted = _SAVED_LINE.findall(body), _GIT_LINE.findall(text)
-    endings = _ENDING.findall(body)
-    usual = max(dict.fromkeys(endings), key=endings.count, default="\n")
-    lines = [line.replace("\n", usual) for line in wanted]
+    endings = _ENDING.findall(body) or ["\n"]
     plain = [_ENDING.sub("\n", line) for line in kept]
-    for i, j, size in SequenceMatcher(None, plain, wanted, autojunk=False).get_matching_blocks():
-        lines[j : j + size] = kept[i : i + size]
+    lines = []
+    for tag, i, j, k, m in SequenceMatcher(None, plain, wanted, autojunk=False).get_opcodes():
+        ending = endings[min(i, len(endings) - 1)]
+        lines += kept[i:j] if tag == "equal" else [ln.replace("\n", ending) for ln in wanted[k:m]]
     return _BOM * saved.startswith(_BOM) + "".join(lines)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Set
@@ -111,7 +110,7 @@ class ProseEdits:
             after = "" if slot.new is None else self._new.pieces[slot.new]
             if slot.edit is None and before != after:
                 if slot.new is not None:
-                    line = self._line(slot.new, len(os.path.commonprefix([before, after])))
+                    line = self._line(slot.new, _first_difference(before, after))
                 elif previous and slot.old and "\n" not in self._old.gaps[slot.old - 1]:
                     line = self._line(previous, len(self._new.pieces[previous]))
                 else:
@@ -130,3 +129,8 @@ class ProseEdits:
 
     def _line(self, index: int, offset: int = 0) -> int:
         return self._new.line(self._new.spans[index][0] + offset)
+
+
+def _first_difference(left: str, right: str) -> int:
+    shorter = min(len(left), len(right))
+    return next((at for at in range(shorter) if left[at] != right[at]), shorter)
