@@ -1,15 +1,24 @@
-"""Checks recorded exchanges."""
+"""Checks recorded exchanges, in this process or on workers."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import groupby
+from pathlib import Path
 
 from backslide.analysis.run import CaseResult, RunResult, Summary
 from backslide.core.errors import UsageError
-from backslide.core.types import Case
+from backslide.core.types import Case, CheckResult
 from backslide.engine.engine import Engine
-from backslide.suite.load import Suite
+from backslide.engine.outcome import Outcome
+from backslide.engine.workers import Cluster, spread
+from backslide.suite.casefiles import CaseFile, read_case_file
+from backslide.suite.load import Suite, with_cases
 from backslide.suite.requests import context_text
+
+_PARTS, _LARGEST_PART = 16, 2000
 
 
 def as_recorded(case: Case, suite: Suite) -> Case:
@@ -23,7 +32,29 @@ def as_recorded(case: Case, suite: Suite) -> Case:
     )
 
 
-async def check_recorded(engine: Engine) -> RunResult:
+def with_recorded(suite: Suite, names: Sequence[str]) -> Suite:
+    """The suite with these files' cases. An id that an earlier file has too becomes `id@file`."""
+    cases: dict[str, Case] = {}
+    files, features, notes = {}, {}, []
+    for name in names:
+        file = read_case_file(suite.root, name)
+        if next(file.cases(replace(suite.scope, strict=False)), None) is None:
+            notes.append(f"{name} holds no cases.")
+            continue
+        own = with_cases(suite, [file])
+        files[name] = file.settings
+        features |= own.features
+        for case in own.cases:
+            while case.id in cases:
+                case = replace(case, id=f"{case.id}@{name}")
+            cases[case.id] = case
+    if not cases:
+        raise UsageError(f"{', '.join(names)}: there are no cases")
+    found = tuple(cases.values())
+    return replace(suite, files=files, features=features, cases=found, notes=tuple(notes))
+
+
+async def check_recorded(engine: Engine, cluster: Cluster | None = None) -> RunResult:
     suite, summary = engine.suite, Summary(engine.suite)
     if bare := next((case for case in suite.cases if case.recorded is None), None):
         raise UsageError(
@@ -31,10 +62,74 @@ async def check_recorded(engine: Engine) -> RunResult:
             "use `backslide run`."
         )
     engine.prepare([], suite.cases)
-
-    async def check(case: Case) -> CaseResult:
-        assert case.recorded
-        return summary.add(await engine.check(as_recorded(case, suite), case.recorded))
-
-    result = summary.result("check", await engine.each("checking", suite.cases, check), live=False)
+    if cluster is None:
+        checked = await _check(engine, suite, suite.cases)
+    else:
+        checked = []
+        async with spread(cluster, engine, _check_part, _parts(suite)) as results:
+            async for found, leaked in results:
+                checked += found
+                engine.checker.leaked |= leaked
+    cases: list[CaseResult] = [
+        summary.add(Outcome(as_recorded(case, suite), case.recorded, checks))
+        for case, checks in zip(suite.cases, checked, strict=True)
+    ]
+    result = summary.result("check", cases, live=False)
     return engine.redactor().everything(replace(result, calls=engine.caller.calls))
+
+
+Checked = list[tuple[CheckResult, ...]]
+
+
+async def _check(engine: Engine, suite: Suite, cases: Sequence[Case]) -> Checked:
+    async def check(case: Case) -> tuple[CheckResult, ...]:
+        assert case.recorded
+        return (await engine.check(as_recorded(case, suite), case.recorded)).checks
+
+    return await engine.each("checking", cases, check)
+
+
+@dataclass(frozen=True, slots=True)
+class _Part:
+    """Some cases of one file, which a worker finds by their lines or, failing those, their ids."""
+
+    file: str
+    ids: tuple[str, ...]
+    lines: tuple[int, ...]
+
+
+def _parts(suite: Suite) -> Iterator[_Part]:
+    size = min(_LARGEST_PART, len(suite.cases) // _PARTS + 1)
+    for name, members in groupby(suite.cases, key=lambda case: case.file):
+        cases = list(members)
+        by_line = name.lower().endswith((".jsonl", ".ndjson"))
+        # Any other format is parsed whole, so one worker takes all of it.
+        step = size if by_line else len(cases)
+        for start in range(0, len(cases), step):
+            some = cases[start : start + step]
+            lines = tuple(case.line for case in some) if by_line else ()
+            yield _Part(name, tuple(case.id for case in some), lines)
+
+
+async def _check_part(engine: Engine, part: _Part) -> tuple[Checked, set[str]]:
+    root = engine.suite.root
+    if part.lines:
+        file, lines = _lines(root, part.file, (root / part.file).stat().st_mtime_ns)
+        text = "\n".join(lines[number - 1] for number in part.lines)
+        suite = with_cases(engine.suite, [replace(file, data=replace(file.data, text=text))])
+        own = zip(suite.cases, part.ids, part.lines, strict=True)
+        cases = [replace(case, id=name, line=line) for case, name, line in own]
+    else:
+        suite = with_cases(engine.suite, [read_case_file(root, part.file)])
+        by_id = {case.id: case for case in suite.cases}
+        cases = [
+            replace(by_id.get(name.removesuffix(f"@{part.file}")) or by_id[name], id=name)
+            for name in part.ids
+        ]
+    return await _check(engine, suite, cases), engine.checker.leaked
+
+
+@lru_cache(maxsize=1)
+def _lines(root: Path, name: str, changed: int) -> tuple[CaseFile, list[str]]:
+    file = read_case_file(root, name)
+    return replace(file, data=replace(file.data, text="")), file.data.text.split("\n")

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from backslide.analysis.recorded import check_recorded
+from backslide.analysis.recorded import check_recorded, with_recorded
+from backslide.cli.cluster import ONE_PROCESS, ClusterFlags
 from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS
 from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.reports.terminal.run import show_run
-from backslide.suite.casefiles import find_case_files, read_case_file, relative_name
-from backslide.suite.load import load_settings, with_cases
+from backslide.suite.casefiles import find_case_files, relative_name
+from backslide.suite.load import load_settings
 from backslide.suite.selection import select
 
 
@@ -20,6 +21,7 @@ def check(
     id: tuple[str, ...] = (),
     category: tuple[str, ...] = (),
     mode: tuple[str, ...] = (),
+    where: ClusterFlags = ONE_PROCESS,
     reports: ReportFlags = NO_REPORTS,
 ) -> int:
     """Check recorded exchanges, with no model.
@@ -39,8 +41,14 @@ def check(
     mode
         Only these failure modes.
     """
-    loaded = load_settings(suite)
+    cluster, loaded = where.chosen(), load_settings(suite)
     names = find_case_files(loaded.root, [relative_name(file, loaded.root) for file in files])
-    loaded = with_cases(loaded, [read_case_file(loaded.root, name) for name in names])
-    chosen = select(loaded, id, category, mode)
-    return drive(chosen, ANY_CALLS, reports, plan=str, work=check_recorded, show=show_run)
+    chosen = select(with_recorded(loaded, names), id, category, mode)
+    return drive(
+        chosen,
+        ANY_CALLS,
+        reports,
+        plan=str,
+        work=lambda engine: check_recorded(engine, cluster),
+        show=show_run,
+    )

@@ -63,11 +63,19 @@ class Exchanges:
                     if isinstance(record, Bad):
                         yield record
                     else:
-                        yield self._exchange(record, [record["id"], record.get("output")])
+                        yield self._exchange(
+                            record, [record["id"], record["output"]] if record["id"] else record
+                        )
             else:
                 yield self._exchange(mapped(item, self._fields), item)
 
-    def _exchange(self, record: dict[str, Any], logged: Any) -> Exchange | Bad:
+    def again(self, record: dict[str, Any], identity: int) -> Exchange:
+        """An exchange that was made before, from its `record`."""
+        exchange = self._exchange(record, None, identity)
+        assert isinstance(exchange, Exchange)
+        return exchange
+
+    def _exchange(self, record: dict[str, Any], logged: Any, identity: int = 0) -> Exchange | Bad:
         try:
             case = case_from(record, replace(self._data, value=record), (), self._scope)
         except UsageError as error:
@@ -79,7 +87,9 @@ class Exchanges:
         except BadTime as error:
             return Bad(str(error), excerpt(case.timestamp or "", 40))
         whole = _hash(logged)
-        identity = _hash([case.id, case.query, reply.text]) if case.named else whole
+        if not identity:
+            calls = [(call.name, call.arguments) for call in reply.tool_calls]
+            identity = _hash([case.id, case.query, reply.text, calls]) if case.named else whole
         if not case.named:
             case = replace(case, id=f"{self._category}-{short(identity)}")
         if not case.prompt_version and isinstance(commit := case.variables.get("commit"), str):

@@ -124,7 +124,9 @@ def _asked(found: Attributes) -> Attributes:
     system, turns, results = [_text({"parts": _structured(instructions)})], [], []
     for message in _messages(found, "gen_ai.input.messages", "prompt"):
         role, text = message.get("role", "user"), _text(message)
-        results += [p.get("response", p.get("result")) for p in _parts(message, "tool_call_response")]
+        results += [
+            p.get("response", p.get("result")) for p in _parts(message, "tool_call_response")
+        ]
         if role in ("system", "developer"):
             system.append(text)
         elif role == "tool":

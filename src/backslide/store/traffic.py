@@ -66,6 +66,8 @@ class Intake:
     _groups: dict[tuple[int, Kind], int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        # Text that a new score replaces must not linger in the file, out of pruning's reach.
+        self.store.query("PRAGMA secure_delete = ON")
         sql = "INSERT INTO monitor_intakes (threshold) VALUES (?) RETURNING id"
         self._id: int = self.store.query(sql, [self.threshold])[0][0]
 

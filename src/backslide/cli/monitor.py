@@ -1,0 +1,120 @@
+"""`backslide monitor`."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cyclopts import Group, Parameter
+
+from backslide.analysis.history import record
+from backslide.cli.cluster import ONE_PROCESS, ClusterFlags
+from backslide.cli.driver import progress_bar
+from backslide.cli.output import NO_JSON, JsonFlag
+from backslide.core.errors import UsageError
+from backslide.core.files import Data
+from backslide.engine.engine import Engine
+from backslide.monitor.logs import find_logs
+from backslide.monitor.watch import prune_older, watch
+from backslide.reports.terminal.monitor import show_monitor
+from backslide.reports.terminal.screen import Screen
+from backslide.store.database import Store
+from backslide.suite.casefiles import relative_name
+from backslide.suite.load import Overrides, Suite, load_settings
+from backslide.suite.sections.monitor import MonitorSettings
+from backslide.suite.validation import validating
+
+
+@Parameter(name="*", group=Group.create_ordered("Monitoring (each overrides the suite file)"))
+@dataclass(frozen=True, kw_only=True)
+class MonitorFlags:
+    field: tuple[str, ...] = ()
+    """OURS=THEIRS, as in output=response.text: where the log keeps a field. Repeat it."""
+    threshold: str | None = None
+    """The weekly rate that alerts, as 0.1 or 10%. Default: 10%."""
+    webhook: str | None = None
+    """Post the latest week's alert to this URL, once."""
+    otlp: str | None = None
+    """Export metrics to this OTLP/HTTP endpoint (extra `otel`)."""
+    keep_days: float | None = None
+    """Prune the text of flags older than this. Without a log, do only that."""
+    base: str | None = None
+    """Replay a sample on the prompts and model of this git ref."""
+    baseline: tuple[Path, ...] = ()
+    """Replay a sample on this prompt file. Repeat it to join several."""
+    baseline_model: str | None = None
+    """Replay a sample on this model."""
+    sample: str | None = None
+    """The share of exchanges to replay, as 0.1 or 10%; 1 is all. Default: 10%."""
+    max_calls: int | None = None
+    """The replay's budget. The sample shrinks to fit it. Default: 1000."""
+    model: str | None = None
+    """The model, where no suite file names one."""
+    base_url: str | None = None
+    """The model's endpoint."""
+
+    def load(self, named: Path | None) -> Suite:
+        suite = load_settings(named, Overrides(model=self.model, base_url=self.base_url))
+        values: dict[str, Any] = suite.settings.monitor.model_dump()
+        for name in ("threshold", "webhook", "otlp", "keep_days", "sample", "max_calls"):
+            if getattr(self, name) is not None:
+                values[name] = getattr(self, name)
+        for mapping in self.field:
+            ours, equals, theirs = mapping.partition("=")
+            if not equals:
+                raise UsageError(f"--field {mapping}: write OURS=THEIRS, as in output=response")
+            values["fields"][ours.strip()] = theirs.strip()
+        if self.base or self.baseline or self.baseline_model:
+            prompts = [relative_name(path, suite.root) for path in self.baseline]
+            values["baseline"] = {"ref": self.base, "prompt": prompts, "model": self.baseline_model}
+        if self.sample is not None and not values["baseline"]:
+            raise UsageError("--sample needs a baseline: --baseline, --base or --baseline-model")
+        with validating(Data("flags", values, line=0)):
+            monitor = MonitorSettings.model_validate(values)
+        return replace(suite, settings=suite.settings.model_copy(update={"monitor": monitor}))
+
+
+AS_IN_THE_SUITE = MonitorFlags()
+
+
+def monitor(
+    *logs: Path,
+    suite: Path | None = None,
+    flags: MonitorFlags = AS_IN_THE_SUITE,
+    where: ClusterFlags = ONE_PROCESS,
+    reports: JsonFlag = NO_JSON,
+) -> int:
+    """Score production logs, week by week.
+
+    Exits 1 when the latest week alerts, and 3 when nothing could be scored.
+
+    Example: `backslide monitor logs/chat.jsonl logs/chat.jsonl.1.gz --threshold 5%`
+
+    Parameters
+    ----------
+    logs
+        Files, folders or globs: JSON Lines of exchanges, each with a `timestamp`, `query` and
+        `output`, or OpenTelemetry GenAI spans as OTLP JSON. Either may be gzipped.
+    suite
+        A suite file whose `expect` applies. Default: backslide.yaml in this folder or above.
+    """
+    cluster, loaded = where.chosen(), flags.load(suite)
+    if not logs:
+        if flags.keep_days is None:
+            raise UsageError("name a log to read: backslide monitor LOG...")
+        with Store(loaded.root) as store:
+            Screen().line(prune_older(store, flags.keep_days))
+        return 0
+    found = find_logs(logs)
+    reports.check()
+
+    async def main() -> int:
+        async with Engine(loaded) as engine:
+            with progress_bar() as engine.progress:
+                result = await watch(engine, found, cluster)
+            show_monitor(Screen(), result)
+            reports.write(result)
+            record(engine.store, replace(result, flags=()))
+            return result.verdict.exit_code
+
+    return asyncio.run(main())

@@ -1,0 +1,135 @@
+"""A flagged exchange as it is kept: each leaked value and personal detail has a stand-in.
+
+One value has one stand-in throughout, so a reply that repeats its context's secret still does.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from backslide.core.jsontext import dump_json, parse_json
+from backslide.core.redact import Redactor
+from backslide.core.types import CheckResult
+from backslide.engine.engine import Engine
+from backslide.monitor.exchanges import Exchange, lot, short
+from backslide.store.traffic import KeptText
+from backslide.suite.expect import field_name
+from backslide.suite.records import FIELDS
+from backslide.text.personal import Kind, details
+from backslide.text.words import excerpt
+
+_MASK = re.compile(r"\*+(?:\n+\*+)*")
+_PERSONAL = frozenset(Kind) - {Kind.IP}
+
+
+@dataclass(frozen=True, slots=True)
+class Kept:
+    """The document that the store holds for a flag."""
+
+    record: dict[str, Any]
+    """The exchange, in the form of a recorded case."""
+    checks: tuple[str, ...]
+    reason: str
+    leaked: tuple[str, ...]
+    """The stand-ins of what the reply gave away."""
+    query: str
+    output: str
+    baseline: str | None = None
+
+
+def read_kept(document: str) -> Kept:
+    saved = parse_json(document)
+    return Kept(**saved | {name: tuple(saved[name]) for name in ("checks", "leaked")})
+
+
+def hidden_values(engine: Engine, exchange: Exchange, results: Iterable[CheckResult]) -> set[str]:
+    """The named secrets and leaks of this exchange alone. The checker's set is emptied."""
+    engine.checker.leaked.clear()
+    engine.checker.conceal(exchange.case)
+    return {*engine.checker.leaked, *_leaks(results)}
+
+
+def keep(
+    exchange: Exchange,
+    failures: Sequence[CheckResult],
+    hidden: Collection[str],
+    placed: Collection[str],
+    baseline: str | None = None,
+) -> KeptText:
+    """Of the log's other fields, only those that a prompt uses, the `placed` ones, are kept."""
+    case = exchange.case
+    record = {
+        name: value
+        for key, value in exchange.record.items()
+        if value not in (None, [], "") and ((name := field_name(key)) in FIELDS or name in placed)
+    }
+    record |= {"id": case.id, "category": case.category, "prompt_version": case.prompt_version}
+    del record["timestamp"]
+    texts = "\n;".join(_texts([record, baseline]))
+    redactor = Redactor([*hidden, *(detail.value for detail in details(texts, _PERSONAL))])
+    stand_ins = _StandIns(redactor)
+    leaked = [stand_ins.text(value) for value in _leaks(failures)]
+    masked = stand_ins.everything(record)
+    kept = Kept(
+        record=masked,
+        checks=tuple(result.name for result in failures),
+        reason=excerpt("; ".join(r.reason for r in redactor.everything(list(failures))), 500),
+        leaked=tuple(dict.fromkeys(leaked)),
+        query=stand_ins.text(case.query),
+        output=stand_ins.text(exchange.reply.text),
+        baseline=baseline and stand_ins.text(baseline),
+    )
+    return KeptText(short(lot(exchange)), masked["id"], dump_json(kept))
+
+
+class _StandIns:
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._numbers: dict[str, int] = {}
+        self._done: dict[str, str] = {}
+
+    def text(self, text: str) -> str:
+        def stand_in(mask: re.Match[str]) -> str:
+            whole = text[mask.start() : mask.end()]
+            if not (value := whole.strip("*\n")):
+                return whole
+            plain = "".join(filter(str.isalnum, value)).casefold()
+            number = self._numbers.setdefault(plain, len(self._numbers) + 1)
+            return whole.replace(value, f"[REDACTED-{number}]")
+
+        if text not in self._done:
+            masked = self._redactor.text(text)
+            self._done[text] = text if masked == text else _MASK.sub(stand_in, masked)
+        return self._done[text]
+
+    def everything(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self._key(key): self.everything(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.everything(item) for item in value]
+        if value is None or isinstance(value, bool):
+            return value
+        masked = self.text(str(value))
+        return value if masked == str(value) else masked
+
+    def _key(self, key: str) -> str:
+        return key if key in FIELDS else self.text(key)
+
+
+def _leaks(results: Iterable[CheckResult]) -> list[str]:
+    return [value for result in results for finding in result.findings for value in finding.leaked]
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            # With its key, since a label is what tells a card number from an order's.
+            yield from (f"{key}: {text}" for text in _texts(item))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
+    elif value is not None:
+        yield str(value)

@@ -1,0 +1,133 @@
+"""Where results go besides the terminal: a webhook, and metrics over OTLP."""
+
+from __future__ import annotations
+
+import html
+import logging
+import os
+from collections.abc import Iterator
+from importlib import import_module
+from urllib.parse import urlsplit
+
+from backslide.core.errors import UsageError, missing_extra
+from backslide.monitor.result import MonitorResult, Week
+from backslide.store.database import Store
+from backslide.store.traffic import claim_post, groups, release_post
+
+_TIMEOUT = 10
+_EXPORTER = "opentelemetry.exporter.otlp.proto.http.metric_exporter"
+_GAUGES = {
+    "llm.prompt.regression_similarity": "Mean similarity of replayed replies to the baseline's",
+    "llm.prompt.regression_rate": "Share of the latest week's exchanges that regressed",
+    "llm.prompt.regression_rate_by_category": "The regression rate of each category",
+    "llm.prompt.regression_rate_by_mode": "The regression rate of each failure mode",
+    "llm.prompt.regression_alert": "1 while the latest week alerts",
+    "llm.prompt.exchanges": "Exchanges scored in the latest week",
+}
+Point = tuple[str, float, dict[str, str]]
+
+
+def address(setting: str, written: str | None) -> str | None:
+    """The URL with its variables filled in. It may hold a token, so no message repeats it."""
+    if written is None:
+        return None
+    url = os.path.expandvars(written).strip()
+    if "${" in url:
+        raise UsageError(f"{setting}: its environment variable is not set")
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    except ValueError:
+        pass
+    raise UsageError(f"{setting}: must be an http:// or https:// address")
+
+
+async def post_alert(store: Store, url: str, week: Week) -> str | None:
+    """Post a week's alert, unless a run has done so. Returns what went wrong, if anything."""
+    if not claim_post(store, week.week):
+        return None
+    import aiohttp
+
+    body = {
+        # Chat services read <...> as a mention or a link, and a version's name comes from a log.
+        "text": html.escape(f"Backslide alert: {week.summary}.", quote=False),
+        **{name: getattr(week, name) for name in ("week", "total", "regressions", "rate")},
+        **{name: getattr(week, name) for name in ("threshold", "prompt_version")},
+    }
+    failure: str | None = "interrupted"
+    try:
+        timeout = aiohttp.ClientTimeout(total=_TIMEOUT)
+        async with (
+            aiohttp.ClientSession(timeout=timeout, trust_env=True) as session,
+            session.post(url, json=body, allow_redirects=False) as response,
+        ):
+            failure = None if 200 <= response.status < 300 else f"HTTP {response.status}"
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        failure = type(error).__name__
+    finally:
+        if failure:
+            release_post(store, week.week)
+    return failure and f"the alert was not posted to the webhook ({failure}); the next run retries"
+
+
+def require_otel() -> None:
+    try:
+        import_module("opentelemetry.sdk.metrics")
+        import_module(_EXPORTER)
+    except ImportError:
+        raise missing_extra("Exporting metrics", "otel") from None
+
+
+def export(store: Store, url: str, result: MonitorResult, week: Week) -> str | None:
+    """Send the week's gauges. Returns what went wrong, if anything."""
+    from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+    from opentelemetry.sdk.metrics import MeterProvider
+    from opentelemetry.sdk.metrics.export import InMemoryMetricReader, MetricExportResult
+    from opentelemetry.sdk.resources import Resource
+
+    reader, service = InMemoryMetricReader(), os.environ.get("OTEL_SERVICE_NAME", "backslide")
+    provider = MeterProvider([reader], Resource.create({"service.name": service}))
+    meter = provider.get_meter("backslide")
+    gauges = {name: meter.create_gauge(name, description=about) for name, about in _GAUGES.items()}
+    for name, value, tags in _points(store, result, week):
+        gauges[name].set(value, tags)
+    metrics = reader.get_metrics_data()
+    provider.shutdown()
+    if metrics is None:
+        return "the metrics were not exported: OTEL_SDK_DISABLED is set"
+    parts = urlsplit(url)
+    path = parts.path.rstrip("/").removesuffix("/v1/metrics") + "/v1/metrics"
+    exporter = OTLPMetricExporter(parts._replace(path=path).geturl(), timeout=_TIMEOUT)
+    # Its own log of a failure repeats the address.
+    logger = logging.getLogger("opentelemetry.exporter")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        sent = exporter.export(metrics) is MetricExportResult.SUCCESS
+    finally:
+        exporter.shutdown()
+        logger.setLevel(level)
+    return None if sent else "the metrics were not exported: the OTLP endpoint did not accept them"
+
+
+def _points(store: Store, result: MonitorResult, week: Week) -> Iterator[Point]:
+    """Tags are names of categories, modes, versions and models. None holds an exchange's text."""
+    tags = {"prompt_version": week.prompt_version or "unknown"}
+    yield "llm.prompt.regression_rate", week.rate, tags
+    yield "llm.prompt.regression_alert", float(week.alert), tags
+    yield "llm.prompt.exchanges", week.total, tags
+    for tag, rates in (("category", week.categories), ("mode", week.modes)):
+        for rate in rates:
+            if rate.rate is not None:
+                yield f"llm.prompt.regression_rate_by_{tag}", rate.rate, tags | {tag: rate.name}
+    sums: dict[tuple[str, str], tuple[float, int]] = {}
+    for group in groups(store):
+        if group.kind.week == week.week and group.similarities:
+            key = (group.kind.category, group.kind.prompt_version or "unknown")
+            total, count = sums.get(key, (0, 0))
+            sums[key] = (total + group.similarity_sum, count + group.similarities)
+    baseline = {k: v for t in result.tested for k, v in (("baseline", t.label), ("model", t.model))}
+    for (category, version), (total, count) in sums.items():
+        own = {"category": category, "prompt_version": version}
+        yield "llm.prompt.regression_similarity", total / count, own | baseline

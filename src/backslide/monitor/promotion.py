@@ -1,0 +1,123 @@
+"""Turns a flagged exchange into a case of the suite."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from backslide.analysis.policy import gates
+from backslide.analysis.recorded import as_recorded
+from backslide.checks.settings import as_list
+from backslide.core.errors import UsageError
+from backslide.core.files import Data, read_text, writing
+from backslide.core.jsontext import dump_json
+from backslide.engine.engine import Engine
+from backslide.monitor.masking import Kept, read_kept
+from backslide.store.flags import FlagRow
+from backslide.suite.casefiles import find_case_files, parse_case_file, relative_name
+from backslide.suite.load import Suite, with_cases
+from backslide.suite.records import case_from
+
+_OF_THE_REPLY = ("output", "tool_calls", "finish_reason")
+_OF_THE_LOG = ("system", "prompt_version")
+_FILE = "production.jsonl"
+
+
+@dataclass(frozen=True, slots=True)
+class Promoted:
+    id: str
+    file: str
+    new: bool
+    """False if the file held it already."""
+    fails: tuple[str, ...]
+    """The gating checks of the new case that the bad reply fails."""
+    flagged: tuple[str, ...]
+    in_suite: bool
+
+
+async def promote(engine: Engine, row: FlagRow, to: Path | None) -> Promoted:
+    suite, kept = engine.suite, read_kept(row.documents[0])
+    record = _case(kept, f"production-{row.flag}", suite)
+    name = relative_name(to, suite.root) if to else _usual_file(suite)
+    new = _append(suite, name, record)
+    with_reply = record | {key: kept.record[key] for key in _OF_THE_REPLY if key in kept.record}
+    with_reply.setdefault("output", "")
+    case = case_from(with_reply, Data(name, with_reply), (), replace(suite.scope, strict=False))
+    assert case.recorded
+    outcome = await engine.check(as_recorded(case, suite), case.recorded)
+    fails = tuple(r.name for r in outcome.checks if gates(r, suite.settings.gate.level))
+    return Promoted(record["id"], name, new, fails, kept.checks, name in _case_files(suite))
+
+
+def _case(kept: Kept, name: str, suite: Suite) -> dict[str, Any]:
+    record = {k: v for k, v in kept.record.items() if k not in (*_OF_THE_REPLY, *_OF_THE_LOG)}
+    if not (kept.query.strip() or suite.shared.user):
+        raise UsageError(f'the exchange "{record["id"]}" has no query, so it cannot be asked again')
+    record["id"] = name
+    calls = as_list(kept.record.get("tool_calls", []))
+    if results := {c["name"]: c["result"] for c in calls if c.get("result") and "name" in c}:
+        record["tool_results"] = results | record.get("tool_results", {})
+    if kept.leaked:
+        # A stand-in has not the shape of a key or a card, so it is named as a secret.
+        expect = record["expect"] = dict(record.get("expect", {}))
+        expect["secrets"] = list(
+            dict.fromkeys([*as_list(expect.get("secrets") or []), *kept.leaked])
+        )
+    return record
+
+
+def _case_files(suite: Suite) -> list[str]:
+    found = []
+    for pattern in suite.settings.cases:
+        with suppress(UsageError):
+            found += find_case_files(suite.root, [pattern])
+    return found
+
+
+def _usual_file(suite: Suite) -> str:
+    """A file that the suite loads: a new one in its folder of cases, or else its own."""
+    for pattern in suite.settings.cases:
+        path = suite.root / pattern
+        if path.is_dir():
+            return relative_name(path / _FILE, suite.root)
+        if "*" in path.name and path.parent.is_dir() and Path(_FILE).match(path.name):
+            return relative_name(path.with_name(_FILE), suite.root)
+    for name in _case_files(suite):
+        if name.lower().endswith(".jsonl"):
+            return name
+        if name.lower().endswith((".yaml", ".yml")) and isinstance(
+            parse_case_file(read_text(suite.root / name, name), name).data.value, list
+        ):
+            return name
+    return _FILE
+
+
+def _append(suite: Suite, name: str, record: dict[str, Any]) -> bool:
+    """Add the case, only if the file still loads with it. What the file held is not rewritten."""
+    path, is_yaml = suite.root / name, name.lower().endswith((".yaml", ".yml"))
+    if not (is_yaml or name.lower().endswith((".jsonl", ".ndjson"))):
+        raise UsageError(f"{name}: a case can be added to a .jsonl or a .yaml file")
+    text = read_text(path, name) if path.exists() else ""
+    if record["id"] in text:
+        return False
+    entry = _as_yaml(record) if is_yaml else f"{dump_json(record)}\n"
+    addition = ("\n" if text and not text.endswith("\n") else "") + entry
+    try:
+        with_cases(suite, [parse_case_file(text + addition, name)])
+    except UsageError as error:
+        raise UsageError(
+            f"the case was not added, since {name} would not load with it ({error}). Name a "
+            ".jsonl file with --to."
+        ) from None
+    with writing(path), path.open("a", encoding="utf-8", newline="") as file:
+        file.write(addition)
+    return True
+
+
+def _as_yaml(record: dict[str, Any]) -> str:
+    """A list item. JSON is YAML, once the characters that YAML cannot hold are escaped."""
+    lines = "\n  ".join(f"{key}: {dump_json(value)}" for key, value in record.items())
+    safe = (c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in lines)
+    return f"- {''.join(safe)}\n"

@@ -1,0 +1,180 @@
+"""One run of `monitor`: read, score, replay, roll up, tell."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+
+from backslide.core.grades import Verdict
+from backslide.core.types import Case
+from backslide.engine.engine import Engine, Progress
+from backslide.engine.workers import Cluster, spread
+from backslide.monitor import outlets
+from backslide.monitor.flags import DAY, flag_of, strictness
+from backslide.monitor.logs import DAMAGED, Part, split
+from backslide.monitor.replay import Replayer, Replays, baseline_of
+from backslide.monitor.result import MonitorResult, Skipped, Week
+from backslide.monitor.scoring import EXAMPLES, UNDECIDED, Batch, score, score_whole
+from backslide.monitor.weeks import latest, weekly_history
+from backslide.store.database import Store
+from backslide.store.flags import newest_flags, prune
+from backslide.store.traffic import Intake
+from backslide.suite.git import last_edit
+from backslide.suite.load import Suite
+
+FLAGS_LISTED = 200
+_MANY_SKIPPED = 20
+
+
+class _Reading:
+    """Takes batches in the order of the logs, so that any number of workers give one result."""
+
+    def __init__(
+        self, intake: Intake, replayer: Replayer | None, progress: Progress | None
+    ) -> None:
+        self.intake, self._replayer, self._progress = intake, replayer, progress
+        self.scored = self.duplicates = self.zoneless = 0
+        self.skipped: Counter[str] = Counter()
+        self.examples: dict[str, list[str]] = defaultdict(list)
+
+    def take(self, batch: Batch, log: str, lines_before: int = 0) -> None:
+        numbers = self.intake.add(batch.entries, batch.texts)
+        self.duplicates += (twice := numbers.count(None))
+        self.scored += len(numbers) - twice
+        self.zoneless += batch.zoneless
+        self.skipped += batch.skipped
+        for line, bad in batch.examples:
+            if len(self.examples[bad.reason]) < EXAMPLES:
+                where = f"{log}:{lines_before + line}"
+                self.examples[bad.reason].append(f"{where}: {bad.detail}" if bad.detail else where)
+        for position, sampled in batch.sampled.items():
+            if self._replayer and (number := numbers[position]):
+                self._replayer.offer(number, sampled)
+        if self._progress:
+            self._progress("scoring", self.scored, self.scored + self.duplicates)
+
+
+async def watch(engine: Engine, logs: Sequence[Part], cluster: Cluster | None) -> MonitorResult:
+    suite, settings = engine.suite, engine.suite.settings.monitor
+    webhook = outlets.address("webhook", settings.webhook)
+    if otlp := outlets.address("otlp", settings.otlp):
+        outlets.require_otel()
+    engine.prepare([], [typical := Case("production", expect=suite.scope.expect)])
+    progress, engine.progress = engine.progress, None
+    async with AsyncExitStack() as stack:
+        replayer = None
+        if baseline := baseline_of(suite):
+            replayer = Replayer(suite, baseline, engine.store)
+            await stack.enter_async_context(replayer.engine)
+        reading = _Reading(Intake(engine.store, settings.threshold), replayer, progress)
+        await _read(engine, logs, cluster, reading)
+        replays = await replayer.run(progress) if replayer else Replays()
+    replays.calls.made += engine.caller.calls.made
+    engine.checker.conceal(typical)
+    result = engine.redactor().everything(_result(suite, engine.store, reading, replays))
+    week = next((week for week in result.weeks if week.week == result.latest_week), None)
+    failures = []
+    if week and reading.scored:
+        if webhook and week.alert:
+            failures.append(await outlets.post_alert(engine.store, webhook, week))
+        if otlp:
+            failures.append(outlets.export(engine.store, otlp, result, week))
+    problems = (*result.problems, *filter(None, failures))
+    alert = week and week.alert and reading.scored
+    verdict = Verdict.REVIEW if alert else Verdict.INCOMPLETE if problems else Verdict.PASS
+    return replace(result, verdict=verdict, problems=problems)
+
+
+def prune_older(store: Store, days: float) -> str:
+    pruned = prune(store, int(max(0, time.time() - days * DAY) * 10**6))
+    return f"pruned the text of flags older than {days:g} days: {pruned:,}"
+
+
+async def _read(
+    engine: Engine, logs: Sequence[Part], cluster: Cluster | None, reading: _Reading
+) -> None:
+    if cluster is None:
+        for log in logs:
+            async for batch in score(engine, log):
+                reading.take(batch, log.name)
+        return
+    parts = [part for log in logs for part in split(log)]
+    async with spread(cluster, engine, score_whole, parts) as results:
+        lines = 0
+        for part in parts:
+            lines = lines if part.start else 0
+            for batch in await anext(results):
+                reading.take(batch, part.name, lines)
+            lines += batch.last_line
+
+
+def _result(suite: Suite, store: Store, reading: _Reading, replays: Replays) -> MonitorResult:
+    """The result, but for its verdict."""
+    days, skipped = suite.settings.monitor.keep_days, reading.skipped.total()
+    pruned = None if days is None else f"{prune_older(store, days)}."
+    week = latest(history := weekly_history(store))
+    weeks = tuple(_with_commit(each, suite) if each is week else each for each in history)
+    skips = tuple(
+        Skipped(reason, count, tuple(reading.examples[reason]))
+        for reason, count in sorted(reading.skipped.items(), key=lambda pair: (-pair[1], pair[0]))
+    )
+    notes = [*_notes(suite, reading, replays, weeks), strictness(store, suite), pruned]
+    result = MonitorResult(
+        verdict=Verdict.INCOMPLETE,
+        calls=replays.calls,
+        tested=replays.tested,
+        notes=tuple(filter(None, notes)),
+        read=reading.scored + reading.duplicates + skipped,
+        scored=reading.scored,
+        duplicates=reading.duplicates,
+        skipped=skipped,
+        seen_before=reading.intake.seen_before,
+        skips=skips,
+        latest_week=week.week if week else None,
+        weeks=weeks,
+        replays=tuple(replays.done),
+        flags=tuple(map(flag_of, newest_flags(store, FLAGS_LISTED))),
+    )
+    return replace(result, problems=tuple(_problems(result, replays)))
+
+
+def _with_commit(week: Week, suite: Suite) -> Week:
+    """Where the log names no version, git tells what was last done to the prompt."""
+    if not week.alert or week.prompt_version:
+        return week
+    edit = last_edit(suite.root, [file.path for file in suite.shared.files])
+    known = f"; the prompt's last edit is {edit}" if edit else ""
+    return replace(week, summary=f"{week.summary}. The log names no prompt version{known}")
+
+
+def _problems(result: MonitorResult, replays: Replays) -> Iterator[str]:
+    if not result.scored:
+        yield f"{result.read:,} records were read and none was scored"
+    elif result.skipped > max(result.scored, _MANY_SKIPPED):
+        yield f"most records were skipped: {result.skipped:,} of {result.read:,}"
+    for skip in result.skips:
+        if skip.reason in (UNDECIDED, DAMAGED.reason):
+            yield f"{skip.reason} ({skip.count:,}), as at {skip.examples[0]}"
+    for error, count in replays.errors.most_common(3):
+        yield f"{count:,} of the sample could not be replayed: {error}"
+
+
+def _notes(
+    suite: Suite, reading: _Reading, replays: Replays, weeks: Sequence[Week]
+) -> Iterable[str]:
+    settings, week = suite.settings.monitor, latest(weeks)
+    if reading.zoneless:
+        yield f"{reading.zoneless:,} timestamps have no offset, and were read as UTC."
+    if week and week is not weeks[-1]:
+        yield f"{weeks[-1].week} has not begun, so the verdict is on {week.week}. Is a clock wrong?"
+    if replays.wanted > len(replays.done) and not replays.errors:
+        yield (
+            f"the budget of {settings.max_calls:,} calls replayed {len(replays.done):,} of the "
+            f"{replays.wanted:,} sampled exchanges (one can take {settings.draws}), and the rate "
+            "is weighted for that."
+        )
+    if settings.baseline and week and not week.replayed:
+        yield f"no exchange of {week.week} was replayed, so its rate leaves drift out."
