@@ -8,9 +8,10 @@ from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
-from backslide.analysis.run import CaseResult, RunResult, Summary
+from backslide.analysis.run import RunResult, Summary
 from backslide.core.errors import UsageError
 from backslide.core.types import Case, CheckResult
+from backslide.core.version import Feature
 from backslide.engine.engine import Engine
 from backslide.engine.outcome import Outcome
 from backslide.engine.workers import Cluster, spread
@@ -35,7 +36,8 @@ def as_recorded(case: Case, suite: Suite) -> Case:
 def with_recorded(suite: Suite, names: Sequence[str]) -> Suite:
     """The suite with these files' cases. An id that an earlier file has too becomes `id@file`."""
     cases: dict[str, Case] = {}
-    files, features, notes = {}, {}, []
+    features: dict[str, Feature] = {}
+    files, notes = {}, []
     for name in names:
         file = read_case_file(suite.root, name)
         if next(file.cases(replace(suite.scope, strict=False)), None) is None:
@@ -70,7 +72,7 @@ async def check_recorded(engine: Engine, cluster: Cluster | None = None) -> RunR
             async for found, leaked in results:
                 checked += found
                 engine.checker.leaked |= leaked
-    cases: list[CaseResult] = [
+    cases = [
         summary.add(Outcome(as_recorded(case, suite), case.recorded, checks))
         for case, checks in zip(suite.cases, checked, strict=True)
     ]

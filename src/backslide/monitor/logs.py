@@ -28,7 +28,8 @@ _MOST_GZIP_PARTS = 64
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
 _START = rb"(?:\xef\xbb\xbf)?\s*"
 _OTLP = re.compile(_START + rb'\{\s*"resource_?spans"', re.IGNORECASE)
-_DOCUMENT = re.compile(_START + rb'(?:\[\s*\{|\{(?:\s*"resourceSpans"\s*:[\s\[{]*)?\s*\n\s*["{])')
+# An array's bracket alone, or a first line that is left open for an indented second one.
+_DOCUMENT = re.compile(_START + rb'(?:\[\s*\n\s*\{|[{\[](?:[^\n]*[{\[,:])?[ \r]*\n[ \t"])')
 _NEXT_DOCUMENT = re.compile(rb"(?<=\n\})\r?\n(?=\s*\{)")
 _LOG_NAME = re.compile(r"\.(jsonl|ndjson|json|log)\b", re.IGNORECASE)
 
@@ -126,7 +127,7 @@ def _opened(part: Part) -> Iterator[io.BufferedReader | gzip.GzipFile]:
 
 
 def _is_document(file: io.BufferedReader | gzip.GzipFile) -> bool:
-    """Whether the log is JSON laid out over many lines, or an array."""
+    """Whether the log is JSON laid out over many lines."""
     with suppress(*_DAMAGE):
         return bool(_DOCUMENT.match(file.peek(4096)))
     return False
