@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -54,7 +55,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Cases and results live until the end, so frequent collections would only rescan them.
+        gc.set_threshold(20_000)
     try:
         return int(build_app(arguments[:1])(arguments) or 0)
     except (BackslideError, CycloptsError) as error:

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
+from functools import cache
 from typing import Any, NoReturn
 
 from backslide.core.limits import MAX_NESTING
@@ -73,9 +74,14 @@ def digest(*parts: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
+    if (names := _shown_fields(type(value))) is None:
         return dict(value)
-    return {field.name: getattr(value, field.name) for field in fields(value) if field.repr}
+    return {name: getattr(value, name) for name in names}
+
+
+@cache
+def _shown_fields(kind: Any) -> tuple[str, ...] | None:
+    return None if issubclass(kind, Mapping) else tuple(f.name for f in fields(kind) if f.repr)
 
 
 def _too_deep() -> JsonError:

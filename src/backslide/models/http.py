@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import random
 import urllib.request
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
-import tenacity
 from aiolimiter import AsyncLimiter
 
 from backslide.core.errors import EndpointError, UsageError
@@ -23,6 +22,7 @@ from backslide.models.failures import error_in, failure
 
 if TYPE_CHECKING:
     import aiohttp
+    import tenacity
 
 T = TypeVar("T")
 _FAILURES_UNTIL_DOWN = 12
@@ -79,15 +79,12 @@ class Endpoint:
 
     async def post(self, path: str, body: Mapping[str, Any], read: Callable[[Any], T]) -> T:
         """What `read` makes of the response. A body that it cannot read is retried."""
-        payload = dump_json(body).encode()
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(lambda e: isinstance(e, EndpointError) and e.retry),
-            stop=tenacity.stop_after_attempt(self._spec.retries + 1),
-            wait=_pause,
-            reraise=True,
-        )
+        attempt = partial(self._attempt, path, dump_json(body).encode(), read)
         try:
-            answer: T = await retrying(self._attempt, path, payload, read)
+            try:
+                answer = await attempt()
+            except EndpointError as first:
+                answer = await _retried(attempt, first, self._spec.retries)
         except EndpointError as error:
             self._failures += error.unavailable
             if error.fatal or self._failures >= _FAILURES_UNTIL_DOWN:
@@ -176,6 +173,26 @@ def _parsed(base: str) -> urllib.parse.SplitResult:
 
 def _is_private(header: str) -> bool:
     return any(word in header.lower() for word in ("auth", "key", "token", "secret", "cookie"))
+
+
+async def _retried(attempt: Callable[[], Awaitable[T]], first: EndpointError, retries: int) -> T:
+    """Tenacity costs as much CPU as the request itself, so it takes over only after a failure."""
+    import tenacity
+
+    failures = [first]
+
+    async def again() -> T:
+        if failures:
+            raise failures.pop()
+        return await attempt()
+
+    retrying = tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_exception(lambda e: isinstance(e, EndpointError) and e.retry),
+        stop=tenacity.stop_after_attempt(retries + 1),
+        wait=_pause,
+        reraise=True,
+    )
+    return await retrying(again)
 
 
 def _pause(state: tenacity.RetryCallState) -> float:
