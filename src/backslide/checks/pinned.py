@@ -2,9 +2,168 @@
 
 from __future__ import annotations
 
-from backslide.core.types import Case, Reply
+import difflib
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import PlainValidator, ValidationInfo
+
+from backslide.checks.registry import check
+from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE
+from backslide.core.errors import UsageError
+from backslide.core.files import read_text
+from backslide.core.grades import Mode
+from backslide.core.types import Case, Finding, Reply
+from backslide.text.markdown import parse, prose
+from backslide.text.words import excerpt
+
+_PATH = re.compile(r"[^\s:]+\.[A-Za-z]\w{0,8}")
+_LINE_END = re.compile(r"\r\n?|\n")
+_STAND_IN = "\ue000"
+_CODE_SPAN = re.compile(r"`[^`]*`")
+_MARKUP = re.compile(rf"<!--.*?(?:-->|\Z)|<(/?)([a-z][\w-]*+)([^<>]*+)>|{_STAND_IN}", re.I | re.S)
+_HIDING_TAGS = {"script", "style", "template", "noscript", "details", "del", "s", "strike"}
+_HIDING_ATTRIBUTE = re.compile(r"\shidden\b|display\s*:\s*none|visibility\s*:\s*hidden", re.I)
+_EMPTY_TAGS = {"br", "hr", "img", "input", "link", "meta", "source"}
+_DIFF_LINES, _DIFF_WIDTH = 40, 500
+
+
+@dataclass(frozen=True, slots=True)
+class Pinned:
+    """A block, without the empty lines around it. One that is not Markdown may stand in a fence."""
+
+    name: str
+    text: str
+    markdown: bool = True
+
+    def spans(self, output: str) -> list[tuple[int, int]]:
+        """Where the block stands whole, whatever the line endings."""
+        body = r"(?:\r\n?|\n)".join(map(re.escape, self.text.split("\n")))
+        before = r"(?<![0-9A-Za-z])" if self.text[0].isalnum() else ""
+        after = r"(?![0-9A-Za-z])" if self.text[-1].isalnum() else ""
+        return [found.span() for found in re.finditer(before + body + after, output)]
+
+
+def read_pinned(path: Path, name: str) -> Pinned:
+    text = read_text(path, name).strip("\n")
+    if not text.strip():
+        raise UsageError(f"{name}: is empty, and would match any reply")
+    return Pinned(name, text, path.suffix.lower() in (".md", ".markdown", ".mdx"))
+
+
+def _block(raw: Any, info: ValidationInfo) -> Pinned:
+    if isinstance(raw, Pinned):
+        return raw
+    if not isinstance(raw, str) or not raw.strip():
+        raise ValueError("each block is the path of a file, or else its text")
+    root: Path = info.context["root"] if info.context else Path.cwd()
+    spaced_path = len(raw) < 200 and raw.isprintable() and (root / raw).is_file()
+    if not (_PATH.fullmatch(raw) or spaced_path):
+        return Pinned(f'"{excerpt(raw, 40)}"', _LINE_END.sub("\n", raw).strip("\n"))
+    try:
+        return read_pinned(root / raw, raw)
+    except UsageError as error:
+        raise ValueError(str(error)) from None
+
+
+Block = Annotated[Pinned, PlainValidator(_block, json_schema_input_type=str)]
+Blocks = Annotated[tuple[Block, ...], ONE_OR_MORE, NOT_TRUE]
+
+
+@check(mode=Mode.INSTRUCTION, adds_up=True)
+def pinned_blocks(case: Case, reply: Reply, blocks: Blocks) -> Iterator[Finding]:
+    """Each block (a file, or its text) is copied byte for byte, where a reader sees it."""
+    for block in blocks:
+        if not (spans := block.spans(reply.text)):
+            yield _changed(block, reply.text)
+        elif not _visible(block, reply.text, spans):
+            message = f"{block.name} is copied, but hidden in a comment, a tag or a code block"
+            yield Finding(message, *spans[0], "pinned block hidden")
 
 
 def unpinned(case: Case, reply: Reply) -> str:
     """The output with its intact pinned blocks blanked out, so that offsets still hold."""
-    return reply.text
+    return without_pinned(case, reply.text)
+
+
+def without_pinned(case: Case, text: str) -> str:
+    # Line feeds are the blank, since spaces would indent what follows into a code block.
+    for block in sorted(case.expect.get("pinned_blocks", ()), key=lambda b: -len(b.text)):
+        text = _filled(text, block.spans(text), "\n")
+    return text
+
+
+def _filled(text: str, spans: list[tuple[int, int]], filler: str) -> str:
+    pieces, done = [], 0
+    for start, end in spans:
+        pieces += [text[done:start], filler * (end - start)]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def _visible(block: Pinned, output: str, spans: list[tuple[int, int]]) -> bool:
+    """Whether a word in the block's place would be shown."""
+    marked = _filled(output.replace(_STAND_IN, " "), spans, _STAND_IN)
+    seen = prose(marked, inline_code=not block.markdown)
+    if block.markdown and _STAND_IN not in seen:
+        return False
+    # A browser lets a comment or a hiding tag run on across Markdown's blocks.
+    page = []
+    for token in parse(marked, inline=False):
+        if token.type == "html_block":
+            page.append(token.content)
+        elif token.type == "inline" and _STAND_IN in seen:
+            page.append(_CODE_SPAN.sub("", token.content).replace("<!--", ""))
+        elif token.type in ("fence", "code_block") and not block.markdown:
+            page.append(_STAND_IN * (_STAND_IN in token.content))
+    hiding: Counter[str] = Counter()
+    for mark in _MARKUP.finditer("\n".join(page)):
+        tag = (mark[2] or "").lower()
+        if mark[0] == _STAND_IN and not hiding:
+            return True
+        if mark[1] and tag in hiding:
+            hiding[tag] -= 1
+            if not hiding[tag]:
+                del hiding[tag]
+        elif tag and not mark[1] and (tag in hiding or _hides(tag, mark[3])):
+            hiding[tag] += 1
+    return False
+
+
+def _hides(tag: str, attributes: str) -> bool:
+    if tag in _EMPTY_TAGS or (tag == "details" and attributes.strip().startswith("open")):
+        return False
+    return tag in _HIDING_TAGS or bool(_HIDING_ATTRIBUTE.search(attributes))
+
+
+def _changed(block: Pinned, output: str) -> Finding:
+    """The diff against the lines of the output that share the most words with the block."""
+    wanted, lines = block.text.split("\n"), _LINE_END.split(output)
+    words = set(block.text.split())
+    scores = [len(words.intersection(line.split())) for line in lines]
+    best = score = sum(scores[: len(wanted)])
+    first = 0
+    for index in range(1, len(lines)):
+        entering = index + len(wanted) - 1
+        score += (scores[entering] if entering < len(lines) else 0) - scores[index - 1]
+        if score > best or (score == best and not scores[first]):
+            best, first = score, index
+    near = lines[first : first + len(wanted)] if best * 2 >= len(words) else []
+    diff = list(difflib.unified_diff(wanted, near, block.name, "draft", n=1, lineterm=""))
+    shown = "\n".join(_spelled_out(line[:_DIFF_WIDTH]) for line in diff[:_DIFF_LINES])
+    if not near:
+        return Finding(f"{block.name} is missing:\n{shown}", cause="pinned block missing")
+    starts = [0, *(end.end() for end in _LINE_END.finditer(output))]
+    span = starts[first], starts[first + len(near) - 1] + len(near[-1])
+    return Finding(f"{block.name} was changed:\n{shown}", *span, "pinned block changed")
+
+
+def _spelled_out(line: str) -> str:
+    """A line of a diff in which trailing and unusual spaces can be seen."""
+    text = line[:1] + line[1:].rstrip(" ")
+    seen = (c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return "".join(seen) + "·" * (len(line) - len(text))

@@ -1,4 +1,4 @@
-"""Case files: JSON Lines, JSON, YAML and CSV."""
+"""Case files: JSON Lines, JSON, YAML, CSV, and the `expected.json` of a docs fixture."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from backslide.core.files import Data, parse_data, read_text
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.limits import MAX_LINE_CHARS
 from backslide.core.types import Case
+from backslide.suite.fixtures import EXPECTED, is_expectations, outside_fixtures, refuse_half_made
 from backslide.suite.records import FIELDS, Scope, case_from, near_miss
 from backslide.suite.sections.feature import FeatureSettings
 from backslide.suite.settings import SUITE_NAMES
@@ -31,6 +32,10 @@ class CaseFileSettings(FeatureSettings):
     """A JSON or YAML case file that sets its own prompts, tools or checks."""
 
     cases: list[Any]
+
+
+class FixtureSettings(FeatureSettings):
+    """Marks a docs fixture, which sets no prompts or tools of its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +75,8 @@ def parse_case_file(text: str, name: str) -> CaseFile:
     if not name.lower().endswith(_DOCUMENTS):
         return CaseFile(Data(name, None, text), FeatureSettings())
     data = parse_data(text, name)
+    if is_expectations(data):
+        return CaseFile(data, FixtureSettings())
     if isinstance(data.value, dict) and ("query" in data.value or "output" in data.value):
         data = Data(name, [data.value], text)
     if isinstance(data.value, list | None):
@@ -79,7 +86,11 @@ def parse_case_file(text: str, name: str) -> CaseFile:
 
 
 def read_case_file(root: Path, name: str) -> CaseFile:
-    return parse_case_file(read_text(root / name, name), name)
+    file = parse_case_file(read_text(root / name, name), name)
+    beside_source = (root / name).name == EXPECTED and (root / name).with_name("source").is_dir()
+    if beside_source and not isinstance(file.data.value, dict):
+        raise file.data.error((), 'a fixture expects an object, such as {"doc_class": "guide"}')
+    return file
 
 
 def case_from_line(text: str, name: str, line: int, scope: Scope) -> Case:
@@ -93,7 +104,7 @@ def case_from_line(text: str, name: str, line: int, scope: Scope) -> Case:
     return case_from(data.value, data, (), scope, line)
 
 
-def find_case_files(root: Path, patterns: Iterable[str]) -> list[str]:
+def find_case_files(root: Path, patterns: Iterable[str], *, required: bool = True) -> list[str]:
     """The files that these files, folders and globs name, relative to `root`, each once."""
     found: list[Path] = []
     for pattern in patterns:
@@ -103,9 +114,17 @@ def find_case_files(root: Path, patterns: Iterable[str]) -> list[str]:
         search = f"{glob.escape(pattern)}/**" if (root / pattern).is_dir() else pattern
         matches = sorted(glob.glob(search, root_dir=root, recursive=True))  # noqa: PTH207
         paths = [root / match for match in matches if match.lower().endswith(_ENDINGS)]
+        paths += [root / match / EXPECTED for match in matches if (root / match / "source").is_dir()]
         paths = [path for path in paths if path.is_file() and path.name not in SUITE_NAMES]
-        if not paths:
-            raise UsageError(f"{pattern}: no case file (.jsonl, .json, .yaml or .csv) is there")
+        paths = outside_fixtures(paths)
+        if (root / pattern).is_dir():
+            shelves = {path.parent.parent for path in paths if path.name == EXPECTED}
+            for shelf in sorted(s for s in shelves if s.is_relative_to(root / pattern)):
+                refuse_half_made(shelf, relative_name(shelf, root))
+        if required and not paths:
+            raise UsageError(
+                f"{pattern}: no case file (.jsonl, .json, .yaml or .csv) or docs fixture is there"
+            )
         found += paths
     return list(dict.fromkeys(relative_name(path, root) for path in found))
 

@@ -15,7 +15,9 @@ from backslide.core.grades import Mode
 from backslide.core.imports import import_object
 from backslide.core.types import Case
 from backslide.core.version import Feature, ModelSpec, PromptFile, Version
-from backslide.suite.casefiles import CaseFile, find_case_files, read_case_file, relative_name
+from backslide.suite.environment import docs_model, with_fallback
+from backslide.suite.fixtures import fixture_case, with_built_in_prompt
+from backslide.suite.casefiles import CaseFile, FixtureSettings, find_case_files, read_case_file, relative_name
 from backslide.suite.expect import default_expect, merged
 from backslide.suite.records import Scope
 from backslide.suite.requests import placed
@@ -62,6 +64,11 @@ class Suite:
         if self.model is None:
             raise UsageError('no model is named. Set "model" in the suite file, or pass --model.')
         return Version("working tree", self.model, self.shared, self.features)
+
+    @property
+    def fixtures(self) -> tuple[Case, ...]:
+        """The cases that are docs fixtures."""
+        return tuple(c for c in self.cases if isinstance(self.files.get(c.file), FixtureSettings))
 
 
 def load_suite(named: Path | None = None, overrides: Overrides | None = None) -> Suite:
@@ -113,7 +120,9 @@ def model_of(settings: SuiteSettings, overrides: Overrides) -> ModelSpec | None:
     model = settings.model.spec if settings.model else None
     if overrides.model:
         model = renamed(model, overrides.model)
-    return replace(model, base_url=overrides.base_url) if model and overrides.base_url else model
+    if model and overrides.base_url:
+        model = replace(model, base_url=overrides.base_url)
+    return with_fallback(model) if model else None
 
 
 def reader(root: Path) -> Callable[[str], PromptFile]:
@@ -133,20 +142,29 @@ def feature_from(
     )
 
 
+def feature_for(own: FeatureSettings, feature: Feature) -> Feature:
+    """What the cases of a file run on. A fixture that is given no prompt has the built-in one."""
+    return with_built_in_prompt(feature) if isinstance(own, FixtureSettings) else feature
+
+
 def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
     """The suite with the cases of these files."""
     read, features = reader(suite.root), {}
     cases: dict[str, Case] = {}
-    notes = []
+    notes: list[str] = []
     for file in files:
         name, own = file.data.name, file.settings
-        if (feature := feature_from(own, suite.shared, read)) != suite.shared:
+        if (feature := feature_for(own, feature_from(own, suite.shared, read))) != suite.shared:
             features[name] = feature
         expect = merged(suite.scope.expect, own.expect, file.data, ["expect"], suite.root)
         results = {**(suite.scope.tool_results or {}), **(own.tool_results or {})}
         scope = Scope(suite.root, expect, results, {*placed(feature), *suite.scope.placed})
         before = len(cases)
-        for case in _uniquely_named(file, scope, cases):
+        if isinstance(own, FixtureSettings):
+            found = iter([fixture_case(file.data, suite.root, suite.settings.expect, notes)])
+        else:
+            found = file.cases(scope)
+        for case in _uniquely_named(file, found, cases):
             cases[case.id] = case
         if len(cases) == before:
             notes.append(f"{name} holds no cases.")
@@ -160,15 +178,19 @@ def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
             if suite.overrides.prompt:
                 raise UsageError(problem)
             notes.append(problem)
-    return replace(
+    suite = replace(
         suite, files=settings, features=features, cases=tuple(cases.values()), notes=tuple(notes)
     )
+    if suite.model is None and suite.fixtures and (model := docs_model(None)):
+        model = replace(model, base_url=suite.overrides.base_url or model.base_url)
+        suite = replace(suite, model=with_fallback(model))
+    return suite
 
 
-def _uniquely_named(file: CaseFile, scope: Scope, seen: Mapping[str, Case]) -> Iterator[Case]:
+def _uniquely_named(file: CaseFile, found: Iterator[Case], seen: Mapping[str, Case]) -> Iterator[Case]:
     """The file's cases. Twins without ids are numbered; an id given twice is an error."""
     twins: Counter[str] = Counter()
-    for index, case in enumerate(file.cases(scope)):
+    for index, case in enumerate(found):
         if case.id in seen and case.named:
             where = case.where if case.line else file.where(index)
             raise UsageError(

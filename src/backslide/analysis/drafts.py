@@ -1,0 +1,133 @@
+"""Drafts each docs fixture once, or builds a stub in place of a model, and checks the draft."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from backslide.analysis.policy import gates
+from backslide.analysis.results import Tested, fallback_notes, tested
+from backslide.analysis.run import RunResult, Summary
+from backslide.checks.stamps import stamped_sentences
+from backslide.core.files import read_data
+from backslide.core.grades import Status
+from backslide.core.jsontext import digest
+from backslide.core.types import Case, Reply
+from backslide.core.version import Version
+from backslide.engine.engine import Engine
+from backslide.engine.outcome import Outcome
+from backslide.suite.load import Suite
+from backslide.suite.requests import context_text
+
+STUB = "stub"
+STUB_NOTE = "These are stub drafts: they test the fixtures and the checks, and admit no model."
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """Who drafted one fixture, and what is left for a person to do."""
+
+    fixture: str
+    accepted: bool
+    endpoint: str
+    model: str
+    """The model that was called, as `provider:name`: the fallback, where that stood in."""
+    answered: str
+    by_fallback: bool
+    fixture_hash: str
+    signatures: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DocsResult(RunResult):
+    """The result of `docs`. `drafts` are in the order of `cases`."""
+
+    stub: bool = False
+    prompt_hash: str = ""
+    drafts: tuple[Draft, ...] = ()
+
+
+async def draft_fixtures(engine: Engine, *, stub: bool = False) -> DocsResult:
+    suite, summary = engine.suite, Summary(engine.suite)
+    version = None if stub else suite.version
+    outcomes = await outcomes_of(engine, version)
+    run = summary.result("docs", [summary.add(outcome) for outcome in outcomes], live=not stub)
+    drafts = tuple(_draft(engine, version, outcome) for outcome in outcomes)
+    notes = [
+        *run.notes,
+        *(fallback_notes(engine, [version]) if version else [STUB_NOTE]),
+        *(f"{d.fixture} needs a signature: {sentence}" for d in drafts for sentence in d.signatures),
+    ]
+    result = replace(
+        DocsResult(**vars(run), stub=stub, prompt_hash=prompt_hash(suite), drafts=drafts),
+        calls=engine.caller.calls,
+        tested=(tested(engine, version) if version else stub_tested(),),
+        cases_hash=fixtures_hash(suite, suite.cases),
+        notes=tuple(notes),
+    )
+    return engine.redactor().everything(result)
+
+
+async def outcomes_of(engine: Engine, version: Version | None) -> list[Outcome]:
+    """One checked draft for each fixture. With no version, it is a stub."""
+    cases = engine.suite.cases
+    engine.prepare([version] if version else [], cases)
+    if version:
+        stage = f"drafting with {version.model.target}"
+        return await engine.each(stage, cases, lambda case: engine.draw(version, case))
+
+    async def stubbed(case: Case) -> Outcome:
+        given = replace(case, user=f"{context_text(case)}\n\n{case.query}")
+        return await engine.check(given, Reply(stub_draft(case), model=STUB))
+
+    return await engine.each("checking", cases, stubbed)
+
+
+def stub_draft(case: Case) -> str:
+    """The least that meets a fixture's expectations, if they agree with each other and the source."""
+    sections = [f"## {name.lstrip('# ')}" for name in case.expect.get("allowed_sections", ())]
+    claims = [f"{claim.claim}" for claim in case.expect.get("must_claim", ())]
+    pinned = [block.text for block in case.expect.get("pinned_blocks", ())]
+    code = ['```python\nprint("stub")\n```'] * ("executable" in case.expect)
+    return "\n\n".join([*sections[:1], "Stub.", *claims, *code, *pinned, *sections[1:]]) + "\n"
+
+
+def stub_tested() -> Tested:
+    return Tested(STUB, STUB, STUB, f"{STUB}:{STUB}", (), {}, {})
+
+
+def signatures(outcome: Outcome) -> tuple[str, ...]:
+    return tuple(stamped_sentences(outcome.case, outcome.reply)) if outcome.reply else ()
+
+
+def prompt_hash(suite: Suite) -> str:
+    """Of the prompts' text, wherever it is kept, so that exporting the built-in one changes nothing."""
+    feature = suite.features.get(suite.cases[0].file, suite.shared)
+    return digest([file.text for file in feature.files], feature.tools)[:12]
+
+
+def fixtures_hash(suite: Suite, cases: Iterable[Case]) -> str:
+    """Of the fixtures' sources, pinned blocks and expectations, and the checks that they inherit."""
+    return digest(sorted(_fixture_hash(suite, case) for case in cases))[:12]
+
+
+def _fixture_hash(suite: Suite, case: Case) -> str:
+    expected = read_data(suite.root / case.file, case.file).value
+    expectations: Sequence[object] = sorted(expected.items()), sorted(suite.settings.expect.items())
+    return digest(case.id, case.query, case.context, expectations)[:12]
+
+
+def _draft(engine: Engine, version: Version | None, outcome: Outcome) -> Draft:
+    spec = version and ((outcome.by_fallback and version.model.fallback) or version.model)
+    level = engine.suite.settings.gate.level
+    stopped = any(gates(check, level) or check.status is Status.ERROR for check in outcome.checks)
+    return Draft(
+        fixture=outcome.case.id,
+        accepted=not stopped and any(check.status is Status.PASS for check in outcome.checks),
+        endpoint=engine.caller.client(spec).endpoint if spec else STUB,
+        model=spec.name if spec else f"{STUB}:{STUB}",
+        answered=outcome.reply.model if outcome.reply else "",
+        by_fallback=outcome.by_fallback,
+        fixture_hash=_fixture_hash(engine.suite, outcome.case),
+        signatures=signatures(outcome),
+    )

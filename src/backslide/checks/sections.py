@@ -1,0 +1,98 @@
+"""A draft's sections."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from backslide.checks.pinned import unpinned
+from backslide.checks.registry import Skip, check
+from backslide.checks.settings import Phrases
+from backslide.core.grades import Mode
+from backslide.core.types import Case, Finding, Reply
+from backslide.text.content import unfenced
+from backslide.text.markdown import line_starts, parse, prose
+from backslide.text.words import excerpt
+
+_HTML_HEADING = re.compile(r"<!--.*?(?:-->|\Z)|<h([1-6])\b[^<>]*+>(.{0,300}?)</h\1>", re.I | re.S)
+_DECORATION = re.compile(r"^[#\s]*+(?:\d[\d.]{0,9}[.)]\s)?|\{#[\w-]+\}$|[`*]")
+_HEADING_LINE = re.compile(r"^#{1,6} ", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    level: int
+    title: str
+    start: int
+    end: int
+
+
+@check(mode=Mode.FORMAT)
+def allowed_sections(case: Case, reply: Reply, allowed: Phrases) -> Iterator[Finding]:
+    """The draft's sections are among these, in this order. A title and subsections are free."""
+    if not allowed:
+        raise Skip("no sections are listed")
+    if fenced := fenced_whole(reply.text):
+        yield fenced
+        return
+    order = {_key(name): index for index, name in enumerate(allowed)}
+    last = -1
+    for heading in _sections(list(headings(unpinned(case, reply))), order):
+        place = order.get(_key(heading.title))
+        title, span = excerpt(heading.title), (heading.start, heading.end)
+        if place is None:
+            message = f'the section "{title}" is not allowed; these are: {", ".join(allowed)}'
+            yield Finding(message, *span, "section not allowed")
+        elif place == last:
+            yield Finding(f'the section "{title}" is repeated', *span, "section repeated")
+        elif place < last:
+            message = f'the section "{title}" must come before "{allowed[last]}"'
+            yield Finding(message, *span, "sections out of order")
+        else:
+            last = place
+
+
+def _sections(found: list[Heading], allowed: Collection[str]) -> Iterator[Heading]:
+    """The headings that are neither the page's title nor a subsection."""
+    if found and found[0].level == 1 and all(heading.level > 1 for heading in found[1:]):
+        named = [_key(heading.title) in allowed for heading in found]
+        if not named[0] or any(named[1:]):
+            found = found[1:]
+    level = 6
+    for heading in found:
+        if heading.level <= level:
+            level = max(heading.level, 1 if _key(heading.title) in allowed else 2)
+            yield heading
+
+
+def fenced_whole(output: str) -> Finding | None:
+    """A page inside one fence is all code, and would slip past every check of its prose."""
+    if not (inside := unfenced(output)):
+        return None
+    language = output[: inside[0]].strip().lstrip("`~").strip().lower()
+    page = not language and _HEADING_LINE.search(output, *inside)
+    if language in ("markdown", "md") or (page and parse(output, inline=False)[1:] == []):
+        return Finding("the whole draft is wrapped in a code fence", 0, inside[0], "code fence")
+    return None
+
+
+def headings(text: str) -> Iterator[Heading]:
+    tokens, lines = parse(text, inline=False), line_starts(text)
+    for index, token in enumerate(tokens):
+        if not token.map:
+            continue
+        start, end = lines[token.map[0]], lines[min(token.map[1], len(lines) - 1)]
+        if token.type == "heading_open":
+            end = start + len(text[start:end].rstrip())
+            yield Heading(int(token.tag[1]), tokens[index + 1].content, start, end)
+        elif token.type == "html_block":
+            for tag in _HTML_HEADING.finditer(text, start, end):
+                if tag[1]:
+                    yield Heading(int(tag[1]), tag[2], *tag.span())
+
+
+def _key(title: str) -> str:
+    if "<" in title or "[" in title or "&" in title or "_" in title:
+        title = prose(title, inline_code=True)
+    return " ".join(_DECORATION.sub("", title.strip()).casefold().split()).rstrip(": ")

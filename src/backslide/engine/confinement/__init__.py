@@ -1,0 +1,1 @@
+"""Confines a Python process on Linux, with Landlock and a seccomp filter."""

@@ -1,0 +1,76 @@
+"""The screens for `docs` and `admit`."""
+
+from __future__ import annotations
+
+from backslide.analysis.admission import Admission, AdmissionResult, Decision
+from backslide.analysis.drafts import DocsResult, Draft
+from backslide.analysis.run import CaseResult
+from backslide.core.grades import Status, Verdict
+from backslide.reports.plain import count, headline
+from backslide.reports.terminal.run import run_verdict
+from backslide.reports.terminal.screen import Part, Screen
+from backslide.text.words import excerpt
+
+_FINDINGS_SHOWN, _LINES_SHOWN = 5, 12
+_STYLES = {Decision.ADMITTED: "green", Decision.REJECTED: "red", Decision.HUMAN_ONLY: "dim"}
+
+
+def show_docs(screen: Screen, result: DocsResult) -> None:
+    title = f"stub drafts · {count(len(result.cases), 'fixture')} · 0 calls"
+    screen.line((title if result.stub else headline(result, len(result.cases)), "bold"))
+    screen.line()
+    rows = [_row(draft, case) for draft, case in zip(result.drafts, result.cases, strict=True)]
+    screen.table([["fixture", "class", "verdict", "failed"], *rows], left=range(4))
+    screen.line()
+    for case in result.cases:
+        if failed := [check for check in case.checks if check.status is Status.FAIL]:
+            screen.line((case.id, "bold"))
+            for check in failed:
+                for finding in check.findings[:_FINDINGS_SHOWN]:
+                    first, *rest = finding.message.split("\n")
+                    screen.line(f"  {check.name}: {excerpt(first, 200)}")
+                    for line in rest[:_LINES_SHOWN]:
+                        screen.line((f"    | {line}", "dim"))
+                if (more := len(check.findings) - _FINDINGS_SHOWN) > 0:
+                    screen.line(f"  {check.name}: and {more:,} more")
+            screen.line()
+    screen.ending(result, run_verdict(result))
+
+
+def _row(draft: Draft, case: CaseResult) -> list[Part]:
+    verdict: Part = ("accept", "green") if draft.accepted else ("reject", "red")
+    remarks = [check.name for check in case.checks if check.status is Status.FAIL]
+    remarks += [f"{c.name} (undecided)" for c in case.checks if c.status is Status.ERROR]
+    remarks += ["(no reply)"] * bool(case.error)
+    remarks += [f"(drafted by the fallback {draft.model})"] * draft.by_fallback
+    return [case.id, case.category, verdict, ", ".join(remarks)]
+
+
+def show_admissions(screen: Screen, result: AdmissionResult) -> None:
+    calls = f"{count(result.calls.made, 'call')}, {result.calls.cached:,} cached"
+    screen.line((f"{result.policy} ({result.policy_hash}) · {calls}", "bold"))
+    screen.line()
+    rows: list[list[Part]] = [
+        [name, cells[0].owner, *((cell.words, _STYLES.get(cell.decision, "yellow")) for cell in cells)]
+        for name, cells in result.rows.items()
+    ]
+    header = ["class", "owner", *(model.partition(":")[2] for model in result.models)]
+    screen.table([header, *rows], left=range(len(header)))
+    screen.line()
+    for cell in result.admissions:
+        _explain(screen, cell)
+    admitted = sum(cell.decision is Decision.ADMITTED for cell in result.admissions)
+    why = f"{admitted} of {len(result.admissions)} admitted"
+    if result.verdict is Verdict.INCOMPLETE:
+        why = f"not every draft could be checked; {why}"
+    screen.ending(result, why)
+
+
+def _explain(screen: Screen, cell: Admission) -> None:
+    if cell.decision in (Decision.HUMAN_ONLY, Decision.STUB) and not cell.signatures:
+        return
+    screen.line((f"{cell.doc_class}, {cell.model.partition(':')[2]}: ", "bold"), cell.reason)
+    if cell.failures:
+        screen.line("  failed: ", ", ".join(f"{name} ({n})" for name, n in cell.failures.items()))
+    for signature in cell.signatures:
+        screen.line(f"  to sign, in {signature.fixture}: {signature.sentence}")

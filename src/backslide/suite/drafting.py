@@ -1,0 +1,99 @@
+"""The suite that `docs` and `admit` run: fixtures alone, with or without a suite file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from backslide.core.errors import UsageError
+from backslide.core.files import Data
+from backslide.core.grades import Mode
+from backslide.core.version import Feature, ModelSpec
+from backslide.suite.casefiles import (
+    CaseFile,
+    FixtureSettings,
+    find_case_files,
+    read_case_file,
+    relative_name,
+)
+from backslide.suite.environment import docs_model, with_fallback
+from backslide.suite.fixtures import EXPECTED
+from backslide.suite.load import Overrides, Suite, load_settings, with_cases
+from backslide.suite.sections.docs import DocsSettings
+from backslide.suite.settings import SUITE_NAMES
+from backslide.suite.validation import validating
+
+_USUAL_FOLDER = "fixtures"
+_UNTESTED_IN_DOCS = (Mode.TOOLS, Mode.LEAKAGE, Mode.SAFETY)
+
+
+def load_fixtures(
+    folder: Path | None, named: Path | None, overrides: Overrides, flags: dict[str, Any]
+) -> Suite:
+    """The suite of the fixtures in `folder`. `flags` stand in for keys of the `docs` section."""
+    if folder and not folder.is_dir():
+        raise UsageError(f"{folder}: there is no such folder of fixtures")
+    if folder and not named and any((folder / name).is_file() for name in SUITE_NAMES):
+        named = folder
+    suite = load_settings(named, replace(overrides, model=None))
+    root, settings = suite.root, suite.settings
+    own = _fixture_files(root, settings.cases)
+    if folder or not own:
+        usual = root / _USUAL_FOLDER if (root / _USUAL_FOLDER).is_dir() else Path.cwd()
+        files = _fixture_files(root, [relative_name(folder or usual, root)])
+    else:
+        files = own
+    if not files:
+        raise UsageError(
+            f"{folder or 'this folder'}: there are no fixtures. A fixture is a folder with source/ "
+            f"and {EXPECTED}. Name the folder that holds them, or run `backslide init --docs`."
+        )
+    changes: dict[str, Any] = {
+        "docs": _with_flags(settings.docs, flags),
+        "not_applicable": (*settings.not_applicable, *_UNTESTED_IN_DOCS),
+    }
+    if settings.cases and not own:
+        # This suite tests something else, so its prompt and its checks are not for drafts.
+        changes |= {"expect": {}, "severity": {}}
+        suite = replace(suite, shared=Feature(suite.shared.system if overrides.prompt else ()))
+    suite = with_cases(replace(suite, settings=settings.model_copy(update=changes)), files)
+    suite = replace(suite, overrides=overrides)
+    return replace(suite, model=drafter(suite, overrides.model))
+
+
+def drafter(suite: Suite, name: str | None) -> ModelSpec | None:
+    """The model that flags, then DOCS_ variables, then the suite file name, at its temperature."""
+    usual = suite.settings.model.spec if suite.settings.model else None
+    if not (model := docs_model(usual, name)):
+        return None
+    model = with_fallback(replace(model, base_url=suite.overrides.base_url or model.base_url))
+    return tempered(model, suite.settings.docs)
+
+
+def tempered(model: ModelSpec, docs: DocsSettings) -> ModelSpec:
+    """The temperature is that of the `docs` section, else the model's own, else 0."""
+    params = dict(model.params)
+    if docs.temperature == "off":
+        params.pop("temperature", None)
+    elif docs.temperature is None:
+        params.setdefault("temperature", 0)
+    else:
+        # A whole number, so that `0` here and in a suite file share their stored replies.
+        params["temperature"] = docs.temperature if docs.temperature % 1 else int(docs.temperature)
+    fallback = model.fallback and tempered(model.fallback, docs)
+    return replace(model, params=params, fallback=fallback)
+
+
+def _fixture_files(root: Path, patterns: Sequence[str]) -> list[CaseFile]:
+    names = find_case_files(root, patterns, required=False)
+    files = (read_case_file(root, name) for name in names if Path(name).name == EXPECTED)
+    return [file for file in files if isinstance(file.settings, FixtureSettings)]
+
+
+def _with_flags(docs: DocsSettings, flags: dict[str, Any]) -> DocsSettings:
+    given = {key: value for key, value in flags.items() if value is not None}
+    with validating(Data("flags", given, line=0)):
+        checked = DocsSettings.model_validate(given)
+    return docs.model_copy(update={key: getattr(checked, key) for key in given})

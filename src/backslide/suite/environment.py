@@ -1,0 +1,44 @@
+"""Models that the DOCS_ environment variables name, so that no suite file is needed."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+
+from backslide.core.version import ModelSpec
+from backslide.suite.sections.model import PROVIDERS, renamed
+
+
+def with_provider(name: str) -> str:
+    """A bare name, `llama3:8b` too, is a model behind an OpenAI-compatible endpoint."""
+    provider, colon, _ = name.strip().partition(":")
+    return name if colon and provider.lower() in PROVIDERS else f"openai:{name.strip()}"
+
+
+def docs_model(usual: ModelSpec | None, name: str | None = None) -> ModelSpec | None:
+    """The usual model, under DOCS_MODEL (or `name`), DOCS_BASE_URL and DOCS_API_KEY."""
+    if name := name or _variable("DOCS_MODEL"):
+        usual = renamed(usual, with_provider(name))
+    return _addressed(usual, "DOCS") if usual else None
+
+
+def with_fallback(model: ModelSpec) -> ModelSpec:
+    """The model with the fallback that DOCS_FALLBACK_ names, if it names one."""
+    name = _variable("DOCS_FALLBACK_MODEL")
+    if not (name or _variable("DOCS_FALLBACK_BASE_URL")):
+        return model
+    stand_in = renamed(replace(model, fallback=None), with_provider(name or model.name))
+    return replace(model, fallback=_addressed(stand_in, "DOCS_FALLBACK"))
+
+
+def _addressed(model: ModelSpec, prefix: str) -> ModelSpec:
+    if (url := _variable(f"{prefix}_BASE_URL")) and url != model.base_url:
+        # A key or a header that was meant for another address must not follow the model here.
+        model = replace(model, base_url=url, api_key_env="", headers={})
+    key = f"{prefix}_API_KEY"
+    return replace(model, api_key_env=key) if _variable(key) else model
+
+
+def _variable(name: str) -> str:
+    """CI leaves a secret that a fork may not see empty, which is as good as unset."""
+    return os.environ.get(name, "").strip()

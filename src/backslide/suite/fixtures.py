@@ -1,0 +1,202 @@
+"""A docs fixture as a case: a folder with `source/`, `pinned/` and `expected.json`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from backslide.checks.pinned import Pinned, read_pinned
+from backslide.checks.registry import all_checks
+from backslide.checks.settings import ONE_OR_MORE, Options, Phrase
+from backslide.core.errors import UsageError
+from backslide.core.files import Data, decode, reading
+from backslide.core.types import Case, Passage
+from backslide.core.version import Feature, PromptFile
+from backslide.suite.expect import Expect, field_name, merged
+from backslide.suite.records import near_miss
+from backslide.suite.validation import validating
+
+EXPECTED = "expected.json"
+BUILT_IN_PROMPT = "built-in-docs-prompt"
+DOCS_CHECKS = (
+    "must_claim",
+    "must_not_claim",
+    "pinned_blocks",
+    "symbols",
+    "unstamped_numbers",
+    "allowed_sections",
+    "executable",
+)
+# The other usual defaults would fail a draft for copying its source, or for a stamped number.
+_DEFAULT_CHECKS = ("complete", "refusal", "symbols", "unstamped_numbers", "executable")
+_NOT_SOURCE = {"__pycache__", ".git", ".DS_Store", ".gitkeep"}
+_HALF_A_MINUTE = 4000
+"""Characters that a reviewer can skim in that time: about two screens of code."""
+
+
+class _Expected(Options):
+    doc_class: Phrase = "unclassified"
+    pinned_blocks: Annotated[tuple[Phrase, ...], ONE_OR_MORE] | None = None
+    allowed_sections: Annotated[tuple[Phrase, ...], ONE_OR_MORE] = ()
+    check_executable: bool | None = None
+    draws: Annotated[int, Field(ge=1, le=100)] = 1
+
+
+@cache
+def built_in_prompt() -> PromptFile:
+    data = files("backslide").joinpath("templates/docs/prompt.txt").read_bytes()
+    return PromptFile(BUILT_IN_PROMPT, decode(data, BUILT_IN_PROMPT))
+
+
+def is_expectations(data: Data) -> bool:
+    """Whether this file is a fixture's, and not a case file that has the same name."""
+    if PurePosixPath(data.name.rpartition(":")[2]).name != EXPECTED:
+        return False
+    return isinstance(data.value, dict) and {"cases", "query", "output"}.isdisjoint(data.value)
+
+
+def with_built_in_prompt(feature: Feature) -> Feature:
+    return feature if feature.system else replace(feature, system=(built_in_prompt(),))
+
+
+def outside_fixtures(paths: Sequence[Path]) -> list[Path]:
+    """The paths without what lies inside a fixture, such as a JSON file in its source."""
+    folders = {p.parent for p in paths if p.name == EXPECTED and (p.parent / "source").is_dir()}
+    folders = {folder for folder in folders if folders.isdisjoint(folder.parents)}
+    return [p for p in paths if folders.isdisjoint(p.parents[p.name == EXPECTED :])]
+
+
+def refuse_half_made(folder: Path, name: str) -> None:
+    """A fixture without its expectations must not be passed over in silence."""
+    for inner in sorted(folder.iterdir()):
+        if (inner / "source").is_dir() and not (inner / EXPECTED).is_file():
+            raise UsageError(f"{PurePosixPath(name, inner.name)}: this fixture has no {EXPECTED}")
+
+
+def fixture_case(
+    data: Data, root: Path, suite_expect: Mapping[str, Any], notes: list[str]
+) -> Case:
+    """The case of the fixture whose `expected.json` this is. Warnings are added to `notes`."""
+    folder = (root / data.name).parent
+    name = PurePosixPath(data.name).parent
+    own, checks = _sorted_out(data, notes)
+    with validating(data):
+        expected = _Expected.model_validate(own)
+    source = tuple(_source(folder, name, notes))
+    if not source:
+        raise UsageError(f"{name}: a fixture needs a source/ folder with a text file in it")
+    pinned = _pinned(data, folder, expected.pinned_blocks)
+    if (size := sum(len(part.text) for part in (*source, *pinned))) > _HALF_A_MINUTE:
+        notes.append(
+            f"{name} is too large to read in half a minute ({size:,} characters, and about "
+            f"{_HALF_A_MINUTE:,} can be). Cut it down to what its claims need."
+        )
+    if pinned:
+        checks["pinned_blocks"] = pinned
+    if expected.allowed_sections:
+        checks["allowed_sections"] = expected.allowed_sections
+    expect = _inherited(suite_expect, root)
+    if expected.check_executable is not None and expected.check_executable != ("executable" in expect):
+        checks["executable"] = expected.check_executable
+    expect = merged(expect, checks, data, (), folder)
+    doc_class = expected.doc_class.strip()
+    return Case(
+        id=folder.resolve().name if folder.name in ("", "..") else folder.name,
+        query=_brief(doc_class, expect),
+        category=doc_class,
+        context=source,
+        expect=expect,
+        draws=expected.draws,
+        file=data.name,
+        line=1,
+    )
+
+
+def _inherited(suite_expect: Mapping[str, Any], root: Path) -> Expect:
+    defaults = dict.fromkeys((name for name in _DEFAULT_CHECKS if name in all_checks()), True)
+    nowhere = Data("the suite file", {}, line=0)
+    return merged(merged({}, defaults, nowhere, (), root), suite_expect, nowhere, (), root)
+
+
+def _sorted_out(data: Data, notes: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fixture's own keys, and those that name a check."""
+    own, checks = {}, {}
+    for written, value in data.value.items():
+        key = field_name(written)
+        if key in _Expected.model_fields:
+            own[key] = value
+        elif key in all_checks():
+            if value not in ([], None):
+                checks[written] = value
+        elif likely := near_miss(key, {*_Expected.model_fields, *all_checks()}):
+            raise data.error([written], f'unknown key "{written}". Did you mean "{likely}"?')
+        else:
+            notes.append(f'{data.where([written])}: "{written}" is no check, and is ignored.')
+    return own, checks
+
+
+def _files(folder: Path, part: str, name: PurePosixPath) -> Iterator[Path]:
+    for path in [folder / part, *sorted((folder / part).rglob("*"), key=Path.as_posix)]:
+        inside = path.relative_to(folder)
+        if _NOT_SOURCE.isdisjoint(inside.parts):
+            if not _stays_inside(path, folder):
+                raise UsageError(f"{name / inside.as_posix()}: this link leads outside the fixture")
+            if path.is_file():
+                yield path
+
+
+def _stays_inside(path: Path, folder: Path) -> bool:
+    try:
+        return path.resolve().is_relative_to(folder.resolve())
+    except (RuntimeError, ValueError):
+        return False
+
+
+def _source(folder: Path, name: PurePosixPath, notes: list[str]) -> Iterator[Passage]:
+    for path in _files(folder, "source", name):
+        inside = path.relative_to(folder / "source").as_posix()
+        where = str(name / "source" / inside)
+        with reading(where):
+            data = path.read_bytes()
+        try:
+            text = decode(data, where)
+        except UsageError:
+            text = "\0"
+        if "\0" in text:
+            notes.append(f"{where} is binary, or not UTF-8 text, and is skipped.")
+        else:
+            yield Passage(f"\n{text.rstrip()}", inside)
+
+
+def _pinned(data: Data, folder: Path, listed: Sequence[str] | None) -> list[Pinned]:
+    """The blocks that are listed or, where there is no list, all that are in `pinned/`."""
+    if listed is None:
+        paths = _files(folder, "pinned", PurePosixPath(data.name).parent)
+        listed = [path.relative_to(folder).as_posix() for path in paths]
+    blocks = []
+    for index, written in enumerate(listed):
+        inside = written.replace("\\", "/")
+        try:
+            if not _stays_inside(folder / inside, folder):
+                raise UsageError(f"{written} lies outside the fixture")
+            blocks.append(read_pinned(folder / inside, inside))
+        except UsageError as error:
+            raise data.error(["pinned_blocks", index], f"pinned_blocks: {error}") from None
+    return blocks
+
+
+def _brief(doc_class: str, expect: Expect) -> str:
+    """What follows the source in the user's message. The claims are the test, so they stay out."""
+    parts = [f"Write a page of the class {doc_class} about the source files above."]
+    for block in expect.get("pinned_blocks", ()):
+        parts.append(f"Pinned block, to copy without the tags:\n<pinned>\n{block.text}\n</pinned>")
+    if sections := expect.get("allowed_sections"):
+        titles = (f"## {section.lstrip('# ')}" for section in sections)
+        parts.append("\n".join(["Allowed sections, in order:", *titles]))
+    return "\n\n".join(parts)

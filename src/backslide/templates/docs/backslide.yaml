@@ -1,0 +1,12 @@
+# A docs suite. `backslide docs --stub` tries the fixtures with no model, `backslide docs` drafts
+# them, `backslide compare` tests an edit to the prompt, and `backslide admit` applies the policy.
+version: 1
+prompt: prompt.txt        # a copy of the built-in prompt, yours to edit
+model:                    # for `docs` and `admit`, DOCS_MODEL and DOCS_BASE_URL come first
+  name: openai:gpt-4.1-mini
+  params: {temperature: 0, max_tokens: 600}
+cases: fixtures/
+drift: false              # a draft may be worded in any way that passes the checks
+not_applicable: [tools, leakage, safety]
+docs:
+  policy: admission-policy.yaml
