@@ -21,6 +21,7 @@ from backslide.suite.requests import context_text
 
 STUB = "stub"
 STUB_NOTE = "These are stub drafts: they test the fixtures and the checks, and admit no model."
+_STUB_TESTED = Tested(STUB, STUB, STUB, f"{STUB}:{STUB}", (), {}, {})
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,29 +48,32 @@ class DocsResult(RunResult):
     drafts: tuple[Draft, ...] = ()
 
 
-async def draft_fixtures(engine: Engine, *, stub: bool = False) -> DocsResult:
-    suite, summary = engine.suite, Summary(engine.suite)
-    version = None if stub else suite.version
-    outcomes = await outcomes_of(engine, version)
+async def draft_fixtures(engine: Engine, version: Version | None) -> DocsResult:
+    """One checked draft for each fixture. With no version, the drafts are stubs."""
+    suite, summary, stub = engine.suite, Summary(engine.suite), version is None
+    outcomes = await _outcomes(engine, version)
     run = summary.result("docs", [summary.add(outcome) for outcome in outcomes], live=not stub)
     drafts = tuple(_draft(engine, version, outcome) for outcome in outcomes)
     notes = [
         *run.notes,
         *(fallback_notes(engine, [version]) if version else [STUB_NOTE]),
-        *(f"{d.fixture} needs a signature: {sentence}" for d in drafts for sentence in d.signatures),
+        *(
+            f"{d.fixture} needs a signature: {sentence}"
+            for d in drafts
+            for sentence in d.signatures
+        ),
     ]
     result = replace(
         DocsResult(**vars(run), stub=stub, prompt_hash=prompt_hash(suite), drafts=drafts),
         calls=engine.caller.calls,
-        tested=(tested(engine, version) if version else stub_tested(),),
+        tested=(tested(engine, version) if version else _STUB_TESTED,),
         cases_hash=fixtures_hash(suite, suite.cases),
         notes=tuple(notes),
     )
     return engine.redactor().everything(result)
 
 
-async def outcomes_of(engine: Engine, version: Version | None) -> list[Outcome]:
-    """One checked draft for each fixture. With no version, it is a stub."""
+async def _outcomes(engine: Engine, version: Version | None) -> list[Outcome]:
     cases = engine.suite.cases
     engine.prepare([version] if version else [], cases)
     if version:
@@ -84,30 +88,22 @@ async def outcomes_of(engine: Engine, version: Version | None) -> list[Outcome]:
 
 
 def stub_draft(case: Case) -> str:
-    """The least that meets a fixture's expectations, if they agree with each other and the source."""
+    """The least that meets a fixture's expectations, if they fit each other and the source."""
     sections = [f"## {name.lstrip('# ')}" for name in case.expect.get("allowed_sections", ())]
-    claims = [f"{claim.claim}" for claim in case.expect.get("must_claim", ())]
+    claims = [claim.claim for claim in case.expect.get("must_claim", ())]
     pinned = [block.text for block in case.expect.get("pinned_blocks", ())]
     code = ['```python\nprint("stub")\n```'] * ("executable" in case.expect)
     return "\n\n".join([*sections[:1], "Stub.", *claims, *code, *pinned, *sections[1:]]) + "\n"
 
 
-def stub_tested() -> Tested:
-    return Tested(STUB, STUB, STUB, f"{STUB}:{STUB}", (), {}, {})
-
-
-def signatures(outcome: Outcome) -> tuple[str, ...]:
-    return tuple(stamped_sentences(outcome.case, outcome.reply)) if outcome.reply else ()
-
-
 def prompt_hash(suite: Suite) -> str:
-    """Of the prompts' text, wherever it is kept, so that exporting the built-in one changes nothing."""
+    """Of the text alone, so that exporting the built-in prompt changes nothing."""
     feature = suite.features.get(suite.cases[0].file, suite.shared)
     return digest([file.text for file in feature.files], feature.tools)[:12]
 
 
 def fixtures_hash(suite: Suite, cases: Iterable[Case]) -> str:
-    """Of the fixtures' sources, pinned blocks and expectations, and the checks that they inherit."""
+    """Of the sources, the pinned blocks, the expectations and the checks that are inherited."""
     return digest(sorted(_fixture_hash(suite, case) for case in cases))[:12]
 
 
@@ -125,9 +121,9 @@ def _draft(engine: Engine, version: Version | None, outcome: Outcome) -> Draft:
         fixture=outcome.case.id,
         accepted=not stopped and any(check.status is Status.PASS for check in outcome.checks),
         endpoint=engine.caller.client(spec).endpoint if spec else STUB,
-        model=spec.name if spec else f"{STUB}:{STUB}",
+        model=spec.name if spec else _STUB_TESTED.model,
         answered=outcome.reply.model if outcome.reply else "",
         by_fallback=outcome.by_fallback,
         fixture_hash=_fixture_hash(engine.suite, outcome.case),
-        signatures=signatures(outcome),
+        signatures=tuple(stamped_sentences(outcome.case, outcome.reply)) if outcome.reply else (),
     )

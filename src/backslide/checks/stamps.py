@@ -60,7 +60,9 @@ def unstamped_numbers(case: Case, reply: Reply) -> Iterator[Finding]:
     outside = list(_outside_numbers(case, draft.prose))
     for figure in outside:
         if not draft.covers(figure.start):
-            message = f"{text[figure.start : figure.end][:40]} is not in the source, and not stamped"
+            message = (
+                f"{text[figure.start : figure.end][:40]} is not in the source, and not stamped"
+            )
             yield Finding(message, figure.start, figure.end, "unstamped number")
     if draft.spans and _stamps_everything(text, draft, [figure.start for figure in outside]):
         message = "the whole draft is stamped; stamp only the sentences that need it"

@@ -104,7 +104,7 @@ def docs(
         return plan_words(Plan(0, 0) if drafting.stub else engine.plan(draws), len(suite.cases))
 
     async def work(engine: Engine) -> DocsResult:
-        result = await draft_fixtures(engine, stub=drafting.stub)
+        result = await draft_fixtures(engine, None if drafting.stub else suite.version)
         if drafting.report:
             write_reports(drafting.report, [result])
         return result

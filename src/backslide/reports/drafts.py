@@ -47,7 +47,9 @@ def _reports(result: DocsResult) -> Iterator[Report]:
     """A fallback's drafts are in a report of their own, never in that of the model asked for."""
     pairs = list(zip(result.drafts, result.cases, strict=True))
     for by_fallback in (False, True):
-        if not (own := [(draft, case) for draft, case in pairs if draft.by_fallback == by_fallback]):
+        if not (
+            own := [(draft, case) for draft, case in pairs if draft.by_fallback == by_fallback]
+        ):
             continue
         first = own[0][0]
         yield {
@@ -60,7 +62,9 @@ def _reports(result: DocsResult) -> Iterator[Report]:
             "date": result.date,
             "prompt_hash": result.prompt_hash,
             "fixtures_hash": result.cases_hash,
-            "drafted_by_another": [d.fixture for d in result.drafts if d.by_fallback != by_fallback],
+            "drafted_by_another": [
+                d.fixture for d in result.drafts if d.by_fallback != by_fallback
+            ],
             "fixtures": [_entry(draft, case, stub=result.stub) for draft, case in own],
         }
 

@@ -114,7 +114,9 @@ def find_case_files(root: Path, patterns: Iterable[str], *, required: bool = Tru
         search = f"{glob.escape(pattern)}/**" if (root / pattern).is_dir() else pattern
         matches = sorted(glob.glob(search, root_dir=root, recursive=True))  # noqa: PTH207
         paths = [root / match for match in matches if match.lower().endswith(_ENDINGS)]
-        paths += [root / match / EXPECTED for match in matches if (root / match / "source").is_dir()]
+        paths += [
+            root / match / EXPECTED for match in matches if (root / match / "source").is_dir()
+        ]
         paths = [path for path in paths if path.is_file() and path.name not in SUITE_NAMES]
         paths = outside_fixtures(paths)
         if (root / pattern).is_dir():

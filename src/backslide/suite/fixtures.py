@@ -79,9 +79,7 @@ def refuse_half_made(folder: Path, name: str) -> None:
             raise UsageError(f"{PurePosixPath(name, inner.name)}: this fixture has no {EXPECTED}")
 
 
-def fixture_case(
-    data: Data, root: Path, suite_expect: Mapping[str, Any], notes: list[str]
-) -> Case:
+def fixture_case(data: Data, root: Path, suite_expect: Mapping[str, Any], notes: list[str]) -> Case:
     """The case of the fixture whose `expected.json` this is. Warnings are added to `notes`."""
     folder = (root / data.name).parent
     name = PurePosixPath(data.name).parent
@@ -102,7 +100,9 @@ def fixture_case(
     if expected.allowed_sections:
         checks["allowed_sections"] = expected.allowed_sections
     expect = _inherited(suite_expect, root)
-    if expected.check_executable is not None and expected.check_executable != ("executable" in expect):
+    if expected.check_executable is not None and expected.check_executable != (
+        "executable" in expect
+    ):
         checks["executable"] = expected.check_executable
     expect = merged(expect, checks, data, (), folder)
     doc_class = expected.doc_class.strip()

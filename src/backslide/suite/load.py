@@ -15,10 +15,16 @@ from backslide.core.grades import Mode
 from backslide.core.imports import import_object
 from backslide.core.types import Case
 from backslide.core.version import Feature, ModelSpec, PromptFile, Version
+from backslide.suite.casefiles import (
+    CaseFile,
+    FixtureSettings,
+    find_case_files,
+    read_case_file,
+    relative_name,
+)
 from backslide.suite.environment import docs_model, with_fallback
-from backslide.suite.fixtures import fixture_case, with_built_in_prompt
-from backslide.suite.casefiles import CaseFile, FixtureSettings, find_case_files, read_case_file, relative_name
 from backslide.suite.expect import default_expect, merged
+from backslide.suite.fixtures import fixture_case, with_built_in_prompt
 from backslide.suite.records import Scope
 from backslide.suite.requests import placed
 from backslide.suite.sections.feature import FeatureSettings, as_tools
@@ -187,7 +193,9 @@ def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
     return suite
 
 
-def _uniquely_named(file: CaseFile, found: Iterator[Case], seen: Mapping[str, Case]) -> Iterator[Case]:
+def _uniquely_named(
+    file: CaseFile, found: Iterator[Case], seen: Mapping[str, Case]
+) -> Iterator[Case]:
     """The file's cases. Twins without ids are numbered; an id given twice is an error."""
     twins: Counter[str] = Counter()
     for index, case in enumerate(found):

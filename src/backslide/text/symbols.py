@@ -60,7 +60,9 @@ class Symbols:
             file = PurePosixPath(path or "")
             tree = python_tree(text) if file.suffix in ("", ".py", ".pyi") else None
             if tree is None:
-                self._words.update(_WORD.findall(text), file.with_name(file.stem).parts if path else ())
+                self._words.update(
+                    _WORD.findall(text), file.with_name(file.stem).parts if path else ()
+                )
             else:
                 self._add(file.with_suffix("").parts if file.suffix else ("__init__",), tree)
 
@@ -124,7 +126,9 @@ class Symbols:
             elif isinstance(node, ast.Constant) and DOTTED.fullmatch(str(node.value)[:200]):
                 self._used.add(str(node.value))
 
-    def _define(self, scope: _Thing, module: _Thing, body: Iterable[ast.AST], package: Name) -> None:
+    def _define(
+        self, scope: _Thing, module: _Thing, body: Iterable[ast.AST], package: Name
+    ) -> None:
         def member(name: str) -> _Thing:
             return scope.members.setdefault(name, _Thing(name, module))
 
@@ -143,7 +147,9 @@ class Symbols:
             elif isinstance(node, ast.Import):
                 for alias in node.names:
                     full = alias.name.split(".")
-                    member(alias.asname or full[0]).imports.append(full if alias.asname else full[:1])
+                    member(alias.asname or full[0]).imports.append(
+                        full if alias.asname else full[:1]
+                    )
             elif isinstance(node, ast.ImportFrom):
                 above = package[: len(package) - node.level + 1] if node.level else ()
                 source = [*above, *filter(None, (node.module or "").split("."))]

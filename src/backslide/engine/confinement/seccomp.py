@@ -87,7 +87,12 @@ def program(machine: str, pid: int, *, signals_scoped: bool) -> bytes:
         _returns(_KILL),
         (_LOAD, 0, 0, _NUMBER),
     ]
-    for table, action in ((_ALLOWED, _ALLOW), (_IGNORED, _ERRNO), (_REFUSED, _DENY), (_CONDITIONAL, _DENY)):
+    for table, action in (
+        (_ALLOWED, _ALLOW),
+        (_IGNORED, _ERRNO),
+        (_REFUSED, _DENY),
+        (_CONDITIONAL, _DENY),
+    ):
         for entry in (entry.split(":") for entry in table.split()):
             if entry[column]:
                 rule = rules.get(entry[0], [_returns(action)])

@@ -101,7 +101,9 @@ class Sandbox:
             if stopped:
                 return _Ran(stopped)
             if status := process.returncode:
-                ending = f"was killed by signal {-status}" if status < 0 else f"exit status {status}"
+                ending = (
+                    f"was killed by signal {-status}" if status < 0 else f"exit status {status}"
+                )
                 return _Ran(f"failed: {_tail(err).replace(scratch, '.') or ending}")
             return _Ran(None, _tail(out))
 
@@ -168,7 +170,9 @@ def _size(folder: str) -> int:
 
 def _tail(file: IO[bytes]) -> str:
     file.seek(max(0, file.seek(0, os.SEEK_END) - _ERROR_BYTES))
-    lines = [line for line in file.read().decode(errors="replace").splitlines() if line.strip(" ^~")]
+    lines = [
+        line for line in file.read().decode(errors="replace").splitlines() if line.strip(" ^~")
+    ]
     kept = [line for line in lines[-_ERROR_LINES:] if not line.startswith("Traceback (most")]
     return "\n".join(kept).strip()
 

@@ -51,7 +51,11 @@ def show_admissions(screen: Screen, result: AdmissionResult) -> None:
     screen.line((f"{result.policy} ({result.policy_hash}) · {calls}", "bold"))
     screen.line()
     rows: list[list[Part]] = [
-        [name, cells[0].owner, *((cell.words, _STYLES.get(cell.decision, "yellow")) for cell in cells)]
+        [
+            name,
+            cells[0].owner,
+            *((cell.words, _STYLES.get(cell.decision, "yellow")) for cell in cells),
+        ]
         for name, cells in result.rows.items()
     ]
     header = ["class", "owner", *(model.partition(":")[2] for model in result.models)]
