@@ -150,7 +150,7 @@ def _cases(page: _Page, group: Group, rows: Sequence[Row], room: int) -> None:
 def _rows(group: Group, rows: Sequence[Row]) -> Iterator[str]:
     """The first few cases of each kind with their replies, and then a line for each other."""
     kinds: Counter[tuple[str, ...]] = Counter()
-    brief = []
+    brief: list[str] = []
     for index, row in enumerate(rows):
         reasons = [f"no reply: {row.error}"] if row.error else map(remark_words, row.remarks)
         line = f"{code(row.case)} {prose('; '.join(reasons), 500)}".rstrip()

@@ -50,9 +50,8 @@ def _differences(old: Tested, new: Tested, answered: Tested | None) -> list[tupl
     found = []
     if old.model != new.model:
         found.append(("M", f"model changed: {old.model} → {new.model}"))
-    elif answered and answered.model == new.model and new.answered:
-        if {a.model for a in answered.answered} != {a.model for a in new.answered}:
-            found.append(("M", f"model changed: {model_words(answered)} → {model_words(new)}"))
+    elif answered and answered.model == new.model and _names(new) - _names(answered):
+        found.append(("M", f"model changed: {model_words(answered)} → {model_words(new)}"))
     paths = sorted({*old.prompts, *new.prompts})
     if edited := [path for path in paths if old.prompts.get(path) != new.prompts.get(path)]:
         found.append(("P", f"prompt changed: {', '.join(edited)}"))
@@ -61,6 +60,10 @@ def _differences(old: Tested, new: Tested, answered: Tested | None) -> list[tupl
     elif not found and old.hash != new.hash:
         found.append(("S", "tools or endpoint changed"))
     return found
+
+
+def _names(tested: Tested) -> set[str]:
+    return {answer.model for answer in tested.answered}
 
 
 def pass_charts(runs: Sequence[Passes]) -> list[Chart]:

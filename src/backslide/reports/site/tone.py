@@ -33,7 +33,7 @@ def tone_series(points: Sequence[TonePoint]) -> list[Series]:
     found = [
         Series(own[-1], own[0].date, name in current, _charts(own)) for name, own in members.items()
     ]
-    return sorted(reversed(found), key=lambda series: (series.last.rubric, not series.current))
+    return sorted(found[::-1], key=lambda series: (series.last.rubric, not series.current))
 
 
 def _charts(points: Sequence[TonePoint]) -> list[Chart]:
