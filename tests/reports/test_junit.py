@@ -75,9 +75,9 @@ def test_a_dead_endpoint_is_an_error_and_no_failure(project, server, command):
 
 def test_a_failure_that_does_not_gate_is_neither_red_nor_a_pass(project, server):
     project.suite(
-        [{"id": "a", "query": "Hi"}], expect={"max_words": 1}, severity={"max_words": "low"}
+        [{"id": "a", "query": "Hi"}], expect={"never_say": "Globex"}, severity={"never_say": "low"}
     )
-    server.answers("Two words")
+    server.answers("Try Globex.")
 
     code, root = junit(project, "run")
 

@@ -100,7 +100,7 @@ def test_any_text_stays_text(pieces):
 
 @pytest.mark.parametrize("word", ["word ", "🚚", "\x00", "` "])
 def test_a_huge_result_fits_a_comment_and_says_what_it_left_out(word):
-    result = everywhere(word * 3000)
+    result = everywhere(f"{word * 20} " * 100)
     many = tuple(replace(result.regressions[0], case=f"case-{n}", note="") for n in range(300))
     result = replace(
         result, regressions=many, clusters=result.clusters * 50, notes=result.notes * 50

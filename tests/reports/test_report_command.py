@@ -31,7 +31,7 @@ def test_a_stored_run_gives_the_same_reports_with_no_call(project, server, comma
 
     assert (first.code, again.code, server.requests) == (1, 0, [])
     assert written(project, "now") == written(project, "then")
-    assert again.out.endswith(first.out)
+    assert first.out.startswith(again.out.partition("\n")[2])
 
 
 def test_the_default_is_the_latest_run_and_the_list_has_them_all(project, monkeypatch):

@@ -4,9 +4,11 @@ from backslide.analysis.comparison import Comparison, Entry
 from backslide.core.grades import Mode, Severity, Verdict
 
 AWKWARD = (
-    "Globex </script><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
+    "Globex </script><script>document.title='ran'</script>"
+    "<img src=x onerror=\"document.title='ran'\">"
     "<!-- ]]> &amp; \x00\x1b[31m \ufffe \u202e \u2028 日本 🚚\n```\n</details>\n# Title\n"
-    "![picture](http://127.0.0.1:9/p.png) [link](http://127.0.0.1:9) @someone #12 GH-7 www.example.com\n"
+    "![picture](http://127.0.0.1:9/p.png) [link](http://127.0.0.1:9) "
+    "@someone #12 GH-7 www.example.com\n"
     "::error::boom\n  ::add-mask::x\n##[error]boom | `a` ``b`` *c* {{ 7 * 7 }}"
 )
 

@@ -32,33 +32,33 @@ class Passes:
     modes: Mapping[Mode, Cell]
 
 
-def changes(runs: Sequence[Passes]) -> dict[int, list[tuple[str, str]]]:
-    """For each run, what differs from the run before it: a letter, and the same in words."""
-    found: dict[int, list[tuple[str, str]]] = {run.run: [] for run in runs}
+def changes(runs: Sequence[Passes]) -> dict[int, dict[str, str]]:
+    """For each run, what differs from the run before it: in words, by the letter that marks it."""
+    found: dict[int, dict[str, str]] = {run.run: {} for run in runs}
     answered: Tested | None = None
     for before, run in zip([None, *runs], runs, strict=False):
         if before and (old := before.tested) and (new := run.tested):
             found[run.run] = _differences(old, new, answered)
             if before.cases_hash != run.cases_hash:
-                found[run.run].append(("C", "cases changed"))
+                found[run.run]["C"] = "cases changed"
         answered = run.tested if run.tested and run.tested.answered else answered
     return found
 
 
-def _differences(old: Tested, new: Tested, answered: Tested | None) -> list[tuple[str, str]]:
+def _differences(old: Tested, new: Tested, answered: Tested | None) -> dict[str, str]:
     """`answered` is the last version that got replies: an outage is no change of model."""
-    found = []
+    found = {}
     if old.model != new.model:
-        found.append(("M", f"model changed: {old.model} → {new.model}"))
+        found["M"] = f"model changed: {old.model} → {new.model}"
     elif answered and answered.model == new.model and _names(new) - _names(answered):
-        found.append(("M", f"model changed: {model_words(answered)} → {model_words(new)}"))
+        found["M"] = f"model changed: {model_words(answered)} → {model_words(new)}"
     paths = sorted({*old.prompts, *new.prompts})
     if edited := [path for path in paths if old.prompts.get(path) != new.prompts.get(path)]:
-        found.append(("P", f"prompt changed: {', '.join(edited)}"))
+        found["P"] = f"prompt changed: {', '.join(edited)}"
     if old.params != new.params:
-        found.append(("S", "parameters changed"))
+        found["S"] = "parameters changed"
     elif not found and old.hash != new.hash:
-        found.append(("S", "tools or endpoint changed"))
+        found["S"] = "tools or endpoint changed"
     return found
 
 
@@ -70,7 +70,7 @@ def pass_charts(runs: Sequence[Passes]) -> list[Chart]:
     """A chart for each mode, on one scale. Runs are evenly spaced, since they come in bursts."""
     changed = changes(runs)
     marks = [
-        Mark(at, found[0][0], f"Run {run.run}: {'; '.join(words for _, words in found)}")
+        Mark(at, "".join(found), f"Run {run.run}: {'; '.join(found.values())}")
         for at, run in enumerate(runs)
         if (found := changed[run.run])
     ]
@@ -79,7 +79,7 @@ def pass_charts(runs: Sequence[Passes]) -> list[Chart]:
     return [
         Chart(
             title=mode,
-            latest=percent(some[-1].value) + " (incomplete)" * (some[-1].style == "incomplete"),
+            latest=_share(runs[int(some[-1].at)], mode),
             lines=[[point for point in some if point.style != "incomplete"]],
             loose=[point for point in some if point.style == "incomplete"],
             marks=marks,
@@ -91,6 +91,11 @@ def pass_charts(runs: Sequence[Passes]) -> list[Chart]:
         for mode, some in points.items()
         if some
     ]
+
+
+def _share(run: Passes, mode: Mode) -> str:
+    cell = run.modes[mode]
+    return f"{cell.passed:,}/{cell.checked:,}" + " (incomplete)" * (not run.complete)
 
 
 def _points(runs: Sequence[Passes], mode: Mode) -> list[Point]:

@@ -31,9 +31,10 @@ def tone_series(points: Sequence[TonePoint]) -> list[Series]:
         members[point.series].append(point)
     current = {(point.rubric, point.judge == PEOPLE): point.series for point in points}.values()
     found = [
-        Series(own[-1], own[0].date, name in current, _charts(own)) for name, own in members.items()
+        Series(own[-1], own[0].date, name in current, _charts(own))
+        for name, own in reversed(members.items())
     ]
-    return sorted(found[::-1], key=lambda series: (series.last.rubric, not series.current))
+    return sorted(found, key=lambda series: (series.last.rubric, not series.current))
 
 
 def _charts(points: Sequence[TonePoint]) -> list[Chart]:
