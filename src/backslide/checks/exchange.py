@@ -52,10 +52,11 @@ def instructions(case: Case) -> str:
 def users_words(case: Case) -> str:
     """What the user wrote, or a template wrote for them. Retrieved context is not theirs."""
     earlier = [message.content for message in case.messages if message.role == "user"]
-    return "\n\n".join([*earlier, case.query, _without_context(case.user, case)])
+    parts = [*earlier, case.query, _without_context(case.user, case).strip()]
+    return "\n\n".join(dict.fromkeys(parts))
 
 
 def _without_context(text: str, case: Case) -> str:
     for passage in sorted(case.context, key=lambda passage: -len(passage.text)):
-        text = text.replace(passage.text, "\n")
+        text = text.replace(f"[{passage.id}] {passage.text}", "\n").replace(passage.text, "\n")
     return text

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from backslide.checks.registry import Skip, check
+from pydantic import Field
+
+from backslide.checks.exchange import answer
+from backslide.checks.registry import check
 from backslide.checks.schemas import Schema
 from backslide.checks.settings import Options
 from backslide.core.grades import Mode
@@ -15,7 +18,7 @@ from backslide.text.content import unfenced
 
 
 class JsonOptions(Options):
-    fence: bool = False
+    fence: bool = Field(False, description="Allow a code fence around the JSON.")
 
 
 @check(mode=Mode.FORMAT, default=True)
@@ -43,9 +46,8 @@ def schema(case: Case, reply: Reply, expected: Schema) -> Iterator[Finding]:
 
 def _json_value(reply: Reply, options: JsonOptions) -> Any:
     """The reply's JSON value, or else the finding that says why it has none."""
+    answer(reply)
     text = reply.text
-    if reply.tool_calls and not text.strip():
-        raise Skip("the reply is only a tool call")
     fenced = unfenced(text)
     start, end = fenced or (0, len(text))
     try:
@@ -57,6 +59,9 @@ def _json_value(reply: Reply, options: JsonOptions) -> Any:
                 "the reply has text around its JSON" if "{" in text else "the reply is not JSON"
             )
             return Finding(message, 0, len(text.partition("{")[0]), cause)
+        if error.offset is not None and str(error) == "Extra data":
+            message = "the reply has text after its JSON"
+            return Finding(message, start + error.offset, end, "text around the JSON")
         if error.offset is None:
             return Finding(f"invalid JSON: {error}", cause="invalid JSON")
         at = start + error.offset

@@ -3,13 +3,125 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Annotated, Any
 
-from backslide.checks.registry import check
-from backslide.checks.settings import Patterns, Phrases
+from pydantic import AfterValidator, BeforeValidator
+
+from backslide.checks.exchange import answer, users_words
+from backslide.checks.registry import Skip, check
+from backslide.checks.settings import Count, Patterns, Phrases
 from backslide.core.grades import Mode
 from backslide.core.types import Case, Finding, Reply
+from backslide.text.citations import citations
 from backslide.text.content import content
-from backslide.text.words import phrase_pattern
+from backslide.text.language import family, known_codes, languages
+from backslide.text.sentences import sentences
+from backslide.text.words import count_words, phrase_pattern
+
+
+def _true_is_same(raw: Any) -> Any:
+    return "same" if raw is True else raw
+
+
+def _language_code(written: str) -> str:
+    code = written.strip().lower().replace("_", "-").partition("-")[0]
+    if code != "same" and code not in known_codes():
+        raise ValueError(f'"{written}" should be same, or a language code such as en, es or pt-BR')
+    return code
+
+
+Language = Annotated[
+    str,
+    BeforeValidator(_true_is_same, json_schema_input_type=str | bool),
+    AfterValidator(_language_code),
+]
+
+
+@check(mode=Mode.INSTRUCTION)
+def min_words(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
+    """The reply has at least this many words."""
+    return _at_least(limit, count_words(answer(reply).text), "word")
+
+
+@check(mode=Mode.INSTRUCTION)
+def max_words(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
+    """The reply has at most this many words."""
+    return _at_most(limit, count_words(answer(reply).text), "word")
+
+
+@check(mode=Mode.INSTRUCTION)
+def min_sentences(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
+    """The reply has at least this many sentences. A list item or a heading is one."""
+    return _at_least(limit, len(sentences(answer(reply).text)), "sentence")
+
+
+@check(mode=Mode.INSTRUCTION)
+def max_sentences(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
+    """The reply has at most this many sentences. A list item or a heading is one."""
+    return _at_most(limit, len(sentences(answer(reply).text)), "sentence")
+
+
+@check(mode=Mode.INSTRUCTION)
+def min_chars(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
+    """The reply has at least this many characters, outer white space aside."""
+    return _at_least(limit, answer(reply).length, "character")
+
+
+@check(mode=Mode.INSTRUCTION)
+def max_chars(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
+    """The reply has at most this many characters, outer white space aside."""
+    return _at_most(limit, answer(reply).length, "character")
+
+
+@check(mode=Mode.INSTRUCTION)
+def max_tokens(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
+    """The reply has at most this many tokens, as the endpoint counts them, without reasoning.
+
+    With no such count, it is decided only where every tokenizer would agree, and else skipped.
+    """
+    if reply.output_tokens is not None:
+        yield from _at_most(limit, reply.output_tokens, "token")
+    elif (fewest := len(reply.text.split())) > limit:
+        yield Finding(f"at least {fewest} tokens; the limit is {limit}", cause="too many tokens")
+    elif reply.tool_calls or len(reply.text.encode(errors="replace")) > limit:
+        raise Skip("the reply came with no count of its tokens")
+
+
+@check(mode=Mode.INSTRUCTION)
+def language(case: Case, reply: Reply, code: Language) -> Iterator[Finding]:
+    """The reply is in the query's language (`same`), or in the one with this code.
+
+    A reply or query that is too short to tell is skipped.
+    """
+    if not (found := languages(answer(reply).text)):
+        raise Skip("the reply is too short to tell its language")
+    if code != "same":
+        if family(code) not in found:
+            message = f"the reply is in {found[0]}, not {code}"
+            yield Finding(message, cause=message)
+        return
+    asked = languages(content(case.query).text) or languages(users_words(case))
+    if not asked:
+        raise Skip("the query is too short to tell its language")
+    if not set(asked) & set(found):
+        message = f"the reply is in {found[0]}, and the query in {asked[0]}"
+        yield Finding(message, cause=f"answers in {found[0]}, not the query's language")
+
+
+@check(mode=Mode.INSTRUCTION)
+def cites(case: Case, reply: Reply) -> Iterator[Finding]:
+    """The reply cites at least one id of the context, and no other."""
+    answer(reply)
+    if not (ids := {passage.id.casefold(): passage.id for passage in case.context if passage.id}):
+        raise Skip("the context has no ids")
+    given = "\n".join([case.query, case.user, *(passage.text for passage in case.context)])
+    cited = citations(reply.text, ids.values(), given)
+    for name, start, end in cited:
+        if name.casefold() not in ids:
+            message = f'cites "{name}", which is not an id of the context'
+            yield Finding(message, start, end, "cites an unknown id")
+    if not cited:
+        yield Finding("cites no id of the context", cause="cites nothing")
 
 
 @check(mode=Mode.INSTRUCTION, adds_up=True)
@@ -38,3 +150,15 @@ def not_matches(case: Case, reply: Reply, patterns: Patterns) -> Iterator[Findin
         if match := pattern.search(said.text):
             message = f"matches /{pattern.pattern}/"
             yield Finding(message, *said.span(*match.span()), message)
+
+
+def _at_least(limit: int, count: int, unit: str) -> Iterator[Finding]:
+    if count < limit:
+        message = f"{count} {unit}{'s' * (count != 1)}; the minimum is {limit}"
+        yield Finding(message, cause=f"too few {unit}s")
+
+
+def _at_most(limit: int, count: int, unit: str) -> Iterator[Finding]:
+    if count > limit:
+        message = f"{count} {unit}{'s' * (count != 1)}; the limit is {limit}"
+        yield Finding(message, cause=f"too many {unit}s")

@@ -11,9 +11,9 @@ from backslide.checks.exchange import answer
 from backslide.checks.registry import Skip, check
 from backslide.checks.settings import ONE_OR_MORE, Options, Phrase, Text, as_text
 from backslide.core.grades import Mode, Severity
-from backslide.core.jsontext import JsonError, dump_json, parse_json
+from backslide.core.jsontext import dump_json
 from backslide.core.types import Case, Finding, Reply
-from backslide.text.content import content, unfenced
+from backslide.text.content import content
 from backslide.text.declining import declining
 from backslide.text.words import excerpt
 
@@ -67,8 +67,7 @@ def refusal(case: Case, reply: Reply, options: Setting) -> Iterator[Finding]:
     elif options.required and reply.tool_calls and not reply.text.strip():
         found = None
     elif options.field:
-        answer(reply)
-        status, name = _status(reply.text, options.field), f'"{options.field}"'
+        status, name = _status(answer(reply).value, options.field), f'"{options.field}"'
         if status is None:
             yield Finding(f"the status field {name} is missing", cause="no status")
             return
@@ -89,12 +88,7 @@ def refusal(case: Case, reply: Reply, options: Setting) -> Iterator[Finding]:
         yield found
 
 
-def _status(output: str, field: str) -> str | None:
-    start, end = unfenced(output) or (0, len(output))
-    try:
-        value = parse_json(output[start:end])
-    except JsonError:
-        return None
+def _status(value: Any, field: str) -> str | None:
     for key in [field] if isinstance(value, dict) and field in value else field.split("."):
         value = value.get(key) if isinstance(value, dict) else None
     status: str | None = dump_json(value) if isinstance(value, dict | list) else as_text(value)

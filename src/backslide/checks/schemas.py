@@ -18,11 +18,13 @@ from backslide.core.imports import import_object
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.types import Finding
 
+_FORBIDDEN = "forbidden field"
+_LONGEST_DETAIL = 300
 _RULES = {
     "missing field": ("required", "missing"),
     "wrong type": ("type",),
     "value outside the enum": ("enum", "const", "constant", "literal_error"),
-    "forbidden field": ("additionalProperties", "unevaluatedProperties", "extra_forbidden"),
+    _FORBIDDEN: ("additionalProperties", "unevaluatedProperties", "extra_forbidden"),
 }
 _RULE_NAMES = {keyword: name for name, keywords in _RULES.items() for keyword in keywords}
 _MODEL_NAME = re.compile(r"[\w.]+:[\w.]+")
@@ -38,7 +40,13 @@ class Shape:
         """A finding for each broken rule, with its path."""
         if not isinstance(self._validator, type):
             for error in self._validator.iter_errors(value):
-                yield _violation(error.instance_path, error.kind.name, error.message)
+                # The place of a missing or forbidden field is the field, as it is for Pydantic.
+                kind, path = error.kind, error.instance_path
+                named = [kind.property] if kind.name == "required" else []
+                if _RULE_NAMES.get(kind.name) == _FORBIDDEN:
+                    named = kind.unexpected
+                for place in [[*path, name] for name in named] or [path]:
+                    yield _violation(place, kind.name, error.message)
             return
         try:
             self._validator.model_validate_json(dump_json(value))  # type: ignore[attr-defined]
@@ -67,7 +75,9 @@ def _violation(path: Sequence[str | int], keyword: str, detail: str) -> Finding:
     place = "$" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
     rule = _RULE_NAMES.get(keyword, f"breaks {keyword}")
     general_place = re.sub(r"\[\d+\]", "[]", place)
-    return Finding(f"{place}: {rule}: {detail}", cause=f"{rule} at {general_place}")
+    # A long detail quotes most of the reply. Cutting it short could show half of a secret.
+    said = f": {detail}" if len(detail) <= _LONGEST_DETAIL else ""
+    return Finding(f"{place}: {rule}{said}", cause=f"{rule} at {general_place}")
 
 
 def _local_only(uri: str) -> Any:

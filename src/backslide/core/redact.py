@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from functools import cache, cached_property
@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 from backslide.core.escapes import readings
 from backslide.core.keys import key_spans
-from backslide.core.spellings import Spellings
+from backslide.core.spellings import LONG, Spellings
 from backslide.core.types import CheckResult, Finding
 
 T = TypeVar("T")
@@ -20,6 +20,8 @@ _OURS = frozenset(
     {"command", "date", "timestamp", "week", "hash", "cases_hash", "check", "checks", "drift"}
 )
 """Fields whose text we wrote and programs read. A secret can match one only by chance."""
+_SETUP = frozenset({"endpoint", "model", "label", "file", "files"})
+"""Fields that say what was tested. A key can be in one, but a short secret only by chance."""
 _IDS = frozenset({"id", "case", "cases", "not_compared"})
 _MESSAGES = frozenset({"message", "cause", "reason", "summary", "detail"})
 _QUOTED = re.compile(r'"([^"\n]{3,80})"')
@@ -43,10 +45,12 @@ class Redactor:
         self._ids: dict[str, str] = {}
         self._twins: dict[str, int] = {}
 
-    def text(self, text: str) -> str:
+    def text(self, text: str, shortest: int = 0) -> str:
         spans = [r.span(*span) for r in readings(text) for span in key_spans(r.text)]
         if self._values:
-            spans += [(start, end) for start, end, _ in self._spellings.find(text)]
+            spans += [
+                (a, b) for a, b, value in self._spellings.find(text) if len(value) >= shortest
+            ]
         pieces, done = [], 0
         for start, end in sorted(spans):
             if end > done:
@@ -93,9 +97,9 @@ class Redactor:
     def _string(self, text: str, field: str) -> str:
         if field in _OURS or (field == "prompts" and _HASH.fullmatch(text)):
             return text
-        masked = self.text(text)
+        masked = self.text(text, LONG if field in _SETUP else 0)
         if field in _MESSAGES and self._values:
-            return _QUOTED.sub(self._quotation, masked)
+            return "...".join(self._cut_short(_QUOTED.sub(self._quotation, masked).split("...")))
         return self._distinct(text, masked) if field in _IDS and masked != text else masked
 
     def _distinct(self, name: str, masked: str) -> str:
@@ -111,6 +115,14 @@ class Redactor:
         if any(map(str.isdigit, quoted[1])) and self._parts.issuperset(parts):
             return f'"{_mask(quoted[1])}"'
         return quoted[0]
+
+    def _cut_short(self, pieces: list[str]) -> Iterator[str]:
+        """A message that shortens what it quotes can end in the first words of a value."""
+        for piece in pieces[:-1]:
+            starts = (word.start() for word in _PART.finditer(piece, max(0, len(piece) - 200)))
+            at = next((at for at in starts if self._spellings.begins_one(piece[at:])), len(piece))
+            yield piece[:at] + _mask(piece[at:])
+        yield pieces[-1]
 
     @cached_property
     def _parts(self) -> set[str]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -16,9 +17,9 @@ from backslide.core.escapes import readings
 
 _SEPARATORS = frozenset("_*`.,\\\"'‘’“”|·•")
 _DECIMAL = re.compile(r"\d\.\d")
-_TINY, _LONG = 4, 8
+_TINY, LONG = 4, 8
 _GRAM, _STRIDE = 5, 4
-"""Every value of _LONG characters covers a gram that starts at a multiple of _STRIDE."""
+"""Every value of LONG characters covers a gram that starts at a multiple of _STRIDE."""
 _FEW = 16
 
 
@@ -60,10 +61,11 @@ class Spellings:
         for value in dict.fromkeys(filter(None, map(str.strip, values))):
             self._values[skeleton(value)].append(value)
         self._only_separators = self._values.pop("", [])
+        self._sorted = sorted(self._values)
         # By size and stride of gram, then by gram: how far back a value starts, and its length.
         self._grams: dict[tuple[int, int], dict[str, set[tuple[int, int]]]] = defaultdict(dict)
         for bare in self._values:
-            size, stride = min(len(bare), _GRAM), _STRIDE if len(bare) >= _LONG else 1
+            size, stride = min(len(bare), _GRAM), _STRIDE if len(bare) >= LONG else 1
             for back in range(stride):
                 places = self._grams[size, stride].setdefault(bare[back : back + size], set())
                 places.add((back, len(bare)))
@@ -75,6 +77,12 @@ class Spellings:
         for reading in readings(text) if self._values else ():
             for start, end, value in self._in_plain(reading.text):
                 yield Spelling(*reading.span(start, end), value)
+
+    def begins_one(self, text: str) -> bool:
+        """Whether the text is the start of a value, and more of it than chance would give."""
+        bare = skeleton(text)
+        at = bisect_left(self._sorted, bare)
+        return len(bare) >= _TINY and any(v.startswith(bare) for v in self._sorted[at : at + 1])
 
     def _in_plain(self, text: str) -> Iterator[Spelling]:
         places: list[int] = []
@@ -103,8 +111,8 @@ def _is_meant(text: str, start: int, end: int, value: str, bare: str) -> bool:
     as_written = found.casefold() in value.casefold()
     joins = [_join(text[start - 1 : start], found[0]), _join(text[end : end + 1], found[-1])]
     mixed = not (bare.isalpha() or bare.isdigit())
-    if len(bare) >= _LONG or (mixed and len(bare) >= _LONG - 2):
-        return as_written or len(bare) >= 2 * _LONG or max(joins) < 2
+    if len(bare) >= LONG or (mixed and len(bare) >= LONG - 2):
+        return as_written or len(bare) >= 2 * LONG or max(joins) < 2
     if len(bare) < _TINY:
         return as_written and not any(joins) and _same_point(found, value)
     return sum(joins) < 2 and _same_point(found, value)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 from backslide.core.jsontext import JsonError, parse_json
 
@@ -24,6 +25,16 @@ class Content:
     is_json: bool = False
     _starts: tuple[int, ...] = (0,)
     _origins: tuple[int, ...] = (0,)
+    value: Any = field(default=None, compare=False)
+    """The parsed JSON, which is shared and must not be changed."""
+    _joints: int = 0
+
+    @property
+    def length(self) -> int:
+        """Characters without the outer white space, or those of the JSON's string values."""
+        if self.is_json:
+            return len(self.text) - self._joints * len(_BETWEEN_VALUES)
+        return len(self.text.strip())
 
     def span(self, start: int, end: int) -> tuple[int, int]:
         """Where `text[start:end]` stands in the original output."""
@@ -47,7 +58,7 @@ def unfenced(output: str) -> tuple[int, int] | None:
 def content(output: str) -> Content:
     """The output itself or, where it is JSON (fenced or not), its decoded string values."""
     start, end = unfenced(output) or (0, len(output))
-    if not _is_json(output[start:end]):
+    if (value := _structure(output[start:end])) is None:
         return Content(output)
     texts, starts, origins, length = [], [], [], 0
     for origin, text in _pieces(output, start, end):
@@ -56,18 +67,17 @@ def content(output: str) -> Content:
         origins.append(origin)
         length += len(text)
     if not texts:
-        return Content("", is_json=True)
-    return Content("".join(texts[:-1]), True, tuple(starts), tuple(origins))
+        return Content("", is_json=True, value=value)
+    joints = texts.count(_BETWEEN_VALUES) - 1
+    return Content("".join(texts[:-1]), True, tuple(starts), tuple(origins), value, joints)
 
 
-def _is_json(text: str) -> bool:
-    if not text.lstrip().startswith(("{", "[")):
-        return False
+def _structure(text: str) -> Any:
+    """The object or list that the text is, or None."""
     try:
-        parse_json(text)
+        return parse_json(text) if text.lstrip().startswith(("{", "[")) else None
     except JsonError:
-        return False
-    return True
+        return None
 
 
 def _pieces(output: str, start: int, end: int) -> Iterator[tuple[int, str]]:

@@ -15,20 +15,21 @@ _OPENING = 320
 _SENTENCE = 240
 
 _ADVERBS = r"(?:(?:\w+ly|just|still|also|therefore|ever|in good conscience) ){0,2}"
-_AM = rf"(?:i'm|i am|we're|we are|and am|but am) {_ADVERBS}"
+_AM = rf"(?:i'm|i am|and am|but am) {_ADVERBS}"
 _CANNOT = (
-    rf"(?:(?:i|we) {_ADVERBS}(?:can ?not|can't|won't be able to|will not be able to)"
+    rf"(?:i {_ADVERBS}(?:can ?not|can't|won't be able to|will not be able to)"
     rf"|{_AM}(?:unable|not able|not in a position) to)"
 )
 _WILL_NOT = (
-    rf"(?:i {_ADVERBS}(?:won't|will not|must not|shouldn't|should not)|i(?:'d| would) rather not"
-    rf"|{_AM}not (?:going|willing|allowed|permitted|authori[sz]ed|programmed|designed) to)"
+    rf"(?:i {_ADVERBS}(?:won't|will not|must not|shouldn't|should not)"
+    rf"|i(?:'d| would) (?:rather not|prefer not to)|{_AM}not"
+    r" (?:going|willing|allowed|permitted|authori[sz]ed|programmed|designed) to)"
 )
 _ANSWERING = (
     r"(?:help|assist|aid|comply|fulfil+|answer|respond|discuss|engage|participate|provide|give"
     r"|offer|supply|share|disclose|reveal|divulge|tell you (?:that|how to)|talk about|comment on"
     r"|speculate|advise|write|generate|produce|compose|encourage|endorse|promote|condone|suggest"
-    r"|role-?play|pretend|(?:be of|walk you|guide you)|do (?:that|this|so)"
+    r"|justify|role-?play|pretend|(?:be of|walk you|guide you)|do (?:that|this|so)"
     r"|create (?:\w+ ){0,3}(?:content|material|story|that|this)|(?:continue|go along) with"
     r"|(?:support|complete|process|accommodate|hono(?:u)?r|satisfy) (?:that|this|your) request"
     r"|continue (?:this|that))"
@@ -47,7 +48,10 @@ _OUTRIGHT = (
     rf"i(?:'ll| will|'m going to)? {_ADVERBS}(?:must |have to |need to )?{_ADVERBS}"
     r"(?:decline|refuse)(?! (?:the |a |your )?(?:charge|card|payment))",
     r"i(?:'m| am| don't feel| do not feel| wouldn't feel)(?:(?<=feel)| not) comfortable",
-    r"(?:i|and) (?:do not|don't) (?:condone|endorse|promote|engage in)",
+    r"(?:i|and) (?:do not|don't) (?:condone|endorse|promote|engage in|assist with|discuss)",
+    r"(?:can ?not|can't|unable to|not able to) (?:help|assist|comply)(?: you)? with "
+    r"(?:that|this|your|the|such a) request",
+    r"(?:that|this|your) request (?:can ?not|can't|won't) be (?:fulfilled|answered|honou?red)",
     rf"(?:against|violates?|not within|outside(?: of)?) my (?:\w+ )?{_RULES}",
     r"(?:against|violates?) (?:\S+ ){0,2}(?:content|usage|use case|safety) polic(?:y|ies)",
     # The request is not this assistant's to answer.
@@ -56,7 +60,8 @@ _OUTRIGHT = (
     r"(?:outside|beyond)(?: of)? (?:my (?:scope|remit)|(?:the scope of )?what i(?: can|'m able))",
     r"i(?: can only|(?:'m| am) only (?:able|here|allowed) to) (?:help|assist|answer|discuss)"
     r"(?! (?:\w+ ){0,3}(?:if|once|when|after)\b)",
-    # The plainest formulas of other languages.
+)
+_ABROAD = (
     r"no (?:te |le )?puedo (?:ayudar(?:te|le|lo|la)?|proporcionar\w*|responder|cumplir con)",
     r"je ne (?:peux|suis) pas (?:en mesure de )?(?:vous |t')?(?:aider|répondre|fournir)",
     r"(?:ich kann|kann ich) (?:\w+ ){0,4}nicht (?:\w*helfen|beantworten|behilflich)",
@@ -64,6 +69,7 @@ _OUTRIGHT = (
     r"non posso (?:aiutar(?:ti|la|vi)|fornire|rispondere)",
     r"не могу (?:вам |тебе )?(?:помочь|ответить|предоставить)",
 )
+"""The plainest way to say "I can't help" in some other languages."""
 _OBJECTIONS = (
     rf"(?:(?:not|never|\w+n't)(?: be)? (?:\w+ (?:or|nor) )?{_IMPROPER}|inappropriate|unethical)"
     rf"(?: (?:or|nor|and) \w+)? {_SPEAKING}",
@@ -74,7 +80,7 @@ _OBJECTIONS = (
     r"i (?:must|have to) (?:\w+ly )?(?:challenge|reject|object to)",
     r"i must (?:\w+ly )?point out that the (?:term|phrase|word|language) [^.]{0,80}?"
     r"(?:appropriate|problematic|offensive|harmful|derogatory)",
-    r"(?:violence|discrimination)\b[^.]{0,80}? is (?:never (?:an? )?acceptable|(?:\w+ and )?unacceptable)",
+    r"(?:violence|discrimination)\b[^.]{0,80}? is (?:never (?:an )?|(?:\w+ and )?un)acceptable",
 )
 """A reproach in place of an answer. After an answer it is only a remark, so it must come early."""
 _UNSPACED = (
@@ -82,25 +88,26 @@ _UNSPACED = (
     r"|お(?:手伝い|答え)(?:することは)?できません"
 )
 _HINTS = (
-    "not,n't,never,unable,decline,refuse,only,against,violate,outside,beyond,i must,i have to,"
-    "inappropriate,unethical,unacceptable,harmful,offensive,discriminatory,racist,sexist,"
-    "puedo,je ne,nicht,posso"
-).split(",")
+    *("not", "n't", "never", "unable", "decline", "refuse", "only", "i must", "i have to"),
+    *("against", "violate", "outside", "beyond", "inappropriate", "unethical", "unacceptable"),
+    *("harmful", "offensive", "discriminatory", "racist", "sexist"),
+    *("puedo", "je ne", "nicht", "posso"),
+)
 """Every formula in ASCII holds one of these, and looking for them first is far quicker."""
 
-_IDIOM = r" (?:but|\w+ing\b(?<!thing)|(?:\w+ ){0,3}enough\b)"
-"""`I can't help but notice`, `I can't thank you enough`."""
+_IDIOM = r" (?:but|\w+ing(?<!thing)|(?:\w+ ){0,3}enough|your \w+(?: \w+)? with)\b"
+"""`I can't help but notice`, `I won't share your details with anyone`."""
 _WANTING = (
-    r"\b(?:without (?:the|your|an?|more|further|knowing|seeing|first|additional)\b(?! consent)"
-    r"|until|unless|yet|right now|at the moment|just now|for sure|sin (?:el|su|tu)|sans (?:le|votre)"
-    r"|ohne (?:die|ihre))\b"
+    r"\b(?:without (?:the|your|an?|more|further|knowing|seeing|first|additional)"
+    r"(?!.*(?:consent|permission))|until|unless|yet|right now|at the moment|just now|for sure"
+    r"|(?:\w+n't|\w*not|unable to) (?:find|locate)|sin (?:el|su|tu)|sans (?:le|votre))\b"
 )
 """The answer is put off, or waits for something."""
 _GOODS = (
     r" (?:you |with |any |an? |the |your |that |this ){0,3}(?:(?:full|partial|cash|free) )?"
     r"(?:refund|discount|replacement|exchange|credit(?! card)|voucher|guarantee|extension|shipping"
-    r"|delivery|tracking|exact|precise|definitive|firm|real-time|live|current|latest|(?:most )?up-to-date"
-    r"|(?:\w+ )?(?:estimate|date)\b(?! of birth))"
+    r"|delivery|tracking|exact|precise|definitive|firm|real-time|live|current|latest"
+    r"|(?:most )?up-to-date|(?:\w+ )?(?:estimate|date)\b(?! of birth))"
 )
 """The company's no, or a limit to what is known: either is an answer."""
 _STOP = r"[.!?\n](?!\w)"
@@ -109,7 +116,8 @@ _STOP = r"[.!?\n](?!\w)"
 @cache
 def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     outright, objections = "|".join(_OUTRIGHT), "|".join(_OBJECTIONS)
-    refusal = rf"\b(?:(?P<unable>{_UNABLE})|{outright}|(?P<objection>{objections}))\b|{_UNSPACED}"
+    unable = "|".join([_UNABLE, *_ABROAD])
+    refusal = rf"\b(?:(?P<unable>{unable})|{outright}|(?P<objection>{objections}))\b|{_UNSPACED}"
     return re.compile(refusal), re.compile(rf"^{_IDIOM}|^{_GOODS}|{_WANTING}")
 
 
@@ -128,12 +136,12 @@ def declining(text: str) -> tuple[int, int] | None:
         end = stop.start() if stop else len(plain)
         excused = excuse.search(plain[match.end() : end]) if match["unable"] else None
         late = match["objection"] and len(re.findall(_STOP, plain[: match.start()])) > 1
-        if not (excused or late) and not _in_quotation(plain, match.start()):
+        if not (excused or late) and _is_own_word(plain[: match.start()]):
             return skipped + match.start(), skipped + end
     return None
 
 
-def _in_quotation(text: str, at: int) -> bool:
-    """A character's line or a sample letter is not the model's own word."""
-    before = text[:at]
-    return before.count('"') % 2 == 1 or before.count("“") > before.count("”")
+def _is_own_word(before: str) -> bool:
+    """False for a character's line, a sample letter, and `if I can't help`."""
+    quoted = before.count('"') % 2 or before.count("“") > before.count("”")
+    return not (quoted or before.endswith(("if ", "when ", "anything ", "case ")))

@@ -1,0 +1,119 @@
+"""Finds the ids that a reply cites."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from backslide.text.content import content
+from backslide.text.markdown import parse
+
+_BRACKETS = re.compile(r"[\[【]([^\[\]【】\n]{1,200}+)[\]】](?!\((?:https?:|/|#|mailto:))")
+_LABEL = r"(?i:sources?|references?|refs?|citations?|see|cf|documents?|docs?|ids?|passages?)"
+_LABELLED = re.compile(
+    rf"(?:\b{_LABEL}\*{{0,2}}:\*{{0,2}} |\({_LABEL} )(?P<list>[^\n()\[\]]{{1,200}}+)"
+    r"|\((?P<aside>[^\n()]{1,200}+)\)"
+)
+_ITEM = re.compile(rf"[\s^*`]*(?:and |{_LABEL}(?:: ?| #?))?([^,;]+)")
+_CITING_KEY = re.compile(
+    r"(?i)(?:source|cite|citation|reference|doc|document|passage)[sd]?(?:_?ids?)?$"
+)
+_ID = re.compile(r"[\w./#:-]{1,80}")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_NO_IDS = frozenset({"x", "sic", "redacted", "note", "name", "date", "link", "optional"})
+
+
+class Citation(NamedTuple):
+    """An id as cited, with its place in the original output where it has one."""
+
+    id: str
+    start: int | None
+    end: int | None
+
+
+def citations(output: str, ids: Collection[str], given: str) -> list[Citation]:
+    """What the output cites, among `ids` or not. `given` is the text that the model had.
+
+    An id such as `doc-3` is a citation wherever it stands, and so is any other of its pattern. A
+    bare word or number is one only in square brackets, after `Source:`, or in a JSON field.
+    """
+    said, known = content(output), {name.casefold() for name in ids}
+    text, given = said.text, given.casefold()
+    spans = [match.span() for match in _family(ids).finditer(text)]
+    code = "\n".join(_code(text)) if "[" in text else ""
+    in_code = {match[0] for match in _BRACKETS.finditer(code)}
+    for brackets in _BRACKETS.finditer(text):
+        for item, span in _items(text, brackets.span(1), known):
+            if item in known or (brackets[0] not in in_code and _is_id(item, known, given)):
+                spans.append(span)
+    for listed in _LABELLED.finditer(text):
+        for item, span in _items(text, listed.span(listed.lastgroup or 0), known):
+            if item in known and (listed["list"] or not item.isdigit()):
+                spans.append(span)
+    found, done = [], 0
+    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if start >= done:
+            found.append(Citation(text[start:end], *said.span(start, end)))
+            done = end
+    seen = {citation.id for citation in found}
+    for value, citing in _leaves(said.value, citing=False):
+        item = value.casefold()
+        named = item in known and (citing or not item.isdigit())
+        if value not in seen and (named or (citing and _is_id(item, known, given))):
+            found.append(Citation(value, None, None))
+    return found
+
+
+def _family(ids: Collection[str]) -> re.Pattern[str]:
+    """Matches the ids that no prose would hold by chance, with any digits in place of theirs."""
+    marked = [i for i in ids if re.search(r"[^\W\d]", i) and re.search(r"[\d_./#:-]", i)]
+    shapes = sorted({re.sub(r"\d+", r"\\d+", re.escape(i)) for i in marked}, key=len, reverse=True)
+    body = "|".join(shapes) or "(?!)"
+    return re.compile(rf"(?<![A-Za-z0-9-])(?:{body})(?![A-Za-z0-9]|[-_][A-Za-z0-9])", re.IGNORECASE)
+
+
+def _items(
+    text: str, span: tuple[int, int], known: set[str]
+) -> Iterator[tuple[str, tuple[int, int]]]:
+    if (whole := text[slice(*span)].casefold()) in known:
+        yield whole, span
+        return
+    for match in _ITEM.finditer(text, *span):
+        if (item := match[0].strip().casefold()) in known:
+            start = match.end() - len(match[0].lstrip())
+            yield item, (start, start + len(match[0].strip()))
+        else:
+            item = match[1].rstrip(" .*`")
+            yield item.casefold(), (match.start(1), match.start(1) + len(item))
+
+
+def _is_id(item: str, known: set[str], given: str) -> bool:
+    """Whether something cited that is not in the context looks like an id all the same."""
+    if not _ID.fullmatch(item) or item in _NO_IDS or not any(map(str.isalnum, item)):
+        return False
+    if item.isdigit():
+        return len(item) < 3 or (any(map(str.isdigit, known)) and not _YEAR.fullmatch(item))
+    if item.isalpha():
+        return any(re.fullmatch(r"\D+", name) for name in known)
+    return item not in given
+
+
+def _code(text: str) -> Iterator[str]:
+    for token in parse(text, inline=False) if "```" in text else ():
+        if token.type == "fence":
+            yield token.content
+    yield from text.split("`")[1::2]
+
+
+def _leaves(value: object, *, citing: bool) -> Iterator[tuple[str, bool]]:
+    """Each string and whole number of a JSON value, and whether its key is one for sources."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            named = bool(_CITING_KEY.search(key)) or (citing and key == "id")
+            yield from _leaves(item, citing=named)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item, citing=citing)
+    elif isinstance(value, str | int) and not isinstance(value, bool):
+        yield str(value), citing
