@@ -1,0 +1,65 @@
+"""The screen for `coverage`."""
+
+from __future__ import annotations
+
+from itertools import groupby
+
+from backslide.analysis.coverage.run import Coverage, Instruction
+from backslide.core.grades import Verdict
+from backslide.reports.plain import count, evidence_words, headline
+from backslide.reports.terminal.screen import Part, Screen
+from backslide.text.words import excerpt
+
+_WORDS = {True: ("guarded", "green"), False: ("UNGUARDED", "yellow"), None: ("unknown", "magenta")}
+
+
+def show_coverage(screen: Screen, result: Coverage) -> None:
+    screen.line((headline(result, result.total_tests), "bold"))
+    for file, instructions in groupby(result.instructions, lambda one: one.file):
+        screen.line()
+        screen.line((file, "bold"))
+        for instruction in instructions:
+            _show_instruction(screen, instruction)
+    screen.line()
+    if any(instruction.guarded is False for instruction in result.instructions):
+        screen.line(
+            "Unguarded means one of two things: no check covers the instruction, or the model "
+            "does not need it."
+        )
+        screen.line()
+    _show_grid(screen, result)
+    screen.ending(result, _verdict_words(result))
+
+
+def _show_instruction(screen: Screen, one: Instruction) -> None:
+    word, style = _WORDS[one.guarded]
+    screen.line((f"{one.line:5}  ", "dim"), (f"{word:11}", style), excerpt(one.text, 120))
+    details = [f"add to expect:  {line}" for line in one.suggestions]
+    if one.guarded:
+        details.insert(0, f"by {one.check} on {one.case} ({evidence_words(one.evidence)})")
+    elif one.note and one.guarded is False:
+        details.insert(0, one.note)
+    for detail in details:
+        screen.line(" " * 18, (detail, "dim"))
+
+
+def _show_grid(screen: Screen, result: Coverage) -> None:
+    """Cases passed and checked, by case file and mode."""
+    modes = list(dict.fromkeys(cell.mode for cell in result.grid))
+    rows: list[list[Part]] = [["case file", *modes]]
+    for file, cells in groupby(result.grid, lambda cell: cell.file):
+        rows.append([file, *(f"{c.passed}/{c.checked}" if c.checked else "-" for c in cells)])
+    screen.table(rows)
+    screen.line()
+    screen.listed("never tested", result.never_tested, len(modes))
+
+
+def _verdict_words(result: Coverage) -> str:
+    total = count(len(result.instructions), "instruction")
+    words = f"{result.guarded} of {total} guarded ({result.coverage:.0%})"
+    if unknown := sum(instruction.guarded is None for instruction in result.instructions):
+        words += f", {unknown} unknown"
+    if result.minimum is None:
+        return words + "; no minimum is set (--min-guarded)" * result.passed
+    below = "below " * (result.verdict is Verdict.BLOCK)
+    return f"{words}; {below}the minimum {'of' if below else 'is'} {100 * result.minimum:g}%"
