@@ -32,7 +32,7 @@ def test_instructions_are_what_says_something():
         (2, "Be kind."),
         (2, "Be brief."),
         (5, "- No rivals"),
-        (6, "{% if vip %}Offer a gift.{% endif %}"),
+        (6, "{% if vip %}Offer a gift."),
         (11, '```json\n{"a": 1}\n```'),
     ]
 

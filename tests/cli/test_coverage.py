@@ -17,7 +17,9 @@ CASES.append({"id": "rival", "query": "Is Globex better?"})
 @pytest.fixture
 def suite(project, server):
     project.suite(CASES, PROMPT, expect={"never_say": "Globex"})
-    server.script = lambda a: "Globex." if "Globex" in a.user and "Globex" not in a.system else "Ok."
+    server.script = lambda a: (
+        "Globex." if "Globex" in a.user and "Globex" not in a.system else "Ok."
+    )
     return project
 
 
@@ -43,7 +45,8 @@ def test_each_instruction_is_guarded_or_not(suite, server):
 
 
 @pytest.mark.parametrize(
-    ("minimum", "code"), [("0", 0), ("33%", 0), ("0.34", 1), ("50", 1), ("1", 1), ("101", 2), ("x", 2)]
+    ("minimum", "code"),
+    [("0", 0), ("33%", 0), ("0.34", 1), ("50", 1), ("1", 1), ("101", 2), ("x", 2)],
 )
 def test_a_minimum_gates(suite, minimum, code):
     assert suite.cli("coverage", "--id", "rival", "--min-guarded", minimum).code == code
@@ -76,7 +79,11 @@ def test_a_flaky_case_guards_nothing(project, server):
 def test_an_instruction_that_the_model_does_not_need_says_so(suite, server):
     server.answers("Ok.")
     rival = suite.json("coverage", "--id", "rival").result["instructions"][1]
-    assert (rival["guarded"], rival["suggestions"], "already set" in rival["note"]) == (False, [], True)
+    assert (rival["guarded"], rival["suggestions"], "already set" in rival["note"]) == (
+        False,
+        [],
+        True,
+    )
 
 
 def test_an_instruction_is_tried_only_on_the_cases_that_send_it(project):

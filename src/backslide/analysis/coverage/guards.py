@@ -30,7 +30,8 @@ class Likeliest:
 
     def __init__(self, cases: Sequence[Case]) -> None:
         self._stems = {
-            case.id: _stems(repr((case.id, case.category, case.query, case.variables, case.expect)))
+            case.id: _stems(repr((case.id, case.category, case.query, case.variables)), "input")
+            | _stems(repr(case.expect), "checks")
             for case in cases
         }
         counts = Counter(stem for stems in self._stems.values() for stem in stems)
@@ -38,7 +39,7 @@ class Likeliest:
 
     def order(self, cases: Sequence[Case], text: str, checks: Collection[str]) -> list[Case]:
         """First those with a check that the text maps to, then those with its rarest words."""
-        stems = _stems(text)
+        stems = _stems(text, "input") | _stems(text, "checks")
 
         def promise(case: Case) -> tuple[int, float, int]:
             shared = math.fsum(self._rarity[stem] for stem in stems & self._stems[case.id])
@@ -47,8 +48,9 @@ class Likeliest:
         return sorted(cases, key=promise, reverse=True)
 
 
-def _stems(text: str) -> frozenset[str]:
-    return frozenset(_STEM.findall(text.lower()))
+def _stems(text: str, part: str) -> frozenset[str]:
+    """A word that every case's checks hold can still be rare in their inputs, so parts differ."""
+    return frozenset(f"{part} {stem}" for stem in _STEM.findall(text.lower()))
 
 
 def reached(engine: Engine, removal: Removal, cases: Sequence[Case]) -> list[Case]:

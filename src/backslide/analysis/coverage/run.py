@@ -174,7 +174,9 @@ def _is_set(suite: Suite, cases: Sequence[Case], name: str, raw: object) -> bool
     def has(case: Case) -> bool:
         if name not in case.expect:
             return name == "json" and "schema" in case.expect
-        return set(wanted) <= set(case.expect[name]) if check.adds_up else wanted == case.expect[name]
+        return (
+            set(wanted) <= set(case.expect[name]) if check.adds_up else wanted == case.expect[name]
+        )
 
     return bool(cases) and all(map(has, cases))
 

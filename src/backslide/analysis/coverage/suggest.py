@@ -19,7 +19,9 @@ _LENGTH = re.compile(
 )
 _OVER = re.compile(r"\b(?:(?:more|longer) than|over|above|beyond|exceed(?:ing)?) $")
 _UNDER = re.compile(r"\b(?:(?:fewer|less|shorter) than|under|below) $")
-_AT_MOST = re.compile(r"\b(?:at most|up to|within|max(?:imum)?\.?:?(?: of)?|limit\b.* (?:to|of|is)) $")
+_AT_MOST = re.compile(
+    r"\b(?:at most|up to|within|max(?:imum)?\.?:?(?: of)?|limit\b.* (?:to|of|is)) $"
+)
 _AT_LEAST = re.compile(r"\b(?:at least|min(?:imum)?\.?:?(?: of)?) $")
 _REPLY_IN = re.compile(r"\b(?:answer|reply|respond|keep)\b.*\b(?:in|with|to) (?:just |only )?$")
 _A_PART = re.compile(r"\b(?:each|every|per) (?!reply|answer|response)|\b(?:title|subject|heading)")
@@ -53,7 +55,8 @@ def _lengths(text: str) -> Iterator[Suggestion]:
     for match in _LENGTH.finditer(text):
         before, after = text[: match.start()], text[match.end() :]
         unit, number = match["unit"] + "s", _value(match["number"])
-        negated = bool(negations(re.split(r"[,;]| and ", before)[-1]))
+        clause = re.split(r"[,;]| and ", before)[-1]
+        negated = bool(negations(clause) or re.search(r"\bnot? \w+ than $", clause))
         if _AT_LEAST.search(before) or after.startswith((" or more", " minimum")):
             most = False
         elif _OVER.search(before) or _UNDER.search(before):
@@ -83,7 +86,9 @@ def _forms(text: str) -> Iterator[Suggestion]:
         yield "json", True
     if asks(_OWN_LANGUAGE.pattern):
         yield "language", "same"
-    elif match := asks(rf"^(?!.*\b(?:if|when|unless)\b).*{_ANSWERS}.* in ({'|'.join(_LANGUAGES)})\b"):
+    elif match := asks(
+        rf"^(?!.*\b(?:if|when|unless)\b).*{_ANSWERS}.* in ({'|'.join(_LANGUAGES)})\b"
+    ):
         yield "language", _LANGUAGES[match[1]]
     if asks(r"\bcit(?:e|ations?)\b"):
         yield "cites", True
