@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from backslide.checks.claims import Claims, said
 from backslide.checks.registry import check
 from backslide.checks.settings import Phrases, Text
 from backslide.core.grades import Mode
 from backslide.core.jsontext import JsonError, dump_json, parse_json
 from backslide.core.types import Case, Finding, Reply
+from backslide.text.claims import mentions
 from backslide.text.content import content
 from backslide.text.words import phrase_pattern
 
@@ -37,6 +39,22 @@ def contains(case: Case, reply: Reply, phrases: Phrases) -> Iterator[Finding]:
     for phrase in phrases:
         if not phrase_pattern(phrase, whole_words=False).search(text):
             yield Finding(f'does not contain "{phrase}"', cause=f'no "{phrase}"')
+
+
+@check(mode=Mode.ACCURACY, adds_up=True)
+def must_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding]:
+    """The visible prose makes each of these claims. To deny one is not to make it.
+
+    A claim is a phrase, a list of alternatives, or `{claim: ..., incident: ...}`.
+    """
+    prose = said(case, reply)
+    for claim in claims:
+        found = [mention for wording in claim.wordings for mention in mentions(wording, prose.text)]
+        if all(mention.denied for mention in found):
+            wanted = " or ".join(f'"{wording}"' for wording in claim.wordings)
+            span = prose.span(found[0].start, found[0].end) if found else (None, None)
+            message = f"{'denies' if found else 'does not claim'} {wanted}{claim.note}"
+            yield Finding(message, *span, f'no claim "{claim.wordings[0]}"')
 
 
 def same_json(left: Any, right: Any) -> bool:

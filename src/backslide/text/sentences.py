@@ -14,6 +14,9 @@ _MARKER = re.compile(
 _STANDS_ALONE = re.compile(r"\s*+(?:```|~~~|\*\*[^*\n]++\*\*:?\s*+$)")
 _WORD_CHARACTER = re.compile(r"[^\W_]")
 _TERMINATOR = re.compile(r"[.!?…。！？؟।።]")
+# sentencex never splits in quotes or brackets, and takes a closing `**` for a start.
+_OBSCURING = re.compile(r"[\r\n\"“”„«»*_「」()]|(?<!\w)['‘]|['’](?!\w)")
+_CLOSING = re.compile(r"[\"”’'»*_」)]+( +[a-z])?")
 _CHUNK = 4000
 
 
@@ -61,9 +64,12 @@ def _split(text: str, start: int, end: int) -> Iterator[Span]:
     while at < end:
         stop = min(at + _CHUNK, end)
         stretch = text[at:stop].encode(errors="replace").decode()
-        stretch = stretch.replace("\n", " ").replace("\r", " ")
-        cuts = [at + found["end_index"] for found in get_sentence_boundaries("en", stretch)][:-1]
-        for cut in cuts:
+        for found in get_sentence_boundaries("en", _OBSCURING.sub(" ", stretch))[:-1]:
+            last = at + found["start_index"] + len(found["text"].rstrip())
+            closing = _CLOSING.match(text, last, min(at + found["end_index"] + 1, end))
+            if closing and closing[1]:  # "Why?" she asked.
+                continue
+            cut = closing.end() if closing else last
             yield start, cut
             start = cut
         at = start if stop < end and start > at + _CHUNK // 2 else stop
