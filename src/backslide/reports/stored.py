@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from backslide.analysis.blame.run import Blamed
 from backslide.analysis.comparison import Comparison
+from backslide.analysis.drafts import DocsResult
 from backslide.analysis.history import stored
 from backslide.analysis.run import RunResult
 from backslide.reports.view import Reportable, View
@@ -12,9 +14,9 @@ from backslide.store.runs import RunRow
 REPORTABLE: dict[str, type[Reportable]] = {
     "run": RunResult,
     "check": RunResult,
-    "docs": RunResult,
+    "docs": DocsResult,
     "compare": Comparison,
-    "blame": Comparison,
+    "blame": Blamed,
 }
 
 

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from backslide.analysis.comparison import Blame, BlamedEdit
+from backslide.analysis.blame.run import places
+from backslide.analysis.comparison import Blame
 from backslide.reports.plain import evidence_words
 from backslide.reports.view import Remark
-
-
-def edit_place(edit: BlamedEdit) -> str:
-    return f"{edit.file}:{edit.line}" if edit.line else edit.file
 
 
 def blame_words(blame: Blame) -> str:
     """What blame concluded, claiming a cause only where it was verified."""
     if not blame.edits:
         return "No edit could be blamed"
-    places = " together with ".join(dict.fromkeys(map(edit_place, blame.edits)))
+    where = places(blame.edits)
+    if len(blame.edits) > 1:
+        where = f"{len(blame.edits)} edits together, at {where}"
     if blame.verified:
-        return f"Caused by {places} (verified both ways)"
-    return f"Suspected: {places} (not verified)"
+        return f"Caused by {where} (verified both ways)"
+    return f"Suspected: {where} (not verified)"
 
 
 def remark_words(remark: Remark) -> str:

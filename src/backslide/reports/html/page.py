@@ -12,10 +12,12 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from backslide.analysis.blame.run import places
 from backslide.core.files import read_text
 from backslide.monitor.weeks import percent
-from backslide.reports.plain import count, evidence_words, model_words, visible
-from backslide.reports.wording import blame_words, edit_place, when
+from backslide.reports.plain import count, evidence_words, visible
+from backslide.reports.terminal.blame import edit_kind
+from backslide.reports.wording import blame_words, when
 
 _HERE = Path(__file__).parent
 
@@ -54,7 +56,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (blame_words, count, edit_place, evidence_words, model_words, percent, when)
+    helpers = (blame_words, count, edit_kind, evidence_words, percent, places, when)
     environment.filters |= {helper.__name__: helper for helper in helpers}
     environment.filters["number"] = "{:,}".format
     return environment

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from backslide.analysis.comparison import Blame
+from backslide.analysis.comparison import Blame, BlamedEdit
 from backslide.core.grades import Mode, Verdict
 from backslide.reports.markdown.quoting import cell, code, fence, prose
 from backslide.reports.plain import count, evidence_words
+from backslide.reports.terminal.blame import edit_kind
 from backslide.reports.view import Bug, Group, Row, View
 from backslide.reports.wording import blame_words, clipped, remark_words
 
@@ -53,7 +54,7 @@ def markdown(view: View) -> str:
     page.add(f"## {_SIGNS[result.verdict]} {result.verdict.upper()}: {prose(view.why, 600)}")
     page.add(f"Backslide {code(result.command)} · {prose(view.headline, 500)}")
     for title, lines in (("Incomplete", result.problems), ("Note", result.notes)):
-        blocks = (f"> **{title}:** {prose(line, 400)}" for line in lines[:_LINES])
+        blocks = (f"> **{title}:** {prose(line, 400)}" for line in lines)
         page.fill(blocks, len(lines), f"lines marked “{title}”", LIMIT // 4)
     page.add(_modes(view))
     page.fill(map(_bug, view.bugs[:_BUGS]), len(view.bugs), "kinds of failure", LIMIT // 2)
@@ -134,11 +135,16 @@ def _blame(blame: Blame) -> str:
     lines = [
         f"{sign} {line}"
         for edit in blame.edits
-        for sign, text in (("-", edit.before), ("+", edit.after))
+        for sign, text in _sides(edit)
         for line in text.splitlines()
     ]
     diff = fence(clipped("\n".join(lines), _LONGEST_REPLY), "diff")
     return f"{words}\n\n{diff}" if lines else words
+
+
+def _sides(edit: BlamedEdit) -> list[tuple[str, str]]:
+    moved = edit_kind(edit) == "moved"
+    return [("moved:", edit.after)] if moved else [("-", edit.before), ("+", edit.after)]
 
 
 def _cases(page: _Page, group: Group, rows: Sequence[Row], room: int) -> None:

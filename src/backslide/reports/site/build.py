@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from backslide.analysis.admission import AdmissionResult
+from backslide.analysis.drafts import DocsResult
 from backslide.analysis.history import stored
 from backslide.analysis.tone import tone_history
 from backslide.core.errors import UsageError
@@ -53,10 +54,8 @@ def write_site(store: Store, folder: Path, last: int) -> Path:
         write_text(folder / link, html_pieces(view, index="../index.html"))
         result = view.result
         tested = result.tested[-1] if result.tested else None
-        stub = tested is not None and tested.label == "stub"
-        runs.append(
-            Listed(row, link, view.why, "stub" if stub else model_words(tested) if tested else "")
-        )
+        stub = isinstance(result, DocsResult) and result.stub
+        runs.append(Listed(row, link, view.why, model_words(tested) if tested else ""))
         if not stub:
             complete = not result.problems
             passes = Passes(row.id, row.date, link, complete, tested, result.cases_hash, view.modes)

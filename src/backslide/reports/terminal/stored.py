@@ -5,13 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from backslide.analysis.admission import AdmissionResult
+from backslide.analysis.blame.run import Blamed
 from backslide.analysis.comparison import Comparison
+from backslide.analysis.drafts import DocsResult
 from backslide.analysis.history import stored
 from backslide.analysis.results import Result
 from backslide.analysis.run import RunResult
 from backslide.analysis.tone import ToneResult
+from backslide.monitor.result import MonitorResult
 from backslide.reports.plain import count
+from backslide.reports.terminal.blame import show_blame
 from backslide.reports.terminal.compare import show_comparison
+from backslide.reports.terminal.docs import show_admissions, show_docs
+from backslide.reports.terminal.monitor import show_monitor
 from backslide.reports.terminal.run import show_run
 from backslide.reports.terminal.screen import STYLES, Part, Screen
 from backslide.reports.terminal.tone import show_tone
@@ -22,9 +29,11 @@ from backslide.store.runs import RunRow
 _SCREENS: dict[str, tuple[type[Result], Callable[[Screen, Any], None]]] = {
     "run": (RunResult, show_run),
     "check": (RunResult, show_run),
-    "docs": (RunResult, show_run),
+    "docs": (DocsResult, show_docs),
     "compare": (Comparison, show_comparison),
-    "blame": (Comparison, show_comparison),
+    "blame": (Blamed, show_blame),
+    "admit": (AdmissionResult, show_admissions),
+    "monitor": (MonitorResult, show_monitor),
     "judge": (ToneResult, show_tone),
 }
 
