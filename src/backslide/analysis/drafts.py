@@ -16,6 +16,7 @@ from backslide.core.types import Case, Reply
 from backslide.core.version import Version
 from backslide.engine.engine import Engine
 from backslide.engine.outcome import Outcome
+from backslide.suite.admissions import class_key
 from backslide.suite.load import Suite
 from backslide.suite.requests import context_text
 
@@ -100,6 +101,13 @@ def prompt_hash(suite: Suite) -> str:
     """Of the text alone, so that exporting the built-in prompt changes nothing."""
     feature = suite.features.get(suite.cases[0].file, suite.shared)
     return digest([file.text for file in feature.files], feature.tools)[:12]
+
+
+def fixtures_by_class(suite: Suite) -> dict[str, list[Case]]:
+    classes: dict[str, list[Case]] = {}
+    for case in suite.cases:
+        classes.setdefault(class_key(case.category), []).append(case)
+    return classes
 
 
 def fixtures_hash(suite: Suite, cases: Iterable[Case]) -> str:

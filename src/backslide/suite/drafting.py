@@ -18,7 +18,7 @@ from backslide.suite.casefiles import (
     read_case_file,
     relative_name,
 )
-from backslide.suite.environment import docs_model, with_fallback
+from backslide.suite.environment import docs_model, with_fallback, with_provider
 from backslide.suite.fixtures import EXPECTED
 from backslide.suite.load import Overrides, Suite, load_settings, with_cases
 from backslide.suite.sections.docs import DocsSettings
@@ -60,19 +60,33 @@ def load_fixtures(
         suite = replace(suite, shared=Feature(suite.shared.system if overrides.prompt else ()))
     suite = with_cases(replace(suite, settings=settings.model_copy(update=changes)), files)
     suite = replace(suite, overrides=overrides)
-    return replace(suite, model=drafter(suite, overrides.model))
+    return replace(suite, model=_drafter(suite, overrides.model))
 
 
-def drafter(suite: Suite, name: str | None) -> ModelSpec | None:
+def candidates(suite: Suite, names: Sequence[str]) -> list[ModelSpec]:
+    """The models of these names, else those of `docs.candidates`, else the suite's one."""
+    listed: dict[str, ModelSpec | None] = {}
+    for settings in suite.settings.docs.candidates:
+        if settings.name in listed:
+            raise UsageError(f"docs.candidates: {settings.name} is listed twice")
+        # A bare name is reached as --model would reach it.
+        bare = settings.model_fields_set == {"name"}
+        listed[settings.name] = None if bare else _tempered(settings.spec, suite.settings.docs)
+    wanted = [with_provider(part) for name in names for part in name.split(",") if part.strip()]
+    models = [listed.get(name) or _drafter(suite, name) for name in wanted or listed]
+    return list({model.name: model for model in models or [suite.model] if model}.values())
+
+
+def _drafter(suite: Suite, name: str | None) -> ModelSpec | None:
     """The model that flags, then DOCS_ variables, then the suite file name, at its temperature."""
     usual = suite.settings.model.spec if suite.settings.model else None
     if not (model := docs_model(usual, name)):
         return None
     model = with_fallback(replace(model, base_url=suite.overrides.base_url or model.base_url))
-    return tempered(model, suite.settings.docs)
+    return _tempered(model, suite.settings.docs)
 
 
-def tempered(model: ModelSpec, docs: DocsSettings) -> ModelSpec:
+def _tempered(model: ModelSpec, docs: DocsSettings) -> ModelSpec:
     """The temperature is that of the `docs` section, else the model's own, else 0."""
     params = dict(model.params)
     if docs.temperature == "off":
@@ -82,7 +96,7 @@ def tempered(model: ModelSpec, docs: DocsSettings) -> ModelSpec:
     else:
         # A whole number, so that `0` here and in a suite file share their stored replies.
         params["temperature"] = docs.temperature if docs.temperature % 1 else int(docs.temperature)
-    fallback = model.fallback and tempered(model.fallback, docs)
+    fallback = model.fallback and _tempered(model.fallback, docs)
     return replace(model, params=params, fallback=fallback)
 
 

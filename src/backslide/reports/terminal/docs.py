@@ -71,7 +71,7 @@ def show_admissions(screen: Screen, result: AdmissionResult) -> None:
 
 
 def _explain(screen: Screen, cell: Admission) -> None:
-    if cell.decision in (Decision.HUMAN_ONLY, Decision.STUB) and not cell.signatures:
+    if cell.decision in (Decision.HUMAN_ONLY, Decision.STUB):
         return
     screen.line((f"{cell.doc_class}, {cell.model.partition(':')[2]}: ", "bold"), cell.reason)
     if cell.failures:

@@ -1,0 +1,114 @@
+"""`backslide admit`."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from backslide.analysis import admit as analysis
+from backslide.analysis.admission import AdmissionResult
+from backslide.analysis.admission_check import check_admission
+from backslide.analysis.admission_record import RECORD_NAME, Record
+from backslide.cli.docs import NO_MODEL, USUAL_DRAFTS, DraftFlags
+from backslide.cli.driver import drive, plan_words
+from backslide.cli.options import ANY_CALLS, CallFlags
+from backslide.cli.output import NO_JSON, JsonFlag
+from backslide.core.errors import UsageError
+from backslide.core.files import check_writable
+from backslide.core.version import ModelSpec
+from backslide.engine.engine import Engine
+from backslide.reports.drafts import write_reports
+from backslide.reports.terminal.docs import show_admissions
+from backslide.reports.terminal.screen import Screen
+from backslide.suite.admissions import read_policy
+from backslide.suite.drafting import candidates
+from backslide.suite.load import Suite
+
+
+def admit(
+    folder: Path | None = None,
+    /,
+    *,
+    model: tuple[str, ...] = (),
+    policy: Path | None = None,
+    record: Path | None = None,
+    check: bool = False,
+    doc_class: Annotated[tuple[str, ...], Parameter(name="--class")] = (),
+    drafting: DraftFlags = USUAL_DRAFTS,
+    calls: CallFlags = ANY_CALLS,
+    reports: JsonFlag = NO_JSON,
+) -> int:
+    """Decide which models may draft which class of docs.
+
+    Scores each candidate against the policy, and writes the table to the record, for you to
+    commit. A whole table exits with 0, whoever it rejects. In CI, `--check` exits with 0 only if
+    the model is admitted.
+
+    Example: `backslide admit fixtures --model openai:gpt-4.1-mini --model openai:gpt-4.1`
+
+    Parameters
+    ----------
+    folder
+        The folder of fixtures. Default: those of the suite file, or else `fixtures`.
+    model
+        A candidate. Repeat it for several. Default: `docs.candidates`, or the model of `docs`.
+    policy
+        The policy's file. Default: admission-policy.yaml.
+    record
+        The record's file. Default: admissions.json, beside the policy.
+    check
+        Call no model: ask the record whether the model is admitted today.
+    doc_class
+        With --check, the class to ask about. Default: every class that is not human-only.
+    """
+    if doc_class and not check:
+        raise UsageError("--class goes with --check. A table is always made for every class.")
+    if check and (drafting.stub or drafting.report):
+        raise UsageError("--check makes no drafts, so it takes neither --stub nor --report")
+    suite = drafting.load(folder)
+    rules = read_policy(policy or suite.root / suite.settings.docs.policy)
+    earlier = Record(record or rules.path.with_name(RECORD_NAME))
+    models = [] if drafting.stub else _models(suite, model, in_use=check)
+    if check:
+
+        async def ask() -> AdmissionResult:
+            async with Engine(suite) as engine:
+                return check_admission(engine, models, doc_class, rules, earlier)
+
+        reports.check()
+        result = asyncio.run(ask())
+        show_admissions(Screen(), result)
+        reports.write(result)
+        return result.verdict.exit_code
+    if models:
+        check_writable(earlier.path)
+    versions = analysis.candidates_of(suite, models)
+
+    def plan(engine: Engine) -> str:
+        draws = ((version, case, 0) for version in versions for case in suite.cases)
+        return plan_words(engine.plan(draws), len(suite.cases))
+
+    async def work(engine: Engine) -> AdmissionResult:
+        result, runs = await analysis.admit(engine, versions, rules, earlier)
+        if drafting.report:
+            write_reports(drafting.report, runs)
+        if result.stub:
+            return result
+        earlier.save(result.admissions)
+        notes = [f"The entries are in {earlier.name}. Commit it."]
+        if result.problems and any(spec.fallback for spec in models):
+            notes.append("The fallback was not asked: its drafts say nothing of a candidate.")
+        return replace(result, notes=(*result.notes, *notes))
+
+    return drive(suite, calls, reports, plan=plan, work=work, show=show_admissions)
+
+
+def _models(suite: Suite, names: tuple[str, ...], *, in_use: bool) -> list[ModelSpec]:
+    """CI asks about the model in use, and not about every candidate that was once tried."""
+    if in_use and suite.model and not names:
+        return [suite.model]
+    if not (models := candidates(suite, names)):
+        raise UsageError(NO_MODEL)
+    return models
