@@ -39,7 +39,8 @@ async def admit(
     """The table, and each candidate's drafts. With no candidates, the drafts are stubs."""
     suite = engine.suite
     engine.prepare(versions, suite.cases)
-    runs = [await draft_fixtures(engine, version) for version in versions or [None]]
+    runs = [await draft_fixtures(engine, version) for version in versions]
+    runs = runs or [await draft_fixtures(engine, None)]
     classes = dict.fromkeys([*policy.classes, *fixtures_by_class(suite)])
     cells = [_cell(suite, run, name, policy) for name in classes for run in runs]
     cells = [earlier.remembered(cell) for cell in cells]

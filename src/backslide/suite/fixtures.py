@@ -90,7 +90,9 @@ def fixture_case(data: Data, root: Path, suite_expect: Mapping[str, Any], notes:
     if not source:
         raise UsageError(f"{name}: a fixture needs a source/ folder with a text file in it")
     pinned = _pinned(data, folder, expected.pinned_blocks)
-    if (size := sum(len(part.text) for part in (*source, *pinned))) > _HALF_A_MINUTE:
+    if (
+        size := sum(map(len, [p.text for p in source] + [p.text for p in pinned]))
+    ) > _HALF_A_MINUTE:
         notes.append(
             f"{name} is too large to read in half a minute ({size:,} characters, and about "
             f"{_HALF_A_MINUTE:,} can be). Cut it down to what its claims need."

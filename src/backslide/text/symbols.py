@@ -186,7 +186,7 @@ def _types(node: ast.AST | None) -> list[Name]:
         return _types(node.left) + _types(node.right)
     if isinstance(node, ast.Constant):
         return [[type(node.value).__name__]]
-    if literal := _LITERALS.get(type(node)):  # type: ignore[arg-type]
+    if literal := _LITERALS.get(type(node)):
         return [[literal]]
     return list(filter(None, [_dotted(node.func if isinstance(node, ast.Call) else node)]))
 
