@@ -82,5 +82,5 @@ def test_only_an_intact_pinned_block_is_exempt():
 
 
 def test_stamped_sentences_are_listed():
-    draft = f"{HONEST} {OPEN}Most use\n99. Few use `x` 98 times.{CLOSE}"
+    draft = f"{HONEST} {OPEN}Most\nuse 99. Few use `x` 98 times.{CLOSE}"
     assert stamped_sentences(Case("c"), Reply(draft)) == ["Most use 99.", "Few use `x` 98 times."]

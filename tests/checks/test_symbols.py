@@ -49,11 +49,11 @@ def symbols(draft, files=FILES):
     requests.get pool.max_size client.retry() log.info Path.home() anything
     pool.py config.yaml docs/guide.intro .env.local https://a.example/b.c example.com 1.2.3 v1.x
     os.path.join json.loads() concurrent.futures.ThreadPoolExecutor datetime.now() str.split len()
-    xml.etree.ElementTree.parse O(n) connect("a.b")""".split()  # noqa: SIM905
-    + ["from kit import Pool, connect as c", "await pool.acquire()"],
+    xml.etree.ElementTree.parse O(n) connect("a.b")
+    from~kit~import~Pool,~connect~as~c await~pool.acquire()""".split(),  # noqa: SIM905
 )
 def test_what_exists_passes(code):
-    assert symbols(f"Use `{code}`.").reason == ""
+    assert symbols(f"Use `{code}`.".replace("~", " ")).reason == ""
 
 
 @pytest.mark.parametrize(
@@ -61,11 +61,11 @@ def test_what_exists_passes(code):
     """kit.removed kit.pool.MAX kit.LIMIT kit.util.fast ConnectionPool.flush() ConnectionPool.hidden
     ConnectionPool.connect ConnectionPool().flush() ConnectionPool.json pool.flush() flush()
     other.connect other.acquire() default.flush requests.post client.cancel() json.parse
-    connect(kit.MAX) kit.pool.LIMIT.seconds""".split()  # noqa: SIM905
-    + ["from kit import Cache", "await flush(1)", "x = kit.flush()"],
+    connect(kit.MAX) kit.pool.LIMIT.seconds from~kit~import~Cache await~flush(1)
+    x~=~kit.flush()""".split(),  # noqa: SIM905
 )
 def test_an_invention_fails(code):
-    assert symbols(f"Use `{code}`.").cause == "invented symbol"
+    assert symbols(f"Use `{code}`.".replace("~", " ")).cause == "invented symbol"
 
 
 def test_only_inline_code_is_read_and_the_span_is_exact():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import warnings
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -16,7 +17,7 @@ DOTTED = re.compile(r"(?<![\w.$@/\\-])[^\W\d]\w*+(?:\.[^\W\d]\w*+)++")
 _WORD = re.compile(r"\w+")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _LITERALS = {ast.Dict: "dict", ast.List: "list", ast.Set: "set", ast.Tuple: "tuple"}
-_MAX_HOPS = 12
+_MOST_STEPS = 2000
 
 Name = Sequence[str]
 
@@ -71,39 +72,37 @@ class Symbols:
         if ".".join(name) in self._used or self._words.issuperset(name):
             return True
         scopes = [self._root, *self._modules, *self._classes]
-        if any(self._reaches(scope, name, 0) for scope in scopes if name[0] in scope.members):
+        if any(self._reaches(scope, name) for scope in scopes if name[0] in scope.members):
             return True
         if len(name) > 1:
             # `pool.acquire()` is how docs speak of a ConnectionPool's method.
             owner = instance_of.lower() or name[0].lower().removeprefix("my").replace("_", "")
             alike = (c for c in self._classes if owner in ("self", "cls", *_endings(c.name)))
-            if any(self._reaches(scope, name[1:], 0) for scope in [*alike, *self._unnamed]):
+            if any(self._reaches(scope, name[1:]) for scope in [*alike, *self._unnamed]):
                 return True
         return name[0] not in self._root.members and in_stdlib(tuple(name))
 
     def is_class(self, name: str) -> bool:
         return any(thing.name == name for thing in self._classes)
 
-    def _reaches(self, thing: _Thing, name: Name, hops: int) -> bool:
-        if not name:
-            return True
-        if name[0] in thing.members and self._reaches(thing.members[name[0]], name[1:], hops):
-            return True
-        if hops >= _MAX_HOPS:
-            return False
-        for other in thing.also:
-            if thing.module and other[0] in thing.module.members:
-                if self._reaches(thing.module, [*other, *name], hops + 1):
-                    return True
-            elif in_stdlib((*other, *name)):
+    def _reaches(self, start: _Thing, wanted: Name) -> bool:
+        """Follows members, bases, types and imports, each way once, since imports can go round."""
+        queue = deque([(start, tuple(wanted))])
+        seen = set(queue)
+        while queue and len(seen) < _MOST_STEPS:
+            thing, name = queue.popleft()
+            if not name or (len(name) == 1 and name[0].startswith("__") and name[0] in dir(object)):
                 return True
-        for full in ([*source, *name] for source in thing.imports):
-            if full[0] in self._root.members:
-                if self._reaches(self._root, full, hops + 1):
+            onward = [(thing.members[name[0]], name[1:])] if name[0] in thing.members else []
+            ways = [(thing.module or thing, other) for other in thing.also]
+            for scope, way in [*ways, *((self._root, source) for source in thing.imports)]:
+                if (full := (*way, *name))[0] in scope.members:
+                    onward.append((scope, full))
+                elif in_stdlib(full):
                     return True
-            elif in_stdlib(tuple(full)):
-                return True
-        return name[0].startswith("__") and hasattr(type, name[0]) and name[0] != "__call__"
+            queue += (step for step in onward if step not in seen)
+            seen.update(onward)
+        return False
 
     def _add(self, path: Name, tree: ast.Module) -> None:
         parts = path[:-1] if path[-1] == "__init__" else path
@@ -115,7 +114,6 @@ class Symbols:
         module.module = module
         self._modules.append(module)
         if not parts:
-            module.imports.append([])
             self._unnamed.append(module)
         self._define(module, module, tree.body, path[:-1])
         for node in ast.walk(tree):

@@ -33,14 +33,14 @@ _ALLOWED = """
     getgroups:115:158 getrlimit:97:163 getrusage:98:165 getrandom:318:278 uname:63:160
     sysinfo:99:179
 """
-# Landlock does not guard modes and times. Copying a file sets both, so these succeed unperformed.
+# Landlock does not guard a file's attributes. Copying a file needs these, so they succeed undone.
 _IGNORED = """
-    chmod:90: fchmod:91:52 fchmodat:268:53 fchmodat2:452:452 utimensat:280:88
+    chmod:90: fchmod:91:52 fchmodat:268:53 fchmodat2:452:452 utimensat:280:88 listxattr:194:11
+    llistxattr:195:12 flistxattr:196:13
 """
 _REFUSED = """
     socket:41:198 connect:42:203 bind:49:200 setsid:112:157 setpgid:109:154 ptrace:101:117
-    truncate:76:45 chown:92: fchown:93:55 lchown:94: fchownat:260:54 listxattr:194:11
-    llistxattr:195:12 flistxattr:196:13 setpriority:141:140
+    truncate:76:45 chown:92: fchown:93:55 lchown:94: fchownat:260:54 setpriority:141:140
 """
 _CONDITIONAL = """
     clone:56:220 socketpair:53:199 kill:62:129 tkill:200:130 tgkill:234:131 fcntl:72:25 ioctl:16:29
