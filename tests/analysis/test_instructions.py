@@ -75,3 +75,12 @@ def test_plain_instructions_map_to_valid_checks(instruction, expected):
     assert dict(suggestions(instruction)) == expected
     for name, setting in expected.items():
         all_checks()[name].validate(setting, Path())
+
+
+def test_the_input_that_an_instruction_introduces_stays():
+    file = PromptFile("p", "Sum up this ticket: {{ ticket }}\nCall them {{ name }}.")
+    version = Version("v", ModelSpec("openai:x"), Feature(user=file))
+    assert [one.applied(version, Case("c")).prompts["p"] for one in removals(file)] == [
+        "{{ ticket }}\nCall them {{ name }}.",
+        "Sum up this ticket: {{ ticket }}",
+    ]

@@ -2,6 +2,8 @@
 
 import json
 import random
+import shlex
+import subprocess
 
 import pytest
 
@@ -317,3 +319,33 @@ def test_a_dry_run_makes_no_call(project, server):
     changed(project)
     ran = project.cli("blame", "--dry-run")
     assert (ran.code, server.requests, "among 5 edits" in ran.out) == (0, [], True)
+
+
+def test_a_case_that_needs_only_one_of_a_pair_gets_its_own_cause(project, server):
+    changed(project)
+    breaks_when(server, lambda a: "warm" in a.system and ("Smile" in a.system or "t b" in a.user))
+    found = [(cases, [edit[3] for edit in edits]) for cases, edits in causes(project.json("blame"))]
+    assert found == [(["a"], ["Be warm.", "Smile."]), (["b"], ["Be warm."])]
+
+
+def test_restoring_a_preamble_keeps_the_edits_to_it(project, server):
+    def write(*prompts):
+        project.write("cases/x.json", {"prompt": prompts, "cases": CASES[:1]})
+
+    project.write("own.txt", "Hello.")
+    project.write("cases/y.json", CASES[1:])
+    write("prompt.txt", "own.txt")
+    changed(project, new=OLD + "Smile.", cases="cases/")
+    write("own.txt")
+    breaks_when(server, lambda asked: "rivals" not in asked.system)
+    assert causes(patched(project)) == [(["a"], [("cases/x.json", 1, "prompt: prompt.txt", "")])]
+    assert (project.root / "prompt.txt").read_text() == OLD + "Smile."
+
+
+def test_the_command_given_applies_the_patch_from_a_subfolder(project, monkeypatch):
+    changed(project)
+    (project.root / "below").mkdir()
+    monkeypatch.chdir(project.root / "below")
+    command = project.json("blame", "--patch", "my fix.patch").result["repair"]["command"]
+    subprocess.run(shlex.split(command), check=True)
+    assert "Never name rivals." in (project.root / "prompt.txt").read_text()

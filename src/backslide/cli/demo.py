@@ -2,16 +2,19 @@
 
 import shutil
 import tempfile
+from dataclasses import astuple
 from pathlib import Path
 
-from backslide.analysis.compare import compare
-from backslide.analysis.comparison import Comparison
+from backslide.analysis.blame.run import Blamed, blame
+from backslide.analysis.comparison import BlamedEdit
+from backslide.analysis.edits.changes import Changes
 from backslide.cli.compare import screening_plan
 from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS
 from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.core.grades import Verdict
-from backslide.reports.terminal.compare import show_comparison
+from backslide.reports.plain import count
+from backslide.reports.terminal.blame import show_blame, show_edit
 from backslide.reports.terminal.screen import Screen
 from backslide.suite.baseline import sides_of
 from backslide.suite.load import load_suite
@@ -22,25 +25,44 @@ _SUITE = Path(__file__).parents[1] / "demo_suite"
 def demo(*, reports: ReportFlags = NO_REPORTS) -> int:
     """Find a real regression on a local model, with no key.
 
-    Example: `backslide demo`
+    Compares two versions of a prompt, then blames the one edit that broke it. The model is
+    downloaded on first use. The exit status is 0 when the demo ran to its end.
+
+    Example: `backslide demo --html demo.html`
     """
-    ended: list[Comparison] = []
+    results: list[Blamed] = []
 
-    def show(screen: Screen, result: Comparison) -> None:
-        show_comparison(screen, result)
-        ended.append(result)
+    def show(screen: Screen, result: Blamed) -> None:
+        show_blame(screen, result)
+        results.append(result)
 
+    # A copy has a store of its own, so that every reply is drawn anew.
     with tempfile.TemporaryDirectory() as folder:
-        root = Path(shutil.copytree(_SUITE, Path(folder) / "demo"))
-        suite = load_suite(root)
+        suite = load_suite(Path(shutil.copytree(_SUITE, Path(folder) / "demo")))
         sides = sides_of(suite, prompts=[suite.root / "prompts/before.txt"])
-        Screen().line(f"Comparing two prompts on {sides.variant.model.target}, on this machine.\n")
+        changes = Changes(suite, sides)
+        _introduce(Screen(), changes)
         drive(
             suite,
             ANY_CALLS,
             reports,
             plan=lambda engine: screening_plan(engine, sides),
-            work=lambda engine: compare(engine, sides),
+            work=lambda engine: blame(engine, sides, changes),
             show=show,
         )
-    return Verdict.INCOMPLETE.exit_code if ended[0].problems else 0
+    if results[0].problems:
+        return Verdict.INCOMPLETE.exit_code
+    Screen().line("\nIn CI, that verdict stops the merge. To test your own prompt: backslide init")
+    return 0
+
+
+def _introduce(screen: Screen, changes: Changes) -> None:
+    edits = count(len(changes.edits), "edit")
+    screen.line(f"A prompt turns orders into JSON. Someone has tidied it up, with {edits}:\n")
+    for edit in changes.edits:
+        show_edit(screen, BlamedEdit(*astuple(edit)))
+    screen.line(
+        "\nDid anything get worse? Running both versions on ",
+        (changes.sides.variant.model.target, "bold"),
+        ",\non this machine. It takes two or three minutes, after a download the first time.\n",
+    )

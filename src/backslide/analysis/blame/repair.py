@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Set
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,13 +10,14 @@ from pathlib import Path
 from backslide.analysis.compare import compare
 from backslide.analysis.edits.changes import Changes
 from backslide.analysis.edits.edit import Edit
-from backslide.analysis.edits.patch import git_patch
+from backslide.analysis.edits.patch import git_patch, patch_folder
 from backslide.analysis.edits.revert import reverted
 from backslide.analysis.edits.rewrite import NoPatch
 from backslide.core.errors import UsageError
 from backslide.core.files import write_text
 from backslide.core.grades import Verdict
 from backslide.engine.engine import Engine
+from backslide.suite.load import GATING_MODES
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,8 @@ class Repair:
     total_tests: int = 0
     still_regressed: tuple[str, ...] = ()
     note: str = ""
+    command: str = ""
+    """What applies the patch, from the current folder."""
 
 
 async def repair(engine: Engine, changes: Changes, guilty: Set[Edit], path: Path) -> Repair:
@@ -44,5 +48,11 @@ async def repair(engine: Engine, changes: Changes, guilty: Set[Edit], path: Path
     after = await compare(engine, replace(changes.sides, variant=version))
     left = tuple(dict.fromkeys(entry.case for entry in after.regressions))
     well = after.verdict is Verdict.PASS and not left
-    note = "; ".join([*after.breaches, *after.problems])
-    return Repair(str(path), well, after.total_tests, left, note)
+    notes = [*after.breaches, *after.problems]
+    if not engine.suite.modes >= GATING_MODES:
+        notes.append("only the modes of --mode were checked")
+    folder = patch_folder(engine.suite.root, texts)
+    command = ["git", "apply", str(path)]
+    if folder != Path.cwd().resolve():
+        command = ["git", "-C", str(folder), "apply", str(path.resolve())]
+    return Repair(str(path), well, after.total_tests, left, "; ".join(notes), shlex.join(command))

@@ -68,11 +68,15 @@ async def _spread(group: Group, others: list[Oracle], each: Each, *, mixed: bool
     async def fits(oracle: Oracle) -> bool:
         if not await cured(oracle):
             return False
-        return all([await _shows(oracle, cause, failing=True) for cause in causes])
+        parts = [cause - {edit} for cause in causes if len(cause) > 1 for edit in cause]
+        expected = [(cause, True) for cause in causes]
+        expected += [(part, False) for part in parts if oracle.request(part) is not None]
+        return all([await _shows(oracle, edits, failing=failing) for edits, failing in expected])
 
     reached = [o for o in others if all(o.request(cause) != o.request(NONE) for cause in causes)]
     sample = reached[:SPOT_CHECKS]
-    if not mixed and len(reached) > SPOT_CHECKS // 2 and all(await each(sample, cured)):
+    uniform = not mixed and len(causes) == 1 and len(reached) > SPOT_CHECKS // 2
+    if uniform and all(await each(sample, cured)):
         group.tested += sample
         group.untested += reached[SPOT_CHECKS:]
     else:

@@ -12,7 +12,10 @@ from backslide.core.version import Feature, PromptFile, Version
 from backslide.text.markdown import parse
 from backslide.text.pieces import pieces
 
-_STATEMENT = re.compile(r"\{%.*?%\}", re.DOTALL)
+_NO_INSTRUCTION = re.compile(
+    r"\{%.*?%\}|\{\{\s*(?:query|context)\b[^{}]*\}\}|(?<=:)\s*\{\{[^{}]*\}\}\Z", re.DOTALL
+)
+"""Template statements, and placeholders that hand the model its input."""
 _MARKUP = re.compile(r"\{%.*?%\}|\{\{.*?\}\}|</?[\w-]+>", re.DOTALL)
 _LETTER = re.compile(r"[^\W\d_]")
 _CAPTION = re.compile(r"[\W_]*(?:\w+\s+)?\w+[*_]*:[*_\s]*")
@@ -44,10 +47,10 @@ class Removal:
         return replace(version, label="without an instruction", shared=shared, features={})
 
     def _without(self) -> str:
-        """The file's text without the instruction. Template statements in it stay."""
+        """The file's text without the instruction. The input that it introduces stays."""
         before, after = self.file.text[: self.start], self.file.text[self.end :]
-        if statements := "".join(_STATEMENT.findall(self.text)):
-            return before + statements + after
+        if kept := "".join(_NO_INSTRUCTION.findall(self.text)).strip():
+            return before + kept + after
         head, tail = before.rstrip(), after.lstrip()
         gaps = after[: len(after) - len(tail)], before[len(head) :]
         if head and tail:

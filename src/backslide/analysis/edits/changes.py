@@ -65,6 +65,7 @@ class Changes:
         self._prose: Callable[[str, str, str], ProseEdits] = cache(ProseEdits)
         self._edit: Callable[[str, int | None, str, str], Edit] = cache(Edit)
         old, new = sides.baseline, sides.variant
+        self._texts = old.prompts, new.prompts
         examples = {case.file: case for case in sides.cases}
         self._parts = {
             name: self._parts_of(name, old.feature(case), new.feature(case))
@@ -100,8 +101,7 @@ class Changes:
 
     def _listed(self, setting: str, case_file: str, old: Files, new: Files) -> list[_Listed]:
         """Lines up two lists of files: by name, and then renamed ones by their words."""
-        was, now = ({file.path: file.text for file in files} for files in (old, new))
-        kept = was.keys() & now.keys()
+        kept = {file.path for file in old} & {file.path for file in new}
         keys = ([f.path if f.path in kept else f.text for f in files] for files in (old, new))
 
         def listing(before: str, after: str) -> Edit:
@@ -113,19 +113,17 @@ class Changes:
             path, text = _file(old, i) if j is None else _file(new, j)
             if i is not None and j is not None:
                 found.append(_Listed(path, self._prose(path, old[i].text, text)))
-            elif path in kept:
-                prose = self._prose(path, was[path], now[path])
-                found.append(_Listed(path, prose, listing(path, path), added=i is None))
             elif i is None and setting == "prompt" and self._is_new(path, text):
                 found.append(_Listed(path, self._prose(path, "", text), added=True))
             else:
-                edit = listing("", path) if i is None else listing(path, "")
-                found.append(_Listed(path, self._prose(path, text, text), edit, added=i is None))
+                before, after = (path if at is not None or path in kept else "" for at in (i, j))
+                prose = self._prose(path, *(texts.get(path, text) for texts in self._texts))
+                found.append(_Listed(path, prose, listing(before, after), added=i is None))
         return found
 
     def _is_new(self, path: str, text: str) -> bool:
         """Whether an added file was written for this change, so that each sentence is an edit."""
-        old = self.sides.baseline.prompts
+        old = self._texts[0]
         return bool(text.strip()) and path not in old and text not in old.values()
 
     def _model_edit(self, old: ModelSpec, new: ModelSpec) -> Edit | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher, unified_diff
 from pathlib import Path
 
@@ -18,12 +18,25 @@ _SAVED_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _GIT_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
+def patch_folder(root: Path, names: Iterable[str]) -> Path:
+    """The folder in which to apply a patch of these files: the current one, if it holds them.
+
+    git passes over a file outside the current folder, and does not say so.
+    """
+    here = Path.cwd().resolve()
+    inside = all((root / name).resolve().is_relative_to(here) for name in names)
+    top = top_level(root)
+    if inside and (top is None or here.is_relative_to(top.resolve())):
+        return here
+    return (top or root).resolve()
+
+
 def git_patch(root: Path, texts: Mapping[str, str]) -> str:
     """The patch that gives these files of a suite these texts.
 
-    Paths start at the repository's top, or where there is no repository at the current folder.
+    Paths start at the repository's top, or where there is no repository at `patch_folder`.
     """
-    top = (top_level(root) or Path.cwd()).resolve()
+    top = (top_level(root) or patch_folder(root, texts)).resolve()
     lines: list[str] = []
     for name, text in texts.items():
         path = (root / name).resolve()

@@ -50,16 +50,25 @@ class _Settings:
     def __init__(self, places: Places) -> None:
         self._places = places
         self._values: dict[str, dict[str, Any]] = {}
+        self._wanted: dict[tuple[str, str], object] = {}
 
     def texts(self) -> dict[str, str]:
         files = ((self._places.data(source), value) for source, value in self._values.items())
         return {data.name: rewritten(data, value) for data, value in files if data}
 
     def revert_feature(self, case_file: str, now: Feature, wanted: Feature) -> None:
-        if _paths(now.system) != (paths := _paths(wanted.system)):
-            _put(self._of("prompt", case_file), "prompt", paths[0] if len(paths) == 1 else paths)
-        if (now.user and now.user.path) != (path := wanted.user and wanted.user.path):
-            _put(self._of("user_prompt", case_file), "user_prompt", path)
+        paths, user = _paths(wanted.system), wanted.user and wanted.user.path
+        for setting, one in (("prompt", paths), ("user_prompt", user), ("tools", wanted.tools)):
+            source = self._places.source(setting, case_file)
+            if self._wanted.setdefault((source, setting), one) != one:
+                raise NoPatch(
+                    f'"{setting}" in {source} serves several case files, and the edit concerns '
+                    "only some, so revert it by hand"
+                )
+        if _paths(now.system) != paths:
+            self._of("prompt", case_file)["prompt"] = paths[0] if len(paths) == 1 else paths
+        if (now.user and now.user.path) != user:
+            _put(self._of("user_prompt", case_file), "user_prompt", user)
         if dump_json(now.tools) != dump_json(wanted.tools):
             value = self._of("tools", case_file)
             written = {definition(e)["name"]: e for e in written_tools(value.get("tools"))}

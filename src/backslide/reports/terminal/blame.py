@@ -9,8 +9,6 @@ from backslide.reports.plain import comparison_verdict, count
 from backslide.reports.terminal.compare import show_findings
 from backslide.reports.terminal.screen import Screen
 
-_LINES_SHOWN = 12
-
 
 def show_blame(screen: Screen, result: Blamed) -> None:
     show_findings(screen, result)
@@ -18,9 +16,12 @@ def show_blame(screen: Screen, result: Blamed) -> None:
         edits, calls = count(result.total_edits, "edit"), count(result.blame_calls, "call")
         screen.line(("blame: ", "bold"), f"{edits} searched in {calls}")
     for found in result.blame:
-        (_show_cause if found.verified else _show_dead_end)(screen, found, result.total_edits)
+        if found.verified:
+            _show_cause(screen, found)
+        else:
+            _show_dead_end(screen, found, result.total_edits)
     if result.repair:
-        screen.line(("patch: ", "bold"), _repair_words(result.repair))
+        screen.line(("patch: ", "bold"), repair_words(result.repair))
     screen.ending(result, comparison_verdict(result))
 
 
@@ -32,22 +33,23 @@ def edit_kind(edit: BlamedEdit) -> str:
     return "respaced" if edit.before.split() == edit.after.split() else "changed"
 
 
-def _show_cause(screen: Screen, found: Blame, total: int) -> None:
+def show_edit(screen: Screen, edit: BlamedEdit) -> None:
+    if (kind := edit_kind(edit)) == "moved":
+        screen.quote(edit.after, "moved:", "yellow", None)
+        return
+    for marker, style, text in (("-", "red", edit.before), ("+", "green", edit.after)):
+        if text:
+            screen.quote(repr(text) if kind == "respaced" else text, marker, style, None)
+
+
+def _show_cause(screen: Screen, found: Blame) -> None:
     several = len(found.edits) > 1
     what = f"{len(found.edits)} edits, only together" if several else places(found.edits)
     screen.line("  caused by ", (what, "bold"), " (verified both ways)")
     for edit in found.edits:
-        kind = edit_kind(edit)
         if several:
             screen.line(f"  {places([edit])}")
-        if kind == "moved":
-            screen.quote(edit.after, "moved:", "yellow", None)
-            continue
-        for marker, style, text in (("-", "red", edit.before), ("+", "green", edit.after)):
-            if text:
-                shown = text.replace("\n", "\\n") if kind == "respaced" else text
-                long = shown.count("\n") >= _LINES_SHOWN
-                screen.quote(shown, marker, style, _LINES_SHOWN if long else None)
+        show_edit(screen, edit)
     screen.listed(f"  breaks {', '.join(found.checks)} in", found.cases)
     if found.note:
         screen.line(f"  {found.note}")
@@ -65,12 +67,13 @@ def _show_dead_end(screen: Screen, found: Blame, total: int) -> None:
     screen.line()
 
 
-def _repair_words(repair: Repair) -> str:
+def repair_words(repair: Repair) -> str:
     if repair.patch is None:
         return f"none written: {repair.note}."
     total = count(repair.total_tests, "case")
     if repair.recommended:
-        return f"with it, no regression in {total}. Apply it: git apply {repair.patch}"
+        aside = f" ({repair.note})" * bool(repair.note)
+        return f"with it, no regression in {total}{aside}. Apply it: {repair.command}"
     if left := repair.still_regressed:
         some = ", ".join(left[:5]) + ", ..." * (len(left) > 5)
         why = f"with it, {len(left):,} of {total} would still regress ({some})"
