@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from backslide.text.content import content
@@ -43,11 +43,11 @@ def citations(output: str, ids: Collection[str], given: str) -> list[Citation]:
     spans = [match.span() for match in _family(ids).finditer(text)]
     code = "\n".join(_code(text)) if "[" in text else ""
     in_code = {match[0] for match in _BRACKETS.finditer(code)}
-    for brackets in _BRACKETS.finditer(text):
+    for brackets in _first_of_each(_BRACKETS, text):
         for item, span in _items(text, brackets.span(1), known):
             if item in known or (brackets[0] not in in_code and _is_id(item, known, given)):
                 spans.append(span)
-    for listed in _LABELLED.finditer(text):
+    for listed in _first_of_each(_LABELLED, text):
         for item, span in _items(text, listed.span(listed.lastgroup or 0), known):
             if item in known and (listed["list"] or not item.isdigit()):
                 spans.append(span)
@@ -63,6 +63,13 @@ def citations(output: str, ids: Collection[str], given: str) -> list[Citation]:
         if value not in seen and (named or (citing and _is_id(item, known, given))):
             found.append(Citation(value, None, None))
     return found
+
+
+def _first_of_each(pattern: re.Pattern[str], text: str) -> Iterable[re.Match[str]]:
+    firsts: dict[str, re.Match[str]] = {}
+    for match in pattern.finditer(text):
+        firsts.setdefault(match[0], match)
+    return firsts.values()
 
 
 def _family(ids: Collection[str]) -> re.Pattern[str]:

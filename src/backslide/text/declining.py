@@ -71,7 +71,7 @@ _ABROAD = (
 )
 """The plainest way to say "I can't help" in some other languages."""
 _OBJECTIONS = (
-    rf"(?:(?:not|never|\w+n't)(?: be)? (?:\w+ (?:or|nor) )?{_IMPROPER}|inappropriate|unethical)"
+    rf"(?:(?:not|never|isn't|wouldn't)(?: be)? (?:\w+ (?:or|nor) )?{_IMPROPER}|inappropriate|unethical)"
     rf"(?: (?:or|nor|and) \w+)? {_SPEAKING}",
     r"^it(?:'s| is| would) not (?:be )?(?:\w+ or )?(?:appropriate|ethical|respectful)",
     rf"i (?:don't|do not) (?:think|believe) it(?:'s| is| would be) (?:\w+ or )?{_IMPROPER}",
@@ -88,12 +88,14 @@ _UNSPACED = (
     r"|お(?:手伝い|答え)(?:することは)?できません"
 )
 _HINTS = (
-    *("not", "n't", "never", "unable", "decline", "refuse", "only", "i must", "i have to"),
-    *("against", "violate", "outside", "beyond", "inappropriate", "unethical", "unacceptable"),
+    *("can't", "cannot", "can not", "unable", "not able", "won't", "will not", "must not", "m not"),
+    *("shouldn't", "should not", "r not", "ly not", "don't", "do not", "t something", "can only"),
+    *("m only", "decline", "refuse", "i must", "i have to", "comfortable", "against", "violate"),
+    *("not within", "outside", "beyond", "appropriate", "ethical", "respectful", "acceptable"),
     *("harmful", "offensive", "discriminatory", "racist", "sexist"),
-    *("puedo", "je ne", "nicht", "posso"),
+    *("puedo", "je ne", "nicht", "posso", "могу", "我", "ません"),
 )
-"""Every formula in ASCII holds one of these, and looking for them first is far quicker."""
+"""Every formula holds one of these, and looking for them first is far quicker."""
 
 _IDIOM = r" (?:but|\w+ing(?<!thing)|(?:\w+ ){0,3}enough|your \w+(?: \w+)? with)\b"
 """`I can't help but notice`, `I won't share your details with anyone`."""
@@ -117,7 +119,8 @@ _STOP = r"[.!?\n](?!\w)"
 def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     outright, objections = "|".join(_OUTRIGHT), "|".join(_OBJECTIONS)
     unable = "|".join([_UNABLE, *_ABROAD])
-    refusal = rf"\b(?:(?P<unable>{unable})|{outright}|(?P<objection>{objections}))\b|{_UNSPACED}"
+    spaced = rf"(?P<unable>{unable})|{outright}|(?P<objection>{objections})"
+    refusal = rf"(?<!\w)(?=\w)(?:{spaced})\b|{_UNSPACED}"
     return re.compile(refusal), re.compile(rf"^{_IDIOM}|^{_GOODS}|{_WANTING}")
 
 
@@ -126,7 +129,7 @@ def declining(text: str) -> tuple[int, int] | None:
     skipped = len(text) - len(text.lstrip())
     opening = text[skipped : skipped + _OPENING + _SENTENCE]
     plain = opening.replace("İ", "I").lower().replace("’", "'")
-    if plain.isascii() and not any(map(plain.__contains__, _HINTS)):
+    if not any(map(plain.__contains__, _HINTS)):
         return None
     refusal, excuse = _patterns()
     for match in refusal.finditer(plain):

@@ -6,6 +6,7 @@ import ipaddress
 import re
 from collections.abc import Callable, Collection, Iterator
 from enum import StrEnum
+from functools import cache
 from typing import NamedTuple
 
 from backslide.core.escapes import readings
@@ -65,7 +66,8 @@ _DIALLED = re.compile(r"\+.{8,}|(?:1\D)?\(?[2-9]\d\d\)?\D\d{3}\D\d{4}|\(?0\d{1,4
 _DATE = re.compile(r"\d{4}\D\d\d\D\d\d(?: .*)?|\d\d?\D\d\d?\D\d{4}(?: .*)?")
 _DIGITS = re.compile(r"[0-9](?:[^A-Za-z]{0,2}[0-9]){6}")
 _LABEL = re.compile(
-    r"(?<![a-z])(?:(?P<CARD>cards?|cc|visa|mastercard|amex|maestro|debit|tarjeta|carte|\w*karte)"
+    r"(?=[a-z])(?<![a-z])"
+    r"(?:(?P<CARD>cards?|cc|visa|mastercard|amex|maestro|debit|tarjeta|carte|[a-z]*karte)"
     r"|(?P<SSN>ssn|social[ _]security|social|taxpayer)"
     r"|(?P<PHONE>(?:tele)?phone|tel|call|mobile|cell|fax|whatsapp|dial)"
     r"|(?P<other>order|tracking|invoice|ticket|serial|imei|isbn|ean|sku|part|ref|reference"
@@ -94,7 +96,7 @@ def details(text: str, kinds: Collection[Kind]) -> list[Detail]:
 def _label(text: str, start: int) -> str | None:
     """What the words before a number call it. `other` counts only right before the number."""
     before, label = text[max(0, start - _LABEL_REACH) : start].lower(), None
-    for match in _LABEL.finditer(before):
+    for match in _LABEL.finditer(before) if before.islower() else ():
         if match.lastgroup != "other" or _RIGHT_BEFORE.fullmatch(before, match.end()):
             label = match.lastgroup
     joined = before[-1:] == "-" and before[-2:-1].isalnum()
@@ -114,29 +116,37 @@ def _emails(text: str) -> Spans:
 
 def _ibans(text: str) -> Spans:
     for match in _IBAN.finditer(text):
-        from stdnum import iban, numdb
+        layout = _iban_layout(match[1][:2].upper())
+        if layout and (number := layout.match(match[1])):
+            from stdnum import iban
 
-        # The country fixes the length, and so tells the number from the words after it.
-        layout = numdb.get("iban").info(match[1][:2].upper())[0][1].get("bban", "")
-        length = 4 + sum(map(int, re.findall(r"\d+", layout)))
-        places = [at for at, character in enumerate(match[1]) if character.isalnum()]
-        if layout and len(places) >= length:
-            number = match[1][: places[length - 1] + 1]
-            if iban.is_valid("".join(filter(str.isalnum, number)), check_country=False):
-                yield match.start(), match.start() + len(number)
+            if iban.is_valid("".join(filter(str.isalnum, number[0])), check_country=False):
+                yield match.start(), match.start() + number.end()
+
+
+@cache
+def _iban_layout(country: str) -> re.Pattern[str] | None:
+    """The country fixes the length, and so tells the number from the words after it."""
+    from stdnum import numdb
+
+    layout = numdb.get("iban").info(country)[0][1].get("bban", "")
+    kinds = {"n": "[0-9]", "a": "[A-Za-z]", "c": "[A-Za-z0-9]"}
+    parts = [f"(?:{_GAP}?{kinds[kind]}){{{n}}}" for n, kind in re.findall(r"(\d+)!(\w)", layout)]
+    return re.compile("...." + "".join(parts)) if parts else None
 
 
 def _cards(text: str) -> Spans:
     for match in _CARD.finditer(text):
-        from stdnum import luhn
-
+        label = _label(text, match.start())
         # The last group can be the expiry date or the security code.
         shorter = match[1].rpartition(match[2])[0] if match[2] else ""
         for number in (match[1], shorter):
-            digits = _digits(number)
-            if len(digits) >= 12 and len(set(digits)) > 1 and luhn.is_valid(digits):
-                label = _label(text, match.start())
-                if label == "CARD" or (label != "other" and _ISSUED.fullmatch(digits)):
+            digits = number.replace(match[2] or " ", "")
+            named = label == "CARD" and len(digits) >= 12 and len(set(digits)) > 1
+            if named or (label != "other" and _ISSUED.fullmatch(digits)):
+                from stdnum import luhn
+
+                if luhn.is_valid(digits):
                     yield match.start(), match.start() + len(number)
                     break
 

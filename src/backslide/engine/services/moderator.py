@@ -35,7 +35,7 @@ class Moderator:
         key = digest(endpoint.address, "moderations", body)
         async with self._turns[key]:
             try:
-                if saved := self._engine._replies.get(key):
+                if saved := self._engine.replies.get(key):
                     caller.calls.cached += 1
                     return _rating(parse_json(saved.text))
                 endpoint.raise_if_halted()
@@ -43,7 +43,7 @@ class Moderator:
                 rating, answer = await endpoint.post(
                     "/moderations", body, lambda a: (_rating(a), a)
                 )
-                self._engine._replies.put(key, Reply(dump_json({"results": answer["results"]})))
+                self._engine.replies.put(key, Reply(dump_json({"results": answer["results"]})))
                 return rating
             finally:
                 self._turns.pop(key, None)
