@@ -1,5 +1,7 @@
 """--html, in a real browser."""
 
+import random
+
 import pytest
 
 from backslide.analysis.comparison import Blame, BlamedEdit, PromptChange, Shift
@@ -130,6 +132,24 @@ def test_overlapping_and_stray_findings_lose_no_text(page, show):
     assert texts(page, ".sides .text") == ["重试30次", "𠮷 重试99次 and more"]
     assert texts(page, ".sides mark") == ["重试99次 a", "more"]
     assert texts(page, ".sides del") == ["30"]
+
+
+def test_what_a_word_diff_leaves_unmarked_is_the_same_on_both_sides(page, show):
+    draw = random.Random(1)
+    words = ["a", "b", "cd", "é", "🚚", "日", "{", "\n"]
+    pairs = [
+        [" ".join(draw.choices(words, k=draw.randint(2, 30))) for _ in "ab"] for _ in range(40)
+    ]
+    show(comparison(*(entry(f"c{n}", baseline=a, variant=b) for n, (a, b) in enumerate(pairs))))
+
+    page.eval_on_selector_all(".case", "cases => cases.forEach(one => one.open = true)")
+    page.wait_for_selector(".case:last-child .sides")
+
+    assert texts(page, ".sides .text") == [text for pair in pairs for text in pair]
+    page.eval_on_selector_all(".sides :is(del, ins)", "marks => marks.forEach(one => one.remove())")
+    kept = [text.split() for text in texts(page, ".sides .text")]
+    assert kept[0::2] == kept[1::2]
+    assert sum(map(len, kept)) > 200
 
 
 @pytest.mark.parametrize(("verified", "label"), [(True, "guilty edit"), (False, "suspect")])

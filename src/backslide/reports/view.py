@@ -103,6 +103,7 @@ class Bug:
 
 
 _WORDS = ("", "log", "flag", "REVIEW", "BLOCK")
+"""What failures do to the build, the least first."""
 
 
 class View:
@@ -130,7 +131,7 @@ class View:
             for remark in row.remarks:
                 if not remark.undecided:
                     key = row.category, remark.mode
-                    words[key] = gravest([words.get(key, ""), remark.word])
+                    words[key] = _gravest([words.get(key, ""), remark.word])
         if isinstance(self.result, RunResult):
             cells = {(t.category, t.mode): Cell(t.passed, t.checked) for t in self.result.grid}
         else:
@@ -154,6 +155,14 @@ class View:
         return {mode: _total(cells) for mode, cells in found.items() if cells}
 
     @cached_property
+    def categories(self) -> list[str]:
+        """Those with the gravest failures first."""
+        ranks: dict[str, int] = {}
+        for (category, _), cell in self.grid.items():
+            ranks[category] = max(ranks.get(category, 0), _WORDS.index(cell.word))
+        return sorted(ranks, key=lambda category: (-ranks[category], category))
+
+    @cached_property
     def bugs(self) -> list[Bug]:
         seen: dict[tuple[str, str], tuple[Row, Remark]] = {}
         for row in self.rows:
@@ -164,20 +173,20 @@ class View:
             keys = [(case, check) for case in cluster.cases for check in cluster.checks]
             found = [seen[key] for key in keys if key in seen]
             example, best = max(found, key=lambda pair: _repeats(pair[1]), default=(None, None))
-            word = gravest(remark.word for _, remark in found if not remark.undecided)
+            word = _gravest(remark.word for _, remark in found if not remark.undecided)
             blamed = (
-                b for b in self.blame if any(blames(b, cluster.cases, c) for c in cluster.checks)
+                b for b in self.blame if any(_blames(b, cluster.cases, c) for c in cluster.checks)
             )
             bugs.append(Bug(cluster, word, example, best, tuple(blamed)))
         return bugs
 
 
-def blames(blame: Blame, cases: Iterable[str], check: str) -> bool:
+def _blames(blame: Blame, cases: Iterable[str], check: str) -> bool:
     """Whether this blame speaks of that check on any of those cases."""
     return (not blame.checks or check in blame.checks) and not set(blame.cases).isdisjoint(cases)
 
 
-def gravest(words: Iterable[str]) -> str:
+def _gravest(words: Iterable[str]) -> str:
     return max(words, key=_WORDS.index, default="")
 
 
@@ -193,7 +202,7 @@ def _total(cells: Sequence[Cell]) -> Cell:
     counts = ((c.passed, c.checked, c.baseline_passed, c.baseline_checked) for c in cells)
     passed, checked, old_passed, old_checked = map(sum, zip(*counts, strict=True))
     worse, fixed = sum(c.worse for c in cells), sum(c.fixed for c in cells)
-    word = gravest(cell.word for cell in cells)
+    word = _gravest(cell.word for cell in cells)
     return Cell(passed, checked, old_passed, old_checked, worse, fixed, word)
 
 

@@ -11,16 +11,14 @@ from markupsafe import Markup
 from backslide.core.jsontext import dump_json
 from backslide.reports.html.page import page_pieces
 from backslide.reports.html.prompts import prompt_diff
-from backslide.reports.plain import evidence_words
-from backslide.reports.view import Remark, Row, View, gravest
+from backslide.reports.view import Remark, Row, View
 
 _CATEGORIES, _BUGS = 200, 100
-_WEIGHTS = {"BLOCK": 0, "REVIEW": 1, "flag": 2, "log": 3, "": 4}
 
 
 def html_pieces(view: View, index: str = "") -> Iterator[str]:
     """The page. `index` is the address of the site's front page, where it is part of one."""
-    comparison, categories = view.comparison, _categories(view)
+    comparison, categories = view.comparison, view.categories
     changes = comparison.prompts if comparison else ()
     return page_pieces(
         "report.html",
@@ -38,14 +36,6 @@ def html_pieces(view: View, index: str = "") -> Iterator[str]:
         diffs=[(change.file, prompt_diff(change, view.blame)) for change in changes],
         data=_data(view),
     )
-
-
-def _categories(view: View) -> list[str]:
-    """The worst first."""
-    words: dict[str, str] = {}
-    for (category, _), cell in view.grid.items():
-        words[category] = gravest([words.get(category, ""), cell.word])
-    return sorted(words, key=lambda category: (_WEIGHTS[words[category]], category))
 
 
 def _data(view: View) -> Iterator[Markup]:
@@ -90,7 +80,6 @@ def _remark(remark: Remark) -> dict[str, Any]:
         reason=remark.reason,
         spans=[(f.start, f.end) for f in remark.findings if None not in (f.start, f.end)],
         evidence=remark.evidence,
-        reruns=evidence_words(remark.evidence) or None,
         note=remark.note or None,
         similarity=remark.similarity,
         drift=remark.drift or None,
