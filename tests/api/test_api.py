@@ -21,7 +21,7 @@ CASES = [{"id": name, "query": f"{name}?"} for name in ("a", "b")]
 def test_the_public_names_are_these():
     assert set(backslide.__all__) == {
         *("load", "run", "compare", "check_output", "Suite", "RunResult", "Comparison"),
-        *("check", "Case", "Reply", "Finding", "Skip", "Undecided"),
+        *("check", "Case", "Reply", "Finding", "Skip", "Undecided", "Recorder"),
         *("Mode", "Severity", "Status", "Verdict"),
         *("BackslideError", "UsageError", "StoreError", "EndpointError"),
     }
@@ -51,7 +51,8 @@ def test_run_gives_and_stores_what_the_command_does(project):
     assert repr(result) == '<RunResult review: b: says "Globex">'
     with Store(project.root) as store:
         assert [row.command for row in list_runs(store)] == ["run", "run"]
-    assert f"{result}\n" == project.cli("run").out
+    assert project.cli("run").out.startswith(f"{result}\n")
+    assert str(result).endswith("REVIEW: 1 of 2 cases failed.")
 
 
 def test_run_takes_filters_and_limits(project):

@@ -36,13 +36,10 @@ class SuiteFile(pytest.File):
     def collect(self) -> Iterator[ModeGroup]:
         suite, checks = self.suite, all_checks()
         for mode in Mode:
-            if mode is Mode.DRIFT:
-                cases = (
-                    suite.cases if compares(self.config) and suite.settings.drift.enabled else ()
-                )
-            else:
-                own = {name for name, check in checks.items() if check.mode is mode}
-                cases = tuple(case for case in suite.cases if not own.isdisjoint(case.expect))
+            own = {name for name, check in checks.items() if check.mode is mode}
+            cases = [case for case in suite.cases if not own.isdisjoint(case.expect)]
+            if mode is Mode.DRIFT and not (compares(self.config) and suite.settings.drift.enabled):
+                cases = []
             expected = mode not in (Mode.DRIFT, Mode.TONE, *suite.settings.not_applicable)
             if expected or self._asked_for(mode) or (cases and mode is not Mode.TONE):
                 yield ModeGroup.from_parent(self, name=str(mode), file=self, cases=cases)

@@ -1,0 +1,175 @@
+import json
+import re
+
+import jsonschema_rs
+import pytest
+
+from backslide.core.yamltext import parse_yaml
+from backslide.suite.load import load_suite
+
+
+def contents(project):
+    return {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
+
+
+def test_the_sample_suite_runs_as_it_is(project):
+    assert project.cli("init").code == 0
+
+    ran = project.json("run")
+
+    assert (ran.code, len(ran.result["cases"])) == (0, 3), ran.text
+
+
+@pytest.mark.parametrize(
+    "name", ["prompt.txt", "my prompts/a #1: [x].md", "cases/p.txt", "../p.txt", "true"]
+)
+def test_a_newcomer_reaches_a_verdict_on_their_own_prompt(project, name):
+    text = 'Answer as JSON.\n---\n{"a":{"b":1}} Grüße'
+    project.write(name, b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+
+    said = project.cli("init", "--prompt", name)
+    ran = project.cli("run")
+
+    assert said.code == 0
+    assert "backslide run" in said.out
+    assert ran.code == 0 and "PASS" in ran.out
+    assert {request.system for request in project.server.requests} == {text}
+
+
+@pytest.mark.parametrize(
+    ("template", "sent"),
+    [
+        ("Help {{ Customer_Name }} in {{language}}.", "example customer name in example language"),
+        ("{{ query }} from {{ context }}", "from Put here the text"),
+        ("{{ user.plan.tier }} {{ user['name'].upper() }}", "example tier EXAMPLE NAME"),
+        ("{% for o in orders %}{{ o.id }}{{ loop.index }}{% endfor %}", "example id1"),
+        ("{% for k, v in facts.items() %}{{ k }}={{ v }}{% endfor %}", "key=example key"),
+        ("{{ tags | join('+') }} {{ steps[0] }} {# kept", "example tags example steps {# kept"),
+        ("{% if age >= 1 %}{{ count + 1 }} {{ price * 3 }}{% endif %}", "2 3"),
+        ("{% set who = 'x' %}{{ who }} {{ contexts }} {{ max_words }}", "x example contexts"),
+    ],
+)
+def test_a_prompts_variables_get_values_that_fill_it(project, template, sent):
+    project.write("prompt.txt", template)
+
+    assert project.cli("init", "prompt.txt").code == 0
+    ran = project.cli("run")
+
+    assert ran.code == 0, ran.text
+    assert sent in project.server.requests[0].system
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "said"),
+    [
+        (None, [], "prompt.txt: cannot be read"),
+        (" \n", [], "the prompt is empty"),
+        (b"\xff\xfeH\0i\0", [], "not UTF-8"),
+        ("Hi\n{{ broken", [], "prompt.txt:2: invalid template"),
+        ("Use {{ tools }}.", [], '"tools" is a field of a case'),
+        ("Hi", ["--model", "gpt-4"], "needs a provider"),
+        ("Hi", ["--base-url", "localhost:8080"], "--base-url must be"),
+        (None, ["--docs"], "prompt.txt: cannot be read"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_written(project, text, arguments, said):
+    if text is not None:
+        project.write("prompt.txt", text)
+    before = contents(project)
+
+    ran = project.cli("init", "prompt.txt", *arguments)
+
+    assert (ran.code, contents(project)) == (2, before)
+    assert said in ran.err
+
+
+def test_what_will_not_work_as_meant_is_pointed_out(project):
+    project.write("prompt.txt", "Greet {name}. {{ steps[3] }}")
+
+    said = project.cli("init", "prompt.txt").out
+
+    assert "{name} in prompt.txt is sent as it stands" in said
+    assert "mend this before the first run" in said
+
+
+def test_nothing_is_overwritten(project):
+    project.write("prompts/system.txt", "Mine.")
+    project.write("cases/examples.yaml", "not: [a case")
+    project.write(".github/workflows/backslide.yml", "mine")
+    mine = contents(project)
+
+    assert "kept   .github/workflows/backslide.yml" in project.cli("init", "--github").out
+    assert mine.items() <= contents(project).items()
+    assert project.cli("run").code == 0
+    assert project.server.requests[0].system == "Mine."
+
+    written = contents(project)
+    again = project.cli("init")
+    assert (again.code, project.cli("init", "--github").code) == (2, 0)
+    assert "never overwrites" in again.err
+    assert contents(project) == written
+
+
+def test_with_no_key_and_no_repository_it_says_what_to_do(project, monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    monkeypatch.delenv("ANTHROPIC_BASE_URL")
+
+    said = project.cli("init").out
+
+    assert "set the environment variable OPENAI_API_KEY" in said
+    assert "backslide run --model local:" in said
+    assert "backslide compare --baseline" in said
+
+
+def test_the_model_follows_the_key_that_is_set(project, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-test-0123456789")
+    project.commit()
+
+    said = project.cli("init").out
+
+    assert load_suite().model.provider == "anthropic"
+    assert "needs a key" not in said and "--baseline" not in said
+    assert not [data for data in contents(project).values() if b"sk-ant" in data]
+
+
+def test_a_model_and_an_endpoint_can_be_named(project, monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    project.cli("init", "--model", "openai:qwen3:4b", "--base-url", f"{project.server.url}/v1")
+
+    assert project.cli("run").code == 0
+    assert project.server.requests[0].body["model"] == "qwen3:4b"
+
+
+def test_editors_find_the_schema_and_the_commented_settings_are_real(project):
+    project.cli("init")
+    suite = (project.root / "backslide.yaml").read_text()
+    schema = re.match(r"# yaml-language-server: \$schema=(\S+)", suite)[1]
+    project.write("reply.schema.json", {"type": "object"})
+    project.write("rubric.md", "1: rude\n2: kind")
+    for name in ("backslide.yaml", "cases/examples.yaml"):
+        text = (project.root / name).read_text()
+        project.write(name, re.sub(r"(?m)^( *)# (?=[a-z_]+: )", r"\1", text))
+
+    assert "rubric" in load_suite().cases[0].expect
+    uncommented = parse_yaml((project.root / "backslide.yaml").read_text(), "backslide.yaml")
+    jsonschema_rs.validate(json.loads((project.root / schema).read_bytes()), uncommented)
+
+
+def test_the_docs_suite_works_as_it_is(project):
+    assert "backslide docs --stub" in project.cli("init", "--docs").out
+
+    ran = project.json("docs", "--stub")
+
+    assert (ran.code, len(ran.result["cases"])) == (0, 3), ran.text
+
+
+def test_a_docs_suite_takes_the_users_prompt_and_model(project):
+    project.write("mine.txt", "Draft well.")
+    url = "http://127.0.0.1:8080/v1"
+
+    project.cli("init", "mine.txt", "--docs", "--model", "openai:drafter", "--base-url", url)
+
+    version = load_suite().version
+    assert version.prompts == {"mine.txt": "Draft well."}
+    assert (version.model.name, version.model.base_url) == ("openai:drafter", url)
+    assert not (project.root / "prompt.txt").exists()

@@ -1,0 +1,142 @@
+"""The workflows are linted, and their scripts are run as a runner would run them."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from backslide.core.yamltext import parse_yaml
+from support.server import failure
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="the workflows run on Linux")
+
+
+def workflow(project, name="backslide"):
+    text = (project.root / ".github" / "workflows" / f"{name}.yml").read_text()
+    return parse_yaml(text, name)
+
+
+def step(project, title, name="backslide"):
+    steps = workflow(project, name)["jobs"][name]["steps"]
+    return next(one for one in steps if one.get("name", one.get("uses")).startswith(title))
+
+
+@pytest.fixture
+def runner(project, tmp_path):
+    def run(title, name="backslide", **env):
+        env |= {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "RUNNER_TEMP": str(tmp_path),
+            "GITHUB_OUTPUT": str(tmp_path / "output"),
+            "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
+        }
+        (tmp_path / "output").write_text("")
+        script = step(project, title, name)["run"]
+        done = subprocess.run(
+            ["bash", "-e", "-c", script], env=os.environ | env, capture_output=True, text=True
+        )
+        done.outputs = (tmp_path / "output").read_text()
+        return done
+
+    return run
+
+
+@pytest.fixture
+def suite(project):
+    project.suite([{"id": "a", "query": "Hello?"}], "Old.", expect={"never_say": "Globex"})
+    project.cli("init", "--github")
+    project.commit()
+
+
+@pytest.mark.parametrize(
+    ("folder", "arguments"),
+    [
+        (".", []),
+        (".", ["--docs"]),
+        ("apps/my bot", ["--model", "anthropic:test"]),
+        ("bot", ["--model", "local:owner/model"]),
+    ],
+)
+def test_the_workflows_pass_actionlint(project, monkeypatch, folder, arguments):
+    if not (shutil.which("actionlint") or os.environ.get("CI")):
+        pytest.skip("actionlint is not on PATH")
+    project.commit()
+    (project.root / folder).mkdir(parents=True, exist_ok=True)
+    monkeypatch.chdir(folder)
+
+    assert project.cli("init", "--github", *arguments).code == 0
+    linted = subprocess.run(["actionlint"], cwd=project.root, capture_output=True, text=True)
+
+    assert len(list(project.root.glob(".github/workflows/*.yml"))) == 2
+    assert (linted.returncode, linted.stdout + linted.stderr) == (0, "")
+
+
+def test_a_suite_in_a_subfolder_gets_workflows_of_its_own(project, monkeypatch):
+    project.commit()
+    model = {"name": "openai:test", "api_key_env": "BOT_KEY"}
+    project.write("bot/backslide.yaml", {"model": model, "cases": "cases.jsonl"})
+    project.write("bot/cases.jsonl", [{"query": "Hello?"}])
+    monkeypatch.chdir("bot")
+
+    project.cli("init", "--github")
+
+    assert workflow(project, "backslide-bot")["defaults"]["run"]["working-directory"] == "bot"
+    assert step(project, "Restore", "backslide-bot")["with"]["path"] == "bot/.backslide"
+    assert step(project, "Compare", "backslide-bot")["env"] == {"BOT_KEY": "${{ secrets.BOT_KEY }}"}
+
+
+@pytest.mark.parametrize("source", ["", "backslide", "backslide[local]==0.1"])
+def test_no_package_is_installed_by_name(project, suite, runner, source):
+    assert workflow(project)["env"]["BACKSLIDE_SOURCE"] == ""
+
+    done = runner("Install", BACKSLIDE_SOURCE=source, PIP_NO_INDEX="1")
+
+    assert done.returncode == 1
+    assert "Set BACKSLIDE_SOURCE" in done.stdout
+
+
+def test_a_pull_request_that_regresses_fails_with_a_summary(project, suite, runner, tmp_path):
+    project.git("switch", "-c", "change")
+    project.write("prompt.txt", "New.")
+    project.commit()
+    project.server.script = lambda asked: "Globex." if asked.system == "New." else "Fine."
+
+    assert runner("Compare").returncode == 1
+    assert runner("Write the step summary").returncode == 0
+
+    assert "Globex" in (tmp_path / "summary").read_text()
+    assert (tmp_path / "reports" / "report.html").is_file()
+    assert workflow(project)["on"]["pull_request"] is None
+    assert step(project, "actions/checkout")["with"]["fetch-depth"] == 0
+
+
+def test_a_fork_calls_no_model_and_says_so(project, suite, runner, tmp_path):
+    steps = workflow(project)["jobs"]["backslide"]["steps"]
+
+    assert runner("Check the suite's files").returncode == 0
+
+    assert project.server.requests == []
+    assert "NOT tested" in (tmp_path / "summary").read_text()
+    assert {one["if"] for one in steps if "env" in one} == {"env.NO_SECRETS != 'true'"}
+
+
+def test_the_daily_job_notices_a_model_that_changed(project, suite, runner, tmp_path):
+    daily = "backslide-daily"
+    project.server.answers(failure(401))
+    assert runner("Record a baseline", daily).returncode != 0
+
+    project.server.answers("Fine.")
+    assert runner("Record a baseline", daily).outputs == "new=true\n"
+    assert runner("Record a baseline", daily).outputs == ""
+
+    project.server.answers("Globex.")
+    compared = runner("Compare", daily)
+    assert compared.returncode == 1, compared.stdout + compared.stderr
+    assert runner("Score tone", daily).returncode == 0
+    assert "Tone was not scored" in (tmp_path / "summary").read_text()
+    assert runner("Build the pages", daily).returncode == 0
+
+    assert runner("Record a baseline", daily, NEW_BASELINE="true").outputs == "new=true\n"
