@@ -37,6 +37,7 @@ def test_sourced_and_stamped_numbers_pass(draft):
         ("It waits 450 seconds.", "450"),
         ("It waits 4.5 seconds.", "4.5"),
         ("It waits 99ms.", "99"),
+        ("One of two calls waits ninety seconds.", "ninety"),
         ("It needs version 3.11.2 now.", "3.11.2"),
         ("1. It waits 99 seconds.", "99"),
         ("| a |\n|---|\n| 99 |", "99"),

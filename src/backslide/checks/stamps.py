@@ -24,9 +24,10 @@ OPEN, CLOSE = "<!-- human-review -->", "<!-- /human-review -->"
 
 _STAMP = re.compile(r"<!--\s{0,9}(/?)\s{0,9}human-review\s{0,9}-->", re.IGNORECASE)
 _STAND_IN = "\ue001"
-_DIGITS = re.compile(r"\d[\d,_.]*+")
 _LETTERS = re.compile(r"\w+")
 _NEARLY_ALL = 0.8
+_COUNTED_BY_EYE = 10
+"""Up to here, a number in words mostly counts what the source shows: "two methods"."""
 
 Span = tuple[int, int]
 
@@ -126,13 +127,12 @@ def _outside_numbers(case: Case, text: str) -> Iterator[Figure]:
         dump_json(list(case.variables.values())),
     ]
     known = Known(*given)
-    for figure in figures(text):
-        written = text[figure.start : figure.end]
-        if figure.kind is Kind.LINK or figure in known or not (parts := _DIGITS.findall(written)):
-            continue
-        # Code has no units or currencies: `PRICE = 45` supports $45.
-        plain = figures(" ; ".join(parts)) if figure.kind in (Kind.MONEY, Kind.ID) else []
-        if not (plain and all(number in known for number in plain)):
+    for figure in figures(text, spelled=True):
+        if any(map(str.isdigit, text[figure.start : figure.end])):
+            is_number = figure.kind is not Kind.LINK
+        else:
+            is_number = isinstance(figure.value, Decimal) and figure.value > _COUNTED_BY_EYE
+        if is_number and figure not in known:
             yield figure
 
 
