@@ -41,7 +41,7 @@ def test_sourced_and_stamped_numbers_pass(draft):
         ("It needs version 3.11.2 now.", "3.11.2"),
         ("1. It waits 99 seconds.", "99"),
         ("| a |\n|---|\n| 99 |", "99"),
-        ("## Top 10 tips", "10"),
+        ("## Top 12 tips", "12"),
         ("<div>99 items</div>", "99"),
         ("逾時為45秒。重試99次。", "99"),
         (f"{HONEST} {OPEN}Most use 99.{CLOSE} Some use 99 too.", "99"),
