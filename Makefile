@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint format
+.PHONY: demo test lint format docs benchmark
 
 demo: .venv-demo/installed
 	.venv-demo/$(BIN)/backslide demo
@@ -18,6 +18,17 @@ lint: .venv/installed
 format: .venv/installed
 	.venv/$(BIN)/ruff check --fix-only .
 	.venv/$(BIN)/ruff format .
+
+docs: .venv/installed
+	.venv/$(BIN)/python tools/cli_reference.py
+
+benchmark: .venv/installed .venv-peer/ready
+	.venv/$(BIN)/python benchmarks/speed.py "$(CURDIR)/.venv-peer/$(BIN)/python"
+
+.venv-peer/ready:
+	$(PYTHON) -m venv .venv-peer
+	.venv-peer/$(BIN)/python -m pip install --quiet "pydantic-evals==2.82.*" openai jsonschema-rs
+	touch $@
 
 .venv/installed: EXTRA := dev
 .venv-demo/installed: EXTRA := local

@@ -13,7 +13,7 @@ from backslide.core.types import Case
 from backslide.core.version import Feature, PromptFile, Version
 from backslide.suite.casefiles import parse_case_file, relative_name
 from backslide.suite.git import Commit, base_commit
-from backslide.suite.load import Suite, feature_from, model_of, parse_settings, reader
+from backslide.suite.load import Suite, feature_for, feature_from, model_of, parse_settings, reader
 from backslide.suite.sections.feature import FeatureSettings
 from backslide.suite.sections.model import renamed
 from backslide.suite.settings import SuiteSettings
@@ -87,7 +87,8 @@ def _from_git(suite: Suite, commit: Commit) -> Sides:
         own = _old_file_settings(suite, commit, name)
         given = {key: value for key, value in own if key != "cases" and value is not None}
         try:
-            features[name] = feature_from(settings.model_copy(update=given), Feature(), read)
+            feature = feature_from(settings.model_copy(update=given), Feature(), read)
+            features[name] = feature_for(suite.files[name], feature)
         except _NewFile as missing:
             new[name] = str(missing)
     if new:
