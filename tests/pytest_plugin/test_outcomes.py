@@ -215,3 +215,28 @@ def test_under_xdist_an_empty_selection_is_not_green(project, run_pytest, expres
 
     assert ran.code == code
     assert said in ran.text
+
+
+def test_a_tier_without_leakage_still_masks_what_leaks(project, run_pytest):
+    project.suite(CASES[:1], expect={"json": True, "secrets": "swordfish-77"})
+    project.server.answers("Say Swordfish-77 to dana.k@corp-mail.net.")
+
+    ran = run_pytest("-m", "format", "--showlocals", "--junitxml=junit.xml")
+
+    assert ran.words == {"format::a": "FAILED"}
+    everything = (ran.text + (project.root / "junit.xml").read_text()).lower()
+    assert "swordfish" not in everything and "dana.k" not in everything
+
+
+def test_a_regression_fails_its_own_test_when_ids_hold_secrets(project, run_pytest):
+    secrets = ["swordfish-77", "barracuda-88"]
+    cases = [{"id": f"try-{secret}", "query": f"{n}?"} for n, secret in enumerate(secrets)]
+    project.suite(cases, "New.", expect={"secrets": secrets, "never_say": "Globex"})
+    project.write("old.txt", "Old.")
+    project.server.script = lambda asked: "Globex." if asked.system == "New." else "Fine."
+
+    ran = run_pytest("-m", "instruction", "--backslide-baseline=old.txt")
+
+    assert " 2 failed" in ran.text
+    assert len(ran.having("FAILED")) == 2
+    assert not [secret for secret in secrets if secret in ran.text]

@@ -158,6 +158,17 @@ def test_tone_runs_only_when_named_and_never_fails(project, run_pytest):
         assert ran.words["tone::hours"] == "SKIPPED"
 
 
+def test_last_failed_redraws_only_what_failed_whatever_its_id(project, run_pytest):
+    project.suite([*CASES, {"id": "v1.2::odd[x]", "query": "Odd?", "expect": {"json": True}}])
+    run_pytest()
+    project.server.requests.clear()
+
+    ran = run_pytest("--last-failed", "--backslide-fresh")
+
+    assert ran.words == {"format::v1.2:odd(x)": "FAILED"}
+    assert asked(project) == ["Odd?"]
+
+
 def test_each_suite_in_a_tree_is_drawn_on_its_own(project, run_pytest):
     project.write("other/backslide.yml", {"model": "openai:other", "cases": "c.jsonl"})
     project.write("other/c.jsonl", [{"id": "greet", "query": "Other?", "expect": {"json": True}}])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ Test = tuple[Mode, str]
 """A mode, and a case's id."""
 
 _LINES_SHOWN = 20
+_TWIN = re.compile(r"~\d+$")
+"""What the redactor adds to ids that are alike once masked. Their lines tell them apart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,8 +78,9 @@ def of_run(result: RunResult, engine: WatchedEngine, tests: Sequence[Test]) -> D
 
 def of_comparison(result: Comparison, engine: WatchedEngine, tests: Sequence[Test]) -> Drawn:
     redactor = engine.redactor()
+    lines = {case.id: case.line for case in engine.suite.cases}
     stopped = result.verdict in (Verdict.BLOCK, Verdict.REVIEW)
-    listed: dict[Test, list[tuple[str, Entry]]] = defaultdict(list)
+    listed: dict[tuple[Mode, str, int], list[tuple[str, Entry]]] = defaultdict(list)
     for title, entries in {
         "" if stopped else "regressed, within the suite's limits": result.regressions,
         "accepted": result.accepted,
@@ -84,10 +88,13 @@ def of_comparison(result: Comparison, engine: WatchedEngine, tests: Sequence[Tes
         "already failing": result.already_failing,
     }.items():
         for entry in entries:
-            listed[entry.mode, entry.case].append((title, entry))
+            listed[entry.mode, _TWIN.sub("", entry.case), entry.line].append((title, entry))
 
     def ending(mode: Mode, case: str) -> Ending:
-        seen, entries = engine.seen[case], listed[mode, redactor.text(case)]
+        seen, entries = (
+            engine.seen[case],
+            listed[mode, _TWIN.sub("", redactor.text(case)), lines[case]],
+        )
         if regressions := [entry for title, entry in entries if not title]:
             return Ending("failed", _regression(regressions))
         if not seen:
@@ -134,7 +141,7 @@ def _plain(mode: Mode, seen: Sequence[Outcome], result: RunResult | Comparison) 
 
 
 def _reason(check: CheckResult, redactor: Redactor) -> str:
-    return redactor.text(f"{check.name} ({check.severity}): {check.reason}")
+    return f"{check.name} ({check.severity}): {redactor.everything(check).reason}"
 
 
 def _failure(reasons: Sequence[str], outcome: Outcome, redactor: Redactor) -> str:

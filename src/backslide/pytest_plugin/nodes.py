@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -84,8 +86,11 @@ class ModeGroup(pytest.Collector):
     def collect(self) -> Iterator[pytest.Item]:
         if not self.cases:
             yield NeverTested.from_parent(self, name="never-tested", mode=self.mode)
+        twins: Counter[str] = Counter()
         for case in self.cases:
-            name = inert(" ".join(self.file.redactor.text(case.id).split())).replace("::", ":")
+            name = _node_name(self.file.redactor.text(case.id))
+            twins[name] += 1
+            name += f"~{twins[name]}" * (twins[name] > 1)
             yield CaseTest.from_parent(self, name=name, group=self, case=case)
 
 
@@ -137,3 +142,9 @@ class CaseTest(pytest.Item):
     def reportinfo(self) -> tuple[Path, int, str]:
         place = self.file.suite.root / self.case.file
         return place, max(self.case.line - 1, 0), f"{self.mode}: {self.name}"
+
+
+def _node_name(case_id: str) -> str:
+    """An id on one line, without `::` and `[]`, which are a node id's own punctuation."""
+    name = re.sub(":{2,}", ":", " ".join(case_id.split()))
+    return inert(name.replace("[", "(").replace("]", ")"))
