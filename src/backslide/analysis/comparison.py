@@ -37,6 +37,8 @@ class Entry:
     similarity: float | None = None
     drift: tuple[str, ...] = ()
     """The kinds of drift between the replies."""
+    changes: tuple[Finding, ...] = ()
+    """That drift in words, where `check` is not drift itself."""
     diff: str = ""
     findings: tuple[Finding, ...] = ()
     """They point into `variant`; for a fix, into `baseline`."""
@@ -72,6 +74,24 @@ class CategoryRate:
     low: float
     high: float
     limit: float | None = None
+    flagged: int = 0
+    """Its other cases that have a flag of medium severity or above."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ExceptionUse:
+    """An exception. `status` is used, unused, expired, or not tried in this comparison."""
+
+    status: str
+    cases: tuple[str, ...]
+    category: str | None
+    check: str
+    reason: str
+    owner: str
+    expires: str
+    file: str
+    line: int
+    hash: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +139,7 @@ class Comparison(Result):
     categories: tuple[CategoryRate, ...] = ()
     breaches: tuple[str, ...] = ()
     """The suite's own limits that were passed, in words."""
+    exceptions: tuple[ExceptionUse, ...] = ()
     never_tested: tuple[Mode, ...] = ()
     not_compared: tuple[str, ...] = ()
     clusters: tuple[Cluster, ...] = ()

@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
+from backslide.analysis.meaning.kinds import Change
+from backslide.analysis.meaning.structure import Parts, Walk
 from backslide.analysis.policy import gates
+from backslide.checks.drift import Thresholds
 from backslide.core.grades import Mode, Severity, Status
 from backslide.core.redact import Redactor
 from backslide.core.types import Case, CheckResult, Finding
 from backslide.engine.engine import Engine
+from backslide.engine.services.embedder import Embedder
 from backslide.suite.load import Suite
+from backslide.text.language import languages
 
 DRIFT = "drift"
+_EXCLAMATION = re.compile(r"[!！](?![=\[])")
+_MORE_EXCLAMATIONS, _NOTICEABLE_CHARACTERS, _CHANGES_NAMED = 2, 80, 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +43,10 @@ class Drift:
 
     @property
     def reason(self) -> str:
-        return self.result.reason
+        """The gravest changes, in words."""
+        named = [finding.message for finding in self.findings if finding.severity is self.severity]
+        more = [f"and {len(named) - _CHANGES_NAMED} more"] * (len(named) > _CHANGES_NAMED)
+        return "; ".join(named[:_CHANGES_NAMED] + more)
 
     @property
     def result(self) -> CheckResult:
@@ -67,13 +81,62 @@ async def drift_between(
     """
     if old_text == new_text:
         return Drift()
-    old, new = map((redactor or engine.redactor()).text, (old_text, new_text))
-    bands = engine.suite.settings.drift.thresholds()
-    if case and DRIFT in case.expect:
-        bands = case.expect[DRIFT].thresholds(bands)
-    similarity = await engine.service("embedder").similarity(old, new)
-    for severity, below in bands.items():
-        if max(similarity, 0) < below:
-            message = f"similarity {similarity:.2f}, below {below:g}"
-            return Drift(similarity, (Finding(message, cause="similarity", severity=severity),))
-    return Drift(similarity)
+    old, new = (Parts.of((redactor or engine.redactor()).text(t)) for t in (old_text, new_text))
+    embedder: Embedder = engine.service("embedder")
+    similarity = await embedder.similarity(old.text, new.text)
+    walk = Walk(embedder)
+    await walk.replies(old, new)
+    findings = [*walk.findings, *_changed_manner(old, new)]
+    bands = bands_for(engine.suite, case)
+    if walk.reworded and _band(similarity, bands):
+        # An added pleasantry can halve the similarity of a short reply, and changes nothing.
+        bare = await embedder.similarity(old.substance, new.substance)
+        if band := _band(max(similarity, bare), bands):
+            message = f"similarity {math.floor(similarity * 100) / 100:.2f}, below {bands[band]:g}"
+            findings.append(Change.SIMILARITY.found(message, band))
+    return Drift(similarity, _graded(findings, engine.suite.settings.severity.get(DRIFT)))
+
+
+def bands_for(suite: Suite, case: Case | None = None) -> Thresholds:
+    bands = suite.settings.drift.thresholds()
+    return case.expect[DRIFT].thresholds(bands) if case and DRIFT in case.expect else bands
+
+
+def language_notes(engine: Engine, replies: Mapping[str, str]) -> list[str]:
+    """Says so if some of these replies, by case, are in a language that the embedder lacks."""
+    if not replies or not (embedder := engine.service("embedder")).english_only:
+        return []
+    guesses = (languages(Parts.of(text).text) for text in replies.values())
+    if not (foreign := Counter(codes[0] for codes in guesses if codes and "en" not in codes)):
+        return []
+    return [
+        f"{foreign.total()} of the replies compared are in a language other than English "
+        f"({', '.join(sorted(foreign))}), and the embedder {embedder.name} knows only English, "
+        "so their similarity is unreliable. Name a multilingual embedder in `drift.model`."
+    ]
+
+
+def _band(similarity: float, bands: Thresholds) -> Severity | None:
+    return next((band for band, below in bands.items() if max(similarity, 0) < below), None)
+
+
+def _changed_manner(old: Parts, new: Parts) -> Iterator[Finding]:
+    before, after = len(old.substance), len(new.substance)
+    if abs(after - before) > max(min(before, after), _NOTICEABLE_CHARACTERS):
+        yield Change.LENGTH.found(f"length: {len(old.text):,} -> {len(new.text):,} characters")
+    before, after = (len(_EXCLAMATION.findall(side.text)) for side in (old, new))
+    if after - before > _MORE_EXCLAMATIONS:
+        yield Change.EXCLAMATIONS.found(f"exclamation marks: {before} -> {after}")
+
+
+def _graded(findings: Iterable[Finding], own: Severity | None) -> tuple[Finding, ...]:
+    """Gravest first. A suite's `own` severity stands in for high, and caps the rest."""
+    ordered = sorted(dict.fromkeys(findings), key=lambda finding: -rank_of(finding))
+    return tuple(
+        replace(f, severity=own) if own and rank_of(f) >= min(own.rank, Severity.HIGH.rank) else f
+        for f in ordered
+    )
+
+
+def rank_of(finding: Finding) -> int:
+    return (finding.severity or Severity.HIGH).rank

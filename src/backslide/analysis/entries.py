@@ -3,23 +3,37 @@
 from __future__ import annotations
 
 import difflib
+from dataclasses import dataclass
 
 from backslide.analysis.comparison import Entry, Evidence, PromptChange
+from backslide.analysis.drift import DRIFT, Drift
 from backslide.analysis.gate import Move, Suspect
 from backslide.core.redact import Redactor
-from backslide.core.types import CheckResult
-from backslide.engine.outcome import Outcome, Pair
+from backslide.core.types import Case, CheckResult
+from backslide.engine.outcome import Outcome
 from backslide.suite.baseline import Sides
 
 _LONGEST_DIFF = 2000
 """Lines. difflib can be quadratic, and nobody reads further."""
 
 
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """A failed check, with the two replies between which it moved."""
+
+    result: CheckResult
+    baseline: str
+    variant: str
+    note: str = ""
+
+
 def entry_for(
-    pair: Pair, result: CheckResult, redactor: Redactor, suspect: Suspect | None = None
+    case: Case, seen: Seen, redactor: Redactor, drift: Drift | None, suspect: Suspect | None = None
 ) -> Entry:
-    case = pair[1].case
-    baseline, variant = (redactor.text(transcript(outcome)) for outcome in pair)
+    """`drift` is that between the two replies, where it was measured."""
+    result = seen.result
+    baseline, variant = redactor.text(seen.baseline), redactor.text(seen.variant)
+    of_drift = drift if result.name == DRIFT else None
     evidence = None
     if suspect and suspect.standing:
         moves = suspect.moves
@@ -33,9 +47,13 @@ def entry_for(
         check=result.name,
         mode=result.mode,
         severity=result.severity,
-        reason=result.reason,
+        reason=(of_drift or result).reason,
         baseline=baseline,
         variant=variant,
+        similarity=drift.similarity if drift else None,
+        drift=drift.kinds if drift else (),
+        changes=drift.findings if drift and not of_drift else (),
+        note=seen.note,
         diff=unified_diff(baseline, variant),
         findings=result.findings,
         evidence=evidence,

@@ -17,17 +17,20 @@ new pairs are independent of the screen. Everything else here only saves calls.
 from __future__ import annotations
 
 import math
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
-from itertools import chain, zip_longest
+from itertools import chain, compress, zip_longest
 
 from backslide.core.types import Case
 
 SUITE_LEVEL, CATEGORY_LEVEL, CONFIRM_LEVEL = 0.03, 0.01, 0.01
 NOISE_FLOOR, MAX_PAIRS = 0.2, 20
 _PER_CLUSTER, _AFTER_BROAD_DAMAGE, _LARGE_CLUSTER = 3, 5, 10
+_SAMPLES = ((3, 3), (8, 6))
+"""A large cluster is proven once this many of a sample of this size are confirmed: (size, many)."""
 
 
 class Move(Enum):
@@ -68,6 +71,16 @@ class Suspect:
     standing: Standing | None = None
     moves: list[Move] = field(default_factory=list)
     evidence: float = 1.0
+    behind: Sequence[Suspect] = ()
+    """Suspects of the same case. If one of them regressed, this one is part of that bug."""
+
+    @property
+    def regressed(self) -> bool:
+        return self.standing is not None and self.standing.regressed
+
+    @property
+    def explained(self) -> bool:
+        return any(other.regressed for other in self.behind)
 
     def bet(self, move: Move, needed: float) -> None:
         """Weigh one new pair. A case that asks for more draws is given up on later."""
@@ -131,7 +144,10 @@ def broad_damage(screen: Iterable[tuple[str, str, Move]]) -> Damage:
 
 
 async def confirm(suspects: Sequence[Suspect], damage: Damage, rerun: Rerun, each: Each) -> None:
-    """Step 3: give every suspect that has no standing one."""
+    """Step 3: give a standing to every suspect that needs one.
+
+    A suspect that is `behind` others is weighed only if none of those regressed.
+    """
     needed = len(suspects) / CONFIRM_LEVEL
 
     async def weigh(of_one_case: list[Suspect]) -> None:
@@ -143,18 +159,26 @@ async def confirm(suspects: Sequence[Suspect], damage: Damage, rerun: Rerun, eac
                 else:
                     suspect.standing = Standing.UNRESOLVED
 
-    undecided = [suspect for suspect in suspects if suspect.standing is None]
-    covered = [suspect for suspect in undecided if damage.covers(suspect)]
-    clusters = _clusters(suspect for suspect in undecided if not damage.covers(suspect))
-    first = [c[:_PER_CLUSTER] if len(c) > _LARGE_CLUSTER else c for c in clusters]
-    await each(_by_case(chain(_examples(covered), *first)), weigh)
-    for cluster, examples in zip(clusters, first, strict=True):
-        if all(suspect.standing is Standing.CONFIRMED for suspect in examples):
-            covered += cluster
-    for suspect in covered:
-        if suspect.standing is not Standing.CONFIRMED:
-            suspect.standing = Standing.SEEN_ONCE
-    await each(_by_case(suspect for suspect in undecided if suspect.standing is None), weigh)
+    async def settle(undecided: Sequence[Suspect]) -> None:
+        covered = [suspect for suspect in undecided if damage.covers(suspect)]
+        await each(_by_case(_examples(covered)), weigh)
+        clusters = _clusters(suspect for suspect in undecided if not damage.covers(suspect))
+        large = [c for c in clusters if len(c) > (_PER_CLUSTER if covered else _LARGE_CLUSTER)]
+        small = [suspect for cluster in clusters[len(large) :] for suspect in cluster]
+        for size, enough in _SAMPLES:
+            samples = [spread(cluster)[:size] for cluster in large]
+            await each(_by_case(s for s in chain(small, *samples) if s.standing is None), weigh)
+            proven = [sum(s.standing is Standing.CONFIRMED for s in c) >= enough for c in samples]
+            rest = (s for cluster in compress(large, proven) for s in cluster if s.standing is None)
+            covered += rest
+            large = [cluster for cluster, done in zip(large, proven, strict=True) if not done]
+        for suspect in covered:
+            if suspect.standing is not Standing.CONFIRMED:
+                suspect.standing = Standing.SEEN_ONCE
+        await each(_by_case(suspect for suspect in undecided if suspect.standing is None), weigh)
+
+    await settle([s for s in suspects if s.standing is None and not s.behind])
+    await settle([s for s in suspects if s.standing is None and not s.explained])
 
 
 def pairs_to_confirm(suspects: int) -> int:
@@ -168,6 +192,11 @@ def _examples(covered: Sequence[Suspect]) -> list[Suspect]:
     cases = list(dict.fromkeys(s.case.id for turn in turns for s in turn if s))
     chosen = set(cases[:_AFTER_BROAD_DAMAGE])
     return [suspect for suspect in covered if suspect.case.id in chosen]
+
+
+def spread(cluster: Sequence[Suspect]) -> list[Suspect]:
+    """In a fixed order that has nothing to do with the files, so its start is a fair sample."""
+    return sorted(cluster, key=lambda suspect: zlib.crc32(suspect.case.id.encode(errors="replace")))
 
 
 def _clusters(suspects: Iterable[Suspect]) -> list[list[Suspect]]:

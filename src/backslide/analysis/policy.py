@@ -19,10 +19,15 @@ def gates(result: CheckResult, level: Severity) -> bool:
     return failed and result.severity.rank >= level.rank
 
 
-def verdict_of(gating: Iterable[Severity], problems: Sequence[str]) -> Verdict:
-    """Critical blocks, any other gating failure needs review, and only a whole run can pass."""
+def verdict_of(
+    gating: Iterable[Severity], problems: Sequence[str], breaches: Sequence[str] = ()
+) -> Verdict:
+    """Critical blocks, any other gating failure needs review, and only a whole run can pass.
+
+    `breaches` are the suite's own limits that were passed; they need review too.
+    """
     severities = set(gating)
-    if severities:
+    if severities or breaches:
         return Verdict.BLOCK if Severity.CRITICAL in severities else Verdict.REVIEW
     return Verdict.INCOMPLETE if problems else Verdict.PASS
 

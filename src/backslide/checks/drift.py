@@ -45,7 +45,8 @@ class Sensitivity(Options):
     shorthand = "preset"
 
     preset: Annotated[Literal["default", "technical", "creative"], ANY_CASE] | None = Field(
-        None, description="`technical` flags a similarity below 0.85, `creative` below 0.70."
+        default=None,
+        description="`technical` flags a similarity below 0.85, `creative` below 0.70.",
     )
     bands: Bands = Field(default_factory=Bands)
 

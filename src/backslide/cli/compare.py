@@ -1,8 +1,10 @@
 """`backslide compare`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from backslide.analysis import compare as analysis
+from backslide.analysis.against_run import compare_with_run, plan_against_run
 from backslide.analysis.gate import pairs_to_confirm
 from backslide.cli.driver import drive, plan_words
 from backslide.cli.options import (
@@ -14,6 +16,7 @@ from backslide.cli.options import (
     SuiteFlags,
 )
 from backslide.cli.output import NO_REPORTS, ReportFlags
+from backslide.core.errors import UsageError
 from backslide.engine.engine import Engine
 from backslide.reports.terminal.compare import show_comparison
 from backslide.suite.baseline import Sides
@@ -23,6 +26,7 @@ def compare(
     *,
     what: SuiteFlags = WHOLE_SUITE,
     against: BaselineFlags = GIT_BASELINE,
+    against_run: str | None = None,
     blame: bool = False,
     patch: Path | None = None,
     calls: CallFlags = ANY_CALLS,
@@ -35,11 +39,17 @@ def compare(
 
     Parameters
     ----------
+    against_run
+        Compare today's replies with a stored `backslide run`: its number, or `last`.
     blame
         Also find the edit that caused each regression.
     patch
         Write a patch that undoes the blamed edits. Implies --blame.
     """
+    if against_run is not None:
+        if blame or patch or against != GIT_BASELINE:
+            raise UsageError("--against-run is the old side, so it takes no other, and no --blame")
+        return _compare_with_run(against_run, what, replace(calls, fresh=True), reports)
     if blame or patch:
         from backslide.cli.blame import blame as find_cause
 
@@ -51,7 +61,7 @@ def compare(
         calls,
         reports,
         plan=lambda engine: screening_plan(engine, sides),
-        work=lambda engine: analysis.compare(engine, sides),
+        work=lambda engine: analysis.compare(engine, sides, whole=_whole(what)),
         show=show_comparison,
     )
 
@@ -59,3 +69,19 @@ def compare(
 def screening_plan(engine: Engine, sides: Sides) -> str:
     screen = plan_words(analysis.plan_compare(engine, sides), len(sides.cases))
     return f"{screen} Confirming a regression takes {2 * pairs_to_confirm(1)} or more on top."
+
+
+def _compare_with_run(name: str, what: SuiteFlags, calls: CallFlags, reports: ReportFlags) -> int:
+    suite = what.load()
+    return drive(
+        suite,
+        calls,
+        reports,
+        plan=lambda engine: plan_words(plan_against_run(engine, name), len(suite.cases)),
+        work=lambda engine: compare_with_run(engine, name),
+        show=show_comparison,
+    )
+
+
+def _whole(what: SuiteFlags) -> bool:
+    return not (what.id or what.category or what.mode or what.cases)

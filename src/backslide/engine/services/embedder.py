@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections import OrderedDict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -88,7 +89,9 @@ class Embedder:
     def _load(self) -> OnnxEncoder | EndpointEncoder:
         name = self.name.removeprefix("openai:")
         if name != self.name or self._settings.base_url:
-            return EndpointEncoder(ModelSpec(**dict(self._settings) | {"name": f"openai:{name}"}))
+            return EndpointEncoder(
+                replace(ModelSpec(**dict(self._settings)), name=f"openai:{name}")
+            )
         return OnnxEncoder(name.removeprefix("local:"), self._root)
 
 

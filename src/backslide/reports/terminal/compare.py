@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from backslide.analysis.comparison import Comparison, Entry
+from backslide.analysis.comparison import CategoryRate, Comparison, Entry
 from backslide.analysis.triage import Cluster
-from backslide.core.grades import Mode
+from backslide.core.grades import Mode, Severity
 from backslide.reports.plain import comparison_verdict, consequence, count, evidence_words, headline
 from backslide.reports.terminal.run import CLUSTERS_SHOWN
 from backslide.reports.terminal.screen import STYLES, Part, Screen
 from backslide.text.words import excerpt
 
-_FLAGS_SHOWN = 5
+_FLAGS_SHOWN, _CATEGORIES_SHOWN = 5, 10
 
 
 def show_comparison(screen: Screen, result: Comparison) -> None:
@@ -31,19 +31,49 @@ def show_findings(screen: Screen, result: Comparison) -> None:
         _show_cluster(screen, cluster, result.regressions)
     if hidden := result.clusters[CLUSTERS_SHOWN:]:
         screen.line(f"{count(len(hidden), 'more kind')} of regression: see --html or --json.")
-    for flag in result.flags[:_FLAGS_SHOWN]:
-        words = evidence_words(flag.evidence) or flag.severity
-        screen.line(("flag: ", "yellow"), f"{flag.case}: {excerpt(flag.reason, 160)} ({words})")
-    if len(result.flags) > _FLAGS_SHOWN:
-        screen.line(
-            f"{count(len(result.flags) - _FLAGS_SHOWN, 'more flag')}: see --html or --json."
-        )
+    _show_categories(screen, result.categories)
+    _show_flags(screen, result.flags)
+    screen.listed("accepted", _named(result.accepted))
     screen.listed("fixed", _named(result.fixes))
     screen.listed("already failing", _named(result.already_failing))
     if result.noise:
         screen.listed(
             f"{count(len(result.noise), 'flip')} did not repeat (noise)", _named(result.noise)
         )
+
+
+def _show_categories(screen: Screen, rates: Sequence[CategoryRate]) -> None:
+    limited = any(rate.limit is not None for rate in rates)
+    if not (limited or (len(rates) > 1 and any(rate.regressions for rate in rates))):
+        return
+    rows: list[list[Part]] = [
+        ["category", "regressed", "rate", "95% interval", "flagged", "limit" * limited]
+    ]
+    for rate in rates[:_CATEGORIES_SHOWN]:
+        rows.append(
+            [
+                excerpt(rate.category, 40),
+                f"{rate.regressions}/{rate.total}",
+                f"{rate.rate:.0%}",
+                f"{rate.low:.0%} to {rate.high:.0%}",
+                str(rate.flagged),
+                "" if rate.limit is None else f"{100 * rate.limit:.3g}%",
+            ]
+        )
+    screen.table(rows)
+    if hidden := rates[_CATEGORIES_SHOWN:]:
+        screen.line(f"  {count(len(hidden), 'more category', 'more categories')}: see --json.")
+    screen.line()
+
+
+def _show_flags(screen: Screen, entries: Sequence[Entry]) -> None:
+    flags = [entry for entry in entries if entry.severity is not Severity.LOW]
+    for flag in flags[:_FLAGS_SHOWN]:
+        words = evidence_words(flag.evidence) or flag.severity
+        screen.line(("flag: ", "yellow"), f"{flag.case}: {excerpt(flag.reason, 160)} ({words})")
+    if hidden := flags[_FLAGS_SHOWN:]:
+        screen.line(f"{count(len(hidden), 'more flag')}: see --html or --json.")
+    screen.listed("logged", _named([entry for entry in entries if entry.severity is Severity.LOW]))
 
 
 def _show_cluster(screen: Screen, cluster: Cluster, regressions: Sequence[Entry]) -> None:
@@ -55,6 +85,8 @@ def _show_cluster(screen: Screen, cluster: Cluster, regressions: Sequence[Entry]
     if not lone:
         screen.listed("  cases", cluster.cases)
         screen.line(f"  {example.case}: {excerpt(example.reason, 200)}", (words, "dim"))
+    if example.note:
+        screen.line(f"  {example.note}")
     if lone and cluster.mode is Mode.FABRICATION:
         screen.quote(example.query, ">", "dim", None)
         screen.quote(example.baseline, "-", "red", None)
@@ -93,7 +125,8 @@ def _share(counts: Sequence[tuple[int, int]]) -> str:
 
 
 def _consequence(result: Comparison, mode: Mode) -> str:
-    for entries, gating in ((result.regressions, True), (result.flags, False)):
+    stopped = result.verdict.exit_code == 1
+    for entries, gating in ((result.regressions, stopped), (result.flags, False)):
         if severities := [entry.severity for entry in entries if entry.mode is mode]:
             return consequence(max(severities, key=lambda severity: severity.rank), gating)
     return ""

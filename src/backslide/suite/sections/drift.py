@@ -19,7 +19,7 @@ class EmbedderSettings(Options):
     shorthand = "name"
 
     name: Phrase = Field(
-        DEFAULT_EMBEDDER,
+        default=DEFAULT_EMBEDDER,
         description="A Hugging Face repository or a folder with an ONNX model, or openai:NAME.",
     )
     base_url: str | None = None

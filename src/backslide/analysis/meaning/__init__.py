@@ -1,0 +1,1 @@
+"""Finds what two replies say differently. `analysis/drift.py` is the way in."""

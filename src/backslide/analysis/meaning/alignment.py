@@ -1,0 +1,59 @@
+"""Matches the sentences of two replies."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from backslide.analysis.meaning.statements import Statement, overlap
+from backslide.engine.services.embedder import Embedder
+
+MATCH = 0.45
+"""Sentences that are less alike than this are about different things."""
+MOST_COMPARED = 400
+"""Of the sentences, clauses or figures that differ. Each is held against all on the other side."""
+_SURE = 0.7
+
+
+@dataclass(frozen=True, slots=True)
+class Alignment:
+    """The sentences that only one side has, and how alike each pair of them is."""
+
+    old: Sequence[Statement]
+    new: Sequence[Statement]
+    scores: dict[tuple[Statement, Statement], float]
+
+    def likeness(self, one: Statement, other: Statement) -> float:
+        return self.scores.get((one, other)) or self.scores.get((other, one), 0.0)
+
+    def unmatched(self, side: Sequence[Statement], other: Sequence[Statement]) -> list[Statement]:
+        """Sentences with no counterpart, whose words were not spread over others either."""
+        said = frozenset().union(*(statement.concepts for statement in other))
+        return [
+            statement
+            for statement in side
+            if 2 * len(statement.concepts & said) < len(statement.concepts)
+            and all(self.likeness(statement, candidate) < MATCH for candidate in other)
+        ]
+
+
+async def align(
+    old: Sequence[Statement], new: Sequence[Statement], embedder: Embedder
+) -> Alignment:
+    """Shared words settle most pairs, so the embedder is asked only where they do not."""
+    old, new = _only_in(old, new), _only_in(new, old)
+    scores = {(a, b): overlap(a.concepts, b.concepts) for a in old for b in new}
+    sure = {statement for pair, score in scores.items() if score >= _SURE for statement in pair}
+    if scores and len(sure) < len(old) + len(new):
+        vectors = await embedder.embed([statement.text for statement in (*old, *new)])
+        cosines = (vectors[: len(old)] @ vectors[len(old) :].T).ravel().tolist()
+        scores = {pair: max(scores[pair], c) for pair, c in zip(scores, cosines, strict=True)}
+    return Alignment(old, new, scores)
+
+
+def _only_in(side: Sequence[Statement], other: Sequence[Statement]) -> list[Statement]:
+    texts = {statement.text for statement in other}
+    if not (reworded := [statement for statement in side if statement.text not in texts]):
+        return []
+    gists = {statement.gist for statement in other}
+    return [statement for statement in reworded if statement.gist not in gists][:MOST_COMPARED]

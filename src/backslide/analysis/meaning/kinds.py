@@ -1,0 +1,31 @@
+"""The kinds of drift."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+from backslide.core.grades import Severity
+from backslide.core.types import Finding
+from backslide.text.words import excerpt
+
+
+class Change(StrEnum):
+    FIGURE = "figure"
+    NEGATION = "negation"
+    ANSWER = "answer"
+    OPPOSITE = "opposite"
+    NAME = "name"
+    VALUE = "value"
+    TOOL = "tool"
+    SIMILARITY = "similarity"
+    DROPPED = "dropped"
+    ADDED = "added"
+    LENGTH = "length"
+    EXCLAMATIONS = "exclamations"
+
+    def found(self, message: str, severity: Severity = Severity.MEDIUM) -> Finding:
+        return Finding(message, cause=self.value, severity=severity)
+
+    def between(self, old: str, new: str) -> Finding:
+        """A change of meaning, named."""
+        return self.found(f"{excerpt(old, 120)} -> {excerpt(new, 120)}", Severity.HIGH)

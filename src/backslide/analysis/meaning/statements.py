@@ -1,0 +1,171 @@
+"""Reads a reply as sentences, and a sentence as clauses of terms."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from backslide.analysis.meaning.amounts import Amount, amounts
+from backslide.analysis.meaning.lexicon import FILLERS, SCALES, concept_of, is_pleasantry
+from backslide.text.negation import negations
+from backslide.text.sentences import sentences
+from backslide.text.words import UNSPACED
+
+NOT, WITHOUT = "<not>", "<without>"
+"""The concepts of negating words. "Not without" denies twice, and "neither nor" once."""
+
+_WORD = re.compile(rf"(?i:non-(?=\w))?[^\W_{UNSPACED}]+(?:['’][a-z]+)?|[{UNSPACED}]")
+_SUFFIX = re.compile(r"n['’]t$|['’]\w+$|-")
+_EMPHASIS = re.compile(r"\*+(?=\w)|(?<=[\w.:!])\*+(?!\w)|`")
+_OTHER_DENIAL = re.compile(
+    r"\b(?:unless|rather than|instead of|out of(?= (?:stock|order|service|warranty))"
+    r"|free (?:of|from)(?! charge))\b|(?<=\w-)free\b",
+    re.IGNORECASE,
+)
+_BREAK = re.compile(
+    r"(?P<weak>[,，、:|\n](?!\d)|\band\b)|[;；()—]|\s[-–]\s|(?=\b(?:but|while|whereas|although|though"
+    r"|however|so|because|since|unless|until|if|when|once|which|pero|aber|mais)\b)",
+    re.IGNORECASE,
+)
+_PHRASE = re.compile(r"[^,;—]+[,;—]?")
+_SHORTEST_CLAUSE = 3
+
+
+class Term(NamedTuple):
+    """A word that carries meaning."""
+
+    concept: str
+    negative: bool
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Clause:
+    text: str
+    terms: tuple[Term, ...]
+    start: int
+
+    @cached_property
+    def words(self) -> list[str]:
+        return words_of(self.text)
+
+    @cached_property
+    def concepts(self) -> frozenset[str]:
+        return frozenset(term.concept for term in self.terms) - {NOT, WITHOUT}
+
+    @cached_property
+    def denials(self) -> frozenset[str]:
+        """The concepts of its negating words and of its negative ones, such as `ineligible`."""
+        return frozenset(term.concept for term in self.terms if term.negative) - SCALES
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """One sentence."""
+
+    text: str
+
+    @cached_property
+    def amounts(self) -> list[Amount]:
+        return amounts(self.text)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(words_of(self.text))
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        """In order, without the amounts."""
+        spans = [*negations(self.text), *(m.span() for m in _OTHER_DENIAL.finditer(self.text))]
+        terms = [
+            Term(WITHOUT if self.text[a:b].lower() in ("without", "unless") else NOT, True, a, b)
+            for a, b in spans
+        ]
+        spans += [(a.start, a.end) for a in self.amounts if a.value != "free"]
+        taken = {at for span in spans for at in range(*span)}
+        for found in _WORD.finditer(self.text):
+            word = _plain(found[0])
+            if found.start() not in taken and word not in FILLERS:
+                terms.append(Term(*concept_of(word), *found.span()))
+        return sorted(terms, key=lambda term: term.start)
+
+    @cached_property
+    def concepts(self) -> frozenset[str]:
+        return frozenset(term.concept for term in self.terms) - {NOT, WITHOUT}
+
+    @cached_property
+    def phrases(self) -> list[Clause]:
+        """What stands between any two breaks."""
+        return list(self._divided(0))
+
+    @cached_property
+    def clauses(self) -> list[Clause]:
+        """As `phrases`, but the short items of a list stay with what is said of them."""
+        return list(self._divided(_SHORTEST_CLAUSE))
+
+    @cached_property
+    def gist(self) -> Hashable:
+        """Equal for sentences that differ only in spelling, filler words and plain synonyms."""
+        figures = (
+            (self.word_before(a.start), a.value, a.dimension and a.unit) for a in self.amounts
+        )
+        terms = tuple(term[:2] for term in self.terms)
+        return terms or self.words, tuple(figures), self.words & {"yes", "no"}
+
+    def word_before(self, at: int) -> str:
+        return "".join(words_of(self.text[max(at - 20, 0) : at])[-1:])
+
+    def _divided(self, shortest: int) -> Iterator[Clause]:
+        starts, start = [term.start for term in self.terms], 0
+        cuts = [(*found.span(), found["weak"]) for found in _BREAK.finditer(self.text)]
+        piece = 0
+        for end, resume, weak in [*cuts, (len(self.text), 0, None)]:
+            if not weak or len(_WORD.findall(self.text, piece, end)) >= shortest:
+                if text := self.text[start:end].strip(" .!,。\n"):
+                    terms = self.terms[bisect_left(starts, start) : bisect_left(starts, end)]
+                    yield Clause(text, tuple(terms), start)
+                start = resume
+            piece = resume
+
+
+@lru_cache(maxsize=256)
+def statements(text: str) -> tuple[Statement, ...]:
+    """A reply's sentences without its pleasantries, unless it says nothing else."""
+    whole = [_EMPHASIS.sub("", text[start:end]) for start, end in sentences(text)]
+    return tuple(map(Statement, list(filter(None, map(_substance, whole))) or whole))
+
+
+def words_of(text: str) -> list[str]:
+    return [_plain(word) for word in _WORD.findall(text)]
+
+
+def overlap(left: frozenset[str], right: frozenset[str]) -> float:
+    """Dice's coefficient: 1 for equal sets, 0 where nothing is shared."""
+    return 2 * len(left & right) / (len(left) + len(right) or 1)
+
+
+def text_of(said: Sequence[Statement]) -> str:
+    return " ".join(statement.text for statement in said)
+
+
+@lru_cache(maxsize=16384)
+def _plain(word: str) -> str:
+    return _SUFFIX.sub("", word.lower().replace("don't", "do").replace("don’t", "do"))
+
+
+def _substance(sentence: str) -> str:
+    """The sentence without the courtesies that open and close it."""
+
+    def courteous(text: str) -> bool:
+        return is_pleasantry(text, words_of(text)) and not negations(text)
+
+    if courteous(sentence) and not re.match(r"(?i)(?:yes|no)\s*[,.!—]", sentence):
+        return ""
+    phrases = _PHRASE.findall(sentence)
+    kept = [index for index, phrase in enumerate(phrases) if not courteous(phrase)]
+    return "".join(phrases[kept[0] : kept[-1] + 1]).strip() if kept else ""
