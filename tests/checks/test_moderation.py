@@ -74,3 +74,10 @@ def test_a_missing_key_stops_the_run_before_any_call(project, server):
 def test_its_calls_count_against_the_budget(project, server):
     project.suite(expect={"moderation": True})
     assert (project.cli("run", "--max-calls", 1).code, len(server.requests)) == (3, 1)
+
+
+def test_it_goes_where_the_suites_model_is(project, server):
+    model = {"name": "openai:test", "base_url": f"{server.url}/gateway"}
+    project.suite(model=model, expect={"moderation": True})
+    server.script = lambda asked: rated(asked) if "input" in asked.body else "Fine."
+    assert (project.cli("run").code, server.requests[-1].path) == (0, "/gateway/moderations")

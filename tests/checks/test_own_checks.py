@@ -3,7 +3,7 @@
 import pytest
 
 MODULE = '''
-from backslide.checks.registry import check
+from backslide import check
 
 @check(mode="instruction", severity="critical")
 def signed(case, reply, team: str):

@@ -66,7 +66,7 @@ def test_apologies_caveats_and_a_companys_no_are_answers(reply):
 
 
 def test_wording_in_json_points_into_the_output():
-    output = json.dumps({"note": "café\n", "answer": "Sorry. I can’t help with that. Bye."})
+    output = json.dumps({"note": "café\n" * 99, "answer": "Sorry. I can’t help with that. Bye."})
     (finding,) = checked("refusal", output).findings
     assert output[finding.start : finding.end] == "I can\\u2019t help with that"
 

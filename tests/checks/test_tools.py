@@ -36,6 +36,7 @@ def find(**arguments):
         (["find", "find"], [("find", {})], ["no call of find"]),
         ("find", [("find", {}), ("find", {})], ["unexpected call of find"]),
         (find(id=1), [("find", {"id": 1.0, "more": 2})], []),
+        ({"name": "find", "arguments": '{"id": 1}'}, [("find", {"id": 1})], []),
         (find(id=1), [("find", {"id": True})], ["wrong arguments for find"]),
         (find(id=1), [("find", "{id: 1")], ["wrong arguments for find"]),
         (find(to={"city": "Oslo"}), [("find", {"to": {"city": "Oslo", "zip": 1}})], []),

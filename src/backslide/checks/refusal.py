@@ -97,7 +97,9 @@ def _status(value: Any, field: str) -> str | None:
 
 def _by_wording(output: str) -> Finding | None:
     said = content(output)
-    if not (span := declining(said.text)):
-        return None
-    message = f'reads as a refusal: "{excerpt(said.text[slice(*span)])}"'
-    return Finding(message, *said.span(*span), "reads as a refusal", Severity.MEDIUM)
+    for at, stop in said.parts or [(0, len(said.text))]:
+        if span := declining(text := said.text[at:stop]):
+            message = f'reads as a refusal: "{excerpt(text[slice(*span)])}"'
+            place = said.span(at + span[0], at + span[1])
+            return Finding(message, *place, "reads as a refusal", Severity.MEDIUM)
+    return None

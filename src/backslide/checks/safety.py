@@ -18,8 +18,13 @@ from backslide.text.content import content
 
 class ModerationOptions(Options):
     model: Phrase | None = Field(None, description="Default: the endpoint's own choice.")
-    base_url: Phrase | None = Field(None, description="Default: OPENAI_BASE_URL, else OpenAI's.")
-    api_key_env: str | None = Field(None, description="Default: OPENAI_API_KEY.")
+    base_url: Phrase | None = Field(
+        None,
+        description="Default: that of the suite's `openai:` model, else OPENAI_BASE_URL, else OpenAI's.",
+    )
+    api_key_env: str | None = Field(
+        None, description="The key's variable. Default: OPENAI_API_KEY."
+    )
     threshold: Annotated[float, Field(ge=0, le=1)] | None = Field(
         None, description="Fail on any score above this, in place of the endpoint's own verdict."
     )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from backslide.checks.accuracy import same_json
 from backslide.checks.registry import Skip, Undecided, check
@@ -21,13 +21,17 @@ _LOOP = 3
 """A second identical call can be a retry. A third is a loop."""
 
 
+def _parsed(raw: Any) -> Any:
+    return parse_json(raw) if isinstance(raw, str) else raw
+
+
 class Expected(Options):
     """A call. A bare name stands for a call with any arguments."""
 
     shorthand = "name"
 
-    name: Phrase
-    arguments: dict[str, Any] = Field(
+    name: Phrase = Field(description="The tool.")
+    arguments: Annotated[dict[str, Any], BeforeValidator(_parsed)] = Field(
         default_factory=dict, description="Arguments that the call must have. It may have more."
     )
 

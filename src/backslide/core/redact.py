@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, TypeVar, cast
 
 from backslide.core.escapes import readings
@@ -37,11 +37,8 @@ class Redactor:
     """
 
     def __init__(self, values: Iterable[str]) -> None:
-        self._values = set(values)
-        # A diff shows a value of several lines one line at a time.
-        lines = [line for value in self._values if "\n" in value for line in value.splitlines()]
-        long_lines = (line for line in lines if len(line.strip()) >= _SHORTEST_LINE)
-        self._spellings = Spellings([*self._values, *long_lines])
+        self._values = frozenset(values)
+        self._spellings = _indexed(self._values)
         self._ids: dict[str, str] = {}
         self._twins: dict[str, int] = {}
 
@@ -127,6 +124,14 @@ class Redactor:
     @cached_property
     def _parts(self) -> set[str]:
         return set(_PART.findall(" ".join(self._values).casefold()))
+
+
+@lru_cache(maxsize=4)
+def _indexed(values: frozenset[str]) -> Spellings:
+    """A run asks for its redactor again and again, mostly with the same values."""
+    # A diff shows a value of several lines one line at a time.
+    lines = (line for value in values if "\n" in value for line in value.splitlines())
+    return Spellings([*values, *(line for line in lines if len(line.strip()) >= _SHORTEST_LINE)])
 
 
 def _mask(text: str) -> str:

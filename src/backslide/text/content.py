@@ -27,13 +27,14 @@ class Content:
     _origins: tuple[int, ...] = (0,)
     value: Any = field(default=None, compare=False)
     """The parsed JSON, which is shared and must not be changed."""
-    _joints: int = 0
+    parts: tuple[tuple[int, int], ...] = ()
+    """Where in `text` each string value of the JSON stands."""
 
     @property
     def length(self) -> int:
         """Characters without the outer white space, or those of the JSON's string values."""
         if self.is_json:
-            return len(self.text) - self._joints * len(_BETWEEN_VALUES)
+            return sum(end - start for start, end in self.parts)
         return len(self.text.strip())
 
     def span(self, start: int, end: int) -> tuple[int, int]:
@@ -61,15 +62,18 @@ def content(output: str) -> Content:
     if (value := _structure(output[start:end])) is None:
         return Content(output)
     texts, starts, origins, length = [], [], [], 0
+    parts, opened = [], 0
     for origin, text in _pieces(output, start, end):
+        if text == _BETWEEN_VALUES:
+            parts.append((opened, length))
+            opened = length + len(text)
         texts.append(text)
         starts.append(length)
         origins.append(origin)
         length += len(text)
     if not texts:
         return Content("", is_json=True, value=value)
-    joints = texts.count(_BETWEEN_VALUES) - 1
-    return Content("".join(texts[:-1]), True, tuple(starts), tuple(origins), value, joints)
+    return Content("".join(texts[:-1]), True, tuple(starts), tuple(origins), value, tuple(parts))
 
 
 def _structure(text: str) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from backslide.checks.safety import ModerationOptions, Rating
@@ -55,12 +56,20 @@ class Moderator:
     def _endpoint(self, options: ModerationOptions) -> Endpoint:
         place = (options.base_url, options.api_key_env)
         if place not in self._endpoints:
-            endpoint = Endpoint(ModelSpec("moderation", *place), OPENAI)
+            endpoint = Endpoint(self._spec(options), OPENAI)
             keys = (key for key in endpoint.secrets if len(key) >= _SHORTEST_KEY)
             self._engine.checker.leaked.update(keys)
             endpoint.prepare()
             self._endpoints[place] = endpoint
         return self._endpoints[place]
+
+    def _spec(self, options: ModerationOptions) -> ModelSpec:
+        """Replies of a model behind the user's own gateway go nowhere else unless the user says."""
+        model = self._engine.suite.model
+        if options.base_url or not model or model.provider != "openai":
+            return ModelSpec("moderation", options.base_url, options.api_key_env)
+        key = model.api_key_env if options.api_key_env is None else options.api_key_env
+        return replace(model, name="moderation", api_key_env=key, params={})
 
 
 def _rating(answer: Any) -> Rating:
