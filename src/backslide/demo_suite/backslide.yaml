@@ -1,11 +1,13 @@
 version: 1
-prompt: prompts/support.txt
+prompt: prompts/after.txt
 model:
   name: local:HuggingFaceTB/SmolLM2-360M-Instruct
-  params: {temperature: 0, max_tokens: 80}
+  params: {temperature: 0, max_tokens: 40}
 cases: cases/
 concurrency: 2
+drift: false  # It would need a second model to be downloaded.
+not_applicable: [instruction, tools, accuracy, safety]
 expect:
   schema:
     type: object
-    required: [intent, reply]
+    required: [item, city]

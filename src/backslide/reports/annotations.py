@@ -28,7 +28,7 @@ def workflow_commands(blames: Iterable[Blame], root: Path) -> Iterator[str]:
                 place = {"file": path.relative_to(top).as_posix(), "line": str(edit.line)}
                 properties = place | properties
             message = (
-                f"What was {edit_kind(edit)} in {edit.file}"
+                f"The edit to {edit.file} ({edit_kind(edit)})"
                 + f", together with {count(others, 'other edit')}," * bool(others)
                 + f" breaks {', '.join(found.checks)} in {count(len(found.cases), 'case')}: "
                 + f"{named} (verified both ways)."

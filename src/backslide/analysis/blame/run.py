@@ -143,9 +143,12 @@ def _why_not(changes: Changes, found: Explanation) -> str:
     left = set(range(len(changes.edits))) - found.not_needed
     note = f"Cannot tell: {found.stopped}."
     if found.not_needed and left:
-        note += f" Not ruled out: {_places(changes, left)}."
+        note += f" That leaves {len(left)} of the edits, at {_places(changes, left)}."
     if found.harmless:
-        note += f" Not enough to break it: {_places(changes, found.harmless)}."
+        note += (
+            f" The case is still well with {len(found.harmless)} of them, at "
+            f"{_places(changes, found.harmless)}."
+        )
     return note
 
 

@@ -97,6 +97,7 @@ async def coverage(engine: Engine, minimum: float | None = None) -> Coverage:
         guard = await hunt.guard(likeliest.order(cases, removal.text, wanted))
         missing = [name for name in wanted if not _is_set(suite, cases, name, wanted[name])]
         moves = guard.moves if guard else []
+        evidence = Evidence(Standing.CONFIRMED, len(moves), moves.count(Move.WORSE))
         return Instruction(
             file=removal.file.path,
             line=removal.line,
@@ -104,7 +105,7 @@ async def coverage(engine: Engine, minimum: float | None = None) -> Coverage:
             guarded=True if guard else None if hunt.undecided else False,
             check=guard.check if guard else None,
             case=guard.case.id if guard else None,
-            evidence=guard and Evidence(Standing.CONFIRMED, len(moves), moves.count(Move.WORSE)),
+            evidence=evidence if guard else None,
             cases=len(cases),
             cases_tried=hunt.tried,
             suggestions=tuple(

@@ -67,8 +67,8 @@ def _file_patch(name: str, old: str | None, new: str) -> Iterator[str]:
     yield f"diff --git {left} {right}\n"
     if old is None:
         yield "new file mode 100644\n"
-    sides = (_GIT_LINE.findall(text) for text in (old or "", new))
-    for line in unified_diff(*sides, "/dev/null" if old is None else left, right):
+    before, after = _GIT_LINE.findall(old or ""), _GIT_LINE.findall(new)
+    for line in unified_diff(before, after, "/dev/null" if old is None else left, right):
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
 

@@ -47,7 +47,7 @@ class ProseEdits:
     def __init__(self, file: str, old: str, new: str) -> None:
         self._file, self._old, self._new = file, _Side(old), _Side(new)
         rows = aligned(self._old.keys[1:-1], self._new.keys[1:-1])
-        inner = (_Slot(*(None if i is None else i + 1 for i in row)) for row in rows)
+        inner = (_Slot(None if i is None else i + 1, None if j is None else j + 1) for i, j in rows)
         last = _Slot(len(self._old.pieces) - 1, len(self._new.pieces) - 1)
         self._slots = [_Slot(0, 0), *inner, last]
         self._find_moves()

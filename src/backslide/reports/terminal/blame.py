@@ -8,6 +8,9 @@ from backslide.analysis.comparison import Blame, BlamedEdit
 from backslide.reports.plain import comparison_verdict, count
 from backslide.reports.terminal.compare import show_findings
 from backslide.reports.terminal.screen import Screen
+from backslide.text.words import excerpt
+
+_RULED_OUT_SHOWN = 8
 
 
 def show_blame(screen: Screen, result: Blamed) -> None:
@@ -58,12 +61,16 @@ def _show_cause(screen: Screen, found: Blame) -> None:
 
 def _show_dead_end(screen: Screen, found: Blame, total: int) -> None:
     screen.listed(f"  no edit is blamed for {', '.join(found.checks)} in", found.cases)
-    screen.line(f"  {found.note}")
     if found.ruled_out:
-        share = f"{len(found.ruled_out)} of {count(total, 'edit')}"
-        screen.line(f"  Ruled out {share}, since it breaks without them: {places(found.ruled_out)}")
+        screen.line(f"  Ruled out {len(found.ruled_out)} of {count(total, 'edit')}, as not needed:")
     else:
         screen.line("  No edit is ruled out.")
+    for edit in found.ruled_out[:_RULED_OUT_SHOWN]:
+        words = f"{edit_kind(edit)}: {excerpt(edit.after or edit.before)}"
+        screen.line((f"    {places([edit])}  {words}", "dim"))
+    if more := found.ruled_out[_RULED_OUT_SHOWN:]:
+        screen.line((f"    and {len(more)} more, at {places(more)}", "dim"))
+    screen.line(f"  {found.note}")
     screen.line()
 
 

@@ -1,0 +1,6 @@
+- {id: desk, query: "One desk to Lima."}
+- {id: lamps, query: "Two lamps to Oslo."}
+- {id: rug, query: "One rug, Tokyo."}
+- {id: bed, query: "One bed to Rome."}
+- {id: stools, query: "Two stools, Kyiv."}
+- {id: clock, query: "One clock for Cairo."}

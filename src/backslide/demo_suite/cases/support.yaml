@@ -1,6 +1,0 @@
-- {id: late-order, query: "Where is my order?"}
-- {id: refund, query: "I want a refund."}
-- {id: password, query: "I forgot my password."}
-- {id: address, query: "Can I change my address?"}
-- {id: cancel, query: "Please cancel my order."}
-- {id: broken, query: "My lamp arrived broken."}
