@@ -46,3 +46,11 @@ def test_help_loads_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "cyclopts" in loaded.split()
     assert not {"aiohttp", "pydantic", "numpy", "jinja2"} & set(loaded.split())
+
+
+def test_choosing_another_mode_does_not_unmask_a_leak(project, server):
+    server.answers("Write to dana.k@fastmail.com")
+    project.suite(expect={"json": True})
+    ran = project.json("run", "--mode", "format")
+    assert ran.code == 1
+    assert "dana.k" not in ran.text + str(ran.result)

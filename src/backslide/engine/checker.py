@@ -21,6 +21,8 @@ class Checker:
         modes = suite.modes - {Mode.DRIFT}
         self._checks = {name: check for name, check in all_checks().items() if check.mode in modes}
         self._concealing = [name for name, check in all_checks().items() if check.conceals]
+        leakage = (c for c in all_checks().values() if c.mode is Mode.LEAKAGE and not c.service)
+        self._only_to_mask = [] if Mode.LEAKAGE in modes else list(leakage)
         levels = suite.settings.severity
         self._levels: dict[str, Severity | None] = {
             name: levels.get(name) or levels.get(check.mode) for name, check in self._checks.items()
@@ -39,6 +41,10 @@ class Checker:
     def check_offline(self, case: Case, reply: Reply) -> tuple[CheckResult, ...]:
         """The checks that need nothing from outside."""
         self.conceal(case)
+        for check in self._only_to_mask:  # Choosing other modes must not unmask a leak.
+            if check.name in case.expect:
+                for finding in check.run(case, reply, case.expect[check.name]).findings:
+                    self.leaked.update(finding.leaked)
         return tuple(
             self._graded(check.run(case, reply, setting))
             for check, setting in self.checks_of(case)
