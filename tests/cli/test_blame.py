@@ -349,3 +349,11 @@ def test_the_command_given_applies_the_patch_from_a_subfolder(project, monkeypat
     command = project.json("blame", "--patch", "my fix.patch").result["repair"]["command"]
     subprocess.run(shlex.split(command), check=True)
     assert "Never name rivals." in (project.root / "prompt.txt").read_text()
+
+
+@pytest.mark.real_model
+def test_a_change_of_meaning_is_blamed(project, server):
+    changed(project, drift=None)
+    server.script = lambda a: f"Refunds take {60 if 'any rival' in a.system else 30} days."
+    ran = project.json("compare", "--blame")
+    assert (causes(ran), ran.result["blame"][0]["checks"]) == ([(["a", "b"], GUILTY)], ["drift"])

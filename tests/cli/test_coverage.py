@@ -100,3 +100,13 @@ def test_a_suite_with_no_instruction_is_refused(project):
     project.suite(prompt=None)
     ran = project.cli("coverage")
     assert (ran.code, "there is no prompt to cover" in ran.err) == (2, True)
+
+
+@pytest.mark.real_model
+def test_drift_can_be_the_guard(project, server):
+    project.suite(CASES[:1], "Be kind. Allow returns.", drift=None)
+    server.script = lambda a: f"You {'can' if 'Allow' in a.system else 'cannot'} return the lamp."
+    assert [one["check"] for one in project.json("coverage").result["instructions"]] == [
+        None,
+        "drift",
+    ]

@@ -50,6 +50,7 @@ def blame(
     suite = what.select(everything)
     sides = against.sides(suite)
     changes = Changes(suite, sides)
+    whole = suite == everything and not what.cases
     if patch:
         check_writable(patch)
         if suite.cases != everything.cases:
@@ -73,6 +74,6 @@ def blame(
         calls,
         reports,
         plan=plan,
-        work=lambda engine: analysis.blame(engine, sides, changes, patch),
+        work=lambda engine: analysis.blame(engine, sides, changes, patch, whole=whole),
         show=show,
     )

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 
 from backslide.analysis.blame.trials import NONE, Edits, NoEvidence
 from backslide.analysis.compare import FIRST_RERUN
+from backslide.analysis.comparison import Entry
 from backslide.analysis.drift import DRIFT, agrees
 from backslide.analysis.edits.changes import Changes
 from backslide.analysis.entries import transcript
@@ -26,15 +27,16 @@ _TRIES = 3
 class Regression:
     """One check that regressed on one case."""
 
-    def __init__(
-        self, engine: Engine, changes: Changes, case: Case, check: str, reruns: int
-    ) -> None:
-        self.case, self.check = case, check
+    def __init__(self, engine: Engine, changes: Changes, case: Case, entry: Entry) -> None:
+        self.case, self.check = case, entry.check
         self.edits = frozenset(range(len(changes.edits)))
-        self.reruns = range(FIRST_RERUN, FIRST_RERUN + reruns)
+        self.reruns = range(
+            FIRST_RERUN, FIRST_RERUN + (entry.evidence.pairs if entry.evidence else 0)
+        )
         self._engine, self._changes = engine, changes
         self._requests: dict[Edits, str | None] = {}
-        self._reference: Outcome | None = None
+        self._reference = entry.baseline
+        self._known: set[str] | None = None
 
     def request(self, edits: Edits) -> Hashable | None:
         if edits not in self._requests:
@@ -49,9 +51,10 @@ class Regression:
             raise NoEvidence("a mix of the edits is no valid prompt")
         outcome = await self._draw(edits, n)
         if self.check == DRIFT:
-            reference = transcript(await self._baseline())
             try:
-                return not await agrees(self._engine, reference, transcript(outcome), self.case)
+                return not await agrees(
+                    self._engine, self._reference, transcript(outcome), self.case
+                )
             except EndpointError as error:
                 raise NoEvidence(str(error)) from None
         result = outcome.result(self.check)
@@ -59,16 +62,16 @@ class Regression:
             raise NoEvidence(f"{self.check} could not decide: {result and result.detail}")
         if not gates(result, self._engine.suite.settings.gate.level):
             return False
-        if all_checks()[self.check].on_sight and (
-            old := (await self._baseline()).result(self.check)
-        ):
-            return not {f.cause for f in result.findings} <= {f.cause for f in old.findings}
-        return True
+        if not all_checks()[self.check].on_sight:
+            return True
+        return not {finding.cause for finding in result.findings} <= await self._old_causes()
 
-    async def _baseline(self) -> Outcome:
-        """The baseline's screening draw."""
-        self._reference = self._reference or await self._draw(NONE, 0)
-        return self._reference
+    async def _old_causes(self) -> set[str]:
+        """What the baseline's screening draw already leaked, which is no regression."""
+        if self._known is None:
+            old = (await self._draw(NONE, 0)).result(self.check)
+            self._known = {finding.cause for finding in old.findings} if old else set()
+        return self._known
 
     async def _draw(self, edits: Edits, n: int) -> Outcome:
         for _ in range(_TRIES):

@@ -32,23 +32,30 @@ class Blamed(Comparison):
     repair: Repair | None = None
 
 
-async def blame(engine: Engine, sides: Sides, whole: Changes, patch: Path | None = None) -> Blamed:
-    """`sides` holds the cases to compare, and `whole` the changes to every case of the suite."""
-    comparison = await compare(engine, sides)
+async def blame(
+    engine: Engine,
+    sides: Sides,
+    changes: Changes,
+    patch: Path | None = None,
+    *,
+    whole: bool = False,
+) -> Blamed:
+    """`sides` and `whole` are as for `compare`. A patch is checked on every case of `changes`."""
+    comparison = await compare(engine, sides, whole=whole)
     before = engine.caller.calls.made
-    clusters = _clusters(engine, whole, comparison)
+    clusters = _clusters(engine, changes, comparison)
     if clusters and engine.progress:
         engine.progress("searching", 0, 1)
     groups = await attribute(clusters, partial(engine.each, "blaming"), every_case=bool(patch))
     spent = engine.caller.calls.made - before
-    guilty = {whole.edits[i] for g in groups for cause in g.explanation.causes for i in cause}
+    guilty = {changes.edits[i] for g in groups for cause in g.explanation.causes for i in cause}
     errors = (g.explanation.stopped for g in groups)
     problems = [f"blame stopped early: {e}" for e in errors if isinstance(e, NoEvidence)]
     result = Blamed(
         **{field.name: getattr(comparison, field.name) for field in fields(comparison)},
-        total_edits=len(whole.edits),
+        total_edits=len(changes.edits),
         blame_calls=spent,
-        repair=await repair(engine, whole, guilty, patch) if patch else None,
+        repair=await repair(engine, changes, guilty, patch) if patch else None,
     )
     result = replace(
         result,
@@ -56,7 +63,7 @@ async def blame(engine: Engine, sides: Sides, whole: Changes, patch: Path | None
         verdict=Verdict.INCOMPLETE if problems and result.passed else result.verdict,
         calls=engine.caller.calls,
         problems=(*result.problems, *dict.fromkeys(problems)),
-        blame=(*_verified(whole, groups), *_unexplained(whole, groups)),
+        blame=(*_verified(changes, groups), *_unexplained(changes, groups)),
     )
     return engine.redactor().everything(result)
 
@@ -75,12 +82,7 @@ def _clusters(engine: Engine, changes: Changes, comparison: Comparison) -> list[
     for entry in comparison.regressions:
         clusters[place.get((entry.case, entry.check), len(place)), entry.check].append(entry)
     return [
-        [
-            Regression(
-                engine, changes, cases[e.case], e.check, e.evidence.pairs if e.evidence else 0
-            )
-            for e in _most_telling_first(clusters[key])
-        ]
+        [Regression(engine, changes, cases[e.case], e) for e in _most_telling_first(clusters[key])]
         for key in sorted(clusters, key=lambda key: key[0])
     ]
 
