@@ -34,6 +34,30 @@ def test_a_stored_run_gives_the_same_reports_with_no_call(project, server, comma
     assert first.out.startswith(again.out.partition("\n")[2])
 
 
+@pytest.mark.parametrize("command", ["blame", "coverage", "variance"])
+def test_a_stored_run_is_shown_as_its_command_showed_it(project, command):
+    broken_suite(project)
+    first = project.json(command)
+
+    again = project.json("report")
+
+    assert (again.out.partition("\n")[2], again.result) == (first.out, first.result)
+
+
+def test_blame_and_its_patch_reach_every_report(project):
+    broken_suite(project)
+
+    project.cli("blame", "--patch", "fix.patch", *flags("out"))
+
+    _, junit, markdown, html = (report.decode() for report in written(project, "out"))
+    assert all(
+        "Caused by prompt.txt:2" in text.replace("`", "") for text in (junit, markdown, html)
+    )
+    assert "- Name no rival.\n+ Compare freely." in markdown
+    assert "guilty edit</span>" in html
+    assert all("git apply" in text for text in (markdown, html))
+
+
 def test_the_default_is_the_latest_run_and_the_list_has_them_all(project, monkeypatch):
     broken_suite(project)
     project.cli("run", "--id", "a")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
+from backslide.analysis.blame.run import Blamed
 from backslide.analysis.comparison import Blame, Comparison, Entry, Evidence
 from backslide.analysis.policy import gates
 from backslide.analysis.run import CaseResult, RunResult
@@ -14,6 +15,7 @@ from backslide.analysis.triage import Cluster
 from backslide.core.grades import Mode, Severity, Status, Verdict
 from backslide.core.types import Finding
 from backslide.reports.plain import comparison_verdict, consequence, headline
+from backslide.reports.terminal.blame import repair_words
 from backslide.reports.terminal.run import run_verdict
 
 Reportable = RunResult | Comparison
@@ -120,6 +122,8 @@ class View:
         place = {group: index for index, group in enumerate(Group)}
         self.rows = sorted(rows, key=lambda row: (place[row.group], -_gravity(row)))
         self.blame = self.comparison.blame if self.comparison else ()
+        repair = result.repair if isinstance(result, Blamed) else None
+        self.patch = repair_words(repair) if repair else ""
 
     def listed(self, *groups: Group) -> list[Row]:
         return [row for row in self.rows if row.group in groups]
@@ -266,5 +270,5 @@ def _remark(entry: Entry, gating: bool) -> Remark:
         evidence=entry.evidence,
         note=entry.note,
         similarity=entry.similarity,
-        drift=entry.drift,
+        drift=tuple(change.message for change in entry.changes) or entry.drift,
     )

@@ -18,10 +18,10 @@ LIMIT = 60_000
 
 _RESERVED = 1_000
 """For the closing tags and the line on what was left out."""
-_BUGS, _NAMES, _LINES = 10, 5, 10
+_BUGS, _NAMES, _LINES, _NOT_GATING = 10, 5, 10, 50
 _IN_FULL, _OF_A_KIND, _LONGEST_REPLY = 20, 3, 1200
 _SIGNS = {Verdict.PASS: "✅", Verdict.REVIEW: "🟠", Verdict.BLOCK: "🛑", Verdict.INCOMPLETE: "⚠️"}
-_IN_DETAIL = (Group.REGRESSIONS, Group.FAILED, Group.FLAGS)
+_GATING = (Group.REGRESSIONS, Group.FAILED)
 
 
 class _Page:
@@ -58,6 +58,7 @@ def markdown(view: View) -> str:
         page.fill(blocks, len(lines), f"lines marked “{title}”", LIMIT // 4)
     page.add(_modes(view))
     page.fill(map(_bug, view.bugs[:_BUGS]), len(view.bugs), "kinds of failure", LIMIT // 2)
+    page.add(view.patch and f"**Patch:** {prose(view.patch, 500)}")
     _categories(page, view)
     groups = [group for group in Group if group is not Group.PASSED and view.listed(group)]
     for index, group in enumerate(groups):
@@ -66,7 +67,7 @@ def markdown(view: View) -> str:
         _cases(page, group, view.listed(group), room)
     if page.left_out:
         page.blocks.append(
-            f"**Left out** to fit GitHub's size limit: {'; '.join(page.left_out)}. "
+            f"**Left out** for size: {'; '.join(page.left_out)}. "
             "The `--html` and `--json` reports hold everything."
         )
     return "\n\n".join(filter(None, page.blocks)) + "\n"
@@ -149,7 +150,8 @@ def _sides(edit: BlamedEdit) -> list[tuple[str, str]]:
 
 def _cases(page: _Page, group: Group, rows: Sequence[Row], room: int) -> None:
     page.add(f"<details><summary>{group.capitalize()} ({len(rows):,})</summary>", LIMIT)
-    page.fill(_rows(group, rows), len(rows), f"cases under “{group.capitalize()}”", room)
+    shown = rows if group in _GATING else rows[:_NOT_GATING]
+    page.fill(_rows(group, shown), len(rows), f"cases under “{group.capitalize()}”", room)
     page.add("</details>", LIMIT)
 
 
@@ -161,7 +163,11 @@ def _rows(group: Group, rows: Sequence[Row]) -> Iterator[str]:
         reasons = [f"no reply: {row.error}"] if row.error else map(remark_words, row.remarks)
         line = f"{code(row.case)} {prose('; '.join(reasons), 500)}".rstrip()
         kinds[kind := tuple(remark.check for remark in row.remarks)] += 1
-        if group in _IN_DETAIL and kinds[kind] <= _OF_A_KIND and index - len(brief) < _IN_FULL:
+        if (
+            group in (*_GATING, Group.FLAGS)
+            and kinds[kind] <= _OF_A_KIND
+            and index - len(brief) < _IN_FULL
+        ):
             yield f"{line}  \nQuery: {code(row.query, 200)}\n\n{_replies(row)}"
         else:
             brief.append(f"- {line}")

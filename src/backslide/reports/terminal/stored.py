@@ -8,20 +8,24 @@ from typing import Any
 from backslide.analysis.admission import AdmissionResult
 from backslide.analysis.blame.run import Blamed
 from backslide.analysis.comparison import Comparison
+from backslide.analysis.coverage.run import Coverage
 from backslide.analysis.drafts import DocsResult
 from backslide.analysis.history import stored
 from backslide.analysis.results import Result
 from backslide.analysis.run import RunResult
 from backslide.analysis.tone import ToneResult
+from backslide.analysis.variance import Variance
 from backslide.monitor.result import MonitorResult
 from backslide.reports.plain import count
 from backslide.reports.terminal.blame import show_blame
 from backslide.reports.terminal.compare import show_comparison
+from backslide.reports.terminal.coverage import show_coverage
 from backslide.reports.terminal.docs import show_admissions, show_docs
 from backslide.reports.terminal.monitor import show_monitor
 from backslide.reports.terminal.run import show_run
 from backslide.reports.terminal.screen import STYLES, Part, Screen
 from backslide.reports.terminal.tone import show_tone
+from backslide.reports.terminal.variance import show_variance
 from backslide.reports.wording import when
 from backslide.store.database import Store
 from backslide.store.runs import RunRow
@@ -34,6 +38,8 @@ _SCREENS: dict[str, tuple[type[Result], Callable[[Screen, Any], None]]] = {
     "blame": (Blamed, show_blame),
     "admit": (AdmissionResult, show_admissions),
     "monitor": (MonitorResult, show_monitor),
+    "coverage": (Coverage, show_coverage),
+    "variance": (Variance, show_variance),
     "judge": (ToneResult, show_tone),
 }
 

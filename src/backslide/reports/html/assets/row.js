@@ -107,7 +107,7 @@ function remarkLine(remark) {
   const facts = [
     remark.word === "error" ? "could not decide" : `${remark.mode}, ${remark.severity}`,
     remark.similarity !== undefined && `similarity ${remark.similarity.toFixed(2)}`,
-    remark.drift && `drift: ${remark.drift.join(", ")}`,
+    remark.drift && `drift: ${remark.drift.join("; ")}`,
   ];
   return element(
     "div",
