@@ -108,15 +108,15 @@ def _filled(text: str, spans: list[tuple[int, int]], filler: str) -> str:
 def _visible(block: Pinned, output: str, spans: list[tuple[int, int]]) -> bool:
     """Whether a word in the block's place would be shown."""
     marked = _filled(output.replace(_STAND_IN, " "), spans, _STAND_IN)
-    seen = prose(marked, inline_code=not block.markdown)
-    if block.markdown and _STAND_IN not in seen:
+    in_prose = _STAND_IN in prose(marked, inline_code=not block.markdown)
+    if block.markdown and not in_prose:
         return False
     # A browser lets a comment or a hiding tag run on across Markdown's blocks.
     page = []
     for token in parse(marked, inline=False):
         if token.type == "html_block":
             page.append(token.content)
-        elif token.type == "inline" and _STAND_IN in seen:
+        elif token.type == "inline" and in_prose:
             page.append(_CODE_SPAN.sub("", token.content).replace("<!--", ""))
         elif token.type in ("fence", "code_block") and not block.markdown:
             page.append(_STAND_IN * (_STAND_IN in token.content))

@@ -80,6 +80,8 @@ def _symbols(context: tuple[Passage, ...]) -> Symbols:
 
 def _inline_code(text: str) -> Iterator[tuple[int, str]]:
     """Each piece of inline code, with its offset: what `prose` keeps only when asked to."""
+    if "`" not in text and not _CODE_TAG.search(text):
+        return
     with_code = prose(text, inline_code=True, blank=ZERO_WIDTH)
     for blanked in _BLANKED.finditer(prose(text, blank=ZERO_WIDTH)):
         yield from ((code.start(), code[0]) for code in _KEPT.finditer(with_code, *blanked.span()))
