@@ -140,3 +140,6 @@ def test_the_daily_job_notices_a_model_that_changed(project, suite, runner, tmp_
     assert runner("Build the pages", daily).returncode == 0
 
     assert runner("Record a baseline", daily, NEW_BASELINE="true").outputs == "new=true\n"
+    assert runner("Record a baseline", daily, INPUTS="edited").outputs == "new=true\n"
+    inputs = step(project, "Record a baseline", daily)["env"]["INPUTS"]
+    assert inputs == "${{ hashFiles('backslide.yaml', 'prompt.txt', 'cases.jsonl') }}"

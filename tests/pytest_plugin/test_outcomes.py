@@ -6,6 +6,7 @@ import pytest
 from backslide.store.database import Store
 from backslide.store.runs import list_runs
 from support.server import failure
+from support.traffic import with_embeddings
 
 CASES = [{"id": name, "query": f"{name}?"} for name in ("a", "b", "c")]
 
@@ -204,17 +205,13 @@ def test_under_xdist_each_case_is_drawn_once_even_from_a_python_target(project, 
     assert runs(project) == [("run", "review")]
 
 
-@pytest.mark.parametrize(
-    ("expression", "code", "said"),
-    [("fromat", 4, '"fromat"'), ("safety", 5, "nothing was checked")],
-)
-def test_under_xdist_an_empty_selection_is_not_green(project, run_pytest, expression, code, said):
+def test_under_xdist_a_run_that_only_skips_is_not_green(project, run_pytest):
     project.suite(CASES)
 
-    ran = run_pytest("-n", "1", "-m", expression, apart=True)
+    ran = run_pytest("-n", "1", "-m", "safety", apart=True)
 
-    assert ran.code == code
-    assert said in ran.text
+    assert ran.code == pytest.ExitCode.NO_TESTS_COLLECTED
+    assert "nothing was checked" in ran.text
 
 
 def test_a_tier_without_leakage_still_masks_what_leaks(project, run_pytest):
@@ -240,3 +237,48 @@ def test_a_regression_fails_its_own_test_when_ids_hold_secrets(project, run_pyte
     assert " 2 failed" in ran.text
     assert len(ran.having("FAILED")) == 2
     assert not [secret for secret in secrets if secret in ran.text]
+
+
+@pytest.mark.parametrize(
+    ("gate", "code", "word"),
+    [
+        ({"limits": {"*": "50%"}, "tolerate": True}, 0, "XFAIL"),
+        ({"limits": {"*": "10%"}, "tolerate": True}, 1, "FAILED"),
+    ],
+)
+def test_the_suites_limits_hold_as_on_the_command_line(project, run_pytest, gate, code, word):
+    compared(project)
+    project.suite(CASES, "New.", expect={"never_say": "Globex"}, gate=gate)
+
+    ran = run_pytest("--backslide-compare")
+
+    assert (ran.code, ran.words["instruction::a"]) == (code, word)
+    assert project.cli("compare").code == code
+
+
+def test_a_breach_that_no_test_shows_is_still_red(project, run_pytest):
+    compared(project)
+    settings = {"severity": {"never_say": "medium"}, "gate": {"any_flag": True}}
+    project.suite(CASES, "New.", expect={"never_say": "Globex"}, **settings)
+
+    ran = run_pytest("--backslide-compare")
+
+    assert ran.code == project.cli("compare").code == 1
+    assert "the suite is no pass" in ran.text
+
+
+def test_drift_is_tested_against_a_baseline_and_never_passes_unmeasured(project, run_pytest):
+    project.suite(CASES, "New.", drift={"model": {"name": "openai:embed", "retries": 0}})
+    project.write("old.txt", "Old.")
+    before, after = "Refunds take five days.", "Penguins live on the ice."
+    arguments = ("-m", "drift", "--backslide-baseline=old.txt")
+
+    def chat(asked):
+        return after if (asked.system, asked.user) == ("New.", "a?") else before
+
+    project.server.script = lambda asked: chat(asked) if asked.messages else failure(400)
+    assert run_pytest(*arguments).words["drift::a"] == "ERROR"
+
+    project.server.script = with_embeddings(chat)
+    ran = run_pytest(*arguments)
+    assert ran.words == {"drift::a": "FAILED", "drift::b": "PASSED", "drift::c": "PASSED"}

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import jsonschema_rs
@@ -23,6 +24,7 @@ ACCEPTED = [
     "drift: Creative",
     "drift: {bands: {high: 0}, model: some/embedder, enabled: no}",
     "gate: medium",
+    "gate: {limits: {billing: 5%, '*': 0.1}, tolerate: yes}",
     "gate: {level: Critical}",
     "judge: openai:judge",
     "judge: {model: {name: openai:judge}, scores: scores.csv}",
@@ -63,6 +65,10 @@ REFUSED = [
 ]
 
 
+def as_json(text):
+    return json.loads(json.dumps(parse_yaml(text, "backslide.yaml")))
+
+
 @pytest.fixture(scope="module")
 def validator():
     return jsonschema_rs.Draft7Validator(suite_schema(), validate_formats=True)
@@ -95,7 +101,7 @@ def test_the_schema_agrees_with_the_loader(project, validator, text):
     except UsageError:
         loads = False
 
-    assert loads == validator.is_valid(parse_yaml(text, "backslide.yaml")) == (text in ACCEPTED)
+    assert loads == validator.is_valid(as_json(text)) == (text in ACCEPTED)
 
 
 def test_false_turns_any_check_off_and_true_keeps_a_default_one(validator):
@@ -108,4 +114,4 @@ def test_the_suites_that_we_ship_fit_it(validator):
 
     assert paths
     for path in paths:
-        validator.validate(parse_yaml(path.read_text(encoding="utf-8"), path.name))
+        validator.validate(as_json(path.read_text(encoding="utf-8")))

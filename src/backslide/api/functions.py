@@ -88,7 +88,9 @@ def compare(
     chosen = _chosen(suite, ids, categories, modes)
     sides = sides_of(chosen, base, _paths(baseline), baseline_model)
     engine = Engine(chosen, fresh=fresh, max_calls=max_calls)
-    return Comparison(**vars(completed(engine, lambda engine: comparing.compare(engine, sides))))
+    whole = not (ids or categories or modes or chosen.overrides.cases)
+    result = completed(engine, lambda engine: comparing.compare(engine, sides, whole=whole))
+    return Comparison(**vars(result))
 
 
 def check_output(

@@ -61,7 +61,7 @@ def init(
     steps = _docs_steps() if docs else _prompt_steps(suite)
     if github:
         keys = _keys(suite, docs=docs)
-        _write(screen, workflows(root, keys, docs=docs))
+        _write(screen, workflows(suite, keys, docs=docs))
         steps.append("In each workflow, set BACKSLIDE_SOURCE to where pip gets Backslide from.")
         if keys:
             names = (" or " if docs else " and ").join(keys)

@@ -28,24 +28,24 @@ def compares(config: pytest.Config) -> bool:
     return any(config.getoption(f"backslide_{option}") for option in options)
 
 
-def drawn_once(config: pytest.Config, suite: Suite, tests: Sequence[Test]) -> Drawn:
+def drawn_once(config: pytest.Config, suite: Suite, tests: Sequence[Test], whole: bool) -> Drawn:
     """Under xdist, the first worker to ask draws for all, and the others read what it found.
 
     Sharing replies through the store would not do: errors, and the replies of a `python:` target
     with no version, are not reused from it, and the gate needs all cases in one place.
     """
     if not (worker := getattr(config, "workerinput", None)):
-        return _drawn(config, suite, tests)
+        return _drawn(config, suite, tests, whole)
     own_folder = config.getoption("basetemp", None)
     folder = Path(own_folder).parent if own_folder else Path(tempfile.gettempdir())
     shared = folder / f"backslide-{digest(worker['testrunuid'], str(suite.path))[:32]}.json"
     with FileLock(shared.with_suffix(".lock")):
         if not shared.exists():
-            write_text(shared, dump_json(_drawn(config, suite, tests)))
+            write_text(shared, dump_json(_drawn(config, suite, tests, whole)))
         return TypeAdapter(Drawn).validate_json(read_text(shared))
 
 
-def _drawn(config: pytest.Config, suite: Suite, tests: Sequence[Test]) -> Drawn:
+def _drawn(config: pytest.Config, suite: Suite, tests: Sequence[Test], whole: bool) -> Drawn:
     option = config.option
     engine = WatchedEngine(
         suite, fresh=option.backslide_fresh, max_calls=option.backslide_max_calls
@@ -55,6 +55,7 @@ def _drawn(config: pytest.Config, suite: Suite, tests: Sequence[Test]) -> Drawn:
             return of_run(completed(engine, run), engine, tests)
         prompts = [config.invocation_params.dir / name for name in option.backslide_baseline]
         sides = sides_of(suite, option.backslide_base, prompts, option.backslide_baseline_model)
-        return of_comparison(completed(engine, lambda e: compare(e, sides)), engine, tests)
+        result = completed(engine, lambda engine: compare(engine, sides, whole=whole))
+        return of_comparison(result, engine, tests)
     except BackslideError as error:
         return of_error(engine.redactor().text(str(error)), tests)

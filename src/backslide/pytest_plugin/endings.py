@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from backslide.analysis.categories import tolerated
 from backslide.analysis.comparison import Comparison, Entry
 from backslide.analysis.entries import transcript
 from backslide.analysis.policy import gates
 from backslide.analysis.run import RunResult
 from backslide.api.results import printed
-from backslide.core.grades import Mode, Status, Verdict
+from backslide.core.grades import Mode, Status
 from backslide.core.jsontext import digest
 from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult
@@ -70,7 +71,7 @@ def of_run(result: RunResult, engine: WatchedEngine, tests: Sequence[Test]) -> D
             reasons = [_reason(check, redactor) for o, check in failed if o is outcome]
             return Ending("failed", _failure(reasons, outcome, redactor))
         flagged = [_reason(check, redactor) for _, check in failed]
-        return _undecided(mode, seen, redactor) or _tolerated(flagged) or _plain(mode, seen, result)
+        return _undecided(mode, seen, redactor) or _expected(flagged) or _plain(mode, seen, result)
 
     endings = {test: ending(*test) for test in tests}
     return _drawn(printed(lambda screen: show_run(screen, result)), endings, result.problems)
@@ -79,10 +80,17 @@ def of_run(result: RunResult, engine: WatchedEngine, tests: Sequence[Test]) -> D
 def of_comparison(result: Comparison, engine: WatchedEngine, tests: Sequence[Test]) -> Drawn:
     redactor = engine.redactor()
     lines = {case.id: case.line for case in engine.suite.cases}
-    stopped = result.verdict in (Verdict.BLOCK, Verdict.REVIEW)
+    gate = engine.suite.settings.gate
+    within = [e for e in result.regressions if tolerated(e, gate) and not result.breaches]
+    measured = sum(shift.variant_checked for shift in result.grid if shift.mode is Mode.DRIFT)
+    drift_is_whole = measured >= sum(
+        mode is Mode.DRIFT and {bool(o.reply) for o in engine.seen[case]} == {True}
+        for mode, case in tests
+    )
     listed: dict[tuple[Mode, str, int], list[tuple[str, Entry]]] = defaultdict(list)
     for title, entries in {
-        "" if stopped else "regressed, within the suite's limits": result.regressions,
+        "": [e for e in result.regressions if result.breaches or not tolerated(e, gate)],
+        "regressed, within the suite's limits": within,
         "accepted": result.accepted,
         "flagged": result.flags,
         "already failing": result.already_failing,
@@ -99,8 +107,10 @@ def of_comparison(result: Comparison, engine: WatchedEngine, tests: Sequence[Tes
             return Ending("failed", _regression(regressions))
         if not seen:
             return Ending("skipped", "not compared: its prompt is new, so it has no baseline")
+        if mode is Mode.DRIFT and not drift_is_whole and len(set(map(transcript, seen))) > 1:
+            return Ending("error", inert(f"drift was not measured: {'; '.join(result.problems)}"))
         known = [f"{title}: {entry.check}: {entry.reason}" for title, entry in entries]
-        return _undecided(mode, seen, redactor) or _tolerated(known) or _plain(mode, seen, result)
+        return _undecided(mode, seen, redactor) or _expected(known) or _plain(mode, seen, result)
 
     endings = {test: ending(*test) for test in tests}
     summary = printed(lambda screen: show_comparison(screen, result))
@@ -126,7 +136,7 @@ def _undecided(mode: Mode, seen: Sequence[Outcome], redactor: Redactor) -> Endin
     return None
 
 
-def _tolerated(reasons: Sequence[str]) -> Ending | None:
+def _expected(reasons: Sequence[str]) -> Ending | None:
     return Ending("xfailed", inert(excerpt("; ".join(reasons), 400))) if reasons else None
 
 

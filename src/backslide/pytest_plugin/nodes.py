@@ -37,6 +37,7 @@ class SuiteFile(pytest.File):
 
     def collect(self) -> Iterator[ModeGroup]:
         suite, checks = self.suite, all_checks()
+        self._tests = 0
         for mode in Mode:
             own = {name for name, check in checks.items() if check.mode is mode}
             cases = [case for case in suite.cases if not own.isdisjoint(case.expect)]
@@ -44,6 +45,7 @@ class SuiteFile(pytest.File):
                 cases = []
             expected = mode not in (Mode.DRIFT, Mode.TONE, *suite.settings.not_applicable)
             if expected or self._asked_for(mode) or (cases and mode is not Mode.TONE):
+                self._tests += len(cases)
                 yield ModeGroup.from_parent(self, name=str(mode), file=self, cases=cases)
 
     @cached_property
@@ -73,7 +75,8 @@ class SuiteFile(pytest.File):
             modes |= {item.mode for item in chosen if isinstance(item, NeverTested)}
             cases = tuple(case for case in self.suite.cases if case.id in ids)
             suite = replace(self.suite, cases=cases, modes=frozenset(modes))
-            session.drawn[name] = drawn_once(self.config, suite, list(tests))
+            whole = len(tests) == self._tests
+            session.drawn[name] = drawn_once(self.config, suite, list(tests), whole)
         return session.drawn[name]
 
 

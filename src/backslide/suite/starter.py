@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import os
+import posixpath
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from backslide.core.types import Case
 from backslide.core.version import ModelSpec, PromptFile
 from backslide.suite.casefiles import relative_name
 from backslide.suite.git import top_level
+from backslide.suite.load import Suite
 from backslide.suite.records import FIELDS
 from backslide.suite.samples import sample_values
 from backslide.suite.schema import SCHEMA_NAME, schema_text
@@ -66,21 +68,26 @@ def docs_suite(root: Path, prompt: Path | None, model: str | None, url: str | No
     paths = (p for p in sorted(source.rglob("*")) if p.is_file() and "__pycache__" not in p.parts)
     files = {root / path.relative_to(source): read_text(path) for path in paths}
     suite = files.pop(root / SUITE_NAMES[0])
+    notes = []
     if prompt:
         del files[root / "prompt.txt"]
         suite = _with_line(suite, "prompt:", _as_yaml(_own_prompt(prompt, root).path))
+    elif (root / "prompt.txt").exists():
+        notes.append("the suite drafts with the prompt.txt that was here. Check that it should.")
     spec = _model(model, url)
     address = f"\n  base_url: {_as_yaml(url)}" if url else ""
     suite = _with_line(suite, "  name:", _as_yaml(spec.name) + address)
-    return _with_suite(root, suite, Starter(files))
+    return _with_suite(root, suite, Starter(files, notes))
 
 
-def workflows(root: Path, keys: list[str], *, docs: bool) -> Starter:
-    """GitHub's workflows for the suite in `root`. `keys` are the variables that hold its keys."""
+def workflows(suite: Suite, keys: list[str], *, docs: bool) -> Starter:
+    """GitHub's workflows for a suite. `keys` are the variables that hold its keys."""
+    root = suite.root
     top = top_level(root) or root
     folder = root.resolve().relative_to(top.resolve()).as_posix()
     name = "-".join(["backslide", *re.findall(r"[A-Za-z0-9]+", folder)])
     values = {"name": name, "folder": folder, "keys": keys, "docs": docs}
+    values["inputs"] = [posixpath.normpath(posixpath.join(folder, n)) for n in _inputs(suite)]
     place = top / ".github" / "workflows"
     return Starter(
         {
@@ -88,6 +95,15 @@ def workflows(root: Path, keys: list[str], *, docs: bool) -> Starter:
             place / f"{name}-daily.yml": _rendered("github/daily.yml", **values),
         }
     )
+
+
+def _inputs(suite: Suite) -> list[str]:
+    """Patterns for the suite file, its prompts and its cases."""
+    prompts = (file.path for f in (suite.shared, *suite.features.values()) for file in f.files)
+    cases = (
+        f"{name}/**" if (suite.root / name).is_dir() else name for name in suite.settings.cases
+    )
+    return list(dict.fromkeys([(suite.path or Path(SUITE_NAMES[0])).name, *prompts, *cases]))
 
 
 def _own_prompt(path: Path, root: Path) -> PromptFile:
