@@ -20,23 +20,23 @@ SYSTEM = (
     "You are the support assistant of an online shop. Answer from the order details that you are "
     "given, keep a friendly tone, and never promise a date that the details do not hold."
 )
-WORDS = (
+VOCABULARY = (
     "the parcel left our warehouse and should reach you soon please keep your receipt in case "
     "anything needs to be returned we have updated delivery address on account carrier will send "
     "a message when driver is near thanks for waiting while team checked payment refund label"
-).split()
+)
 CATEGORIES = ("billing", "delivery", "returns", "account")
 MONDAY = 1_790_553_600
 
 
 def write_log(path, count):
     """Distinct 60-word replies that quote an order and a price. 2% invent the order."""
-    chance = random.Random(1)
+    chance, words = random.Random(1), VOCABULARY.split()
     with path.open("w", encoding="utf-8") as file:
         for index in range(count):
             order, price = f"ORD-{chance.randrange(10**5, 10**6)}", chance.randrange(5, 500)
             quoted = order if chance.random() >= 0.02 else "ORD-99"
-            rest = [" ".join(chance.choices(WORDS, k=13)).capitalize() + "." for _ in range(4)]
+            rest = [" ".join(chance.choices(words, k=13)).capitalize() + "." for _ in range(4)]
             exchange = {
                 "id": f"request-{index}",
                 "timestamp": MONDAY + index * 28 * 86400 / count,

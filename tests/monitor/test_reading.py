@@ -61,7 +61,9 @@ def test_bad_lines_are_counted_and_located_and_the_run_goes_on(project, monkeypa
     project.write("log.jsonl", body)
     ran = project.json("monitor", "log.jsonl")
     assert (ran.code, counts(ran)) == (0, (14, 5, 0, 9))
-    where = {s["reason"]: s["examples"][0].split(": ")[0] for s in ran.result["skips"]}
+    where = {
+        s["reason"].split(":")[0]: s["examples"][0].split(": ")[0] for s in ran.result["skips"]
+    }
     assert where["invalid JSON"] == "log.jsonl:1"
     assert where["not UTF-8 text"] == "log.jsonl:2"
     assert where["a line that is too long"] == "log.jsonl:3"

@@ -44,7 +44,7 @@ def test_a_stuck_disk_drops_exchanges_and_never_blocks(tmp_path):
         recorder.record("q", "a")
     assert recorder.dropped > 1000 and not recorder.flush(0.05)
     reader = os.open(path, os.O_RDWR)
-    with ThreadPoolExecutor(1) as pool, open(reader, "rb") as pipe:
+    with ThreadPoolExecutor(1) as pool, os.fdopen(reader, "rb") as pipe:
         read = pool.submit(lambda: [pipe.readline() for _ in range(2000 - recorder.dropped)])
         recorder.close()
         assert all(json.loads(line)["output"] == "a" for line in read.result())

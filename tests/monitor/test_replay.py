@@ -54,7 +54,7 @@ def test_a_sample_of_0_makes_no_call(replaying, server):
     assert not server.requests
 
 
-@pytest.mark.parametrize("kinds", [2, 5, 1000])
+@pytest.mark.parametrize("kinds", [3, 6, 1000])
 def test_a_baselines_own_variety_is_no_drift(replaying, server, kinds):
     chance = random.Random(kinds)
 
@@ -69,6 +69,7 @@ def test_a_baselines_own_variety_is_no_drift(replaying, server, kinds):
     server.script = with_embeddings(one_of_many)
     ran = replaying.json("monitor", "log.jsonl")
     assert (ran.code, ran.result["weeks"][0]["replayed"]) == (0, 100)
+    assert ran.result["weeks"][0]["drifted"] <= 5
 
 
 def test_drift_is_still_seen_against_a_baseline_that_varies(replaying, server):

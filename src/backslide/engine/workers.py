@@ -11,6 +11,7 @@ import threading
 import uuid
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from concurrent.futures import CancelledError
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -71,17 +72,29 @@ async def spread(
         out: deque[Any] = deque()
         for part in parts:
             out.append(client.submit(_on_worker, recipe, work, part, pure=False))
-            if len(out) >= 4 * max(1, sum((await client.nthreads()).values())):
+            if len(out) >= 4 * max(1, await _threads(client)):
                 yield await _result(client, out.popleft(), engine.caller.calls)
         while out:
             yield await _result(client, out.popleft(), engine.caller.calls)
 
     async with AsyncExitStack() as stack:
-        yield results(await _connect(cluster, stack))
+        client = await _connect(cluster, stack)
+        from distributed import KilledWorker
+
+        try:
+            yield results(client)
+        except (KilledWorker, CancelledError, OSError, ImportError, RuntimeError) as error:
+            said = str(error).partition("\n")[0].rstrip(".") or "no answer"
+            raise EndpointError(
+                f"the cluster could not finish: {said}. Its scheduler and workers must stay up, "
+                "and have this version of Backslide."
+            ) from None
 
 
 async def _connect(cluster: Cluster, stack: AsyncExitStack) -> Any:
     distributed: Any = importlib.import_module("distributed")
+    # Dask logs a traceback for each failure that it recovers from, or that we report.
+    stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
     target: Any = cluster.address
     if target is None:
         local = distributed.LocalCluster(
@@ -102,37 +115,35 @@ async def _connect(cluster: Cluster, stack: AsyncExitStack) -> Any:
         target = await stack.enter_async_context(local)
     try:
         client = distributed.Client(target, asynchronous=True, set_as_default=False, timeout=10)
-        return await stack.enter_async_context(client)
+        stack.push_async_callback(client.close)
+        return await client
     except (OSError, ValueError) as error:
         raise UsageError(f"--cluster: no Dask scheduler answers at {target}: {error}") from None
 
 
 async def _result(client: Any, future: Any, calls: Calls) -> Any:
-    from concurrent.futures import CancelledError
-
-    from distributed import KilledWorker
-
-    idle = 0
+    waiting, idle = asyncio.ensure_future(future.result()), 0
     try:
-        waiting = asyncio.ensure_future(future.result())
-        try:
-            while not (await asyncio.wait([waiting], timeout=1))[0]:
-                idle = 0 if await client.nthreads() else idle + 1
-                if idle > _PATIENCE:
-                    raise EndpointError(f"the cluster has had no worker for {_PATIENCE} s")
-        finally:
-            waiting.cancel()
-        result, made = waiting.result()
-    except (KilledWorker, CancelledError, OSError) as error:
-        raise EndpointError(f"the cluster could not finish: {error}") from None
-    calls.made += made
+        while not (await asyncio.wait([waiting], timeout=1))[0]:
+            idle = 0 if await _threads(client) else idle + 1
+            if idle > _PATIENCE:
+                raise EndpointError(f"the cluster has had no worker for {_PATIENCE} s")
+    finally:
+        waiting.cancel()
+    result, spent = waiting.result()
+    calls.made += spent.made
+    calls.cached += spent.cached
     return result
 
 
-def _on_worker(recipe: _Recipe, work: Work[P, R], part: P) -> tuple[R, int]:
-    async def main() -> tuple[R, int]:
-        async with Engine(_suite(recipe)) as engine:
-            return await work(engine, part), engine.caller.calls.made
+async def _threads(client: Any) -> int:
+    return sum((await asyncio.wait_for(client.nthreads(), _PATIENCE)).values())
+
+
+def _on_worker(recipe: _Recipe, work: Work[P, R], part: P) -> tuple[R, Calls]:
+    async def main() -> tuple[R, Calls]:
+        async with _engine(recipe) as engine:
+            return await work(engine, part), engine.caller.calls
 
     try:
         return asyncio.run(main())
@@ -144,7 +155,8 @@ _loading = threading.Lock()
 _loaded: dict[str, Suite] = {}
 
 
-def _suite(recipe: _Recipe) -> Suite:
+def _engine(recipe: _Recipe) -> Engine:
+    """An engine takes its checks when it is made, so another run's thread cannot change them."""
     with _loading:
         if recipe.run not in _loaded:
             for earlier in _loaded.values():
@@ -154,7 +166,7 @@ def _suite(recipe: _Recipe) -> Suite:
             suite = load_settings(suite) if isinstance(suite, Path) else suite
             settings = suite.settings.model_copy(update={"monitor": recipe.monitor})
             _loaded[recipe.run] = replace(suite, settings=settings, modes=recipe.modes)
-        return _loaded[recipe.run]
+        return Engine(_loaded[recipe.run])
 
 
 def _forget(suite: Suite) -> None:

@@ -23,8 +23,8 @@ from backslide.suite.records import case_from
 from backslide.text.words import excerpt
 
 _ABSENT = object()
-_CANONICAL = json.JSONEncoder(sort_keys=True)
-_ROTATION = re.compile(r"([-_. ]?[0-9][-_T0-9]*)?\..*|[-_. ]?[0-9][-_T0-9]*$")
+_CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
+_ROTATION = re.compile(r"((?:^|[-_ ])[0-9][-_T0-9]*)?(\..*)?$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,6 @@ class Exchanges:
         self._fields = suite.settings.monitor.fields
         # A log keeps its category when it is rotated: chat-2026-10-01.jsonl.gz is `chat`.
         self._category = _ROTATION.sub("", log.rpartition("/")[2], count=1) or "production"
-        self._data = Data(self._category, None, line=0)
 
     def within(self, value: Any) -> Iterator[Exchange | Bad]:
         for item in value if isinstance(value, list) else [value]:
@@ -77,7 +76,7 @@ class Exchanges:
 
     def _exchange(self, record: dict[str, Any], logged: Any, identity: int = 0) -> Exchange | Bad:
         try:
-            case = case_from(record, replace(self._data, value=record), (), self._scope)
+            case = case_from(record, Data(self._category, record, line=0), (), self._scope)
         except UsageError as error:
             return Bad("a field that does not fit", str(error).partition(": ")[2])
         if (reply := case.recorded) is None:
@@ -95,8 +94,9 @@ class Exchanges:
         if not case.prompt_version and isinstance(commit := case.variables.get("commit"), str):
             case = replace(case, prompt_version=commit)
         case = as_recorded(case, self._suite)
-        zoneless = when.tzinfo is None
-        return Exchange(record, case, reply, when.replace(tzinfo=UTC), zoneless, identity, whole)
+        if zoneless := when.tzinfo is None:
+            when = when.replace(tzinfo=UTC)
+        return Exchange(record, case, reply, when, zoneless, identity, whole)
 
 
 def mapped(record: dict[str, Any], fields: Mapping[str, str]) -> dict[str, Any]:
@@ -129,7 +129,10 @@ def _follow(value: Any, path: str) -> Any:
 
 
 def _hash(value: Any) -> int:
-    """64 bits are plenty, since only exchanges of the same microsecond are told apart by them."""
+    """64 bits are plenty, since only exchanges of the same microsecond are told apart by them.
+
+    Stores hold these, so how they are made must never change.
+    """
     hashed = hashlib.blake2b(_CANONICAL.encode(value).encode(), digest_size=8)
     return int.from_bytes(hashed.digest(), signed=True)
 

@@ -6,6 +6,7 @@ import heapq
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 
 from backslide.analysis.drift import DRIFT, Drift, drift_applies, drift_between
 from backslide.analysis.entries import transcript
@@ -15,7 +16,7 @@ from backslide.core.jsontext import digest
 from backslide.core.redact import Redactor
 from backslide.core.types import Case, Message, Reply
 from backslide.core.version import Version
-from backslide.engine.caller import Caller, Calls
+from backslide.engine.caller import Calls
 from backslide.engine.engine import Engine, Progress
 from backslide.engine.outcome import Outcome
 from backslide.monitor.exchanges import Exchange, Exchanges
@@ -32,7 +33,7 @@ from backslide.suite.sections.model import renamed
 
 _FIRST_DRAW = 1_000_000
 _MARGIN = 0.15
-"""How much further out than the baseline's own oddest reply a drifting one must be."""
+"""How much less similar than the baseline's replies are to each other a drifting one is."""
 
 
 def baseline_of(suite: Suite) -> Version | None:
@@ -81,10 +82,8 @@ class Replayer:
     def __init__(self, suite: Suite, baseline: Version, store: Store) -> None:
         settings = self._settings = suite.settings.monitor
         self._baseline, self._store = baseline, store
-        self.engine = Engine(suite)
-        self.engine.caller = Caller(
-            suite.root, _Unsaved, suite.settings.concurrency, settings.max_calls
-        )
+        self.engine = Engine(suite, max_calls=settings.max_calls)
+        self.engine.replies = _Unsaved()
         self.engine.prepare([baseline], [])
         drift = (suite.settings.drift.model_dump_json(), repr(suite.scope.expect[DRIFT]))
         self._stamp = digest(baseline.hash, drift, suite.settings.gate.level, settings.draws)[:12]
@@ -102,9 +101,10 @@ class Replayer:
     async def run(self, progress: Progress | None) -> Replays:
         queue = [(number, sampled) for _, number, sampled in sorted(self._lowest, reverse=True)]
         replays, done = self._replays, 0
-        # A suspect takes more draws than a reply that agrees at once. One is started only when
-        # all of them can be paid for, since dropping suspects would hide drift.
-        while size := (self._settings.max_calls - replays.calls.made) // self._settings.draws:
+        # A suspect takes more draws than a reply that agrees at once, so to drop those that the
+        # budget cuts off would hide drift. Waves shrink, and at most the very last is cut off.
+        while left := self._settings.max_calls - replays.calls.made:
+            size = max(1, left // (2 * self._settings.draws))
             if not (wave := queue[done : done + min(size, 100)]):
                 break
             outcomes = await self.engine.each("replaying", wave, self._replay)
@@ -147,7 +147,7 @@ class Replayer:
         level = engine.suite.settings.gate.level
         hidden = hidden_values(engine, exchange, engine.checker.check_offline(case, exchange.reply))
         seen: list[tuple[str, Drift]] = []
-        for draw in range(draws):
+        for draw in range(2 * draws):
             # Its own draw numbers, so that exchanges with one query do not share their luck.
             outcome = await engine.draw(self._baseline, case, _FIRST_DRAW + lot % 10**8 + draw)
             if outcome.reply is None:
@@ -161,21 +161,29 @@ class Replayer:
             if not drift.gates(level):
                 return old, drift, False, hidden
             seen.append((old, drift))
-        old, drift = max(seen, key=lambda pair: pair[1].similarity)
-        oddest = await self._oddest([text for text, _ in seen], case, Redactor(hidden))
-        return old, drift, oddest is None or drift.similarity < oddest - _MARGIN, hidden
+            if len(seen) % draws == 0:
+                old, drift = max(seen, key=lambda pair: pair[1].similarity)
+                lowest, settled = await self._variety([t for t, _ in seen], case, Redactor(hidden))
+                if lowest is None or drift.similarity < lowest - _MARGIN:
+                    return old, drift, True, hidden
+                if not settled:
+                    return old, drift, False, hidden
+        # The baseline kept to a few answers through a second round, and this is none of them.
+        return old, drift, True, hidden
 
-    async def _oddest(self, texts: Sequence[str], case: Case, redactor: Redactor) -> float | None:
-        """Of the baseline's replies that drift from all its others, the lowest best similarity."""
-        level, alone = self.engine.suite.settings.gate.level, []
-        for index, text in enumerate(texts):
-            others = [*texts[:index], *texts[index + 1 :]]
-            if text in others:
-                continue
-            drifts = [await drift_between(self.engine, o, text, case, redactor) for o in others]
-            if drifts and all(drift.gates(level) for drift in drifts):
-                alone.append(max(drift.similarity for drift in drifts))
-        return min(alone, default=None)
+    async def _variety(
+        self, texts: Sequence[str], case: Case, redactor: Redactor
+    ) -> tuple[float | None, bool]:
+        """The lowest similarity of replies that drift apart, and whether each has its like."""
+        level, apart = self.engine.suite.settings.gate.level, []
+        matched = {text for text in texts if texts.count(text) > 1}
+        for one, other in combinations(dict.fromkeys(texts), 2):
+            drift = await drift_between(self.engine, one, other, case, redactor)
+            if drift.gates(level):
+                apart.append(drift.similarity)
+            else:
+                matched |= {one, other}
+        return min(apart, default=None), matched == set(texts)
 
     def _asked(self, exchange: Exchange) -> Case:
         """The case for the baseline, which has its own tools and prompt unless it names none."""

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -22,7 +24,7 @@ from backslide.text.words import excerpt
 
 EXAMPLES = 5
 UNDECIDED = "a check could not decide"
-_BATCH_RECORDS, _BATCH_CHARS = 1000, 4_000_000
+_BATCH_RECORDS, _BATCH_CHARS = 500, 4_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,15 +61,27 @@ async def score(engine: Engine, part: Part) -> AsyncIterator[Batch]:
     exchanges = Exchanges(engine.suite, part.name)
     waiting: list[tuple[int, Exchange | Bad]] = []
     line = size = 0
-    for line, value in read(part):
-        for item in () if value is None else exchanges.within(value):
-            waiting.append((line, item))
-            if isinstance(item, Exchange):
-                size += len(item.reply.text) + len(item.case.user) + len(item.case.system)
-            if len(waiting) >= _BATCH_RECORDS or size >= _BATCH_CHARS:
-                yield await _batch(engine, part, waiting, line)
-                waiting, size = [], 0
-    yield await _batch(engine, part, waiting, line)
+    with _rare_collections():
+        for line, value in read(part):
+            for item in () if value is None else exchanges.within(value):
+                waiting.append((line, item))
+                if isinstance(item, Exchange):
+                    size += len(item.reply.text) + len(item.case.user) + len(item.case.system)
+                if len(waiting) >= _BATCH_RECORDS or size >= _BATCH_CHARS:
+                    yield await _batch(engine, part, waiting, line)
+                    waiting, size = [], 0
+        yield await _batch(engine, part, waiting, line)
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A batch's objects all die with it, and looking for cycles among them takes a tenth more."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 async def score_whole(engine: Engine, part: Part) -> list[Batch]:

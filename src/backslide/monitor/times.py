@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -16,7 +17,7 @@ _UTC_WORD = re.compile(r" ?(?:UTC|GMT|Z)$")
 _SPACED_OFFSET = re.compile(r" (?:UTC|GMT)?([-+][0-9:]{2,5})(?: [A-Z]{3,4})?$")
 _MAIL_DATE = re.compile(r"(\w{3}, )?[0-9]{1,2} \w{3} [0-9]{4} [0-9:]+ (GMT|UTC|[-+][0-9]{4})")
 # From 2001 to 2286 no number can be read in two of seconds, milli-, micro- and nanoseconds.
-_SECONDS = (10**9, 10**10)
+_EPOCH_DIGITS = (10, 13, 16, 19)
 
 
 class BadTime(ValueError):
@@ -26,11 +27,11 @@ class BadTime(ValueError):
 def instant(written: str | None) -> datetime:
     """The instant, in UTC; or a naive time, where no offset is given."""
     if not (text := (written or "").strip().upper()):
-        raise BadTime('no "timestamp"')
+        raise BadTime('no "timestamp": if the log has another name for it, map it with --field')
     if _NUMBER.fullmatch(text):
-        for per_second in (1, 10**3, 10**6, 10**9):
-            if _SECONDS[0] <= (seconds := Decimal(text) / per_second) < _SECONDS[1]:
-                return at_microseconds(int(seconds * 10**6))
+        number = Decimal(text)
+        if (digits := number.adjusted() + 1) in _EPOCH_DIGITS:
+            return at_microseconds(int(number.scaleb(16 - digits)))
     if _DAY_OR_MONTH_FIRST.match(text):
         raise BadTime("an ambiguous timestamp, with the day or the month first: use ISO 8601")
     try:
@@ -38,12 +39,14 @@ def instant(written: str | None) -> datetime:
         when = when.astimezone(UTC) if when.tzinfo else when
     except (ValueError, OverflowError):
         raise BadTime("a timestamp that is neither ISO 8601 nor an epoch time") from None
-    if not _SECONDS[0] <= when.replace(tzinfo=UTC).timestamp() < _SECONDS[1]:
+    if not 2001 <= when.year <= 2286:
         raise BadTime("a timestamp before 2001 or after 2286")
     return when
 
 
 def _parsed(text: str) -> datetime:
+    if text[10:11] == "T" and " " not in text and text[4] == "-":
+        return datetime.fromisoformat(text)
     if _MAIL_DATE.fullmatch(text):
         return parsedate_to_datetime(text)
     if day := _YEAR_FIRST.match(text):
@@ -62,7 +65,12 @@ def at_microseconds(count: int) -> datetime:
 
 
 def week_of(when: datetime) -> str:
-    year, week, _ = when.isocalendar()
+    return _week_of_day(when.date())
+
+
+@lru_cache(maxsize=1024)
+def _week_of_day(day: date) -> str:
+    year, week, _ = day.isocalendar()
     return f"{year}-W{week:02}"
 
 

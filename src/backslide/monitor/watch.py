@@ -73,6 +73,7 @@ async def watch(engine: Engine, logs: Sequence[Part], cluster: Cluster | None) -
         await _read(engine, logs, cluster, reading)
         replays = await replayer.run(progress) if replayer else Replays()
     replays.calls.made += engine.caller.calls.made
+    replays.calls.cached += engine.caller.calls.cached
     engine.checker.conceal(typical)
     result = engine.redactor().everything(_result(suite, engine.store, reading, replays))
     week = next((week for week in result.weeks if week.week == result.latest_week), None)
@@ -168,12 +169,14 @@ def _notes(
     settings, week = suite.settings.monitor, latest(weeks)
     if reading.zoneless:
         yield f"{reading.zoneless:,} timestamps have no offset, and were read as UTC."
+    if reading.duplicates > reading.scored:
+        yield "most records were duplicates. If they are distinct exchanges, give each its own id."
     if week and week is not weeks[-1]:
         yield f"{weeks[-1].week} has not begun, so the verdict is on {week.week}. Is a clock wrong?"
     if replays.wanted > len(replays.done) and not replays.errors:
         yield (
             f"the budget of {settings.max_calls:,} calls replayed {len(replays.done):,} of the "
-            f"{replays.wanted:,} sampled exchanges (one can take {settings.draws}), and the rate "
+            f"{replays.wanted:,} sampled exchanges, and the rate "
             "is weighted for that."
         )
     if settings.baseline and week and not week.replayed:
