@@ -11,7 +11,6 @@ from backslide.checks.settings import Phrases, Text
 from backslide.core.grades import Mode
 from backslide.core.jsontext import JsonError, dump_json, parse_json
 from backslide.core.types import Case, Finding, Reply
-from backslide.text.claims import mentions
 from backslide.text.content import content
 from backslide.text.words import phrase_pattern
 
@@ -49,11 +48,11 @@ def must_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding]:
     """
     prose = said(case, reply)
     for claim in claims:
-        found = [mention for wording in claim.wordings for mention in mentions(wording, prose.text)]
-        if all(mention.denied for mention in found):
+        if all(mention.denied for mention in claim.mentions(prose.text)):
+            denial = next(claim.mentions(prose.text), None)
             wanted = " or ".join(f'"{wording}"' for wording in claim.wordings)
-            span = prose.span(found[0].start, found[0].end) if found else (None, None)
-            message = f"{'denies' if found else 'does not claim'} {wanted}{claim.note}"
+            span = prose.span(denial.start, denial.end) if denial else (None, None)
+            message = f"{'denies' if denial else 'does not claim'} {wanted}{claim.note}"
             yield Finding(message, *span, f'no claim "{claim.wordings[0]}"')
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -10,7 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 from backslide.checks.pinned import unpinned
 from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Phrase, Text
 from backslide.core.types import Case, Reply
-from backslide.text.claims import claim_words
+from backslide.text.claims import Mention, claim_words, mentions
 from backslide.text.content import Content, content, unfenced
 
 _FENCED_PROSE = re.compile(r"\s*[`~]{3,} ?(?:markdown|md|text)\s", re.IGNORECASE)
@@ -44,6 +45,10 @@ class Claim(Options):
     @property
     def wordings(self) -> tuple[str, ...]:
         return self.claim + self.any
+
+    def mentions(self, text: str) -> Iterator[Mention]:
+        for wording in self.wordings:
+            yield from mentions(wording, text)
 
     @property
     def note(self) -> str:

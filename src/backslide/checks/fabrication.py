@@ -9,19 +9,20 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from backslide.checks.claims import Claims, said
-from backslide.checks.given import given, known_at_each_call, tool_results
+from backslide.checks.given import Given
 from backslide.checks.pinned import unpinned
 from backslide.checks.registry import Skip, check
 from backslide.checks.settings import ANY_CASE, ONE_OR_MORE, Options, Phrases
 from backslide.core.grades import Mode
 from backslide.core.types import Case, Finding, Reply
-from backslide.text.claims import mentions
+from backslide.text.content import Content, content
 from backslide.text.figures import Kind, Known
+from backslide.text.hours import misplaced_hours
 from backslide.text.stated import stated
 from backslide.text.words import excerpt
 
 _MOST_FINDINGS = 50
-_NOUNS = {Kind.MONEY: "price", Kind.TERM: "id", Kind.PHONE: "number", Kind.VERSION: "number"}
+_NOUNS = {kind: kind.value for kind in Kind} | {Kind.MONEY: "price", Kind.TERM: "id"}
 Ignorable = Annotated[Literal["id", "date", "time", "price", "link"], ANY_CASE]
 
 
@@ -47,38 +48,50 @@ def grounded(case: Case, reply: Reply, options: Grounded) -> list[Finding]:
     """
     if not (reply.text.strip() or reply.tool_calls or reply.interim):
         raise Skip("the reply is empty")
-    sources, results = given(case, reply), tool_results(case, reply)
-    if not (sources or any(results)):
+    given = Given(case, reply)
+    if not given.is_recorded:
         raise Skip("what the model was given is not recorded")
-    known = Known(*sources, *options.allow)
-    return list(islice(_findings(case, reply, known, results, options), _MOST_FINDINGS))
+    return list(islice(_findings(given, options), _MOST_FINDINGS))
 
 
-def _findings(
-    case: Case, reply: Reply, known: Known, results: list[str], options: Grounded
-) -> Iterator[Finding]:
-    in_the_end = known.also(*results)
-    for noun, problem, span in _invented(unpinned(case, reply), case, in_the_end, options):
-        yield Finding(f"says {problem}", *span, f"invented {noun}")
+def _findings(given: Given, options: Grounded) -> Iterator[Finding]:
+    case, reply = given.case, given.reply
+    output = unpinned(case, reply)
+    for problem, cause, span in _invented(output, given, options):
+        yield Finding(f"says {problem}", *span, cause)
+    if options.numbers and "time" not in options.ignore:
+        yield from _wrong_hours(content(output), given, options.allow)
     for text in reply.interim:
-        for noun, problem, _ in _invented(text, case, in_the_end, options):
-            yield Finding(f"an earlier turn says {problem}", cause=f"invented {noun}")
-    stages = known_at_each_call(case, reply.tool_calls, known)
-    for call, by_then in zip(reply.tool_calls, stages, strict=True):
-        for noun, problem, _ in _invented(call.arguments, case, by_then, options):
-            yield Finding(f"calls {call.name} with {problem}", cause=f"invented {noun}")
+        for problem, cause, _ in _invented(text, given, options):
+            yield Finding(f"an earlier turn says {problem}", cause=cause)
+    for call, known in given.at_each_call() if reply.tool_calls else ():
+        for problem, cause, _ in _invented(call.arguments, given, options, known):
+            yield Finding(f"calls {call.name} with {problem}", cause=cause)
 
 
 def _invented(
-    text: str, case: Case, known: Known, options: Grounded
+    text: str, given: Given, options: Grounded, known: Known | None = None
 ) -> Iterator[tuple[str, str, tuple[int, int]]]:
-    documents = [passage.id for passage in case.context if passage.id]
+    documents = [passage.id for passage in given.case.context if passage.id]
+    supported = set()
     for figure, written, span in stated(text, numbers=options.numbers, documents=documents):
-        noun = _NOUNS.get(figure.kind, figure.kind.value)
+        if (spelling := (written, figure.value, figure.unit)) in supported:
+            continue
+        known, noun = known or given.known, _NOUNS[figure.kind]
         if noun in options.ignore or (figure.kind is Kind.TERM and not known.has_ids_like(figure)):
             continue
-        if figure not in known:
-            yield noun, f'"{excerpt(written, 200)}", which is not in its input', span
+        is_given = known.quotes(figure, written) or figure in known
+        if is_given or any(figure in Known(value) for value in options.allow):
+            supported.add(spelling)
+        else:
+            yield f'"{excerpt(written, 200)}", which is not in its input', f"invented {noun}", span
+
+
+def _wrong_hours(reply: Content, given: Given, allowed: tuple[str, ...]) -> Iterator[Finding]:
+    for start, end, day in misplaced_hours(reply.text, [*given.texts, *allowed]):
+        hours = excerpt(reply.text[start:end])
+        message = f'says "{hours}", but its input has other hours for {day}'
+        yield Finding(message, *reply.span(start, end), "another day's hours")
 
 
 @check(mode=Mode.FABRICATION, adds_up=True)
@@ -89,8 +102,7 @@ def must_not_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding
     """
     prose = said(case, reply)
     for claim in claims:
-        found = (mention for wording in claim.wordings for mention in mentions(wording, prose.text))
-        if made := next((mention for mention in found if not mention.denied), None):
+        if made := next((found for found in claim.mentions(prose.text) if not found.denied), None):
             message = f'claims "{excerpt(prose.text[made.start : made.end])}"{claim.note}'
             yield Finding(
                 message, *prose.span(made.start, made.end), f'claims "{claim.wordings[0]}"'

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Case, Reply, ToolCall
@@ -12,42 +14,57 @@ from backslide.text.figures import Known
 _ABOUT_THE_ANSWER = ("meta", "expect", "expected", "ideal", "gold", "ground")
 
 
-def given(case: Case, reply: Reply) -> list[str]:
-    """The texts that the model had before it called any tool, the likeliest sources first."""
-    texts = [case.user]
-    for text in (case.query, *(f"[{p.id}] {p.text}" if p.id else p.text for p in case.context)):
-        if text not in case.user:
-            texts.append(text)
-    texts += [case.system, *(message.content for message in case.messages)]
-    texts += [dump_json([t.name, t.description, t.parameters]) for t in case.tools or ()]
-    if case.variables and (case.recorded or _is_from_python(reply)):
-        variables = case.variables.items()
-        inputs = {key: v for key, v in variables if key.partition("_")[0] not in _ABOUT_THE_ANSWER}
-        texts += [dump_json(inputs)] if inputs else []
-    return [text for text in texts if text]
+@dataclass
+class Given:
+    """Gathered only when a reply turns out to hold a figure."""
 
+    case: Case
+    reply: Reply
 
-def tool_results(case: Case, reply: Reply) -> list[str]:
-    """What tools gave back. A log may keep results without the calls that they answered."""
-    results = [_result(case, call) for call in reply.tool_calls]
-    if case.tool_results and case.recorded:
-        results += case.tool_results.values()
-    return results
+    @property
+    def is_recorded(self) -> bool:
+        """False for a logged reply that comes with nothing of its input."""
+        return bool(self.case.user or self.case.query or self._at_first or any(self._results))
 
+    @property
+    def texts(self) -> list[str]:
+        return self._results + self._at_first
 
-def known_at_each_call(case: Case, calls: Sequence[ToolCall], known: Known) -> Iterator[Known]:
-    """What each call could draw on. "ORD-99 not found" does not excuse the call that it answers."""
-    answered = 0
-    for index, call in enumerate(calls):
-        # A log seldom says which calls were made together, so there every earlier one counts.
-        if index and (case.recorded or call.turn > calls[index - 1].turn):
-            known = known.also(*(_result(case, earlier) for earlier in calls[answered:index]))
-            answered = index
-        yield known
+    @cached_property
+    def known(self) -> Known:
+        """What the last turn could draw on."""
+        return Known(*self.texts)
 
+    def at_each_call(self) -> Iterator[tuple[ToolCall, Known]]:
+        """What each call could draw on: "ORD-99 not found" does not excuse the call it answers."""
+        calls, answered = self.reply.tool_calls, 0
+        known = Known(*self._at_first)
+        for index, call in enumerate(calls):
+            # A log seldom says which calls were made together, so there each earlier one counts.
+            if index and (self.case.recorded or call.turn > calls[index - 1].turn):
+                known, answered = known.also(*self._results[answered:index]), index
+            yield call, known
 
-def _result(case: Case, call: ToolCall) -> str:
-    return call.result or (case.tool_results or {}).get(call.name, "")
+    @cached_property
+    def _at_first(self) -> list[str]:
+        """What the model had before it called any tool, the likeliest sources first."""
+        case = self.case
+        passages = [f"[{p.id}] {p.text}" if p.id else p.text for p in case.context]
+        texts = [case.user, case.system, *(message.content for message in case.messages)]
+        if case.recorded or _is_from_python(self.reply):
+            named = case.variables.items()
+            inputs = {k: v for k, v in named if k.partition("_")[0] not in _ABOUT_THE_ANSWER}
+            texts += [dump_json(inputs)] if inputs else []
+        texts += [text for text in (case.query, *passages) if text not in case.user]
+        texts += [dump_json([t.name, t.description, t.parameters]) for t in case.tools or ()]
+        return [text for text in texts if text]
+
+    @cached_property
+    def _results(self) -> list[str]:
+        """Each call's result, in order. A log may also keep results without their calls."""
+        canned = self.case.tool_results or {}
+        results = [call.result or canned.get(call.name, "") for call in self.reply.tool_calls]
+        return [*results, *canned.values()] if self.case.recorded else results
 
 
 def _is_from_python(reply: Reply) -> bool:

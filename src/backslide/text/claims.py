@@ -22,7 +22,7 @@ _TOKEN = re.compile(
     rf"|(?P<pause>[,;:()|?—，、；：？]|(?<=\s)[-–]++(?=\s))"
     rf"|[{UNSPACED}%$€£¥₹<>=≤≥&]"
 )
-_PAUSES = frozenset(",;:()|?—")
+_PAUSES = frozenset(",;:()|?—•")
 _SPELLINGS = str.maketrans(
     {"’": "'", "ʼ": "'", "−": "-", "、": ",", ZERO_WIDTH: None, "\xad": None}
 )
@@ -37,7 +37,13 @@ _WRITTEN_OUT = {
     "percent": "%",
 }
 _CONTRACTION = re.compile(r"(.+)(n't|'re|'ll|'ve|'m)")
+_ELISION = re.compile(r"^([cdjlmnst]|qu)'")
 _ENDINGS = {"n't": "not", "'re": "are", "'ll": "will", "'ve": "have", "'m": "am"}
+_REWRITTEN = frozenset(" ".join([*_WRITTEN_OUT.values(), *_ENDINGS.values()]).split())
+_NEW_BLOCK = re.compile(
+    r"^[ \t>]*+(?:(?P<item>[-*+•]|\d{1,3}[.)])[ \t]|(?P<line>#{1,6}[ \t].*|\|.*))", re.MULTILINE
+)
+_AROUND = 4000
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,25 +73,47 @@ def mentions(claim: str, text: str) -> Iterator[Mention]:
     """
     if not (wanted := claim_words(claim)):
         return
-    said, at = _read(text), -1
-    while (at := said.line.find(f" {wanted} ", at + 1)) >= 0:
-        first = said.index_at[at + 1]
-        last = said.index_at[at + 2 + wanted.rfind(" ")]
-        denied = is_denied(said.words, first, last + 1)
-        yield Mention(said.spans[first][0], said.spans[last][1], denied)
+    for start, end in _stretches(wanted, _visible(text)):
+        said, at = _read(text, start, end), -1
+        while (at := said.line.find(f" {wanted} ", at + 1)) >= 0:
+            first = said.index_at[at + 1]
+            last = said.index_at[at + 2 + wanted.rfind(" ")]
+            denied = is_denied(said.words, first, last + 1)
+            yield Mention(said.spans[first][0], said.spans[last][1], denied)
 
 
 @lru_cache(maxsize=4096)
 def claim_words(claim: str) -> str:
     """The words that are sought for a claim. Empty where it has none."""
-    return _read.__wrapped__(claim).line.strip(" ¶")
+    # In `List<int>`, as in the inline code that it will match, there is no HTML tag.
+    literal = claim.replace("<", "< ").strip()
+    return _read(literal, 0, len(literal)).line.strip(" ¶")
 
 
-@lru_cache(maxsize=4)
-def _read(text: str) -> _Words:
-    visible = prose(text, inline_code=True, blank=ZERO_WIDTH)
+def _visible(text: str) -> str:
+    return prose(text, inline_code=True, blank=ZERO_WIDTH)
+
+
+def _stretches(wanted: str, visible: str) -> Iterator[tuple[int, int]]:
+    """The parts of a long text that are worth reading: those around the claim's longest word."""
+    plain = [word for word in wanted.split() if word.isascii() and word.isalpha()]
+    longest = max((word for word in plain if word not in _REWRITTEN), key=len, default="")
+    if len(visible) <= _AROUND or not longest:
+        yield 0, len(visible)
+        return
+    start = end = 0
+    for found in re.finditer(f"{ZERO_WIDTH}*+".join(longest), visible, re.IGNORECASE):
+        if found.start() - _AROUND > end:
+            yield start, end
+            start = found.start() - _AROUND
+        end = min(found.end() + _AROUND, len(visible))
+    yield start, end
+
+
+@lru_cache(maxsize=8)
+def _read(text: str, start: int, end: int) -> _Words:
     words, spans, line, index_at, length = [], [], [], {}, 1
-    for word, span in _tokens(text, visible):
+    for word, span in _tokens(text, start, end):
         if word not in _PAUSES:
             index_at[length] = len(words)
             line.append(word)
@@ -95,22 +123,25 @@ def _read(text: str) -> _Words:
     return _Words(words, spans, f" {' '.join(line)} ", index_at)
 
 
-def _tokens(text: str, visible: str) -> Iterator[tuple[str, tuple[int, int]]]:
-    # Markup can hide where a sentence ends ("**No.** It is"), and only markup shows a list item.
-    ends = {end for _, end in sentences(visible.replace(ZERO_WIDTH, " "))}
-    ends.update(item.start() for item in _NEW_BLOCK.finditer(text))
-    start = 0
-    for end in sorted({*ends, len(text)}):
-        tokens = list(_TOKEN.finditer(visible, start, end))
-        for token in tokens:
+def _tokens(text: str, start: int, end: int) -> Iterator[tuple[str, tuple[int, int]]]:
+    """Words and pauses, with `¶` after each sentence and `•` before each item of a list."""
+    visible = _visible(text)
+    spaced = visible[start:end].replace(ZERO_WIDTH, " ")
+    stops = {start + stop for _, stop in sentences(spaced)}
+    items = set()
+    for block in _NEW_BLOCK.finditer(text, start, end):
+        stops.update(block.span() if block["line"] else [block.start()])
+        items.update([block.start()] if block["item"] else [])
+    for stop in sorted({*stops, end}):
+        token = None
+        if start in items and stop > start:
+            yield "•", (start, start)
+        for token in _TOKEN.finditer(visible, start, stop):
             for word in _spelled(token[0], token.lastgroup):
                 yield word, token.span()
-        if tokens:
-            yield "¶", (end, end)
-        start = end
-
-
-_NEW_BLOCK = re.compile(r"^[ \t>]*+(?:[-*+]|\d{1,3}[.)]|#{1,6})[ \t]|(?<=\n)(?=\|)", re.MULTILINE)
+        if token:
+            yield "¶", (stop, stop)
+        start = stop
 
 
 @lru_cache(maxsize=8192)
@@ -124,4 +155,4 @@ def _spelled(token: str, kind: str | None) -> list[str]:
         return [word if word in _PAUSES else "—"]
     if word not in _WRITTEN_OUT and (short := _CONTRACTION.fullmatch(word)):
         return [short[1], _ENDINGS[short[2]]]
-    return _WRITTEN_OUT.get(word, word).split()
+    return _WRITTEN_OUT.get(word, _ELISION.sub(r"\1 ", word)).split()

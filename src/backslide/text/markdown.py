@@ -29,7 +29,8 @@ _BACKTICKS = re.compile(r"`+")
 _INLINE = re.compile(
     r"""(?P<escape>\\[!-/:-@\[-`{-~])
     |(?P<code>`+)
-    |(?P<enclosing><!--|<(?i:script|style|del|s|strike)(?=[\s>])|~~(?=[^\s~]))
+    |(?P<enclosing><!--|~~(?=[^\s~])|<(?i:script|style|template|del|s|strike)(?=[\s>])
+        |<[a-z]++(?=[^<>]{0,200}(?:\shidden[\s>=]|display:\ ?none)))
     |(?P<autolink><[A-Za-z][\w+.-]{1,31}[:@][^\s<>]*+>)
     |(?P<tag></?[A-Za-z][A-Za-z0-9-]*+(?:\s[^<>]*+)?/?>)
     |(?P<entity>&\#?\w{1,31};)
@@ -52,12 +53,17 @@ def _parser(*, inline: bool) -> MarkdownIt:
 
 
 @lru_cache(maxsize=8)
+def _parsed(text: str, inline: bool) -> tuple[list[Token], dict[str, Any]]:
+    found: dict[str, Any] = {}
+    return _parser(inline=inline).parse(_BLANKED_REASONING.sub("", text), found), found
+
+
 def parse(text: str, *, inline: bool = True) -> list[Token]:
     """CommonMark with tables, as markdown-it tokens. They are shared, so do not change them.
 
     `inline=False` leaves the inside of paragraphs unparsed, which is many times faster.
     """
-    return _parser(inline=inline).parse(_BLANKED_REASONING.sub("", text))
+    return _parsed(text, inline)[0]
 
 
 def line_starts(text: str) -> list[int]:
@@ -83,8 +89,7 @@ def prose(text: str, *, inline_code: bool = False, blank: str = " ") -> str:
 
 
 def _edits(text: str, inline_code: bool) -> Iterator[_Edit]:
-    found: dict[str, Any] = {}
-    tokens = _parser(inline=False).parse(_BLANKED_REASONING.sub("", text), found)
+    tokens, found = _parsed(text, False)
     lines, done = line_starts(text), 0
     for definition in [*found.get("references", {}).values(), *found.get("duplicate_refs", ())]:
         yield lines[definition["map"][0]], lines[definition["map"][1]], ""

@@ -22,7 +22,7 @@ _IDIOMS = (
     r"not (?:only|just|merely|to worry|to mention)|no (?:matter|doubt|wonder|problem|worries)"
     r"|no (?:more|less|fewer|later|earlier) than|without (?:a )?(?:doubt|question)"
     r"|(?:do not|don['’]t|never) (?:hesitate|worry|forget)|(?:whether|like it) or not"
-    r"|no solo|nicht nur|pas seulement|non solo|não só"
+    r"|why not|no solo|nicht nur|pas seulement|non solo|não só"
 )
 _IDIOM = re.compile(rf"(?:{_IDIOMS})\b")
 _NEGATION = re.compile(
@@ -33,7 +33,9 @@ _NEGATION = re.compile(
 )
 _UNSPACED_NEGATOR = re.compile(_UNSPACED_NEGATORS)
 
-_DENIES_A_STATEMENT = _set("false untrue incorrect wrong myth misconception deny denies doubt")
+_DENIES_A_STATEMENT = re.compile(
+    r"\b(?:false|untrue|incorrect|wrong|myth|misconception|deny|denies|(?<!no )doubt)(?: to \w+)?$"
+)
 _LACKS = _set("lack lacks lacking excludes excluding except")
 _REACHES_ONE_NOUN = _set("without non sans senza ohne zonder без than of") | _LACKS
 _STARTS_A_CLAUSE = _set(
@@ -44,8 +46,11 @@ _STARTS_A_CLAUSE = _set(
 _SUBJECTS = _set("i we you he she they there")
 _TAKES_A_STATEMENT = _set(
     "that if whether think believe say claim mean means guarantee promise confirm sure true "
-    "assume suggest imply expect que dass che"
+    "assume suggest imply expect case que dass che"
 )
+_BEFORE_AN_OBJECT = _TAKES_A_STATEMENT | _set("offer give grant send issue provide to for with")
+_VERBS = _set("is are was were has have will can must does")
+_CONDITIONS = _set("if when because unless")
 _OPENS_A_STATEMENT = _set("that que dass che")
 _DETERMINERS = _set("a an the any our your its being having")
 _OR = _set("or nor")
@@ -73,26 +78,39 @@ def negations(sentence: str) -> list[tuple[int, int]]:
 
 
 def is_denied(words: Sequence[str], first: int, last: int) -> bool:
-    """Whether the words around `words[first:last]` deny it. `¶` stands between sentences."""
-    before = list(words[max(first - _WINDOW, 0) : first])
+    """Whether the words around `words[first:last]` deny it.
+
+    `¶` stands after each sentence, and `•` before each item of a list.
+    """
     after = words[last : last + _WINDOW]
-    while "¶" in before:
-        del before[: before.index("¶") + 1]
+    before = _leading_up(words[max(first - 4 * _WINDOW, 0) : first])
     denied = bool(_DENIED_AFTERWARDS.match(" ".join(after)))
-    return denied != _denied_by(before, [*words[first:last], *after], words[first])
+    return denied != _denied_by(before, words[first:last], after)
 
 
-def _denied_by(before: list[str], rest: Sequence[str], opening: str) -> bool:
+def _leading_up(words: Sequence[str]) -> list[str]:
+    """The start of a claim's sentence. An item continues what opens its list: "We do not:"."""
+    *earlier, own = " ".join(words).split("¶")
+    if not own.lstrip().startswith("•"):
+        return own.split()
+    opening = next((s.split() for s in reversed(earlier) if "•" not in s), [])
+    if opening[-1:] != [":"] or not _CONDITIONS.isdisjoint(opening):
+        opening = []
+    return opening[:-1] + own.split()[1:]
+
+
+def _denied_by(before: list[str], claim: Sequence[str], after: Sequence[str]) -> bool:
     """Walks back from a claim to the start of its clause, and on through those that govern it.
 
     Negations in one clause agree ("neither ... nor"); those of nested clauses cancel out.
     """
-    words = [*before, *rest]
+    words = [*before, *claim, *after]
     outer, denied, distance, index = False, False, 0, len(before)
-    if opening in _SUBJECTS and before and before[-1] not in _TAKES_A_STATEMENT:
-        return False
+    # A whole statement is out of the reach of "not", unless a word such as "think" takes it.
+    apart = claim[0] in _SUBJECTS or not _VERBS.isdisjoint(claim[1:])
     while (index := index - 1) >= 0 and distance <= _REACH:
         word, previous = words[index], words[index - 1] if index else ""
+        apart = apart and word not in _TAKES_A_STATEMENT
         if word == ",":
             if (aside := _aside_start(words, index)) is not None:
                 index = aside
@@ -100,14 +118,16 @@ def _denied_by(before: list[str], rest: Sequence[str], opening: str) -> bool:
                 distance = 0
             else:
                 break
-        elif word in _STARTS_A_CLAUSE or (word in _SUBJECTS and previous not in _TAKES_A_STATEMENT):
+        elif word in _STARTS_A_CLAUSE or (word in _SUBJECTS and previous not in _BEFORE_AN_OBJECT):
             break
         elif word in _OPENS_A_STATEMENT:
             outer, denied, distance = outer != denied, False, 0
-            if previous in _DENIES_A_STATEMENT:
-                outer, index = not outer, index - 1
+            governing = " ".join(words[max(index - 3, 0) : index])
+            outer = outer != bool(_DENIES_A_STATEMENT.search(governing))
         elif _negates(words, index, distance):
-            denied = True
+            denied = denied or not (
+                apart and word == "not" and distance > (words[index + 1] == "all")
+            )
         else:
             distance = 0 if word in _OR else distance + (word not in _DETERMINERS)
     return outer != denied

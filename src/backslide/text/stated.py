@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from backslide.text.content import Content, content
 from backslide.text.figures import Figure, Kind, Money, scan
-from backslide.text.figures.ids import NAMED_BY_ID, TOKEN, id_value
+from backslide.text.figures.conversions import restates
+from backslide.text.figures.ids import NAMED_BY_ID
 from backslide.text.figures.numbers import with_unit
+from backslide.text.figures.tokens import TOKEN, id_value
 from backslide.text.figures.types import Reading, word_set
 from backslide.text.figures.units import MEASURES, currency_of
 from backslide.text.markdown import line_starts, parse
@@ -20,6 +22,9 @@ from backslide.text.markdown import line_starts, parse
 _QUANTITIES = (Kind.NUMBER, Kind.PHONE, Kind.VERSION)
 _SPELLED_HINTS = ("dollar", "euro", "noon", "midnight", "clock")
 _TOP_OF_A_SCALE = re.compile(r"(?:out of(?: a possible)?|scale of \d+ to) $|\d ?/ ?$")
+_NAMES_A_SCALE = re.compile(r"-(?:point|star) scale|(?:st|nd|rd|th)[ -][Cc]entury")
+_DAYS_A_WEEK = re.compile(r" days (?:a|per|of the) week")
+_BARE_ID = re.compile(r"\d{5,8}(?<!00)")
 _DOCUMENT_WORDS = word_set("doc kb faq")
 _NOT_CODE = word_set("text txt markdown md plaintext json yaml csv")
 
@@ -67,31 +72,52 @@ def _ids_without_digits(text: str, documents: Sequence[str]) -> Iterator[tuple[i
 
 
 def _in_text(said: Content, numbers: bool) -> Iterator[Stated]:
-    text = said.text
+    text, previous = said.text, None
     code = _code_edges(text) if "```" in text or "~~~" in text else []
-    for figure in scan(text, spelled=numbers or any(hint in text for hint in _SPELLED_HINTS)):
-        if figure.kind in _QUANTITIES and not (numbers and _is_a_quantity(text, figure)):
-            continue
-        if figure.kind is Kind.TERM and (not figure.value or figure.unit):
-            continue
-        if bisect_right(code, figure.start) % 2 and figure.kind not in (Kind.ID, Kind.LINK):
-            continue
-        yield Stated(figure, with_unit(text, figure), said.span(figure.start, figure.end))
+    for found in scan(text, spelled=numbers or any(map(text.__contains__, _SPELLED_HINTS))):
+        figure: Figure | None = found
+        if bisect_right(code, found.start) % 2:
+            figure = found if _means_the_same_in_code(text, found) else None
+        elif found.kind is Kind.TERM:
+            figure = found if found.value and not found.unit else None
+        elif found.kind in _QUANTITIES and not numbers:
+            figure = _as_an_id(text, found)
+        elif found.kind in _QUANTITIES and not _is_a_quantity(text, found, previous):
+            figure = None
+        if figure:
+            yield Stated(figure, with_unit(text, figure), said.span(figure.start, figure.end))
+        previous = found
 
 
-def _is_a_quantity(text: str, figure: Figure) -> bool:
+def _as_an_id(text: str, number: Figure) -> Figure | None:
+    """`48231` is a doubtful id: it counts as one where the sources have ids as long."""
+    if number.unit in MEASURES or not _BARE_ID.fullmatch(text, number.start, number.end):
+        return None
+    return Figure(Kind.TERM, text[number.start : number.end], number.start, number.end)
+
+
+def _is_a_quantity(text: str, figure: Figure, previous: Figure | None) -> bool:
     """False for "two options", which counts what follows, and for the 5 of "4 out of 5"."""
-    if text[figure.start].isalpha() and figure.kind is Kind.NUMBER:
-        if figure.unit not in MEASURES or figure.value == 1:
-            return False
-    if figure.value == 7 and text.startswith((" days a week", " days per week"), figure.end):
+    spelled = figure.kind is Kind.NUMBER and text[figure.start].isalpha()
+    if spelled and (figure.unit not in MEASURES or figure.value == 1):
         return False
-    before = text[max(figure.start - 24, 0) : figure.start]
-    return not (figure.value in (5, 10, 100) and _TOP_OF_A_SCALE.search(before))
+    if (spelled or figure.value == 7) and _DAYS_A_WEEK.match(text, figure.end):
+        return False
+    if _NAMES_A_SCALE.match(text, figure.end) or (previous and restates(text, previous, figure)):
+        return False
+    start = max(figure.start - 24, 0)
+    return not (figure.value in (5, 10, 100) and _TOP_OF_A_SCALE.search(text, start, figure.start))
+
+
+def _means_the_same_in_code(text: str, figure: Figure) -> bool:
+    """A link or `ORD-123` does. `$1`, `a[1:30]` and the name `buffer1024` do not."""
+    written = text[figure.start : figure.end]
+    is_id = figure.kind is Kind.ID and "-" in written and not written[0].isdigit()
+    return is_id or figure.kind is Kind.LINK
 
 
 def _code_edges(text: str) -> list[int]:
-    """Where each block of program code starts and ends. `$1` and `a[1:30]` mean nothing there."""
+    """Where each block of program code starts and ends."""
     lines, edges = line_starts(text), []
     for token in parse(text, inline=False):
         language = token.info.strip().lower()

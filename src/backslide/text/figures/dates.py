@@ -1,4 +1,4 @@
-"""Dates: in digits, with a month's name in a dozen languages, and in Chinese, Japanese and Korean."""
+"""Dates: in digits, with a month's name in eleven languages, and in East Asian scripts."""
 
 from __future__ import annotations
 
@@ -37,10 +37,14 @@ _THEN_YEAR = (
 )
 _IN_DIGITS = re.compile(
     r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?!\d|\2\d{1,3}(?!\d))"
-    r"|(?P<year>\d{4})(?:[年년] ?|-(?=0[1-9](?![-\d])))(?P<month>\d\d?)[月월]?(?: ?(?P<day>\d\d?)[日号일])?"
+    r"|(?P<year>\d{4})(?:[年년] ?|-(?=0[1-9](?![-\d])))(?P<month>\d\d?)[月월]?"
+    r"(?: ?(?P<day>\d\d?)[日号일])?"
     rf"|(?P<m>\d\d?)(?:[月월] ?(?P<d>\d\d?)[日号일]|/(?P<y>{YEAR}))"
 )
+_SEPARATED = re.compile(r"\d++[-/.年년月월]")
 _SHORT = re.compile(r"(\d\d?)/(\d\d?)(?![/\d])|(\d\d)\.(\d\d)\.(?!\d)")
+_AS_A_NUMBER = re.compile(r"(\d\d?)/(\d\d?)|(?:19|20)\d{6}|(?P<unix>[12]\d{9})(?:\d{3})?")
+_DAY_OF_ITS_OWN = re.compile(r"\.? \d\d?(?:st|nd|rd|th)?(?![\w:.]| ?[ap]m| Uhr)")
 _DAY_FIRST = re.compile(
     rf"(?P<day>\d\d?)(?P<ordinal>{_ORDINAL}|\.)?(?:{_SPACE}(?:of |de |day of )?|[-/])?"
     rf"(?P<month>{LETTER}{{3,12}}+)(?:[-/]?(?P<joined>{YEAR}|\d\d\b(?!:))|{_THEN_YEAR})"
@@ -53,21 +57,29 @@ _NEXT_WORD = re.compile(rf"[ -]({LETTER}+)")
 
 
 def read_date(spot: Spot) -> Figure | None:
-    return _in_digits(spot) or _day_first(spot) or _month_first(spot)
+    found = _in_digits(spot) if _SEPARATED.match(spot.text, spot.start) else None
+    return found or _day_first(spot) or _month_first(spot)
 
 
-def date_readings(written: str) -> tuple[Reading, ...]:
-    """The dates that a number may be: `3/4`, `20260304`, or a Unix time."""
-    days = []
-    if short := _SHORT.fullmatch(written):
-        days = _either_way(None, int(short[1]), int(short[2]))
-    elif re.fullmatch(r"(?:19|20)\d{6}", written):
-        days = [Day(int(written[:4]), int(written[4:6]), int(written[6:]))]
-    elif re.fullmatch(r"[12]\d{9}(?:\d{3})?", written):
-        moment = datetime.fromtimestamp(int(written[:10]), UTC)
+def months_named(text: str) -> set[int]:
+    """The months whose names stand in a text, with or without a day."""
+    words = {word.lower() for word in re.findall(rf"{LETTER}{{4,}}|May", text)}
+    return {MONTHS[word] for word in words & MONTHS.keys()}
+
+
+def or_date(number: Figure, written: str) -> Figure:
+    """A number that may also be a date: `3/4`, `20260304`, or a Unix time."""
+    if not (found := _AS_A_NUMBER.fullmatch(written)):
+        return number
+    if found["unix"]:
+        moment = datetime.fromtimestamp(int(found["unix"]), UTC)
         day = Day(moment.year, moment.month, moment.day)
-        return Reading(Kind.DATE, day), Reading(Kind.TIME, moment.time())
-    return tuple(Reading(Kind.DATE, day) for day in days)
+        return number.also(Reading(Kind.DATE, day), Reading(Kind.TIME, moment.time()))
+    if found[1]:
+        days = _either_way(None, int(found[1]), int(found[2]))
+    else:
+        days = [Day(int(written[:4]), int(written[4:6]), int(written[6:]))]
+    return number.also(*(Reading(Kind.DATE, day) for day in days))
 
 
 def _in_digits(spot: Spot) -> Figure | None:
@@ -115,10 +127,7 @@ def _day_first(spot: Spot) -> Figure | None:
     if not found or found["month"].lower() not in MONTHS:
         return None
     # In "1. March 4" and "5 March 4", the month belongs to the number after it.
-    if re.match(
-        r"\.? \d\d?(?:st|nd|rd|th)?(?![\w:.]| ?[ap]m| Uhr)",
-        spot.text[found.end("month") : found.end("month") + 10],
-    ):
+    if _DAY_OF_ITS_OWN.match(spot.text, found.end("month")):
         return None
     if found["ordinal"] == "." and found["month"].lower() in ("may", "march", "june", "july"):
         return None

@@ -11,11 +11,12 @@ _MARKER = re.compile(
     r"|(?P<count>\d{1,3})(?P<mark>[.)]\**+(?=[ \t]+\S)|[.、)](?=[^\W\d])|:(?= )| \|)"
 )
 _LINE_OPENING = re.compile(
-    r"(?:\A|(?P<previous>\S?)[ \t]*\r?\n)[ \t>*_+•-]*(?P<heading>#+ [ *]*)?(?P<open>[(|] ?)?\Z"
+    r"(?:\A|(?P<previous>\S?)[ \t]*+\r?\n)[ \t>*_+•-]*+(?P<heading>#++ [ *]*+)?(?P<open>[(|] ?)?\Z"
 )
 _STEP = re.compile(r"\d{1,2}(?![.,:]?\d)")
 _BEFORE_A_STEP = word_set("step steps option tip method point paso étape schritt passo")
 _SECOND_ITEM = re.compile(r"(?<![\w.,])2[.)、]")
+_LONGEST_ITEM = 400
 
 
 class Numbering:
@@ -23,55 +24,39 @@ class Numbering:
 
     def __init__(self) -> None:
         self._seen = {0}
-        self._inline: tuple[int, str] | None = None
+        self._last = (0, "", 0)
+        """The last item's count, its mark and its offset."""
 
     def end_of(self, spot: Spot) -> int | None:
         """Where the numbering at this spot ends. None if these digits are not numbering."""
         text, start = spot.text, spot.start
-        if (
-            spot.word in _BEFORE_A_STEP
-            and spot.gap in (" ", " #")
-            and (step := _STEP.match(text, start))
-        ):
+        is_step = spot.word in _BEFORE_A_STEP and spot.gap in (" ", " #")
+        if is_step and (step := _STEP.match(text, start)):
             return step.end()
         if not (marker := _MARKER.match(text, start)):
             return None
-        opening = (
-            _LINE_OPENING.search(text, max(start - 24, 0), start)
-            if "\n" in spot.gap or not spot.word
-            else None
-        )
+        opening = _LINE_OPENING.search(text, max(start - 24, 0), start)
         if marker["outline"]:
-            in_outline = opening and (
-                opening["heading"] or (marker[0][-1] == "." and not opening["open"])
-            )
+            in_outline = opening and (opening["heading"] or marker[0][-1] == ".")
             return marker.end() if in_outline else None
         count, mark = int(marker["count"]), marker["mark"][0]
-        follows = count - 1 in self._seen
         if opening and (mark == " ") == ("|" in (opening["open"] or "")):
             # A wrapped line can start with the number that ends a sentence.
-            plain = mark in ".)" and not opening["open"] and count < 100
-            if not (follows or (plain and not (opening["previous"] or "").isalnum())):
+            wrapped = (opening["previous"] or "").isalnum()
+            is_item = mark in ".)" and count < 100 and not (wrapped or opening["open"])
+            if not (is_item or count - 1 in self._seen):
                 return None
             self._seen.add(count)
-        elif mark not in ".)、" or not self._continues(spot, count, mark, marker.end()):
+        elif mark not in ".)、" or not self._is_inline_item(spot, count, mark):
             return None
-        self._inline = count, mark
+        self._last = count, mark, start
         return marker.end("count")
 
-    def _continues(self, spot: Spot, count: int, mark: str, end: int) -> bool:
-        after_pause = bool(spot.gap.strip(" *")) or mark == ")"
+    def _is_inline_item(self, spot: Spot, count: int, mark: str) -> bool:
+        if mark != ")" and not spot.gap.strip(" *"):
+            return False
         if count == 1:
-            return after_pause and bool(_SECOND_ITEM.search(spot.text, end, end + 400))
-        on_its_line = (
-            "\n"
-            not in spot.text[max(spot.start - 400, 0) : spot.start].rpartition(
-                f"{count - 1}{mark}"
-            )[2]
-        )
-        return (
-            self._inline == (count - 1, mark)
-            and on_its_line
-            and (after_pause or spot.text[end : end + 2].strip().isupper())
-            and spot.word not in ("is", "of", "to")
-        )
+            return bool(_SECOND_ITEM.search(spot.text, spot.start, spot.start + _LONGEST_ITEM))
+        *last, at = self._last
+        near = spot.start - at < _LONGEST_ITEM and "\n" not in spot.text[at : spot.start]
+        return near and last == [count - 1, mark]

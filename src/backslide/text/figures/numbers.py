@@ -30,6 +30,7 @@ _NEXT_WORD = re.compile(
 )
 _SIGN_BEFORE = re.compile(rf"[{units.SIGNS}][ *-]{{0,3}}\.?$")
 _CODE_AFTER = re.compile(r" ?\(?([A-Z]{3})\b")
+_DECADES = frozenset([*range(20, 100, 10), *range(1920, 2000, 10)])
 _ORDINAL_ENDINGS = word_set("st nd rd th er e ème º ª")
 _NOT_COUNTED = word_set(
     "each plus with from when while after before including excluding total only today that which "
@@ -39,10 +40,10 @@ _KEYS_OF_COUNTS = word_set("quantity qty count stock items stars rating age page
 
 
 def read_number(spot: Spot) -> Figure | None:
-    """The number or price at this spot. None where commas divide a list of numbers."""
+    """The number or price at this spot. None for a run of numbers, such as `1,2,3` or `5'10`."""
     text, start = spot.text, spot.start
     currency, opening = _currency_before(spot)
-    if not currency and (fraction := _FRACTION.match(text, start)):
+    if (fraction := _FRACTION.match(text, start)) and (not currency or text[start] in FRACTIONS):
         return _fraction(spot, fraction)
     numeral = (_PLAIN_NUMERAL if currency in ("$", "GBP") else _NUMERAL).match(text, start)
     assert numeral
@@ -50,9 +51,8 @@ def read_number(spot: Spot) -> Figure | None:
     if spot.gap[-1:] == "." and (spot.gap[-2:-1] or "x") in f" (=-{units.SIGNS}":
         written, start = f"0.{written}", start - 1
     if not (values := _values(written)):
-        if "," in written:
-            return None
-        return Figure(Kind.VERSION, written, start, end)
+        is_version = written.replace(".", "").isdigit()
+        return Figure(Kind.VERSION, written, start, end) if is_version else None
     if currency:
         return quantity(spot, values, opening, end, currency)
     if _is_negative(text, start):
@@ -91,7 +91,11 @@ def quantity(
         return price((values[0] / 100,), "GBP" if word == "pence" else "", start, after.end())
     unit = _unit(spot, word, bool(after and not after[1]))
     readings = tuple(Reading(Kind.NUMBER, value, unit) for value in values[1:])
-    if word in ("pound", "pounds"):
+    if word == "s" and values[0] in _DECADES:
+        readings += tuple(Reading(Kind.NUMBER, values[0] % 100 + c, COUNT) for c in (0, 1900))
+    elif spot.word == "minus":
+        readings += (Reading(Kind.NUMBER, values[0].copy_negate()),)
+    elif word in ("pound", "pounds"):
         readings += (Reading(Kind.MONEY, Money(values[0], "GBP")),)
     elif spot.word in ("cents", "minor"):
         readings += (Reading(Kind.NUMBER, values[0] / 100),)

@@ -9,9 +9,9 @@ from decimal import Decimal
 
 from backslide.text.figures.dates import MONTHS
 from backslide.text.figures.numbers import quantity
-from backslide.text.figures.times import on_either_clock
+from backslide.text.figures.times import clock_figure, on_either_clock
 from backslide.text.figures.types import Day, Figure, Kind, Reading, Spot, word_set
-from backslide.text.figures.units import MEASURES, ORDINAL
+from backslide.text.figures.units import COUNT, MEASURES, ORDINAL
 
 
 def _counting(words: str, start: int = 1, step: int = 1) -> dict[str, int]:
@@ -37,6 +37,7 @@ _HINTS = (
     | {"treinta": 30, "trente": 30, "dreißig": 30}
     | {"once": 1, "single": 1, "twice": 2, "double": 2, "both": 2, "couple": 2, "pair": 2}
     | {"triple": 3, "decade": 10}
+    | _counting("twenties thirties forties fifties sixties seventies eighties nineties", 20, 10)
 )
 _AMOUNTS = {
     "half": (Reading(Kind.NUMBER, Decimal("0.5")), Reading(Kind.NUMBER, Decimal(50), "percent")),
@@ -121,8 +122,7 @@ def _number(spot: Spot, word: str, end: int) -> Figure:
     elif 1 <= number <= 12 and (clock := _HALF_OF_DAY.match(text, end)):
         either = on_either_clock(int(number))
         clocks = [c for c in either if not clock[1] or (c.hour >= 12) == (clock[1] in "pP")]
-        others = tuple(Reading(Kind.TIME, other) for other in clocks[1:])
-        return Figure(Kind.TIME, clocks[0], start, clock.end(), readings=others)
+        return clock_figure(clocks, start, clock.end())
     figure = quantity(spot, (number,), start, end)
     if number == 1 and figure.kind is Kind.NUMBER and figure.unit not in MEASURES:
         pronoun = spot.word in _BEFORE_A_PRONOUN or not figure.unit
@@ -141,7 +141,7 @@ def _ordinal(spot: Spot, value: int, end: int) -> Figure:
 
 
 def _hinted(figure: Figure) -> Figure:
-    unit = figure.unit or ("count" if figure.kind is Kind.NUMBER else "")
+    unit = figure.unit or (COUNT if figure.kind is Kind.NUMBER else "")
     return _term(figure.start, figure.end, Reading(figure.kind, figure.value, unit))
 
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from enum import StrEnum
 from typing import NamedTuple
 
-from backslide.text.words import UNSPACED
-
-LETTER = rf"[^\W\d_{UNSPACED}\uac00-\ud7af]"
-"""A letter of a script in which a word that touches a number belongs to it."""
+_LETTERS = "A-Za-zªºÀ-ÖØ-öø-ɏͰ-ԯ"
+LETTER = f"[{_LETTERS}]"
+"""A Latin, Greek or Cyrillic letter. In other scripts, words may touch a number."""
 
 
 class Kind(StrEnum):
@@ -63,8 +62,11 @@ class Figure:
     parts: tuple[Decimal, ...] = field(default=(), compare=False)
     """The numbers that it may be a list of: `1,2` is 1.2, or 1 and 2."""
 
+    def also(self, *readings: Reading) -> Figure:
+        return replace(self, readings=self.readings + readings) if readings else self
 
-_BEHIND = re.compile(rf"((?:(?!{LETTER})\D){{0,8}}+)({LETTER}{{0,24}}+)")
+
+_BEHIND = re.compile(rf"([^0-9{_LETTERS}]{{0,8}}+)({LETTER}{{0,24}}+)")
 
 
 class Spot:

@@ -1,0 +1,130 @@
+"""The comparison of figures. A source offers keys, and supports a figure that wants one of them.
+
+Keys, and not a test of each pair, keep the work linear.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable
+from datetime import time
+from decimal import Decimal
+
+from backslide.text.figures.ids import VOCABULARY
+from backslide.text.figures.links import TEMPLATE
+from backslide.text.figures.tokens import DIGITS, id_value, shape
+from backslide.text.figures.types import Day, Figure, Kind, Money
+from backslide.text.figures.units import COUNT, DURATIONS, MEASURES, ORDINAL, SHARED_SIGNS
+
+Key = tuple[Hashable, ...]
+
+ANY = "any"
+"""In place of a unit or a currency: whichever the source has."""
+WHOLE = "whole"
+"""Marks a figure as the source gives it, and not as a part of a longer one."""
+SHAPE = "shape"
+_PIECE = "piece"
+"""A day of the month or an hour. It supports "the 4th" and "from 9", but not "4 reviews"."""
+
+
+def wanted(figure: Figure) -> list[Key]:
+    keys = wants(figure.kind, figure.value, figure.unit)
+    for reading in figure.readings:
+        keys += wants(*reading)
+    return keys
+
+
+def offered(figure: Figure) -> list[Key]:
+    keys = _offers(figure.kind, figure.value, figure.unit)
+    for reading in figure.readings:
+        keys += _offers(*reading)
+    for part in figure.parts:
+        keys += _offers(Kind.NUMBER, part, "")
+    return keys
+
+
+def wants(kind: Kind, value: Hashable, unit: str = "") -> list[Key]:
+    match value:
+        case Decimal() if unit in MEASURES:
+            return [(kind, value, each) for each in (unit, "", COUNT)] + _duration(value, unit)
+        case Decimal():
+            return [(kind, value, ANY)] + [(_PIECE, value)] * (unit != COUNT)
+        case Money(amount, currency):
+            return [
+                (kind, amount, code) for code in (*SHARED_SIGNS.get(unit, [currency or ANY]), "")
+            ]
+        case str() if kind is Kind.PHONE:
+            return [(kind, value[-9:]), *wants(Kind.ID, value)]
+        case str() if kind is Kind.VERSION and value.count(".") == 1:
+            return [(kind, value), *wants(Kind.NUMBER, Decimal(value))]
+        case str() if kind in (Kind.ID, Kind.TERM):
+            if not (digits := value.replace("-", "")).isdecimal():
+                return [(Kind.ID, value)]
+            return [(Kind.ID, digits), *((Kind.NUMBER, Decimal(digits), u) for u in ("", COUNT))]
+    return [(kind, value)]
+
+
+def _offers(kind: Kind, value: Hashable, unit: str) -> list[Key]:
+    match value:
+        case Decimal():
+            own = COUNT if unit == ORDINAL else unit
+            return [(kind, value, ANY), (kind, value, own), *_duration(value, unit)]
+        case Money(amount, currency):
+            codes = (*SHARED_SIGNS.get(unit, [currency]), ANY)
+            return [(Kind.NUMBER, amount, ANY), *((kind, amount, code) for code in codes)]
+        case Day():
+            return _day_offers(value)
+        case time(hour=hour, minute=minute):
+            keys: list[Key] = [(kind, value), (kind, time(hour, minute))]
+            keys += [(kind, time(0))] * ((hour, minute) == (23, 59))
+            return keys + [(_PIECE, hour), (_PIECE, hour % 12 or 12)] * (not minute)
+        case str() if kind is Kind.LINK:
+            return _link_offers(value, unit)
+        case str() if kind is Kind.PHONE:
+            return [(kind, value[-9:]), (kind, value[-7:]), (Kind.ID, value)]
+        case str() if kind is Kind.VERSION:
+            minor = ".".join(value.split(".")[:2])
+            return [(kind, value), (kind, minor), *_offers(Kind.NUMBER, Decimal(minor), COUNT)]
+        case str() if value:
+            # The digits of a doubtful term may be a quantity that lost its space: `for10 minutes`.
+            keys = _id_offers(value, COUNT if kind is Kind.TERM and not unit else ANY)
+            return keys + [(SHAPE, shape(value))] * (unit != VOCABULARY)
+    return []
+
+
+def _duration(value: Decimal, unit: str) -> list[Key]:
+    """What `14 days` and `2 weeks` share."""
+    return [(DURATIONS[unit][0], value * DURATIONS[unit][1])] if unit in DURATIONS else []
+
+
+def _day_offers(date: Day) -> list[Key]:
+    """A date supports itself without its year or its day."""
+    year, month, day = date
+    keys: list[Key] = [(Kind.DATE, date, WHOLE), (Kind.DATE, date), (_PIECE, day)]
+    if year:
+        keys += [(Kind.DATE, Day(None, month, day)), (Kind.DATE, Day(year, month, None))]
+        keys += [(Kind.NUMBER, year, ANY)]
+    return keys
+
+
+def _id_offers(value: str, unit: str) -> list[Key]:
+    """An id supports its own digits: `order 123` for `ORD-123`."""
+    keys: list[Key] = [(Kind.ID, value)]
+    if (joined := value.replace("-", "")).isdecimal():
+        keys.append((Kind.ID, joined))
+    for digits in DIGITS.findall(value):
+        number = Decimal(digits)
+        keys += [(Kind.ID, digits), (Kind.NUMBER, number, ANY), (Kind.NUMBER, number, unit)]
+    return keys
+
+
+def _link_offers(link: str, unit: str) -> list[Key]:
+    """A link supports itself without its query or fragment, its site, and the ids within it."""
+    page = link.partition("#")[0].partition("?")[0]
+    host = page.partition("/")[0]
+    site, path = ".".join(host.split(".")[-2:]), link[len(host) :]
+    shorter = (link.partition("#")[0], page, host, site, path, page[len(host) :])
+    keys: list[Key] = [(Kind.LINK, link, WHOLE), *((Kind.LINK, each) for each in (link, *shorter))]
+    for token in re.findall(r"[\w-]+", path):
+        keys += _id_offers(id_value(token), ANY) if DIGITS.search(token) else []
+    return keys + [(TEMPLATE, link)] * (unit == TEMPLATE)
