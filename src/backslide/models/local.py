@@ -72,7 +72,7 @@ class LocalClient(Client):
                 problem = f"cannot load {self._spec.name}: {error}"
                 self._failure = EndpointError(problem, fatal=True, unavailable=True)
             else:
-                spec = replace(self._spec, base_url=f"{server.listening_address}/v1", retries=0)
+                spec = replace(self._spec, base_url=f"{server.listening_address}/v1")
                 self._running.append((server, OpenAIClient(spec, key)))
                 return self._running[-1][1]
         raise self._failure
