@@ -45,6 +45,11 @@ class Session:
         markers |= {marker.name for item in items for marker in item.iter_markers()}
         only_suites = all(OURS in item.stash for item in items)
         if problem := mistyped_mode(expression, markers, only_suites=only_suites):
+            if hasattr(config, "workerinput"):
+                # An older xdist drops a worker's usage error, and crashes on the tests it leaves.
+                items.clear()
+                report = pytest.CollectReport("-m", "failed", problem, [])
+                config.hook.pytest_collectreport(report=report)
             raise pytest.UsageError(f"-m: {problem}")
 
     @pytest.hookimpl(hookwrapper=True)
