@@ -21,9 +21,13 @@ def blame_words(blame: Blame) -> str:
 
 
 def remark_words(remark: Remark) -> str:
+    return f"{remark.check}: {reason_words(remark)}"
+
+
+def reason_words(remark: Remark) -> str:
     """A check's reason, with the reruns behind it."""
     asides = "; ".join(filter(None, [evidence_words(remark.evidence), remark.note]))
-    return f"{remark.check}: {remark.reason}" + f" ({asides})" * bool(asides)
+    return remark.reason + f" ({asides})" * bool(asides)
 
 
 def when(date: str) -> str:

@@ -11,7 +11,7 @@ from backslide.reports.markdown.quoting import cell, code, fence, prose
 from backslide.reports.plain import count, evidence_words
 from backslide.reports.terminal.blame import edit_kind
 from backslide.reports.view import Bug, Group, Row, View
-from backslide.reports.wording import blame_words, clipped, remark_words
+from backslide.reports.wording import blame_words, clipped, reason_words, remark_words
 
 LIMIT = 60_000
 """Bytes. A comment holds 65,536 characters; the rest is for what a workflow puts around this."""
@@ -160,17 +160,18 @@ def _rows(group: Group, rows: Sequence[Row]) -> Iterator[str]:
     kinds: Counter[tuple[str, ...]] = Counter()
     brief: list[str] = []
     for index, row in enumerate(rows):
-        reasons = [f"no reply: {row.error}"] if row.error else map(remark_words, row.remarks)
-        line = f"{code(row.case)} {prose('; '.join(reasons), 500)}".rstrip()
+        reasons = [f"no reply: {row.error}"] if row.error else [*map(remark_words, row.remarks)]
         kinds[kind := tuple(remark.check for remark in row.remarks)] += 1
         if (
             group in (*_GATING, Group.FLAGS)
             and kinds[kind] <= _OF_A_KIND
             and index - len(brief) < _IN_FULL
         ):
-            yield f"{line}  \nQuery: {code(row.query, 200)}\n\n{_replies(row)}"
+            lines = (f"- {code(r.check)} {prose(reason_words(r))}" for r in row.remarks)
+            title = f"{code(row.case)} · {code(row.query, 200)}"
+            yield "\n\n".join([title, "\n".join(lines), _replies(row)])
         else:
-            brief.append(f"- {line}")
+            brief.append(f"- {code(row.case)} {prose('; '.join(reasons), 500)}".rstrip())
     yield from brief
 
 

@@ -104,6 +104,7 @@ function marked(text, findings, changes, tag) {
 }
 
 function remarkLine(remark) {
+  const [reason, ...detail] = remark.reason.split("\n");
   const facts = [
     remark.word === "error" ? "could not decide" : `${remark.mode}, ${remark.severity}`,
     remark.similarity !== undefined && `similarity ${remark.similarity.toFixed(2)}`,
@@ -116,9 +117,10 @@ function remarkLine(remark) {
       "p",
       "",
       element("code", "", remark.check),
-      ` ${remark.reason} `,
+      ` ${reason} `,
       element("span", "quiet", facts.filter(Boolean).join(" · ")),
     ),
+    detail.length && element("div", "text", detail.join("\n")),
     remark.note && element("p", "quiet", remark.note),
     remark.evidence && reruns(remark.evidence),
   );
