@@ -34,6 +34,8 @@ SUPPORTED = r"""
     $1,250.00 => That is $1250, USD 1,250, 1250 dollars, US$1,250.0, **$**1,250 or \$1,250.
     €1,250.50 => 1.250,50 €, 1 250,50 EUR, EUR 1250.5, 1250,50€, €1.250,50
     €1,250 => 1.250 €, 1.250,- €, 1 250 euros
+    12,99 € => 12€99, or 12 euros and 99 cents
+    Shipping is free => $0
     CHF 1'250.00 => 1250 Franken
     ₹1,25,000 => Rs. 125000, INR 125,000 or 1.25 lakh rupees
     ¥12000 => 12,000円, 1.2万円, ￥１２，０００
@@ -113,6 +115,12 @@ INVENTED = r"""
     Hello => Tracking: 1Z999AA10123456784 => 1Z999AA10123456784
     Hello => It is 9400111899223344556677. => 9400111899223344556677
     Hello => Use X7K9P2 to check in. => X7K9P2
+    Hello => Your order is 88231. => 88231
+    Hello => Your order, 88231, is late. => 88231
+    order 48213 => We refunded 48231 today. => 48231
+    Hello => El número de pedido es 812. => 812
+    Hello => It comes 13/03. => 13/03
+    $45 million => $45 => $45
     Hello => Use SAVE20. => SAVE20
     Hello => Try SKU-RED-XL. => SKU-RED-XL
     Hello => Try the TS-100-BLU. => TS-100-BLU
@@ -202,6 +210,7 @@ INVENTED_NUMBERS = """
     30 => 130 => 130
     30 => -30 => -30
     -30 => 30 => 30
+    "-30" => 30 => 30
     130 and 30.5 => 30 => 30
     30 => 逾時為30秒。重試99次。 => 99
     1,250 => 250 => 250

@@ -29,7 +29,7 @@ _DOCUMENT_WORDS = word_set("doc kb faq")
 _NOT_CODE = word_set("text txt markdown md plaintext json yaml csv")
 
 _FIELD = re.compile(
-    r'"(?P<text>(?:[^"\\]++|\\.)*+)"(?P<key>\s*:)?|(?P<number>-?\d++(?:\.\d++)?(?:[eE][-+]?\d{1,2}\b)?)'
+    r'"(?P<text>(?:[^"\\]++|\\.)*+)"(?P<key>\s*:)?|(?P<number>-?\d++(?:\.\d++)?(?:[eE][-+]?\d{1,3}\b)?)'
 )
 _CURRENCY_FIELD = re.compile(r'"currency(?:_code)?"\s*:\s*"([A-Za-z]{3})"')
 _PRICE_KEYS = word_set("price amount cost fee subtotal")

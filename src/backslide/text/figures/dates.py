@@ -109,17 +109,16 @@ def _is_short_date(spot: Spot, found: re.Match[str]) -> bool:
 
 
 def _without_year(spot: Spot) -> Figure | None:
+    """`03/13` and `on 3/4` are dates; `3/4` alone, `on 1/2 of them` and `by 1/2 cup` are not."""
     if not (found := _SHORT.match(spot.text, spot.start)):
         return None
     if found[3]:
-        days = (
-            [Day(None, int(found[4]), int(found[3]))] if spot.word in ("am", "bis", "vom") else []
-        )
-    elif spot.word in _BEFORE_A_DATE and found[0] != "24/7" and not _measures(spot, found.end()):
-        days = _either_way(None, int(found[1]), int(found[2]))
-    else:
-        return None
-    return _figure(days, *found.span())
+        is_date = spot.word in ("am", "bis", "vom")
+        return _figure([Day(None, int(found[4]), int(found[3]))] * is_date, *found.span())
+    padded = len(found[0]) == 5 and "0" in (found[1][0], found[2][0])
+    is_a_share = spot.text.startswith(" of ", found.end()) or _measures(spot, found.end())
+    is_date = padded or (spot.word in _BEFORE_A_DATE and found[0] != "24/7" and not is_a_share)
+    return _figure(_either_way(None, int(found[1]), int(found[2])) * is_date, *found.span())
 
 
 def _day_first(spot: Spot) -> Figure | None:

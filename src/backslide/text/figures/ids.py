@@ -36,8 +36,10 @@ _PHONE = re.compile(
     r"|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[.-]\d{4}|\d{3}-\d\d-\d{4}"
     r"|[2-9]\d\d-(?!\d\d00)\d{4}|1-8\d\d-[-\dA-Z]{7,9})(?![-\d])"
 )
+_LONG_NUMBER = re.compile(r"\d{5}(?<!00)")
 _GOES_ON = re.compile(r"[.,:]\d|%")
 _NEXT_WORD = re.compile(rf"[ -]({LETTER}++)")
+_YEAR_OR_ROUND = re.compile(r"(?:19|20)\d\d|\d000")
 _THINGS = re.compile(r"[a-z]{2,}[^su]s|more|of|or")
 
 
@@ -78,20 +80,26 @@ def _label(spot: Spot) -> str:
     word, gap = spot.word, spot.gap
     if not gap.isascii() and _UNSPACED_LABEL.search(gap):
         return "id"
-    if gap.strip(_AFTER_A_LABEL + "." * (word in ("no", "nr", "ref", "n"))):
+    in_apposition = gap == ", " and _LONG_NUMBER.match(spot.text, spot.start)
+    if gap.strip(_AFTER_A_LABEL + "." * (word in ("no", "nr", "ref", "n"))) and not in_apposition:
         return ""
     if word in _LINKING_WORDS:
         subject = spot.earlier()
         if subject.word in _NUMBER_WORDS or subject.word.endswith(("sku", "ference", "nummer")):
             return _label(subject)
-        return (
-            subject.word if subject.word in NAMED_BY_ID and subject.earlier().word == "de" else ""
-        )
+        return subject.word if subject.word in NAMED_BY_ID and _names_its_number(subject) else ""
     if word in _NUMBER_WORDS:
         noun = spot.earlier().word
         return noun if noun in NAMED_BY_ID else "id" if word in ("id", "ids") else ""
     is_key = ":" in gap and spot.text.endswith(("Id", "ID", "Number"), 0, spot.start - len(gap))
     return word if word in NAMED_BY_ID or word.endswith("nummer") or is_key else ""
+
+
+def _names_its_number(noun: Spot) -> bool:
+    """True for "número de pedido es 12" and "your order is 88231", but not "your order is 12"."""
+    return noun.earlier().word == "de" or bool(
+        _LONG_NUMBER.search(noun.text, noun.start, noun.start + 16)
+    )
 
 
 def _can_be_an_id(spot: Spot, token: re.Match[str], named: str) -> bool:
@@ -101,13 +109,18 @@ def _can_be_an_id(spot: Spot, token: re.Match[str], named: str) -> bool:
     if _GOES_ON.match(spot.text, token.end()):
         return False
     if not named:
-        return digits >= 3 and not is_measure(written)
+        is_colour = spot.word.startswith("colo") or written in ("000", "000000", "333", "333333")
+        return digits >= 3 and not (is_measure(written) or is_colour)
     if "#" in spot.gap or spot.word in _NUMBER_WORDS or spot.word in _LINKING_WORDS:
-        return digits >= 2 or named in ("order", "sku", "ticket", "invoice")
+        return digits >= 3 or named not in _ALSO_COUNTED
     after = _NEXT_WORD.match(spot.text, token.end())
     word = after[1] if after else ""
     if word in UNITS or (written.endswith("0") and _THINGS.fullmatch(word) and digits < 5):
         return False
     if named in _ALSO_COUNTED:
-        return digits >= 4 and not re.fullmatch(r"(?:19|20)\d\d", written)
-    return named == "sku" or digits >= (4 if is_measure(written) else 3)
+        return digits >= 4 and not _YEAR_OR_ROUND.fullmatch(written)
+    return (
+        named == "sku"
+        or (digits == 2 and word in ("is", "was", "has"))
+        or digits >= (4 if is_measure(written) else 3)
+    )

@@ -18,7 +18,7 @@ from backslide.text.figures.units import SCALES, SHARED_SIGNS, currencies_named
 
 _QUOTABLE = (Kind.ID, Kind.DATE, Kind.MONEY, Kind.LINK)
 _SHORT = 8000
-_ENDS_A_FIGURE = re.compile(rf'[\])]*[.,;:?!]?(?:"|$|\s(?!\d|[A-Z]{{3}}|{"|".join(SCALES)}))')
+_ENDS_A_FIGURE = re.compile(rf'[\])]*[.,;:?!]?(?:"|$|\s(?!\d|[A-Z]{{3}}|(?i:{"|".join(SCALES)})))')
 _BETWEEN_NAMES = re.compile(r"_|(?<=[a-z]{3})-(?=[A-Z])")
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\[nrt/"])+')
 
@@ -58,7 +58,7 @@ class Known:
 
     def quotes(self, figure: Figure, written: str) -> bool:
         """Whether a short source has these very characters, which spares reading its figures."""
-        quotable = figure.kind in _QUOTABLE and len(written) >= 5
+        quotable = figure.kind in _QUOTABLE and (len(written) >= 5 or not written[0].isdigit())
         return quotable and any(source.quotes(written) for source in self._sources)
 
     def has_ids_like(self, figure: Figure) -> bool:

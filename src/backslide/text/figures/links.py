@@ -68,6 +68,8 @@ def _figure(text: str, found: re.Match[str]) -> Figure | None:
         certain = True
     elif _WITH_A_PATH.search(found["host"]):
         certain = len(found["path"] or "") > 1
+    elif found["path"]:
+        certain = False
     else:
         return None
     if not value:
@@ -87,4 +89,4 @@ def _trimmed(written: str) -> str:
         if depth < 0:
             written = written[: bracket.start()]
             break
-    return written.rstrip(".,;:!?'_~\\(")
+    return written.rstrip(".,;:!?'_~\\(").removesuffix("'s")

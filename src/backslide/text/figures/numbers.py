@@ -13,7 +13,7 @@ from backslide.text.figures.units import COUNT, ORDINAL
 
 FRACTIONS = "¼½¾⅓⅔⅛⅜⅝⅞"
 
-_UNSPACED_NUMERAL = r"\d++(?:[.,'’_]\d++){0,12}+(?:[eE][-+]?\d{1,2}(?!\w))?"
+_UNSPACED_NUMERAL = r"\d++(?:[.,'’_]\d++){0,12}+(?:[eE][-+]?\d{1,3}(?!\w))?"
 _PLAIN_NUMERAL = re.compile(_UNSPACED_NUMERAL)
 _NUMERAL = re.compile(rf"[1-9]\d{{0,2}}(?: \d{{3}}(?!\d)){{1,4}}(?:[.,]\d++)?|{_UNSPACED_NUMERAL}")
 _FRACTION = re.compile(
@@ -29,6 +29,7 @@ _NEXT_WORD = re.compile(
     rf"({units.UNSPACED_WORDS}|per cent\b|{LETTER}{{1,20}}+|[%°℃℉¢{units.SIGNS}])"
 )
 _SIGN_BEFORE = re.compile(rf"[{units.SIGNS}][ *-]{{0,3}}\.?$")
+_AND_CENTS = re.compile(r"(?<=€)(\d\d)\b| and (\d\d?) cents")
 _CODE_AFTER = re.compile(r" ?\(?([A-Z]{3})\b")
 _DECADES = frozenset([*range(20, 100, 10), *range(1920, 2000, 10)])
 _ORDINAL_ENDINGS = word_set("st nd rd th er e ème º ª")
@@ -36,7 +37,10 @@ _NOT_COUNTED = word_set(
     "each plus with from when while after before including excluding total only today that which "
     "until instead monthly yearly annually because will would then this more less pour para"
 )
-_KEYS_OF_COUNTS = word_set("quantity qty count stock items stars rating age page passage zip")
+_KEYS_OF_COUNTS = word_set(
+    "quantity qty count stock items stars rating age page passage zip room route section chapter "
+    "version size line windows"
+)
 
 
 def read_number(spot: Spot) -> Figure | None:
@@ -45,7 +49,8 @@ def read_number(spot: Spot) -> Figure | None:
     currency, opening = _currency_before(spot)
     if (fraction := _FRACTION.match(text, start)) and (not currency or text[start] in FRACTIONS):
         return _fraction(spot, fraction)
-    numeral = (_PLAIN_NUMERAL if currency in ("$", "GBP") else _NUMERAL).match(text, start)
+    unspaced = currency in ("$", "GBP") and not spot.gap.endswith(" ")  # "$5 100 times"
+    numeral = (_PLAIN_NUMERAL if unspaced else _NUMERAL).match(text, start)
     assert numeral
     written, end = numeral[0], numeral.end()
     if spot.gap[-1:] == "." and (spot.gap[-2:-1] or "x") in f" (=-{units.SIGNS}":
@@ -86,6 +91,10 @@ def quantity(
             currency = code[1]
         return price(values, currency, start, end)
     if after and (currency := units.currency_of(after[2])) and not _opens_a_price(text, after):
+        if cents := _AND_CENTS.match(text, after.end()):
+            return price(
+                (values[0] + Decimal(cents[1] or cents[2]) / 100,), currency, start, cents.end()
+            )
         return price(values, currency, start, after.end())
     if after and word in units.CENTS:
         return price((values[0] / 100,), "GBP" if word == "pence" else "", start, after.end())
@@ -188,7 +197,7 @@ def _is_negative(text: str, start: int) -> bool:
     if text[start - 1 : start] != "-":
         return False
     before = text[max(start - 3, 0) : start - 1]
-    joins = re.search(rf"(?:{LETTER}|[\d)\]%°\"'+-]|\d )$", before)
+    joins = re.search(rf"(?:{LETTER}|[\d)\]%°+-]|\d[ \"'])$", before)
     return not joins
 
 

@@ -10,7 +10,7 @@ from decimal import Decimal
 from backslide.text.figures.dates import MONTHS
 from backslide.text.figures.numbers import quantity
 from backslide.text.figures.times import clock_figure, on_either_clock
-from backslide.text.figures.types import Day, Figure, Kind, Reading, Spot, word_set
+from backslide.text.figures.types import Day, Figure, Kind, Money, Reading, Spot, word_set
 from backslide.text.figures.units import COUNT, MEASURES, ORDINAL
 
 
@@ -45,6 +45,7 @@ _AMOUNTS = {
         Reading(Kind.NUMBER, Decimal("0.25")),
         Reading(Kind.NUMBER, Decimal(25), "percent"),
     ),
+    "free": (Reading(Kind.MONEY, Money(Decimal(0), "")),),
     "fortnight": (Reading(Kind.NUMBER, Decimal(2), "week"),),
     "half an hour": (Reading(Kind.NUMBER, Decimal(30), "minute"),),
     "an hour": (Reading(Kind.NUMBER, Decimal(1), "hour"),),

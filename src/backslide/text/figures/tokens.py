@@ -13,13 +13,14 @@ LONGEST = 128
 
 _ID_PREFIXES = word_set("ord order sku doc kb faq inv invoice tkt ticket ref rma po txn")
 _VOCABULARY = re.compile(
-    r"(?:iso|iec|ieee|ansi|nist|fips|ecma|rfc|pep|windows|gpt|llama|claude|gemini)(?![a-z]).*"
+    r"(?:iso|iec|ieee|ansi|nist|fips|ecma|rfc|pep|pkcs|secp|windows|gpt|llama|claude|gemini)(?![a-z]).*"
     r"|(?:sha|aes|rsa|hmac|ecdsa|ddr\d|fy|q[1-4](?=\D)|h[12](?=\D))"
     r"(?:[-_]?(?:[a-z]++|\d{1,4}+(?!\d)))*+"
     r"|(?:utf|ucs|latin|md|crc|soc|pci|tls|ssl|https?|ipv?|oauth|saml|wpa|usb|hdmi|ddr|pcie|cat|rj"
     r"|wi-?fi|win|base|bf|fp|arm|amd|html|css|python|mp|hdr|covid|sars|hiv|hpv|omega|pm|spf|upf"
     r"|argon|pbkdf|log|ps|u?int|float)(?:[-_]?(?:[a-z]++|\d\d?+(?!\d)))*+"
-    r"|[hx]\.?26\d|x86[-_]64|rs-?(?:232|485)|ed25519|cp-?125\d|(?:es|cr)20\d\d|[a-z]1\d[a-z]|[a-z]\d"
+    r"|[hx]\.?26\d|x86[-_]64|rs-?(?:232|485)|[ehr]s(?:256|384|512)|ed25519|http-?[1-5]\d\d"
+    r"|cp-?125\d|(?:es|cr)20\d\d|[a-z]1\d[a-z]|[a-z]\d"
 )
 _FORMULA = re.compile(r"(?=.*H)(?:(?:Na|Cl|Ca|Fe|[CHNOS])(?:[1-9]\d?)?)++")
 _UNIT = r"(?:[a-z]++|[KMGT](?i:b|hz)|[kmM]?(?:Ah|Wh|[AKVW])|[AP]M|[FC])"
@@ -60,7 +61,7 @@ def kind_of_name(written: str) -> Kind | None:
     if len(runs) >= 2 and len(written) >= 6 and (capitals or digits >= 4):
         return Kind.ID
     if capitals and len(letters) >= 2:
-        enough = 2 if joined or len(letters) >= 4 else 3
+        enough = 3 - joined - (len(letters) >= 4)
         return Kind.ID if digits >= enough else Kind.TERM
     return Kind.ID if digits >= 3 and joined else Kind.TERM
 
