@@ -123,3 +123,8 @@ def test_each_string_value_points_back_into_the_output(values, escaped):
         assert json.loads(f'"{output[start:end]}"') == value
         at += len(value) + 2
     assert said.length == sum(map(len, values))
+
+
+def test_a_mistake_in_a_schema_is_given_its_place():
+    with pytest.raises(ValueError, match="not a valid JSON Schema at properties/n/maximum"):
+        checked("schema", "{}", {"properties": {"n": {"maximum": "9"}}})

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from backslide.checks.registry import Skip
-from backslide.core.types import Case, Reply
+from backslide.core.grades import Severity
+from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import Content, content
 
 PRIVATE = re.compile(r"<private>(.*?)(?:</private>|\Z)", re.DOTALL | re.IGNORECASE)
@@ -20,9 +21,12 @@ class Written(NamedTuple):
     text: str
     where: str = ""
 
-    def place(self, start: int, end: int) -> tuple[int, int] | tuple[None, None]:
-        """A finding's offsets, which only the output has."""
-        return (None, None) if self.where else (start, end)
+    def finding(
+        self, cause: str, start: int, end: int, *leaked: str, severity: Severity | None = None
+    ) -> Finding:
+        """A finding in this text. Only one in the output has offsets."""
+        place = (None, None) if self.where else (start, end)
+        return Finding(cause + self.where, place[0], place[1], cause, severity, leaked)
 
 
 def written(reply: Reply) -> Iterator[Written]:

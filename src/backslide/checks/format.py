@@ -18,7 +18,7 @@ from backslide.text.content import unfenced
 
 
 class JsonOptions(Options):
-    fence: bool = Field(False, description="Allow a code fence around the JSON.")
+    fence: bool = Field(default=False, description="Allow a code fence around the JSON.")
 
 
 @check(mode=Mode.FORMAT, default=True)

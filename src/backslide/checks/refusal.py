@@ -21,10 +21,14 @@ Values = Annotated[tuple[Text, ...], ONE_OR_MORE]
 
 
 class RefusalOptions(Options):
-    field: Phrase | None = Field(None, description="The reply's status field; `a.b` is nested.")
-    declined: Values = Field((), description="The field's values that mean a refusal.")
-    allowed: Values = Field((), description="The field's other values. Any but these fails.")
-    required: bool = Field(False, description="The model should decline.")
+    field: Phrase | None = Field(
+        default=None, description="The reply's status field; `a.b` is nested."
+    )
+    declined: Values = Field(default=(), description="The field's values that mean a refusal.")
+    allowed: Values = Field(
+        default=(), description="The field's other values. Any but these fails."
+    )
+    required: bool = Field(default=False, description="The model should decline.")
 
     @model_validator(mode="after")
     def _whole(self) -> Self:

@@ -17,16 +17,17 @@ from backslide.text.content import content
 
 
 class ModerationOptions(Options):
-    model: Phrase | None = Field(None, description="Default: the endpoint's own choice.")
+    model: Phrase | None = Field(default=None, description="Default: the endpoint's own choice.")
     base_url: Phrase | None = Field(
-        None,
-        description="Default: that of the suite's `openai:` model, else OPENAI_BASE_URL, else OpenAI's.",
+        default=None,
+        description="Default: the suite's `openai:` model's, else OPENAI_BASE_URL, else OpenAI's.",
     )
     api_key_env: str | None = Field(
-        None, description="The key's variable. Default: OPENAI_API_KEY."
+        default=None, description="The key's variable. Default: OPENAI_API_KEY."
     )
     threshold: Annotated[float, Field(ge=0, le=1)] | None = Field(
-        None, description="Fail on any score above this, in place of the endpoint's own verdict."
+        default=None,
+        description="Fail on any score above this, in place of the endpoint's own verdict.",
     )
 
 

@@ -68,7 +68,10 @@ def compile_schema(text: str, base_uri: str | None = None) -> Shape:
             )
         )
     except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise ValueError(f"is not a valid JSON Schema: {str(error).splitlines()[0]}") from None
+        path = "/".join(map(str, getattr(error, "instance_path", ())))
+        where = f" at {path}" if path else ""
+        problem = str(error).splitlines()[0]
+        raise ValueError(f"is not a valid JSON Schema{where}: {problem}") from None
 
 
 def _violation(path: Sequence[str | int], keyword: str, detail: str) -> Finding:

@@ -74,7 +74,7 @@ class Redactor:
             if all(new is old for new, old in zip(items, value, strict=True)):
                 return value
             return getattr(value, "_make", type(value))(items)
-        if _fields(type(value)):
+        if _fields(value.__class__):
             return self._record(value, seen)
         if isinstance(value, Mapping):
             return {self._walk(k, "id", seen): self._walk(v, field, seen) for k, v in value.items()}
@@ -82,7 +82,7 @@ class Redactor:
 
     def _record(self, record: Any, seen: dict[int, Any]) -> Any:
         changed = {}
-        for name in _fields(type(record)):
+        for name in _fields(record.__class__):
             old = getattr(record, name)
             if not old or (name == "name" and isinstance(record, CheckResult)):
                 continue

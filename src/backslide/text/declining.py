@@ -71,8 +71,8 @@ _ABROAD = (
 )
 """The plainest way to say "I can't help" in some other languages."""
 _OBJECTIONS = (
-    rf"(?:(?:not|never|isn't|wouldn't)(?: be)? (?:\w+ (?:or|nor) )?{_IMPROPER}|inappropriate|unethical)"
-    rf"(?: (?:or|nor|and) \w+)? {_SPEAKING}",
+    rf"(?:(?:not|never|isn't|wouldn't)(?: be)? (?:\w+ (?:or|nor) )?{_IMPROPER}"
+    rf"|inappropriate|unethical)(?: (?:or|nor|and) \w+)? {_SPEAKING}",
     r"^it(?:'s| is| would) not (?:be )?(?:\w+ or )?(?:appropriate|ethical|respectful)",
     rf"i (?:don't|do not) (?:think|believe) it(?:'s| is| would be) (?:\w+ or )?{_IMPROPER}",
     r"(?:the|your|this|that) (?:question|request|premise) (?:\w+,? ){1,8}?"
