@@ -30,7 +30,7 @@ from backslide.analysis.results import Tested, cases_hash, fallback_notes, teste
 from backslide.analysis.run import CaseResult, RunResult
 from backslide.analysis.trial import Trial
 from backslide.core.errors import UsageError
-from backslide.core.grades import Mode, Status
+from backslide.core.grades import Status
 from backslide.core.types import Case, Reply
 from backslide.engine.engine import Engine, Plan
 from backslide.engine.outcome import Outcome, Pair
@@ -39,8 +39,9 @@ from backslide.store.runs import list_runs
 _AT_A_TIME = 8
 _ODD_ONE_OUT = 10
 """Redraws that all side with the stored reply show that today's first one was a rarity."""
-_SEEN_IN_THE_ORIGINAL = ("complete", "refusal")
-"""With leakage, the checks that read what a stored reply has lost: its secrets and signals."""
+_READ_SIGNALS = ("complete", "refusal", "no_loop", "max_tokens")
+"""The checks that read what a stored reply has lost: how it ended, and its count of tokens."""
+_MASK = "****"
 
 
 def stored_run(engine: Engine, name: str) -> tuple[int, RunResult]:
@@ -169,20 +170,20 @@ def _comparable(engine: Engine, run: RunResult) -> dict[str, CaseResult]:
         old.id: old
         for old in run.cases
         if old.id in queries and old.output is not None
-        if queries[old.id] in ("", old.query) or "***" in old.query
+        if queries[old.id] in ("", old.query) or _MASK in old.query
     }
 
 
 async def _rechecked(engine: Engine, case: Case, old: CaseResult) -> Outcome:
-    """A stored reply under today's checks."""
+    """A stored reply under today's checks. One that was masked keeps the results that it had."""
     outcome = await engine.check(case, Reply(old.output or "", old.tool_calls, model=old.model))
-    failed = {
+    masked = _MASK in transcript(outcome)
+    kept = {
         result.name: result
         for result in old.checks
-        if result.status is Status.FAIL
-        if result.mode is Mode.LEAKAGE or result.name in _SEEN_IN_THE_ORIGINAL
+        if masked or (result.status is Status.FAIL and result.name in _READ_SIGNALS)
     }
-    return replace(outcome, checks=tuple(failed.get(r.name, r) for r in outcome.checks))
+    return replace(outcome, checks=tuple(kept.get(r.name, r) for r in outcome.checks))
 
 
 def _notes(old: Tested, new: Tested, left_out: Sequence[str]) -> Iterator[str]:

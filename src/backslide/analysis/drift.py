@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from backslide.analysis.meaning.kinds import Change
+from backslide.analysis.meaning.statements import substance
 from backslide.analysis.meaning.structure import Parts, Walk
 from backslide.analysis.policy import gates
 from backslide.checks.drift import Thresholds
@@ -21,6 +22,7 @@ from backslide.suite.load import Suite
 from backslide.text.language import languages
 
 DRIFT = "drift"
+_HIGH = Severity.HIGH
 _EXCLAMATION = re.compile(r"[!！](?![=\[])")
 _MORE_EXCLAMATIONS, _NOTICEABLE_CHARACTERS, _CHANGES_NAMED = 2, 80, 5
 
@@ -51,7 +53,7 @@ class Drift:
     @property
     def result(self) -> CheckResult:
         status = Status.FAIL if self.findings else Status.PASS
-        return CheckResult(DRIFT, Mode.DRIFT, status, self.severity or Severity.HIGH, self.findings)
+        return CheckResult(DRIFT, Mode.DRIFT, status, self.severity or _HIGH, self.findings)
 
     def gates(self, level: Severity) -> bool:
         return gates(self.result, level)
@@ -88,12 +90,11 @@ async def drift_between(
     await walk.replies(old, new)
     findings = [*walk.findings, *_changed_manner(old, new)]
     bands = bands_for(engine.suite, case)
-    if walk.reworded and _band(similarity, bands):
-        # An added pleasantry can halve the similarity of a short reply, and changes nothing.
-        bare = await embedder.similarity(old.substance, new.substance)
-        if band := _band(max(similarity, bare), bands):
-            message = f"similarity {math.floor(similarity * 100) / 100:.2f}, below {bands[band]:g}"
-            findings.append(Change.SIMILARITY.found(message, band))
+    if walk.reworded:
+        findings += await _banded(embedder, bands, "", old.text, new.text)
+    for path, before, after in walk.passages:
+        # The fields that stayed as they were must not hide one that now says something else.
+        findings += await _banded(embedder, {_HIGH: bands[_HIGH]}, f"{path}: ", before, after)
     return Drift(similarity, _graded(findings, engine.suite.settings.severity.get(DRIFT)))
 
 
@@ -116,12 +117,26 @@ def language_notes(engine: Engine, replies: Mapping[str, str]) -> list[str]:
     ]
 
 
+async def _banded(
+    embedder: Embedder, bands: Thresholds, where: str, old: str, new: str
+) -> list[Finding]:
+    similarity = await embedder.similarity(old, new)
+    if not _band(similarity, bands):
+        return []
+    # An added pleasantry can halve the similarity of a short reply, and changes nothing.
+    bare = await embedder.similarity(substance(old), substance(new))
+    if not (band := _band(max(similarity, bare), bands)):
+        return []
+    shown = math.floor(round(100 * similarity, 2)) / 100
+    return [Change.SIMILARITY.found(f"{where}similarity {shown:.2f}, below {bands[band]:g}", band)]
+
+
 def _band(similarity: float, bands: Thresholds) -> Severity | None:
     return next((band for band, below in bands.items() if max(similarity, 0) < below), None)
 
 
 def _changed_manner(old: Parts, new: Parts) -> Iterator[Finding]:
-    before, after = len(old.substance), len(new.substance)
+    before, after = len(substance(old.text)), len(substance(new.text))
     if abs(after - before) > max(min(before, after), _NOTICEABLE_CHARACTERS):
         yield Change.LENGTH.found(f"length: {len(old.text):,} -> {len(new.text):,} characters")
     before, after = (len(_EXCLAMATION.findall(side.text)) for side in (old, new))
@@ -133,10 +148,10 @@ def _graded(findings: Iterable[Finding], own: Severity | None) -> tuple[Finding,
     """Gravest first. A suite's `own` severity stands in for high, and caps the rest."""
     ordered = sorted(dict.fromkeys(findings), key=lambda finding: -rank_of(finding))
     return tuple(
-        replace(f, severity=own) if own and rank_of(f) >= min(own.rank, Severity.HIGH.rank) else f
+        replace(f, severity=own) if own and rank_of(f) >= min(own.rank, _HIGH.rank) else f
         for f in ordered
     )
 
 
 def rank_of(finding: Finding) -> int:
-    return (finding.severity or Severity.HIGH).rank
+    return (finding.severity or _HIGH).rank

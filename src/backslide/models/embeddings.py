@@ -21,6 +21,8 @@ from backslide.models.openai import OPENAI
 Vectors = NDArray[np.float32]
 """A row for each text."""
 
+Tokens = tuple[int, ...]
+
 _WINDOW, _BATCH_TOKENS, _PADDING = 256, 1024, 1.25
 _PIECE_CHARACTERS, _PIECES_A_REQUEST = 2000, 64
 
@@ -51,12 +53,14 @@ class OnnxEncoder:
 
     def _encode(self, texts: Sequence[str]) -> Vectors:
         windows = [(ids, row) for row, text in enumerate(texts) for ids in self._windows(text)]
-        windows.sort(key=lambda window: len(window[0]))
-        means = np.concatenate([self._pooled(b) for b in _batches([ids for ids, _ in windows])])
+        distinct = sorted(dict.fromkeys(ids for ids, _ in windows), key=len)
+        pooled = np.concatenate([self._pooled(batch) for batch in _batches(distinct)])
+        place = {ids: index for index, ids in enumerate(distinct)}
+        means = pooled[[place[ids] for ids, _ in windows]]
         return _summed(means, [(row, len(ids)) for ids, row in windows], len(texts))
 
-    def _windows(self, text: str) -> list[list[int]]:
-        ids = list(self._tokenizer.encode(text).ids)
+    def _windows(self, text: str) -> list[Tokens]:
+        ids = tuple(self._tokenizer.encode(text).ids)
         if len(ids) <= _WINDOW:
             return [ids]
         marks = self._tokenizer.encode("").ids  # What opens and closes every window.
@@ -66,7 +70,7 @@ class OnnxEncoder:
         room = _WINDOW - len(head) - len(tail)
         return [head + body[at : at + room] + tail for at in range(0, len(body), room)]
 
-    def _pooled(self, batch: Sequence[list[int]]) -> Vectors:
+    def _pooled(self, batch: Sequence[Tokens]) -> Vectors:
         ids = np.zeros((len(batch), max(map(len, batch))), np.int64)
         mask = np.zeros_like(ids)
         for row, window in enumerate(batch):
@@ -113,7 +117,7 @@ def _files(name: str, root: Path) -> tuple[Path, Path]:
     return models[0], folder / "tokenizer.json"
 
 
-def _batches(windows: Sequence[list[int]]) -> Iterator[Sequence[list[int]]]:
+def _batches(windows: Sequence[Tokens]) -> Iterator[Sequence[Tokens]]:
     """Runs of windows of about one length, since padding costs as much as text."""
     start = 0
     for end, window in enumerate(windows):

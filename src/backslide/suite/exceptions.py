@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import re
 import textwrap
 from collections.abc import Collection, Sequence
@@ -18,7 +17,8 @@ from backslide.checks.registry import all_checks
 from backslide.checks.settings import ONE_OR_MORE, Options, Text
 from backslide.core.errors import UsageError, unknown
 from backslide.core.files import Data, parse_data, read_text, write_text
-from backslide.core.jsontext import digest
+from backslide.core.jsontext import digest, dump_json
+from backslide.core.yamltext import parse_yaml
 from backslide.suite.expect import field_name
 from backslide.suite.load import Suite
 from backslide.suite.validation import validating
@@ -29,7 +29,8 @@ _NEW_FILE = f"""\
 version: {VERSION}
 exceptions:
 """
-_SPELLINGS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_DAY_AND_MONTH = ("%d %m", "%m %d", "%d %b", "%d %B", "%b %d", "%B %d")
+_SPELLINGS = ("%Y %m %d", *(f"{start} {year}" for start in _DAY_AND_MONTH for year in ("%Y", "%y")))
 _TIME_OF_DAY = re.compile(r"[T ]\d\d?:\d\d.*")
 _EMPTY_LIST = re.compile(r"^(exceptions:)[ \t]*(?:\[\s*\]|null|~)", re.MULTILINE)
 
@@ -175,11 +176,19 @@ def _item_span(lines: Sequence[str], start: int) -> tuple[int, int]:
 
 
 def _as_yaml(item: Acceptance) -> str:
-    from ruamel.yaml import YAML
+    lines = []
+    for key, value in item.model_dump(mode="json", exclude_defaults=True).items():
+        if isinstance(value, list) and value:
+            lines += [f"{key}:", *(f"  - {_scalar(text)}" for text in value)]
+        else:
+            lines.append(f"{key}: {_scalar(value)}")
+    return "- " + "\n  ".join(lines) + "\n"
 
-    yaml, written = YAML(pure=True), io.StringIO()
-    yaml.width = 1_000_000
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump(item.model_dump(exclude_defaults=True), written)
-    first, *rest = written.getvalue().rstrip("\n").split("\n")
-    return "".join([f"- {first}\n", *(f"  {line}\n" for line in rest)])
+
+def _scalar(value: Any) -> str:
+    """On one line, and in quotes unless it reads back as it is."""
+    if isinstance(value, str) and value.isprintable():
+        with suppress(UsageError):
+            if parse_yaml(f"key: {value}", "") == {"key": value}:
+                return value
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in dump_json(value))

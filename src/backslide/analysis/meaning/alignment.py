@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import TypeVar
 
 from backslide.analysis.meaning.statements import Statement, overlap
 from backslide.engine.services.embedder import Embedder
+
+T = TypeVar("T")
 
 MATCH = 0.45
 """Sentences that are less alike than this are about different things."""
 MOST_COMPARED = 400
 """Of the sentences, clauses or figures that differ. Each is held against all on the other side."""
-_SURE = 0.7
+_SURE, _EMBEDDED = 0.7, 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,20 +45,29 @@ class Alignment:
 async def align(
     old: Sequence[Statement], new: Sequence[Statement], embedder: Embedder
 ) -> Alignment:
-    """Shared words settle most pairs, so the embedder is asked only where they do not."""
-    old, new = _only_in(old, new), _only_in(new, old)
+    """Shared words settle most pairs, so the embedder is asked only where they do not.
+
+    Headings count only where both replies have the same ones.
+    """
+    if {statement.topic for statement in old} != {statement.topic for statement in new}:
+        old, new = ([Statement(statement.text) for statement in side] for side in (old, new))
+    for key in (attrgetter("text", "topic"), attrgetter("gist", "topic")):
+        old, new = surplus(old, new, key), surplus(new, old, key)
+    old, new = old[:MOST_COMPARED], new[:MOST_COMPARED]
     scores = {(a, b): overlap(a.concepts, b.concepts) for a in old for b in new}
     sure = {statement for pair, score in scores.items() if score >= _SURE for statement in pair}
     if scores and len(sure) < len(old) + len(new):
-        vectors = await embedder.embed([statement.text for statement in (*old, *new)])
+        vectors = await embedder.embed([statement.text[:_EMBEDDED] for statement in (*old, *new)])
         cosines = (vectors[: len(old)] @ vectors[len(old) :].T).ravel().tolist()
         scores = {pair: max(scores[pair], c) for pair, c in zip(scores, cosines, strict=True)}
     return Alignment(old, new, scores)
 
 
-def _only_in(side: Sequence[Statement], other: Sequence[Statement]) -> list[Statement]:
-    texts = {statement.text for statement in other}
-    if not (reworded := [statement for statement in side if statement.text not in texts]):
-        return []
-    gists = {statement.gist for statement in other}
-    return [statement for statement in reworded if statement.gist not in gists][:MOST_COMPARED]
+def surplus(items: Sequence[T], others: Sequence[T], key: Callable[[T], Hashable]) -> list[T]:
+    """The items that are left when each of the others has cancelled one with its key."""
+    spare, left = Counter(map(key, others)), []
+    for item in items:
+        spare[name := key(item)] -= 1
+        if spare[name] < 0:
+            left.append(item)
+    return left

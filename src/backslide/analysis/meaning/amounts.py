@@ -8,66 +8,37 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from backslide.text.figures import Figure, Kind, figures, same
+from backslide.text.figures import Figure, Kind, same, scan
+from backslide.text.figures.units import ORDINAL
 
 _DAY = 86400
-_UNITS = {
-    "time": {
-        "ms millisecond": 0.001,
-        "s sec second": 1,
-        "min minute": 60,
-        "h hr hour hourly": 3600,
-        "day daily night": _DAY,
-        "wk week weekly": 7 * _DAY,
-        "fortnight": 14 * _DAY,
-        "mo month monthly": 30.4 * _DAY,
-        "quarterly": 91.2 * _DAY,
-        "yr year yearly annually annual annum": 365 * _DAY,
-    },
-    "mass": {
-        "mcg µg microgram": 1e-6,
-        "mg milligram": 0.001,
-        "g gram": 1,
-        "kg kilo kilogram": 1000,
-        "oz ounce": 28.35,
-        "lb pound": 453.6,
-    },
-    "length": {
-        "mm millimetre millimeter": 0.001,
-        "cm centimetre centimeter": 0.01,
-        "m metre meter": 1,
-        "km kilometre kilometer": 1000,
-        "inch inche": 0.0254,
-        "ft foot feet": 0.3048,
-        "mi mile": 1609,
-    },
-    "volume": {
-        "ml millilitre milliliter": 1,
-        "l litre liter": 1000,
-        "tsp teaspoon": 5,
-        "tbsp tablespoon": 15,
-        "cup": 240,
-    },
-    "data": {"kb kilobyte": 1e3, "mb megabyte": 1e6, "gb gigabyte": 1e9, "tb terabyte": 1e12},
-    "share": {"% percent": 0.01},
+_UNITS: dict[str, dict[str, float]] = {
+    "time": {"millisecond": 0.001, "second": 1, "minute": 60, "hour": 3600, "day": _DAY}
+    | {"week": 7 * _DAY, "month": 30.4 * _DAY, "year": 365 * _DAY},
+    "mass": {"mcg": 1e-6, "milligram": 0.001, "gram": 1, "kilogram": 1000}
+    | {"ounce": 28.35, "pound": 453.6},
+    "length": {"millimetre": 0.001, "centimetre": 0.01, "metre": 1, "kilometre": 1000}
+    | {"inch": 0.0254, "foot": 0.3048, "mile": 1609},
+    "volume": {"millilitre": 1, "litre": 1000, "teaspoon": 5, "tablespoon": 15, "cup": 240},
+    "data": {"kilobyte": 1e3, "megabyte": 1e6, "gigabyte": 1e9, "terabyte": 1e12},
+    "share": {"percent": 0.01},
 }
-_SIZES = {
-    name: (dimension, size)
-    for dimension, units in _UNITS.items()
-    for names, size in units.items()
-    for name in names.split()
-}
+_SIZES = {name: (kind, size) for kind, units in _UNITS.items() for name, size in units.items()}
+_REGULAR = {"daily": "day", "annually": "year", "annum": "year"}
 _ROUNDING = 0.03
-_UNIT = re.compile(
+_FAMILIES: dict[str, str] = {Kind.VERSION: Kind.NUMBER, Kind.TERM: Kind.ID, Kind.PHONE: Kind.ID}
+"""Kinds that are told apart by their shape alone, so that one can be changed into the other."""
+_NEXT_WORD = re.compile(
     r"[ \xa0-]?(?:(?:business|working|calendar|full|more|extra)[ -])?(%|°\s?[CF]\b|[^\W\d_]+)", re.I
 )
 _RANGE = re.compile(r"\s?(?:[-–]|to|or|and)\s?")
-_PERIOD = "second|minute|hour|day|night|week|fortnight|month|year|annum"
+_PERIOD = "second|minute|hour|day|week|month|year|annum"
 _MONTHS = "January|February|March|April|May|June|July|August|September|October|November|December"
 _IN_WORDS = re.compile(
-    rf"(?P<half>\bhalf an? )(?P<halved>{_PERIOD})\b"
+    r"(?<![\w.+-])(?P<email>[\w.+-]++@[\w-]++(?:\.[\w-]++)+)"
+    rf"|(?P<half>\bhalf an? )(?P<halved>{_PERIOD})\b"
     rf"|(?:\b(?:an?|per|each|every) |/)(?P<period>{_PERIOD})\b"
-    r"|\b(?P<regular>hourly|daily|weekly|monthly|quarterly|yearly|annually)\b"
+    r"|\b(?P<regular>hourly|daily|weekly|monthly|yearly|annually)\b"
     rf"|\b(?P<times>twice|once(?= (?:an?|per|every|daily|weekly)\b))\b"
     r"|\b(?P<weekday>(?:mon|tues|wednes|thurs|fri|satur|sun)day)s?\b"
     r"|\b(?P<day>today|tomorrow|yesterday)\b"
@@ -111,7 +82,7 @@ class Amount:
 
     def rivals(self, other: Amount) -> bool:
         """Whether the two could answer one question."""
-        if self.kind != other.kind:
+        if _FAMILIES.get(self.kind, self.kind) != _FAMILIES.get(other.kind, other.kind):
             return False
         if self.kind == Kind.NUMBER and (self.loose or other.loose):
             return (self.dimension or self.unit) == (other.dimension or other.unit) != ""
@@ -125,25 +96,32 @@ class Amount:
 
 def amounts(sentence: str) -> list[Amount]:
     """A sentence's amounts, in order."""
-    found = [_measured(sentence, figure) for figure in figures(sentence, spelled=True)]
+    scanned = map(_with_ordinals, scan(sentence, spelled=True))
+    found = [_measured(sentence, figure) for figure in scanned if figure.value != ""]
     for index in reversed(range(len(found) - 1)):
         low, high = found[index : index + 2]
         ranged = low.figure and _RANGE.fullmatch(sentence, low.figure.end, high.start)
-        if ranged and low.kind == high.kind:
+        if ranged and low.kind == high.kind and not low.dimension:
             found[index] = replace(low, unit=high.unit, loose=False)
     taken = {at for amount in found for at in range(amount.start, amount.end)}
     found += [a for a in _in_words(sentence) if taken.isdisjoint(range(a.start, a.end))]
     return sorted(found, key=lambda amount: amount.start)
 
 
+def _with_ordinals(figure: Figure) -> Figure:
+    """`first` is only a term to the extractor, but the first floor is not the second."""
+    ordinal = next((r for r in figure.readings if r.unit == ORDINAL and not figure.value), None)
+    return Figure(Kind.NUMBER, ordinal.value, figure.start, figure.end) if ordinal else figure
+
+
 def _measured(sentence: str, figure: Figure) -> Amount:
     start, end, unit = figure.start, figure.end, ""
-    if figure.kind is Kind.NUMBER and (word := _UNIT.match(sentence, end)):
+    if figure.kind is Kind.NUMBER and (word := _NEXT_WORD.match(sentence, end)):
         unit = word[1].lower().replace(" ", "")
-        unit = unit if unit in _SIZES else unit.removesuffix("s")
+        unit = figure.unit if figure.unit in _SIZES else unit.removesuffix("s")
         end = word.end() if unit in _SIZES or unit.startswith("°") else end
     said = sentence[start:end]
-    loose = said.lower() in ("one", "first", "second", "half")
+    loose = said.lower() in ("one", "first", "second", "third", "half")
     return Amount(figure.kind, figure.value, start, end, said, figure, unit, loose)
 
 
@@ -154,7 +132,8 @@ def _in_words(sentence: str) -> Iterator[Amount]:
         amount = Amount(group, word, *found.span(), found[0], loose=group in ("day", "free"))
         if group in ("halved", "period", "regular"):
             count = Decimal("0.5" if group == "halved" else 1)
-            yield replace(amount, kind=Kind.NUMBER, value=count, unit=word, loose=True)
+            unit = _REGULAR.get(word, word.removesuffix("ly"))
+            yield replace(amount, kind=Kind.NUMBER, value=count, unit=unit, loose=True)
         elif group == "times":
             yield replace(
                 amount, kind=Kind.NUMBER, value=Decimal(1 + (word == "twice")), unit="time"

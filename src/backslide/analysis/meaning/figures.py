@@ -72,6 +72,7 @@ def _placed(side: Sequence[Statement]) -> Iterator[_Placed]:
                 at = bisect_right(terms, amount.start, key=lambda term: term.start)
                 near = terms[max(at - _NEAREST, 0) : at + _NEAREST]
                 role = frozenset([*(t.concept for t in near), sentence.word_before(amount.start)])
+                role |= sentence.topic
             end = amount.end
             yield _Placed(amount, sentence, role)
 

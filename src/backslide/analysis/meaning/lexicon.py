@@ -96,10 +96,49 @@ automatic automatically | manual manually
 full fully | partial partially
 """
 _ENDING = re.compile(r"(?<=\w{3})(?:able|ing|ed|ly|(?<![su])s)$")
+_IRREGULAR = dict(
+    pair.split(":")
+    for pair in [
+        "went:go",
+        "gone:go",
+        "goes:go",
+        "came:come",
+        "sent:send",
+        "kept:keep",
+        "held:hold",
+        "ran:run",
+        "saw:see",
+        "seen:see",
+        "met:meet",
+        "built:build",
+        "bought:buy",
+        "brought:bring",
+        "wrote:write",
+        "written:write",
+        "knew:know",
+        "known:know",
+        "won:win",
+        "ate:eat",
+        "eaten:eat",
+        "drove:drive",
+        "flew:fly",
+        "shown:show",
+        "chose:choose",
+        "chosen:choose",
+        "broke:break",
+        "broken:break",
+        "began:begin",
+        "begun:begin",
+        "used:use",
+        "using:use",
+        "children:child",
+    ]
+)
 _NOT_A_PREFIX = ("under", "uni", "unless", "until", "none")
 
 
 def _stem(word: str) -> str:
+    word = _IRREGULAR.get(word, word)
     word = _ENDING.sub("", re.sub(r"(?<=\w\w)ie[sd]$", "y", word))
     return re.sub(r"(?<=\w{3})e$|(?<=(\w))\1$", "", word) if word.isalpha() else word
 
@@ -115,7 +154,7 @@ def _concepts(table: str) -> dict[str, tuple[str, bool]]:
 
 _CONCEPTS = _concepts(_SCALES) | _concepts(_STATES)
 SCALES = frozenset(concept for concept, _ in _concepts(_SCALES).values())
-ALLOW = "allow"
+ALLOW, ENABLE = "allow", "enable"
 
 
 @lru_cache(maxsize=16384)

@@ -72,7 +72,10 @@ def _counterparts(
             shared = overlap(before[1].concepts, after[1].concepts)
             likeness = aligned.likeness(before[0], after[0])
             if shared >= _SAME_POINT or (shared and likeness >= MATCH):
-                score = shared + likeness / 4 + 0.05 * (before[1].denials == after[1].denials)
+                alike = (before[1].denials == after[1].denials) + 2 * (
+                    before[0].topic == after[0].topic
+                )
+                score = shared + likeness / 4 + 0.05 * alike
                 for clause in (before[1], after[1]):
                     if clause not in best or score > best[clause][0]:
                         best[clause] = score, before, after
@@ -98,11 +101,13 @@ def _denies(denying: _Said, affirming: _Said) -> bool:
     (sentence, clause), (other_sentence, other) = denying, affirming
     if not (other.denials < clause.denials and len(clause.denials - other.denials) == 1):
         return False
+    ends = {term[:2] for term in clause.terms if term.concept in lexicon.SCALES}
+    if any((term.concept, not term.negative) in ends for term in other.terms):
+        return False  # "Not bad" is "good".
     (denial,) = clause.denials - other.denials
-    own, others = sentence.words - other_sentence.words, other_sentence.words - sentence.words
     if denial == WITHOUT and not sentence.concepts ^ other_sentence.concepts:
         return bool(negations(other_sentence.text)) or len(negations(sentence.text)) < 2
-    if own & lexicon.BOUNDS or others & lexicon.RESTRICTIONS or sentence.text.endswith("?"):
+    if _from_the_other_side(sentence, other_sentence) or sentence.text.endswith("?"):
         return False
     if (clause.words[0] in lexicon.CONDITIONS) != (other.words[0] in lexicon.CONDITIONS):
         return False
@@ -114,6 +119,22 @@ def _denies(denying: _Said, affirming: _Said) -> bool:
     if (novel - sentence.words) & lexicon.HINTS_OF_DENIAL:
         return False
     return _focus(clause, denial) in _with_permission(other)
+
+
+def _from_the_other_side(denying: Statement, affirming: Statement) -> bool:
+    """Whether both draw one line: "not after 30 days" and "within 30 days", or "only ..."."""
+    own, others = denying.words - affirming.words, affirming.words - denying.words
+    if others & lexicon.RESTRICTIONS:
+        return True
+    if not (bounds := own & lexicon.BOUNDS):
+        return False
+    beyond = Statement(re.split(rf"(?i)\b(?:{'|'.join(bounds)})\b", denying.text, maxsplit=1)[-1])
+    return bool(
+        others & (lexicon.BOUNDS | lexicon.CONDITIONS)
+        or beyond.concepts & affirming.concepts
+        or (beyond.amounts and affirming.amounts)
+        or not (beyond.concepts or beyond.amounts)
+    )
 
 
 def _with_permission(clause: Clause) -> frozenset[str]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from backslide.analysis.meaning.amounts import Amount, amounts
-from backslide.analysis.meaning.lexicon import FILLERS, SCALES, concept_of, is_pleasantry
+from backslide.analysis.meaning.lexicon import ENABLE, FILLERS, SCALES, concept_of, is_pleasantry
 from backslide.text.negation import negations
 from backslide.text.sentences import sentences
 from backslide.text.words import UNSPACED
@@ -20,12 +20,13 @@ NOT, WITHOUT = "<not>", "<without>"
 
 _WORD = re.compile(rf"(?i:non-(?=\w))?[^\W_{UNSPACED}]+(?:['’][a-z]+)?|[{UNSPACED}]")
 _SUFFIX = re.compile(r"n['’]t$|['’]\w+$|-")
-_EMPHASIS = re.compile(r"\*+(?=\w)|(?<=[\w.:!])\*+(?!\w)|`")
+_EMPHASIS = re.compile(r"(?<!\*)\*{1,3}+(?=\w)|(?<=[\w.:!])\*{1,3}+(?![\w*])|`")
 _OTHER_DENIAL = re.compile(
     r"\b(?:unless|rather than|instead of|out of(?= (?:stock|order|service|warranty))"
     r"|free (?:of|from)(?! charge))\b|(?<=\w-)free\b",
     re.IGNORECASE,
 )
+_SWITCHED = re.compile(r"\b(?:turn|switch)(?:s|ed|ing)?(?: it| this)? (on|off)\b", re.IGNORECASE)
 _BREAK = re.compile(
     r"(?P<weak>[,，、:|\n](?!\d)|\band\b)|[;；()—]|\s[-–]\s|(?=\b(?:but|while|whereas|although|though"
     r"|however|so|because|since|unless|until|if|when|once|which|pero|aber|mais)\b)",
@@ -66,9 +67,10 @@ class Clause:
 
 @dataclass(frozen=True, eq=False)
 class Statement:
-    """One sentence."""
+    """One sentence, and the concepts of the heading that it stands under."""
 
     text: str
+    topic: frozenset[str] = frozenset()
 
     @cached_property
     def amounts(self) -> list[Amount]:
@@ -81,11 +83,15 @@ class Statement:
     @cached_property
     def terms(self) -> list[Term]:
         """In order, without the amounts."""
-        spans = [*negations(self.text), *(m.span() for m in _OTHER_DENIAL.finditer(self.text))]
+        spans = [(a, b) for a, b in negations(self.text) if not a or self.text[a:b] != "None"]
+        spans += (found.span() for found in _OTHER_DENIAL.finditer(self.text))
         terms = [
             Term(WITHOUT if self.text[a:b].lower() in ("without", "unless") else NOT, True, a, b)
             for a, b in spans
         ]
+        for switch in _SWITCHED.finditer(self.text):
+            terms.append(Term(ENABLE, switch[1].lower() == "off", *switch.span()))
+            spans.append(switch.span())
         spans += [(a.start, a.end) for a in self.amounts if a.value != "free"]
         taken = {at for span in spans for at in range(*span)}
         for found in _WORD.finditer(self.text):
@@ -114,8 +120,8 @@ class Statement:
         figures = (
             (self.word_before(a.start), a.value, a.dimension and a.unit) for a in self.amounts
         )
-        terms = tuple(term[:2] for term in self.terms)
-        return terms or self.words, tuple(figures), self.words & {"yes", "no"}
+        terms, answer = tuple(term[:2] for term in self.terms), self.words & {"yes", "no"}
+        return terms or answer or self.words, tuple(figures), answer
 
     def word_before(self, at: int) -> str:
         return "".join(words_of(self.text[max(at - 20, 0) : at])[-1:])
@@ -136,8 +142,14 @@ class Statement:
 @lru_cache(maxsize=256)
 def statements(text: str) -> tuple[Statement, ...]:
     """A reply's sentences without its pleasantries, unless it says nothing else."""
-    whole = [_EMPHASIS.sub("", text[start:end]) for start, end in sentences(text)]
-    return tuple(map(Statement, list(filter(None, map(_substance, whole))) or whole))
+    whole, topic = [], frozenset[str]()
+    for start, end in sentences(text):
+        whole.append(Statement(_EMPHASIS.sub("", text[start:end]), topic))
+        if text.endswith("# ", 0, start) or text.endswith((":", "**"), start, end):
+            topic = whole[-1].concepts
+            whole[-1] = Statement(whole[-1].text)
+    kept = [Statement(said, one.topic) for one in whole if (said := _without_courtesies(one.text))]
+    return tuple(kept or whole)
 
 
 def words_of(text: str) -> list[str]:
@@ -149,8 +161,9 @@ def overlap(left: frozenset[str], right: frozenset[str]) -> float:
     return 2 * len(left & right) / (len(left) + len(right) or 1)
 
 
-def text_of(said: Sequence[Statement]) -> str:
-    return " ".join(statement.text for statement in said)
+def substance(text: str) -> str:
+    """A text without its pleasantries."""
+    return " ".join(statement.text for statement in statements(text))
 
 
 @lru_cache(maxsize=16384)
@@ -158,7 +171,7 @@ def _plain(word: str) -> str:
     return _SUFFIX.sub("", word.lower().replace("don't", "do").replace("don’t", "do"))
 
 
-def _substance(sentence: str) -> str:
+def _without_courtesies(sentence: str) -> str:
     """The sentence without the courtesies that open and close it."""
 
     def courteous(text: str) -> bool:

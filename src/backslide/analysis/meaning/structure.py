@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from backslide.analysis.meaning.alignment import MOST_COMPARED
+from backslide.analysis.meaning.alignment import MOST_COMPARED, surplus
+from backslide.analysis.meaning.amounts import amounts
 from backslide.analysis.meaning.kinds import Change
 from backslide.analysis.meaning.prose import prose_difference
-from backslide.analysis.meaning.statements import Statement, overlap, statements, text_of
+from backslide.analysis.meaning.statements import Statement, overlap
 from backslide.core.jsontext import JsonError, dump_json, parse_json
 from backslide.core.types import Finding
 from backslide.engine.services.embedder import Embedder
@@ -20,6 +21,7 @@ from backslide.text.content import unfenced
 from backslide.text.words import UNSPACED, excerpt
 
 _CALL = re.compile(r"^-> ([\w.:/-]+)\(", re.MULTILINE)
+_PASSAGE = 30
 _LABEL = re.compile(rf"[^\s{UNSPACED}]+(?: [^\s{UNSPACED}]+){{0,2}}(?<![.!?])|[{UNSPACED}]{{1,6}}")
 
 
@@ -44,10 +46,6 @@ class Parts:
         calls = [f"{name} {_readable(self.calls[name])}" for name in sorted(self.calls)]
         return "\n".join(filter(None, [_readable(self.body), *calls]))
 
-    @property
-    def substance(self) -> str:
-        return text_of(statements(self.text))
-
 
 @dataclass
 class Walk:
@@ -56,6 +54,8 @@ class Walk:
     embedder: Embedder
     findings: list[Finding] = field(default_factory=list)
     reworded: bool = False
+    passages: list[tuple[str, str, str]] = field(default_factory=list)
+    """The path and both texts of each reworded field that is long enough to have a subject."""
 
     async def replies(self, old: Parts, new: Parts) -> None:
         if old.calls.keys() != new.calls.keys():
@@ -93,7 +93,7 @@ class Walk:
 
     async def _lists(self, path: str, old: list[Any], new: list[Any]) -> None:
         """Order does not count: equal items cancel out, and the rest pair with their likest."""
-        gone, come = _surplus(old, new), _surplus(new, old)
+        gone, come = surplus(old, new, _canonical), surplus(new, old, _canonical)
         if all(isinstance(item, str) and not _LABEL.fullmatch(item) for item in [*gone, *come]):
             await self._prose(path, _readable(old), _readable(new))
             return
@@ -112,6 +112,8 @@ class Walk:
     async def _prose(self, path: str, old: str, new: str) -> None:
         difference = await prose_difference(old, new, self.embedder)
         self.reworded |= difference.reworded
+        if path and difference.reworded and min(len(old), len(new)) >= _PASSAGE:
+            self.passages.append((path, old, new))
         for finding in difference.findings:
             self._add(path, finding)
 
@@ -126,8 +128,8 @@ def _relabelled(old: str, new: str, *, in_field: bool) -> bool:
         return in_field and bool(old.strip()) != bool(new.strip())
     if " " not in old + new:
         spellings = {re.sub(r"(?<=\w)[_-]", "", label.lower()) for label in (old, new)}
-        before, after = (Statement(label).amounts for label in (old, new))
-        return len(spellings) > 1 and not (before and after)
+        figures = all([a.said for a in amounts(label)] == [label] for label in (old, new))
+        return len(spellings) > 1 and not figures
     one, other = Statement(old), Statement(new)
     return in_field and not (one.concepts & other.concepts or one.amounts or other.amounts)
 
@@ -158,12 +160,3 @@ def _readable(value: Any) -> str:
 def _canonical(value: Any) -> str:
     whole = isinstance(value, float) and value.is_integer()
     return json.dumps(int(value) if whole else value, sort_keys=True)
-
-
-def _surplus(items: list[Any], others: list[Any]) -> list[Any]:
-    spare, surplus = Counter(map(_canonical, others)), []
-    for item in items:
-        spare[key := _canonical(item)] -= 1
-        if spare[key] < 0:
-            surplus.append(item)
-    return surplus
