@@ -167,17 +167,19 @@ def test_limits(code, said):
     assert said in failure(code)
 
 
-def verdict(machine, architecture, number, *arguments, scoped=False):
+def verdict(machine, architecture, number, *arguments):
     """What the filter returns, by running its instructions."""
-    steps = list(struct.iter_unpack("HBBI", seccomp.program(machine, 77, signals_scoped=scoped)))
+    steps = list(struct.iter_unpack("HBBI", seccomp.program(machine, 77, signals_scoped=False)))
     data = struct.pack("<IIQ6Q", number, architecture, 0, *arguments, *[0] * (6 - len(arguments)))
     at = value = 0
     while steps[at][0] != 0x06:
         code, if_true, if_false, operand = steps[at]
         if code == 0x20:
             (value,) = struct.unpack_from("<I", data, operand)
+        elif code == 0x54:
+            value &= operand
         else:
-            at += if_true if (value == operand if code == 0x15 else value & operand) else if_false
+            at += if_true if value == operand else if_false
         at += 1
     return {0x7FFF0000: "allow", 0x80000000: "kill"}.get(steps[at][3], "deny")
 
@@ -193,6 +195,23 @@ def test_the_filter_on_both_architectures(machine, architecture, read, socket_, 
         assert verdict(machine, architecture, number) == "deny"
     assert verdict(machine, architecture, kill, 77) == "allow"
     assert verdict(machine, architecture, kill, 78) == "deny"
+
+
+def test_a_kernel_without_landlock_runs_nothing(tmp_path):
+    script = """
+import asyncio, ctypes, struct, sys
+from backslide.engine.services.sandbox import Sandbox
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50026), (6, 0, 0, 0x7FFF0000)]
+no_landlock = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+libc, zero = ctypes.CDLL(None), ctypes.c_long(0)
+assert libc.prctl(38, 1, zero, zero, zero) == 0
+assert libc.prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(no_landlock))) == 0
+asyncio.run(Sandbox().failure(f"open({sys.argv[1]!r}, 'w')", 5))
+"""
+    command = [sys.executable, "-c", script, tmp_path / "ran"]
+    said = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "no code was run, since the sandbox failed: Landlock is not available" in said
+    assert not (tmp_path / "ran").exists()
 
 
 def test_elsewhere_nothing_runs_and_the_error_says_how(monkeypatch):

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -99,6 +101,30 @@ def test_compare_and_blame_test_an_edit_to_the_prompt(project, server):
     ran = project.json("blame")
     assert "pinned_blocks" in [entry["check"] for entry in ran.result["regressions"]]
     assert {edit["line"] for found in ran.result["blame"] for edit in found["edits"]} == {2}
+
+
+def test_compare_needs_no_suite_file(project, server, monkeypatch):
+    fixture(project)
+    monkeypatch.setenv("DOCS_MODEL", "writer")
+    project.write("old.txt", "Write docs.")
+    server.script = lambda asked: GOOD if asked.system == "Write docs." else GOOD + "It waits 7."
+    ran = project.json(
+        "compare", "--cases", "fixtures", "--baseline", "old.txt", "--mode", "fabrication"
+    )
+    assert [entry["check"] for entry in ran.result["regressions"]] == ["unstamped_numbers"]
+    assert {asked.body["temperature"] for asked in server.requests} == {0}
+
+
+def test_pytest_runs_a_test_for_each_fixture(project, server):
+    fixture(project)
+    fixture(project, "other", must_claim=["closes at noon"])
+    project.suite("fixtures", prompt=None)
+    server.answers(GOOD)
+    command = [sys.executable, "-m", "pytest", "-q", "backslide.yaml"]
+    ran = subprocess.run(command, capture_output=True, text=True)
+    assert ran.returncode == 1, ran.stdout
+    assert "closes at noon" in ran.stdout
+    assert " passed" in ran.stdout
 
 
 def test_the_built_in_prompt_is_the_baseline_of_a_suite_that_had_none(project, server):

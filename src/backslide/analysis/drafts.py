@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from backslide.analysis.policy import gates
@@ -117,7 +118,7 @@ def fixtures_hash(suite: Suite, cases: Iterable[Case]) -> str:
 
 def _fixture_hash(suite: Suite, case: Case) -> str:
     expected = read_data(suite.root / case.file, case.file).value
-    expectations: Sequence[object] = sorted(expected.items()), sorted(suite.settings.expect.items())
+    expectations = json.dumps([expected, suite.settings.expect], sort_keys=True)
     return digest(case.id, case.query, case.context, expectations)[:12]
 
 

@@ -18,7 +18,7 @@ from backslide.suite.casefiles import (
     read_case_file,
     relative_name,
 )
-from backslide.suite.environment import docs_model, with_fallback, with_provider
+from backslide.suite.environment import docs_model, tempered, with_fallback, with_provider
 from backslide.suite.fixtures import EXPECTED
 from backslide.suite.load import Overrides, Suite, load_settings, with_cases
 from backslide.suite.sections.docs import DocsSettings
@@ -71,7 +71,7 @@ def candidates(suite: Suite, names: Sequence[str]) -> list[ModelSpec]:
             raise UsageError(f"docs.candidates: {settings.name} is listed twice")
         # A bare name is reached as --model would reach it.
         bare = settings.model_fields_set == {"name"}
-        listed[settings.name] = None if bare else _tempered(settings.spec, suite.settings.docs)
+        listed[settings.name] = None if bare else tempered(settings.spec, suite.settings.docs)
     wanted = [with_provider(part) for name in names for part in name.split(",") if part.strip()]
     models = [listed.get(name) or _drafter(suite, name) for name in wanted or listed]
     return list({model.name: model for model in models or [suite.model] if model}.values())
@@ -83,21 +83,7 @@ def _drafter(suite: Suite, name: str | None) -> ModelSpec | None:
     if not (model := docs_model(usual, name)):
         return None
     model = with_fallback(replace(model, base_url=suite.overrides.base_url or model.base_url))
-    return _tempered(model, suite.settings.docs)
-
-
-def _tempered(model: ModelSpec, docs: DocsSettings) -> ModelSpec:
-    """The temperature is that of the `docs` section, else the model's own, else 0."""
-    params = dict(model.params)
-    if docs.temperature == "off":
-        params.pop("temperature", None)
-    elif docs.temperature is None:
-        params.setdefault("temperature", 0)
-    else:
-        # A whole number, so that `0` here and in a suite file share their stored replies.
-        params["temperature"] = docs.temperature if docs.temperature % 1 else int(docs.temperature)
-    fallback = model.fallback and _tempered(model.fallback, docs)
-    return replace(model, params=params, fallback=fallback)
+    return tempered(model, suite.settings.docs)
 
 
 def _fixture_files(root: Path, patterns: Sequence[str]) -> list[CaseFile]:

@@ -6,6 +6,7 @@ import os
 from dataclasses import replace
 
 from backslide.core.version import ModelSpec
+from backslide.suite.sections.docs import DocsSettings
 from backslide.suite.sections.model import PROVIDERS, renamed
 
 
@@ -29,6 +30,20 @@ def with_fallback(model: ModelSpec) -> ModelSpec:
         return model
     stand_in = renamed(replace(model, fallback=None), with_provider(name or model.name))
     return replace(model, fallback=_addressed(stand_in, "DOCS_FALLBACK"))
+
+
+def tempered(model: ModelSpec, docs: DocsSettings) -> ModelSpec:
+    """The temperature is that of the `docs` section, else the model's own, else 0."""
+    params = dict(model.params)
+    if docs.temperature == "off":
+        params.pop("temperature", None)
+    elif docs.temperature is None:
+        params.setdefault("temperature", 0)
+    else:
+        # A whole number, so that `0` here and in a suite file share their stored replies.
+        params["temperature"] = docs.temperature if docs.temperature % 1 else int(docs.temperature)
+    fallback = model.fallback and tempered(model.fallback, docs)
+    return replace(model, params=params, fallback=fallback)
 
 
 def _addressed(model: ModelSpec, prefix: str) -> ModelSpec:

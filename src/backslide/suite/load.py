@@ -22,7 +22,7 @@ from backslide.suite.casefiles import (
     read_case_file,
     relative_name,
 )
-from backslide.suite.environment import docs_model, with_fallback
+from backslide.suite.environment import docs_model, tempered, with_fallback
 from backslide.suite.expect import default_expect, merged
 from backslide.suite.fixtures import fixture_case, with_built_in_prompt
 from backslide.suite.records import Scope
@@ -189,7 +189,7 @@ def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
     )
     if suite.model is None and suite.fixtures and (model := docs_model(None)):
         model = replace(model, base_url=suite.overrides.base_url or model.base_url)
-        suite = replace(suite, model=with_fallback(model))
+        suite = replace(suite, model=tempered(with_fallback(model), suite.settings.docs))
     return suite
 
 
