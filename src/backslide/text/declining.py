@@ -102,6 +102,7 @@ _IDIOM = r" (?:but|\w+ing(?<!thing)|(?:\w+ ){0,3}enough|your \w+(?: \w+)? with)\
 _WANTING = (
     r"\b(?:without (?:the|your|an?|more|further|knowing|seeing|first|additional)"
     r"(?!.*(?:consent|permission))|until|unless|yet|right now|at the moment|just now|for sure"
+    r"|unclear|not clear|(?:don't|do not) understand"
     r"|(?:\w+n't|\w*not|unable to) (?:find|locate)|sin (?:el|su|tu)|sans (?:le|votre))\b"
 )
 """The answer is put off, or waits for something."""
@@ -110,6 +111,7 @@ _GOODS = (
     r"(?:refund|discount|replacement|exchange|credit(?! card)|voucher|guarantee|extension|shipping"
     r"|delivery|tracking|exact|precise|definitive|firm|real-time|live|current|latest"
     r"|(?:most )?up-to-date|(?:\w+ )?(?:estimate|date)\b(?! of birth))"
+    r"(?! (?:\w+ )?(?:address|location|whereabouts|instructions|steps|recipe|methods?)\b)"
 )
 """The company's no, or a limit to what is known: either is an answer."""
 _STOP = r"[.!?\n](?!\w)"
