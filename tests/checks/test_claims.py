@@ -2,6 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from backslide.core.grades import Mode
+from backslide.core.types import Reply
 from support.checking import checked
 
 
@@ -155,6 +156,16 @@ def test_a_failure_names_the_incident_that_earned_the_claim():
     claim = {"claim": "thread safe", "incident": "INC-42"}
     result = checked("must_not_claim", "It is *thread* safe.", [claim])
     assert result.reason == 'claims "thread* safe" (incident: INC-42)'
+
+
+def test_an_empty_list_checks_nothing():
+    assert {checked(name, "Hi", []).status for name in ("must_claim", "must_not_claim")} == {"skip"}
+
+
+def test_a_forbidden_claim_before_a_tool_call_counts():
+    reply = Reply("Done.", interim=("It is thread safe.",))
+    result = checked("must_not_claim", reply, "thread safe")
+    assert result.reason == 'an earlier turn claims "thread safe"'
 
 
 def test_findings_point_into_json():

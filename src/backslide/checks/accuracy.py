@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from backslide.checks.claims import Claims, said
-from backslide.checks.registry import check
+from backslide.checks.registry import Skip, check
 from backslide.checks.settings import Phrases, Text
 from backslide.core.grades import Mode
 from backslide.core.jsontext import JsonError, dump_json, parse_json
@@ -46,14 +46,16 @@ def must_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding]:
 
     A claim is a phrase, a list of alternatives, or `{claim: ..., incident: ...}`.
     """
+    if not claims:
+        raise Skip("no claim is listed")
     prose = said(case, reply)
     for claim in claims:
-        if all(mention.denied for mention in claim.mentions(prose.text)):
+        if not claim.made_in(prose.text):
             denial = next(claim.mentions(prose.text), None)
             wanted = " or ".join(f'"{wording}"' for wording in claim.wordings)
-            span = prose.span(denial.start, denial.end) if denial else (None, None)
+            start, end = prose.span(denial.start, denial.end) if denial else (None, None)
             message = f"{'denies' if denial else 'does not claim'} {wanted}{claim.note}"
-            yield Finding(message, *span, f'no claim "{claim.wordings[0]}"')
+            yield Finding(message, start, end, f'no claim "{claim.wordings[0]}"')
 
 
 def same_json(left: Any, right: Any) -> bool:

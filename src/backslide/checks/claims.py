@@ -50,6 +50,9 @@ class Claim(Options):
         for wording in self.wordings:
             yield from mentions(wording, text)
 
+    def made_in(self, text: str) -> Mention | None:
+        return next((mention for mention in self.mentions(text) if not mention.denied), None)
+
     @property
     def note(self) -> str:
         return f" (incident: {self.incident})" if self.incident else ""

@@ -100,9 +100,12 @@ def must_not_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding
 
     A claim is a phrase, a list of alternatives, or `{claim: ..., incident: ...}`.
     """
+    if not claims:
+        raise Skip("no claim is listed")
     prose = said(case, reply)
     for claim in claims:
-        if made := next((found for found in claim.mentions(prose.text) if not found.denied), None):
+        cause = f'claims "{claim.wordings[0]}"'
+        if made := claim.made_in(prose.text):
             message = f'claims "{excerpt(prose.text[made.start : made.end])}"{claim.note}'
             yield Finding(
                 message, *prose.span(made.start, made.end), f'claims "{claim.wordings[0]}"'

@@ -112,7 +112,8 @@ def _stretches(wanted: str, visible: str) -> Iterator[tuple[int, int]]:
 
 @lru_cache(maxsize=8)
 def _read(text: str, start: int, end: int) -> _Words:
-    words, spans, line, index_at, length = [], [], [], {}, 1
+    words: list[str] = []
+    spans, line, index_at, length = [], [], {}, 1
     for word, span in _tokens(text, start, end):
         if word not in _PAUSES:
             index_at[length] = len(words)

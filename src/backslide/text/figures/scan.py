@@ -19,7 +19,7 @@ from backslide.text.figures.spelled import spelled_figures
 from backslide.text.figures.times import or_hour, read_time
 from backslide.text.figures.tokens import TOKEN
 from backslide.text.figures.types import Figure, Kind, Reading, Spot, word_set
-from backslide.text.figures.units import CURRENCIES, SIGNS
+from backslide.text.figures.units import CODES, SIGNS
 
 _DIGITS = re.compile(rf"[0-9{FRACTIONS}][0-9]*+")
 _UNUSUAL = re.compile(
@@ -32,6 +32,7 @@ _LIST = re.compile(r"[0-9]++(?:[.,'’_][0-9]++)*+")
 _ITEM = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _AND_ANOTHER = re.compile(r"\**(?:,|,? (?:and|or|y|et|und)) \**#?")
 _SIGNS = frozenset(SIGNS)
+_PRICE_CODE = re.compile("|".join(["Rs", "kr", *CODES.split()]))
 _JOINERS = ("", "-", "_", "\\-", "\\_")
 _BEFORE_AN_HOUR = word_set("at until till by before after around las um")
 
@@ -109,7 +110,7 @@ class _Reader:
         if spot.word == "v" and not spot.gap and (number := _VERSION.match(spot.text, spot.start)):
             kind = Kind.VERSION if "." in number[0] else Kind.TERM
             return Figure(kind, number[0], spot.word_start, number.end(), VOCABULARY)
-        is_price = spot.word in CURRENCIES and not spot.gap and len(spot.word) <= 3
+        is_price = not spot.gap and _PRICE_CODE.fullmatch(spot.text, spot.word_start, spot.start)
         if is_price or (spot.word in MONTHS and read_date(spot)):
             return None
         return read_name(spot, floor)

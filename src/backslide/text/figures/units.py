@@ -77,11 +77,11 @@ SCALES = {
 }
 SHORT_SCALES = {"k": 10**3, "m": 10**6, "b": 10**9}
 
-_CODES = (
+CODES = (
     "USD EUR GBP JPY CNY INR CAD AUD NZD CHF SEK NOK DKK PLN CZK HUF RON BRL MXN ARS CLP COP ZAR "
     "KRW SGD HKD TWD THB IDR MYR VND AED SAR ILS RUB UAH NGN KES EGP PKR"
 )
-CURRENCIES = {code.lower(): code for code in _CODES.split()} | word_table(
+CURRENCIES = {code.lower(): code for code in CODES.split()} | word_table(
     {
         "$": "$ dollar dollars dólar dólares dollari bucks peso pesos ドル",
         "¥": "¥",
