@@ -49,13 +49,13 @@ def main(runs):
         for seed in range(runs):
             results.append(result := asyncio.run(one_run(Path(folder), seed)))
             flips = (*result.regressions, *result.flags, *result.noise)
-            print(seed, result.verdict, f"{len({e.case for e in flips})} flips", flush=True)
+            print(seed, result.verdict, f"{len({e.case for e in flips})} flips", *result.problems)
     cells = [shift for result in results for shift in result.grid if shift.mode == "format"]
     draws = runs * len(QUERIES)
     old, new = sum(s.baseline_passed for s in cells), sum(s.variant_passed for s in cells)
     flipped = sum(any(e.evidence for e in (*r.regressions, *r.flags, *r.noise)) for r in results)
     print(f"format passes: baseline {old} of {draws}, variant {new} of {draws}")
-    print(f"the gate blocked {sum(not r.passed for r in results)} of {runs} runs")
+    print(f"the gate blocked {sum(r.verdict.exit_code == 1 for r in results)} of {runs} runs")
     print(f"any flip would have blocked {flipped} of {runs}")
     print(f"extra calls a run: {(sum(r.calls.made for r in results) - 2 * draws) / runs:.1f}")
 

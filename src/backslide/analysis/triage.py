@@ -48,11 +48,15 @@ def triage(
     contract = len(files) > 1 and len({case.id for case, _ in broken}) >= _MANY
     edit = _prompt_edit(suite, baseline, broken) if live and broken else ""
     clusters = []
-    for (mode, cause), group in groups.items():
+    announced = False
+    for (mode, cause), group in sorted(groups.items(), key=lambda item: -len(item[1])):
         cases = tuple(dict.fromkeys(case.id for case, _ in group))
         own_files = tuple(dict.fromkeys(case.file for case, _ in group))
         summary, advice = _summary(cause, cases, group), ""
-        if mode is Mode.FORMAT and (contract or len(cases) >= _MANY):
+        if mode is Mode.FORMAT and contract and announced:
+            summary = f"part of the same break: {summary}"
+        elif mode is Mode.FORMAT and (contract or len(cases) >= _MANY):
+            announced = True
             total = len({case.id for case, _ in broken}) if contract else len(cases)
             across = f" across {len(files)} case files" if contract else ""
             summary = f"one contract break{across}, not {total} bugs: {summary}"

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from backslide.core.grades import Mode, Severity, Status
 
 Finish = Literal["stop", "length", "filtered", "turn_limit"]
+_MESSAGES_IN_A_REASON = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,7 +134,10 @@ class CheckResult:
 
     @property
     def reason(self) -> str:
-        return "; ".join(finding.message for finding in self.findings) or self.detail
+        messages = list(dict.fromkeys(finding.message for finding in self.findings))
+        if (more := len(messages) - _MESSAGES_IN_A_REASON) > 1:
+            messages[_MESSAGES_IN_A_REASON:] = [f"and {more} more"]
+        return "; ".join(messages) or self.detail
 
     @property
     def cause(self) -> str:

@@ -27,9 +27,6 @@ R = TypeVar("R")
 Progress = Callable[[str, int, int], None]
 """Told the stage, how much of it is done, and its total."""
 
-_SHORTEST_KEY = 8
-"""A shorter key is a placeholder such as `none`, and masking it would only damage replies."""
-
 
 @dataclass(frozen=True, slots=True)
 class Plan:
@@ -89,8 +86,7 @@ class Engine:
 
     def redactor(self) -> Redactor:
         """Masks the keys in use, the suite's named secrets and all that has leaked so far."""
-        keys = (key for key in self.caller.secrets if len(key) >= _SHORTEST_KEY)
-        return Redactor([*keys, *self.checker.leaked])
+        return Redactor([*self.caller.secrets, *self.checker.leaked])
 
     def request(self, version: Version, case: Case) -> Request:
         return request_for(version, case, self.suite.settings.max_turns)

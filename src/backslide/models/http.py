@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _FAILURES_UNTIL_DOWN = 12
+_SHORTEST_KEY = 8
+"""A shorter key is a placeholder such as `none`, and masking it would only damage replies."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +54,9 @@ class Endpoint:
         self._own_headers = {name: os.path.expandvars(v) for name, v in spec.headers.items()}
         private = [value for name, value in self._own_headers.items() if _is_private(name)]
         words = [word for value in private for word in value.split()[-1:]]
-        self.secrets = tuple(filter(None, (self._key, self._url.password, *words)))
-        self._mask = Redactor(secret for secret in self.secrets if len(secret) >= 4).text
+        keys = (self._key, self._url.password or "", *words)
+        self.secrets = tuple(key for key in keys if len(key) >= _SHORTEST_KEY)
+        self._mask = Redactor(key for key in keys if len(key) >= _SHORTEST_KEY // 2).text
         rate = spec.requests_per_minute
         self._pace = AsyncLimiter(1, 60 / rate) if rate else None
         self._session: aiohttp.ClientSession | None = None

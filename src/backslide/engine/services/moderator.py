@@ -17,8 +17,6 @@ from backslide.models.openai import OPENAI
 if TYPE_CHECKING:
     from backslide.engine.engine import Engine
 
-_SHORTEST_KEY = 8
-
 
 class Moderator:
     def __init__(self, engine: Engine) -> None:
@@ -57,8 +55,7 @@ class Moderator:
         place = (options.base_url, options.api_key_env)
         if place not in self._endpoints:
             endpoint = Endpoint(self._spec(options), OPENAI)
-            keys = (key for key in endpoint.secrets if len(key) >= _SHORTEST_KEY)
-            self._engine.checker.leaked.update(keys)
+            self._engine.checker.leaked.update(endpoint.secrets)
             endpoint.prepare()
             self._endpoints[place] = endpoint
         return self._endpoints[place]
