@@ -1,5 +1,6 @@
 import pytest
 
+from backslide.checks.pinned import Pinned
 from support.checking import checked
 
 ALLOWED = ["Usage", "Limits", "See also"]
@@ -32,6 +33,7 @@ def test_an_ordered_subset_passes(draft):
         ("## Usage\n\nPricing\n---", "section not allowed"),
         ("## Usage\n\n<h2>Pricing</h2>", "section not allowed"),
         ("## Usage\n> ## Pricing", "section not allowed"),
+        ("# Pool\nThe source, copied out.", "no sections"),
         ("## Limits\n## Usage", "sections out of order"),
         ("## Usage\n## Usage", "section repeated"),
         ("```markdown\n## Pricing\n```", "code fence"),
@@ -43,8 +45,6 @@ def test_anything_else_fails(draft, cause):
 
 
 def test_a_pinned_heading_is_exempt():
-    from backslide.checks.pinned import Pinned
-
     expect = {"pinned_blocks": (Pinned("b", "## Licence\nMIT."),)}
     result = checked("allowed_sections", "## Usage\n## Licence\nMIT.", ALLOWED, expect=expect)
     assert result.status == "pass"

@@ -30,15 +30,18 @@ class Heading:
 
 @check(mode=Mode.FORMAT)
 def allowed_sections(case: Case, reply: Reply, allowed: Phrases) -> Iterator[Finding]:
-    """The draft's sections are among these, in this order. A title and subsections are free."""
+    """The draft has one or more of these sections, in order, and no other. Subsections are free."""
     if not allowed:
         raise Skip("no sections are listed")
     if fenced := fenced_whole(reply.text):
         yield fenced
         return
     order = {_key(name): index for index, name in enumerate(allowed)}
+    sections = list(_sections(list(headings(unpinned(case, reply))), order))
+    if not sections and not any(_key(heading.title) in order for heading in headings(reply.text)):
+        yield Finding(f"has none of the sections: {', '.join(allowed)}", cause="no sections")
     last = -1
-    for heading in _sections(list(headings(unpinned(case, reply))), order):
+    for heading in sections:
         place = order.get(_key(heading.title))
         title, span = excerpt(heading.title), (heading.start, heading.end)
         if place is None:

@@ -67,6 +67,8 @@ def show_admissions(screen: Screen, result: AdmissionResult) -> None:
     why = f"{admitted} of {len(result.admissions)} admitted"
     if result.verdict is Verdict.INCOMPLETE:
         why = f"not every draft could be checked; {why}"
+    elif result.tested:
+        why = f"the table is complete, with {why}"
     screen.ending(result, why)
 
 
