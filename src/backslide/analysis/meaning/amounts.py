@@ -31,6 +31,7 @@ _FAMILIES: dict[str, str] = {Kind.VERSION: Kind.NUMBER, Kind.TERM: Kind.ID, Kind
 _NEXT_WORD = re.compile(
     r"[ \xa0-]?(?:(?:business|working|calendar|full|more|extra)[ -])?(%|°\s?[CF]\b|[^\W\d_]+)", re.I
 )
+_AND, _AND_A_HALF = re.compile(" (?:and )?"), re.compile(r" and a half\b")
 _RANGE = re.compile(r"\s?(?:[-–]|to|or|and)\s?")
 _PERIOD = "second|minute|hour|day|week|month|year|annum"
 _MONTHS = "January|February|March|April|May|June|July|August|September|October|November|December"
@@ -70,11 +71,11 @@ class Amount:
     def equals(self, other: Amount) -> bool:
         if self.dimension and other.dimension and _SIZES[self.unit] != _SIZES[other.unit]:
             alike = self.dimension == other.dimension
-            return alike and math.isclose(self._size, other._size, rel_tol=_ROUNDING)
+            return alike and math.isclose(self.size, other.size, rel_tol=_ROUNDING)
         if {self.unit, other.unit} == {"°c", "°f"}:
             celsius, fahrenheit = sorted((self, other), key=lambda amount: amount.unit)
-            return math.isclose(celsius._size * 1.8 + 32, fahrenheit._size, rel_tol=_ROUNDING)
-        if "share" in (self.dimension, other.dimension) and math.isclose(self._size, other._size):
+            return math.isclose(celsius.size * 1.8 + 32, fahrenheit.size, rel_tol=_ROUNDING)
+        if "share" in (self.dimension, other.dimension) and math.isclose(self.size, other.size):
             return True
         if self.figure and other.figure:
             return same(self.figure, other.figure)
@@ -89,7 +90,7 @@ class Amount:
         return self.dimension == other.dimension or not (self.dimension and other.dimension)
 
     @property
-    def _size(self) -> float:
+    def size(self) -> float:
         number = float(self.value) if isinstance(self.value, Decimal) else math.nan
         return number * _SIZES.get(self.unit, ("", 1))[1]
 
@@ -105,7 +106,29 @@ def amounts(sentence: str) -> list[Amount]:
             found[index] = replace(low, unit=high.unit, loose=False)
     taken = {at for amount in found for at in range(amount.start, amount.end)}
     found += [a for a in _in_words(sentence) if taken.isdisjoint(range(a.start, a.end))]
-    return sorted(found, key=lambda amount: amount.start)
+    return _compounded(sentence, sorted(found, key=lambda amount: amount.start))
+
+
+def _compounded(sentence: str, found: list[Amount]) -> list[Amount]:
+    """`1 hour 30 minutes` and `an hour and a half` are one amount each."""
+    whole: list[Amount] = []
+    for amount in found:
+        last = whole[-1] if whole else None
+        if last and amount.start < last.end:
+            continue
+        if last and last.dimension and last.dimension == amount.dimension:
+            smaller = amount.size < _SIZES[last.unit][1] and amount.unit != last.unit
+            if smaller and not amount.loose and _AND.fullmatch(sentence, last.end, amount.start):
+                whole[-1] = _plus(sentence, last, amount.size / _SIZES[last.unit][1], amount.end)
+                continue
+        half = amount.dimension and _AND_A_HALF.match(sentence, amount.end)
+        whole.append(_plus(sentence, amount, 0.5, half.end()) if half else amount)
+    return whole
+
+
+def _plus(sentence: str, amount: Amount, more: float, end: int) -> Amount:
+    value = Decimal(f"{amount.size / _SIZES[amount.unit][1] + more:.6g}")
+    return replace(amount, value=value, end=end, said=sentence[amount.start : end], figure=None)
 
 
 def _with_ordinals(figure: Figure) -> Figure:

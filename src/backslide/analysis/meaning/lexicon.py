@@ -19,7 +19,7 @@ FILLERS = _set(
     "any some such which who what how please unfortunately sadly sorry afraid currently now "
     "still yet longer actually generally usually typically simply indeed able possible going yes "
     "no ne get gets got getting offer offers offered provide provides provided give gives given "
-    "make makes made take takes taken seem seems appear appears considered"
+    "make makes made take takes taken seem seems appear appears considered come comes came"
 )
 CONDITIONS = _set("if unless when whenever once until should")
 BOUNDS = _set(
@@ -95,45 +95,15 @@ permanent permanently | temporary temporarily
 automatic automatically | manual manually
 full fully | partial partially
 """
-_ENDING = re.compile(r"(?<=\w{3})(?:able|ing|ed|ly|(?<![su])s)$")
-_IRREGULAR = dict(
-    pair.split(":")
-    for pair in [
-        "went:go",
-        "gone:go",
-        "goes:go",
-        "came:come",
-        "sent:send",
-        "kept:keep",
-        "held:hold",
-        "ran:run",
-        "saw:see",
-        "seen:see",
-        "met:meet",
-        "built:build",
-        "bought:buy",
-        "brought:bring",
-        "wrote:write",
-        "written:write",
-        "knew:know",
-        "known:know",
-        "won:win",
-        "ate:eat",
-        "eaten:eat",
-        "drove:drive",
-        "flew:fly",
-        "shown:show",
-        "chose:choose",
-        "chosen:choose",
-        "broke:break",
-        "broken:break",
-        "began:begin",
-        "begun:begin",
-        "used:use",
-        "using:use",
-        "children:child",
-    ]
+_ENDING = re.compile(r"(?<=\w{3})(?:[ai]ble|ing|ed|ly|(?<![su])s)$")
+_IRREGULAR_FORMS = (
+    "went:go gone:go goes:go sent:send kept:keep held:hold ran:run saw:see seen:see met:meet "
+    "built:build bought:buy brought:bring wrote:write written:write knew:know known:know won:win "
+    "ate:eat eaten:eat drove:drive flew:fly shown:show chose:choose chosen:choose broke:break "
+    "broken:break began:begin begun:begin used:use using:use children:child"
 )
+_IRREGULAR = dict(pair.split(":") for pair in _IRREGULAR_FORMS.split())
+_ROOT = 7
 _NOT_A_PREFIX = ("under", "uni", "unless", "until", "none")
 
 
@@ -154,6 +124,7 @@ def _concepts(table: str) -> dict[str, tuple[str, bool]]:
 
 _CONCEPTS = _concepts(_SCALES) | _concepts(_STATES)
 SCALES = frozenset(concept for concept, _ in _concepts(_SCALES).values())
+STATES = frozenset(concept for concept, _ in _concepts(_STATES).values())
 ALLOW, ENABLE = "allow", "enable"
 
 
@@ -167,7 +138,8 @@ def concept_of(word: str) -> tuple[str, bool]:
     if not word.startswith(_NOT_A_PREFIX) and (base := re.fullmatch(r"(?:un|non)(\w{3,})", word)):
         concept, negative = concept_of(base[1])
         return concept, not negative
-    return _stem(word), False
+    # A long word's start is enough: "overwritten" is about what "overwrites" is.
+    return _stem(word)[:_ROOT] if word.isalpha() else word, False
 
 
 _COURTESY = re.compile(

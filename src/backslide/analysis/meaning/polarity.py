@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile, pairwise
 
 from backslide.analysis.meaning import lexicon
 from backslide.analysis.meaning.alignment import MATCH, MOST_COMPARED, Alignment
@@ -21,8 +22,8 @@ _ANSWER = re.compile(
     re.IGNORECASE,
 )
 _REGRET = re.compile(r"(?:unfortunately|sadly|i['’]m afraid|(?:i['’]m |we['’]re )?sorry)\b", re.I)
-_PERMISSION = re.compile(r"\b(?:can(?:not)?|could|may)\b", re.IGNORECASE)
-_SAME_POINT = 0.4
+_IS = re.compile(r"\b(?:is|are|was|were|be|been)\b")
+_SAME_POINT, _WELL_MATCHED = 0.4, 0.6
 
 
 def flipped_answers(
@@ -55,7 +56,7 @@ def flipped_clauses(aligned: Alignment) -> Iterator[Finding]:
         [(s, clause) for s in side for clause in s.clauses if clause.concepts][:MOST_COMPARED]
         for side in (aligned.old, aligned.new)
     )
-    for before, after in [*_counterparts(old, new, aligned), *_rearranged(aligned)]:
+    for before, after in [*_counterparts(old, new, aligned), *_on_one_point(old, new, aligned)]:
         if _denies(before, after) or _denies(after, before):
             yield Change.NEGATION.between(before[1].text, after[1].text)
         elif swap := _swapped(before, after, aligned):
@@ -84,16 +85,17 @@ def _counterparts(
             yield match[1:]
 
 
-def _rearranged(aligned: Alignment) -> Iterator[tuple[_Said, _Said]]:
-    """In sentences of the same words, the only clause on each side with a word that is denied."""
-    by_words = {sentence.concepts: sentence for sentence in aligned.new}
-    for old in aligned.old:
-        if new := by_words.get(old.concepts):
-            clauses = [*old.clauses, *new.clauses][:MOST_COMPARED]
-            for focus in dict.fromkeys(_focus(c, NOT) for c in clauses if NOT in c.denials):
-                before, after = ([c for c in s.clauses if focus in c.concepts] for s in (old, new))
-                if len(before) == len(after) == 1:
-                    yield (old, before[0]), (new, after[0])
+def _on_one_point(
+    old: Sequence[_Said], new: Sequence[_Said], aligned: Alignment
+) -> Iterator[tuple[_Said, _Said]]:
+    """In sentences that match well, the only clause on each side with a word that is denied."""
+    for focus in dict.fromkeys(_focus(c, NOT) for _, c in (*old, *new) if NOT in c.denials):
+        before, after = ([s for s in side if focus in s[1].granted] for side in (old, new))
+        if len(before) == len(after) == 1:
+            (sentence, clause), (other_sentence, other) = before[0], after[0]
+            alike = aligned.likeness(sentence, other_sentence) >= _WELL_MATCHED
+            if alike and clause.concepts & other.concepts:
+                yield before[0], after[0]
 
 
 def _denies(denying: _Said, affirming: _Said) -> bool:
@@ -104,6 +106,9 @@ def _denies(denying: _Said, affirming: _Said) -> bool:
     ends = {term[:2] for term in clause.terms if term.concept in lexicon.SCALES}
     if any((term.concept, not term.negative) in ends for term in other.terms):
         return False  # "Not bad" is "good".
+    rest = clause.concepts - other.concepts
+    if any(c.denials and c.concepts & rest for c in other_sentence.clauses if c is not other):
+        return False  # The other sentence denies it too, in another clause.
     (denial,) = clause.denials - other.denials
     if denial == WITHOUT and not sentence.concepts ^ other_sentence.concepts:
         return bool(negations(other_sentence.text)) or len(negations(sentence.text)) < 2
@@ -112,13 +117,26 @@ def _denies(denying: _Said, affirming: _Said) -> bool:
     if (clause.words[0] in lexicon.CONDITIONS) != (other.words[0] in lexicon.CONDITIONS):
         return False
     if denial not in (NOT, WITHOUT):
-        return denial in _with_permission(other)
-    if other.concepts <= _with_permission(clause):
-        return overlap(clause.concepts, other.concepts) >= _SAME_POINT
+        return denial in other.granted
+    if other.concepts <= clause.granted:
+        denied = _denied(clause, denial)
+        left_out = denied and other.granted.isdisjoint(denied)  # "Return it (with no fee)."
+        return not left_out and overlap(clause.concepts, other.concepts) >= _SAME_POINT
     novel = {word for word in other.words if lexicon.concept_of(word)[0] not in clause.concepts}
     if (novel - sentence.words) & lexicon.HINTS_OF_DENIAL:
         return False
-    return _focus(clause, denial) in _with_permission(other)
+    focus = _focus(clause, denial)
+    return focus in other.granted and not _described_anew(focus, affirming, clause)
+
+
+def _described_anew(focus: str, affirming: _Said, denying: Clause) -> bool:
+    """Whether what is denied is the subject of a new predicate: "no rooms", "rooms are booked"."""
+    sentence, clause = affirming
+    for term, following in pairwise(dropwhile(lambda t: t.concept != focus, clause.terms)):
+        if following.concept not in denying.concepts:
+            predicate = _IS.search(sentence.text, term.end, following.start)
+            return bool(predicate) and following.concept not in lexicon.STATES
+    return False
 
 
 def _from_the_other_side(denying: Statement, affirming: Statement) -> bool:
@@ -137,16 +155,15 @@ def _from_the_other_side(denying: Statement, affirming: Statement) -> bool:
     )
 
 
-def _with_permission(clause: Clause) -> frozenset[str]:
-    """Its concepts, with "can" read as "is allowed to"."""
-    return clause.concepts | ({lexicon.ALLOW} if _PERMISSION.search(clause.text) else set())
+def _denied(clause: Clause, denial: str) -> list[str]:
+    """The concepts that follow a negation."""
+    concepts = [term.concept for term in clause.terms]
+    return concepts[concepts.index(denial) + 1 :]
 
 
 def _focus(clause: Clause, denial: str) -> str:
     """What a negation denies: the concept after it, or else the one before."""
-    concepts = [term.concept for term in clause.terms]
-    at = concepts.index(denial)
-    return concepts[at + 1] if at + 1 < len(concepts) else concepts[at - 1]
+    return (_denied(clause, denial) or [term.concept for term in clause.terms[-2:]])[0]
 
 
 def _swapped(before: _Said, after: _Said, aligned: Alignment) -> Finding | None:

@@ -10,7 +10,14 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from backslide.analysis.meaning.amounts import Amount, amounts
-from backslide.analysis.meaning.lexicon import ENABLE, FILLERS, SCALES, concept_of, is_pleasantry
+from backslide.analysis.meaning.lexicon import (
+    ALLOW,
+    ENABLE,
+    FILLERS,
+    SCALES,
+    concept_of,
+    is_pleasantry,
+)
 from backslide.text.negation import negations
 from backslide.text.sentences import sentences
 from backslide.text.words import UNSPACED
@@ -23,10 +30,12 @@ _SUFFIX = re.compile(r"n['’]t$|['’]\w+$|-")
 _EMPHASIS = re.compile(r"(?<!\*)\*{1,3}+(?=\w)|(?<=[\w.:!])\*{1,3}+(?![\w*])|`")
 _OTHER_DENIAL = re.compile(
     r"\b(?:unless|rather than|instead of|out of(?= (?:stock|order|service|warranty))"
-    r"|free (?:of|from)(?! charge))\b|(?<=\w-)free\b",
+    r"|free (?:of|from)(?! charge))\b",
     re.IGNORECASE,
 )
+_FREE_OF = re.compile(r"\b\w++-(free)\b")
 _SWITCHED = re.compile(r"\b(?:turn|switch)(?:s|ed|ing)?(?: it| this)? (on|off)\b", re.IGNORECASE)
+_PERMISSION = re.compile(r"\b(?:can(?:not)?|could|may|lets? you)\b", re.IGNORECASE)
 _BREAK = re.compile(
     r"(?P<weak>[,，、:|\n](?!\d)|\band\b)|[;；()—]|\s[-–]\s|(?=\b(?:but|while|whereas|although|though"
     r"|however|so|because|since|unless|until|if|when|once|which|pero|aber|mais)\b)",
@@ -60,6 +69,11 @@ class Clause:
         return frozenset(term.concept for term in self.terms) - {NOT, WITHOUT}
 
     @cached_property
+    def granted(self) -> frozenset[str]:
+        """Its concepts, with "can" read as "is allowed to"."""
+        return self.concepts | ({ALLOW} if _PERMISSION.search(self.text) else set())
+
+    @cached_property
     def denials(self) -> frozenset[str]:
         """The concepts of its negating words and of its negative ones, such as `ineligible`."""
         return frozenset(term.concept for term in self.terms if term.negative) - SCALES
@@ -89,6 +103,9 @@ class Statement:
             Term(WITHOUT if self.text[a:b].lower() in ("without", "unless") else NOT, True, a, b)
             for a, b in spans
         ]
+        for freed in _FREE_OF.finditer(self.text):
+            terms.append(Term(NOT, True, freed.start(), freed.start()))
+            spans.append(freed.span(1))
         for switch in _SWITCHED.finditer(self.text):
             terms.append(Term(ENABLE, switch[1].lower() == "off", *switch.span()))
             spans.append(switch.span())
