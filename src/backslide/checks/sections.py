@@ -30,7 +30,7 @@ class Heading:
 
 @check(mode=Mode.FORMAT)
 def allowed_sections(case: Case, reply: Reply, allowed: Phrases) -> Iterator[Finding]:
-    """The draft has one or more of these sections, in order, and no other. Subsections are free."""
+    """The draft's sections are among these, in this order. A title and subsections are free."""
     if not allowed:
         raise Skip("no sections are listed")
     if fenced := fenced_whole(reply.text):
