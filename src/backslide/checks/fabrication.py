@@ -107,6 +107,6 @@ def must_not_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding
         cause = f'claims "{claim.wordings[0]}"'
         if made := claim.made_in(prose.text):
             message = f'claims "{excerpt(prose.text[made.start : made.end])}"{claim.note}'
-            yield Finding(
-                message, *prose.span(made.start, made.end), f'claims "{claim.wordings[0]}"'
-            )
+            yield Finding(message, *prose.span(made.start, made.end), cause)
+        elif any(claim.made_in(content(text).text) for text in reply.interim):
+            yield Finding(f"an earlier turn {cause}{claim.note}", cause=cause)
