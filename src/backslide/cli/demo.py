@@ -64,5 +64,5 @@ def _introduce(screen: Screen, changes: Changes) -> None:
     screen.line(
         "\nDid anything get worse? Running both versions on ",
         (changes.sides.variant.model.target, "bold"),
-        ",\non this machine. It takes about two minutes, after a download the first time.\n",
+        ",\non this machine. It takes a minute or two, after a download the first time.\n",
     )
