@@ -21,6 +21,8 @@ format: .venv/installed
 
 docs: .venv/installed
 	.venv/$(BIN)/python tools/cli_reference.py
+	.venv/$(BIN)/python tools/check_reference.py
+	.venv/$(BIN)/python -m backslide.suite.schema docs/backslide.schema.json
 
 benchmark: .venv/installed .venv-peer/ready
 	.venv/$(BIN)/python benchmarks/speed.py "$(CURDIR)/.venv-peer/$(BIN)/python"

@@ -74,7 +74,7 @@ def digest(*parts: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    if (names := _shown_fields(type(value))) is None:
+    if (names := _shown_fields(value.__class__)) is None:
         return dict(value)
     return {name: getattr(value, name) for name in names}
 

@@ -50,7 +50,7 @@ def sides_of(
     if prompts:
         baseline = _with_prompts(suite, [relative_name(path, suite.root) for path in prompts])
         label = " + ".join(Path(prompt.path).name for prompt in suite.shared.system)
-        variant = replace(variant, label=label or "no prompt")
+        variant = replace(variant, label=label or variant.label)
     if model:
         label = baseline.label if base or prompts else "baseline model"
         baseline = replace(baseline, label=label, model=renamed(baseline.model, model))
