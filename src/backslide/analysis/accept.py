@@ -49,7 +49,10 @@ def chosen(
         raise UsageError("the last comparison found no regression, so there is nothing to accept")
     for field, patterns in (("case", cases), ("category", categories), ("check", checks)):
         if patterns:
-            wanted = _matching(field, patterns, {getattr(entry, field) for entry in entries})
+            try:
+                wanted = _matching(field, patterns, {getattr(entry, field) for entry in entries})
+            except UsageError as error:
+                raise UsageError(f"among the last comparison's findings: {error}") from None
             entries = [entry for entry in entries if getattr(entry, field) in wanted]
     return entries
 
@@ -81,7 +84,8 @@ def _with_their_drift(entries: Sequence[Entry]) -> Iterator[Entry]:
     done = {entry.case for entry in entries if entry.check == DRIFT}
     for entry in entries:
         yield entry
-        if entry.changes and entry.case not in done:
+        clearable = entry.changes and entry.changes[0].severity is not Severity.CRITICAL
+        if clearable and entry.case not in done:
             done.add(entry.case)
             yield replace(entry, check=DRIFT, findings=entry.changes)
 

@@ -12,6 +12,7 @@ from backslide.analysis.drift import DRIFT, language_notes
 from backslide.analysis.entries import Seen, entry_for
 from backslide.analysis.exceptions import stale_notes
 from backslide.analysis.gate import Standing, Suspect
+from backslide.analysis.meaning.kinds import Change
 from backslide.analysis.policy import verdict_of
 from backslide.analysis.results import cases_hash
 from backslide.analysis.run import Tallies
@@ -100,8 +101,8 @@ def _for_triage(result: CheckResult) -> CheckResult:
     """Drift clusters by its kind, and is told by its gravest changes."""
     if result.name != DRIFT:
         return result
-    gravest = [finding for finding in result.findings if finding.severity is result.severity]
-    return replace(result, findings=tuple(gravest))
+    first, *rest = (finding for finding in result.findings if finding.severity is result.severity)
+    return replace(result, findings=(replace(first, cause=Change(first.cause).words), *rest))
 
 
 def _grid(

@@ -23,9 +23,24 @@ class Change(StrEnum):
     LENGTH = "length"
     EXCLAMATIONS = "exclamations"
 
+    @property
+    def words(self) -> str:
+        """What a cluster of this kind is called."""
+        return _WORDS.get(self, f"changed {self}")
+
     def found(self, message: str, severity: Severity = Severity.MEDIUM) -> Finding:
         return Finding(message, cause=self.value, severity=severity)
 
     def between(self, old: str, new: str) -> Finding:
         """A change of meaning, named."""
         return self.found(f"{excerpt(old, 120)} -> {excerpt(new, 120)}", Severity.HIGH)
+
+
+_WORDS = {
+    Change.NEGATION: "flipped negation",
+    Change.OPPOSITE: "a word became its opposite",
+    Change.SIMILARITY: "low similarity",
+    Change.DROPPED: "something was dropped",
+    Change.ADDED: "something was added",
+    Change.EXCLAMATIONS: "more exclamation marks",
+}

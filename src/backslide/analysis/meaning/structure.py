@@ -34,6 +34,7 @@ class Parts:
 
     @classmethod
     def of(cls, transcript: str) -> Parts:
+        transcript = transcript.strip()
         body, *rest = _CALL.split(transcript) if transcript.endswith(")") else [transcript]
         calls = defaultdict(list)
         for name, arguments in zip(rest[::2], rest[1::2], strict=True):
