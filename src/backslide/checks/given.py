@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,7 +50,7 @@ class Given:
         case = self.case
         passages = [f"[{p.id}] {p.text}" if p.id else p.text for p in case.context]
         texts = [case.user, case.system, *(message.content for message in case.messages)]
-        if case.recorded or _is_from_python(self.reply):
+        if case.recorded or case.variables_given:
             named = case.variables.items()
             inputs = {k: v for k, v in named if k.partition("_")[0] not in _ABOUT_THE_ANSWER}
             texts += [dump_json(inputs)] if inputs else []
@@ -65,9 +64,3 @@ class Given:
         canned = self.case.tool_results or {}
         results = [call.result or canned.get(call.name, "") for call in self.reply.tool_calls]
         return [*results, *canned.values()] if self.case.recorded else results
-
-
-def _is_from_python(reply: Reply) -> bool:
-    """A `python:` target is handed every variable, and answers as `module:function`."""
-    module, colon, _ = reply.model.partition(":")
-    return bool(colon) and module in sys.modules

@@ -95,6 +95,8 @@ class Case:
     line: int = 0
     system: str = ""
     user: str = ""
+    variables_given: bool = False
+    """True where the model was offered every variable, as a `python:` target is."""
     recorded: Reply | None = None
     timestamp: str | None = None
     prompt_version: str | None = None

@@ -36,8 +36,13 @@ def request_for(version: Version, case: Case, max_turns: int) -> Request:
 
 def as_given(case: Case, request: Request) -> Case:
     """The case as checks see it: with the prompt, message and tools that the model was given."""
-    user = request.messages[-1].content
-    return replace(case, system=request.system, user=user, tools=request.tools)
+    return replace(
+        case,
+        system=request.system,
+        user=request.messages[-1].content,
+        tools=request.tools,
+        variables_given=request.inputs is not None,
+    )
 
 
 def context_text(case: Case) -> str:
