@@ -73,6 +73,8 @@ def triage(
 
 def never_tested(suite: Suite, checked: Mapping[Mode, int]) -> tuple[Mode, ...]:
     """The selected modes in which no check passed or failed, unless they do not apply."""
+    if not any(checked.values()):
+        return ()  # The run is incomplete, and its checks are not what is missing.
     exempt = {Mode.DRIFT, Mode.TONE, *suite.settings.not_applicable}
     return tuple(m for m in Mode if m in suite.modes and m not in exempt and not checked.get(m))
 
@@ -89,13 +91,14 @@ def _summary(cause: str, cases: Sequence[str], group: Sequence[Failure]) -> str:
 
 def _prompt_edit(suite: Suite, baseline: Version | None, broken: Sequence[Failure]) -> str:
     """Points to the last edit of the prompts that the broken cases run on."""
-    version = suite.version
-    features = {case.file: version.feature(case) for case, _ in broken}.values()
-    paths = list(dict.fromkeys(file.path for feature in features for file in feature.files))
+    names = dict.fromkeys(case.file for case, _ in broken)
+    features = (suite.features.get(name, suite.shared) for name in names)
+    prompts = {file.path: file.text for feature in features for file in feature.files}
+    paths = list(prompts)
     if baseline is None:
         edit = last_edit(suite.root, paths)
         return f"Look at the last prompt edit: {edit}." if edit else "Look at the prompt."
-    changed = [path for path in paths if baseline.prompts.get(path) != version.prompts[path]]
+    changed = [path for path in paths if baseline.prompts.get(path) != prompts[path]]
     if not changed:
         return "No prompt changed, so look at the model, its parameters and the tools."
     edit = last_edit(suite.root, changed)

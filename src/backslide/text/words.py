@@ -50,4 +50,6 @@ def excerpt(text: str, limit: int = 80) -> str:
     line = " ".join(text.split())
     if len(line) <= limit:
         return line
-    return (line[:limit].rpartition(" ")[0] or line[:limit]) + "..."
+    whole_words, _, rest = line[:limit].rpartition(" ")
+    unspaced = re.search(f"[{UNSPACED}]", rest)
+    return (line[:limit] if unspaced or not whole_words else whole_words) + "..."
