@@ -15,6 +15,7 @@ from backslide.analysis.accept import Terms, chosen, exceptions_for, last_compar
 from backslide.analysis.comparison import Comparison, Entry
 from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
+from backslide.core.jsontext import scrub
 from backslide.reports.plain import count
 from backslide.reports.terminal.screen import Screen
 from backslide.store.database import Store
@@ -81,7 +82,10 @@ def accept(
     if result is None:
         raise UsageError("there is no comparison to accept from. Run `backslide compare` first.")
     terms = Terms(
-        reason.strip(), owner.strip() or _git_user(loaded.root), _day(expires), min_similarity
+        scrub(reason.strip()),
+        scrub(owner.strip()) or _git_user(loaded.root),
+        _day(expires),
+        min_similarity,
     )
     entries = chosen(result, case, category, check)
     critical = [entry for entry in entries if entry.severity is Severity.CRITICAL]

@@ -120,7 +120,8 @@ class ExceptionsFile:
     def __init__(self, suite: Suite) -> None:
         self.name = f"{suite.path.stem if suite.path else 'backslide'}.exceptions.yaml"
         self.path: Path = suite.root / self.name
-        self._load(read_text(self.path, self.name) if self.path.exists() else _NEW_FILE)
+        text = read_text(self.path, self.name) if self.path.exists() else ""
+        self._load(text if text.strip() else _NEW_FILE)
 
     def line(self, index: int) -> int:
         return self._data.line_of(["exceptions", index])

@@ -1,0 +1,97 @@
+"""Simulates the gate with drift on, on seeded coins: python benchmarks/drift_gate.py [RUNS]"""
+
+import asyncio
+import random
+import statistics
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from backslide.analysis.against_run import compare_with_run
+from backslide.analysis.compare import compare
+from backslide.analysis.history import record
+from backslide.analysis.run import run
+from backslide.core.types import Reply
+from backslide.engine.engine import Engine
+from backslide.suite.baseline import sides_of
+from backslide.suite.load import load_suite
+
+CASES, FLAKY = 200, 30
+USUAL, OTHER = (f"You can return it within {days} days." for days in (30, 60))
+FAILING = "Ask Globex about that."
+SUITE = """
+{prompt: new.txt, cases: cases.csv, expect: {never_say: Globex},
+ model: {name: "openai:coins", base_url: "http://127.0.0.1"}}
+"""
+
+
+def flaky(rng, odd):
+    """For each case, the chance of its usual reply and what it says otherwise."""
+    return [(rng.uniform(0.5, 0.95) if n < FLAKY else 1, odd) for n in range(CASES)]
+
+
+def unchanged(old):
+    return old
+
+
+SCENES = {
+    "none; 30 cases fail a check at times": (lambda r: flaky(r, FAILING), unchanged),
+    "none; 30 cases give another figure at times": (lambda r: flaky(r, OTHER), unchanged),
+    "none; every case does, 1 time in 200": (lambda r: [(0.995, OTHER)] * CASES, unchanged),
+    "none; every case does, half the time": (lambda r: [(0.5, OTHER)] * CASES, unchanged),
+    "one figure changes": (lambda r: flaky(r, OTHER), lambda old: [*old[:-1], (0, OTHER)]),
+    "every figure changes": (lambda r: flaky(r, OTHER), lambda old: [(0, OTHER)] * CASES),
+    "every case fails the check": (lambda r: flaky(r, FAILING), lambda o: [(0, FAILING)] * CASES),
+}
+
+
+async def simulate(suite, embedder, rng, old, new):
+    """Whether `compare` and `compare --against-run` stop the build, and their extra calls."""
+
+    async def result_of(work, coins):
+        async def toss(spec, request, n=0, anew=False):
+            engine.caller.spend()
+            side = old if request.system == "old" else coins
+            chance, odd = side[int(request.messages[-1].content)]
+            return Reply(USUAL if rng.random() < chance else odd), False
+
+        engine = Engine(suite)
+        engine.caller.ask, engine.service = toss, lambda name: embedder
+        async with engine:
+            result = await work(engine)
+            if result.command == "run":
+                record(engine.store, result)
+            return result
+
+    sides = sides_of(suite, prompts=[suite.root / "old.txt"])
+    paired = await result_of(lambda engine: compare(engine, sides), new)
+    await result_of(run, old)
+    stored = await result_of(lambda engine: compare_with_run(engine, "last"), new)
+    extra = paired.calls.made - 2 * CASES, stored.calls.made - CASES
+    return not paired.passed, extra[0], not stored.passed, extra[1]
+
+
+async def main(root, runs):
+    files = {"backslide.yaml": SUITE, "old.txt": "old", "new.txt": "new"}
+    files["cases.csv"] = "\n".join(["query", *map(str, range(CASES))])
+    for name, text in files.items():
+        (root / name).write_text(text)
+    suite = load_suite(root)
+    checks = {name: suite.scope.expect[name] for name in ("never_say", "drift")}
+    suite = replace(suite, cases=tuple(replace(case, expect=checks) for case in suite.cases))
+    embedder = Engine(suite).service("embedder")
+    print("| change | `compare` stops | extra calls | `--against-run` stops | extra calls |")
+    print("|---|---|---|---|---|")
+    for name, (model, change) in SCENES.items():
+        rows = []
+        for rng in map(random.Random, range(runs)):
+            old = model(rng)
+            rows.append(await simulate(suite, embedder, rng, old, change(old)))
+        means = map(statistics.fmean, zip(*rows, strict=True))
+        print("| {} | {:.0%} | {:.0f} | {:.0%} | {:.0f} |".format(name, *means), flush=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(main(Path(folder), int(sys.argv[1]) if sys.argv[1:] else 100))
