@@ -95,6 +95,13 @@ def test_spans_without_text_are_not_healthy(project):
     assert (ran.code, counts(ran)) == (3, (4, 0, 0, 4))
 
 
+def test_a_document_that_is_cut_off_is_more_than_one_bad_line(project):
+    project.write("good.json", structured(SPANS[:1]))
+    project.write("cut.json", json.dumps(structured(SPANS), indent=2)[:-50].encode())
+    ran = project.cli("monitor", "good.json", "cut.json")
+    assert ran.code == 3 and "cut.json:1" in ran.out
+
+
 def test_a_tool_result_in_the_input_grounds_the_reply(project):
     asked = [
         {"role": "user", "parts": [text("Where is it?")]},

@@ -53,6 +53,7 @@ class Bad:
 
 
 DAMAGED = Bad("a gzip file that is cut off or damaged, whose rest is unread")
+UNREADABLE = "a whole JSON document that cannot be read"
 
 
 def find_logs(named: Iterable[Path]) -> list[Part]:
@@ -136,11 +137,13 @@ def _is_document(file: io.BufferedReader | gzip.GzipFile) -> bool:
 def _documents(file: io.BufferedIOBase) -> Iterator[tuple[int, Any]]:
     data = file.read(MAX_DOCUMENT_BYTES + 1)
     if len(data) > MAX_DOCUMENT_BYTES:
-        yield 1, Bad("a JSON document that is too large: write one record a line")
+        yield 1, Bad(UNREADABLE, "it is too large; write one record a line")
         return
     line = 1
     for document in _NEXT_DOCUMENT.split(data):
-        yield line, _value(document)
+        if isinstance(value := _value(document), Bad):
+            value = Bad(UNREADABLE, ": ".join(filter(None, [value.reason, value.detail])))
+        yield line, value
         line += document.count(b"\n") + 1
 
 
@@ -176,6 +179,8 @@ def _value(data: bytes) -> Any:
     except JsonError as error:
         if b"\0" in data[:4]:
             return Bad("not UTF-8 text")
-        if not data.endswith(b"\n") and b"\n" not in data:
+        if b"}\r{" in data:
+            return Bad("lines that end in a carriage return alone: save the log with line feeds")
+        if b"\n" not in data:
             return Bad("an unfinished last line", str(error))
         return Bad("invalid JSON", str(error))

@@ -14,7 +14,7 @@ from backslide.engine.engine import Engine, Progress
 from backslide.engine.workers import Cluster, spread
 from backslide.monitor import outlets
 from backslide.monitor.flags import DAY, flag_of, strictness
-from backslide.monitor.logs import DAMAGED, Part, split
+from backslide.monitor.logs import DAMAGED, UNREADABLE, Part, split
 from backslide.monitor.replay import Replayer, Replays, baseline_of
 from backslide.monitor.result import MonitorResult, Skipped, Week
 from backslide.monitor.scoring import EXAMPLES, UNDECIDED, Batch, score, score_whole
@@ -157,7 +157,7 @@ def _problems(result: MonitorResult, replays: Replays) -> Iterator[str]:
     elif result.skipped > max(result.scored, _MANY_SKIPPED):
         yield f"most records were skipped: {result.skipped:,} of {result.read:,}"
     for skip in result.skips:
-        if skip.reason in (UNDECIDED, DAMAGED.reason):
+        if skip.reason in (UNDECIDED, UNREADABLE, DAMAGED.reason):
             yield f"{skip.reason} ({skip.count:,}), as at {skip.examples[0]}"
     for error, count in replays.errors.most_common(3):
         yield f"{count:,} of the sample could not be replayed: {error}"
