@@ -36,7 +36,7 @@ from backslide.engine.engine import Engine, Plan
 from backslide.engine.outcome import Outcome, Pair
 from backslide.store.runs import list_runs
 
-_AT_A_TIME = 8
+_AT_A_TIME, _LONGER = 8, 3
 _ODD_ONE_OUT = 10
 """Redraws that all side with the stored reply show that today's first one was a rarity."""
 _READ_SIGNALS = ("complete", "refusal", "no_loop", "max_tokens")
@@ -111,7 +111,8 @@ class _Redraws:
         """A stored reply may have been a rarity, and then its absence today proves nothing.
 
         If the model is unchanged, today's first replies are rarities as often as the stored ones.
-        So where any is, lasting drift gates only if it is clearly the commoner of the two.
+        So where any is, both are watched for longer, and lasting drift then gates only if no
+        rarity is left, or if it is clearly the commoner of the two.
         """
         seen = dict(suspects)
         waiting = spread([suspect for suspect in seen if suspect.standing is None])
@@ -124,12 +125,17 @@ class _Redraws:
             lasting = [suspect for suspect in weighed if suspect.regressed]
         for suspect in waiting:
             suspect.standing = Standing.SEEN_ONCE
-        rarities = sum(suspect.moves == [Move.BETTER] * _ODD_ONE_OUT for suspect in weighed)
-        if rarities and sign_test(len(lasting), rarities) > SUITE_LEVEL:
-            for suspect in lasting:
-                suspect.standing = Standing.UNRESOLVED
+        if doubtful := _in_doubt(weighed, 1):
+            for suspect in doubtful:
+                suspect.standing = None
+            await self._trial.engine.each(
+                "confirming", doubtful, lambda s: self._weigh(s, seen[s], _LONGER)
+            )
+            for suspect in _in_doubt(doubtful, _LONGER):
+                if suspect.regressed:
+                    suspect.standing = Standing.UNRESOLVED
 
-    async def _weigh(self, suspect: Suspect, seen: Seen) -> None:
+    async def _weigh(self, suspect: Suspect, seen: Seen, patience: int = 1) -> None:
         moves, trial = suspect.moves, self._trial
         while suspect.standing is None:
             n = FIRST_RERUN + len(moves)
@@ -140,11 +146,11 @@ class _Redraws:
                 return
             moves.append(move)
             as_stored = moves.count(Move.BETTER)
-            if suspect.check == DRIFT and as_stored == len(moves) < _ODD_ONE_OUT:
+            if suspect.check == DRIFT and as_stored == len(moves) < _ODD_ONE_OUT * patience:
                 continue
             if as_stored or moves.count(Move.TIE) > moves.count(Move.WORSE) + 1:
                 suspect.standing = Standing.NOISE
-            elif len(moves) >= MAX_PAIRS:
+            elif len(moves) >= MAX_PAIRS * patience:
                 suspect.standing = Standing.CONFIRMED
 
     async def _move(self, suspect: Suspect, seen: Seen, outcome: Outcome) -> Move | None:
@@ -161,6 +167,14 @@ class _Redraws:
             if not differs:
                 return None if differs is None else move
         return Move.TIE
+
+
+def _in_doubt(weighed: Sequence[Suspect], patience: int) -> list[Suspect]:
+    """The lasting changes and today's rarities, if the second could explain the first."""
+    lasting = [suspect for suspect in weighed if suspect.regressed]
+    rarities = [s for s in weighed if s.moves == [Move.BETTER] * (_ODD_ONE_OUT * patience)]
+    explained = lasting and rarities and sign_test(len(lasting), len(rarities)) > SUITE_LEVEL
+    return lasting + rarities if explained else []
 
 
 def _comparable(engine: Engine, run: RunResult) -> dict[str, CaseResult]:
