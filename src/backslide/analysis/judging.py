@@ -103,8 +103,11 @@ async def judge_tone(
     points = tuple(_points(items, judge, result.date, versions[0].hash if versions else ""))
     earlier, notes = _earlier(tone_history(engine.store), points)
     marks = {(score.case, score.reply_hash) for score in scores}
-    if stale := sum(bool(g.reply_hash) and (g.case, g.reply_hash) not in marks for g in given):
-        notes.append(f"{stale} of people's scores are for other replies than today's: left out.")
+    marks |= {(score.case, "") for score in scores}
+    if stale := sum((g.case, g.reply_hash) not in marks for g in given):
+        notes.append(
+            f"{stale} of people's scores are for other cases or replies than today's: left out."
+        )
     notes += fallback_notes(engine, versions)
     result = replace(result, points=points, earlier=earlier, notes=(*suite.notes, *notes))
     return engine.redactor().everything(result)

@@ -22,7 +22,12 @@ NEVER_GATES = (
     "tone never gates: a judge's score is too noisy, and too easily swayed, to stop a build. "
     "Follow it as a trend with `backslide judge`."
 )
-_LEVEL = re.compile(r"^[-*\s]*(\d{1,3})\**\s*[-:.=)–—]\**\s*(\S.*)$", re.MULTILINE)
+_GATING_KEYS = frozenset({"gate", "severity", "block", "threshold", "min_score"})
+_LEVEL = re.compile(
+    r"^[-*#|\t ]*(?:(?:score|level) )?(\d{1,3})(?:[-–](\d{1,3}))?[* ]*(?:[-:.=)|–—]|(?=\()|$)",
+    re.MULTILINE | re.IGNORECASE,
+)
+"""A score or a range of them, at the start of a line, list item, heading or table row."""
 
 
 class Rubric(Options):
@@ -36,7 +41,7 @@ class Rubric(Options):
     @model_validator(mode="before")
     @classmethod
     def _no_gate(cls, value: Any) -> Any:
-        if isinstance(value, dict) and value.keys() & {"gate", "severity", "block", "threshold"}:
+        if isinstance(value, dict) and value.keys() & _GATING_KEYS:
             raise ValueError(NEVER_GATES)
         return value
 
@@ -68,10 +73,23 @@ def _from_file(raw: Any, info: ValidationInfo) -> Any:
         text = read_text(path, raw) if named and (path.suffix[1:].isalpha()) else raw
     except UsageError as error:
         raise ValueError(str(error)) from None
-    found = _LEVEL.findall(text)
-    if len(found) < 2 or len(dict(found)) < len(found):
+    return named | _from_text(text.replace("\r\n", "\n"))
+
+
+def _from_text(text: str) -> dict[str, Any]:
+    """A level's meaning runs to the next level. The last one's ends with its paragraph."""
+    question, *parts = _LEVEL.split(text)
+    levels: list[tuple[int, str]] = []
+    while parts:
+        low, high, meaning, *parts = parts
+        if not parts:
+            meaning, _, rest = meaning.strip().partition("\n\n")
+            question += rest
+        meaning = " ".join(meaning.split()).strip("*| ")
+        levels += [(score, meaning) for score in range(int(low), int(high or low) + 1)]
+    if len(levels) < 2 or len(dict(levels)) < len(levels):
         raise ValueError('needs one line for each score that says what it means, as in "1: rude"')
-    return named | {"question": _LEVEL.sub("", text).strip(), "levels": dict(found)}
+    return {"question": question.strip(), "levels": dict(levels)}
 
 
 Rubrics = Annotated[

@@ -61,11 +61,14 @@ def _read(answer: Reply, rubric: Rubric) -> Judgement | None:
         return None
     if not isinstance(value, dict):
         return None
-    levels = {str(level): level for level in rubric.levels}
-    score = levels.get(str(value.get("score")).strip().removesuffix(".0"))
+    said = {key.lower(): item for key, item in value.items()}
+    # A rubric may anchor only some scores, such as 1, 3 and 5.
+    scale = {str(score): score for score in range(rubric.scale[0], rubric.scale[1] + 1)}
+    score = scale.get(str(said.get("score")).strip().removesuffix(".0"))
     if score is None:
         return None
-    return Judgement(score, str(value.get("reason") or ""), answer.model)
+    reason = said.get("reason") or said.get("reasoning") or said.get("explanation") or ""
+    return Judgement(score, str(reason), answer.model)
 
 
 def create(engine: Engine) -> ModelJudge:
