@@ -136,7 +136,7 @@ def test_rotated_logs_in_a_folder_share_a_category(project):
     [
         (["missing.jsonl"], "missing.jsonl: no log"),
         ([], "name a log"),
-        (["log.jsonl", "--threshold", "10"], "or 10%"),
+        (["log.jsonl", "--threshold", "10"], "% or 0.1"),
         (["log.jsonl", "--field", "outpt=x"], 'Did you mean "output"'),
         (["log.jsonl", "--field", "output"], "OURS=THEIRS"),
         (["log.jsonl", "--sample", "1"], "needs a baseline"),
@@ -201,3 +201,26 @@ def test_parts_hold_each_line_once_wherever_they_are_cut(tmp_path_factory, sizes
     spans = zip([0, *sorted(cuts)], [*sorted(cuts), None], strict=True)
     pieces = [value for span in spans for _, value in logs.read(logs.Part(path, "log", *span))]
     assert pieces == [{"a": "x" * size} if size else None for size in sizes]
+
+
+def test_categories_that_differ_in_letter_case_are_one(project):
+    project.write(
+        "log.jsonl", traffic(2, category="Billing") + traffic(3, 1, 41, category="billing")
+    )
+    weeks = project.json("monitor", "log.jsonl").result["weeks"]
+    rates = [(rate["name"], rate["total"]) for week in weeks for rate in week["categories"]]
+    assert rates == [("Billing", 2), ("Billing", 3)]
+
+
+def test_what_the_model_was_given_but_the_log_does_not_hold_is_not_invented(project):
+    project.suite(user_prompt="ticket.txt")
+    project.write("ticket.txt", "Returns go under RET-2041. {{ query }}")
+    log = [
+        exchange(1, output="Quote RET-2041."),
+        exchange(2, query=None, output="ORD-4411 is on its way."),
+        exchange(3, output="Quote RET-9999."),
+    ]
+    project.write("log.jsonl", log)
+    assert [flag["id"] for flag in project.json("monitor", "log.jsonl").result["flags"]] == [
+        "w40-3"
+    ]

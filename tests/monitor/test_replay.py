@@ -72,6 +72,25 @@ def test_a_baselines_own_variety_is_no_drift(replaying, server, kinds):
     assert ran.result["weeks"][0]["drifted"] <= 5
 
 
+@pytest.mark.parametrize("broken", [0, 105])
+def test_a_rare_answer_of_the_baselines_is_taken_off_the_rate(replaying, server, broken):
+    chance = random.Random(1)
+
+    def mostly_good(asked=None):
+        return "Expect our courier shortly." if chance.random() < 1 / 7 else GOOD
+
+    healthy = [exchange(n, output=mostly_good()) for n in range(broken, 700)]
+    replaying.write("log.jsonl", traffic(broken, output=OFF_TOPIC) + healthy)
+    monitor = {"baseline": "old.txt", "sample": 1, "max_calls": 5000}
+    replaying.suite(drift={"model": "openai:bag"}, monitor=monitor, concurrency=1)
+    server.script = with_embeddings(mostly_good)
+    ran = replaying.json("monitor", "log.jsonl")
+    (week,) = ran.result["weeks"]
+    assert week["baseline_drifted"] > 20 and "by the baseline's own variety" in ran.out
+    assert week["rate"] == pytest.approx(broken / 700, abs=0.03)
+    assert week["alert"] == bool(broken)
+
+
 def test_drift_is_still_seen_against_a_baseline_that_varies(replaying, server):
     openings = iter(range(1000))
     vary = ["It ships today", "Expect our courier shortly"]

@@ -9,6 +9,7 @@ from itertools import groupby
 from pathlib import Path
 
 from backslide.analysis.run import RunResult, Summary
+from backslide.checks.given import Given
 from backslide.core.errors import UsageError
 from backslide.core.types import Case, CheckResult
 from backslide.core.version import Feature
@@ -25,10 +26,15 @@ _PARTS, _LARGEST_PART = 16, 2000
 def as_recorded(case: Case, suite: Suite) -> Case:
     """The exchange as checks see it. Where it names no prompt or tools, the suite's stand in."""
     feature = suite.features.get(case.file, suite.shared)
+    template, expect = feature.user.text if feature.user else "", case.expect
+    if not case.query and case.recorded and not Given(case, case.recorded).is_recorded:
+        # The suite's prompt is not all that the model was given, so nothing can be called invented.
+        expect = {name: setting for name, setting in expect.items() if name != "grounded"}
     return replace(
         case,
+        expect=expect,
         system=case.system or "\n\n".join(prompt.text for prompt in feature.system),
-        user="\n\n".join(filter(None, [context_text(case), case.query])),
+        user="\n\n".join(filter(None, [template, context_text(case), case.query])),
         tools=feature.tools if case.tools is None else case.tools,
     )
 

@@ -30,7 +30,7 @@ from backslide.suite.validation import validating
 class MonitorFlags:
     field: tuple[str, ...] = ()
     """OURS=THEIRS, as in output=response.text: where the log keeps a field. Repeat it."""
-    threshold: str | None = None
+    threshold: float | str | None = None
     """The weekly rate that alerts, as 0.1 or 10%. Default: 10%."""
     webhook: str | None = None
     """Post the latest week's alert to this URL, once."""
@@ -44,7 +44,7 @@ class MonitorFlags:
     """Replay a sample on this prompt file. Repeat it to join several."""
     baseline_model: str | None = None
     """Replay a sample on this model."""
-    sample: str | None = None
+    sample: float | str | None = None
     """The share of exchanges to replay, as 0.1 or 10%; 1 is all. Default: 10%."""
     max_calls: int | None = None
     """The replay's budget. The sample shrinks to fit it. Default: 1000."""

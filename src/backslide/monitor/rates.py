@@ -3,6 +3,7 @@
 Failures of checks are counted. Drift is estimated: each exchange that was not replayed gets the
 drift rate of the replayed ones most like it. Those are the ones that came in the same run (runs
 differ in their sample and budget), with the same prompt version, category and outcome of checks.
+Then the drift that the baseline shows against itself is taken off: see `trial`.
 """
 
 from __future__ import annotations
@@ -35,30 +36,39 @@ class Share:
         return self.failures if self.group.kind.failed else self.drifting
 
     @property
-    def seen(self) -> int:
+    def seen(self) -> float:
         """The regressions that are no estimate."""
-        return self.failures if self.group.kind.failed else self.group.drifted
+        return self.failures if self.group.kind.failed else min(self.group.drifted, self.drifting)
 
 
 def shares_of(groups: Sequence[Group]) -> list[Share]:
     """One week's groups, weighted."""
-    size: Counter[Hashable] = Counter()
-    replayed: Counter[Hashable] = Counter()
-    drifted: Counter[Hashable] = Counter()
+    size, replayed = _by_stratum(groups, "exchanges"), _by_stratum(groups, "replayed")
+    nearest = [next((s for s in _strata(group) if replayed[s]), None) for group in groups]
+
+    def estimates(field: str) -> list[float]:
+        found = _by_stratum(groups, field)
+        return [
+            getattr(group, field) + (group.exchanges - group.replayed) * found[s] / replayed[s]
+            if s
+            else 0
+            for group, s in zip(groups, nearest, strict=True)
+        ]
+
+    drifting, controls = estimates("drifted"), max(0, sum(estimates("controls")))
+    # Over the whole week, since to stop each small group at 0 would leave most of the bias in.
+    real = 1 - controls / sum(drifting) if controls < sum(drifting) else 0
+    return [
+        Share(group, count * real, size[s] / replayed[s] if s else 0)
+        for group, count, s in zip(groups, drifting, nearest, strict=True)
+    ]
+
+
+def _by_stratum(groups: Sequence[Group], field: str) -> Counter[Hashable]:
+    totals: Counter[Hashable] = Counter()
     for group in groups:
-        for stratum in _strata(group):
-            size[stratum] += group.exchanges
-            replayed[stratum] += group.replayed
-            drifted[stratum] += group.drifted
-    shares = []
-    for group in groups:
-        nearest = next((stratum for stratum in _strata(group) if replayed[stratum]), None)
-        if nearest is None:
-            shares.append(Share(group, 0, 0))
-            continue
-        unseen = (group.exchanges - group.replayed) * drifted[nearest] / replayed[nearest]
-        shares.append(Share(group, group.drifted + unseen, size[nearest] / replayed[nearest]))
-    return shares
+        totals.update(dict.fromkeys(_strata(group), getattr(group, field)))
+    return totals
 
 
 def _strata(group: Group) -> list[Hashable]:
@@ -101,4 +111,4 @@ def alerts(shares: Sequence[Share], threshold: float) -> bool:
 
 def _reaches(rate: float, size: float, threshold: float) -> bool:
     enough = round(rate * size, 6) >= ENOUGH_REGRESSIONS or size >= ENOUGH_EXCHANGES
-    return enough and round(rate, 9) >= threshold
+    return enough and round(rate, 9) >= round(threshold, 9)

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 
-from backslide.analysis.drift import DRIFT, Drift, drift_applies, drift_between
-from backslide.analysis.entries import transcript
+from backslide.analysis.drift import DRIFT, drift_applies
 from backslide.analysis.results import Tested, tested
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.jsontext import digest
@@ -18,11 +15,11 @@ from backslide.core.types import Case, Message, Reply
 from backslide.core.version import Version
 from backslide.engine.caller import Calls
 from backslide.engine.engine import Engine, Progress
-from backslide.engine.outcome import Outcome
 from backslide.monitor.exchanges import Exchange, Exchanges
-from backslide.monitor.masking import hidden_values, keep
+from backslide.monitor.masking import keep
 from backslide.monitor.result import Replayed
 from backslide.monitor.scoring import Sampled
+from backslide.monitor.trial import Trial
 from backslide.store.database import Store
 from backslide.store.replies import Replies
 from backslide.store.traffic import save_replay, was_replayed
@@ -30,10 +27,6 @@ from backslide.suite.baseline import sides_of
 from backslide.suite.load import Suite
 from backslide.suite.sections.feature import FeatureSettings
 from backslide.suite.sections.model import renamed
-
-_FIRST_DRAW = 1_000_000
-_MARGIN = 0.15
-"""How much less similar than the baseline's replies are to each other a drifting one is."""
 
 
 def baseline_of(suite: Suite) -> Version | None:
@@ -128,62 +121,20 @@ class Replayer:
         ):
             self._replays.wanted -= 1
             return None
+        trial = Trial(self.engine, self._baseline, exchange, self._asked(exchange), sampled.lot)
         try:
-            nearest, drift, drifted, hidden = await self._compare(exchange, sampled.lot)
+            nearest, drift, drifted = await trial.production()
+            control = await trial.control()
         except EndpointError as error:
             return None if self.engine.caller.out_of_budget else str(error)
         except UsageError as error:
             return str(error).partition(f'"{exchange.case.id}" ')[2] or str(error)
-        text = None
+        text, hidden, at = None, trial.hidden, sampled.entry.at
         if drifted:
             text = keep(exchange, [drift.result], hidden, suite.scope.placed, nearest)
-        save_replay(self._store, number, sampled.entry.at, self._stamp, drift.similarity, text)
+        save_replay(self._store, number, at, self._stamp, drift.similarity, text, control)
         name = text.name if text else Redactor(hidden).text(exchange.case.id)
         return Replayed(name, exchange.case.category, drift.similarity, drifted)
-
-    async def _compare(self, exchange: Exchange, lot: int) -> tuple[str, Drift, bool, set[str]]:
-        """The baseline's nearest reply, the drift from it, whether that counts, what to hide."""
-        engine, case, draws = self.engine, self._asked(exchange), self._settings.draws
-        level = engine.suite.settings.gate.level
-        hidden = hidden_values(engine, exchange, engine.checker.check_offline(case, exchange.reply))
-        seen: list[tuple[str, Drift]] = []
-        for draw in range(2 * draws):
-            # Its own draw numbers, so that exchanges with one query do not share their luck.
-            outcome = await engine.draw(self._baseline, case, _FIRST_DRAW + lot % 10**8 + draw)
-            if outcome.reply is None:
-                raise EndpointError(outcome.error or "no reply")
-            hidden |= hidden_values(engine, exchange, outcome.checks)
-            reply = exchange.reply
-            if reply.tool_calls and outcome.reply.tool_calls and not outcome.text.strip():
-                reply = replace(reply, text="")  # It waits for results that the log does not hold.
-            old, new = transcript(outcome), transcript(Outcome(case, reply))
-            drift = await drift_between(engine, old, new, case, Redactor(hidden))
-            if not drift.gates(level):
-                return old, drift, False, hidden
-            seen.append((old, drift))
-            if len(seen) % draws == 0:
-                old, drift = max(seen, key=lambda pair: pair[1].similarity)
-                lowest, settled = await self._variety([t for t, _ in seen], case, Redactor(hidden))
-                if lowest is None or drift.similarity < lowest - _MARGIN:
-                    return old, drift, True, hidden
-                if not settled:
-                    return old, drift, False, hidden
-        # The baseline kept to a few answers through a second round, and this is none of them.
-        return old, drift, True, hidden
-
-    async def _variety(
-        self, texts: Sequence[str], case: Case, redactor: Redactor
-    ) -> tuple[float | None, bool]:
-        """The lowest similarity of replies that drift apart, and whether each has its like."""
-        level, apart = self.engine.suite.settings.gate.level, []
-        matched = {text for text in texts if texts.count(text) > 1}
-        for one, other in combinations(dict.fromkeys(texts), 2):
-            drift = await drift_between(self.engine, one, other, case, redactor)
-            if drift.gates(level):
-                apart.append(drift.similarity)
-            else:
-                matched |= {one, other}
-        return min(apart, default=None), matched == set(texts)
 
     def _asked(self, exchange: Exchange) -> Case:
         """The case for the baseline, which has its own tools and prompt unless it names none."""

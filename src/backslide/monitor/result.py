@@ -42,6 +42,8 @@ class Week:
     summary: str = ""
     replayed: int = 0
     drifted: int = 0
+    baseline_drifted: int = 0
+    """How many of those the baseline's own variety accounts for. The rate leaves them out."""
     similarity: float | None = None
     """The mean, over the replayed exchanges."""
     categories: tuple[Rate, ...] = ()

@@ -58,6 +58,7 @@ def _week(name: str, shares: list[Share], threshold: float, categories: Iterable
     # The rise is owed to the version with the most regressions beyond its allowance.
     named = max(versions, key=lambda v: v.total * ((v.rate or 0) - threshold if alert else 1))
     measured = sum(share.group.similarities for share in shares)
+    drifted = sum(share.group.drifted for share in shares)
     return Week(
         week=name,
         total=whole.total,
@@ -68,7 +69,8 @@ def _week(name: str, shares: list[Share], threshold: float, categories: Iterable
         interval=wilson(rate * size, size),
         threshold=threshold,
         replayed=whole.replayed,
-        drifted=sum(share.group.drifted for share in shares),
+        drifted=drifted,
+        baseline_drifted=min(drifted, max(0, sum(share.group.controls for share in shares))),
         similarity=sum(s.group.similarity_sum for s in shares) / measured if measured else None,
         categories=tuple(_rate(category, by_category[category]) for category in categories),
         modes=tuple(_mode_rate(mode, shares) for mode in Mode if mode is not Mode.TONE),
@@ -106,7 +108,8 @@ def _counted(name: str, shares: Sequence[Share], regressions: float, minor: int)
 
 
 def _summary(week: Week, earlier: Sequence[Week]) -> str:
-    about = "about " if 0 < week.replayed < week.total and week.drifted else ""
+    estimated = week.baseline_drifted or (week.drifted and week.replayed < week.total)
+    about = "about " if estimated else ""
     said = (
         f"{about}{week.regressions:,} of {week.total:,} exchanges regressed in {week.week} "
         f"({percent(week.rate)}; the threshold is {percent(week.threshold)})"

@@ -52,6 +52,8 @@ class Group:
     replayed: int = 0
     drifted: int = 0
     """False positives aside."""
+    controls: int = 0
+    """The drift that the baseline's variety accounts for, less what was marked as false."""
     similarities: int = 0
     similarity_sum: float = 0
 
@@ -110,19 +112,19 @@ class Intake:
 
 def groups(store: Store) -> list[Group]:
     """The whole history, oldest week first."""
-    found = {
-        row[0]: Group(Kind(*row[4:]), *row[1:4])
-        for row in store.query(
-            "SELECT id, intake, exchanges, first_at, week, category, prompt_version, checked, "
-            "failed, minor FROM monitor_groups WHERE exchanges > 0 ORDER BY week, id"
-        )
-    }
+    found: dict[int, Group] = {}
+    spellings: dict[str, str] = {}
+    for number, intake, exchanges, first_at, week, category, *rest in store.query(_GROUPS):
+        # Categories that differ only in letter case are one, spelled as it was first seen.
+        kind = Kind(week, spellings.setdefault(category.casefold(), category), *rest)
+        found[number] = Group(kind, intake, exchanges, first_at)
     for number, marked in store.query(_MARKED):
         if group := found.get(number):
             group.marked = marked
     for number, *replays in store.query(_REPLAYED):
         if group := found.get(number):
-            group.replayed, group.drifted, group.similarities, group.similarity_sum = replays
+            group.replayed, group.drifted, group.controls = replays[:3]
+            group.similarities, group.similarity_sum = replays[3:]
     return list(found.values())
 
 
@@ -143,11 +145,12 @@ def save_replay(
     baseline: str,
     similarity: float | None,
     drift: KeptText | None,
+    control: bool,
 ) -> None:
     with store.transaction() as db:
         db.execute(
-            "INSERT OR REPLACE INTO monitor_replays VALUES (?, ?, ?, ?)",
-            (exchange, baseline, similarity, drift is not None),
+            "INSERT OR REPLACE INTO monitor_replays VALUES (?, ?, ?, ?, ?)",
+            (exchange, baseline, similarity, drift is not None, control),
         )
         db.execute("DELETE FROM monitor_flags WHERE exchange = ? AND source = 'drift'", [exchange])
         if drift:
@@ -176,12 +179,17 @@ _GROUP = """
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)
     ON CONFLICT DO UPDATE SET first_at = min(first_at, excluded.first_at) RETURNING id
 """
+_GROUPS = """
+    SELECT id, intake, exchanges, first_at, week, category, prompt_version, checked, failed, minor
+    FROM monitor_groups WHERE exchanges > 0 ORDER BY week, id
+"""
 _MARKED = """
     SELECT grp, count(*) FROM monitor_marks CROSS JOIN monitor_exchanges ON id = exchange
     GROUP BY grp
 """
 _REPLAYED = """
-    SELECT grp, count(*), sum(drifted AND m.exchange IS NULL), count(similarity), total(similarity)
+    SELECT grp, count(*), sum(drifted AND m.exchange IS NULL),
+        sum(control) - sum(drifted AND m.exchange IS NOT NULL), count(similarity), total(similarity)
     FROM monitor_replays r CROSS JOIN monitor_exchanges e ON e.id = r.exchange
     LEFT JOIN monitor_marks m ON m.exchange = r.exchange
     GROUP BY grp

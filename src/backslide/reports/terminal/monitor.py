@@ -37,9 +37,10 @@ def show_monitor(screen: Screen, result: MonitorResult) -> None:
             )
         _rates(screen, f"mode, {week.week}", week.modes)
         if week.similarity is not None:
+            own = f" (about {week.baseline_drifted:,} by the baseline's own variety)"
             screen.line(
-                f"replayed {week.replayed:,} of {week.total:,}: {week.drifted:,} drifted, mean "
-                f"similarity {week.similarity:.2f}"
+                f"replayed {week.replayed:,} of {week.total:,}: {week.drifted:,} drifted"
+                f"{own if week.baseline_drifted else ''}, mean similarity {week.similarity:.2f}"
             )
             screen.line()
         show_flags(screen, [flag for flag in result.flags if not flag.false_positive][:_FLAGS])

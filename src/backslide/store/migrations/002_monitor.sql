@@ -33,11 +33,13 @@ CREATE TABLE monitor_intakes (
     threshold REAL NOT NULL
 );
 
+-- `control`: the baseline's own reply, put in production's place, seemed to drift.
 CREATE TABLE monitor_replays (
     exchange INTEGER PRIMARY KEY,
     baseline TEXT NOT NULL,
     similarity REAL,
-    drifted INTEGER NOT NULL
+    drifted INTEGER NOT NULL,
+    control INTEGER NOT NULL
 );
 
 -- The only text that is kept. `source` is 'checks' or 'drift'.

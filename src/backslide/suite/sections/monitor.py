@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -18,22 +16,12 @@ from pydantic import (
 from backslide.checks.settings import Options, Phrase
 from backslide.core.errors import unknown
 from backslide.suite.sections.feature import Paths
+from backslide.suite.sections.gate import Share
 
 MAPPED_FIELDS = (
     *("id", "timestamp", "query", "messages", "context", "system", "tools"),
     *("output", "tool_calls", "finish_reason", "category", "prompt_version"),
 )
-
-
-def _share(written: Any) -> float:
-    text = str(written).strip()
-    try:
-        share = Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-        if 0 <= share <= 1:
-            return float(share)
-    except InvalidOperation:
-        pass
-    raise ValueError(f'"{text}" is no share: write one from 0 to 1, such as 0.1, or 10%')
 
 
 def _known_fields(fields: dict[str, str]) -> dict[str, str]:
@@ -42,9 +30,6 @@ def _known_fields(fields: dict[str, str]) -> dict[str, str]:
             problem = unknown("field", name, MAPPED_FIELDS)
             raise ValueError(f"{problem} Our name comes first, and then the log's.")
     return fields
-
-
-Share = Annotated[float, BeforeValidator(_share, json_schema_input_type=float | str)]
 
 
 class ReplayBaseline(Options):
