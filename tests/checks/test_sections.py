@@ -11,6 +11,7 @@ ALLOWED = ["Usage", "Limits", "See also"]
     [
         "## Usage\n## Limits\n## See also",
         "## Limits",
+        "---\ntitle: Pool\ntags:\n  - api\n- pool\n---\n\n# Pool\n## Usage",
         "# Pool\n## Usage\n### Example\n### Limits\n## Limits",
         "# Usage\n## Example\n# Limits",
         "# Usage\n## Usage\n## Limits",
@@ -34,6 +35,7 @@ def test_an_ordered_subset_passes(draft):
         ("## Usage\n\n<h2>Pricing</h2>", "section not allowed"),
         ("## Usage\n> ## Pricing", "section not allowed"),
         ("# Pool\nThe source, copied out.", "no sections"),
+        ("---\nPricing\n---\n## Usage", "section not allowed"),
         ("## Limits\n## Usage", "sections out of order"),
         ("## Usage\n## Usage", "section repeated"),
         ("```markdown\n## Pricing\n```", "code fence"),

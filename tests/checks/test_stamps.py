@@ -25,6 +25,7 @@ def numbers(draft, **case):
         f"{HONEST}\n\n{OPEN}\nMost use 99.\n{CLOSE}\n",
         f"## Limits\n\n{OPEN}Most use 99.{CLOSE}",
         f"Write `{OPEN}` to stamp.",
+        "It waits.[^3]\n\n[^3]: Unless it is closed.",
     ],
 )
 def test_sourced_and_stamped_numbers_pass(draft):
@@ -85,3 +86,8 @@ def test_only_an_intact_pinned_block_is_exempt():
 def test_stamped_sentences_are_listed():
     draft = f"{HONEST} {OPEN}Most\nuse 99. Few use `x` 98 times.{CLOSE}"
     assert stamped_sentences(Case("c"), Reply(draft)) == ["Most use 99.", "Few use `x` 98 times."]
+
+
+def test_a_flood_of_numbers_is_cut_short_and_never_passes():
+    assert len(numbers("It is 99. " * 30_000).findings) == 50
+    assert numbers("It is 45. " * 30_000 + "It is 99.").status == "error"

@@ -91,3 +91,23 @@ def test_a_source_module_shadows_the_standard_library():
 def test_imports_that_go_round_end():
     files = {f"m{i}.py": "\n".join(f"from m{j} import *" for j in range(9)) for i in range(9)}
     assert symbols("`m1.nothing`", files).status == "fail"
+
+
+def test_the_words_of_a_readme_do_not_add_up_to_a_python_name():
+    readme = {"README.md": "Always close the Pool. Set `pool.max_size`, then call warm()."}
+    files = {"pool.py": "class Pool: ..."} | readme
+    assert symbols("`Pool.close()`", files).status == "fail"
+    assert symbols("`pool.max_size` `warm()`", files).status == "pass"
+    assert symbols("`Pool.close()`", readme).status == "pass"
+
+
+def test_an_attribute_has_the_type_of_its_parameter():
+    source = "class C: size = 1\nclass Pool:\n    def __init__(self, c: C): self.config = c"
+    assert symbols("`Pool.config.size`", {"a.py": source}).status == "pass"
+    assert symbols("`Pool.config.limit`", {"a.py": source}).status == "fail"
+
+
+def test_a_familiar_class_needs_no_module_unless_the_source_has_its_own():
+    assert symbols("`Path.read_text()` `Counter.most_common`", {"a.py": ""}).status == "pass"
+    assert symbols("`Path.slurp()`", {"a.py": ""}).status == "fail"
+    assert symbols("`Counter.most_common`", {"a.py": "class Counter: ..."}).status == "fail"

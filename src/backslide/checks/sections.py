@@ -18,6 +18,7 @@ from backslide.text.words import excerpt
 _HTML_HEADING = re.compile(r"<!--.*?(?:-->|\Z)|<h([1-6])\b[^<>]*+>(.{0,300}?)</h\1>", re.I | re.S)
 _DECORATION = re.compile(r"^[#\s]*+(?:\d[\d.]{0,9}[.)]\s)?|\{#[\w-]+\}$|[`*]")
 _HEADING_LINE = re.compile(r"^#{1,6} ", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\s*+---\r?\n(?:[\w-]++:.*+\n(?:[ \t-]++[^\s-].*+\n)*+)++---(?!\S)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,8 +83,10 @@ def fenced_whole(output: str) -> Finding | None:
 
 def headings(text: str) -> Iterator[Heading]:
     tokens, lines = parse(text, inline=False), line_starts(text)
+    # To CommonMark, the line that closes front matter underlines a heading.
+    body = front.end() if (front := _FRONT_MATTER.match(text)) else 0
     for index, token in enumerate(tokens):
-        if not token.map:
+        if not token.map or lines[token.map[0]] < body:
             continue
         start, end = lines[token.map[0]], lines[min(token.map[1], len(lines) - 1)]
         if token.type == "heading_open":

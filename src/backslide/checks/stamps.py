@@ -8,14 +8,15 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import islice
 
 from backslide.checks.pinned import unpinned, without_pinned
-from backslide.checks.registry import check
+from backslide.checks.registry import Undecided, check
 from backslide.checks.sections import fenced_whole, headings
 from backslide.core.grades import Mode
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Case, Finding, Reply
-from backslide.text.figures import Figure, Kind, Known, figures
+from backslide.text.figures import Figure, Kind, Known, scan
 from backslide.text.markdown import prose
 from backslide.text.sentences import sentences
 from backslide.text.symbols import python_tree
@@ -25,7 +26,9 @@ OPEN, CLOSE = "<!-- human-review -->", "<!-- /human-review -->"
 _STAMP = re.compile(r"<!--\s{0,9}(/?)\s{0,9}human-review\s{0,9}-->", re.IGNORECASE)
 _STAND_IN = "\ue001"
 _LETTERS = re.compile(r"\w+")
+_NOT_NUMBERS = (Kind.LINK, Kind.TERM)
 _NEARLY_ALL = 0.8
+_MOST_FINDINGS, _MOST_NUMBERS = 50, 20_000
 _COUNTED_BY_EYE = 10
 """Up to here, a number in words mostly counts what the source shows: "two methods"."""
 
@@ -50,22 +53,26 @@ class _Stamped:
 
 
 @check(mode=Mode.FABRICATION)
-def unstamped_numbers(case: Case, reply: Reply) -> Iterator[Finding]:
+def unstamped_numbers(case: Case, reply: Reply) -> list[Finding]:
     """Each number in prose is in the source, by value, or else inside a human-review stamp."""
     if fenced := fenced_whole(reply.text):
-        yield fenced
-        return
-    text = unpinned(case, reply)
+        return [fenced]
+    return list(islice(_findings(case, unpinned(case, reply)), _MOST_FINDINGS))
+
+
+def _findings(case: Case, text: str) -> Iterator[Finding]:
     draft = _stamped(text)
     yield from draft.unbalanced
-    outside = list(_outside_numbers(case, draft.prose))
-    for figure in outside:
+    outside = []
+    for figure in _outside_numbers(case, draft.prose):
+        if text.endswith("[^", 0, figure.start):  # A footnote's label.
+            continue
+        outside.append(figure.start)
         if not draft.covers(figure.start):
-            message = (
-                f"{text[figure.start : figure.end][:40]} is not in the source, and not stamped"
-            )
+            written = text[figure.start : figure.end][:40]
+            message = f"{written} is not in the source, and not stamped"
             yield Finding(message, figure.start, figure.end, "unstamped number")
-    if draft.spans and _stamps_everything(text, draft, [figure.start for figure in outside]):
+    if draft.spans and _stamps_everything(text, draft, outside):
         message = "the whole draft is stamped; stamp only the sentences that need it"
         yield Finding(message, draft.spans[0][0], draft.spans[-1][1], "whole draft stamped")
 
@@ -127,12 +134,12 @@ def _outside_numbers(case: Case, text: str) -> Iterator[Figure]:
         dump_json(list(case.variables.values())),
     ]
     known = Known(*given)
-    for figure in figures(text, spelled=True):
-        if any(map(str.isdigit, text[figure.start : figure.end])):
-            is_number = figure.kind is not Kind.LINK
-        else:
-            is_number = isinstance(figure.value, Decimal) and figure.value > _COUNTED_BY_EYE
-        if is_number and figure not in known:
+    for count, figure in enumerate(scan(text, spelled=True), 1):
+        if count > _MOST_NUMBERS:
+            raise Undecided(f"the draft has over {_MOST_NUMBERS:,} numbers")
+        in_digits = any(map(str.isdigit, text[figure.start : figure.end]))
+        large = isinstance(figure.value, Decimal) and figure.value > _COUNTED_BY_EYE
+        if (in_digits or large) and figure.kind not in _NOT_NUMBERS and figure not in known:
             yield figure
 
 

@@ -10,6 +10,8 @@ from functools import lru_cache
 from types import ModuleType
 
 _ACT_WHEN_IMPORTED = {"antigravity", "this", "idlelib", "turtledemo", "turtle", "readline"}
+_KNOWN_BY_CLASS = ("pathlib", "collections", "decimal", "fractions", "datetime")
+"""Docs write `Path.home()` and `timedelta.days` without the module."""
 
 
 @lru_cache(maxsize=4096)
@@ -17,7 +19,10 @@ def in_stdlib(name: tuple[str, ...]) -> bool:
     """True for `os.path.join`, `str.split` and `len`, and false for `json.parse`."""
     first, *rest = name
     if first not in sys.stdlib_module_names:
-        return hasattr(builtins, first) and _has(getattr(builtins, first), rest)
+        if hasattr(builtins, first):
+            return _has(getattr(builtins, first), rest)
+        classes = (getattr(_imported(module), first, None) for module in _KNOWN_BY_CLASS)
+        return any(isinstance(found, type) and _has(found, rest) for found in classes)
     if not rest or first in _ACT_WHEN_IMPORTED or first.startswith("_"):
         return True
     if (module := _imported(first)) is None:

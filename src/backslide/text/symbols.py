@@ -17,6 +17,8 @@ DOTTED = re.compile(r"(?<![\w.$@/\\-])[^\W\d]\w*+(?:\.[^\W\d]\w*+)++")
 _WORD = re.compile(r"\w+")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _LITERALS = {ast.Dict: "dict", ast.List: "list", ast.Set: "set", ast.Tuple: "tuple"}
+_CALLED = re.compile(r"\b\w++(?=\()")
+_PROSE = (".md", ".markdown", ".mdx", ".rst", ".txt")
 _MOST_STEPS = 2000
 
 Name = Sequence[str]
@@ -56,16 +58,19 @@ class Symbols:
         self._used: set[str] = set()
         """Dotted names, calls and string keys that the code itself writes."""
         self._words: set[str] = set()
-        """Every word of the files that are not Python."""
+        """Every word of the files that are not Python, and of prose only if none is Python."""
+        in_prose: set[str] = set()
         for path, text in files:
             file = PurePosixPath(path or "")
             tree = python_tree(text) if file.suffix in ("", ".py", ".pyi") else None
-            if tree is None:
-                self._words.update(
-                    _WORD.findall(text), file.with_name(file.stem).parts if path else ()
-                )
-            else:
+            if tree is not None:
                 self._add(file.with_suffix("").parts if file.suffix else ("__init__",), tree)
+                continue
+            words = in_prose if file.suffix.lower() in _PROSE else self._words
+            words.update(_WORD.findall(text), file.with_name(file.stem).parts if path else ())
+            self._used.update(DOTTED.findall(text), _CALLED.findall(text))
+        if not self._modules:
+            self._words |= in_prose
 
     def has(self, name: Name, instance_of: str = "") -> bool:
         """Whether the name exists. `instance_of` is the class of its first part, if known."""
@@ -80,7 +85,8 @@ class Symbols:
             alike = (c for c in self._classes if owner in ("self", "cls", *_endings(c.name)))
             if any(self._reaches(scope, name[1:]) for scope in [*alike, *self._unnamed]):
                 return True
-        return name[0] not in self._root.members and in_stdlib(tuple(name))
+        own = name[0] in self._root.members or self.is_class(name[0])
+        return not own and in_stdlib(tuple(name))
 
     def is_class(self, name: str) -> bool:
         return any(thing.name == name for thing in self._classes)
@@ -138,10 +144,8 @@ class Symbols:
                 self._define(thing, module, node.body, package)
             elif isinstance(node, _FUNCTIONS):
                 member(node.name).also += _types(node.returns)
-                for inner in ast.walk(node) if scope is not module else ():
-                    for target, types in _assigned(inner):
-                        if len(target) == 2 and target[0] in ("self", "cls"):
-                            member(target[1]).also += types
+                for name, types in _attributes(node) if scope is not module else ():
+                    member(name).also += types
             elif isinstance(node, ast.Import):
                 for alias in node.names:
                     full = alias.name.split(".")
@@ -187,6 +191,16 @@ def _types(node: ast.AST | None) -> list[Name]:
     if literal := _LITERALS.get(type(node)):
         return [[literal]]
     return list(filter(None, [_dotted(node.func if isinstance(node, ast.Call) else node)]))
+
+
+def _attributes(method: ast.AST) -> Iterator[tuple[str, list[Name]]]:
+    """What a method sets on `self`. One that is set to a parameter has that parameter's type."""
+    nodes = list(ast.walk(method))
+    given = {node.arg: _types(node.annotation) for node in nodes if isinstance(node, ast.arg)}
+    for node in nodes:
+        for target, types in _assigned(node):
+            if len(target) == 2 and target[0] in ("self", "cls"):
+                yield target[1], [t for name in types for t in given.get(".".join(name), [name])]
 
 
 def _assigned(node: ast.AST) -> Iterator[tuple[Name, list[Name]]]:
