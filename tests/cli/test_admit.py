@@ -155,3 +155,12 @@ def test_candidates_from_the_suite_file(project):
     project.suite("fixtures", docs={"candidates": listed})
     tested = project.json("admit").result["tested"]
     assert [one["model"] for one in tested] == ["openai:good", "anthropic:bad"]
+
+
+@pytest.mark.parametrize("model", ["good", "python:drafter:draft"])
+def test_a_named_candidate_needs_no_suite_file_and_no_default_model(project, model):
+    project.write("drafter.py", f"def draft(query):\n    return {GOOD!r}")
+    assert not list(project.root.glob("backslide.*"))
+    assert project.cli("admit", "--model", model, "--dry-run").code == 0
+    assert "admitted 2/2" in project.cli("admit", "--model", model).out
+    assert ask(project, model=model).code == 0

@@ -107,6 +107,11 @@ def test_the_stub_makes_no_call_and_says_what_it_is(project, server):
     assert project.cli("docs", "--stub").code == 1
 
 
+def test_the_stub_keeps_a_claim_that_looks_like_a_tag(project):
+    fixture(project, must_claim=["returns Promise<void>", "takes `List<Item>`"])
+    assert project.cli("docs", "--stub").code == 0
+
+
 def test_the_shipped_example_passes_its_stub(project):
     shutil.copytree(files("backslide") / "templates/docs", "example")
     ran = project.json("docs", "example", "--stub")

@@ -92,7 +92,8 @@ async def _outcomes(engine: Engine, version: Version | None) -> list[Outcome]:
 def stub_draft(case: Case) -> str:
     """The least that meets a fixture's expectations, if they fit each other and the source."""
     sections = [f"## {name.lstrip('# ')}" for name in case.expect.get("allowed_sections", ())]
-    claims = [claim.wordings[0] for claim in case.expect.get("must_claim", ())]
+    # Unescaped, the end of "returns Vec<u8>" would be a tag, which no reader sees.
+    claims = [c.wordings[0].replace("<", "\\<") for c in case.expect.get("must_claim", ())]
     pinned = [block.text for block in case.expect.get("pinned_blocks", ())]
     code = ['```python\nprint("stub")\n```'] * ("executable" in case.expect)
     return "\n\n".join([*sections[:1], "Stub.", *claims, *code, *pinned, *sections[1:]]) + "\n"

@@ -47,9 +47,8 @@ def _reports(result: DocsResult) -> Iterator[Report]:
     """A fallback's drafts are in a report of their own, never in that of the model asked for."""
     pairs = list(zip(result.drafts, result.cases, strict=True))
     for by_fallback in (False, True):
-        if not (
-            own := [(draft, case) for draft, case in pairs if draft.by_fallback == by_fallback]
-        ):
+        own = [(draft, case) for draft, case in pairs if draft.by_fallback == by_fallback]
+        if not own:
             continue
         first = own[0][0]
         yield {

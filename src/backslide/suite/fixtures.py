@@ -90,9 +90,8 @@ def fixture_case(data: Data, root: Path, suite_expect: Mapping[str, Any], notes:
     if not source:
         raise UsageError(f"{name}: a fixture needs a source/ folder with a text file in it")
     pinned = _pinned(data, folder, expected.pinned_blocks)
-    if (
-        size := sum(map(len, [p.text for p in source] + [p.text for p in pinned]))
-    ) > _HALF_A_MINUTE:
+    size = sum(len(p.text) for p in source) + sum(len(block.text) for block in pinned)
+    if size > _HALF_A_MINUTE:
         notes.append(
             f"{name} is too large to read in half a minute ({size:,} characters, and about "
             f"{_HALF_A_MINUTE:,} can be). Cut it down to what its claims need."
@@ -102,9 +101,8 @@ def fixture_case(data: Data, root: Path, suite_expect: Mapping[str, Any], notes:
     if expected.allowed_sections:
         checks["allowed_sections"] = expected.allowed_sections
     expect = _inherited(suite_expect, root)
-    if expected.check_executable is not None and expected.check_executable != (
-        "executable" in expect
-    ):
+    # Where it is on already, `true` must not replace the suite's timeout.
+    if expected.check_executable not in (None, "executable" in expect):
         checks["executable"] = expected.check_executable
     expect = merged(expect, checks, data, (), folder)
     doc_class = expected.doc_class.strip()
@@ -121,7 +119,7 @@ def fixture_case(data: Data, root: Path, suite_expect: Mapping[str, Any], notes:
 
 
 def _inherited(suite_expect: Mapping[str, Any], root: Path) -> Expect:
-    defaults = dict.fromkeys((name for name in _DEFAULT_CHECKS if name in all_checks()), True)
+    defaults = dict.fromkeys(_DEFAULT_CHECKS, True)
     nowhere = Data("the suite file", {}, line=0)
     return merged(merged({}, defaults, nowhere, (), root), suite_expect, nowhere, (), root)
 
