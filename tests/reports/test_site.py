@@ -9,6 +9,7 @@ from backslide.analysis.history import record
 from backslide.analysis.tone import TonePoint, ToneResult
 from backslide.core.grades import Verdict
 from backslide.store.database import Store
+from support.drafting import fixture
 from support.reporting import AWKWARD, broken_suite
 from support.server import Say, failure
 
@@ -55,6 +56,18 @@ def test_pass_rates_are_plotted_with_changes_marked(page, project, server, cli, 
     assert page.inner_text("h1") == "Runs and trends"
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_new_fixture_and_a_new_endpoint_are_each_marked_as_such(page, project, server, cli, site):
+    fixture(project, "a")
+    cli("docs", "--model", "test")
+    fixture(project, "b")
+    cli("docs", "--model", "test")
+    cli("docs", "--model", "test", "--base-url", f"{server.url}/other/v1")
+
+    site()
+
+    assert titles(page, "format", ".change") == ["Run 2: cases changed", "Run 3: endpoint changed"]
 
 
 def test_an_incomplete_run_is_kept_off_the_line(page, project, server, cli, site):

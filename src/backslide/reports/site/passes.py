@@ -38,9 +38,12 @@ def changes(runs: Sequence[Passes]) -> dict[int, dict[str, str]]:
     answered: Tested | None = None
     for before, run in zip([None, *runs], runs, strict=False):
         if before and (old := before.tested) and (new := run.tested):
-            found[run.run] = _differences(old, new, answered)
+            found[run.run] = how = _differences(old, new, answered)
             if before.cases_hash != run.cases_hash:
-                found[run.run]["C"] = "cases changed"
+                how["C"] = "cases changed"
+            # A version's hash also moves with its case files, so it is the last thing asked.
+            if not how and old.hash != new.hash:
+                how["S"] = "tools or other settings changed"
         answered = run.tested if run.tested and run.tested.answered else answered
     return found
 
@@ -57,8 +60,8 @@ def _differences(old: Tested, new: Tested, answered: Tested | None) -> dict[str,
         found["P"] = f"prompt changed: {', '.join(edited)}"
     if old.params != new.params:
         found["S"] = "parameters changed"
-    elif not found and old.hash != new.hash:
-        found["S"] = "tools or endpoint changed"
+    elif old.endpoint != new.endpoint:
+        found["S"] = "endpoint changed"
     return found
 
 
