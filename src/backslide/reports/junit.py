@@ -10,8 +10,9 @@ from xml.sax.saxutils import escape, quoteattr
 
 from backslide.core.grades import Mode, Verdict
 from backslide.reports.plain import count
+from backslide.reports.rows import Group, Remark, Row
 from backslide.reports.terminal.screen import inert
-from backslide.reports.view import Group, Remark, Row, View
+from backslide.reports.view import View
 from backslide.reports.wording import blame_words, clipped, remark_words
 from backslide.text.words import excerpt
 

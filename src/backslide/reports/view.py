@@ -2,81 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from functools import cached_property
 
 from backslide.analysis.blame.run import Blamed
-from backslide.analysis.comparison import Blame, Comparison, Entry, Evidence
-from backslide.analysis.policy import gates
-from backslide.analysis.run import CaseResult, RunResult
+from backslide.analysis.comparison import Blame, Comparison
+from backslide.analysis.run import RunResult
 from backslide.analysis.triage import Cluster
-from backslide.core.grades import Mode, Severity, Status, Verdict
-from backslide.core.types import Finding
-from backslide.reports.plain import comparison_verdict, consequence, headline
+from backslide.core.grades import Mode
+from backslide.reports.plain import comparison_verdict, headline
+from backslide.reports.rows import Group, Remark, Row, checked_row, compared_rows
 from backslide.reports.terminal.blame import repair_words
 from backslide.reports.terminal.run import run_verdict
 
 Reportable = RunResult | Comparison
-
-
-class Group(StrEnum):
-    """The lists in which cases are shown, the most pressing first."""
-
-    REGRESSIONS = "regressions"
-    FAILED = "failed"
-    ERRORS = "errors"
-    FLAGS = "flags"
-    ACCEPTED = "accepted"
-    FIXES = "fixes"
-    ALREADY_FAILING = "already failing"
-    NOISE = "noise"
-    UNCHECKED = "unchecked"
-    PASSED = "passed"
-
-
-@dataclass(frozen=True, slots=True)
-class Remark:
-    """A check that has something to say of a case."""
-
-    check: str
-    mode: Mode
-    severity: Severity
-    reason: str
-    findings: tuple[Finding, ...] = ()
-    gating: bool = False
-    undecided: bool = False
-    evidence: Evidence | None = None
-    note: str = ""
-    similarity: float | None = None
-    drift: tuple[str, ...] = ()
-
-    @property
-    def word(self) -> str:
-        return "error" if self.undecided else consequence(self.severity, self.gating)
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    """One case in one list. Only a comparison has a `baseline`."""
-
-    group: Group
-    case: str
-    category: str
-    query: str
-    file: str
-    line: int
-    reply: str | None
-    remarks: tuple[Remark, ...] = ()
-    baseline: str | None = None
-    diff: str = ""
-    error: str | None = None
-    passed: tuple[tuple[str, Mode], ...] = ()
-
-    @property
-    def where(self) -> str:
-        return f"{self.file}:{self.line}" if self.line else self.file
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,10 +54,10 @@ class View:
         self.comparison = result if isinstance(result, Comparison) else None
         if isinstance(result, Comparison):
             self.total, self.why = result.total_tests, comparison_verdict(result)
-            rows = list(_compared(result))
+            rows = list(compared_rows(result))
         else:
             self.total, self.why = len(result.cases), run_verdict(result)
-            rows = [_checked(case, result.gate_level) for case in result.cases]
+            rows = [checked_row(case, result.gate_level) for case in result.cases]
         self.headline = headline(result, self.total)
         place = {group: index for index, group in enumerate(Group)}
         self.rows = sorted(rows, key=lambda row: (place[row.group], -_gravity(row)))
@@ -208,67 +148,3 @@ def _total(cells: Sequence[Cell]) -> Cell:
     worse, fixed = sum(c.worse for c in cells), sum(c.fixed for c in cells)
     word = _gravest(cell.word for cell in cells)
     return Cell(passed, checked, old_passed, old_checked, worse, fixed, word)
-
-
-def _checked(case: CaseResult, level: Severity) -> Row:
-    remarks = [
-        Remark(
-            c.name,
-            c.mode,
-            c.severity,
-            c.reason,
-            c.findings,
-            gates(c, level),
-            c.status is Status.ERROR,
-        )
-        for c in case.checks
-        if c.status in (Status.FAIL, Status.ERROR)
-    ]
-    remarks.sort(key=lambda remark: (remark.undecided, -remark.severity.rank))
-    passed = tuple((c.name, c.mode) for c in case.checks if c.status is Status.PASS)
-    if any(remark.gating for remark in remarks):
-        group = Group.FAILED
-    elif case.error or any(remark.undecided for remark in remarks):
-        group = Group.ERRORS
-    else:
-        group = Group.FLAGS if remarks else Group.PASSED if passed else Group.UNCHECKED
-    calls = [f"-> {call.name}({call.arguments})" for call in case.tool_calls]
-    reply = None if case.output is None else "\n".join(filter(None, [case.output, *calls]))
-    about = (case.id, case.category, case.query, case.file, case.line)
-    return Row(group, *about, reply, tuple(remarks), error=case.error, passed=passed)
-
-
-def _compared(result: Comparison) -> Iterator[Row]:
-    """Entries of one list that show the same pair of replies share a row."""
-    stopped = result.verdict in (Verdict.BLOCK, Verdict.REVIEW)
-    for group, entries in (
-        (Group.REGRESSIONS, result.regressions),
-        (Group.FLAGS, result.flags),
-        (Group.ACCEPTED, result.accepted),
-        (Group.FIXES, result.fixes),
-        (Group.ALREADY_FAILING, result.already_failing),
-        (Group.NOISE, result.noise),
-    ):
-        pairs: dict[tuple[str, str, str], list[Entry]] = {}
-        for entry in sorted(entries, key=lambda entry: -entry.severity.rank):
-            pairs.setdefault((entry.case, entry.baseline, entry.variant), []).append(entry)
-        for same in pairs.values():
-            e, gating = same[0], stopped and group is Group.REGRESSIONS
-            remarks = tuple(_remark(entry, gating) for entry in same)
-            about = (e.case, e.category, e.query, e.file, e.line)
-            yield Row(group, *about, e.variant, remarks, e.baseline, e.diff)
-
-
-def _remark(entry: Entry, gating: bool) -> Remark:
-    return Remark(
-        entry.check,
-        entry.mode,
-        entry.severity,
-        entry.reason,
-        entry.findings,
-        gating,
-        evidence=entry.evidence,
-        note=entry.note,
-        similarity=entry.similarity,
-        drift=tuple(change.message for change in entry.changes) or entry.drift,
-    )

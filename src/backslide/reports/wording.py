@@ -5,7 +5,7 @@ from __future__ import annotations
 from backslide.analysis.blame.run import places
 from backslide.analysis.comparison import Blame
 from backslide.reports.plain import evidence_words
-from backslide.reports.view import Remark
+from backslide.reports.rows import Remark
 
 
 def blame_words(blame: Blame) -> str:

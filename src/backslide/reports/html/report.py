@@ -11,7 +11,8 @@ from markupsafe import Markup
 from backslide.core.jsontext import dump_json
 from backslide.reports.html.page import page_pieces
 from backslide.reports.html.prompts import prompt_diff
-from backslide.reports.view import Remark, Row, View
+from backslide.reports.rows import Remark, Row
+from backslide.reports.view import View
 
 _CATEGORIES, _BUGS = 200, 100
 

@@ -9,8 +9,9 @@ from backslide.analysis.comparison import Blame, BlamedEdit
 from backslide.core.grades import Mode, Verdict
 from backslide.reports.markdown.quoting import cell, code, fence, prose
 from backslide.reports.plain import count, evidence_words
+from backslide.reports.rows import Group, Row
 from backslide.reports.terminal.blame import edit_kind
-from backslide.reports.view import Bug, Group, Row, View
+from backslide.reports.view import Bug, View
 from backslide.reports.wording import blame_words, clipped, reason_words, remark_words
 
 LIMIT = 60_000
