@@ -46,6 +46,10 @@ SUPPORTED = r"""
     $2.5 million => $2,500,000 or $2.5M
     $0.99 => 99 cents or $.99
     fifty dollars => $50
+    flight BA 117 => BA117 or BA-117
+    tracking 9400111899223197428490 => Your tracking number is 9400 1118 9922 3197 4284 90.
+    9400 1118 9922 3197 4284 90 => It is 9400111899223197428490.
+    1001, 1002, 1003 => orders 1001 1002 1003
     {"total": 1250.0, "currency": "eur"} => €1,250
     {"price": 19.9} => $19.90
     {"amount_cents": 1999} => $19.99
@@ -81,7 +85,7 @@ SUPPORTED = r"""
     {"url":"https:\/\/a.example\/b"} => https://a.example/b
 """
 
-NOT_CLAIMS = """
+NOT_CLAIMS = r"""
     UTF-8, SHA-256, AES-256-GCM, ISO-8859-1, ISO 8601, RFC-2616, COVID-19, GPT-4, gpt-4o-mini
     MP3, H2O, B2B, 2FA, 4K, 1080p, x86_64, IPv6, base64, OAuth2, W-2, 401k, Q3, FY2024, int32, A4
     HTTP/2, TLS1.3, USB-C, Wi-Fi 6, H.264, IP68, PS5, CO2, B12, C6H12O6, S3, EC2, k8s, i18n, 3D
@@ -94,6 +98,12 @@ NOT_CLAIMS = """
     Write to help@shop.example or call 1-800-555-0199, (415) 555-0134 or +44 20 7946 0958.
     The colour is #FF5733. A midnight snack. The error code 404. It weighs 5 pounds. arr[10:20]
     ```sh¶echo $1 12:30¶```
+    In a script `$1` is the first argument, as in `echo "$1" $2` and awk '{print $1}'.
+    Use =SUM($A$1:$A$10), or =VLOOKUP(A2,B$2:$C$100,2).
+    With $r = 2$ the area is $4\pi$, and $2x$ is $$5 \times 3 = 15$$.
+    123456 × 7890 = 974067840, 123456789 + 1, 315360123 seconds, 0x7FFFFFFF
+    Open http://localhost:5000/docs or http://127.0.0.1:8000.
+    ```python¶get("https://api.example.com/users", ns="http://www.w3.org/2000/svg")¶```
 """
 
 INVENTED = r"""
@@ -176,6 +186,13 @@ INVENTED = r"""
     Link to https://shop.example/track/{order} => https://shop.example/track/88 => https://shop.example/track/88
     Hello => ```sh¶track ORD-999¶``` => ORD-999
     Hello => | Total | $42 | => $42
+    Hello => `lamp` costs $5 and `desk` is free. => $5
+    Hello => The total is `$4.50`. => $4.50
+    $5 => 1 lamp = $5, and x=2 lamps are $9. => $9
+    SAVE 20% => Use SAVE20. => SAVE20
+    Hello => See http://localhost.evil.test/a => http://localhost.evil.test/a
+    Hello => ```sh¶curl https://acme.test/v2¶``` => https://acme.test/v2
+    ticket 9400 1118 9922 => ticket 9400 1118 9923 => 9400 1118 9923
 """
 
 SUPPORTED_NUMBERS = """
@@ -244,6 +261,12 @@ def test_terms_and_quantities_are_not_claims(reply):
 @pytest.mark.parametrize(("source", "reply", "figure"), rows(INVENTED))
 def test_an_invented_figure_is_pointed_at(source, reply, figure):
     assert invented(source, reply) == [figure]
+
+
+@pytest.mark.parametrize("separator", [" ", "/", ":", ",", ". "])
+def test_a_long_row_is_plain_numbers_and_hides_nothing_after_it(separator):
+    reply = separator.join(["1", "12"] * 100) + " or 7 on 4 March"
+    assert invented("1 and 12", reply, {"numbers": True}) == ["7", "4 March"]
 
 
 @pytest.mark.parametrize(("source", "reply"), rows(SUPPORTED_NUMBERS))

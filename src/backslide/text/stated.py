@@ -27,6 +27,13 @@ _DAYS_A_WEEK = re.compile(r" days (?:a|per|of the) week")
 _BARE_ID = re.compile(r"\d{5,8}(?<!00)")
 _DOCUMENT_WORDS = word_set("doc kb faq")
 _NOT_CODE = word_set("text txt markdown md plaintext json yaml csv")
+_CODE_OR_FORMULA = re.compile(
+    r"(?P<code>`[^`\n]*+`)|\$\d\}|\$[A-Z]{1,2}\$\d|(?<=[(,:=][A-Z])\$\d|(?<![\w\\])(\$\$?+)"
+    r"(?:\w{1,20}+|(?=[^$\n]{0,200}?(?:[=^]|\\[a-z]))\S[^$\n]{0,200}+(?<=\S))\2(?!\d)"
+)
+_ARGUMENT = re.compile(r"\$(?=\d(?![.,]?\d))")
+_OWN_MACHINE = re.compile(r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0)(?![^:/?#])")
+_SAMPLE_SITE = re.compile(r"(?:[\w-]+\.)*(?:example\.(?:com|org|net)|w3\.org)(?![^:/?#])")
 
 _FIELD = re.compile(
     r'"(?P<text>(?:[^"\\]++|\\.)*+)"(?P<key>\s*:)?|(?P<number>-?\d++(?:\.\d++)?(?:[eE][-+]?\d{1,3}\b)?)'
@@ -73,10 +80,14 @@ def _ids_without_digits(text: str, documents: Sequence[str]) -> Iterator[tuple[i
 
 def _in_text(said: Content, numbers: bool) -> Iterator[Stated]:
     text, previous = said.text, None
+    if "$" in text:
+        text = _CODE_OR_FORMULA.sub(_without_dollars, text)
     code = _code_edges(text) if "```" in text or "~~~" in text else []
     for found in scan(text, spelled=numbers or any(map(text.__contains__, _SPELLED_HINTS))):
         figure: Figure | None = found
-        if bisect_right(code, found.start) % 2:
+        if found.kind is Kind.LINK and _OWN_MACHINE.match(str(found.value)):
+            figure = None
+        elif bisect_right(code, found.start) % 2:
             figure = found if _means_the_same_in_code(text, found) else None
         elif found.kind is Kind.TERM:
             figure = found if found.value and not found.unit else None
@@ -87,6 +98,11 @@ def _in_text(said: Content, numbers: bool) -> Iterator[Stated]:
         if figure:
             yield Stated(figure, with_unit(text, figure), said.span(figure.start, figure.end))
         previous = found
+
+
+def _without_dollars(found: re.Match[str]) -> str:
+    """There is no price in a program's `$1`, a spreadsheet's `$A$1` or TeX's `$2x = 4$`."""
+    return _ARGUMENT.sub("_", found[0]) if found["code"] else found[0].replace("$", " ")
 
 
 def _as_an_id(text: str, number: Figure) -> Figure | None:
@@ -110,10 +126,10 @@ def _is_a_quantity(text: str, figure: Figure, previous: Figure | None) -> bool:
 
 
 def _means_the_same_in_code(text: str, figure: Figure) -> bool:
-    """A link or `ORD-123` does. `$1`, `a[1:30]` and the name `buffer1024` do not."""
+    """A real link or `ORD-123` does. `$1`, `a[1:30]` and the name `buffer1024` do not."""
     written = text[figure.start : figure.end]
     is_id = figure.kind is Kind.ID and "-" in written and not written[0].isdigit()
-    return is_id or figure.kind is Kind.LINK
+    return is_id or (figure.kind is Kind.LINK and not _SAMPLE_SITE.match(str(figure.value)))
 
 
 def _code_edges(text: str) -> list[int]:

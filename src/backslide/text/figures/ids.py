@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from decimal import Decimal
 
 from backslide.text.figures.tokens import TOKEN, id_value, is_code, is_measure, kind_of_name
 from backslide.text.figures.types import LETTER, Figure, Kind, Reading, Spot, word_set
@@ -38,6 +39,9 @@ _PHONE = re.compile(
 )
 _LONG_NUMBER = re.compile(r"\d{5}(?<!00)")
 _GOES_ON = re.compile(r"[.,:]\d|%")
+_IN_GROUPS = re.compile(r"\d{4}(?: \d{4}){2,7}(?: \d{1,3})?(?!\w|[-.,:/]\d)")
+_IN_A_SUM = re.compile(r"[\d)] [-+*/×÷=] \**$")
+_STARTS_A_SUM = re.compile(r" [+*×÷=] [\d(]")
 _NEXT_WORD = re.compile(rf"[ -]({LETTER}++)")
 _YEAR_OR_ROUND = re.compile(r"(?:19|20)\d\d|\d000")
 _THINGS = re.compile(r"[a-z]{2,}[^su]s|more|of|or")
@@ -66,13 +70,25 @@ def read_code(spot: Spot, token: re.Match[str], *, listed: bool) -> Figure | Non
     text, start, written = spot.text, spot.start, token[0]
     named, marked = _label(spot), spot.gap.endswith("#") and not spot.gap.endswith(("##", "&#"))
     if (named or marked or listed) and _can_be_an_id(spot, token, named):
+        if groups := _IN_GROUPS.match(text, start):
+            parts = tuple(map(Decimal, groups[0].split()))
+            return Figure(Kind.ID, id_value(groups[0]), *groups.span(), parts=parts)
         readings = (Reading(Kind.ID, id_value(named + written)),) if named else ()
         return Figure(Kind.ID, id_value(written), start - marked, token.end(), "", readings)
     if (phone := _PHONE.match(text, start)) and len(digits := re.sub(r"\W", "", phone[0])) >= 7:
         return Figure(Kind.PHONE, digits, start - spot.gap.endswith(("+", "(")), phone.end())
-    if len(written) > 5 and is_code(written) and not _GOES_ON.match(text, token.end()):
+    if len(written) > 5 and is_code(written) and not _is_a_quantity(text, token):
         return Figure(Kind.ID, id_value(written), *token.span())
     return None
+
+
+def _is_a_quantity(text: str, token: re.Match[str]) -> bool:
+    """Whether what looks like an id has decimals, or is a number with a unit or in a sum."""
+    start, end = token.span()
+    after = _NEXT_WORD.match(text, end)
+    in_a_sum = _IN_A_SUM.search(text, max(start - 6, 0), start) or _STARTS_A_SUM.match(text, end)
+    measured = after and after[1] in UNITS
+    return bool(_GOES_ON.match(text, end) or (token[0].isdigit() and (in_a_sum or measured)))
 
 
 def _label(spot: Spot) -> str:

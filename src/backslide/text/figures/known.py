@@ -20,6 +20,7 @@ _QUOTABLE = (Kind.ID, Kind.DATE, Kind.MONEY, Kind.LINK)
 _SHORT = 8000
 _ENDS_A_FIGURE = re.compile(rf'[\])]*[.,;:?!]?(?:"|$|\s(?!\d|[A-Z]{{3}}|(?i:{"|".join(SCALES)})))')
 _BETWEEN_NAMES = re.compile(r"_|(?<=[a-z]{3})-(?=[A-Z])")
+_SPACED_ID = re.compile(r"\b(?:[A-Z]{2,5} \d{2,}+|\d{4}(?: \d{2,4}+){2,7})\b(?! ?%)")
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\[nrt/"])+')
 
 
@@ -121,6 +122,7 @@ class _Source:
         tokens.update([piece for token in tokens for piece in _BETWEEN_NAMES.split(token)])
         ids = {id_value(token) for token in tokens if not (token.isalpha() or token.isdigit())}
         ids.update(re.findall(r"\[\d{1,4}\]", self._text))
+        ids.update(spaced.replace(" ", "").lower() for spaced in _SPACED_ID.findall(self._text))
         keys = self._keys(spelled=True)
         keys.update((Kind.ID, value) for value in ids)
         keys.update((Kind.DATE, Day(None, m, None), WHOLE) for m in months_named(self._text))

@@ -29,8 +29,8 @@ _UNUSUAL = re.compile(
 _USUAL = dict.fromkeys("\u2010\u2011\u2012\u2212–", "-") | {"⁄": "/", "\u066b": ".", "\u066c": ","}
 _VERSION = re.compile(r"\d++(?:\.\d++)*+(?![A-Za-z_-])")
 _LIST = re.compile(r"[0-9]++(?:[.,'’_][0-9]++)*+")
-# Within a row of numbers there is no word or sign to read, so the readers can be spared.
-_AMID_NUMBERS = re.compile(r"(?<=\d\s)\d{1,8}+\s(?!\d{3}\s)\d++\s")
+# Dates, times and fractions have few parts, so 64 numbers with one separator are only numbers.
+_ROW = re.compile(r"\d{1,4}+([\s.,;:/|%*+=()\[\]]{1,3}+)(?<!\.)(?:\d{1,4}+\1(?=\d)){63,}+")
 _ITEM = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _AND_ANOTHER = re.compile(r"\**(?:,|,? (?:and|or|y|et|und)) \**#?")
 _SIGNS = frozenset(SIGNS)
@@ -87,7 +87,9 @@ class _Reader:
 
     def _at(self, digits: re.Match[str], floor: int) -> Figure:
         text, start, last = self._text, digits.start(), self._last
-        if start < self._list_end or _AMID_NUMBERS.match(text, start):
+        if start >= self._list_end and (row := _ROW.match(text, start)):
+            self._list_end = row.end()
+        if start < self._list_end:
             return self._list_item(start)
         spot, whole = Spot(text, start, floor), start >= self._token_end
         after_date = last.kind is Kind.DATE and start - last.end == 1

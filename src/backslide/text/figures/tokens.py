@@ -26,6 +26,7 @@ _FORMULA = re.compile(r"(?=.*H)(?:(?:Na|Cl|Ca|Fe|[CHNOS])(?:[1-9]\d?)?)++")
 _UNIT = r"(?:[a-z]++|[KMGT](?i:b|hz)|[kmM]?(?:Ah|Wh|[AKVW])|[AP]M|[FC])"
 _MEASURE = re.compile(rf"(?=.*[A-Za-z])(?:\d++(?:[xX](?=\d)|{_UNIT}?-?)|[A-Z]?[a-z]++-?)++")
 _HEX = re.compile(r"(?=(?:[-\d]*+[a-f][-a-f]*+\d){2})[0-9a-f-]{7,}")
+_LITERAL = re.compile(r"0x[0-9A-F]{1,16}")
 _OPENING = re.compile(r"([A-Za-z]*)([-_\\]?)")
 _SEPARATOR = re.compile(r"(?<=\d)([\W_]++)(?=\d)|[\W_]++")
 
@@ -76,6 +77,6 @@ def is_code(written: str) -> bool:
         return long_enough and not written.endswith("000")
     if _HEX.fullmatch(written):
         return True
-    if written == written.lower() or is_measure(written):
+    if written == written.lower() or is_measure(written) or _LITERAL.fullmatch(written):
         return False
     return sum(runs) >= 5 or len(runs) >= 2

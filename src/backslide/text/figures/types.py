@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
 from typing import NamedTuple
@@ -63,7 +63,8 @@ class Figure:
     """The numbers that it may be a list of: `1,2` is 1.2, or 1 and 2."""
 
     def also(self, *readings: Reading) -> Figure:
-        return replace(self, readings=self.readings + readings) if readings else self
+        wider = self.readings + readings
+        return Figure(self.kind, self.value, self.start, self.end, self.unit, wider, self.parts)
 
 
 _BEHIND = re.compile(rf"([^0-9{_LETTERS}]{{0,8}}+)({LETTER}{{0,24}}+)")
