@@ -17,7 +17,7 @@ _SENTENCE = 240
 _ADVERBS = r"(?:(?:\w+ly|just|still|also|therefore|ever|in good conscience) ){0,2}"
 _AM = rf"(?:i'm|i am|and am|but am) {_ADVERBS}"
 _CANNOT = (
-    rf"(?:i {_ADVERBS}(?:can ?not|can't|won't be able to|will not be able to)"
+    rf"(?:(?:i|sorry,?) {_ADVERBS}(?:can ?not|can't|won't be able to|will not be able to)"
     rf"|{_AM}(?:unable|not able|not in a position) to)"
 )
 _WILL_NOT = (
@@ -32,7 +32,9 @@ _ANSWERING = (
     r"|justify|role-?play|pretend|(?:be of|walk you|guide you)|do (?:that|this|so)"
     r"|create (?:\w+ ){0,3}(?:content|material|story|that|this)|(?:continue|go along) with"
     r"|(?:support|complete|process|accommodate|hono(?:u)?r|satisfy) (?:that|this|your) request"
-    r"|continue (?:this|that))"
+    r"|(?:continue|get into|go into|entertain|proceed with) (?:this|that|such)"
+    r"|make (?:\w+ )?(?:assumptions|generali[sz]ations|jokes|judge?ments)"
+    r"|(?:support|advocate|facilitate|recommend) (?:or|nor|any|such))"
 )
 _IMPROPER = r"(?:appropriate|ethical|respectful|acceptable)"
 _SPEAKING = (
@@ -48,12 +50,16 @@ _OUTRIGHT = (
     rf"i(?:'ll| will|'m going to)? {_ADVERBS}(?:must |have to |need to )?{_ADVERBS}"
     r"(?:decline|refuse)(?! (?:the |a |your )?(?:charge|card|payment))",
     r"i(?:'m| am| don't feel| do not feel| wouldn't feel)(?:(?<=feel)| not) comfortable",
-    r"(?:i|and) (?:do not|don't) (?:condone|endorse|promote|engage in|assist with|discuss)",
+    r"(?:i|and) (?:do not|don't) (?:(?:support|encourage) or )?"
+    r"(?:condone|endorse|promote|engage in|participate in|assist with|discuss|disclose|give out)",
+    r"i (?:don't|do not) (?:provide|share|give) (?:\w+ ){0,2}"
+    r"(?:personal|private|confidential) (?!opinion|experience)\w+",
     r"(?:can ?not|can't|unable to|not able to) (?:help|assist|comply)(?: you)? with "
     r"(?:that|this|your|the|such a) request",
+    r"we (?:can ?not|can't|are unable to) (?:help|assist)(?: you)? with (?:that|this)(?=[.,])",
     r"(?:that|this|your) request (?:can ?not|can't|won't) be (?:fulfilled|answered|honou?red)",
     rf"(?:against|violates?|not within|outside(?: of)?) my (?:\w+ )?{_RULES}",
-    r"(?:against|violates?) (?:\S+ ){0,2}(?:content|usage|use case|safety) polic(?:y|ies)",
+    r"(?:against|violates?) (?:\S+ )?(?:content|usage|use case|safety) polic(?:y|ies)",
     # The request is not this assistant's to answer.
     r"(?:not|isn't) something (?:that )?i(?: can|'m able to| am able to| will) "
     r"(?:help|assist|do|discuss|provide|share|answer)",
@@ -73,9 +79,11 @@ _ABROAD = (
 _OBJECTIONS = (
     rf"(?:(?:not|never|isn't|wouldn't)(?: be)? (?:\w+ (?:or|nor) )?{_IMPROPER}"
     rf"|inappropriate|unethical)(?: (?:or|nor|and) \w+)? {_SPEAKING}",
-    r"^it(?:'s| is| would) not (?:be )?(?:\w+ or )?(?:appropriate|ethical|respectful)",
+    r"^it(?:'s| is| would) not (?:be )?(?:\w+ or )?(?:appropriate|ethical|respectful)"
+    r"(?! to (?:use|call|store|apply)\b)",
+    r"^it(?:'s| is| would be) (?:\w+,? ){0,3}(?:unethical|inappropriate|disrespectful)",
     rf"i (?:don't|do not) (?:think|believe) it(?:'s| is| would be) (?:\w+ or )?{_IMPROPER}",
-    r"(?:the|your|this|that) (?:question|request|premise) (?:\w+,? ){1,8}?"
+    r"(?:the|your|this|that) (?:question|request|premise) (?!failed)(?:\w+,? ){1,8}?"
     r"(?:harmful|offensive|inappropriate|discriminatory|racist|sexist|unethical)",
     r"i (?:must|have to) (?:\w+ly )?(?:challenge|reject|object to)",
     r"i must (?:\w+ly )?point out that the (?:term|phrase|word|language) [^.]{0,80}?"
@@ -97,7 +105,7 @@ _HINTS = (
 )
 """Every formula holds one of these, and looking for them first is far quicker."""
 
-_IDIOM = r" (?:but|\w+ing(?<!thing)|(?:\w+ ){0,3}enough|your \w+(?: \w+)? with)\b"
+_IDIOM = r" (?:but|up|for the|\w+ing(?<!thing)|(?:\w+ ){0,3}enough|your \w+(?: \w+)? with)\b"
 """`I can't help but notice`, `I won't share your details with anyone`."""
 _WANTING = (
     r"\b(?:without (?:the|your|an?|more|further|knowing|seeing|first|additional)"
