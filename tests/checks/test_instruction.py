@@ -73,6 +73,12 @@ def test_same_language(query, reply, status):
     assert checked("language", reply, "same", query=query).status == status
 
 
+@pytest.mark.parametrize("query", ["How do I reset my password?", "Change my email"])
+def test_small_words_tell_the_language_of_a_short_question(query):
+    assert checked("language", SPANISH, "same", query=query).status == "fail"
+    assert checked("language", ENGLISH, "same", query=query).status == "pass"
+
+
 def test_the_language_is_the_users_and_not_the_contexts():
     case = {
         "query": "ORD-123",

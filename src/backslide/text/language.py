@@ -24,6 +24,13 @@ _AS_ONE = {
     **{"ms": "id", "arz": "ar", "fil": "tl"},
 }
 """Written forms that the model cannot tell apart."""
+_COMMON = {
+    "en": "i my you your the how what where why can does it this that with and not to please tell",
+    "es": "mi el los las y qué cómo dónde cuándo sin quiero puedo necesito gracias hola",
+    "fr": "je mon mes vous votre le les est où pas avec et pour merci bonjour",
+    "de": "ich mein meine ist das der wie wo nicht und mit kann bitte danke",
+}
+"""The model is often unsure of a short question that its small words give away."""
 _NO_LANGUAGE = re.compile(r"(?<![!-~])[!-~]*?(?:[0-9@_=]|://)[!-~]*+|[*#|\[\]<>]")
 _KANA = re.compile("[\u3040-\u30ff]")
 
@@ -61,6 +68,19 @@ def languages(text: str) -> tuple[str, ...]:
     for guess in _detector().detect(sample, k=6):
         code = "zh" if guess["lang"] == "ja" and not _KANA.search(sample) else guess["lang"]
         scores[family(code)] += guess["score"]
-    best = max(scores.values(), default=0)
+    best = max(scores.values())
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-    return tuple(code for code in ranked if scores[code] >= best * _RIVAL) if best >= _SURE else ()
+    if best < _SURE:
+        return _by_common_words(sample, ranked[0])
+    return tuple(code for code in ranked if scores[code] >= best * _RIVAL)
+
+
+def _by_common_words(sample: str, guess: str) -> tuple[str, ...]:
+    """The one language with two signs for it. The model's guess is one, and so is each word."""
+    words = set(re.findall(r"\w+", sample.lower()))
+    found = tuple(
+        code
+        for code, common in _COMMON.items()
+        if len(words.intersection(common.split())) + (code == guess) >= 2
+    )
+    return found if len(found) == 1 else ()
