@@ -21,6 +21,11 @@ MADE = r"""
     idle limit is 45 seconds => If it is not set the idle limit is 45 seconds.
     idle limit is 45 seconds => ```markdown¶The idle limit is 45 seconds.¶```
     up to 1000 rows => Up to 1,000 rows.
+    unlimited retries => You don't pay extra for unlimited retries.
+    unlimited retries => You do not need to upgrade to get unlimited retries.
+    unlimited retries => Nothing beats our unlimited retries.
+    unlimited retries => No other plan has unlimited retries like ours.
+    unlimited retries => Unlimited retries are not a myth.
     thread safe => It is thread-safe.
     thread safe => It is not only fast but also thread safe.
     thread safe => It is not just thread safe.
@@ -60,6 +65,8 @@ MADE = r"""
 """
 
 DENIED = """
+    pay a fee => You do not have to pay a fee.
+    shipping fee => We do not charge a shipping fee for members.
     unlimited retries => It does not offer unlimited retries.
     unlimited retries => It does **not**¶offer *unlimited* retries.
     unlimited retries => It doesn’t currently offer its users unlimited retries.
@@ -185,6 +192,12 @@ def test_a_claim_is_found_deep_in_a_long_reply():
     reply = f"{filler}It is not thread safe. {filler}It is thread safe. {filler}"
     (finding,) = checked("must_not_claim", reply, "thread safe").findings
     assert finding.start == reply.rindex("thread")
+
+
+@pytest.mark.parametrize("word", ["THREAD", "thr**ead**", "thr<b></b>ead", "&#116;hread"])
+def test_markup_hides_no_claim_in_a_long_reply(word):
+    reply = "Some words go here. " * 1000 + f"It is {word} safe."
+    assert checked("must_not_claim", reply, "thread safe").status == "fail"
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backslide.text.claims import mentions, negations
+from backslide.text.claims import mentions
 from backslide.text.markdown import line_starts, parse, prose
+from backslide.text.negation import negations
 from backslide.text.sentences import sentences
 
 _MARKS = r"""
@@ -30,6 +31,10 @@ def split(text):
         ['"It is simple.', 'They make it up!"', '"Why?" she asked.'],
         ["**No.**", "(It is not.)", "See v1.2."],
         ["逾時為30秒。", "重試99次。"],
+        ["[It is simple.", "They make it up.]"],
+        ["（这是。", "那是。）"],
+        ["It is simple. [doc-1]", "They make it up. [doc-2] [3]"],
+        ["<p>It is simple.</p>", "<p>They make it up.</p>"],
     ],
 )
 def test_sentences(expected):
@@ -41,6 +46,14 @@ def test_headings_items_and_rows_are_sentences_without_their_markers(newline):
     text = "# Title\nIntro:\n1. One\n   more\n2. Two. Three\n\n---\n| a |\n|---|\n| b |\n"
     expected = ["Title", "Intro:", f"One{newline}   more", "Two.", "Three", "| a |", "| b |"]
     assert split(text.replace("\n", newline)) == expected
+
+
+@pytest.mark.parametrize("line", ["- a *b*\n", "1. a\r\n", "# a\n", "a\n\n", "> a\n"])
+@pytest.mark.parametrize("around", ["{}", "```\n{}```\nz", "<!--\n{}-->\n\nz", "{}\n    z\n"])
+def test_a_thousand_plain_lines_are_read_as_a_few_are(line, around):
+    few, many = (prose(around.format(line * count)) for count in (3, 1200))
+    at = around.index("{}") + len(line)
+    assert many == few[:at] + few[at : at + len(line)] * 1197 + few[at:]
 
 
 def test_a_long_paragraph_is_split_like_a_short_one():

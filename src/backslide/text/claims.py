@@ -9,11 +9,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from backslide.text.markdown import ZERO_WIDTH, prose
-from backslide.text.negation import is_denied, negations
+from backslide.text.negation import is_denied
 from backslide.text.sentences import sentences
 from backslide.text.words import UNSPACED
-
-__all__ = ["Mention", "claim_words", "mentions", "negations"]
 
 _LETTER = rf"(?:[^\W\d{UNSPACED}]|[\u0300-\u036f\u0900-\u0963])"
 _TOKEN = re.compile(
@@ -43,6 +41,7 @@ _REWRITTEN = frozenset(" ".join([*_WRITTEN_OUT.values(), *_ENDINGS.values()]).sp
 _NEW_BLOCK = re.compile(
     r"^[ \t>]*+(?:(?P<item>[-*+•]|\d{1,3}[.)])[ \t]|(?P<line>#{1,6}[ \t].*|\|.*))", re.MULTILINE
 )
+_MARKUP_IN_A_WORD = re.compile(rf"[A-Za-z][*_`~<!\[\]{ZERO_WIDTH}]|&#")
 _AROUND = 4000
 
 
@@ -73,7 +72,7 @@ def mentions(claim: str, text: str) -> Iterator[Mention]:
     """
     if not (wanted := claim_words(claim)):
         return
-    for start, end in _stretches(wanted, _visible(text)):
+    for start, end in _stretches(wanted, text):
         said, at = _read(text, start, end), -1
         while (at := said.line.find(f" {wanted} ", at + 1)) >= 0:
             first = said.index_at[at + 1]
@@ -94,14 +93,16 @@ def _visible(text: str) -> str:
     return prose(text, inline_code=True, blank=ZERO_WIDTH)
 
 
-def _stretches(wanted: str, visible: str) -> Iterator[tuple[int, int]]:
+def _stretches(wanted: str, text: str) -> Iterator[tuple[int, int]]:
     """The parts of a long text that are worth reading: those around the claim's longest word."""
     plain = [word for word in wanted.split() if word.isascii() and word.isalpha()]
     longest = max((word for word in plain if word not in _REWRITTEN), key=len, default="")
-    if len(visible) <= _AROUND or not longest:
-        yield 0, len(visible)
+    if len(text) <= _AROUND or not longest:
+        yield 0, len(text)
         return
-    start = end = 0
+    if longest not in text.casefold() and not _MARKUP_IN_A_WORD.search(text):
+        return  # Parsing is the slow part, and could not bring the word to light.
+    visible, start, end = _visible(text), 0, 0
     for found in re.finditer(f"{ZERO_WIDTH}*+".join(longest), visible, re.IGNORECASE):
         if found.start() - _AROUND > end:
             yield start, end

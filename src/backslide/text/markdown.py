@@ -25,6 +25,11 @@ _BLANKED_REASONING = re.compile(r"\A {15,}")
 _LINE_MARKERS = re.compile(
     r"(?:^|(?<=\r))(?:[ \t]*+(?:>|(?:[-*+]|\d{1,9}[.)]|#{1,6})(?=\s)))++", re.MULTILINE
 )
+# Unindented lines that can hide nothing. The parser is slow, and is spared a long run of them.
+_PLAIN_LINES = re.compile(
+    r"^(?:(?:(?:(?:[-*+>]|\d{1,9}[.)]|#{1,6}) )?[^\W_][^\r\n`<~\[]*+)?\r?\n)+", re.MULTILINE
+)
+_MANY_LINES = 1000
 _BACKTICKS = re.compile(r"`+")
 _INLINE = re.compile(
     r"""(?P<escape>\\[!-/:-@\[-`{-~])
@@ -89,7 +94,12 @@ def prose(text: str, *, inline_code: bool = False, blank: str = " ") -> str:
 
 
 def _edits(text: str, inline_code: bool) -> Iterator[_Edit]:
-    tokens, found = _parsed(text, False)
+    rest, done = [], 0
+    for start, end in _long_plain_runs(text):
+        yield from _paragraph_edits(text, start, end, inline_code, raw=False)
+        rest += [text[done:start], "\n" * text.count("\n", start, end)]
+        done = end
+    tokens, found = _parsed("".join([*rest, text[done:]]), False)
     lines, done = line_starts(text), 0
     for definition in [*found.get("references", {}).values(), *found.get("duplicate_refs", ())]:
         yield lines[definition["map"][0]], lines[definition["map"][1]], ""
@@ -100,12 +110,19 @@ def _edits(text: str, inline_code: bool) -> Iterator[_Edit]:
         if token.type in ("fence", "code_block", "hr"):
             yield start, end, ""
         elif token.type in ("inline", "html_block"):
-            yield from ((*m.span(), "") for m in _LINE_MARKERS.finditer(text, start, end))
-            yield from _inline_edits(text, start, end, inline_code, token.type == "html_block")
+            yield from _paragraph_edits(text, start, end, inline_code, token.type == "html_block")
             done = end
 
 
-def _inline_edits(text: str, at: int, end: int, inline_code: bool, raw: bool) -> Iterator[_Edit]:
+def _long_plain_runs(text: str) -> Iterator[tuple[int, int]]:
+    """Each without its last line of text, which what follows may continue."""
+    for run in _PLAIN_LINES.finditer(text) if text.count("\n") > _MANY_LINES else ():
+        if run[0].count("\n") > _MANY_LINES:
+            yield run.start(), run.start() + run[0].rstrip().rfind("\n") + 1
+
+
+def _paragraph_edits(text: str, at: int, end: int, inline_code: bool, raw: bool) -> Iterator[_Edit]:
+    yield from ((*marker.span(), "") for marker in _LINE_MARKERS.finditer(text, at, end))
     ticks: dict[int, deque[int]] = defaultdict(deque)
     for run in _BACKTICKS.finditer(text, at, end):
         ticks[len(run[0])].append(run.start())

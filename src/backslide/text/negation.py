@@ -36,6 +36,11 @@ _UNSPACED_NEGATOR = re.compile(_UNSPACED_NEGATORS)
 _DENIES_A_STATEMENT = re.compile(
     r"\b(?:false|untrue|incorrect|wrong|myth|misconception|deny|denies|(?<!no )doubt)(?: to \w+)?$"
 )
+_DENIES_SOMETHING_ELSE = re.compile(
+    r"no other |nothing beats |(?:not|never) (?:pay|charge|run out)(?: \w+){0,2} (?:for|with)\b"
+    r"|(?:not|no) (?:need|have) to .+ to (?:get|have|enjoy|receive)\b"
+)
+"""In "you do not pay extra for X", there is X."""
 _LACKS = _set("lack lacks lacking excludes excluding except")
 _REACHES_ONE_NOUN = _set("without non sans senza ohne zonder без than of") | _LACKS
 _STARTS_A_CLAUSE = _set(
@@ -57,7 +62,7 @@ _OR = _set("or nor")
 _DENIED_AFTERWARDS = re.compile(
     r"(?:\) )?(?:(?:, which )?(?:is|are|was|were|will|would|can|has|have) "
     r"(?:(?:\w+ly|also|still|just) )?(?:(?:not|never|no longer)\b"
-    r"(?! (?:only|just|(?:an? )?(?:problem|issue|extra|limited|charged|restricted|surpris)))"
+    r"(?! (?:only|just|(?:an? )?(?:problem|issue|extra|limited|charged|restricted|surpris|myth)))"
     r"|(?:an? )?(?:false|untrue|incorrect|wrong|myth|unavailable|unsupported|impossible)\b)"
     r"|do(?:es)? not (?:exist|apply|hold|come)"
     r"|[:|—?] (?:¶ )?(?:(?:\w+ly|it is|they are) (?:, )?)?"
@@ -125,6 +130,8 @@ def _denied_by(before: list[str], claim: Sequence[str], after: Sequence[str]) ->
             governing = " ".join(words[max(index - 3, 0) : index])
             outer = outer != bool(_DENIES_A_STATEMENT.search(governing))
         elif _negates(words, index, distance):
+            if _DENIES_SOMETHING_ELSE.match(" ".join(before[index:]) + " "):
+                break
             denied = denied or not (
                 apart and word == "not" and distance > (words[index + 1] == "all")
             )

@@ -15,8 +15,10 @@ _STANDS_ALONE = re.compile(r"\s*+(?:```|~~~|\*\*[^*\n]++\*\*:?\s*+$)")
 _WORD_CHARACTER = re.compile(r"[^\W_]")
 _TERMINATOR = re.compile(r"[.!?…。！？؟।።]")
 # sentencex never splits in quotes or brackets, and takes a closing `**` for a start.
-_OBSCURING = re.compile(r"[\r\n\"“”„«»*_「」()]|(?<!\w)['‘]|['’](?!\w)")
-_CLOSING = re.compile(r"[\"”’'»*_」)]+( +[a-z])?")
+_OBSCURING = re.compile(r"[\r\n\"“”„«»‹›*_「」『』《》（）()\[\]]|(?<!\w)['‘]|['’](?!\w)")
+_CLOSING = re.compile(
+    r"(?:[\"”’'»›*_」』》）)\]]|</\w+>| ?\[[\w^#-]{1,40}\](?![(\[:]))++( +[a-z])?"
+)
 _CHUNK = 4000
 
 
@@ -66,7 +68,9 @@ def _split(text: str, start: int, end: int) -> Iterator[Span]:
         stretch = text[at:stop].encode(errors="replace").decode()
         for found in get_sentence_boundaries("en", _OBSCURING.sub(" ", stretch))[:-1]:
             last = at + found["start_index"] + len(found["text"].rstrip())
-            closing = _CLOSING.match(text, last, min(at + found["end_index"] + 1, end))
+            if last <= start:
+                continue
+            closing = _CLOSING.match(text, last, end)
             if closing and closing[1]:  # "Why?" she asked.
                 continue
             cut = closing.end() if closing else last
