@@ -118,3 +118,4 @@ def test_a_model_that_never_stops_calling_is_capped_and_fails(project, server, m
     ran = project.json("run")
     assert (ran.code, len(server.requests), ran.check("no_loop")["status"]) == (1, 4, "fail")
     assert "look at the tool descriptions" in ran.out
+    assert "format is clean" not in project.cli("run", "--mode", "tools").out

@@ -61,7 +61,7 @@ def triage(
             across = f" across {len(files)} case files" if contract else ""
             summary = f"one contract break{across}, not {total} bugs: {summary}"
             advice = _CUT_OFF if cause == "cut off" else edit
-        elif mode is Mode.TOOLS and not broken:
+        elif mode is Mode.TOOLS and not broken and Mode.FORMAT in suite.modes:
             advice = "The format is clean, so look at the tool descriptions."
         elif mode is Mode.FABRICATION and len(cases) == 1:
             advice = "One case alone: this is local, so read its reply against its input."

@@ -83,8 +83,9 @@ class Check:
         except Exception as error:
             return self._undecided(error)
 
-    def _decided(self, found: Iterable[Finding | str] | str | None) -> CheckResult:
-        # A bare False must not read as "no findings", so only None stands for an empty list.
+    def _decided(self, found: Iterable[Finding | str] | bool | None) -> CheckResult:
+        if isinstance(found, bool):  # It could mean either, and must not read as "no findings".
+            raise Undecided(f"it returned {found}; yield a message to fail, and nothing to pass")
         listed = () if found is None else [found] if isinstance(found, str | Finding) else found
         findings = tuple(f if isinstance(f, Finding) else Finding(str(f)) for f in listed)
         if not findings:
