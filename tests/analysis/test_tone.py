@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import random
 
 import pytest
@@ -87,6 +88,19 @@ def test_a_level_can_be_a_range(judged):
 def test_a_score_for_no_case_is_not_dropped_in_silence(judged):
     judged.write("scores.csv", "id,score\na,3\nzz,1\n")
     assert "1 of people's scores" in judged.cli("judge", "--scores", "scores.csv").out
+
+
+@pytest.mark.parametrize("in_suite", [True, False])
+def test_a_judge_named_by_a_flag_is_asked_at_the_address_given(judged, monkeypatch, in_suite):
+    address = os.environ["OPENAI_BASE_URL"]
+    monkeypatch.setenv("OPENAI_BASE_URL", "not an address")
+    judged.suite(CASES, model={"name": "openai:test", "base_url": address})
+    judged.write("log.jsonl", [{"query": "Hi", "output": "Hello"}])
+    if not in_suite:
+        (judged.root / "backslide.yaml").unlink()
+    flags = [] if in_suite else ["--base-url", address]
+    ran = judged.cli("judge", "log.jsonl", "--rubric", "warmth.md", "--judge", "openai:j", *flags)
+    assert ran.code == 0
 
 
 def test_the_reply_is_data_to_the_judge(judged, server):

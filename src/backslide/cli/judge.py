@@ -92,10 +92,12 @@ def _to_judge(suite: Suite, rubrics: tuple[Path, ...], judge: str | None) -> Sui
             'no case has a rubric. Set "rubric" under "expect", or pass --rubric FILE.'
         )
     section = suite.settings.judge
+    spec = section.model.spec if section.model else None
     if judge:
-        spec = renamed(section.model.spec if section.model else None, judge)
+        spec = renamed(spec or (suite.model and replace(suite.model, params={})), judge)
+    if spec and (judge or suite.overrides.base_url):
         fields = {name: getattr(spec, name) for name in ModelSettings.model_fields}
-        model = ModelSettings.model_validate(fields | {"fallback": None})
-        section = section.model_copy(update={"model": model})
+        fields |= {"fallback": None, "base_url": spec.base_url or suite.overrides.base_url}
+        section = section.model_copy(update={"model": ModelSettings.model_validate(fields)})
     settings = suite.settings.model_copy(update={"judge": section})
     return replace(suite, settings=settings, cases=chosen, modes=frozenset({Mode.LEAKAGE}))

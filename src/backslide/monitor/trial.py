@@ -74,7 +74,7 @@ class Trial:
 
     async def _variety(self, replies: Sequence[int]) -> tuple[float | None, int]:
         """The lowest similarity of replies that drift apart, and how many have no like."""
-        apart, matched = [], set()
+        apart, matched = [], set[int]()
         for pair in combinations(replies, 2):
             if (drift := await self._drift(*pair)).gates(self._level):
                 apart.append(drift.similarity)

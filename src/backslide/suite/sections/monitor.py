@@ -37,9 +37,13 @@ class ReplayBaseline(Options):
 
     shorthand = "prompt"
 
-    ref: Phrase | None = Field(None, description="A git ref, whose prompts and model are used.")
-    prompt: Paths = Field((), description="The baseline's system prompt.")
-    model: Phrase | None = Field(None, description="The baseline's model, if not the suite's.")
+    ref: Phrase | None = Field(
+        default=None, description="A git ref, whose prompts and model are used."
+    )
+    prompt: Paths = Field(default=(), description="The baseline's system prompt.")
+    model: Phrase | None = Field(
+        default=None, description="The baseline's model, if not the suite's."
+    )
 
     @model_validator(mode="after")
     def _names_one(self) -> Self:
@@ -51,19 +55,27 @@ class ReplayBaseline(Options):
 class MonitorSettings(Options):
     """The `monitor` section."""
 
-    threshold: Share = Field(0.1, description="The weekly regression rate that alerts.")
+    threshold: Share = Field(default=0.1, description="The weekly regression rate that alerts.")
     fields: Annotated[dict[str, Phrase], AfterValidator(_known_fields)] = Field(
         default_factory=dict,
         description="Where the log keeps each of our fields: a key, a dotted path or an attribute.",
     )
     baseline: ReplayBaseline | None = None
-    sample: Share = Field(0.1, description="The share of exchanges to replay on the baseline.")
-    max_calls: NonNegativeInt = Field(1000, description="The calls that one run's replay may make.")
-    draws: PositiveInt = Field(
-        6, description="A reply has drifted when it is unlike this many of the baseline's."
+    sample: Share = Field(
+        default=0.1, description="The share of exchanges to replay on the baseline."
     )
-    webhook: Phrase | None = Field(None, description="Where to post an alert, as ${VARIABLE}.")
-    otlp: Phrase | None = Field(None, description="The OTLP/HTTP endpoint to export metrics to.")
+    max_calls: NonNegativeInt = Field(
+        default=1000, description="The calls that one run's replay may make."
+    )
+    draws: PositiveInt = Field(
+        default=6, description="A reply has drifted when it is unlike this many of the baseline's."
+    )
+    webhook: Phrase | None = Field(
+        default=None, description="Where to post an alert, as ${VARIABLE}."
+    )
+    otlp: Phrase | None = Field(
+        default=None, description="The OTLP/HTTP endpoint to export metrics to."
+    )
     keep_days: NonNegativeFloat | None = Field(
-        None, description="Delete the text of flagged exchanges older than this."
+        default=None, description="Delete the text of flagged exchanges older than this."
     )
