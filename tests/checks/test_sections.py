@@ -50,3 +50,7 @@ def test_a_pinned_heading_is_exempt():
     expect = {"pinned_blocks": (Pinned("b", "## Licence\nMIT."),)}
     result = checked("allowed_sections", "## Usage\n## Licence\nMIT.", ALLOWED, expect=expect)
     assert result.status == "pass"
+
+
+def test_a_flood_of_lines_is_refused_and_never_passes():
+    assert checked("allowed_sections", "## Usage\n" + "- a\n" * 20_000, ALLOWED).status == "error"

@@ -11,11 +11,11 @@ from typing import Annotated, Protocol
 from pydantic import Field
 
 from backslide.checks.registry import check
-from backslide.checks.sections import fenced_whole
+from backslide.checks.sections import draft_blocks, fenced_whole
 from backslide.checks.settings import Options
 from backslide.core.grades import Mode
 from backslide.core.types import Case, Finding, Reply
-from backslide.text.markdown import line_starts, parse
+from backslide.text.markdown import line_starts
 from backslide.text.symbols import python_tree
 
 _PYTHON = re.compile(
@@ -59,7 +59,7 @@ async def executable(
 def python_blocks(text: str) -> Iterator[tuple[str, int, int]]:
     """The code and span of each block that is labelled as Python, or can be nothing else."""
     lines = line_starts(text)
-    for token in parse(text, inline=False):
+    for token in draft_blocks(text):
         if token.type not in ("fence", "code_block") or not token.map:
             continue
         code, label = textwrap.dedent(token.content), token.info.strip()

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from backslide.checks.pinned import unpinned
-from backslide.checks.registry import Skip, check
+from backslide.checks.registry import Skip, Undecided, check
 from backslide.checks.settings import Phrases
 from backslide.core.grades import Mode
 from backslide.core.types import Case, Finding, Reply
@@ -15,6 +16,10 @@ from backslide.text.content import unfenced
 from backslide.text.markdown import line_starts, parse, prose
 from backslide.text.words import excerpt
 
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+_MOST_LINES = 20_000
 _HTML_HEADING = re.compile(r"<!--.*?(?:-->|\Z)|<h([1-6])\b[^<>]*+>(.{0,300}?)</h\1>", re.I | re.S)
 _DECORATION = re.compile(r"^[#\s]*+(?:\d[\d.]{0,9}[.)]\s)?|\{#[\w-]+\}$|[`*]")
 _HEADING_LINE = re.compile(r"^#{1,6} ", re.MULTILINE)
@@ -76,13 +81,20 @@ def fenced_whole(output: str) -> Finding | None:
         return None
     language = output[: inside[0]].strip().lstrip("`~").strip().lower()
     page = not language and _HEADING_LINE.search(output, *inside)
-    if language in ("markdown", "md") or (page and parse(output, inline=False)[1:] == []):
+    if language in ("markdown", "md") or (page and len(draft_blocks(output)) == 1):
         return Finding("the whole draft is wrapped in a code fence", 0, inside[0], "code fence")
     return None
 
 
+def draft_blocks(text: str) -> list[Token]:
+    """A draft's blocks. Parsing costs by the line, so a flood of lines is refused."""
+    if sum(map(bool, text.splitlines())) > _MOST_LINES:
+        raise Undecided(f"the draft has over {_MOST_LINES:,} lines")
+    return parse(text, inline=False)
+
+
 def headings(text: str) -> Iterator[Heading]:
-    tokens, lines = parse(text, inline=False), line_starts(text)
+    tokens, lines = draft_blocks(text), line_starts(text)
     # To CommonMark, the line that closes front matter underlines a heading.
     body = front.end() if (front := _FRONT_MATTER.match(text)) else 0
     for index, token in enumerate(tokens):
