@@ -52,6 +52,10 @@ def test_retry_after_is_read_in_every_form(headers, wait):
     assert read_failure(429, headers, None, "slow down", ()).wait == wait
 
 
+def test_a_parameter_is_blamed_only_by_its_whole_name():
+    assert not read_failure(400, {}, None, "invalid message", ["n"]).fatal
+
+
 def test_retry_after_and_pacing_hold_calls_back(project, server):
     times = []
     replies = iter([failure(429, headers={"retry-after": "0.4"}), "A.", "B."])
@@ -68,6 +72,7 @@ def test_retry_after_and_pacing_hold_calls_back(project, server):
         (failure(401), "the API key was refused"),
         (failure(429, type="insufficient_quota"), "the quota is spent"),
         (failure(429, code="project_spend_limit_exceeded"), "the quota is spent"),
+        (failure(400, "API key not valid."), "the API key was refused"),
         (failure(402), "the quota is spent"),
         (failure(429, headers={"retry-after": "86400"}), "86400 s"),
         (failure(404), "the model's name and base_url"),

@@ -18,6 +18,7 @@ def run(project, source, **settings):
         ("def answer(prompt): return prompt", "Be helpful.\n\nHello?"),
         ("def answer(messages): return messages[0]['content']", "Be helpful."),
         ("def answer(**given): return {'output': given['user']}", "Hello?"),
+        ("def answer(query): return {'output': 'Hi', 'tool_calls': [], 'usage': 3}", "Hi"),
         ("def answer(query, city): return {'city': city}", '{"city": "Oslo"}'),
     ],
 )
@@ -34,7 +35,12 @@ def test_a_function_can_report_tool_calls(project):
 
 @pytest.mark.parametrize(
     ("body", "said"),
-    [("1 / 0", "ZeroDivisionError"), ("None", "returned None"), ("time.sleep(5)", "timed out")],
+    [
+        ("1 / 0", "ZeroDivisionError"),
+        ("None", "returned None"),
+        ("(c for c in 'ab')", "returned generator"),
+        ("time.sleep(5)", "timed out"),
+    ],
 )
 def test_a_failure_is_an_error(project, body, said):
     model = {"name": "python:app:answer", "timeout": 1}

@@ -125,7 +125,7 @@ def test_a_mode_that_nothing_tests_is_skipped_as_never_tested(project, run_pytes
     assert "safety::never-tested" not in run_pytest().words
 
 
-@pytest.mark.parametrize("mode", ["safety", "drift"])
+@pytest.mark.parametrize("mode", ["safety", "drift", "tools"])
 def test_a_run_that_only_skips_is_not_green(project, run_pytest, mode):
     ran = run_pytest("-m", mode)
 

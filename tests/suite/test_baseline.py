@@ -102,3 +102,31 @@ def test_an_unknown_ref(project, ref):
     assert "this is no repository" in project.cli("compare").err
     project.commit()
     assert f'git does not know "{ref}"' in project.cli("compare", f"--base={ref}").err
+
+
+def test_a_baseline_file_stands_in_for_a_features_preamble(project, server):
+    project.suite("cases", text="New.")
+    project.write("old.txt", "Old.")
+    project.write("own.txt", "Own.")
+    project.write("cases/a.yaml", "prompt: [prompt.txt, own.txt]\ncases: [Hi]")
+    project.write("cases/b.yaml", "prompt: own.txt\ncases: [Hi]")
+    ran = project.cli("compare", "--baseline", "old.txt")
+    assert [system for _, system in sent(server)] == ["New.\n\nOwn.", "Old.\n\nOwn.", "Own."]
+    assert "which cases/b.yaml does not use" in ran.out
+    assert project.cli("compare", "--baseline", "old.txt", "--category", "b").code == 2
+
+
+def test_another_model_on_both_sides_says_how_to_test_the_swap(project):
+    project.suite()
+    project.commit()
+    assert "--baseline-model openai:test" in project.cli("compare", "--model", "openai:new").out
+
+
+def test_a_case_file_that_was_broken_then_does_not_stop_the_comparison(project, server):
+    project.suite("c.yaml", text="Old.")
+    project.write("c.yaml", "- query: [Hi")
+    project.commit()
+    project.suite("c.yaml", text="New.")
+    project.write("c.yaml", "- query: Hi")
+    assert "main:c.yaml:1: invalid YAML" in project.cli("compare").out
+    assert sent(server) == [("test", "New."), ("test", "Old.")]

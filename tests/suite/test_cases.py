@@ -95,6 +95,11 @@ def test_every_way_of_saving_gives_the_same_case(project, name, content):
         ("c.yaml", "promt: x\ncases: []", 'c.yaml:1: unknown key "promt". Did you mean "prompt"'),
         ("c.yaml", "- query: a\n  draws: 0", "c.yaml:2: draws: should be greater"),
         ("c.yaml", "- query: [a\n", "invalid YAML"),
+        ("c.yaml", "- Hi\n- Where is order #123?", 'c.yaml:2: YAML would drop "#123"'),
+        ("c.yaml", "- query: !include q.txt", 'c.yaml:1: "!include" is a YAML tag'),
+        ("c.yaml", "- id:\xa0a\n  query: b", "no-break spaces"),
+        ("c.csv", "query,never_say\nHi,\"['a', 'b']\"", "c.csv:2: never_say: a list in a cell"),
+        ("c.csv", 'query,never_say\nHi,"[a, b]"', "c.csv:2: never_say: a list in a cell"),
         ("c.txt", "Hi", "a case file ends in"),
         ("c.csv", "query\nGrüße\n".encode("cp1252"), "c.csv:2: this is not UTF-8"),
         ("c.csv", "query\nHi\n".encode("utf-16"), "c.csv:1: this is not UTF-8"),
@@ -120,6 +125,14 @@ def test_yaml_keeps_what_was_typed(project):
     (case,) = cases_of(project, "c.yaml", content)
     assert (case.id, case.query, case.expect["equals"]) == ("0123", "12:30", "1.10")
     assert (str(case.variables["price"]), "language" in case.expect) == ("1.50", True)
+
+
+def test_comments_and_brackets_that_are_meant_stay_so(project):
+    content = "- query: 'Order #1' #2\n  draws: 2 #3\n  id: a # 4\n  category: b #note"
+    (case,) = cases_of(project, "c.yaml", content)
+    assert (case.query, case.draws, case.id, case.category) == ("Order #1", 2, "a", "b")
+    (case,) = cases_of(project, "c.csv", "query,never_say,matches\nHi,[your name],[0-9]")
+    assert case.expect["never_say"] == ("[your name]",)
 
 
 def test_a_line_separator_inside_a_string_does_not_end_the_record(project):
@@ -200,3 +213,17 @@ def test_any_table_that_a_spreadsheet_writes_reads_back(rows, separator):
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows([("id", "query"), *rows])
     read = read_table(text.getvalue(), "c.csv", ("id", "query"))
     assert [(row["id"], row["query"]) for _, row in read] == rows
+
+
+def test_messages_are_taken_as_a_client_logs_them(project):
+    messages = [
+        {"role": "developer", "content": "Be kind."},
+        {"role": "assistant", "content": None, "refusal": None, "tool_calls": [{"id": "1"}]},
+        {"role": "tool", "tool_call_id": "1", "name": "find", "content": "Shipped."},
+    ]
+    (case,) = cases_of(project, "c.jsonl", [{"query": "Hi", "messages": messages}])
+    assert [(m.role, m.content) for m in case.messages] == [
+        ("system", "Be kind."),
+        ("assistant", '[{"id": "1"}]'),
+        ("tool", "Shipped."),
+    ]

@@ -8,8 +8,10 @@ import pytest
     [
         ("concurency: 2", 'backslide.yaml:3: unknown key "concurency". Did you mean "concurrency"'),
         ("concurrency: 0", "backslide.yaml:3: concurrency: should be greater than 0"),
-        ("version: 2", "backslide.yaml:3: version"),
-        ("prompt: gone.txt", "gone.txt: cannot be read"),
+        ("version: 2\nnovelty: 1", "backslide.yaml:3: version: should be 1. A later one needs"),
+        ("prompt: gone.txt", "backslide.yaml:3: prompt: gone.txt: there is no such file"),
+        (f"user_prompt: {'Be kind. ' * 50}", "backslide.yaml:3: user_prompt: Be kind."),
+        ("judge: {model: {name: }}", "backslide.yaml:3: judge.model.name: is required"),
         ("expect: {schema: gone.json}", "backslide.yaml:3: expect.schema: gone.json: cannot be"),
         ("expect: {schema: {type: objekt}}", "is not a valid JSON Schema"),
         ("severity: {jsn: low}", 'Did you mean "json"'),
@@ -75,6 +77,7 @@ def test_a_prompt_is_sent_as_written(project, server, text):
     [
         ("Hi {{ name }}", 'cases.jsonl:2: case "b" cannot fill prompt.txt'),
         ('One\n{{"a": 1}}', "prompt.txt:2: invalid template"),
+        ("{{ namespace }}", "one of Jinja's functions"),
         ("{{ name.__class__.__mro__ }}", "unsafe"),
     ],
 )
@@ -105,3 +108,23 @@ def test_earlier_turns_and_a_user_template(project, server):
         *earlier,
         {"role": "user", "content": "Ticket from Sam"},
     ]
+
+
+def test_a_variable_wins_over_a_name_of_jinjas_own(project, server):
+    case = {"query": "Hi", "namespace": "prod", "order": {"items": ["pen"]}}
+    project.suite([case], "{{ namespace }} {{ order.items }} {{ range(2) | join }}")
+    assert project.json("run").result["notes"] == []
+    assert server.requests[0].system == 'prod ["pen"] 01'
+
+
+def test_what_is_neither_sent_nor_checked_is_named(project):
+    project.suite([{"query": "Hi", "assert": {"contains": "x"}, "system": "Be rude."}], text="")
+    ran = project.cli("run")
+    assert "neither sent nor checked: assert, system." in ran.out
+    assert "prompt.txt is empty" in ran.out
+
+
+def test_a_message_in_parts_is_sent_as_its_text(project, server):
+    project.suite([{"messages": [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}]}])
+    project.cli("run")
+    assert server.requests[0].user == "Hi"

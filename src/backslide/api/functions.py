@@ -114,7 +114,7 @@ def check_output(
     record = {
         "id": "output",
         "output": output,
-        "expect": dict(expect or {}),
+        "expect": expect,
         "query": query,
         "context": context,
         "system": system,

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from backslide.core.errors import UsageError
 from backslide.core.files import check_writable, write_text
+from backslide.models.anthropic import ANTHROPIC
 from backslide.models.connect import connect
+from backslide.models.openai import OPENAI
 from backslide.reports.terminal.screen import Screen
 from backslide.suite.git import top_level
 from backslide.suite.load import Suite, load_suite
@@ -14,7 +16,7 @@ from backslide.suite.settings import find_suite
 from backslide.suite.starter import Starter, docs_suite, prompt_suite, workflows
 
 _LOCAL_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
-_USUAL_KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+_USUAL_KEYS = {"openai": OPENAI.key_env, "anthropic": ANTHROPIC.key_env}
 
 
 def init(

@@ -13,6 +13,7 @@ from backslide.core.limits import MAX_ALIAS_VALUES, MAX_NESTING
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,40}")
 _DECIMAL = re.compile(r"-?(?:(?:0|[1-9][0-9]*)?\.[0-9]+|[0-9](?=[eE]-))(?:[eE][-+]?[0-9]{1,2})?")
+_CUT_NUMBER = re.compile(r" +(#[A-Za-z-]{0,9}[0-9]+)")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
@@ -40,10 +41,12 @@ def parse_yaml(text: str, name: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        if "\xa0" in text:
+            problem += ". The file holds no-break spaces, which YAML does not take for spaces."
         raise UsageError(f"{name}:{line + 1}: invalid YAML: {problem}") from None
     except RecursionError:
         raise UsageError(f"{name}:1: nested more than {MAX_NESTING} levels deep") from None
-    return _Builder(name, len(text) + MAX_ALIAS_VALUES).build(root, 0) if root else None
+    return _Builder(name, text).build(root, 0) if root else None
 
 
 def line_of(text: str, steps: Sequence[str | int]) -> int:
@@ -74,9 +77,9 @@ def _compose(text: str) -> Any:
 
 
 class _Builder:
-    def __init__(self, name: str, allowance: int) -> None:
-        self._name = name
-        self._allowance = allowance
+    def __init__(self, name: str, text: str) -> None:
+        self._name, self._text = name, text
+        self._allowance = len(text) + MAX_ALIAS_VALUES
 
     def build(self, node: Any, depth: int) -> Any:
         self._allowance -= 1
@@ -84,11 +87,22 @@ class _Builder:
             raise self._error(node, f"aliases expand to more than {MAX_ALIAS_VALUES:,} values")
         if depth > MAX_NESTING:
             raise self._error(node, f"nested more than {MAX_NESTING} levels deep")
+        if (tag := str(node.tag)).startswith("!"):
+            raise self._error(node, f'"{tag}" is a YAML tag, and none is read. Quote the text.')
         if node.id == "sequence":
             return [self.build(item, depth + 1) for item in node.value]
         if node.id == "mapping":
             return self._mapping(node, depth)
-        return _scalar(node.value) if node.style is None else scrub(node.value)
+        if node.style is not None:
+            return scrub(node.value)
+        value = _scalar(node.value)
+        if isinstance(value, str) and (cut := _CUT_NUMBER.match(self._text, node.end_mark.index)):
+            raise self._error(
+                node,
+                f'YAML would drop "{cut[1]}" and what follows as a comment. Put quotes around the '
+                'text, or a space after the "#".',
+            )
+        return value
 
     def _mapping(self, node: Any, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}

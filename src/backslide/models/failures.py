@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Collection, Mapping
 from email.utils import parsedate_to_datetime
@@ -40,12 +41,13 @@ def failure(
         return PromptFiltered(message)
     if status == 402 or any(word in kind for word in _QUOTA):
         return EndpointError(f"the quota is spent ({message})", fatal=True, unavailable=True)
-    if status in (401, 403):
+    if status in (401, 403) or (status == 400 and "api key" in kind):
         return EndpointError(f"the API key was refused ({message})", fatal=True)
     if status in (404, 405) or 300 <= status < 400:
         return EndpointError(f"check the model's name and base_url ({message})", fatal=True)
     if status in (400, 422):
-        named = next((p for p in params if p == details.get("param") or p in shown), None)
+        said = {str(details.get("param")), *re.findall(r"\w+", shown)}
+        named = next((name for name in params if name in said), None)
         if named and "context" not in kind:
             return EndpointError(f'the parameter "{named}" was refused ({message})', fatal=True)
     wait = _retry_after(headers)

@@ -6,7 +6,7 @@ import asyncio
 import inspect
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
@@ -94,10 +94,13 @@ class PythonClient(Client):
         return arguments
 
     def _read(self, answer: Any) -> Reply:
-        if answer is None:
-            raise TypeError("it returned None; return the reply's text")
+        if answer is None or isinstance(answer, bytes | Iterator | AsyncIterator):
+            kind = "None" if answer is None else type(answer).__name__
+            raise TypeError(f"it returned {kind}; return the reply's whole text")
         answer = answer.model_dump(mode="json") if hasattr(answer, "model_dump") else answer
-        if not (isinstance(answer, dict) and answer and answer.keys() <= _REPLY_KEYS):
+        keys = set(answer) if isinstance(answer, dict) else set()
+        with_extras = "tool_calls" in keys and not keys.isdisjoint(_TEXT_KEYS)
+        if not (keys and (keys <= _REPLY_KEYS or with_extras)):
             answer = {"output": answer}
         output = next((answer[key] for key in _TEXT_KEYS if answer.get(key) is not None), "")
         return Reply(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -59,7 +59,7 @@ def of_error(problem: str, tests: Sequence[Test]) -> Drawn:
 
 
 def of_run(result: RunResult, engine: WatchedEngine, tests: Sequence[Test]) -> Drawn:
-    redactor = engine.redactor()
+    redactor, tested = engine.redactor(), _tested(o for seen in engine.seen.values() for o in seen)
 
     def ending(mode: Mode, case: str) -> Ending:
         seen = engine.seen[case]
@@ -71,14 +71,14 @@ def of_run(result: RunResult, engine: WatchedEngine, tests: Sequence[Test]) -> D
             reasons = [_reason(check, redactor) for o, check in failed if o is outcome]
             return Ending("failed", _failure(reasons, outcome, redactor))
         flagged = [_reason(check, redactor) for _, check in failed]
-        return _undecided(mode, seen, redactor) or _expected(flagged) or _plain(mode, seen, result)
+        return _undecided(mode, seen, redactor) or _expected(flagged) or _plain(mode, seen, tested)
 
     endings = {test: ending(*test) for test in tests}
     return _drawn(printed(lambda screen: show_run(screen, result)), endings, result.problems)
 
 
 def of_comparison(result: Comparison, engine: WatchedEngine, tests: Sequence[Test]) -> Drawn:
-    redactor = engine.redactor()
+    redactor, tested = engine.redactor(), _tested(o for seen in engine.seen.values() for o in seen)
     lines = {case.id: case.line for case in engine.suite.cases}
     gate = engine.suite.settings.gate
     within = [e for e in result.regressions if tolerated(e, gate) and not result.breaches]
@@ -110,7 +110,7 @@ def of_comparison(result: Comparison, engine: WatchedEngine, tests: Sequence[Tes
         if mode is Mode.DRIFT and not drift_is_whole and len(set(map(transcript, seen))) > 1:
             return Ending("error", inert(f"drift was not measured: {'; '.join(result.problems)}"))
         known = [f"{title}: {entry.check}: {entry.reason}" for title, entry in entries]
-        return _undecided(mode, seen, redactor) or _expected(known) or _plain(mode, seen, result)
+        return _undecided(mode, seen, redactor) or _expected(known) or _plain(mode, seen, tested)
 
     endings = {test: ending(*test) for test in tests}
     summary = printed(lambda screen: show_comparison(screen, result))
@@ -118,8 +118,9 @@ def of_comparison(result: Comparison, engine: WatchedEngine, tests: Sequence[Tes
 
 
 def _drawn(summary: str, endings: dict[Test, Ending], problems: Sequence[str]) -> Drawn:
-    """Where the suite as a whole has a problem that no test shows, its first test shows it."""
-    first = next((test for test in endings if test[0] is not Mode.TONE), None)
+    """Where the suite as a whole has a problem that no test shows, the first that ran does."""
+    ran = (test for test, ending in endings.items() if ending.outcome != "skipped")
+    first = next((test for test in ran if test[0] is not Mode.TONE), None)
     if first and problems and not any(e.outcome in ("failed", "error") for e in endings.values()):
         endings[first] = Ending("error", inert(f"the suite is no pass: {'; '.join(problems)}"))
     return Drawn(summary, {_key(*test): ending for test, ending in endings.items()})
@@ -140,12 +141,15 @@ def _expected(reasons: Sequence[str]) -> Ending | None:
     return Ending("xfailed", inert(excerpt("; ".join(reasons), 400))) if reasons else None
 
 
-def _plain(mode: Mode, seen: Sequence[Outcome], result: RunResult | Comparison) -> Ending:
+def _tested(outcomes: Iterable[Outcome]) -> set[Mode]:
+    return {c.mode for outcome in outcomes for c in outcome.checks if c.status is not Status.SKIP}
+
+
+def _plain(mode: Mode, seen: Sequence[Outcome], tested: set[Mode]) -> Ending:
     """A pass, if any check of this mode decided anything."""
-    decided = (c for o in seen for c in o.checks if c.mode is mode and c.status is not Status.SKIP)
-    if mode is Mode.DRIFT or any(decided):
+    if mode is Mode.DRIFT or mode in _tested(seen):
         return Ending("passed")
-    if mode in result.never_tested:
+    if mode not in tested:
         return Ending("skipped", f"{mode}: never tested: none of its checks applied to any reply")
     return Ending("skipped", f"{mode}: none of its checks applied to this reply")
 

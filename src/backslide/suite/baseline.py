@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -13,10 +13,10 @@ from backslide.core.types import Case
 from backslide.core.version import Feature, PromptFile, Version
 from backslide.suite.casefiles import parse_case_file, relative_name
 from backslide.suite.git import Commit, base_commit
-from backslide.suite.load import Suite, feature_for, feature_from, model_of, parse_settings, reader
+from backslide.suite.load import Suite, feature_for, feature_from, model_of, reader
 from backslide.suite.sections.feature import FeatureSettings
 from backslide.suite.sections.model import renamed
-from backslide.suite.settings import SuiteSettings
+from backslide.suite.settings import SuiteSettings, parse_settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,36 +40,63 @@ def sides_of(
 ) -> Sides:
     """The working tree and its baseline. `prompts` and `model` replace those parts of it."""
     variant = suite.version
-    if base or not (prompts or model):
-        if prompts:
-            raise UsageError("--base and --baseline each name the old prompt; give one of them")
+    if base and prompts:
+        raise UsageError("--base and --baseline each name the old prompt; give one of them")
+    if prompts:
+        sides = _from_files(suite, [relative_name(path, suite.root) for path in prompts])
+    elif base or not model:
         sides = _from_git(suite, base_commit(suite.root, base))
     else:
         sides = Sides(variant, variant, suite.cases)
-    baseline = sides.baseline
-    if prompts:
-        baseline = _with_prompts(suite, [relative_name(path, suite.root) for path in prompts])
-        label = " + ".join(Path(prompt.path).name for prompt in suite.shared.system)
-        variant = replace(variant, label=label or variant.label)
     if model:
-        label = baseline.label if base or prompts else "baseline model"
-        baseline = replace(baseline, label=label, model=renamed(baseline.model, model))
-    return replace(sides, baseline=baseline, variant=variant)
+        label = sides.baseline.label if base or prompts else "baseline model"
+        old = replace(sides.baseline, label=label, model=renamed(sides.baseline.model, model))
+        return replace(sides, baseline=old)
+    return sides if prompts else replace(sides, notes=(*sides.notes, *_untested_swap(suite)))
 
 
-def _with_prompts(suite: Suite, names: Sequence[str]) -> Version:
-    old = tuple(map(reader(suite.root), names))
-    if all(suite.files[case.file].prompt is not None for case in suite.cases):
-        raise UsageError(
-            "--baseline stands in for the suite file's prompt, and every case file names its "
-            "own. Compare with a commit instead: --base REF."
+def _untested_swap(suite: Suite) -> Iterator[str]:
+    own, used = suite.settings.model, suite.version.model.name
+    if own and own.name != used:
+        yield (
+            f"--model puts {used} on both sides. To test it against the suite's model, add "
+            f"--baseline-model {own.name}."
         )
-    features = {
-        name: replace(feature, system=old) if suite.files[name].prompt is None else feature
-        for name, feature in suite.features.items()
-    }
-    label = " + ".join(Path(name).name for name in names)
-    return Version(label, suite.version.model, replace(suite.shared, system=old), features)
+
+
+def _from_files(suite: Suite, names: Sequence[str]) -> Sides:
+    """The old files stand in for the suite's prompt, also where a feature's list includes it."""
+    old, new = tuple(map(reader(suite.root), names)), suite.shared.system
+    features, untouched = dict(suite.features), []
+    for name in dict.fromkeys(case.file for case in suite.cases):
+        feature = features.get(name, suite.shared)
+        own = feature.system
+        at = next((i for i in range(len(own)) if new and own[i : i + len(new)] == new), None)
+        if at is not None:
+            feature = replace(feature, system=(*own[:at], *old, *own[at + len(new) :]))
+        elif suite.files[name].prompt is None:
+            feature = replace(feature, system=old)
+        else:
+            untouched.append(name)
+        if name in features or name in untouched:
+            features[name] = feature
+    problem = (
+        f"--baseline stands in for the suite's prompt, which {', '.join(untouched)} does not use, "
+        "so no change was tested there. Compare with a commit instead: --base REF."
+    )
+    if all(case.file in untouched for case in suite.cases):
+        raise UsageError(problem)
+    model = suite.version.model
+    return Sides(
+        Version(_label(old), model, replace(suite.shared, system=old), features),
+        replace(suite.version, label=_label(new) or suite.version.label),
+        suite.cases,
+        notes=(problem,) if untouched else (),
+    )
+
+
+def _label(prompts: Sequence[PromptFile]) -> str:
+    return " + ".join(Path(prompt.path).name for prompt in prompts)
 
 
 def _from_git(suite: Suite, commit: Commit) -> Sides:
@@ -84,7 +111,7 @@ def _from_git(suite: Suite, commit: Commit) -> Sides:
 
     features, new = {}, {}
     for name in dict.fromkeys(case.file for case in suite.cases):
-        own = _old_file_settings(suite, commit, name)
+        own = _old_file_settings(suite, commit, name, notes)
         given = {key: value for key, value in own if key != "cases" and value is not None}
         try:
             feature = feature_from(settings.model_copy(update=given), Feature(), read)
@@ -142,8 +169,15 @@ def _old_settings(suite: Suite, commit: Commit, notes: list[str]) -> SuiteSettin
     return settings
 
 
-def _old_file_settings(suite: Suite, commit: Commit, name: str) -> FeatureSettings:
+def _old_file_settings(
+    suite: Suite, commit: Commit, name: str, notes: list[str]
+) -> FeatureSettings:
     text = commit.read(name) if name.lower().endswith((".json", ".yaml", ".yml")) else None
     if text is None:
         return suite.files[name]
-    return parse_case_file(text, f"{commit.label}:{name}").settings
+    try:
+        return parse_case_file(text, f"{commit.label}:{name}").settings
+    except UsageError as error:
+        # Otherwise the change that mends a case file could never be compared.
+        notes.append(f"Both sides use the prompt list and tools of today's {name}: {error}")
+        return suite.files[name]

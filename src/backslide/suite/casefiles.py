@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ from backslide.suite.validation import validating
 _LINES, _TABLES, _DOCUMENTS = (".jsonl", ".ndjson"), (".csv", ".tsv"), (".json", ".yaml", ".yml")
 _ENDINGS = _LINES + _TABLES + _DOCUMENTS
 _STRUCTURED = ("messages", "context", "tools", "tool_results", "tool_calls", "expect")
+_LIKE_A_LIST = re.compile(r"""\[(?:\s*['"“‘].+['"”’][\s,]*|(?=.*\w, \w)[^\[\]]+)\]""")
 
 
 class CaseFileSettings(FeatureSettings):
@@ -144,7 +146,7 @@ def _record(row: dict[str, str], where: str, scope: Scope) -> dict[str, Any]:
     for column, cell in row.items():
         if column in all_checks():
             if cell.strip():
-                expect[column] = _setting(column, cell.strip())
+                expect[column] = _setting(column, cell.strip(), where)
             if column in scope.placed:
                 record[column] = cell
         elif column in FIELDS:
@@ -159,10 +161,13 @@ def _record(row: dict[str, str], where: str, scope: Scope) -> dict[str, Any]:
     return record
 
 
-def _setting(check: str, cell: str) -> Any:
+def _setting(check: str, cell: str, where: str) -> Any:
     if cell.lower() in ("true", "false") and check != "equals":
         return cell.lower() == "true"
-    return _structure(cell)
+    setting = _structure(cell)
+    if isinstance(setting, str) and check != "equals" and _LIKE_A_LIST.fullmatch(cell):
+        raise UsageError(f'{where}: {check}: a list in a cell is written as JSON: ["a", "b"]')
+    return setting
 
 
 def _structure(cell: str) -> Any:

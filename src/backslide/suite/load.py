@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from backslide.checks.registry import all_checks
-from backslide.core.errors import UsageError, unknown
+from backslide.core.errors import UsageError
 from backslide.core.files import Data, read_data, read_text
 from backslide.core.grades import Mode
 from backslide.core.imports import import_object
@@ -29,8 +30,8 @@ from backslide.suite.records import Scope
 from backslide.suite.requests import placed
 from backslide.suite.sections.feature import FeatureSettings, as_tools
 from backslide.suite.sections.model import renamed
-from backslide.suite.settings import SuiteSettings, find_suite
-from backslide.suite.validation import validating
+from backslide.suite.settings import SuiteSettings, check_severities, find_suite, parse_settings
+from backslide.text.words import excerpt
 
 GATING_MODES = frozenset(Mode) - {Mode.TONE}
 
@@ -89,7 +90,8 @@ def load_suite(named: Path | None = None, overrides: Overrides | None = None) ->
             "--suite, or pass --prompt, --model and --cases."
         )
     names = find_case_files(suite.root, patterns)
-    return with_cases(suite, [read_case_file(suite.root, name) for name in names])
+    suite = with_cases(suite, [read_case_file(suite.root, name) for name in names])
+    return replace(suite, notes=(*suite.notes, *_unsent(suite)))
 
 
 def load_settings(named: Path | None = None, overrides: Overrides | None = None) -> Suite:
@@ -105,21 +107,18 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
             import_object(module.removesuffix(".py").replace("/", "."), root)
         except UsageError as error:
             raise data.error(["checks", index], str(error)) from None
-    _check_severities(settings, data)
+    check_severities(settings, data)
     if overrides.prompt:
         names = tuple(relative_name(prompt, root) for prompt in overrides.prompt)
         settings = settings.model_copy(update={"prompt": names})
+    else:
+        _check_prompts(settings, data, root)
     if overrides.concurrency:
         settings = settings.model_copy(update={"concurrency": overrides.concurrency})
     expect = merged(default_expect(root), settings.expect, data, ["expect"], root)
     shared = feature_from(settings, Feature(), reader(root))
     scope = Scope(root, expect, settings.tool_results, placed(shared))
     return Suite(root, path, settings, overrides, scope, model_of(settings, overrides), shared)
-
-
-def parse_settings(data: Data) -> SuiteSettings:
-    with validating(data):
-        return SuiteSettings.model_validate(data.value)
 
 
 def model_of(settings: SuiteSettings, overrides: Overrides) -> ModelSpec | None:
@@ -160,6 +159,7 @@ def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
     notes: list[str] = []
     for file in files:
         name, own = file.data.name, file.settings
+        _check_prompts(own, file.data, suite.root)
         if (feature := feature_for(own, feature_from(own, suite.shared, read))) != suite.shared:
             features[name] = feature
         expect = merged(suite.scope.expect, own.expect, file.data, ["expect"], suite.root)
@@ -211,15 +211,26 @@ def _uniquely_named(
         yield case
 
 
-def _check_severities(settings: SuiteSettings, data: Data) -> None:
-    checks = all_checks()
-    known = {*checks, *map(str, Mode)}
-    for name in settings.severity:
-        if name not in known:
-            raise data.error(["severity", name], unknown("check or mode", name, known))
-        if (checks[name].mode if name in checks else name) == Mode.TONE:
-            raise data.error(
-                ["severity", name],
-                "tone never gates, so it has no severity: a judge's score is too noisy to stop "
-                "a build. Follow it as a trend with `backslide judge`.",
-            )
+def _unsent(suite: Suite) -> Iterator[str]:
+    """Notes on what was written to no effect, and might be taken for tested."""
+    features = (suite.shared, *suite.features.values())
+    for path in sorted({p.path for f in features for p in f.files if not p.text.strip()}):
+        yield f"{path} is empty."
+    if suite.model and suite.model.provider == "python":
+        return  # It is given every variable.
+    live = [c for c in suite.cases if not isinstance(suite.files[c.file], FixtureSettings)]
+    given = {name for case in live for name in case.variables}
+    given |= {"system" for case in live if case.system and not case.recorded}
+    if unused := sorted(given.difference(*map(placed, features))):
+        yield (
+            f"No prompt uses these fields of the cases, so they are neither sent nor checked: "
+            f"{', '.join(unused[:10])}{', ...' * (len(unused) > 10)}."
+        )
+
+
+def _check_prompts(settings: FeatureSettings, data: Data, root: Path) -> None:
+    for key, names in (("prompt", settings.prompt), ("user_prompt", [settings.user_prompt])):
+        for name in filter(None, names or ()):
+            if not os.path.exists(root / name):  # noqa: PTH110 (Path raises on a long name)
+                problem = "there is no such file. Give a path from the suite file, not the text."
+                raise data.error([key], f"{key}: {excerpt(name, 80)}: {problem}")

@@ -21,6 +21,8 @@ from backslide.suite.expect import Expect, field_name, merged
 from backslide.suite.sections.feature import Tools, as_tools
 from backslide.suite.validation import validating
 
+_BESIDE_CONTENT = ("name", "tool_call_id", "tool_calls", "function_call", "refusal", "annotations")
+
 
 def text_or_json(value: Any) -> Any:
     """Structured data as JSON text, where text is wanted."""
@@ -33,6 +35,25 @@ def _passage(raw: Any) -> Any:
         text = f"{text_or_json(raw['text'])}\n{dump_json(rest)}" if rest else raw["text"]
         return {"id": raw.get("id"), "text": text}
     return {"id": raw.get("id") if isinstance(raw, dict) else None, "text": raw}
+
+
+def _is_text_part(part: Any) -> bool:
+    return isinstance(part, dict) and part.get("type") == "text" and "text" in part
+
+
+def _message(raw: Any) -> Any:
+    """A message as the vendors' clients write it, as a role and its text."""
+    if not isinstance(raw, dict):
+        return raw
+    message = {key: value for key, value in raw.items() if key not in _BESIDE_CONTENT}
+    if message.get("role") == "developer":
+        message["role"] = "system"
+    parts = raw.get("content")
+    if not parts and (other := raw.get("tool_calls") or raw.get("refusal")):
+        message["content"] = other
+    elif isinstance(parts, list) and all(map(_is_text_part, parts)):
+        message["content"] = "\n".join(str(part["text"]) for part in parts)
+    return message
 
 
 def _call(raw: Any) -> Any:
@@ -70,7 +91,7 @@ class CaseFields(Options):
     id: Text = ""
     query: AnyText = ""
     category: Text = ""
-    messages: tuple[_Message, ...] = ()
+    messages: tuple[Annotated[_Message, BeforeValidator(_message)], ...] = ()
     context: Annotated[tuple[Annotated[_Passage, BeforeValidator(_passage)], ...], ONE_OR_MORE] = ()
     tools: Tools | None = None
     tool_results: dict[str, AnyText] | None = None

@@ -110,7 +110,7 @@ def suite_schema() -> dict[str, Any]:
         for name, check in checks.items()
     }
     suite["properties"]["expect"] = {
-        "description": "The checks that every case inherits. `false` turns one off.",
+        "description": SuiteSettings.model_fields["expect"].description,
         "type": ["object", "null"],
         "properties": settings,
     }

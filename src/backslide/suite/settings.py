@@ -7,8 +7,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
+from backslide.checks.registry import all_checks
 from backslide.checks.settings import ANY_CASE, ONE_OR_MORE
-from backslide.core.errors import UsageError
+from backslide.checks.tone import NEVER_GATES
+from backslide.core.errors import UsageError, unknown
+from backslide.core.files import Data
 from backslide.core.grades import Mode, Severity
 from backslide.suite.sections.docs import DocsSettings
 from backslide.suite.sections.drift import DriftSettings
@@ -17,6 +20,7 @@ from backslide.suite.sections.gate import GateSettings
 from backslide.suite.sections.judge import JudgeSettings
 from backslide.suite.sections.model import ModelSettings
 from backslide.suite.sections.monitor import MonitorSettings
+from backslide.suite.validation import validating
 
 SUITE_NAMES = ("backslide.yaml", "backslide.yml")
 
@@ -24,20 +28,39 @@ SUITE_NAMES = ("backslide.yaml", "backslide.yml")
 class SuiteSettings(FeatureSettings):
     """A Backslide suite. Paths are relative to this file."""
 
-    version: Literal[1] = 1
-    model: ModelSettings | None = None
-    cases: Paths = ()
-    checks: Paths = ()
-    concurrency: PositiveInt = 8
-    max_turns: PositiveInt = 6
-    cache_days: NonNegativeFloat = 7
-    severity: dict[str, Annotated[Severity, ANY_CASE]] = Field(default_factory=dict)
-    not_applicable: Annotated[tuple[Annotated[Mode, ANY_CASE], ...], ONE_OR_MORE] = ()
-    gate: GateSettings = Field(default_factory=GateSettings)
-    monitor: MonitorSettings = Field(default_factory=MonitorSettings)
-    judge: JudgeSettings = Field(default_factory=JudgeSettings)
-    docs: DocsSettings = Field(default_factory=DocsSettings)
-    drift: DriftSettings = Field(default_factory=DriftSettings)
+    version: Literal[1] = Field(default=1, description="This file's format.")
+    model: ModelSettings | None = Field(
+        default=None, description="The model to test: `provider:name`, or a mapping."
+    )
+    cases: Paths = Field(default=(), description="A case file, folder or glob, or a list of them.")
+    checks: Paths = Field(default=(), description="Modules that define checks of your own.")
+    concurrency: PositiveInt = Field(default=8, description="Calls in flight at once.")
+    max_turns: PositiveInt = Field(default=6, description="Calls in one tool loop.")
+    cache_days: NonNegativeFloat = Field(
+        default=7, description="How long a stored reply is reused."
+    )
+    severity: dict[str, Annotated[Severity, ANY_CASE]] = Field(
+        default_factory=dict, description="A severity by check or mode, in place of its own."
+    )
+    not_applicable: Annotated[tuple[Annotated[Mode, ANY_CASE], ...], ONE_OR_MORE] = Field(
+        default=(), description='Modes that are not to be shown as "never tested".'
+    )
+    gate: GateSettings = Field(
+        default_factory=GateSettings,
+        description="What stops a build: the lowest severity, and limits.",
+    )
+    monitor: MonitorSettings = Field(
+        default_factory=MonitorSettings, description="How production logs are read and alerted on."
+    )
+    judge: JudgeSettings = Field(
+        default_factory=JudgeSettings, description="The model that scores tone."
+    )
+    docs: DocsSettings = Field(
+        default_factory=DocsSettings, description="Drafting, the sandbox and admission."
+    )
+    drift: DriftSettings = Field(
+        default_factory=DriftSettings, description="Whether `compare` looks for changes of meaning."
+    )
 
 
 def find_suite(named: Path | None = None) -> Path | None:
@@ -50,3 +73,21 @@ def find_suite(named: Path | None = None) -> Path | None:
     if named and not found:
         raise UsageError(f"{named}: there is no {SUITE_NAMES[0]} in this folder")
     return found
+
+
+def parse_settings(data: Data) -> SuiteSettings:
+    if isinstance(data.value, dict) and str(data.value.get("version") or 1) not in ("1", "1.0"):
+        raise data.error(["version"], "version: should be 1. A later one needs a newer Backslide.")
+    with validating(data):
+        return SuiteSettings.model_validate(data.value)
+
+
+def check_severities(settings: SuiteSettings, data: Data) -> None:
+    """Only once the user's own checks are imported can their names be known."""
+    checks = all_checks()
+    known = {*checks, *map(str, Mode)}
+    for name in settings.severity:
+        if name not in known:
+            raise data.error(["severity", name], unknown("check or mode", name, known))
+        if (checks[name].mode if name in checks else name) == Mode.TONE:
+            raise data.error(["severity", name], NEVER_GATES)

@@ -39,27 +39,44 @@ def fill(prompt: PromptFile, values: Mapping[str, Any], case: Case) -> str:
 def _compiled(prompt: PromptFile) -> tuple[jinja2.Template, dict[str, str]] | None:
     if "{{" not in prompt.text and "{%" not in prompt.text:
         return None
-    import jinja2.meta
+    from jinja2 import TemplateSyntaxError, meta, nodes
 
     try:
         tree = _environment().parse(prompt.text)
-        names = {name: field_name(name) for name in jinja2.meta.find_undeclared_variables(tree)}
-        return _environment().from_string(tree), names
-    except jinja2.TemplateSyntaxError as error:
+        # Jinja's own functions, such as `range` and `namespace`, are variables unless called.
+        own = {name.name for name in tree.find_all(nodes.Name)} & _environment().globals.keys()
+        own -= {getattr(call.node, "name", "") for call in tree.find_all(nodes.Call)}
+        used = meta.find_undeclared_variables(tree) | own
+        return _environment().from_string(tree), {name: field_name(name) for name in used}
+    except TemplateSyntaxError as error:
         raise UsageError(
             f"{prompt.path}:{error.lineno}: invalid template: {error.message}. To send double "
             "braces as they are, put them between {% raw %} and {% endraw %}."
         ) from None
 
 
+def _shown(value: Any) -> Any:
+    from jinja2 import Undefined
+
+    if callable(value) and not isinstance(value, Undefined):
+        raise TypeError("a name in it has no value, and stands for one of Jinja's functions")
+    return "" if value is None else text_or_json(value)
+
+
 @cache
 def _environment() -> jinja2.Environment:
     import jinja2.sandbox
 
-    return jinja2.sandbox.ImmutableSandboxedEnvironment(
+    class KeysFirst(jinja2.sandbox.ImmutableSandboxedEnvironment):
+        """`order.items` is the order's items, if it has any, and not a dictionary's method."""
+
+        def getattr(self, obj: Any, attribute: str) -> Any:
+            return self.getitem(obj, attribute)
+
+    return KeysFirst(
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
-        finalize=lambda value: "" if value is None else text_or_json(value),
+        finalize=_shown,
         # `{#` is ordinary text in a prompt, so comments get markers that no prompt holds.
         comment_start_string="\0{#",
         comment_end_string="#}\0",

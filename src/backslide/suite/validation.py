@@ -34,8 +34,8 @@ def explained(errors: ValidationError, data: Data, steps: Steps) -> UsageError:
     # A union fails once for each of its members; the most specific failure is the one meant.
     error = max(errors.errors(), key=lambda e: ("ctx" in e and _is_ours(e), len(e["loc"])))
     path = [*steps, *_written(error, _at(data.value, steps))]
-    keys = [step for step in path if isinstance(step, str) and step != "cases"] or path[-1:]
-    name = ".".join(map(str, keys))
+    keys = [step for step in path if isinstance(step, str)]
+    name = ".".join([key for key in keys if key != "cases"] or keys)
     message = _PLAINER.get(error["type"]) or error["msg"].removeprefix("Value error, ")
     message = message.removeprefix("Input ")
     if error["type"] == "unknown_key":
@@ -57,10 +57,11 @@ def _at(value: Any, steps: Steps) -> Any:
 
 def _written(error: ErrorDetails, value: Any) -> Iterator[str | int]:
     """The steps of an error's place that the user wrote, without the names of union members."""
-    for step in error["loc"]:
+    missing = error["type"] == "missing"
+    for step in error["loc"][: -1 if missing else None]:
         in_list = isinstance(value, list) and isinstance(step, int) and step < len(value)
         if in_list or (isinstance(value, dict) and step in value):
             value = value[step]
             yield step
-    if error["type"] == "missing":
+    if missing:
         yield error["loc"][-1]

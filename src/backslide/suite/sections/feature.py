@@ -30,12 +30,15 @@ def _is_schema(parameters: dict[str, Any]) -> dict[str, Any]:
 class ToolSettings(Options):
     """A function that the model may call."""
 
-    name: Phrase
-    description: str = ""
+    name: Phrase = Field(description="The name that the model calls.")
+    description: str = Field(default="", description="What the model is told of it.")
     parameters: Annotated[dict[str, Any], AfterValidator(_is_schema)] = Field(
-        default_factory=lambda: {"type": "object", "properties": {}}
+        default_factory=lambda: {"type": "object", "properties": {}},
+        description="A JSON Schema for its arguments.",
     )
-    strict: bool | None = None
+    strict: bool | None = Field(
+        default=None, description="Asks the endpoint to hold arguments to the schema."
+    )
 
 
 Tools = Annotated[tuple[Annotated[ToolSettings, BeforeValidator(_unwrapped)], ...], ONE_OR_MORE]
@@ -48,8 +51,17 @@ def as_tools(settings: Tools) -> tuple[Tool, ...]:
 class FeatureSettings(Options):
     """What is left out of a case file is taken from the suite file."""
 
-    prompt: Paths | None = None
-    user_prompt: Phrase | None = None
-    tools: Tools | None = None
-    tool_results: dict[str, Any] | None = None
-    expect: dict[str, Any] = Field(default_factory=dict)
+    prompt: Paths | None = Field(
+        default=None, description="The system prompt's file, or a list of files joined in order."
+    )
+    user_prompt: Phrase | None = Field(
+        default=None, description="A template file for the user's message. Default: the query."
+    )
+    tools: Tools | None = Field(default=None, description="The functions that the model may call.")
+    tool_results: dict[str, Any] | None = Field(
+        default=None, description="Canned results by tool name."
+    )
+    expect: dict[str, Any] = Field(
+        default_factory=dict,
+        description="The checks that every case inherits. `false` turns one off.",
+    )

@@ -31,16 +31,35 @@ class ModelSettings(Options):
 
     shorthand = "name"
 
-    name: Annotated[str, AfterValidator(_model_name)]
-    base_url: str | None = None
-    api_key_env: str | None = None
-    headers: dict[str, Text] = Field(default_factory=dict)
-    params: dict[str, Any] = Field(default_factory=dict)
-    version: Text | None = None
-    timeout: PositiveFloat = 300
-    retries: NonNegativeInt = 3
-    requests_per_minute: PositiveFloat | None = None
-    fallback: ModelSettings | None = None
+    name: Annotated[str, AfterValidator(_model_name)] = Field(
+        description="openai:NAME, anthropic:NAME, local:PATH or python:module:function."
+    )
+    base_url: str | None = Field(
+        default=None,
+        description="The endpoint. OpenAI's form ends in /v1, and Anthropic's does not.",
+    )
+    api_key_env: str | None = Field(
+        default=None, description="The name of the environment variable that holds the key."
+    )
+    headers: dict[str, Text] = Field(
+        default_factory=dict, description="Extra headers. ${NAME} takes an environment variable."
+    )
+    params: dict[str, Any] = Field(
+        default_factory=dict, description="Sent with each request, such as `temperature`."
+    )
+    version: Text | None = Field(
+        default=None, description="Any text. Changing it stops stored replies from being reused."
+    )
+    timeout: PositiveFloat = Field(default=300, description="Seconds for one attempt.")
+    retries: NonNegativeInt = Field(
+        default=3, description="Further attempts after a passing fault."
+    )
+    requests_per_minute: PositiveFloat | None = Field(
+        default=None, description="Spaces requests evenly. Default: no limit."
+    )
+    fallback: ModelSettings | None = Field(
+        default=None, description="The model that answers when this one is down or out of quota."
+    )
 
     @property
     def spec(self) -> ModelSpec:
