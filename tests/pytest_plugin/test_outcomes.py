@@ -105,7 +105,7 @@ def test_checks_that_crash_or_all_skip_are_not_green(project, run_pytest):
     assert crashed.having("ERROR") == {"safety::a"}
     assert "fragile could not decide: crashed: KeyError" in crashed.text
     assert crashed.words["accuracy::a"] == "SKIPPED"
-    assert idle.code == 1
+    assert idle.code == pytest.ExitCode.NO_TESTS_COLLECTED
     assert "nothing was checked" in idle.text
 
 

@@ -22,8 +22,8 @@ class Session:
     def __init__(self) -> None:
         self.drawn: dict[str, Drawn] = {}
         self._summaries: dict[str, str] = {}
-        self._skipped = False
-        self._checked = False
+        self._seen: set[str] = set()
+        """Any of: a suite's test was `skipped`, one was `checked`, an `other` test ran."""
 
     @classmethod
     def of(cls, config: pytest.Config) -> Session:
@@ -58,23 +58,19 @@ class Session:
         if OURS in item.stash and report.skipped and isinstance(report.longrepr, tuple):
             # pytest would name the line of this plugin that skipped, which helps nobody.
             report.longrepr = (str(item.path), 1, report.longrepr[2])
-            self._skipped = not item.config.getoption("setuponly", False)
+            if not item.config.getoption("setuponly", False):
+                self._seen.add("skipped")
         elif report.when == "call" and not isinstance(report.longrepr, tuple):
-            self._checked = True
+            self._seen.add("checked" if OURS in item.stash else "other")
 
     def hear_from_worker(self, output: dict[str, Any]) -> None:
         self._summaries |= output["summaries"]
-        self._skipped |= output["skipped"]
-        self._checked |= output["checked"]
+        self._seen.update(output["seen"])
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._summaries |= {name: drawn.summary for name, drawn in self.drawn.items()}
         if (output := getattr(session.config, "workeroutput", None)) is not None:
-            output[WORKER_OUTPUT] = {
-                "summaries": self._summaries,
-                "skipped": self._skipped,
-                "checked": self._checked,
-            }
+            output[WORKER_OUTPUT] = {"summaries": self._summaries, "seen": sorted(self._seen)}
         elif self._all_skipped and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
 
@@ -88,4 +84,5 @@ class Session:
 
     @property
     def _all_skipped(self) -> bool:
-        return self._skipped and not self._checked
+        # The project's own tests do not make up for a suite that was drawn and checked nothing.
+        return self._seen - ({"other"} if self._summaries else set()) == {"skipped"}
