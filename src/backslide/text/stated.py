@@ -27,9 +27,10 @@ _DAYS_A_WEEK = re.compile(r" days (?:a|per|of the) week")
 _BARE_ID = re.compile(r"\d{5,8}(?<!00)")
 _DOCUMENT_WORDS = word_set("doc kb faq")
 _NOT_CODE = word_set("text txt markdown md plaintext json yaml csv")
+_FORMULA = r"\w{1,20}+|(?=[^$\n=^\\]{0,200}+(?:[=^]|\\[a-z]))\S[^$\n]{0,200}+(?<=\S)"
 _CODE_OR_FORMULA = re.compile(
-    r"(?P<code>`[^`\n]*+`)|\$\d\}|\$[A-Z]{1,2}\$\d|(?<=[(,:=][A-Z])\$\d|(?<![\w\\])(\$\$?+)"
-    r"(?:\w{1,20}+|(?=[^$\n]{0,200}?(?:[=^]|\\[a-z]))\S[^$\n]{0,200}+(?<=\S))\2(?!\d)"
+    r"`[^`\n]*+`|\$(?:\d\}|[A-Z]{1,2}\$\d|(?<=[(,:=][A-Z]\$)\d"
+    rf"|(?<![\w\\]\$)(\$?+)(?=[^$]*+\$)(?:{_FORMULA})\$\1(?!\d))"
 )
 _ARGUMENT = re.compile(r"\$(?=\d(?![.,]?\d))")
 _OWN_MACHINE = re.compile(r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0)(?![^:/?#])")
@@ -102,7 +103,7 @@ def _in_text(said: Content, numbers: bool) -> Iterator[Stated]:
 
 def _without_dollars(found: re.Match[str]) -> str:
     """There is no price in a program's `$1`, a spreadsheet's `$A$1` or TeX's `$2x = 4$`."""
-    return _ARGUMENT.sub("_", found[0]) if found["code"] else found[0].replace("$", " ")
+    return _ARGUMENT.sub("_", found[0]) if found[0][0] == "`" else found[0].replace("$", " ")
 
 
 def _as_an_id(text: str, number: Figure) -> Figure | None:

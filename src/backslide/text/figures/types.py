@@ -63,6 +63,8 @@ class Figure:
     """The numbers that it may be a list of: `1,2` is 1.2, or 1 and 2."""
 
     def also(self, *readings: Reading) -> Figure:
+        if not readings:
+            return self
         wider = self.readings + readings
         return Figure(self.kind, self.value, self.start, self.end, self.unit, wider, self.parts)
 
