@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from backslide.text.figures.types import Figure
 
-_SIZES: tuple[dict[str, float], ...] = (
+SIZES: tuple[dict[str, float], ...] = (
     {"millimetre": 1, "centimetre": 10, "metre": 1e3, "kilometre": 1e6}
     | {"inch": 25.4, "foot": 304.8, "mile": 1_609_344},
     {"milligram": 0.001, "gram": 1, "kilogram": 1000, "ounce": 28.35, "pound": 453.6},
@@ -30,6 +30,6 @@ def restates(text: str, first: Figure, second: Figure) -> bool:
         return any(math.isclose((f - 32) / 1.8, c, rel_tol=_ROUNDING, abs_tol=1) for f, c in pairs)
     return first.unit != second.unit and any(
         math.isclose(one * sizes[first.unit], other * sizes[second.unit], rel_tol=_ROUNDING)
-        for sizes in _SIZES
+        for sizes in SIZES
         if first.unit in sizes and second.unit in sizes
     )
