@@ -18,7 +18,7 @@ from backslide.core.grades import Severity
 from backslide.store.database import Store
 from backslide.store.runs import list_runs
 from backslide.suite.exceptions import Acceptance
-from backslide.suite.selection import _matching
+from backslide.suite.selection import matching
 
 _MARGIN = 0.05
 """Below the similarity that was seen, since the model will word the same reply differently."""
@@ -50,7 +50,7 @@ def chosen(
     for field, patterns in (("case", cases), ("category", categories), ("check", checks)):
         if patterns:
             try:
-                wanted = _matching(field, patterns, {getattr(entry, field) for entry in entries})
+                wanted = matching(field, patterns, {getattr(entry, field) for entry in entries})
             except UsageError as error:
                 raise UsageError(f"among the last comparison's findings: {error}") from None
             entries = [entry for entry in entries if getattr(entry, field) in wanted]

@@ -124,7 +124,7 @@ def stale_notes(uses: Sequence[ExceptionUse]) -> Iterator[str]:
         if stale := [use for use in uses if use.status == status]:
             first = stale[0]
             scope = first.category or ", ".join(first.cases[:3])
-            more = f", as are {len(stale) - 1} more" if len(stale) > 1 else ""
+            more = f" (and {len(stale) - 1} more)" if len(stale) > 1 else ""
             yield (
                 f"{first.file}:{first.line}: the exception for {first.check} on {scope} "
                 f"({first.owner}, until {first.expires}) is {words}{more}. "

@@ -2,9 +2,8 @@
 
 import getpass
 import re
-import subprocess
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated
@@ -20,6 +19,7 @@ from backslide.reports.plain import count
 from backslide.reports.terminal.screen import Screen
 from backslide.store.database import Store
 from backslide.suite.exceptions import Acceptance, ExceptionsFile, day_of, today
+from backslide.suite.git import user_name
 from backslide.suite.load import load_settings
 from backslide.text.words import excerpt
 
@@ -83,7 +83,7 @@ def accept(
         raise UsageError("there is no comparison to accept from. Run `backslide compare` first.")
     terms = Terms(
         scrub(reason.strip()),
-        scrub(owner.strip()) or _git_user(loaded.root),
+        scrub(owner.strip()) or user_name(loaded.root) or _login(),
         _day(expires),
         min_similarity,
     )
@@ -142,14 +142,7 @@ def _day(written: str) -> date:
     return day
 
 
-def _git_user(root: Path) -> str:
-    for key in ("user.name", "user.email"):
-        with suppress(OSError):
-            done = subprocess.run(
-                ["git", "config", key], cwd=root, capture_output=True, check=False
-            )
-            if name := done.stdout.decode(errors="replace").strip():
-                return name
+def _login() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):

@@ -60,6 +60,11 @@ def last_edit(root: Path, names: Sequence[str]) -> str | None:
     return _line(root, "log", "-1", "--format=commit %h of %as (%s)", "--", *names)
 
 
+def user_name(root: Path) -> str | None:
+    """Who git takes the user to be, if it knows."""
+    return _line(root, "config", "user.name") or _line(root, "config", "user.email")
+
+
 def _default_branches(root: Path) -> list[str]:
     remote = _line(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD") or ""
     if "*" not in (_line(root, "config", "--get-all", "remote.origin.fetch") or ""):

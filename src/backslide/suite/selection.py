@@ -18,13 +18,13 @@ def select(
     """The cases that match every filter. Ids and categories may hold `*` and `?`."""
     cases = suite.cases
     if ids:
-        wanted = _matching("case", ids, (case.id for case in suite.cases))
+        wanted = matching("case", ids, (case.id for case in suite.cases))
         cases = tuple(case for case in cases if case.id in wanted)
     if categories:
-        wanted = _matching("category", categories, (case.category for case in suite.cases))
+        wanted = matching("category", categories, (case.category for case in suite.cases))
         cases = tuple(case for case in cases if case.category in wanted)
     if modes:
-        chosen = frozenset(map(Mode, _matching("mode", modes, map(str, Mode))))
+        chosen = frozenset(map(Mode, matching("mode", modes, map(str, Mode))))
         suite = replace(suite, modes=chosen)
         if Mode.DRIFT not in chosen:
             checks = {name for name, check in all_checks().items() if check.mode in chosen}
@@ -34,7 +34,8 @@ def select(
     return replace(suite, cases=cases)
 
 
-def _matching(kind: str, patterns: Sequence[str], names: Iterable[str]) -> set[str]:
+def matching(kind: str, patterns: Sequence[str], names: Iterable[str]) -> set[str]:
+    """The names that the patterns stand for. One that matches none is a UsageError."""
     known, found = set(names), set()
     for written in patterns:
         for pattern in [written] if written in known else map(str.strip, written.split(",")):
