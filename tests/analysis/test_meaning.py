@@ -19,7 +19,7 @@ from backslide.suite.sections.drift import DEFAULT_EMBEDDER
 from support.embedding import change, days
 
 pytestmark = pytest.mark.real_model
-PAIRS = Path(__file__).parents[2] / "benchmarks/data/drift_held_out.yaml"
+PAIRS = Path(__file__).parents[2] / "benchmarks/data"
 OPENING = "The parcel left our warehouse on time, and the courier scanned it on the way. " * 25
 
 
@@ -118,11 +118,44 @@ def test_similarity_is_a_plain_cosine_of_the_whole_reply(drift, engine):
     assert old @ new < 0.8
 
 
-def test_the_labelled_pairs_meet_the_targets(drift):
-    pairs = read_data(PAIRS).value
+@pytest.mark.parametrize("name", ["drift_held_out.yaml", "drift_fresh.yaml"])
+def test_the_labelled_pairs_meet_the_targets(drift, name):
+    pairs = read_data(PAIRS / name).value
     gated = {k: np.mean([drift(*pair).severity == "high" for pair in pairs[k]]) for k in pairs}
 
     assert gated["changes"] >= 0.9 and gated["rewordings"] <= 1 / 30
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "row", "joined"),
+    [
+        ("alignment.MOST_COMPARED", 3, "The {} parcel is {}.", " ".join),
+        ("alignment.MOST_COMPARED", 3, "the {} parcel is {}", "; ".join),
+        ("alignment.MOST_READ", 60, "The {} parcel is {}.", " ".join),
+        (
+            "structure.MOST_READ",
+            60,
+            "The {} parcel is {}.",
+            lambda rows: json.dumps(dict(enumerate(rows))),
+        ),
+    ],
+)
+def test_what_is_left_uncompared_needs_review(drift, monkeypatch, limit, value, row, joined):
+    colours = ["red", "green", "blue", "pink", "grey", "brown"]
+    old, new = (joined([row.format(c, size) for c in colours]) for size in ("heavy", "weighty"))
+    assert drift(old, new).severity != "high"
+
+    monkeypatch.setattr(f"backslide.analysis.meaning.{limit}", value)
+    assert (drift(old, new).severity, drift(old, new).kinds[0]) == ("high", "unread")
+
+
+def test_one_change_is_found_at_the_end_of_an_endless_sentence(drift):
+    start = "lorem ipsum " * 3000
+    assert drift(start + days(30), start + days(60)).reason == "30 days -> 60 days"
+
+
+def test_a_word_of_endless_prefixes_is_read(drift):
+    assert drift("It is " + "un" * 900, "It was " + "un" * 900).severity is None
 
 
 def test_any_two_texts_can_be_compared(drift):

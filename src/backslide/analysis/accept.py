@@ -93,7 +93,7 @@ def _with_their_drift(entries: Sequence[Entry]) -> Iterator[Entry]:
 def _rewritten(entry: Entry, level: Severity) -> bool:
     """Whether drift is such that only the reply itself can say what was reviewed."""
     causes = {finding.cause for finding in entry.findings if rank_of(finding) >= level.rank}
-    return entry.check == DRIFT and Change.SIMILARITY in causes
+    return entry.check == DRIFT and not causes.isdisjoint((Change.SIMILARITY, Change.UNREAD))
 
 
 def _exception(group: Sequence[Entry], terms: Terms, level: Severity, wide: bool) -> Acceptance:

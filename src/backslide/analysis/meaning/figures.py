@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from backslide.analysis.meaning.alignment import MATCH, MOST_COMPARED, Alignment
+from backslide.analysis.meaning.alignment import MATCH, MOST_COMPARED, Alignment, readable
 from backslide.analysis.meaning.amounts import Amount
 from backslide.analysis.meaning.kinds import Change
 from backslide.analysis.meaning.statements import Statement, overlap
@@ -33,7 +33,8 @@ def changed_figures(
     Where both are still somewhere in the other reply, as when two prices are swapped, the rival
     must fit its role clearly better than they do.
     """
-    old, new = _without_twins(*(list(_placed(side)) for side in (aligned.old, aligned.new)))
+    sides = _without_twins(*(list(_placed(side)) for side in (aligned.old, aligned.new)))
+    old, new = map(aligned.capped, sides)
     kept: dict[_Placed, float] = {}
     rivals = []
     for before in old:
@@ -56,7 +57,7 @@ def changed_figures(
             yield Change.FIGURE.between(before.amount.said, changed[before].amount.said)
     for kind, side, other in ((Change.DROPPED, old, whole_new), (Change.ADDED, new, whole_old)):
         alone = [p.amount for p in side if not (p in kept or p in changed or p.amount.loose)]
-        values = {amount.value for statement in other for amount in statement.amounts}
+        values = {a.value for statement in readable(other) if alone for a in statement.amounts}
         if said := [amount.said for amount in alone if amount.value not in values]:
             yield kind.found(f"{kind}: {', '.join(said[:5])}")
 
@@ -83,4 +84,4 @@ def _without_twins(old: list[_Placed], new: list[_Placed]) -> tuple[list[_Placed
         return old, new
     twins = {(p.amount.said, p.role) for p in old} & {(p.amount.said, p.role) for p in new}
     old, new = ([p for p in side if (p.amount.said, p.role) not in twins] for side in (old, new))
-    return old[:MOST_COMPARED], new[:MOST_COMPARED]
+    return old, new

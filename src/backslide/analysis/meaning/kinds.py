@@ -18,6 +18,7 @@ class Change(StrEnum):
     VALUE = "value"
     TOOL = "tool"
     SIMILARITY = "similarity"
+    UNREAD = "unread"
     DROPPED = "dropped"
     ADDED = "added"
     LENGTH = "length"
@@ -40,7 +41,12 @@ _WORDS = {
     Change.NEGATION: "flipped negation",
     Change.OPPOSITE: "a word became its opposite",
     Change.SIMILARITY: "low similarity",
+    Change.UNREAD: "too much differs to be compared",
     Change.DROPPED: "something was dropped",
     Change.ADDED: "something was added",
     Change.EXCLAMATIONS: "more exclamation marks",
 }
+UNREAD = Change.UNREAD.found(
+    "too much differs to be compared sentence by sentence: read both replies", Severity.HIGH
+)
+"""What was not compared cannot be said to mean the same."""

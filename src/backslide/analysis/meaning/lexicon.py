@@ -104,6 +104,7 @@ _IRREGULAR_FORMS = (
 )
 _IRREGULAR = dict(pair.split(":") for pair in _IRREGULAR_FORMS.split())
 _ROOT = 7
+_PREFIXED = re.compile(r"(?:un|non)(\w{3,30})")
 _NOT_A_PREFIX = ("under", "uni", "unless", "until", "none")
 
 
@@ -135,7 +136,7 @@ def concept_of(word: str) -> tuple[str, bool]:
         return word[:4], False
     if known := _CONCEPTS.get(_stem(word)):
         return known
-    if not word.startswith(_NOT_A_PREFIX) and (base := re.fullmatch(r"(?:un|non)(\w{3,})", word)):
+    if not word.startswith(_NOT_A_PREFIX) and (base := _PREFIXED.fullmatch(word)):
         concept, negative = concept_of(base[1])
         return concept, not negative
     # A long word's start is enough: "overwritten" is about what "overwrites" is.

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import dropwhile, pairwise
 
 from backslide.analysis.meaning import lexicon
-from backslide.analysis.meaning.alignment import MATCH, MOST_COMPARED, Alignment
+from backslide.analysis.meaning.alignment import MATCH, Alignment
 from backslide.analysis.meaning.kinds import Change
 from backslide.analysis.meaning.statements import NOT, WITHOUT, Clause, Statement, overlap
 from backslide.core.types import Finding
@@ -53,7 +53,7 @@ def _turned_down(one: Sequence[Statement], other: Sequence[Statement]) -> bool:
 
 def flipped_clauses(aligned: Alignment) -> Iterator[Finding]:
     old, new = (
-        [(s, clause) for s in side for clause in s.clauses if clause.concepts][:MOST_COMPARED]
+        aligned.capped([(s, clause) for s in side for clause in s.clauses if clause.concepts])
         for side in (aligned.old, aligned.new)
     )
     for before, after in [*_counterparts(old, new, aligned), *_on_one_point(old, new, aligned)]:

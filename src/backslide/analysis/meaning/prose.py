@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from backslide.analysis.meaning.alignment import align
 from backslide.analysis.meaning.figures import changed_figures
-from backslide.analysis.meaning.kinds import Change
+from backslide.analysis.meaning.kinds import UNREAD, Change
 from backslide.analysis.meaning.polarity import flipped_answers, flipped_clauses
 from backslide.analysis.meaning.statements import statements
 from backslide.core.types import Finding
@@ -19,6 +19,8 @@ class Difference:
     findings: tuple[Finding, ...] = ()
     reworded: bool = False
     """False where only order, spelling, filler words or pleasantries differ."""
+    read: int = 0
+    """The characters of the new text's sentences that had to be compared."""
 
 
 async def prose_difference(old_text: str, new_text: str, embedder: Embedder) -> Difference:
@@ -38,4 +40,6 @@ async def prose_difference(old_text: str, new_text: str, embedder: Embedder) -> 
         if 0 < len(alone) < len(old if kind is Change.DROPPED else new):
             more = f" and {len(alone) - 1} more" if len(alone) > 1 else ""
             findings.append(kind.found(f'{kind}: "{excerpt(alone[0].text)}"{more}'))
-    return Difference(tuple(findings), bool(aligned.old or aligned.new))
+    findings += [UNREAD] * aligned.cut
+    read = sum(len(statement.text) for statement in aligned.new)
+    return Difference(tuple(findings), bool(aligned.old or aligned.new), read)

@@ -42,6 +42,8 @@ _BREAK = re.compile(
     re.IGNORECASE,
 )
 _PHRASE = re.compile(r"[^,;—]+[,;—]?")
+_PART = re.compile(r"\S(?:.{0,2000}\Z|.{0,2000}(?=\n)|.{0,2000}(?=\s)|.{2000})", re.DOTALL)
+"""A sentence, or as much of an endless one as is read at once."""
 _SHORTEST_CLAUSE = 3
 
 
@@ -160,7 +162,7 @@ class Statement:
 def statements(text: str) -> tuple[Statement, ...]:
     """A reply's sentences without its pleasantries, unless it says nothing else."""
     whole, topic = [], frozenset[str]()
-    for start, end in sentences(text):
+    for start, end in (m.span() for span in sentences(text) for m in _PART.finditer(text, *span)):
         whole.append(Statement(_EMPHASIS.sub("", text[start:end]), topic))
         if text.endswith("# ", 0, start) or text.endswith((":", "**"), start, end):
             topic = whole[-1].concepts
@@ -188,6 +190,7 @@ def _plain(word: str) -> str:
     return _SUFFIX.sub("", word.lower().replace("don't", "do").replace("don’t", "do"))
 
 
+@lru_cache(maxsize=4096)
 def _without_courtesies(sentence: str) -> str:
     """The sentence without the courtesies that open and close it."""
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from backslide.analysis.meaning.alignment import MOST_COMPARED, surplus
+from backslide.analysis.meaning.alignment import MOST_COMPARED, MOST_READ, surplus
 from backslide.analysis.meaning.amounts import amounts
-from backslide.analysis.meaning.kinds import Change
+from backslide.analysis.meaning.kinds import UNREAD, Change
 from backslide.analysis.meaning.prose import prose_difference
 from backslide.analysis.meaning.statements import Statement, overlap
 from backslide.core.jsontext import JsonError, dump_json, parse_json
@@ -57,6 +57,7 @@ class Walk:
     reworded: bool = False
     passages: list[tuple[str, str, str]] = field(default_factory=list)
     """The path and both texts of each reworded field that is long enough to have a subject."""
+    _read: int = 0
 
     async def replies(self, old: Parts, new: Parts) -> None:
         if old.calls.keys() != new.calls.keys():
@@ -74,7 +75,9 @@ class Walk:
     async def _values(self, path: str, old: Any, new: Any) -> None:
         if _canonical(old) == _canonical(new):
             return
-        if isinstance(old, dict) and isinstance(new, dict):
+        if self._read > MOST_READ:
+            self.findings.append(UNREAD)
+        elif isinstance(old, dict) and isinstance(new, dict):
             for key in old | new:
                 inner = f"{path}.{key}" if path else key
                 if key in old and key in new:
@@ -113,6 +116,7 @@ class Walk:
     async def _prose(self, path: str, old: str, new: str) -> None:
         difference = await prose_difference(old, new, self.embedder)
         self.reworded |= difference.reworded
+        self._read += difference.read
         if path and difference.reworded and min(len(old), len(new)) >= _PASSAGE:
             self.passages.append((path, old, new))
         for finding in difference.findings:
