@@ -130,3 +130,16 @@ def test_a_case_file_that_was_broken_then_does_not_stop_the_comparison(project, 
     project.write("c.yaml", "- query: Hi")
     assert "main:c.yaml:1: invalid YAML" in project.cli("compare").out
     assert sent(server) == [("test", "New."), ("test", "Old.")]
+
+
+def test_a_link_is_followed_to_where_it_pointed_then(project, server):
+    project.suite(prompt="live/current.txt")
+    project.write("v1.txt", "Old.\n")
+    project.write("v2.txt", "New.\n")
+    link = project.write("live/x", "").with_name("current.txt")
+    link.symlink_to("../v1.txt")
+    project.commit()
+    link.unlink()
+    link.symlink_to("../v2.txt")
+    project.cli("compare")
+    assert sent(server) == [("test", "New.\n"), ("test", "Old.\n")]

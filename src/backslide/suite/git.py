@@ -23,10 +23,19 @@ class Commit:
     label: str
 
     def read(self, name: str) -> str | None:
-        """The text of a file at this commit, or None if it was not there."""
-        path = Path(os.path.relpath((self.root / name).resolve(), self.root)).as_posix()
-        data = _git(self.root, "cat-file", "blob", f"{self.sha}:./{path}")
-        return None if data is None else decode(data, f"{self.label}:{name}")
+        """The text of a file at this commit, or None if it was not there.
+
+        A link is followed to where it pointed then. Only one that git lacks is taken as it is now.
+        """
+        for path in dict.fromkeys([self.root / name, (self.root / name).resolve()]):
+            wanted = f"{self.sha}:./{Path(os.path.relpath(path, self.root)).as_posix()}\n"
+            found = _git(
+                self.root, "cat-file", "--batch=%(objecttype)", "--follow-symlinks", given=wanted
+            )
+            kind, _, data = (found or b"").partition(b"\n")
+            if kind == b"blob":
+                return decode(data.removesuffix(b"\n"), f"{self.label}:{name}")
+        return None
 
 
 def base_commit(root: Path, ref: str | None) -> Commit:
@@ -91,9 +100,15 @@ def _line(root: Path, *arguments: str) -> str | None:
     return (_git(root, *arguments) or b"").decode(errors="replace").strip() or None
 
 
-def _git(root: Path, *arguments: str) -> bytes | None:
+def _git(root: Path, *arguments: str, given: str = "") -> bytes | None:
     try:
-        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, check=False)
+        done = subprocess.run(
+            ["git", *arguments],
+            cwd=root,
+            input=os.fsencode(given),
+            capture_output=True,
+            check=False,
+        )
     except FileNotFoundError:
         return None
     return done.stdout if done.returncode == 0 else None
