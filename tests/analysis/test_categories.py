@@ -2,6 +2,7 @@
 
 import pytest
 
+from backslide.checks.tone import NEVER_GATES
 from support.embedding import change, days
 
 SAME, WORSE, FLAGGED = ((days(30), new) for new in (days(30), days(60), days(30) + "!!!"))
@@ -71,3 +72,9 @@ def test_a_limit_that_would_guard_nothing_is_refused(project, server, gate, mess
     ran = project.cli("compare")
 
     assert (ran.code, server.requests) == (2, []) and message in ran.err
+
+
+def test_a_gate_on_tone_is_refused_with_the_reason(project):
+    project.suite(gate={"tone": 3})
+    ran = project.cli("run")
+    assert (ran.code, NEVER_GATES in " ".join(ran.err.split())) == (2, True)

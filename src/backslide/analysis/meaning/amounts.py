@@ -9,17 +9,16 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from backslide.text.figures import Figure, Kind, same, scan
-from backslide.text.figures.units import ORDINAL
+from backslide.text.figures.conversions import SIZES
+from backslide.text.figures.units import DURATIONS, ORDINAL
 
-_DAY = 86400
+_SECONDS = {"second": 1, "month": 365 * 86400 / 12}
+_LENGTH, _MASS, _VOLUME = SIZES
 _UNITS: dict[str, dict[str, float]] = {
-    "time": {"millisecond": 0.001, "second": 1, "minute": 60, "hour": 3600, "day": _DAY}
-    | {"week": 7 * _DAY, "month": 30.4 * _DAY, "year": 365 * _DAY},
-    "mass": {"mcg": 1e-6, "milligram": 0.001, "gram": 1, "kilogram": 1000}
-    | {"ounce": 28.35, "pound": 453.6},
-    "length": {"millimetre": 0.001, "centimetre": 0.01, "metre": 1, "kilometre": 1000}
-    | {"inch": 0.0254, "foot": 0.3048, "mile": 1609},
-    "volume": {"millilitre": 1, "litre": 1000, "teaspoon": 5, "tablespoon": 15, "cup": 240},
+    "time": {unit: _SECONDS[base] * float(size) for unit, (base, size) in DURATIONS.items()},
+    "length": _LENGTH,
+    "volume": _VOLUME,
+    "mass": _MASS | {"mcg": 1e-6},  # After volume, so that a bare ounce is a mass.
     "data": {"kilobyte": 1e3, "megabyte": 1e6, "gigabyte": 1e9, "terabyte": 1e12},
     "share": {"percent": 0.01},
 }

@@ -22,10 +22,10 @@ class EmbedderSettings(Options):
         default=DEFAULT_EMBEDDER,
         description="A Hugging Face repository or a folder with an ONNX model, or openai:NAME.",
     )
-    base_url: str | None = None
-    api_key_env: str | None = None
+    base_url: str | None = Field(default=None, description="An OpenAI-compatible endpoint.")
+    api_key_env: str | None = Field(default=None, description="The variable that holds its key.")
     headers: dict[str, Text] = Field(default_factory=dict)
-    timeout: PositiveFloat = 60
+    timeout: PositiveFloat = Field(default=60, description="Seconds to wait for each request.")
     retries: NonNegativeInt = 3
 
 

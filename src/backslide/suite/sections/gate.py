@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
 
 from backslide.checks.settings import ANY_CASE, NOT_TRUE, Options
+from backslide.checks.tone import NEVER_GATES
 from backslide.core.grades import Severity
 
 ANY_CATEGORY = "*"
@@ -46,6 +47,13 @@ class GateSettings(Options):
         description="Let regressions that are not critical pass while they are within the limits.",
     )
     any_flag: bool = Field(default=False, description="Stop the build on any flag at all.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_tone(cls, value: Any) -> Any:
+        if isinstance(value, dict) and {"tone", "rubric"} & value.keys():
+            raise ValueError(NEVER_GATES)
+        return value
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
