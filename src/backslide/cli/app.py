@@ -7,7 +7,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from backslide.core.errors import BackslideError, EndpointError
 
@@ -61,6 +61,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gc.set_threshold(20_000)
     try:
         return int(build_app(arguments[:1])(arguments) or 0)
+    except UnusedCliTokensError as error:
+        words = " ".join(error.unused_tokens or ())
+        _complain(
+            f'error: "{words}" needs a flag before it, such as --suite or --cases; see --help'
+        )
+        return USAGE
     except (BackslideError, CycloptsError) as error:
         _complain(f"error: {error}")
         return INCOMPLETE if isinstance(error, EndpointError) else USAGE
