@@ -40,6 +40,7 @@ class Caller:
         self._root, self._replies = root, replies
         self._slots = asyncio.Semaphore(concurrency)
         self._clients: dict[tuple[object, ...], Client] = {}
+        self._unsaved: dict[str, Reply] = {}
         self._in_flight: dict[str, asyncio.Event] = {}
 
     @property
@@ -76,7 +77,7 @@ class Caller:
         try:
             async with self._slots:
                 reply = await self.client(spec).reply(request, _params(spec, n), self.spend)
-            self._replies().put(key, reply)
+            await self._save(key, reply)
         finally:
             self._in_flight.pop(key).set()
         self.calls.input_tokens += reply.input_tokens or 0
@@ -93,6 +94,16 @@ class Caller:
     async def close(self) -> None:
         for client in self._clients.values():
             await client.close()
+
+    async def _save(self, key: str, reply: Reply) -> None:
+        """Replies that arrive in one turn of the event loop share a commit, which is the cost."""
+        self._unsaved[key] = reply
+        try:
+            await asyncio.sleep(0)
+        finally:
+            arrived, self._unsaved = self._unsaved, {}
+            if arrived:
+                self._replies().put(arrived)
 
 
 def _params(spec: ModelSpec, n: int) -> Params:

@@ -11,8 +11,6 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
-from aiolimiter import AsyncLimiter
-
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.jsontext import JsonError, dump_json, parse_json
 from backslide.core.limits import MAX_REPLY_BYTES
@@ -57,8 +55,11 @@ class Endpoint:
         keys = (self._key, self._url.password or "", *words)
         self.secrets = tuple(key for key in keys if len(key) >= _SHORTEST_KEY)
         self._mask = Redactor(key for key in keys if len(key) >= _SHORTEST_KEY // 2).text
-        rate = spec.requests_per_minute
-        self._pace = AsyncLimiter(1, 60 / rate) if rate else None
+        self._pace = None
+        if spec.requests_per_minute:
+            from aiolimiter import AsyncLimiter
+
+            self._pace = AsyncLimiter(1, 60 / spec.requests_per_minute)
         self._session: aiohttp.ClientSession | None = None
         self._halted: EndpointError | None = None
         self._failures = 0

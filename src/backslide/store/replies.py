@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping
 
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.types import Reply, ToolCall
@@ -34,7 +35,7 @@ class Replies:
         except (ValueError, TypeError, KeyError) as error:
             raise self._store.error(error) from None
 
-    def put(self, key: str, reply: Reply) -> None:
-        self._store.query(
-            "INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", (key, time.time(), dump_json(reply))
-        )
+    def put(self, replies: Mapping[str, Reply]) -> None:
+        rows = [(key, time.time(), dump_json(reply)) for key, reply in replies.items()]
+        with self._store.transaction() as connection:
+            connection.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", rows)

@@ -42,7 +42,7 @@ class Moderator:
                 rating, answer = await endpoint.post(
                     "/moderations", body, lambda a: (_rating(a), a)
                 )
-                self._engine.replies.put(key, Reply(dump_json({"results": answer["results"]})))
+                self._engine.replies.put({key: Reply(dump_json({"results": answer["results"]}))})
                 return rating
             finally:
                 self._turns.pop(key, None)

@@ -3,7 +3,6 @@ CREATE TABLE replies (
     created REAL NOT NULL,
     reply TEXT NOT NULL
 );
-CREATE INDEX replies_by_age ON replies (created);
 
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
