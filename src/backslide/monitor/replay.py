@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from backslide.analysis.drift import DRIFT, drift_applies
@@ -51,7 +52,7 @@ class _Unsaved(Replies):
     def get(self, key: str) -> None:
         return None
 
-    def put(self, key: str, reply: Reply) -> None:
+    def put(self, replies: Mapping[str, Reply]) -> None:
         pass
 
 

@@ -61,7 +61,7 @@ async def align(
     """
     if {statement.topic for statement in old} != {statement.topic for statement in new}:
         old, new = ([Statement(statement.text) for statement in side] for side in (old, new))
-    differing = _uncancelled(old, new, lambda said: (*said.text.split(), said.topic))
+    differing = _uncancelled(old, new, lambda said: (tuple(said.text.split()), said.topic))
     old, new = map(readable, differing)
     aligned = Alignment((), (), {}, cut=(old, new) != differing)
     old, new = map(aligned.capped, _uncancelled(old, new, attrgetter("gist", "topic")))
