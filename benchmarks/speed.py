@@ -56,14 +56,10 @@ def write_suite(folder, url, cases):
             print(json.dumps({"id": f"c{n}", "query": f"Where is my order ORD-{n:06}"}), file=file)
 
 
-def on_suite(command, url, cases, repeats=3):
-    """The run with the median CPU time."""
-    costs = []
-    for _ in range(repeats):
-        with tempfile.TemporaryDirectory() as folder:
-            write_suite(Path(folder), url, cases)
-            costs.append(measure(command, folder))
-    return sorted(costs, key=lambda cost: cost.cpu)[repeats // 2]
+def on_suite(command, url, cases):
+    with tempfile.TemporaryDirectory() as folder:
+        write_suite(Path(folder), url, cases)
+        return measure(command, folder)
 
 
 def main(peer_python, url):
@@ -72,13 +68,18 @@ def main(peer_python, url):
 
     run, instant = [*BACKSLIDE, "run"], f"{url}/0"
     print("| measure | Backslide | against | target |\n|---|---|---|---|")
-    ours, peer = (on_suite(c, instant, 5000) for c in (run, [peer_python, HERE / "peer.py"]))
+    # In turns, so that both see the same changes in the machine's speed.
+    turns = [
+        [on_suite(c, instant, 5000) for c in (run, [peer_python, HERE / "peer.py"])]
+        for _ in range(5)
+    ]
+    ours, peer = (sorted(costs, key=lambda cost: cost.cpu)[2] for costs in zip(*turns, strict=True))
     share = f"pydantic-evals {peer.cpu:.1f} s: {ours.cpu / peer.cpu:.2f}"
     row("5,000 cases, CPU", f"{ours.cpu:.1f} s", share, "0.33")
-    slow = on_suite(run, f"{url}/200", 1000).wall
+    slow = statistics.median(on_suite(run, f"{url}/200", 1000).wall for _ in range(3))
     share = f"the endpoint's 6.4 s: {slow / 6.4:.2f}"
     row("1,000 cases at 200 ms, wall", f"{slow:.1f} s", share, "1.3")
-    large = on_suite(run, instant, 50_000, repeats=1)
+    large = on_suite(run, instant, 50_000)
     row("50,000 cases, CPU", f"{large.cpu:.1f} s", f"5,000 cases: {large.cpu / ours.cpu:.1f}", "11")
     row("50,000 cases, memory", f"{large.megabytes:.0f} MB", "", "200 MB")
     start, load = (
@@ -87,7 +88,7 @@ def main(peer_python, url):
     )
     share = f"`import pydantic_evals` {load:.2f} s: {start / load:.2f}"
     row("`--help`, wall", f"{start:.2f} s", share, "0.33")
-    drift = on_suite([*BACKSLIDE, "compare", "--baseline", "old.txt"], instant, 1000, repeats=1)
+    drift = on_suite([*BACKSLIDE, "compare", "--baseline", "old.txt"], instant, 1000)
     cost = f"{drift.cpu:.1f} s CPU, {drift.wall:.1f} s wall, {drift.megabytes:.0f} MB"
     row("`compare`, 1,000 cases, every reply reworded, drift on", cost, "", "")
 

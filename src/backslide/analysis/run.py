@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -14,6 +14,10 @@ from backslide.core.types import Case, CheckResult, ToolCall
 from backslide.engine.engine import Engine, Plan
 from backslide.engine.outcome import Outcome
 from backslide.suite.load import Suite
+
+_UNDECIDED = 2
+_RANKS = {Status.SKIP: 0, Status.PASS: 1, Status.ERROR: _UNDECIDED, Status.FAIL: 3}
+"""The highest among a mode's checks speaks for the mode."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +65,14 @@ class Tallies:
     _checked: Counter[tuple[str, Mode]] = field(default_factory=Counter)
 
     def add(self, category: str, checks: Iterable[CheckResult]) -> None:
-        statuses: dict[Mode, list[Status]] = defaultdict(list)
+        worst: dict[Mode, int] = {}
         for result in checks:
-            statuses[result.mode].append(result.status)
-        for mode, seen in statuses.items():
-            if Status.FAIL in seen or (Status.PASS in seen and Status.ERROR not in seen):
+            if (rank := _RANKS[result.status]) > worst.get(result.mode, 0):
+                worst[result.mode] = rank
+        for mode, rank in worst.items():
+            if rank != _UNDECIDED:
                 self._checked[category, mode] += 1
-                self._passed[category, mode] += Status.FAIL not in seen
+                self._passed[category, mode] += rank < _UNDECIDED
 
     @property
     def grid(self) -> tuple[Tally, ...]:
@@ -143,9 +148,11 @@ async def run(engine: Engine, command: str = "run") -> RunResult:
 
     async def draw(case: Case) -> CaseResult:
         outcomes = [await engine.draw(version, case, n) for n in range(case.draws)]
-        for outcome in outcomes:
+        if case.draws > 1:
+            outcomes.sort(key=badness, reverse=True)
+        for outcome in outcomes[1:]:
             summary.gaps.see(outcome)
-        return summary.add(max(outcomes, key=badness))
+        return summary.add(outcomes[0])
 
     result = summary.result(command, await engine.each("drawing", suite.cases, draw))
     notes = (*result.notes, *fallback_notes(engine, [version]))

@@ -46,9 +46,10 @@ def schema(case: Case, reply: Reply, expected: Schema) -> Iterator[Finding]:
 
 def _json_value(reply: Reply, options: JsonOptions) -> Any:
     """The reply's JSON value, or else the finding that says why it has none."""
-    answer(reply)
-    text = reply.text
+    said, text = answer(reply), reply.text
     fenced = unfenced(text)
+    if said.is_json and not fenced:
+        return said.value
     start, end = fenced or (0, len(text))
     try:
         value = parse_json(text[start:end])

@@ -67,6 +67,10 @@ class Check:
         hints = get_type_hints(self.function, include_extras=True)
         return TypeAdapter(hints.get(self._parameters[2], Any))
 
+    @cached_property
+    def _passed(self) -> CheckResult:
+        return _shared_result(self.name, self.mode, Status.PASS, self.severity, "")
+
     def validate(self, raw: Any, root: Path) -> Any:
         """The setting that the user wrote, validated. Paths in it are relative to `root`."""
         return self.setting_type.validate_python(raw, context={"root": root})
@@ -86,10 +90,10 @@ class Check:
     def _decided(self, found: Iterable[Finding | str] | bool | None) -> CheckResult:
         if isinstance(found, bool):  # It could mean either, and must not read as "no findings".
             raise Undecided(f"it returned {found}; yield a message to fail, and nothing to pass")
-        listed = () if found is None else [found] if isinstance(found, str | Finding) else found
-        findings = tuple(f if isinstance(f, Finding) else Finding(str(f)) for f in listed)
-        if not findings:
-            return _shared_result(self.name, self.mode, Status.PASS, self.severity, "")
+        listed = () if found is None else [found] if isinstance(found, (str, Finding)) else found
+        if not (given := list(listed)):
+            return self._passed
+        findings = tuple(f if isinstance(f, Finding) else Finding(str(f)) for f in given)
         severity = max((f.severity or self.severity for f in findings), key=lambda s: s.rank)
         return CheckResult(self.name, self.mode, Status.FAIL, severity, findings)
 

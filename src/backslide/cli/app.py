@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import io
 import sys
@@ -59,6 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:]
         # Cases and results live until the end, so frequent collections would only rescan them.
         gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     try:
         return int(build_app(arguments[:1])(arguments) or 0)
     except UnusedCliTokensError as error:

@@ -29,11 +29,17 @@ _WORDS = r"[a-z_]+(?:[-_][a-z]{1,15}){2,}|sk(?:-[a-z]{1,15})+"
 _SHORTEST = 19
 
 
+def may_hold_key(text: str) -> bool:
+    """A quick test. Escapes only lengthen words, so False holds with them undone too."""
+    long = len(text) >= _SHORTEST
+    return long and (max(map(len, text.split()), default=0) >= _SHORTEST or "PRIVATE KEY" in text)
+
+
 def key_spans(text: str) -> Iterator[tuple[int, int]]:
     """Where the text holds something with the shape of a credential."""
     if "PRIVATE KEY" in text:
         yield from (match.span() for match in re.finditer(_PRIVATE_KEY, text))
-    if len(text) >= _SHORTEST and max(map(len, text.split()), default=0) >= _SHORTEST:
+    if may_hold_key(text):
         for match in re.finditer(_KEY, text):
             if len(match[0]) > 80 or not re.fullmatch(_WORDS, match[0]):
                 yield match.span()

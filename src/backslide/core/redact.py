@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from functools import cache, cached_property, lru_cache
+from operator import is_
 from typing import Any, TypeVar, cast
 
 from backslide.core.escapes import readings
-from backslide.core.keys import key_spans
+from backslide.core.keys import key_spans, may_hold_key
 from backslide.core.spellings import LONG, Spellings
 from backslide.core.types import CheckResult, Finding
 
@@ -66,12 +67,11 @@ class Redactor:
             return self._string(value, field) if value and not isinstance(value, Enum) else value
         if isinstance(value, CheckResult) and not value.findings:
             # Equal passes and skips are one object, and most of a large result.
-            if id(value) not in seen:
-                seen[id(value)] = self._record(value, seen)
+            seen[id(value)] = self._record(value, seen)
             return seen[id(value)]
-        if isinstance(value, list | tuple | set | frozenset):
-            items = [self._walk(item, field, seen) for item in value]
-            if all(new is old for new, old in zip(items, value, strict=True)):
+        if isinstance(value, (list, tuple, set, frozenset)):
+            items = [seen.get(id(item)) or self._walk(item, field, seen) for item in value]
+            if all(map(is_, items, value)):
                 return value
             return getattr(value, "_make", type(value))(items)
         if _fields(value.__class__):
@@ -92,6 +92,8 @@ class Redactor:
         return replace(record, **changed) if changed else record
 
     def _string(self, text: str, field: str) -> str:
+        if not (self._values or may_hold_key(text)):
+            return text
         if field in _OURS or (field == "prompts" and _HASH.fullmatch(text)):
             return text
         masked = self.text(text, LONG if field in _SETUP else 0)

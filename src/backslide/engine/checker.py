@@ -20,6 +20,8 @@ class Checker:
         # Drift is a matter of two replies, so only a comparison looks at it.
         modes = suite.modes - {Mode.DRIFT}
         self._checks = {name: check for name, check in all_checks().items() if check.mode in modes}
+        self._offline = {name: check for name, check in self._checks.items() if not check.service}
+        self._served = [check for check in self._checks.values() if check.service]
         self._concealing = [name for name, check in all_checks().items() if check.conceals]
         leakage = (c for c in all_checks().values() if c.mode is Mode.LEAKAGE and not c.service)
         self._only_to_mask = [] if Mode.LEAKAGE in modes else list(leakage)
@@ -45,18 +47,20 @@ class Checker:
             if check.name in case.expect:
                 for finding in check.run(case, reply, case.expect[check.name]).findings:
                     self.leaked.update(finding.leaked)
-        return tuple(
-            self._graded(check.run(case, reply, setting))
-            for check, setting in self.checks_of(case)
-            if check.service is None
-        )
+        results = [
+            check.run(case, reply, setting)
+            for name, setting in case.expect.items()
+            if (check := self._offline.get(name))
+        ]
+        return tuple(self._graded(r) if r.findings or self._levels[r.name] else r for r in results)
 
     async def check(
         self, case: Case, reply: Reply, service: Callable[[str], Any]
     ) -> tuple[CheckResult, ...]:
         results = self.check_offline(case, reply)
-        for check, setting in self.checks_of(case):
-            if check.service:
+        for check in self._served:
+            if check.name in case.expect and check.service:
+                setting = case.expect[check.name]
                 result = await check.run_with(case, reply, setting, service(check.service))
                 results += (self._graded(result),)
         return results

@@ -158,7 +158,8 @@ class Engine:
                 done += 1
                 if self.progress:
                     self.progress(stage, done, len(items))
-                await asyncio.sleep(0)  # Cached work never waits, and Ctrl-C must get through.
+                if done % 64 == 0:
+                    await asyncio.sleep(0)  # Cached work never waits, and Ctrl-C must get through.
 
         if self.progress and items:
             self.progress(stage, 0, len(items))
