@@ -156,13 +156,16 @@ def _fields(output: str, numbers: bool) -> Iterator[Stated]:
     """Values that their key explains, such as `"order_id": 99812` and `"price": 12.5`."""
     currencies = {currency_of(code.upper()) for code in _CURRENCY_FIELD.findall(output)}
     currency = (currencies.pop() if len(currencies) == 1 else None) or ""
-    key: list[str] = []
+    name = ""
     for field in _FIELD.finditer(output):
         if field["key"]:
-            key = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", field["text"])]
+            name = field["text"]
             continue
         group = "number" if field["number"] else "text"
         written, span = field[group], field.span(group)
+        if " " in written or written.isalpha():
+            continue
+        key = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]
         if _is_an_id(key, written):
             yield Stated(Figure(Kind.ID, id_value(written), *span), written, span)
         elif re.fullmatch(r"-?\d+(?:\.\d+)?", written) or field["number"]:
