@@ -1,0 +1,2 @@
+- {id: blue, query: 'In blue?'}
+- {id: open, query: 'Are you open?'}
