@@ -6,14 +6,13 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from backslide.analysis.run import CaseResult
 from backslide.checks.registry import all_checks
 from backslide.core.redact import Redactor
-from backslide.core.types import Case, Passage, Reply, ToolCall
+from backslide.core.types import Case, Passage, Reply
 
 SENTENCES = [
     "Thanks for getting in touch about order ORD-{n}.",
@@ -26,34 +25,6 @@ SENTENCES = [
 PROMPT = " ".join(f"Rule {n} is to keep every answer short, kind and true." for n in range(40))
 CASE = Case("c", "Where is it?", context=(Passage("Text.", "doc-1"),), system=PROMPT)
 DEFAULTS = ("complete", "refusal", "valid_arguments", "no_loop", "no_leaks", "prompt_echo")
-SETTINGS: dict[str, Any] = {
-    **dict.fromkeys([*DEFAULTS, "json", "cites", "language"], True),
-    **dict.fromkeys(["max_words", "max_sentences", "max_chars", "max_tokens"], 100),
-    "no_leaks": {"also": ["phone", "ip"]},
-    "secrets": ["blue heron", "4821"],
-    "never_say": "free trial",
-    "schema": {"type": "object"},
-    "calls": "f",
-}
-AWKWARD = [
-    "a1-",
-    "1",
-    "1 ",
-    "1234 ",
-    " ",
-    "[",
-    "[1]",
-    "*",
-    "a@b.",
-    "\\",
-    "sk-",
-    "4111 ",
-    "blue heron ",
-    "%41",
-    "GB82 ",
-    "字",
-    "\n",
-]
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -76,14 +47,6 @@ def main() -> None:
     costs = {name: run(name, True, replies) / len(replies) * 1e6 for name in DEFAULTS}
     for name, cost in [*costs.items(), ("together", sum(costs.values()))]:
         print(f"{name:<18}{cost:7.1f} µs a reply of 60 words")
-
-    for piece in AWKWARD:
-        text = piece * (500_000 // len(piece.encode()))
-        reply = [Reply(text, (ToolCall("f"),))]
-        times = {name: run(name, setting, reply) for name, setting in SETTINGS.items()}
-        times["the redactor"] = seconds(partial(Redactor(["blue heron"]).text, text))
-        slowest = max(times, key=times.__getitem__)
-        print(f"500 kB of {piece!r:<8}{sum(times.values()):7.2f} s, most in {slowest}")
 
     passed = tuple(all_checks()["complete"].run(CASE, replies[0], True) for _ in range(7))
     case = CaseResult("", "support", CASE.query, "", None, passed)
