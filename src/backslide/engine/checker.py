@@ -48,9 +48,9 @@ class Checker:
                 for finding in check.run(case, reply, case.expect[check.name]).findings:
                     self.leaked.update(finding.leaked)
         results = [
-            check.run(case, reply, setting)
+            self._offline[name].run(case, reply, setting)
             for name, setting in case.expect.items()
-            if (check := self._offline.get(name))
+            if name in self._offline
         ]
         return tuple(self._graded(r) if r.findings or self._levels[r.name] else r for r in results)
 
