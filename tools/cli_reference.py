@@ -1,5 +1,6 @@
 """Writes docs/cli.md from the commands themselves. A test fails when the page is stale."""
 
+import inspect
 from pathlib import Path
 
 from backslide.cli.app import COMMANDS, build_app
@@ -33,7 +34,7 @@ def reference():
                 groups.setdefault(group, []).append(f"`{argument.name}`")
             else:
                 own.append(row(argument))
-        text = app[name].default_command.__doc__.partition("\n    Parameters\n")[0]
+        text = inspect.getdoc(app[name].default_command).partition("\nParameters\n")[0]
         paragraphs = [" ".join(part.split()) for part in text.split("\n\n") if part.strip()]
         lines += [f"## {name}", "", "\n\n".join(paragraphs), "", *table(own)]
         if groups:
