@@ -227,3 +227,11 @@ def test_messages_are_taken_as_a_client_logs_them(project):
         ("assistant", '[{"id": "1"}]'),
         ("tool", "Shipped."),
     ]
+
+
+def test_a_total_row_is_named_and_not_taken_for_an_empty_reply(project):
+    project.write("log.csv", "id,query,output\na,Hi,\n")
+    assert project.json("check", "log.csv").check("complete")["status"] == "fail"
+    project.write("log.csv", "id,query,output\na,Hi,Hello\nTotal,,\n")
+    ran = project.cli("check", "log.csv")
+    assert (ran.code, 'log.csv:3: case "Total"' in ran.err) == (2, True)

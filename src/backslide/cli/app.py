@@ -73,7 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _complain(f"error: {error}")
         return INCOMPLETE if isinstance(error, EndpointError) else USAGE
     except KeyboardInterrupt:
-        _complain("interrupted: the replies so far are saved, and the same command resumes.")
+        _complain("interrupted: a rerun reuses the replies that are in the store.")
         return INTERRUPTED
 
 

@@ -150,7 +150,8 @@ def _record(row: dict[str, str], where: str, scope: Scope) -> dict[str, Any]:
             if column in scope.placed:
                 record[column] = cell
         elif column in FIELDS:
-            if cell.strip() or column == "output":
+            # An empty output is a reply, but not in a row that asks nothing, such as a total.
+            if cell.strip() or (column == "output" and row.get("query", "?").strip()):
                 record[column] = _structure(cell) if column in _STRUCTURED else cell
         elif column not in scope.placed and (likely := near_miss(column, {*FIELDS, *all_checks()})):
             raise UsageError(f'{where}: unknown column "{column}". Did you mean "{likely}"?')
