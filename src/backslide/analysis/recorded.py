@@ -11,6 +11,7 @@ from pathlib import Path
 from backslide.analysis.run import RunResult, Summary
 from backslide.checks.given import Given
 from backslide.core.errors import UsageError
+from backslide.core.files import JSON_LINES
 from backslide.core.types import Case, CheckResult
 from backslide.core.version import Feature
 from backslide.engine.engine import Engine
@@ -70,8 +71,9 @@ async def check_recorded(engine: Engine, cluster: Cluster | None = None) -> RunR
             "use `backslide run`."
         )
     engine.prepare([], suite.cases)
+    given = [as_recorded(case, suite) for case in suite.cases]
     if cluster is None:
-        checked = await _check(engine, suite, suite.cases)
+        checked = await _check(engine, given)
     else:
         checked = []
         async with spread(cluster, engine, _check_part, _parts(suite)) as results:
@@ -79,8 +81,8 @@ async def check_recorded(engine: Engine, cluster: Cluster | None = None) -> RunR
                 checked += found
                 engine.checker.leaked |= leaked
     cases = [
-        summary.add(Outcome(as_recorded(case, suite), case.recorded, checks))
-        for case, checks in zip(suite.cases, checked, strict=True)
+        summary.add(Outcome(case, case.recorded, checks))
+        for case, checks in zip(given, checked, strict=True)
     ]
     result = summary.result("check", cases, live=False)
     return engine.redactor().everything(replace(result, calls=engine.caller.calls))
@@ -89,10 +91,10 @@ async def check_recorded(engine: Engine, cluster: Cluster | None = None) -> RunR
 Checked = list[tuple[CheckResult, ...]]
 
 
-async def _check(engine: Engine, suite: Suite, cases: Sequence[Case]) -> Checked:
+async def _check(engine: Engine, cases: Sequence[Case]) -> Checked:
     async def check(case: Case) -> tuple[CheckResult, ...]:
         assert case.recorded
-        return (await engine.check(as_recorded(case, suite), case.recorded)).checks
+        return (await engine.check(case, case.recorded)).checks
 
     return await engine.each("checking", cases, check)
 
@@ -110,7 +112,7 @@ def _parts(suite: Suite) -> Iterator[_Part]:
     size = min(_LARGEST_PART, len(suite.cases) // _PARTS + 1)
     for name, members in groupby(suite.cases, key=lambda case: case.file):
         cases = list(members)
-        by_line = name.lower().endswith((".jsonl", ".ndjson"))
+        by_line = name.lower().endswith(JSON_LINES)
         # Any other format is parsed whole, so one worker takes all of it.
         step = size if by_line else len(cases)
         for start in range(0, len(cases), step):
@@ -134,7 +136,7 @@ async def _check_part(engine: Engine, part: _Part) -> tuple[Checked, set[str]]:
             replace(by_id.get(name.removesuffix(f"@{part.file}")) or by_id[name], id=name)
             for name in part.ids
         ]
-    return await _check(engine, suite, cases), engine.checker.leaked
+    return await _check(engine, [as_recorded(c, suite) for c in cases]), engine.checker.leaked
 
 
 @lru_cache(maxsize=1)

@@ -140,7 +140,7 @@ def plan_run(engine: Engine) -> Plan:
     return engine.plan((version, c, n) for c in engine.suite.cases for n in range(c.draws))
 
 
-async def run(engine: Engine, command: str = "run") -> RunResult:
+async def run(engine: Engine) -> RunResult:
     """Check the working tree's version on every case."""
     suite, summary = engine.suite, Summary(engine.suite)
     version = suite.version
@@ -154,7 +154,7 @@ async def run(engine: Engine, command: str = "run") -> RunResult:
             summary.gaps.see(outcome)
         return summary.add(outcomes[0])
 
-    result = summary.result(command, await engine.each("drawing", suite.cases, draw))
+    result = summary.result("run", await engine.each("drawing", suite.cases, draw))
     notes = (*result.notes, *fallback_notes(engine, [version]))
     result = replace(
         result, calls=engine.caller.calls, tested=(tested(engine, version),), notes=notes

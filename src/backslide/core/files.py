@@ -13,6 +13,7 @@ from backslide.core.jsontext import JsonError, RepeatedKey, parse_json
 from backslide.core.yamltext import line_of, parse_yaml
 
 ENCODING = "utf-8-sig"
+JSON_LINES = (".jsonl", ".ndjson")
 Steps = Sequence[str | int]
 
 

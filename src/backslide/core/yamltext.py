@@ -49,6 +49,11 @@ def parse_yaml(text: str, name: str) -> Any:
     return _Builder(name, text).build(root, 0) if root else None
 
 
+def escaped(line: str) -> str:
+    """JSON is YAML, once the characters that YAML cannot hold are escaped."""
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in line)
+
+
 def line_of(text: str, steps: Sequence[str | int]) -> int:
     """The line of the deepest value along `steps` in YAML or JSON text."""
     from ruamel.yaml.error import YAMLError

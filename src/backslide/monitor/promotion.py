@@ -11,8 +11,9 @@ from backslide.analysis.policy import gates
 from backslide.analysis.recorded import as_recorded
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
-from backslide.core.files import Data, read_text, writing
+from backslide.core.files import JSON_LINES, Data, read_text, writing
 from backslide.core.jsontext import dump_json
+from backslide.core.yamltext import escaped
 from backslide.engine.engine import Engine
 from backslide.monitor.masking import Kept, read_kept
 from backslide.store.flags import FlagRow
@@ -97,7 +98,7 @@ def _usual_file(suite: Suite) -> str:
 def _append(suite: Suite, name: str, record: dict[str, Any]) -> bool:
     """Add the case, only if the file still loads with it. What the file held is not rewritten."""
     path, is_yaml = suite.root / name, name.lower().endswith((".yaml", ".yml"))
-    if not (is_yaml or name.lower().endswith((".jsonl", ".ndjson"))):
+    if not (is_yaml or name.lower().endswith(JSON_LINES)):
         raise UsageError(f"{name}: a case can be added to a .jsonl or a .yaml file")
     text = read_text(path, name) if path.exists() else ""
     if record["id"] in text:
@@ -117,7 +118,6 @@ def _append(suite: Suite, name: str, record: dict[str, Any]) -> bool:
 
 
 def _as_yaml(record: dict[str, Any]) -> str:
-    """A list item. JSON is YAML, once the characters that YAML cannot hold are escaped."""
-    lines = "\n  ".join(f"{key}: {dump_json(value)}" for key, value in record.items())
-    safe = (c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in lines)
-    return f"- {''.join(safe)}\n"
+    """A list item."""
+    lines = "\n  ".join(escaped(f"{key}: {dump_json(value)}") for key, value in record.items())
+    return f"- {lines}\n"

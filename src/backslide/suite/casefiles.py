@@ -13,7 +13,7 @@ from typing import Any
 
 from backslide.checks.registry import all_checks
 from backslide.core.errors import UsageError
-from backslide.core.files import Data, parse_data, read_text
+from backslide.core.files import JSON_LINES, Data, parse_data, read_text
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.limits import MAX_LINE_CHARS
 from backslide.core.types import Case
@@ -24,8 +24,8 @@ from backslide.suite.settings import SUITE_NAMES
 from backslide.suite.table import read_table
 from backslide.suite.validation import validating
 
-_LINES, _TABLES, _DOCUMENTS = (".jsonl", ".ndjson"), (".csv", ".tsv"), (".json", ".yaml", ".yml")
-_ENDINGS = _LINES + _TABLES + _DOCUMENTS
+_TABLES, _DOCUMENTS = (".csv", ".tsv"), (".json", ".yaml", ".yml")
+_ENDINGS = JSON_LINES + _TABLES + _DOCUMENTS
 _STRUCTURED = ("messages", "context", "tools", "tool_results", "tool_calls", "expect")
 _LIKE_A_LIST = re.compile(r"""\[(?:\s*['"“‘].+['"”’][\s,]*|(?=.*\w, \w)[^\[\]]+)\]""")
 
@@ -49,7 +49,7 @@ class CaseFile:
 
     def cases(self, scope: Scope) -> Iterator[Case]:
         name, text = self.data.name, self.data.text
-        if name.lower().endswith(_LINES):
+        if name.lower().endswith(JSON_LINES):
             for line, record in enumerate(text.split("\n"), 1):
                 if record.strip():
                     yield case_from_line(record, name, line, scope)

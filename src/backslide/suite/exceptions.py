@@ -18,7 +18,7 @@ from backslide.checks.settings import ONE_OR_MORE, Options, Text
 from backslide.core.errors import UsageError, unknown
 from backslide.core.files import Data, parse_data, read_text, write_text
 from backslide.core.jsontext import digest, dump_json
-from backslide.core.yamltext import parse_yaml
+from backslide.core.yamltext import escaped, parse_yaml
 from backslide.suite.expect import field_name
 from backslide.suite.load import Suite
 from backslide.suite.validation import validating
@@ -192,4 +192,4 @@ def _scalar(value: Any) -> str:
         with suppress(UsageError):
             if parse_yaml(f"key: {value}", "") == {"key": value}:
                 return value
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in dump_json(value))
+    return escaped(dump_json(value))

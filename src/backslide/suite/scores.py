@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from backslide.core.errors import UsageError
-from backslide.core.files import read_text
+from backslide.core.files import JSON_LINES, read_text
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.suite.expect import field_name
 from backslide.suite.table import read_table
@@ -46,7 +46,7 @@ def read_scores(path: Path, name: str) -> list[GivenScore]:
 
 
 def _rows(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    if not name.lower().endswith((".jsonl", ".ndjson")):
+    if not name.lower().endswith(JSON_LINES):
         yield from read_table(text, name, _COLUMNS, "score")
         return
     for line, record in enumerate(text.split("\n"), 1):
