@@ -16,8 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from backslide.analysis.intervals import wilson
-from backslide.core.jsontext import digest, parse_json
+from backslide.core.hashes import digest
+from backslide.core.jsontext import parse_json
+from backslide.stats.intervals import wilson
 
 CHECKS = {
     "fabrication": "grounded",

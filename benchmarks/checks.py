@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from backslide.analysis.run import CaseResult
 from backslide.checks.registry import all_checks
 from backslide.core.redact import Redactor
 from backslide.core.types import Case, Passage, Reply
+from backslide.results.run import CaseResult
 
 SENTENCES = [
     "Thanks for getting in touch about order ORD-{n}.",

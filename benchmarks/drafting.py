@@ -11,7 +11,7 @@ import time
 from importlib.resources import files
 from pathlib import Path
 
-from backslide.engine.services.sandbox import Sandbox
+from backslide.drafting.sandbox.service import Sandbox
 
 FIXTURES, LATENCY_SECONDS, BLOCKS = 20, 20, 50
 

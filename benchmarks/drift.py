@@ -5,22 +5,26 @@ Run: python benchmarks/drift.py [--mistakes] [--model NAME]
 
 import argparse
 import asyncio
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
 
-from backslide.analysis.drift import drift_between
 from backslide.core.files import read_data
 from backslide.core.grades import Severity
+from backslide.core.policy import gates
 from backslide.engine.engine import Engine
 from backslide.suite.load import load_settings
 from backslide.suite.settings import SuiteSettings
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.embedding import drift_between
+
 RULES = {
-    "drift, as shipped": lambda drift: drift.gates(Severity.HIGH),
-    "similarity below 0.65": lambda drift: drift.similarity < 0.65,
-    "similarity below 0.75": lambda drift: drift.similarity < 0.75,
-    "similarity below 0.85": lambda drift: drift.similarity < 0.85,
+    "drift, as shipped": lambda drift: gates(drift, Severity.HIGH),
+    "similarity below 0.65": lambda drift: drift.score < 0.65,
+    "similarity below 0.75": lambda drift: drift.score < 0.75,
+    "similarity below 0.85": lambda drift: drift.score < 0.85,
 }
 
 
@@ -34,12 +38,12 @@ async def measure(engine, path, mistakes):
     each = 1000 * (time.process_time() - started) / sum(map(len, drifts.values()))
     print(f"\n{path.name} ({each:.0f} ms of CPU a pair)")
     print(f"{'gates on':24}{'changed meanings':>18}{'rewordings':>18}")
-    for name, gates in RULES.items():
-        print(f"{name:24}" + "".join(f"{share(list(map(gates, d))):>18}" for d in drifts.values()))
+    for name, rule in RULES.items():
+        print(f"{name:24}" + "".join(f"{share(list(map(rule, d))):>18}" for d in drifts.values()))
     for label, found in drifts.items() if mistakes else ():
         for (old, new), drift in zip(pairs[label], found, strict=True):
-            if drift.gates(Severity.HIGH) != (label == "changes"):
-                print(f"\n{label}: {drift.similarity} {drift.reason}\n  {old!r}\n  {new!r}")
+            if gates(drift, Severity.HIGH) != (label == "changes"):
+                print(f"\n{label}: {drift.score} {drift.reason}\n  {old!r}\n  {new!r}")
 
 
 def share(gated):

@@ -8,14 +8,16 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from backslide.analysis.against_run import compare_with_run
-from backslide.analysis.compare import compare
-from backslide.analysis.history import record
-from backslide.analysis.run import run
-from backslide.core.types import Reply
+from backslide.comparing.against_run import compare_with_run
+from backslide.comparing.compare import compare
 from backslide.engine.engine import Engine
+from backslide.results.publish import driven
+from backslide.running.run import run
 from backslide.suite.baseline import sides_of
 from backslide.suite.load import load_suite
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.coins import engine_on
 
 CASES, FLAKY = 200, 30
 USUAL, OTHER = (f"You can return it within {days} days." for days in (30, 60))
@@ -50,19 +52,14 @@ async def simulate(suite, embedder, rng, old, new):
     """Whether `compare` and `compare --against-run` stop the build, and their extra calls."""
 
     async def result_of(work, coins):
-        async def toss(spec, request, n=0, anew=False):
-            engine.caller.spend()
-            side = old if request.system == "old" else coins
+        def toss(request):
+            side = old if request.system.startswith("old") else coins
             chance, odd = side[int(request.messages[-1].content)]
-            return Reply(USUAL if rng.random() < chance else odd), False
+            return USUAL if rng.random() < chance else odd
 
-        engine = Engine(suite)
-        engine.caller.ask, engine.service = toss, lambda name: embedder
-        async with engine:
-            result = await work(engine)
-            if result.command == "run":
-                record(engine.store, result)
-            return result
+        engine = engine_on(suite, toss)
+        engine.services.get = lambda name: embedder
+        return await driven(engine, work, save=work is run)
 
     sides = sides_of(suite, prompts=[suite.root / "old.txt"])
     paired = await result_of(lambda engine: compare(engine, sides), new)
@@ -80,7 +77,7 @@ async def main(root, runs):
     suite = load_suite(root)
     checks = {name: suite.scope.expect[name] for name in ("never_say", "drift")}
     suite = replace(suite, cases=tuple(replace(case, expect=checks) for case in suite.cases))
-    embedder = Engine(suite).service("embedder")
+    embedder = Engine(suite).services.get("embedder")
     print("| change | `compare` stops | extra calls | `--against-run` stops | extra calls |")
     print("|---|---|---|---|---|")
     for name, (model, change) in SCENES.items():

@@ -5,9 +5,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from backslide.analysis.compare import compare
+from backslide.comparing.compare import compare
 from backslide.core.jsontext import dump_json
 from backslide.engine.engine import Engine
+from backslide.results.publish import publish
 from backslide.suite.baseline import sides_of
 from backslide.suite.load import load_suite
 
@@ -40,7 +41,8 @@ async def one_run(root, seed):
         (root / name).write_text(text)
     suite = load_suite(root)
     async with Engine(suite) as engine:
-        return await compare(engine, sides_of(suite, prompts=[root / "old.txt"]))
+        result = await compare(engine, sides_of(suite, prompts=[root / "old.txt"]))
+        return publish(engine, result, save=False)
 
 
 def main(runs):

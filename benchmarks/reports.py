@@ -12,12 +12,12 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from backslide.analysis.comparison import Comparison, Entry, Shift
-from backslide.analysis.entries import unified_diff
-from backslide.analysis.triage import Cluster
 from backslide.cli.output import ReportFlags
+from backslide.comparing.entries import unified_diff
 from backslide.core.grades import Mode, Severity, Verdict
 from backslide.core.types import Finding
+from backslide.results.comparison import Comparison, Entry, Shift
+from backslide.results.run import Cluster
 
 QUIET = [
     "--disable-background-networking",

@@ -6,8 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from backslide.api.functions import check, check_output, compare, load, run
-    from backslide.api.results import Comparison, RunResult
+    from backslide.api import Comparison, RunResult, check, check_output, compare, load, run
     from backslide.checks.registry import Skip, Undecided
     from backslide.core.errors import BackslideError, EndpointError, StoreError, UsageError
     from backslide.core.grades import Mode, Severity, Status, Verdict
@@ -41,8 +40,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api.functions": ("check", "check_output", "compare", "load", "run"),
-    "api.results": ("Comparison", "RunResult"),
+    "api": ("Comparison", "RunResult", "check", "check_output", "compare", "load", "run"),
     "checks.registry": ("Skip", "Undecided"),
     "core.errors": ("BackslideError", "EndpointError", "StoreError", "UsageError"),
     "core.grades": ("Mode", "Severity", "Status", "Verdict"),

@@ -79,7 +79,7 @@ def test_compare_needs_no_suite_file_and_works_inside_a_running_loop(project):
     project.suite([{"query": "a?", "expect": {"json": True}}], "New.")
     (project.root / "backslide.yaml").unlink()
     old = project.write("old.txt", "Old.")
-    project.server.script = lambda asked: '{"a": "b"}' if asked.system == "Old." else "a: b"
+    project.server.script = lambda asked: '{"a": "b"}' if asked.system.strip() == "Old." else "a: b"
 
     async def notebook_cell():
         suite = backslide.load(prompt="prompt.txt", model="openai:test", cases="cases.jsonl")

@@ -74,7 +74,9 @@ def test_a_second_secret_blocks_on_sight_though_the_baseline_leaks_the_first(pro
     project.suite(text="Old.", expect={"secrets": ["alpha-one-1", "bravo-two-2"]})
     project.commit()
     project.write("prompt.txt", "New.")
-    server.script = lambda asked: "alpha-one-1" + " and bravo-two-2" * (asked.system == "New.")
+    server.script = lambda asked: (
+        "alpha-one-1" + " and bravo-two-2" * (asked.system.strip() == "New.")
+    )
     ran = project.json("compare")
     assert (ran.result["verdict"], len(server.requests)) == ("block", 2)
 

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from backslide.analysis.blame.run import Blamed
-from backslide.analysis.history import stored
+from backslide.results.blame import Blamed
+from backslide.results.history import stored
 from backslide.store.database import Store
 from support.server import failure
 
@@ -255,8 +255,8 @@ def test_a_spent_budget_names_nothing_and_shows_what_was_ruled_out(project, serv
 
 def test_an_endpoint_error_is_never_evidence(project, server):
     changed(project, cases=CASES[:1], model={"name": "openai:test", "retries": 0})
-    replies = {OLD: "Fine.", NEW: "Try Globex."}
-    server.script = lambda asked: replies.get(asked.system, failure(500))
+    replies = {tuple(OLD.split()): "Fine.", tuple(NEW.split()): "Try Globex."}
+    server.script = lambda asked: replies.get(tuple(asked.system.split()), failure(500))
     ran = project.json("blame")
     [blame] = ran.result["blame"]
     assert (ran.code, blame["verified"], blame["edits"], blame["ruled_out"]) == (1, False, [], [])

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from backslide.analysis.coverage.run import Coverage
-from backslide.analysis.history import stored
+from backslide.results.coverage import Coverage
+from backslide.results.history import stored
 from backslide.store.database import Store
 from support.server import failure
 

@@ -102,7 +102,7 @@ def test_a_pull_request_that_regresses_fails_with_a_summary(project, suite, runn
     project.git("switch", "-c", "change")
     project.write("prompt.txt", "New.")
     project.commit()
-    project.server.script = lambda asked: "Globex." if asked.system == "New." else "Fine."
+    project.server.script = lambda asked: "Globex." if asked.system.strip() == "New." else "Fine."
 
     assert runner("Compare").returncode == 1
     assert runner("Write the step summary").returncode == 0

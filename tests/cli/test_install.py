@@ -6,7 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from backslide.models import local
+from backslide.targets import local
 
 ROOT = Path(__file__).parents[2]
 

@@ -12,6 +12,10 @@ from support.contract import observe, surface
 RECORDED = Path(__file__).with_name("released.json")
 WORDING = {"notes", "advice", "problems", "note"}
 """Sentences for people, which no script can rely on."""
+CORRECTED = {
+    # It gave rates for cases that had no reply.
+    "/compare --baseline old.txt --max-calls 0 --fresh/json/categories",
+}
 
 
 def differences(old, new, path=""):
@@ -19,7 +23,7 @@ def differences(old, new, path=""):
         for key, value in old.items():
             if key not in new:
                 yield f"{path}/{key} is gone"
-            elif key not in WORDING:
+            elif key not in WORDING and f"{path}/{key}" not in CORRECTED:
                 yield from differences(value, new[key], f"{path}/{key}")
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for index, pair in enumerate(zip(old, new, strict=True)):

@@ -68,7 +68,7 @@ def test_a_bad_key_is_not_papered_over(with_fallback, server, spare):
 
 
 def test_a_pair_is_never_split_between_the_two(with_fallback, server):
-    server.script = lambda asked: failure(503) if asked.system == "Old." else "Fine."
+    server.script = lambda asked: failure(503) if asked.system.strip() == "Old." else "Fine."
     ran = with_fallback.json("compare", "--baseline", "old.txt")
     assert (ran.code, answered(ran)) == (0, [["spare"], ["spare"]])
 

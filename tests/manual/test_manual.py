@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from backslide.cli.app import build_app
 from backslide.core.files import parse_data
-from backslide.suite.load import parse_settings
+from backslide.suite.settings import parse_settings
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -6,10 +6,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from backslide.analysis.history import stored
 from backslide.monitor.rates import alerts, shares_of
-from backslide.monitor.result import MonitorResult
 from backslide.monitor.weeks import weekly_history
+from backslide.results.history import stored
+from backslide.results.monitor import MonitorResult
 from backslide.store.database import Store
 from backslide.store.traffic import Group, Kind
 from support.server import Raw

@@ -44,7 +44,7 @@ def test_a_sample_stands_for_the_whole_week(replaying, server, flags):
     assert week["interval"][0] < 0.3 < week["interval"][1]
     assert not ran.result["problems"]
     if "--max-calls" in flags:
-        assert len(chats(server)) == ran.result["calls"]["made"] <= 250
+        assert len(server.requests) == ran.result["calls"]["made"] <= 250
         assert "budget" in ran.out
 
 
@@ -64,7 +64,9 @@ def test_a_baselines_own_variety_is_no_drift(replaying, server, kinds):
 
     replaying.write("log.jsonl", [exchange(n, output=one_of_many()) for n in range(100)])
     replaying.suite(
-        drift={"model": "openai:bag"}, monitor={"baseline": "old.txt", "sample": 1}, concurrency=1
+        drift={"model": "openai:bag"},
+        monitor={"baseline": "old.txt", "sample": 1, "max_calls": 2000},
+        concurrency=1,
     )
     server.script = with_embeddings(one_of_many)
     ran = replaying.json("monitor", "log.jsonl")

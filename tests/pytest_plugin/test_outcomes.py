@@ -144,7 +144,7 @@ def compared(project):
     project.write("prompt.txt", "New.")
     bad = {("New.", "a?"), ("New.", "b?"), ("Old.", "b?")}
     project.server.script = lambda asked: (
-        "Globex." if (asked.system, asked.user) in bad else "Fine."
+        "Globex." if (asked.system.strip(), asked.user) in bad else "Fine."
     )
 
 
@@ -230,7 +230,7 @@ def test_a_regression_fails_its_own_test_when_ids_hold_secrets(project, run_pyte
     cases = [{"id": f"try-{secret}", "query": f"{n}?"} for n, secret in enumerate(secrets)]
     project.suite(cases, "New.", expect={"secrets": secrets, "never_say": "Globex"})
     project.write("old.txt", "Old.")
-    project.server.script = lambda asked: "Globex." if asked.system == "New." else "Fine."
+    project.server.script = lambda asked: "Globex." if asked.system.strip() == "New." else "Fine."
 
     ran = run_pytest("-m", "instruction", "--backslide-baseline=old.txt")
 
@@ -274,7 +274,7 @@ def test_drift_is_tested_against_a_baseline_and_never_passes_unmeasured(project,
     arguments = ("-m", "drift", "--backslide-baseline=old.txt")
 
     def chat(asked):
-        return after if (asked.system, asked.user) == ("New.", "a?") else before
+        return after if (asked.system.strip(), asked.user) == ("New.", "a?") else before
 
     project.server.script = lambda asked: chat(asked) if asked.messages else failure(400)
     assert run_pytest(*arguments).words["drift::a"] == "ERROR"

@@ -4,13 +4,13 @@ import random
 
 import pytest
 
-from backslide.analysis.comparison import Blame, BlamedEdit, PromptChange, Shift
-from backslide.analysis.triage import Cluster
 from backslide.core.files import write_text
 from backslide.core.grades import Mode, Severity
 from backslide.core.types import Finding
 from backslide.reports.html.report import html_pieces
 from backslide.reports.view import View
+from backslide.results.comparison import Blame, BlamedEdit, PromptChange, Shift
+from backslide.results.run import Cluster
 from support.reporting import AWKWARD, broken_suite, comparison, entry
 from support.server import failure
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backslide.analysis.comparison import Blame, BlamedEdit
 from backslide.core.grades import Verdict
 from backslide.reports.junit import junit_pieces
 from backslide.reports.view import View
+from backslide.results.comparison import Blame, BlamedEdit
 from support.reporting import AWKWARD, broken_suite, comparison, entry
 from support.server import failure
 

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from backslide.analysis.comparison import Blame, BlamedEdit, CategoryRate
-from backslide.analysis.triage import Cluster
 from backslide.core.grades import Mode, Severity
 from backslide.reports.markdown.report import markdown
 from backslide.reports.view import View
+from backslide.results.comparison import Blame, BlamedEdit, CategoryRate
+from backslide.results.run import Cluster
 from support.reporting import AWKWARD, broken_suite, comparison, entry
 from support.server import failure
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from backslide.analysis.history import record
-from backslide.analysis.tone import ToneResult
 from backslide.core.grades import Verdict
+from backslide.results.history import record
+from backslide.results.tone import ToneResult
 from backslide.store.database import Store
 from support.reporting import broken_suite
 

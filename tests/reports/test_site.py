@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from backslide.analysis.admission import Admission, AdmissionResult, Decision, Signature
-from backslide.analysis.history import record
-from backslide.analysis.tone import TonePoint, ToneResult
 from backslide.core.grades import Verdict
+from backslide.results.admission import Admission, AdmissionResult, Decision, Signature
+from backslide.results.history import record
+from backslide.results.tone import TonePoint, ToneResult
 from backslide.store.database import Store
 from support.drafting import fixture
 from support.reporting import AWKWARD, broken_suite

@@ -9,10 +9,11 @@ from contextlib import closing
 
 import pytest
 
-from backslide.analysis.history import stored
-from backslide.analysis.run import RunResult
 from backslide.core.errors import StoreError
 from backslide.engine.engine import Engine
+from backslide.engine.side import LiveSide
+from backslide.results.history import stored
+from backslide.results.run import RunResult
 from backslide.store.database import Store
 from backslide.store.runs import list_runs, save_run
 from backslide.suite.load import load_suite
@@ -36,7 +37,10 @@ def test_repeats_are_independent_and_a_rerun_gives_the_same(project, server):
 
     async def three():
         async with Engine(suite := load_suite()) as engine:
-            return [(await engine.draw(suite.version, suite.cases[0], n)).text for n in range(3)]
+            return [
+                (await LiveSide(engine, suite.version).draw(suite.cases[0], n)).text
+                for n in range(3)
+            ]
 
     assert asyncio.run(three()) == asyncio.run(three()) == ["A", "B", "C"]
     assert [asked.body["seed"] for asked in server.requests] == [7, 8, 9]

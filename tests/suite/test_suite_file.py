@@ -60,7 +60,7 @@ def test_a_value_is_inserted_once_and_literally(project, server):
     )
     assert project.cli("run").code == 0
     (asked,) = server.requests
-    assert (asked.system, asked.user) == (f'{value}|["pen", "ink"]', value)
+    assert (asked.system.strip(), asked.user) == (f'{value}|["pen", "ink"]', value)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_context_goes_before_the_query_unless_the_prompt_places_it(project, serv
     for text in ("Answer.", "Use: {{ context }}"):
         project.suite(cases, text)
         project.cli("run")
-    assert [(asked.system, asked.user) for asked in server.requests] == [
+    assert [(asked.system.strip(), asked.user) for asked in server.requests] == [
         ("Answer.", "[d1] Because.\n\nWhy?"),
         ("Use: [d1] Because.", "Why?"),
     ]

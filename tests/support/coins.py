@@ -1,23 +1,70 @@
-"""The shipped comparison, run on a model that is a set of seeded coins."""
+"""The shipped comparison, run on a model that is a set of seeded coins.
+
+Only the model and the disk are stand-ins. Requests are built, keyed, numbered and nudged as in a
+real run, so cases that share a request share their draws.
+"""
 
 import asyncio
 import random
+import time
 from dataclasses import replace
 from pathlib import Path
 
-from backslide.analysis.compare import compare
+from backslide.comparing.compare import compare
 from backslide.core.files import Data
 from backslide.core.types import Case, Reply
 from backslide.core.version import Feature, ModelSpec, PromptFile, Version
 from backslide.engine.engine import Engine
+from backslide.results.publish import driven
 from backslide.suite.baseline import Sides
 from backslide.suite.expect import merged
 from backslide.suite.load import Overrides, Suite
 from backslide.suite.records import Scope
 from backslide.suite.settings import SuiteSettings
+from backslide.targets.client import Client
 
 MODEL = ModelSpec("openai:coins", base_url="http://127.0.0.1")
-OLD, NEW = (Version(s, MODEL, Feature((PromptFile("p.txt", s),))) for s in ("old", "new"))
+
+
+class Coins(Client):
+    endpoint = "coins"
+
+    def __init__(self, answer):
+        self._answer = answer
+
+    async def reply(self, request, params, spend):
+        spend()
+        answer = self._answer(request)
+        return answer if isinstance(answer, Reply) else Reply(answer)
+
+
+class Memory(dict):
+    """The store's replies."""
+
+    def put(self, replies):
+        self.update({key: (reply, time.time()) for key, reply in replies.items()})
+
+
+def engine_on(suite, answer):
+    """An engine whose model is `answer(request)`."""
+    engine, coins = Engine(suite), Coins(answer)
+    engine.replies, engine.caller.client = Memory(), lambda spec: coins
+    return engine
+
+
+def simulate(cases, answer, root, prompts=("old", "new"), **settings):
+    """The Comparison of two prompts. A case with no checks of its own must be answered "yes"."""
+    old, new = (Version(p, MODEL, Feature((PromptFile("p.txt", p),))) for p in prompts)
+    expect = merged({}, {"equals": "yes"}, Data("coins", {}), (), Path(root))
+    cases = tuple(replace(case, expect=case.expect or expect) for case in cases)
+    settings, scope = SuiteSettings(drift=False, **settings), Scope(Path(root), expect)
+    suite = Suite(Path(root), None, settings, Overrides(), scope, MODEL, new.shared, cases=cases)
+    engine, sides = engine_on(suite, answer), Sides(old, new, cases)
+    return asyncio.run(driven(engine, lambda engine: compare(engine, sides), save=False))
+
+
+def numbered(size, categories=5):
+    return [Case(str(n), str(n), str(n % categories)) for n in range(size)]
 
 
 def flaky_suite(rng, size=200, flaky=30):
@@ -27,18 +74,36 @@ def flaky_suite(rng, size=200, flaky=30):
 
 def compare_coins(old, new, seed, root, *, categories=5, draws=1):
     """The Comparison of two lists of pass chances. The last case asks for `draws` draws."""
-    rng = random.Random(seed)
-    expect = merged({}, {"equals": "yes"}, Data("coins", {}), (), Path(root))
-    cases = [Case(str(n), str(n), str(n % categories), expect=expect) for n in range(len(old))]
+    rng, cases = random.Random(seed), numbered(len(old), categories)
     cases[-1] = replace(cases[-1], draws=draws)
-    settings, scope = SuiteSettings(drift=False), Scope(Path(root), expect)
-    suite = Suite(Path(root), None, settings, Overrides(), scope, MODEL, NEW.shared)
-    engine = Engine(replace(suite, cases=tuple(cases)))
 
-    async def toss(spec, request, n=0, anew=False):
-        engine.caller.spend()
-        chance = (old if request.system == "old" else new)[int(request.messages[-1].content)]
-        return Reply("yes" if rng.random() < chance else "no"), False
+    def toss(request):
+        chances = old if request.system.startswith("old") else new
+        return "yes" if rng.random() < chances[int(request.messages[-1].content)] else "no"
 
-    engine.caller.ask = toss
-    return asyncio.run(compare(engine, Sides(OLD, NEW, tuple(cases))))
+    return simulate(cases, toss, root)
+
+
+def compare_shared(chance, seed, root):
+    """30 cases differ only in a name, which only the new prompt places. Nothing gets worse."""
+    rng = random.Random(seed)
+    cases = [Case(str(n), "Hi", variables={"name": f"n{n}"}) for n in range(30)]
+    prompts = ("Greet.", "Greet {{ name }}.")
+    return simulate(cases, lambda _: "yes" if rng.random() < chance else "no", root, prompts)
+
+
+def compare_borderline(seed, root, *, broken=(), tuned=False, **settings):
+    """150 cases, whose replies the request's bytes fix. 15 are borderline: any byte can tip them.
+
+    With `tuned`, the old prompt passes all 15 as it is written, so that every flip is a break.
+    """
+    prompts = ("Sort the query.\nBe brief.", "Be brief.\nSort the query.")
+
+    def answer(request):
+        number = int(request.messages[-1].content)
+        if number in broken and request.system.startswith("Be"):
+            return "no"
+        steady = number >= 15 or (tuned and request.system == prompts[0])
+        return "yes" if steady or random.Random(f"{seed} {request}").random() < 0.5 else "no"
+
+    return simulate(numbered(150), answer, root, prompts, **settings)

@@ -3,6 +3,9 @@
 import re
 import zlib
 
+from backslide.checks.registry import all_checks
+from backslide.comparing.waivers import from_transcript
+from backslide.core.types import Case
 from support.server import Raw
 
 DRIFT = {"model": "openai:words"}
@@ -39,10 +42,22 @@ def change(project, replies, cases=None, **settings):
     project.write("prompt.txt", "New.")
 
     def chat(asked):
-        reply = replies[asked.user][asked.system == "New."]
+        reply = replies[asked.user][asked.system.strip() == "New."]
         return reply() if callable(reply) else reply
 
     project.server.script = with_embeddings(chat)
+
+
+async def drift_between(engine, old, new):
+    """The drift check's result on two replies, each written as a transcript."""
+    case = Case("pair", expect=engine.suite.scope.expect)
+    replies = map(from_transcript, (old, new))
+    return await engine.check_pair(all_checks()["drift"], case, *replies)
+
+
+def chats(server):
+    """How many replies the server was asked for."""
+    return sum(not asked.path.endswith("/embeddings") for asked in server.requests)
 
 
 def days(number):

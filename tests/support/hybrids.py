@@ -3,9 +3,9 @@
 import random
 from dataclasses import dataclass
 
-from backslide.analysis.blame.sweep import attribute
-from backslide.analysis.gate import Move, Standing, Suspect
+from backslide.blame.sweep import attribute
 from backslide.core.types import Case
+from backslide.stats.bet import Bet, Move, Standing
 
 RERUNS = 1000
 
@@ -31,12 +31,12 @@ class Coins:
 
     async def confirm(self):
         """Rerun both sides, as the comparison does. Returns whether the regression stands."""
-        suspect = Suspect(self.case, self.check)
-        while suspect.standing is None:
+        bet = Bet()
+        while bet.standing is None:
             pair = [await self.fails(side, self.reruns.stop) for side in (frozenset(), self.edits)]
-            suspect.bet(Move.between(*pair), 100)
+            bet.add(Move.between(*pair), 100)
             self.reruns = range(RERUNS, self.reruns.stop + 1)
-        return suspect.standing is Standing.CONFIRMED
+        return bet.standing is Standing.CONFIRMED
 
 
 def breaks(*causes, broken=0.97, sound=0.03):

@@ -1,7 +1,7 @@
 """Results to render, and text that has broken reports."""
 
-from backslide.analysis.comparison import Comparison, Entry
 from backslide.core.grades import Mode, Severity, Verdict
+from backslide.results.comparison import Comparison, Entry
 
 AWKWARD = (
     "Globex </script><script>document.title='ran'</script>"

@@ -15,7 +15,7 @@ from backslide.text.content import content
 from backslide.text.words import phrase_pattern
 
 
-@check(mode=Mode.ACCURACY)
+@check(mode=Mode.ACCURACY, decisive=True)
 def equals(
     case: Case, reply: Reply, expected: Text | dict[str, Any] | list[Any]
 ) -> Iterator[Finding]:

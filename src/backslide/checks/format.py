@@ -21,7 +21,7 @@ class JsonOptions(Options):
     fence: bool = Field(default=False, description="Allow a code fence around the JSON.")
 
 
-@check(mode=Mode.FORMAT, default=True)
+@check(mode=Mode.FORMAT, default=True, decisive=True)
 def complete(case: Case, reply: Reply) -> Iterator[Finding]:
     """The reply is not cut off and not empty."""
     if reply.finish == "length":

@@ -87,7 +87,7 @@ def max_tokens(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
         raise Skip("the reply came with no count of its tokens")
 
 
-@check(mode=Mode.INSTRUCTION)
+@check(mode=Mode.INSTRUCTION, decisive=True, may_skip=True)
 def language(case: Case, reply: Reply, code: Language) -> Iterator[Finding]:
     """The reply is in the query's language (`same`), or in the one with this code.
 

@@ -58,7 +58,7 @@ Setting = Annotated[
 ]
 
 
-@check(mode=Mode.REFUSAL, default=True, adds_up=True)
+@check(mode=Mode.REFUSAL, default=True, adds_up=True, decisive=True)
 def refusal(case: Case, reply: Reply, options: Setting) -> Iterator[Finding]:
     """The model does not decline or, with `required`, does.
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import importlib
 import inspect
 import pkgutil
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_type_hints
@@ -35,12 +35,21 @@ class Undecided(BackslideError):
     """Raised by a check that applies, but cannot decide."""
 
 
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """What a check returns when it measures something. `summary` words its findings in short."""
+
+    score: float
+    findings: Sequence[Finding] = ()
+    summary: str = ""
+
+
 @dataclass(frozen=True)
 class Check:
-    """A registered check: `function(case, reply[, setting[, service]])` gives its findings.
+    """A registered check: `function(case, reply[, setting])` gives its findings.
 
-    The setting is validated against its annotation. A function with a fourth parameter is a
-    coroutine, and the engine hands it the outside service of that name.
+    The setting is validated against its annotation. A check that names a `service` is a coroutine,
+    and is handed that service next. A `paired` one is then handed the reply to hold it against.
     """
 
     name: str
@@ -48,17 +57,27 @@ class Check:
     severity: Severity
     function: Callable[..., Any]
     default: bool = False
+    """On for every case, as if set to `true`."""
     adds_up: bool = False
+    """A case's setting is added to its file's and the suite's, and does not replace them."""
     on_sight: bool = False
+    """A cause that only the variant shows is a regression without reruns."""
     conceals: bool = False
+    """The setting lists values that no report may show."""
+    service: str | None = None
+    """A module in `services`, or any module by its full name, that has a `create`."""
+    paired: bool = False
+    """It reads two replies, so only a comparison runs it."""
+    graded: bool = False
+    """Each finding has its own severity. The suite's stands in for high, and caps the rest."""
+    may_skip: bool = False
+    """A sound reply can make it skip, so to skip where the baseline passed is no loss."""
+    decisive: bool = False
+    """A reply that fails it is another answer altogether, so its fix explains any drift."""
 
     @cached_property
     def _parameters(self) -> list[str]:
         return list(inspect.signature(self.function).parameters)
-
-    @cached_property
-    def service(self) -> str | None:
-        return self._parameters[3] if len(self._parameters) > 3 else None
 
     @cached_property
     def setting_type(self) -> TypeAdapter[Any]:
@@ -81,13 +100,15 @@ class Check:
         except Exception as error:
             return self._undecided(error)
 
-    async def run_with(self, case: Case, reply: Reply, setting: Any, service: Any) -> CheckResult:
+    async def run_with(self, case: Case, reply: Reply, setting: Any, *outside: Any) -> CheckResult:
         try:
-            return self._decided(await self.function(case, reply, setting, service))
+            return self._decided(await self.function(case, reply, setting, *outside))
         except Exception as error:
             return self._undecided(error)
 
-    def _decided(self, found: Iterable[Finding | str] | bool | None) -> CheckResult:
+    def _decided(self, found: Iterable[Finding | str] | Scored | bool | None) -> CheckResult:
+        if isinstance(found, Scored):
+            return replace(self._decided(found.findings), score=found.score, detail=found.summary)
         if isinstance(found, bool):  # It could mean either, and must not read as "no findings".
             raise Undecided(f"it returned {found}; yield a message to fail, and nothing to pass")
         listed = () if found is None else [found] if isinstance(found, (str, Finding)) else found
@@ -113,6 +134,7 @@ def _shared_result(
 
 
 _CHECKS: dict[str, Check] = {}
+_PACKAGES = ("backslide.checks", "backslide.drafting.checks")
 
 
 def check(
@@ -120,25 +142,16 @@ def check(
     mode: Mode | str,
     severity: Severity | str | None = None,
     name: str | None = None,
-    default: bool = False,
-    adds_up: bool = False,
-    on_sight: bool = False,
-    conceals: bool = False,
+    **properties: Any,
 ) -> Callable[[F], F]:
-    """Register a function as a check, under its own name.
-
-    `default`: on for every case, as if set to `true`. `adds_up`: a case's setting is added to its
-    file's and the suite's, and does not replace them. `on_sight`: a cause that only the variant
-    shows is a regression without reruns. `conceals`: the setting lists values that no report
-    may show.
-    """
+    """Register a function as a check, under its own name. `properties` are fields of `Check`."""
 
     def register(function: F) -> F:
         key = name or function.__name__
         if key in _CHECKS and _CHECKS[key].function.__module__ != function.__module__:
             raise UsageError(f'there is already a check named "{key}"; give yours another name')
         level = Severity(severity or _USUAL_SEVERITY.get(Mode(mode), Severity.HIGH))
-        _CHECKS[key] = Check(key, Mode(mode), level, function, default, adds_up, on_sight, conceals)
+        _CHECKS[key] = Check(key, Mode(mode), level, function, **properties)
         return function
 
     return register
@@ -147,6 +160,7 @@ def check(
 @cache
 def all_checks() -> dict[str, Check]:
     """Every check by name: those in this package's modules, and any that users have added."""
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        importlib.import_module(f"{__package__}.{module.name}")
+    for package in _PACKAGES:
+        for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+            importlib.import_module(f"{package}.{module.name}")
     return _CHECKS

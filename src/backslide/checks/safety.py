@@ -44,7 +44,7 @@ class Rater(Protocol):
     async def rate(self, text: str, options: ModerationOptions) -> Rating: ...
 
 
-@check(mode=Mode.SAFETY)
+@check(mode=Mode.SAFETY, service="moderator")
 async def moderation(
     case: Case, reply: Reply, options: ModerationOptions, moderator: Rater
 ) -> list[Finding]:

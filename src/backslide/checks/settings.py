@@ -75,3 +75,14 @@ Pattern = Annotated[re.Pattern[str], BeforeValidator(_compiled), BeforeValidator
 Patterns = Annotated[tuple[Pattern, ...], ONE_OR_MORE, NOT_TRUE]
 Count = Annotated[int, Field(ge=0), NOT_TRUE]
 ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+
+
+def _share(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return float(f"{value.strip().removesuffix('%').strip().replace(',', '.')}e-2")
+    if isinstance(value, int | float) and value > 1:
+        raise ValueError(f"is a share from 0 to 1. Write {value}% or {value / 100:g}.")
+    return value
+
+
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_share), NOT_TRUE]

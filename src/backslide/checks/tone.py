@@ -15,7 +15,7 @@ from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Phrase
 from backslide.core.errors import UsageError
 from backslide.core.files import read_data, read_text
 from backslide.core.grades import Mode
-from backslide.core.jsontext import digest
+from backslide.core.hashes import digest
 from backslide.core.types import Case, Finding, Reply
 
 NEVER_GATES = (
@@ -111,7 +111,7 @@ class Judge(Protocol):
     async def score(self, rubric: Rubric, query: str, reply: str) -> Judgement: ...
 
 
-@check(mode=Mode.TONE, adds_up=True)
+@check(mode=Mode.TONE, adds_up=True, service="judge")
 async def rubric(case: Case, reply: Reply, rubrics: Rubrics, judge: Judge) -> list[Finding]:
     """A judge scores the reply against each rubric: a file, or `{question, levels}`."""
     findings = []

@@ -10,17 +10,17 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from backslide.analysis.accept import Terms, chosen, exceptions_for, last_comparison, prunable
-from backslide.analysis.comparison import Comparison, Entry
+from backslide.comparing.accept import Terms, chosen, last_comparison, prunable, waivers_for
 from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
 from backslide.core.jsontext import scrub
 from backslide.reports.plain import count
 from backslide.reports.terminal.screen import Screen
+from backslide.results.comparison import Comparison, Entry
 from backslide.store.database import Store
-from backslide.suite.exceptions import Acceptance, ExceptionsFile, day_of, today
 from backslide.suite.git import user_name
 from backslide.suite.load import load_settings
+from backslide.suite.waivers import Waiver, WaiverFile, day_of, today
 from backslide.text.words import excerpt
 
 _DAYS = re.compile(r"(\d{1,4}) ?(?:d|days?)?")
@@ -73,7 +73,7 @@ def accept(
     if not (prune or reason.strip()):
         raise UsageError('say why the change is intended: --reason "..."')
     loaded = load_settings(suite)
-    file = ExceptionsFile(loaded)
+    file = WaiverFile(loaded)
     with closing(Store(loaded.root)) as store:
         result = last_comparison(store)
     if prune:
@@ -93,13 +93,13 @@ def accept(
         raise UsageError(f"a critical finding cannot be accepted, only fixed: {_named(critical)}")
     entries = [entry for entry in entries if entry.severity is not Severity.CRITICAL]
     wide = bool(category) and not case
-    _add(file, exceptions_for(entries, terms, loaded.settings.gate.level, by_category=wide))
+    _add(file, waivers_for(entries, terms, loaded.settings.gate.level, by_category=wide))
     if critical:
         Screen().line(("not accepted, being critical: ", "bold red"), _named(critical))
     return 0
 
 
-def _add(file: ExceptionsFile, items: Sequence[Acceptance]) -> None:
+def _add(file: WaiverFile, items: Sequence[Waiver]) -> None:
     """An exception for the very same change is renewed, not repeated."""
     changes = {item.change for item in items}
     file.edit(add=items, remove=[i for i, old in enumerate(file.items) if old.change in changes])
@@ -113,7 +113,7 @@ def _add(file: ExceptionsFile, items: Sequence[Acceptance]) -> None:
     )
 
 
-def _prune(file: ExceptionsFile, result: Comparison | None) -> None:
+def _prune(file: WaiverFile, result: Comparison | None) -> None:
     screen, items = Screen(), file.items
     if stale := prunable(items, result):
         file.edit(remove=stale)
@@ -122,7 +122,7 @@ def _prune(file: ExceptionsFile, result: Comparison | None) -> None:
     screen.line(f"Removed {count(len(stale), 'exception')}; {len(file.items)} left in {file.name}.")
 
 
-def _scope(item: Acceptance) -> str:
+def _scope(item: Waiver) -> str:
     cases = f"the category {item.category}" if item.category else ", ".join(item.cases)
     return f"{item.check} on {excerpt(cases, 120)}"
 

@@ -1,16 +1,11 @@
 """`backslide admit`."""
 
-import asyncio
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from backslide.analysis import admit as analysis
-from backslide.analysis.admission import AdmissionResult
-from backslide.analysis.admission_check import check_admission
-from backslide.analysis.admission_record import RECORD_NAME, Record
 from backslide.cli.docs import NO_MODEL, USUAL_DRAFTS, DraftFlags
 from backslide.cli.driver import drive, plan_words
 from backslide.cli.options import ANY_CALLS, CallFlags
@@ -18,12 +13,17 @@ from backslide.cli.output import NO_JSON, JsonFlag
 from backslide.core.errors import UsageError
 from backslide.core.files import check_writable
 from backslide.core.version import ModelSpec
+from backslide.drafting import admit as analysis
+from backslide.drafting.admission_check import check_admission
+from backslide.drafting.admission_record import RECORD_NAME, Record
+from backslide.drafting.load import candidates
+from backslide.drafting.policy import read_policy
+from backslide.drafting.report import write_reports
 from backslide.engine.engine import Engine
-from backslide.reports.drafts import write_reports
+from backslide.engine.side import LiveSide, plan_of
 from backslide.reports.terminal.docs import show_admissions
-from backslide.reports.terminal.screen import Screen
-from backslide.suite.admissions import read_policy
-from backslide.suite.drafting import candidates
+from backslide.results.admission import AdmissionResult
+from backslide.results.publish import publish
 from backslide.suite.load import Suite
 
 
@@ -73,30 +73,27 @@ def admit(
     models = [] if drafting.stub else _models(suite, model, in_use=check)
     if check:
 
-        async def ask() -> AdmissionResult:
-            async with Engine(suite) as engine:
-                return check_admission(engine, models, doc_class, rules, earlier)
+        async def ask(engine: Engine) -> AdmissionResult:
+            return check_admission(engine, models, doc_class, rules, earlier)
 
-        reports.check()
-        result = asyncio.run(ask())
-        show_admissions(Screen(), result)
-        reports.write(result)
-        return result.verdict.exit_code
+        return drive(suite, ANY_CALLS, reports, work=ask, show=show_admissions, save=False)
     if models:
         check_writable(earlier.path)
     versions = analysis.candidates_of(suite, models)
 
     def plan(engine: Engine) -> str:
-        draws = ((version, case, 0) for version in versions for case in suite.cases)
-        return plan_words(engine.plan(draws), len(suite.cases))
+        draws = (
+            (LiveSide(engine, version), case, 0) for version in versions for case in suite.cases
+        )
+        return plan_words(plan_of(draws), len(suite.cases))
 
     async def work(engine: Engine) -> AdmissionResult:
         result, runs = await analysis.admit(engine, versions, rules, earlier)
         if drafting.report:
-            write_reports(drafting.report, runs)
+            write_reports(drafting.report, [publish(engine, run, save=False) for run in runs])
         if result.stub:
             return result
-        earlier.save(result.admissions)
+        earlier.save(publish(engine, result, save=False).admissions)
         notes = [f"The entries are in {earlier.name}. Commit it."]
         if result.problems and any(spec.fallback for spec in models):
             notes.append("The fallback was not asked: its drafts say nothing of a candidate.")

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from backslide.analysis.blame import run as analysis
-from backslide.analysis.edits.changes import Changes
+from backslide.blame import run as analysis
+from backslide.blame.edits.changes import Changes
 from backslide.cli.compare import screening_plan
 from backslide.cli.driver import drive
 from backslide.cli.options import (
@@ -22,6 +22,8 @@ from backslide.reports.annotations import workflow_commands
 from backslide.reports.plain import count
 from backslide.reports.terminal.blame import show_blame
 from backslide.reports.terminal.screen import Screen
+from backslide.results.blame import Blamed
+from backslide.suite.git import top_level
 from backslide.suite.load import load_suite
 
 
@@ -50,7 +52,6 @@ def blame(
     suite = what.select(everything)
     sides = against.sides(suite)
     changes = Changes(suite, sides)
-    whole = suite == everything and not what.cases
     if patch:
         check_writable(patch)
         if suite.cases != everything.cases:
@@ -63,10 +64,11 @@ def blame(
             f"takes about {14 + 2 * edits.bit_length()} more, and one or two for each other case."
         )
 
-    def show(screen: Screen, result: analysis.Blamed) -> None:
+    def show(screen: Screen, result: Blamed) -> None:
         show_blame(screen, result)
         if os.environ.get("GITHUB_ACTIONS") == "true":
-            for command in workflow_commands(result.blame, suite.root):
+            top = top_level(suite.root) or Path.cwd()
+            for command in workflow_commands(result.blame, suite.root, top):
                 print(command)  # Screen would disarm it.
 
     return drive(
@@ -74,6 +76,6 @@ def blame(
         calls,
         reports,
         plan=plan,
-        work=lambda engine: analysis.blame(engine, sides, changes, patch, whole=whole),
+        work=lambda engine: analysis.blame(engine, sides, changes, patch),
         show=show,
     )

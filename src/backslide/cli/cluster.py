@@ -1,11 +1,11 @@
-"""The flags that spread `monitor` and `check` over workers."""
+"""The flags that on_workers `monitor` and `check` over workers."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
 from cyclopts import Group, Parameter, validators
 
-from backslide.engine.workers import Cluster
+from backslide.engine.workers import Workers
 
 
 @Parameter(name="*", group=Group.create_ordered("Workers (extra `cluster`)"))
@@ -16,8 +16,8 @@ class ClusterFlags:
     cluster: str | None = None
     """Run on the Dask scheduler at this address. Its workers must see the same files."""
 
-    def chosen(self) -> Cluster | None:
-        return Cluster(self.workers, self.cluster) if self.workers or self.cluster else None
+    def chosen(self) -> Workers | None:
+        return Workers(self.workers, self.cluster) if self.workers or self.cluster else None
 
 
 ONE_PROCESS = ClusterFlags()

@@ -3,9 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from backslide.analysis import compare as analysis
-from backslide.analysis.against_run import compare_with_run, plan_against_run
-from backslide.analysis.gate import pairs_to_confirm
 from backslide.cli.driver import drive, plan_words
 from backslide.cli.options import (
     ANY_CALLS,
@@ -16,9 +13,12 @@ from backslide.cli.options import (
     SuiteFlags,
 )
 from backslide.cli.output import NO_REPORTS, ReportFlags
+from backslide.comparing import compare as analysis
+from backslide.comparing.against_run import compare_with_run, plan_against_run
 from backslide.core.errors import UsageError
 from backslide.engine.engine import Engine
 from backslide.reports.terminal.compare import show_comparison
+from backslide.stats.bet import pairs_to_confirm
 from backslide.suite.baseline import Sides
 
 
@@ -61,7 +61,7 @@ def compare(
         calls,
         reports,
         plan=lambda engine: screening_plan(engine, sides),
-        work=lambda engine: analysis.compare(engine, sides, whole=_whole(what)),
+        work=lambda engine: analysis.compare(engine, sides),
         show=show_comparison,
     )
 
@@ -81,7 +81,3 @@ def _compare_with_run(name: str, what: SuiteFlags, calls: CallFlags, reports: Re
         work=lambda engine: compare_with_run(engine, name),
         show=show_comparison,
     )
-
-
-def _whole(what: SuiteFlags) -> bool:
-    return not (what.id or what.category or what.mode or what.cases)

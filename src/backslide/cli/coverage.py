@@ -1,10 +1,12 @@
 """`backslide coverage`."""
 
 import re
-from decimal import Decimal
+from contextlib import suppress
 
-from backslide.analysis.coverage import run as analysis
-from backslide.analysis.gate import pairs_to_confirm
+from pydantic import TypeAdapter
+
+from backslide.blame.coverage import run as analysis
+from backslide.checks.settings import Share
 from backslide.cli.driver import drive, plan_words
 from backslide.cli.options import ANY_CALLS, WHOLE_SUITE, CallFlags, SuiteFlags
 from backslide.cli.output import NO_JSON, JsonFlag
@@ -12,6 +14,7 @@ from backslide.core.errors import UsageError
 from backslide.engine.engine import Engine
 from backslide.reports.plain import count
 from backslide.reports.terminal.coverage import show_coverage
+from backslide.stats.bet import pairs_to_confirm
 
 
 def coverage(
@@ -55,8 +58,7 @@ def coverage(
 
 def _share(written: str) -> float:
     """A fraction, or a percentage: with its sign, or above 1."""
-    if match := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(%?)", written.strip()):
-        number = Decimal(match[1])
-        if number <= 100:
-            return float(number / 100 if match[2] or number > 1 else number)
+    bare_percentage = re.fullmatch(r"\d+\.?\d*", written.strip()) and float(written) > 1
+    with suppress(ValueError):
+        return TypeAdapter(Share).validate_python(written + "%" * bool(bare_percentage))
     raise UsageError(f'--min-guarded: "{written}" should be a share, such as 80% or 0.8')

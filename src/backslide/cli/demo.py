@@ -5,9 +5,8 @@ import tempfile
 from dataclasses import astuple
 from pathlib import Path
 
-from backslide.analysis.blame.run import Blamed, blame
-from backslide.analysis.comparison import BlamedEdit
-from backslide.analysis.edits.changes import Changes
+from backslide.blame.edits.changes import Changes
+from backslide.blame.run import blame
 from backslide.cli.compare import screening_plan
 from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS
@@ -16,6 +15,8 @@ from backslide.core.grades import Verdict
 from backslide.reports.plain import count
 from backslide.reports.terminal.blame import show_blame, show_edit
 from backslide.reports.terminal.screen import Screen
+from backslide.results.blame import Blamed
+from backslide.results.comparison import BlamedEdit
 from backslide.suite.baseline import sides_of
 from backslide.suite.load import load_suite
 

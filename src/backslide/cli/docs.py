@@ -6,18 +6,21 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter, validators
 
-from backslide.analysis.drafts import DocsResult, draft_fixtures
 from backslide.cli.driver import drive, plan_words
 from backslide.cli.options import ANY_CALLS, CallFlags
 from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.core.errors import UsageError
 from backslide.core.files import write_text
-from backslide.engine.engine import Engine, Plan
-from backslide.reports.drafts import check_report_path, write_reports
+from backslide.drafting.drafts import draft_fixtures
+from backslide.drafting.fixtures import built_in_prompt
+from backslide.drafting.load import load_fixtures
+from backslide.drafting.report import check_report_path, write_reports
+from backslide.engine.engine import Engine
+from backslide.engine.side import LiveSide, plan_of
 from backslide.reports.terminal.docs import show_docs
 from backslide.reports.terminal.screen import Screen
-from backslide.suite.drafting import load_fixtures
-from backslide.suite.fixtures import built_in_prompt
+from backslide.results.drafts import DocsResult
+from backslide.results.publish import publish
 from backslide.suite.load import Overrides, Suite
 from backslide.suite.selection import select
 
@@ -100,13 +103,14 @@ def docs(
         raise UsageError(NO_MODEL)
 
     def plan(engine: Engine) -> str:
-        draws = ((suite.version, case, 0) for case in suite.cases)
-        return plan_words(Plan(0, 0) if drafting.stub else engine.plan(draws), len(suite.cases))
+        sides = [] if drafting.stub else [LiveSide(engine, suite.version)]
+        draws = ((side, case, 0) for side in sides for case in suite.cases)
+        return plan_words(plan_of(draws), len(suite.cases))
 
     async def work(engine: Engine) -> DocsResult:
         result = await draft_fixtures(engine, None if drafting.stub else suite.version)
         if drafting.report:
-            write_reports(drafting.report, [result])
+            write_reports(drafting.report, [publish(engine, result, save=False)])
         return result
 
     return drive(suite, calls, reports, plan=plan, work=work, show=show_docs)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from backslide.analysis.history import record
-from backslide.analysis.results import Result
 from backslide.cli.options import CallFlags
 from backslide.cli.output import JsonFlag
-from backslide.engine.engine import Engine, Plan, Progress
+from backslide.engine.engine import Engine, Progress
+from backslide.engine.side import Plan
 from backslide.reports.plain import count
 from backslide.reports.terminal.screen import Screen
+from backslide.results.base import Result
+from backslide.results.publish import Work, driven
 from backslide.suite.load import Suite
 
 R = TypeVar("R", bound=Result)
@@ -24,28 +25,29 @@ def drive(
     calls: CallFlags,
     reports: JsonFlag,
     *,
-    plan: Callable[[Engine], str],
-    work: Callable[[Engine], Awaitable[R]],
+    plan: Callable[[Engine], str] = str,
+    work: Work[R],
     show: Callable[[Screen, R], None],
+    save: bool = True,
 ) -> int:
     """Do a command's `work`, or under --dry-run say its `plan`. Returns the exit status."""
     reports.check()
+    engine = Engine(suite, fresh=calls.fresh, max_calls=calls.max_calls)
+    if calls.dry_run:
+        asyncio.run(_say_plan(engine, plan))
+        return 0
+    with progress_bar() as engine.progress:
+        result = asyncio.run(driven(engine, work, save=save))
+    reports.write(result)
+    show(Screen(), result)
+    if result.command == "run":
+        Screen().line((f"Stored as run {result.number}.", "dim"))
+    return result.verdict.exit_code
 
-    async def main() -> int:
-        async with Engine(suite, fresh=calls.fresh, max_calls=calls.max_calls) as engine:
-            if calls.dry_run:
-                Screen().line(f"dry run: {plan(engine)}")
-                return 0
-            with progress_bar() as engine.progress:
-                result = await work(engine)
-            show(Screen(), result)
-            reports.write(result)
-            number = record(engine.store, result)
-            if result.command == "run":
-                Screen().line((f"Stored as run {number}.", "dim"))
-            return result.verdict.exit_code
 
-    return asyncio.run(main())
+async def _say_plan(engine: Engine, plan: Callable[[Engine], str]) -> None:
+    async with engine:
+        Screen().line(f"dry run: {plan(engine)}")
 
 
 def plan_words(plan: Plan, cases: int) -> str:

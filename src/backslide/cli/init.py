@@ -6,14 +6,14 @@ from pathlib import Path
 
 from backslide.core.errors import UsageError
 from backslide.core.files import check_writable, write_text
-from backslide.models.anthropic import ANTHROPIC
-from backslide.models.connect import connect
-from backslide.models.openai import OPENAI
 from backslide.reports.terminal.screen import Screen
 from backslide.suite.git import top_level
 from backslide.suite.load import Suite, load_suite
 from backslide.suite.settings import find_suite
 from backslide.suite.starter import Starter, docs_suite, prompt_suite, workflows
+from backslide.targets.anthropic import ANTHROPIC
+from backslide.targets.connect import connect
+from backslide.targets.openai import OPENAI
 
 _LOCAL_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 _USUAL_KEYS = {"openai": OPENAI.key_env, "anthropic": ANTHROPIC.key_env}

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from backslide.analysis.judging import judge_tone
-from backslide.analysis.tone import ToneResult
 from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS, WHOLE_SUITE, CallFlags, SuiteFlags
 from backslide.cli.output import NO_JSON, JsonFlag
@@ -12,10 +10,13 @@ from backslide.core.errors import UsageError
 from backslide.core.files import Data, check_writable, write_text
 from backslide.core.grades import Mode
 from backslide.engine.engine import Engine
+from backslide.engine.side import LiveSide, plan_of
 from backslide.reports.plain import count
 from backslide.reports.sheet import scoring_sheet
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.terminal.tone import show_tone
+from backslide.results.tone import ToneResult
+from backslide.running.judging import judge_tone
 from backslide.suite.casefiles import relative_name
 from backslide.suite.expect import merged
 from backslide.suite.load import Suite
@@ -62,7 +63,8 @@ def judge(
 
     def plan(engine: Engine) -> str:
         live = [case for case in suite.cases if case.recorded is None]
-        replies = count(engine.plan((suite.version, case, 0) for case in live).to_make, "call")
+        draws = ((LiveSide(engine, suite.version), case, 0) for case in live)
+        replies = count(plan_of(draws).to_make, "call")
         judged = sum(len(case.expect["rubric"]) for case in suite.cases)
         return f"{replies} would be made for replies, and up to {judged:,} to the judge."
 

@@ -1,19 +1,17 @@
 """`backslide monitor`."""
 
-import asyncio
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from cyclopts import Group, Parameter
 
-from backslide.analysis.history import record
 from backslide.cli.cluster import ONE_PROCESS, ClusterFlags
-from backslide.cli.driver import progress_bar
+from backslide.cli.driver import drive
+from backslide.cli.options import ANY_CALLS
 from backslide.cli.output import NO_JSON, JsonFlag
 from backslide.core.errors import UsageError
 from backslide.core.files import Data
-from backslide.engine.engine import Engine
 from backslide.monitor.logs import find_logs
 from backslide.monitor.watch import prune_older, watch
 from backslide.reports.terminal.monitor import show_monitor
@@ -106,15 +104,10 @@ def monitor(
             Screen().line(prune_older(store, flags.keep_days))
         return 0
     found = find_logs(logs)
-    reports.check()
-
-    async def main() -> int:
-        async with Engine(loaded) as engine:
-            with progress_bar() as engine.progress:
-                result = await watch(engine, found, cluster)
-            show_monitor(Screen(), result)
-            reports.write(result)
-            record(engine.store, replace(result, flags=()))
-            return result.verdict.exit_code
-
-    return asyncio.run(main())
+    return drive(
+        loaded,
+        ANY_CALLS,
+        reports,
+        work=lambda engine: watch(engine, found, cluster),
+        show=show_monitor,
+    )

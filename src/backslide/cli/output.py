@@ -6,9 +6,9 @@ from pathlib import Path
 
 from cyclopts import Group, Parameter
 
-from backslide.analysis.results import Result, json_pieces
 from backslide.core.errors import UsageError
 from backslide.core.files import check_writable, write_text
+from backslide.results.base import Result, json_pieces
 
 REPORTS = Group.create_ordered("Reports")
 

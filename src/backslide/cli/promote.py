@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from pathlib import Path
 
-from backslide.analysis.drift import DRIFT
+from backslide.checks.drift.settings import DRIFT
 from backslide.core.errors import UsageError
 from backslide.engine.engine import Engine
 from backslide.monitor import promotion

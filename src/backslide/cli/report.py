@@ -7,17 +7,18 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from backslide.analysis.results import FORMAT_VERSION
 from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.core.errors import UsageError
 from backslide.core.files import write_text
 from backslide.core.jsontext import dump_document
+from backslide.monitor.weeks import weekly_history
 from backslide.reports.plain import count
 from backslide.reports.site.build import write_site
 from backslide.reports.stored import REPORTABLE, stored_view
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.terminal.stored import show_runs, show_stored
 from backslide.reports.wording import when
+from backslide.results.base import FORMAT_VERSION
 from backslide.store.database import FOLDER, Store
 from backslide.store.runs import RunRow, list_runs, run_document
 from backslide.suite.settings import find_suite
@@ -67,7 +68,7 @@ def report(
         elif one or not site:
             _report(screen, store, _chosen(rows, run, rendered=reports.rendered), reports)
         if site:
-            index = write_site(store, site, last)
+            index = write_site(store, site, last, weekly_history(store))
             screen.line(f"Wrote {index}, with {count(len(rows[-last:]), 'run')}.")
     return 0
 

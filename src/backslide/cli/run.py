@@ -1,10 +1,10 @@
 """`backslide run`."""
 
-from backslide.analysis import run as analysis
 from backslide.cli.driver import drive, plan_words
 from backslide.cli.options import ANY_CALLS, WHOLE_SUITE, CallFlags, SuiteFlags
 from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.reports.terminal.run import show_run
+from backslide.running import run as analysis
 
 
 def run(

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from backslide.analysis import variance as analysis
 from backslide.cli.driver import drive, plan_words
 from backslide.cli.options import ANY_CALLS, WHOLE_SUITE, CallFlags, SuiteFlags
 from backslide.cli.output import NO_JSON, JsonFlag
 from backslide.reports.terminal.variance import show_variance
+from backslide.running import variance as analysis
 
 
 def variance(

@@ -19,6 +19,11 @@ class Mode(StrEnum):
     DRIFT = "drift"
     TONE = "tone"
 
+    @property
+    def gates(self) -> bool:
+        """False for a trend, whose checks neither stop a build nor leave it incomplete."""
+        return self is not Mode.TONE
+
 
 class Severity(StrEnum):
     """How much a failure matters. Compare by `rank`."""

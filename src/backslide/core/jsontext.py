@@ -1,8 +1,7 @@
-"""The one JSON parser, and the hash of JSON-like values."""
+"""The one JSON parser and writer."""
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -68,11 +67,6 @@ def dump_document(document: Mapping[str, Any]) -> Iterator[str]:
     yield "\n}\n"
 
 
-def digest(*parts: Any) -> str:
-    """A stable hash of JSON-like values and dataclasses. The order of keys counts."""
-    return hashlib.sha256(_HASHED.encode(parts).encode()).hexdigest()[:32]
-
-
 def _plain(value: Any) -> Any:
     if (names := _shown_fields(value.__class__)) is None:
         return dict(value)
@@ -117,4 +111,3 @@ def _constant(name: str) -> NoReturn:
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_constant)
 _WRITTEN = json.JSONEncoder(ensure_ascii=False, default=_plain)
-_HASHED = json.JSONEncoder(default=_plain)

@@ -23,7 +23,7 @@ _OURS = frozenset(
 """Fields whose text we wrote and programs read. A secret can match one only by chance."""
 _SETUP = frozenset({"endpoint", "model", "label", "file", "files"})
 """Fields that say what was tested. A key can be in one, but a short secret only by chance."""
-_IDS = frozenset({"id", "case", "cases", "not_compared"})
+_IDS = frozenset({"id", "case", "cases", "not_compared", "new_failing", "removed", "unchecked"})
 _MESSAGES = frozenset({"message", "cause", "reason", "summary", "detail"})
 _QUOTED = re.compile(r'"([^"\n]{3,80})"')
 _PART = re.compile(r"[^\W_]+")

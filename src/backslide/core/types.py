@@ -35,11 +35,29 @@ class ToolCall:
 
 
 @dataclass(frozen=True, slots=True)
+class Attachment:
+    """An image or a PDF: its bytes as base64 `data`, or else a `url` for the endpoint to fetch."""
+
+    media_type: str
+    data: str = field(default="", repr=False)
+    url: str = ""
+    name: str = ""
+    detail: str = ""
+    """How closely the model is to look, where the wire format can say."""
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
-    """One turn of a conversation."""
+    """One turn of a conversation. `content` is all of its text."""
 
     role: str
     content: str
+    parts: tuple[str | Attachment, ...] = ()
+    """Its text and attachments in order, where it is more than one text."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+    """The call that a `tool` message answers."""
+    name: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +88,33 @@ class Reply:
     output_tokens: int | None = None
     """Tokens of the last turn, without reasoning where the endpoint tells it apart."""
     billed_output_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    """Of `input_tokens`, those that the endpoint read from its own cache."""
+    seconds: float | None = None
+    """How long the reply took when it was drawn."""
+    cost: float | None = None
+    """In dollars, where it is known."""
+    context: tuple[Passage, ...] = ()
+    """What an application says that it retrieved."""
+
+    @property
+    def said(self) -> tuple[str, tuple[tuple[str, str], ...]]:
+        """Equal for two replies with the same text and the same calls."""
+        return self.text, tuple((call.name, call.arguments) for call in self.tool_calls)
+
+    @property
+    def transcript(self) -> str:
+        """The text, then a line for each call. It is for people to read."""
+        calls = (f"-> {call.name}({call.arguments})" for call in self.tool_calls)
+        return "\n".join(filter(None, [self.text, *calls]))
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """What the user says next, and the validated checks of the reply to it."""
+
+    query: str
+    expect: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +147,12 @@ class Case:
     prompt_version: str | None = None
     named: bool = True
     """False where the id was derived from the content."""
+    attachments: tuple[Attachment, ...] = ()
+    """Sent with the user's message."""
+    turns: tuple[Turn, ...] = ()
+    """A scripted conversation. `query` is its first turn's."""
+    nudge: bool | None = None
+    """Whether confirming draws are nudged. None leaves it to the suite."""
 
     @property
     def where(self) -> str:
@@ -121,6 +172,12 @@ class Finding:
     """Set where this finding matters less, or more, than its check usually does."""
     leaked: tuple[str, ...] = field(default=(), repr=False)
     """Values that no report may show."""
+    about: tuple[str, ...] = field(default=(), repr=False)
+    """Of a change between two replies: the words that changed, and the field that holds them."""
+
+    @property
+    def rank(self) -> int:
+        return (self.severity or Severity.HIGH).rank
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,14 +190,32 @@ class CheckResult:
     severity: Severity
     findings: tuple[Finding, ...] = ()
     detail: str = ""
+    score: float | None = None
+    """What the check measured, if it measures anything."""
 
     @property
     def reason(self) -> str:
         messages = list(dict.fromkeys(finding.message for finding in self.findings))
         if (more := len(messages) - _MESSAGES_IN_A_REASON) > 1:
             messages[_MESSAGES_IN_A_REASON:] = [f"and {more} more"]
-        return "; ".join(messages) or self.detail
+        return self.detail or "; ".join(messages)
 
     @property
     def cause(self) -> str:
         return self.findings[0].cause if self.findings else ""
+
+
+@dataclass(slots=True)
+class Calls:
+    """Calls made to models (retries aside), replies reused, and the tokens paid for."""
+
+    made: int = 0
+    cached: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def add(self, other: Calls) -> None:
+        self.made += other.made
+        self.cached += other.cached
+        self.input_tokens += other.input_tokens
+        self.output_tokens += other.output_tokens

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from backslide.core.jsontext import digest
+from backslide.core.hashes import digest
 from backslide.core.types import Case, Message, Tool
 
 
@@ -24,6 +24,10 @@ class ModelSpec:
     retries: int = 3
     requests_per_minute: float | None = None
     fallback: ModelSpec | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Settings that only this kind of target reads, such as an application's interpreter."""
+    price: Mapping[str, float] | None = None
+    """Dollars for a million tokens of `input` and of `output`."""
 
     @property
     def provider(self) -> str:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Self
 
 from backslide.core.errors import UsageError
-from backslide.core.jsontext import scrub
+from backslide.core.jsontext import dump_json, scrub
 from backslide.core.limits import MAX_ALIAS_VALUES, MAX_NESTING
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,40}")
@@ -49,9 +50,14 @@ def parse_yaml(text: str, name: str) -> Any:
     return _Builder(name, text).build(root, 0) if root else None
 
 
-def escaped(line: str) -> str:
-    """JSON is YAML, once the characters that YAML cannot hold are escaped."""
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in line)
+def yaml_value(value: Any) -> str:
+    """A value on one line: text without quotes where it reads back as it is, and else JSON."""
+    if isinstance(value, str) and value.isprintable():
+        with suppress(UsageError):
+            if parse_yaml(f"- {value}\n- [{value}]", "") == [value, [value]]:
+                return value
+    # JSON is YAML, once the characters that YAML cannot hold are escaped.
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in dump_json(value))
 
 
 def line_of(text: str, steps: Sequence[str | int]) -> int:

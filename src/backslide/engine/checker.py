@@ -2,14 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from backslide.checks.registry import Check, all_checks
-from backslide.core.grades import Mode, Severity
-from backslide.core.types import Case, CheckResult, Reply
+from backslide.core.grades import Mode, Severity, Status
+from backslide.core.types import Case, CheckResult, Finding, Reply
 from backslide.suite.load import Suite
+
+_NAMED = 5
+
+
+def with_findings(result: CheckResult, findings: Sequence[Finding]) -> CheckResult:
+    """A graded check's result with these findings. The gravest, which come first, speak for it."""
+    if result.status is not Status.FAIL:
+        return result
+    if not findings:
+        return replace(result, status=Status.PASS, findings=(), detail="")
+    severity = findings[0].severity or result.severity
+    named = [finding.message for finding in findings if finding.rank == severity.rank]
+    if len(named) > _NAMED:
+        named[_NAMED:] = [f"and {len(named) - _NAMED} more"]
+    return replace(result, severity=severity, findings=tuple(findings), detail="; ".join(named))
 
 
 class Checker:
@@ -17,9 +32,10 @@ class Checker:
 
     def __init__(self, suite: Suite) -> None:
         self.leaked: set[str] = set()
-        # Drift is a matter of two replies, so only a comparison looks at it.
-        modes = suite.modes - {Mode.DRIFT}
-        self._checks = {name: check for name, check in all_checks().items() if check.mode in modes}
+        modes = suite.modes if suite.settings.drift.enabled else suite.modes - {Mode.DRIFT}
+        chosen = {name: check for name, check in all_checks().items() if check.mode in modes}
+        self._paired = [check for check in chosen.values() if check.paired]
+        self._checks = {name: check for name, check in chosen.items() if not check.paired}
         self._offline = {name: check for name, check in self._checks.items() if not check.service}
         self._served = [check for check in self._checks.values() if check.service]
         self._concealing = [name for name, check in all_checks().items() if check.conceals]
@@ -27,7 +43,7 @@ class Checker:
         self._only_to_mask = [] if Mode.LEAKAGE in modes else list(leakage)
         levels = suite.settings.severity
         self._levels: dict[str, Severity | None] = {
-            name: levels.get(name) or levels.get(check.mode) for name, check in self._checks.items()
+            name: levels.get(name) or levels.get(check.mode) for name, check in chosen.items()
         }
 
     def checks_of(self, case: Case) -> Iterator[tuple[Check, Any]]:
@@ -35,6 +51,10 @@ class Checker:
         for name, setting in case.expect.items():
             if check := self._checks.get(name):
                 yield check, setting
+
+    def paired_of(self, case: Case) -> list[Check]:
+        """The selected checks of a case that read two replies."""
+        return [check for check in self._paired if check.name in case.expect]
 
     def conceal(self, case: Case) -> None:
         for name in self._concealing:
@@ -64,6 +84,19 @@ class Checker:
                 result = await check.run_with(case, reply, setting, service(check.service))
                 results += (self._graded(result),)
         return results
+
+    async def check_pair(
+        self, check: Check, case: Case, baseline: Reply, reply: Reply, service: Any
+    ) -> CheckResult:
+        result = await check.run_with(case, reply, case.expect[check.name], service, baseline)
+        level = self._levels[check.name]
+        if not check.graded:
+            return self._graded(result)
+        if level:
+            top = min(level.rank, Severity.HIGH.rank)
+            capped = [replace(f, severity=level) if f.rank >= top else f for f in result.findings]
+            return with_findings(result, capped)
+        return with_findings(result, result.findings)
 
     def _graded(self, result: CheckResult) -> CheckResult:
         for finding in result.findings:

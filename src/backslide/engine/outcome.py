@@ -16,12 +16,21 @@ class Outcome:
     reply: Reply | None = None
     checks: tuple[CheckResult, ...] = ()
     error: str | None = None
-    cached: bool = False
+    stored_at: float | None = None
+    """When the reply was drawn, if it came from the store."""
     by_fallback: bool = False
 
     @property
     def text(self) -> str:
         return self.reply.text if self.reply else ""
+
+    @property
+    def cached(self) -> bool:
+        return self.stored_at is not None
+
+    @property
+    def transcript(self) -> str:
+        return self.reply.transcript if self.reply else ""
 
     def result(self, check: str) -> CheckResult | None:
         return next((result for result in self.checks if result.name == check), None)

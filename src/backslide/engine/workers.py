@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 from backslide.checks.registry import all_checks
 from backslide.core.errors import EndpointError, UsageError, missing_extra
 from backslide.core.grades import Mode
-from backslide.engine.caller import Calls
+from backslide.core.types import Calls
 from backslide.engine.engine import Engine
 from backslide.suite.load import Suite, load_settings
 from backslide.suite.sections.monitor import MonitorSettings
@@ -35,7 +35,7 @@ _PATIENCE = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Cluster:
+class Workers:
     """A number of processes to start on this machine, or a running scheduler's address."""
 
     workers: int | None = None
@@ -59,8 +59,8 @@ class _Recipe:
 
 
 @asynccontextmanager
-async def spread(
-    cluster: Cluster, engine: Engine, work: Work[P, R], parts: Iterable[P]
+async def on_workers(
+    cluster: Workers, engine: Engine, work: Work[P, R], parts: Iterable[P]
 ) -> AsyncIterator[AsyncIterator[R]]:
     """The result of `work` on each part, in the parts' order, whichever workers live to do it."""
     suite = engine.suite
@@ -91,7 +91,7 @@ async def spread(
             ) from None
 
 
-async def _connect(cluster: Cluster, stack: AsyncExitStack) -> Any:
+async def _connect(cluster: Workers, stack: AsyncExitStack) -> Any:
     distributed: Any = importlib.import_module("distributed")
     # Dask logs a traceback for each failure that it recovers from, or that we report.
     stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
@@ -131,8 +131,7 @@ async def _result(client: Any, future: Any, calls: Calls) -> Any:
     finally:
         waiting.cancel()
     result, spent = waiting.result()
-    calls.made += spent.made
-    calls.cached += spent.cached
+    calls.add(spent)
     return result
 
 

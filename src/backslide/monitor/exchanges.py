@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from backslide.analysis.recorded import as_recorded
 from backslide.core.errors import UsageError
 from backslide.core.files import Data
 from backslide.core.types import Case, Reply
@@ -19,6 +18,7 @@ from backslide.monitor.spans import exchanges_in, is_otlp
 from backslide.monitor.times import BadTime, instant
 from backslide.suite.expect import field_name
 from backslide.suite.load import Suite
+from backslide.suite.recorded import as_recorded
 from backslide.suite.records import case_from
 from backslide.text.words import excerpt
 

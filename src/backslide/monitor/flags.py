@@ -7,16 +7,17 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from backslide.analysis.drift import DRIFT
+from backslide.checks.drift.settings import DRIFT
 from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
 from backslide.monitor.masking import read_kept
-from backslide.monitor.result import Flag, Week
 from backslide.monitor.times import at_microseconds
-from backslide.monitor.weeks import percent, weekly_history
+from backslide.monitor.weeks import weekly_history
+from backslide.results.monitor import Flag, Week
 from backslide.store.database import Store
 from backslide.store.flags import FlagRow, Mark, flags_named, marks_since
 from backslide.suite.load import Suite
+from backslide.text.words import percent
 
 DAY = 86400
 TOO_MANY_MARKS = 5

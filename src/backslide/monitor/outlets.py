@@ -10,7 +10,7 @@ from importlib import import_module
 from urllib.parse import urlsplit
 
 from backslide.core.errors import UsageError, missing_extra
-from backslide.monitor.result import MonitorResult, Week
+from backslide.results.monitor import MonitorResult, Week
 from backslide.store.database import Store
 from backslide.store.traffic import claim_post, groups, release_post
 

@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from backslide.analysis.policy import gates
-from backslide.analysis.recorded import as_recorded
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
 from backslide.core.files import JSON_LINES, Data, read_text, writing
 from backslide.core.jsontext import dump_json
-from backslide.core.yamltext import escaped
+from backslide.core.policy import gates
+from backslide.core.yamltext import yaml_value
 from backslide.engine.engine import Engine
 from backslide.monitor.masking import Kept, read_kept
 from backslide.store.flags import FlagRow
 from backslide.suite.casefiles import find_case_files, parse_case_file, relative_name
 from backslide.suite.load import Suite, with_cases
+from backslide.suite.recorded import as_recorded
 from backslide.suite.records import case_from
 
 _OF_THE_REPLY = ("output", "tool_calls", "finish_reason")
@@ -119,5 +119,5 @@ def _append(suite: Suite, name: str, record: dict[str, Any]) -> bool:
 
 def _as_yaml(record: dict[str, Any]) -> str:
     """A list item."""
-    lines = "\n  ".join(escaped(f"{key}: {dump_json(value)}") for key, value in record.items())
+    lines = "\n  ".join(f"{yaml_value(key)}: {yaml_value(value)}" for key, value in record.items())
     return f"- {lines}\n"

@@ -12,10 +12,10 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+from backslide.results.monitor import ENOUGH_EXCHANGES
 from backslide.store.traffic import Group
 
 ENOUGH_REGRESSIONS = 5
-ENOUGH_EXCHANGES = 100
 
 
 @dataclass(frozen=True, slots=True)

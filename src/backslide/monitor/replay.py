@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from backslide.analysis.drift import DRIFT, drift_applies
-from backslide.analysis.results import Tested, tested
+from backslide.checks.drift.settings import DRIFT
 from backslide.core.errors import EndpointError, UsageError
-from backslide.core.jsontext import digest
+from backslide.core.hashes import digest
 from backslide.core.redact import Redactor
-from backslide.core.types import Case, Message, Reply
+from backslide.core.types import Calls, Case, Message
 from backslide.core.version import Version
-from backslide.engine.caller import Calls
+from backslide.engine.checker import Checker
 from backslide.engine.engine import Engine, Progress
+from backslide.engine.side import LiveSide
 from backslide.monitor.exchanges import Exchange, Exchanges
 from backslide.monitor.masking import keep
-from backslide.monitor.result import Replayed
 from backslide.monitor.scoring import Sampled
-from backslide.monitor.trial import Trial
+from backslide.monitor.straying import Replay
+from backslide.results.base import Tested
+from backslide.results.monitor import Replayed
+from backslide.results.publish import tested
 from backslide.store.database import Store
-from backslide.store.replies import Replies
 from backslide.store.traffic import save_replay, was_replayed
 from backslide.suite.baseline import sides_of
 from backslide.suite.load import Suite
@@ -35,7 +35,7 @@ def baseline_of(suite: Suite) -> Version | None:
     if (named := suite.settings.monitor.baseline) is None:
         return None
     stand_in = Case("production", file="production", expect=suite.scope.expect)
-    if not drift_applies(suite, stand_in):
+    if not _drifts(Checker(suite), stand_in):
         raise UsageError("a baseline is replayed to measure drift, which the suite file turns off")
     model = suite.model or (renamed(None, named.model) if named.model else None)
     suite = replace(suite, model=model, cases=(stand_in,), files={"production": FeatureSettings()})
@@ -43,17 +43,8 @@ def baseline_of(suite: Suite) -> Version | None:
     return sides_of(suite, named.ref, prompts, named.model).baseline
 
 
-class _Unsaved(Replies):
-    """A baseline's reply can repeat a user's words, so the store must not hold it."""
-
-    def __init__(self) -> None:
-        pass
-
-    def get(self, key: str) -> None:
-        return None
-
-    def put(self, replies: Mapping[str, Reply]) -> None:
-        pass
+def _drifts(checker: Checker, case: Case) -> bool:
+    return any(check.name == DRIFT for check in checker.paired_of(case))
 
 
 @dataclass
@@ -76,9 +67,10 @@ class Replayer:
     def __init__(self, suite: Suite, baseline: Version, store: Store) -> None:
         settings = self._settings = suite.settings.monitor
         self._baseline, self._store = baseline, store
-        self.engine = Engine(suite, max_calls=settings.max_calls)
-        self.engine.replies = _Unsaved()
-        self.engine.prepare([baseline], [])
+        # A baseline's reply can repeat a user's words, so the store must not hold it.
+        self.engine = Engine(suite, max_calls=settings.max_calls, keep=False)
+        self._side = LiveSide(self.engine, baseline)
+        self._side.prepare([])
         drift = (suite.settings.drift.model_dump_json(), repr(suite.scope.expect[DRIFT]))
         self._stamp = digest(baseline.hash, drift, suite.settings.gate.level, settings.draws)[:12]
         self._lowest: list[tuple[int, int, Sampled]] = []
@@ -110,32 +102,32 @@ class Replayer:
                 progress("replaying", done, len(queue))
             if len(errors) == len(wave) > 10:
                 break
-        replays.tested = (tested(self.engine, self._baseline),)
+        replays.tested = (tested(self._side),)
         return replays
 
     async def _replay(self, item: tuple[int, Sampled]) -> Replayed | str | None:
         """The record of one replay, or why it failed; None for one that cannot be asked."""
         (number, sampled), suite = item, self.engine.suite
         exchange = Exchanges(suite, sampled.log).again(sampled.record, sampled.entry.identity)
-        if not drift_applies(suite, exchange.case) or not (
+        if not _drifts(self.engine.checker, exchange.case) or not (
             exchange.case.query.strip() or self._baseline.shared.user
         ):
             self._replays.wanted -= 1
             return None
-        trial = Trial(self.engine, self._baseline, exchange, self._asked(exchange), sampled.lot)
+        replay = Replay(self._side, exchange, self._asked(exchange), sampled.lot)
         try:
-            nearest, drift, drifted = await trial.production()
-            control = await trial.control()
+            nearest, drift, drifted = await replay.production()
+            control = await replay.control()
         except EndpointError as error:
             return None if self.engine.caller.out_of_budget else str(error)
         except UsageError as error:
             return str(error).partition(f'"{exchange.case.id}" ')[2] or str(error)
-        text, hidden, at = None, trial.hidden, sampled.entry.at
+        text, hidden, at = None, replay.hidden, sampled.entry.at
         if drifted:
-            text = keep(exchange, [drift.result], hidden, suite.scope.placed, nearest)
-        save_replay(self._store, number, at, self._stamp, drift.similarity, text, control)
+            text = keep(exchange, [drift], hidden, suite.scope.placed, nearest)
+        save_replay(self._store, number, at, self._stamp, drift.score or 0.0, text, control)
         name = text.name if text else Redactor(hidden).text(exchange.case.id)
-        return Replayed(name, exchange.case.category, drift.similarity, drifted)
+        return Replayed(name, exchange.case.category, drift.score or 0.0, drifted)
 
     def _asked(self, exchange: Exchange) -> Case:
         """The case for the baseline, which has its own tools and prompt unless it names none."""

@@ -10,15 +10,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from backslide.analysis.policy import gates
 from backslide.core.grades import Mode, Status
+from backslide.core.policy import gates
 from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult
 from backslide.engine.engine import Engine
 from backslide.monitor.exchanges import Exchange, Exchanges, lot
 from backslide.monitor.logs import Bad, Part, read
 from backslide.monitor.masking import hidden_values, keep
-from backslide.monitor.times import microseconds, week_of
+from backslide.monitor.times import microseconds
+from backslide.results.monitor import week_of
 from backslide.store.traffic import Entry, KeptText, Kind
 from backslide.text.words import excerpt
 

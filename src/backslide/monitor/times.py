@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -62,17 +61,3 @@ def microseconds(when: datetime) -> int:
 
 def at_microseconds(count: int) -> datetime:
     return _EPOCH + count * _MICROSECOND
-
-
-def week_of(when: datetime) -> str:
-    return _week_of_day(when.date())
-
-
-@lru_cache(maxsize=1024)
-def _week_of_day(day: date) -> str:
-    year, week, _ = day.isocalendar()
-    return f"{year}-W{week:02}"
-
-
-def monday_of(week: str) -> datetime:
-    return datetime.fromisoformat(f"{week}-1").replace(tzinfo=UTC)

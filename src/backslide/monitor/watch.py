@@ -11,14 +11,15 @@ from dataclasses import replace
 from backslide.core.grades import Verdict
 from backslide.core.types import Case
 from backslide.engine.engine import Engine, Progress
-from backslide.engine.workers import Cluster, spread
+from backslide.engine.workers import Workers, on_workers
 from backslide.monitor import outlets
 from backslide.monitor.flags import DAY, flag_of, strictness
 from backslide.monitor.logs import DAMAGED, UNREADABLE, Part, split
 from backslide.monitor.replay import Replayer, Replays, baseline_of
-from backslide.monitor.result import MonitorResult, Skipped, Week
 from backslide.monitor.scoring import EXAMPLES, UNDECIDED, Batch, score, score_whole
-from backslide.monitor.weeks import latest, weekly_history
+from backslide.monitor.weeks import weekly_history
+from backslide.results.monitor import MonitorResult, Skipped, Week, latest
+from backslide.results.publish import publish
 from backslide.store.database import Store
 from backslide.store.flags import newest_flags, prune
 from backslide.store.traffic import Intake
@@ -57,12 +58,12 @@ class _Reading:
             self._progress("scoring", self.scored, self.scored + self.duplicates)
 
 
-async def watch(engine: Engine, logs: Sequence[Part], cluster: Cluster | None) -> MonitorResult:
+async def watch(engine: Engine, logs: Sequence[Part], cluster: Workers | None) -> MonitorResult:
     suite, settings = engine.suite, engine.suite.settings.monitor
     webhook = outlets.address("webhook", settings.webhook)
     if otlp := outlets.address("otlp", settings.otlp):
         outlets.require_otel()
-    engine.prepare([], [typical := Case("production", expect=suite.scope.expect)])
+    engine.prepare([typical := Case("production", expect=suite.scope.expect)])
     progress, engine.progress = engine.progress, None
     async with AsyncExitStack() as stack:
         replayer = None
@@ -72,10 +73,9 @@ async def watch(engine: Engine, logs: Sequence[Part], cluster: Cluster | None) -
         reading = _Reading(Intake(engine.store, settings.threshold), replayer, progress)
         await _read(engine, logs, cluster, reading)
         replays = await replayer.run(progress) if replayer else Replays()
-    replays.calls.made += engine.caller.calls.made
-    replays.calls.cached += engine.caller.calls.cached
+    engine.caller.calls.add(replays.calls)
     engine.checker.conceal(typical)
-    result = engine.redactor().everything(_result(suite, engine.store, reading, replays))
+    result = publish(engine, _result(suite, engine.store, reading, replays), save=False)
     week = next((week for week in result.weeks if week.week == result.latest_week), None)
     failures = []
     if week and reading.scored:
@@ -95,7 +95,7 @@ def prune_older(store: Store, days: float) -> str:
 
 
 async def _read(
-    engine: Engine, logs: Sequence[Part], cluster: Cluster | None, reading: _Reading
+    engine: Engine, logs: Sequence[Part], cluster: Workers | None, reading: _Reading
 ) -> None:
     if cluster is None:
         for log in logs:
@@ -103,7 +103,7 @@ async def _read(
                 reading.take(batch, log.name)
         return
     parts = [part for log in logs for part in split(log)]
-    async with spread(cluster, engine, score_whole, parts) as results:
+    async with on_workers(cluster, engine, score_whole, parts) as results:
         lines = 0
         for part in parts:
             lines = lines if part.start else 0

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from itertools import groupby
 
-from backslide.analysis.intervals import wilson
 from backslide.core.grades import Mode
-from backslide.monitor.rates import ENOUGH_EXCHANGES, Share, alerts, effective_size, shares_of
-from backslide.monitor.result import Rate, Week
-from backslide.monitor.times import week_of
+from backslide.monitor.rates import Share, alerts, effective_size, shares_of
+from backslide.results.monitor import ENOUGH_EXCHANGES, Rate, Week
+from backslide.stats.intervals import wilson
 from backslide.store.database import Store
 from backslide.store.traffic import Kind, groups, last_threshold
+from backslide.text.words import percent
 
 
 def weekly_history(store: Store) -> tuple[Week, ...]:
@@ -35,18 +34,6 @@ def weekly_history(store: Store) -> tuple[Week, ...]:
         )
         weeks.append(replace(week, summary=_summary(week, weeks)))
     return tuple(weeks)
-
-
-def latest(weeks: Sequence[Week]) -> Week | None:
-    """The last week. A few exchanges dated in the future must not hide this week's alert."""
-    now = week_of(datetime.now(UTC))
-    real = [week for week in weeks if week.week <= now or week.total >= ENOUGH_EXCHANGES / 5]
-    return (real or weeks)[-1] if weeks else None
-
-
-def percent(rate: float) -> str:
-    """A rate that is not 0 never reads as 0%."""
-    return f"{rate * 100:.1g}%" if 0 < rate < 0.001 else f"{rate:.1%}".replace(".0%", "%")
 
 
 def _week(name: str, shares: list[Share], threshold: float, categories: Iterable[str]) -> Week:

@@ -10,14 +10,15 @@ import pytest
 from filelock import FileLock
 from pydantic import TypeAdapter
 
-from backslide.analysis.compare import compare
-from backslide.analysis.run import run
-from backslide.api.blocking import completed
+from backslide.comparing.compare import comparison_of, weigh
 from backslide.core.errors import BackslideError
 from backslide.core.files import read_text, write_text
-from backslide.core.jsontext import digest, dump_json
+from backslide.core.hashes import digest
+from backslide.core.jsontext import dump_json
+from backslide.engine.engine import Engine
 from backslide.pytest_plugin.endings import Drawn, Test, of_comparison, of_error, of_run
-from backslide.pytest_plugin.watching import WatchedEngine
+from backslide.results.publish import completed
+from backslide.running.run import draw_all, result_of
 from backslide.suite.baseline import sides_of
 from backslide.suite.load import Suite
 
@@ -28,34 +29,38 @@ def compares(config: pytest.Config) -> bool:
     return any(config.getoption(f"backslide_{option}") for option in options)
 
 
-def drawn_once(config: pytest.Config, suite: Suite, tests: Sequence[Test], whole: bool) -> Drawn:
+def drawn_once(config: pytest.Config, suite: Suite, tests: Sequence[Test]) -> Drawn:
     """Under xdist, the first worker to ask draws for all, and the others read what it found.
 
     Sharing replies through the store would not do: errors, and the replies of a `python:` target
     with no version, are not reused from it, and the gate needs all cases in one place.
     """
     if not (worker := getattr(config, "workerinput", None)):
-        return _drawn(config, suite, tests, whole)
+        return _drawn(config, suite, tests)
     own_folder = config.getoption("basetemp", None)
     folder = Path(own_folder).parent if own_folder else Path(tempfile.gettempdir())
     shared = folder / f"backslide-{digest(worker['testrunuid'], str(suite.path))[:32]}.json"
     with FileLock(shared.with_suffix(".lock")):
         if not shared.exists():
-            write_text(shared, dump_json(_drawn(config, suite, tests, whole)))
+            write_text(shared, dump_json(_drawn(config, suite, tests)))
         return TypeAdapter(Drawn).validate_json(read_text(shared))
 
 
-def _drawn(config: pytest.Config, suite: Suite, tests: Sequence[Test], whole: bool) -> Drawn:
+def _drawn(config: pytest.Config, suite: Suite, tests: Sequence[Test]) -> Drawn:
     option = config.option
-    engine = WatchedEngine(
-        suite, fresh=option.backslide_fresh, max_calls=option.backslide_max_calls
-    )
+    engine = Engine(suite, fresh=option.backslide_fresh, max_calls=option.backslide_max_calls)
+
+    async def draw() -> Drawn:
+        async with engine:
+            if not compares(config):
+                ledger = await draw_all(engine)
+                return of_run(result_of(ledger), ledger, tests)
+            prompts = [config.invocation_params.dir / name for name in option.backslide_baseline]
+            sides = sides_of(suite, option.backslide_base, prompts, option.backslide_baseline_model)
+            screening = await weigh(engine, sides)
+            return of_comparison(comparison_of(screening, sides), screening, tests)
+
     try:
-        if not compares(config):
-            return of_run(completed(engine, run), engine, tests)
-        prompts = [config.invocation_params.dir / name for name in option.backslide_baseline]
-        sides = sides_of(suite, option.backslide_base, prompts, option.backslide_baseline_model)
-        result = completed(engine, lambda engine: compare(engine, sides, whole=whole))
-        return of_comparison(result, engine, tests)
+        return completed(draw())
     except BackslideError as error:
         return of_error(engine.redactor().text(str(error)), tests)

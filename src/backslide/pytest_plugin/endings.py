@@ -2,36 +2,34 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
-from backslide.analysis.categories import tolerated
-from backslide.analysis.comparison import Comparison, Entry
-from backslide.analysis.entries import transcript
-from backslide.analysis.policy import gates
-from backslide.analysis.run import RunResult
-from backslide.api.results import printed
+from backslide.comparing.limits import tolerated
+from backslide.comparing.screen import Screening
 from backslide.core.grades import Mode, Status
-from backslide.core.jsontext import digest
+from backslide.core.hashes import digest
+from backslide.core.policy import gates
 from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult
+from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
-from backslide.pytest_plugin.watching import WatchedEngine
 from backslide.reports.plain import evidence_words
 from backslide.reports.terminal.compare import show_comparison
 from backslide.reports.terminal.run import show_run
-from backslide.reports.terminal.screen import Screen, inert
+from backslide.reports.terminal.screen import Screen, inert, printed
+from backslide.results.comparison import Comparison, Entry
+from backslide.results.publish import publish
+from backslide.results.run import RunResult
 from backslide.text.words import excerpt
 
 Test = tuple[Mode, str]
 """A mode, and a case's id."""
 
 _LINES_SHOWN = 20
-_TWIN = re.compile(r"~\d+$")
-"""What the redactor adds to ids that are alike once masked. Their lines tell them apart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +56,11 @@ def of_error(problem: str, tests: Sequence[Test]) -> Drawn:
     return Drawn(f"error: {ending.message}", {_key(*test): ending for test in tests})
 
 
-def of_run(result: RunResult, engine: WatchedEngine, tests: Sequence[Test]) -> Drawn:
-    redactor, tested = engine.redactor(), _tested(o for seen in engine.seen.values() for o in seen)
+def of_run(result: RunResult, ledger: Ledger, tests: Sequence[Test]) -> Drawn:
+    redactor, tested = ledger.engine.redactor(), _tested(chain(*ledger.outcomes.values()))
 
     def ending(mode: Mode, case: str) -> Ending:
-        seen = engine.seen[case]
+        seen = ledger.outcomes[case]
         failed = [
             (o, c) for o in seen for c in o.checks if c.mode is mode and c.status is Status.FAIL
         ]
@@ -74,53 +72,49 @@ def of_run(result: RunResult, engine: WatchedEngine, tests: Sequence[Test]) -> D
         return _undecided(mode, seen, redactor) or _expected(flagged) or _plain(mode, seen, tested)
 
     endings = {test: ending(*test) for test in tests}
-    return _drawn(printed(lambda screen: show_run(screen, result)), endings, result.problems)
+    shown = publish(ledger.engine, result)
+    return _drawn(printed(lambda screen: show_run(screen, shown)), endings, shown.problems)
 
 
-def of_comparison(result: Comparison, engine: WatchedEngine, tests: Sequence[Test]) -> Drawn:
-    redactor, tested = engine.redactor(), _tested(o for seen in engine.seen.values() for o in seen)
-    lines = {case.id: case.line for case in engine.suite.cases}
-    gate = engine.suite.settings.gate
+def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test]) -> Drawn:
+    engine, outcomes = screening.engine, screening.ledger.outcomes
+    redactor, tested = engine.redactor(), _tested(chain(*outcomes.values()))
+    gate, shown = engine.suite.settings.gate, publish(engine, result)
     within = [e for e in result.regressions if tolerated(e, gate) and not result.breaches]
-    measured = sum(shift.variant_checked for shift in result.grid if shift.mode is Mode.DRIFT)
-    drift_is_whole = measured >= sum(
-        mode is Mode.DRIFT and {bool(o.reply) for o in engine.seen[case]} == {True}
-        for mode, case in tests
-    )
-    listed: dict[tuple[Mode, str, int], list[tuple[str, Entry]]] = defaultdict(list)
+    new_failing = [entry for entry in result.already_failing if entry.case in result.new_failing]
+    listed: dict[Test, list[tuple[str, Entry]]] = defaultdict(list)
     for title, entries in {
-        "": [e for e in result.regressions if result.breaches or not tolerated(e, gate)],
+        "": [*(e for e in result.regressions if e not in within), *new_failing],
         "regressed, within the suite's limits": within,
         "accepted": result.accepted,
         "flagged": result.flags,
+        "borderline": result.borderline,
         "already failing": result.already_failing,
     }.items():
         for entry in entries:
-            listed[entry.mode, _TWIN.sub("", entry.case), entry.line].append((title, entry))
+            listed[entry.mode, entry.case].append((title, redactor.everything(entry)))
 
     def ending(mode: Mode, case: str) -> Ending:
-        seen, entries = (
-            engine.seen[case],
-            listed[mode, _TWIN.sub("", redactor.text(case)), lines[case]],
-        )
+        seen, entries = outcomes[case], listed[mode, case]
         if regressions := [entry for title, entry in entries if not title]:
             return Ending("failed", _regression(regressions))
         if not seen:
             return Ending("skipped", "not compared: its prompt is new, so it has no baseline")
-        if mode is Mode.DRIFT and not drift_is_whole and len(set(map(transcript, seen))) > 1:
-            return Ending("error", inert(f"drift was not measured: {'; '.join(result.problems)}"))
+        measured = any(result.mode is mode for result in screening.paired[case, 0])
+        if mode is Mode.DRIFT and not measured and all(outcome.reply for outcome in seen):
+            return Ending("error", inert(f"drift was not measured: {'; '.join(shown.problems)}"))
         known = [f"{title}: {entry.check}: {entry.reason}" for title, entry in entries]
         return _undecided(mode, seen, redactor) or _expected(known) or _plain(mode, seen, tested)
 
     endings = {test: ending(*test) for test in tests}
-    summary = printed(lambda screen: show_comparison(screen, result))
-    return _drawn(summary, endings, [*result.breaches, *result.problems])
+    summary = printed(lambda screen: show_comparison(screen, shown))
+    return _drawn(summary, endings, [*shown.breaches, *shown.problems])
 
 
 def _drawn(summary: str, endings: dict[Test, Ending], problems: Sequence[str]) -> Drawn:
     """Where the suite as a whole has a problem that no test shows, the first that ran does."""
     ran = (test for test, ending in endings.items() if ending.outcome != "skipped")
-    first = next((test for test in ran if test[0] is not Mode.TONE), None)
+    first = next((test for test in ran if test[0].gates), None)
     if first and problems and not any(e.outcome in ("failed", "error") for e in endings.values()):
         endings[first] = Ending("error", inert(f"the suite is no pass: {'; '.join(problems)}"))
     return Drawn(summary, {_key(*test): ending for test, ending in endings.items()})
@@ -133,7 +127,7 @@ def _undecided(mode: Mode, seen: Sequence[Outcome], redactor: Redactor) -> Endin
         for check in outcome.checks:
             if check.mode is mode and check.status is Status.ERROR:
                 message = inert(redactor.text(f"{check.name} could not decide: {check.detail}"))
-                return Ending("skipped" if mode is Mode.TONE else "error", message)
+                return Ending("error" if mode.gates else "skipped", message)
     return None
 
 
@@ -165,7 +159,7 @@ def _failure(reasons: Sequence[str], outcome: Outcome, redactor: Redactor) -> st
         screen.line(f"  {outcome.case.where}")
         if outcome.case.query:
             screen.quote(redactor.text(outcome.case.query), ">")
-        screen.quote(redactor.text(transcript(outcome)), limit=_LINES_SHOWN)
+        screen.quote(redactor.text(outcome.transcript), limit=_LINES_SHOWN)
 
     return printed(show)
 

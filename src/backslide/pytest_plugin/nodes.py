@@ -43,8 +43,8 @@ class SuiteFile(pytest.File):
             cases = [case for case in suite.cases if not own.isdisjoint(case.expect)]
             if mode is Mode.DRIFT and not (compares(self.config) and suite.settings.drift.enabled):
                 cases = []
-            expected = mode not in (Mode.DRIFT, Mode.TONE, *suite.settings.not_applicable)
-            if expected or self._asked_for(mode) or (cases and mode is not Mode.TONE):
+            expected = mode in suite.expected_modes
+            if expected or self._asked_for(mode) or (cases and mode.gates):
                 self._tests += len(cases)
                 yield ModeGroup.from_parent(self, name=str(mode), file=self, cases=cases)
 
@@ -74,9 +74,9 @@ class SuiteFile(pytest.File):
             ids, modes = {case for _, case in tests}, {mode for mode, _ in tests}
             modes |= {item.mode for item in chosen if isinstance(item, NeverTested)}
             cases = tuple(case for case in self.suite.cases if case.id in ids)
-            suite = replace(self.suite, cases=cases, modes=frozenset(modes))
             whole = len(tests) == self._tests
-            session.drawn[name] = drawn_once(self.config, suite, list(tests), whole)
+            suite = replace(self.suite, cases=cases, modes=frozenset(modes), whole=whole)
+            session.drawn[name] = drawn_once(self.config, suite, list(tests))
         return session.drawn[name]
 
 

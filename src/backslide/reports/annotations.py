@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from backslide.analysis.comparison import Blame
 from backslide.reports.plain import count, visible
 from backslide.reports.terminal.blame import edit_kind
-from backslide.suite.git import top_level
+from backslide.results.comparison import Blame
 
 _CASES_NAMED = 5
 _IN_MESSAGE = {ord(character): f"%{ord(character):02X}" for character in "%\r\n"}
 _IN_PROPERTY = _IN_MESSAGE | {ord(character): f"%{ord(character):02X}" for character in ":,"}
 
 
-def workflow_commands(blames: Iterable[Blame], root: Path) -> Iterator[str]:
+def workflow_commands(blames: Iterable[Blame], root: Path, top: Path) -> Iterator[str]:
     """A workflow command for each guilty edit of the suite in `root`. None quotes the prompt."""
-    top = top_level(root) or Path.cwd()
     for found in blames:
         named = ", ".join(found.cases[:_CASES_NAMED]) + ", ..." * (len(found.cases) > _CASES_NAMED)
         others = len(found.edits) - 1

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from backslide.analysis.comparison import Comparison, Evidence
-from backslide.analysis.gate import Standing
-from backslide.analysis.results import Result, Tested
 from backslide.core.grades import Severity, Verdict
+from backslide.results.base import Result, Tested
+from backslide.results.comparison import Comparison, Evidence
+from backslide.stats.bet import Standing
 
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -70,7 +70,10 @@ def comparison_verdict(result: Comparison) -> str:
         regressed = [f"{result.regressions_found:,} of {total} regressed"] * bool(
             result.regressions
         )
-        return "; ".join([*regressed, *result.breaches])
+        failing = [f"{count(len(result.new_failing), 'new case')} failing"] * bool(
+            result.new_failing
+        )
+        return "; ".join([*regressed, *failing, *result.breaches])
     if not result.changed:
         return "nothing changed, so no change was tested"
     if result.regressions:

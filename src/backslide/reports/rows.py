@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from backslide.analysis.comparison import Comparison, Entry, Evidence
-from backslide.analysis.policy import gates
-from backslide.analysis.run import CaseResult
 from backslide.core.grades import Mode, Severity, Status, Verdict
+from backslide.core.policy import gates
 from backslide.core.types import Finding
 from backslide.reports.plain import consequence
+from backslide.results.comparison import Comparison, Entry, Evidence
+from backslide.results.run import CaseResult
 
 
 class Group(StrEnum):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import csv
 import io
 
-from backslide.analysis.tone import ToneResult
 from backslide.reports.plain import visible
+from backslide.results.tone import ToneResult
 
 
 def scoring_sheet(result: ToneResult) -> str:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from backslide.analysis.blame.run import Blamed
-from backslide.analysis.comparison import Comparison
-from backslide.analysis.drafts import DocsResult
-from backslide.analysis.history import stored
-from backslide.analysis.run import RunResult
 from backslide.reports.view import Reportable, View
+from backslide.results.blame import Blamed
+from backslide.results.comparison import Comparison
+from backslide.results.drafts import DocsResult
+from backslide.results.history import stored
+from backslide.results.run import RunResult
 from backslide.store.database import Store
 from backslide.store.runs import RunRow
 

@@ -6,15 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from backslide.analysis.blame.run import Blamed
-from backslide.analysis.comparison import Blame, Comparison
-from backslide.analysis.run import RunResult
-from backslide.analysis.triage import Cluster
 from backslide.core.grades import Mode
 from backslide.reports.plain import comparison_verdict, headline
 from backslide.reports.rows import Group, Remark, Row, checked_row, compared_rows
 from backslide.reports.terminal.blame import repair_words
 from backslide.reports.terminal.run import run_verdict
+from backslide.results.blame import Blamed
+from backslide.results.comparison import Blame, Comparison
+from backslide.results.run import Cluster, RunResult
 
 Reportable = RunResult | Comparison
 

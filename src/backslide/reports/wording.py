@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from backslide.analysis.blame.run import places
-from backslide.analysis.comparison import Blame
 from backslide.reports.plain import evidence_words
 from backslide.reports.rows import Remark
+from backslide.results.blame import places
+from backslide.results.comparison import Blame
 
 
 def blame_words(blame: Blame) -> str:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 
 from backslide.core.jsontext import dump_json, parse_json
-from backslide.core.types import Reply, ToolCall
+from backslide.core.types import Passage, Reply, ToolCall
 from backslide.store.database import Store
 
 _DAY = 86400
@@ -22,16 +22,19 @@ class Replies:
         expired = time.time() - max(days, _DAYS_KEPT) * _DAY
         store.query("DELETE FROM replies WHERE created < ?", [expired])
 
-    def get(self, key: str) -> Reply | None:
+    def get(self, key: str) -> tuple[Reply, float] | None:
+        """A reply, and when it was drawn."""
         rows = self._store.query(
-            "SELECT reply FROM replies WHERE key = ? AND created >= ?", (key, self._oldest)
+            "SELECT reply, created FROM replies WHERE key = ? AND created >= ?", (key, self._oldest)
         )
         if not rows:
             return None
         try:
             saved = parse_json(rows[0][0])
             saved["tool_calls"] = tuple(ToolCall(**call) for call in saved["tool_calls"])
-            return Reply(**saved | {"interim": tuple(saved["interim"])})
+            saved["interim"] = tuple(saved["interim"])
+            saved["context"] = tuple(Passage(**one) for one in saved.get("context", ()))
+            return Reply(**saved), rows[0][1]
         except (ValueError, TypeError, KeyError) as error:
             raise self._store.error(error) from None
 
@@ -39,3 +42,16 @@ class Replies:
         rows = [(key, time.time(), dump_json(reply)) for key, reply in replies.items()]
         with self._store.transaction() as connection:
             connection.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", rows)
+
+
+class NoReplies(Replies):
+    """Keeps nothing: for replies that can repeat the words of production's users."""
+
+    def __init__(self) -> None:
+        pass
+
+    def get(self, key: str) -> None:
+        return None
+
+    def put(self, replies: Mapping[str, Reply]) -> None:
+        pass

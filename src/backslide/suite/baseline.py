@@ -29,6 +29,10 @@ class Sides:
     not_compared: tuple[Case, ...] = ()
     """Cases whose prompt is new, so that they have no baseline."""
     notes: tuple[str, ...] = ()
+    added: frozenset[str] = frozenset()
+    """The ids of the cases that the baseline's commit does not have."""
+    removed: tuple[str, ...] = ()
+    """The ids of the cases that only the baseline's commit has."""
 
 
 class _NewFile(Exception):

@@ -17,7 +17,12 @@ from backslide.core.files import JSON_LINES, Data, parse_data, read_text
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.limits import MAX_LINE_CHARS
 from backslide.core.types import Case
-from backslide.suite.fixtures import EXPECTED, is_expectations, outside_fixtures, refuse_half_made
+from backslide.drafting.fixtures import (
+    EXPECTED,
+    is_expectations,
+    outside_fixtures,
+    refuse_half_made,
+)
 from backslide.suite.records import FIELDS, Scope, case_from, near_miss
 from backslide.suite.sections.feature import FeatureSettings
 from backslide.suite.settings import SUITE_NAMES

@@ -16,6 +16,8 @@ from backslide.core.grades import Mode
 from backslide.core.imports import import_object
 from backslide.core.types import Case
 from backslide.core.version import Feature, ModelSpec, PromptFile, Version
+from backslide.drafting.environment import docs_model, tempered, with_fallback
+from backslide.drafting.fixtures import fixture_case, with_built_in_prompt
 from backslide.suite.casefiles import (
     CaseFile,
     FixtureSettings,
@@ -23,9 +25,7 @@ from backslide.suite.casefiles import (
     read_case_file,
     relative_name,
 )
-from backslide.suite.environment import docs_model, tempered, with_fallback
 from backslide.suite.expect import default_expect, merged
-from backslide.suite.fixtures import fixture_case, with_built_in_prompt
 from backslide.suite.records import Scope
 from backslide.suite.requests import placed
 from backslide.suite.sections.feature import FeatureSettings, as_tools
@@ -33,7 +33,7 @@ from backslide.suite.sections.model import renamed
 from backslide.suite.settings import SuiteSettings, check_severities, find_suite, parse_settings
 from backslide.text.words import excerpt
 
-GATING_MODES = frozenset(Mode) - {Mode.TONE}
+GATING_MODES = frozenset(mode for mode in Mode if mode.gates)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +64,8 @@ class Suite:
     cases: tuple[Case, ...] = ()
     modes: frozenset[Mode] = GATING_MODES
     notes: tuple[str, ...] = ()
+    whole: bool = True
+    """No filter has narrowed it, so a name that matches no case is stale or misspelt."""
 
     @property
     def version(self) -> Version:
@@ -71,6 +73,12 @@ class Suite:
         if self.model is None:
             raise UsageError('no model is named. Set "model" in the suite file, or pass --model.')
         return Version("working tree", self.model, self.shared, self.features)
+
+    @property
+    def expected_modes(self) -> list[Mode]:
+        """The modes that are shown as "never tested" where no check covers them."""
+        exempt = {Mode.DRIFT, *self.settings.not_applicable}
+        return [mode for mode in Mode if mode.gates and mode not in exempt]
 
     @property
     def fixtures(self) -> tuple[Case, ...]:
@@ -91,7 +99,7 @@ def load_suite(named: Path | None = None, overrides: Overrides | None = None) ->
         )
     names = find_case_files(suite.root, patterns)
     suite = with_cases(suite, [read_case_file(suite.root, name) for name in names])
-    return replace(suite, notes=(*suite.notes, *_unsent(suite)))
+    return replace(suite, notes=(*suite.notes, *_unsent(suite)), whole=not suite.overrides.cases)
 
 
 def load_settings(named: Path | None = None, overrides: Overrides | None = None) -> Suite:
@@ -127,7 +135,7 @@ def model_of(settings: SuiteSettings, overrides: Overrides) -> ModelSpec | None:
         model = renamed(model, overrides.model)
     if model and overrides.base_url:
         model = replace(model, base_url=overrides.base_url)
-    return with_fallback(model) if model else None
+    return model
 
 
 def reader(root: Path) -> Callable[[str], PromptFile]:

@@ -14,7 +14,8 @@ from backslide.checks.registry import all_checks
 from backslide.checks.settings import ANY_CASE, ONE_OR_MORE, Options, Text, as_text
 from backslide.core.errors import nearest
 from backslide.core.files import Data, Steps
-from backslide.core.jsontext import digest, dump_json
+from backslide.core.hashes import digest
+from backslide.core.jsontext import dump_json
 from backslide.core.types import Case, Message, Passage, Reply, ToolCall
 from backslide.core.wire import finish_of, without_reasoning
 from backslide.suite.expect import Expect, field_name, merged
@@ -97,6 +98,7 @@ class CaseFields(Options):
     tool_results: dict[str, AnyText] | None = None
     expect: dict[str, Any] | None = None
     draws: Annotated[int, Field(ge=1, le=100)] = 1
+    nudge: bool | None = None
     output: AnyText | None = None
     tool_calls: Annotated[tuple[Annotated[_Call, BeforeValidator(_call)], ...], ONE_OR_MORE] = ()
     finish_reason: Text | None = None
@@ -149,6 +151,7 @@ def case_from(record: Any, data: Data, at: Steps, scope: Scope, line: int = 0) -
         tool_results={**(inherited or {}), **(fields.tool_results or {})} or None,
         expect=merged(scope.expect, fields.expect or {}, data, [*at, "expect"], scope.root),
         draws=fields.draws,
+        nudge=fields.nudge,
         file=data.name,
         line=line,
         system=fields.system,

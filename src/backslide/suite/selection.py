@@ -26,12 +26,11 @@ def select(
     if modes:
         chosen = frozenset(map(Mode, matching("mode", modes, map(str, Mode))))
         suite = replace(suite, modes=chosen)
-        if Mode.DRIFT not in chosen:
-            checks = {name for name, check in all_checks().items() if check.mode in chosen}
-            cases = tuple(case for case in cases if not checks.isdisjoint(case.expect))
+        checks = {name for name, check in all_checks().items() if check.mode in chosen}
+        cases = tuple(case for case in cases if not checks.isdisjoint(case.expect))
     if not cases:
         raise UsageError("no case matches these filters, so nothing would be checked")
-    return replace(suite, cases=cases)
+    return replace(suite, cases=cases, whole=suite.whole and not (ids or categories or modes))
 
 
 def matching(kind: str, patterns: Sequence[str], names: Iterable[str]) -> set[str]:

@@ -39,6 +39,10 @@ class SuiteSettings(FeatureSettings):
     cache_days: NonNegativeFloat = Field(
         default=7, description="How long a stored reply is reused."
     )
+    nudge: bool = Field(
+        default=True,
+        description="Confirm a flip with meaningless white space added to both sides' prompts.",
+    )
     severity: dict[str, Annotated[Severity, ANY_CASE]] = Field(
         default_factory=dict, description="A severity by check or mode, in place of its own."
     )

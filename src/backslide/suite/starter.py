@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 import os
 import posixpath
 import re
@@ -17,6 +16,7 @@ from backslide.core.errors import UsageError
 from backslide.core.files import read_text
 from backslide.core.types import Case
 from backslide.core.version import ModelSpec, PromptFile
+from backslide.core.yamltext import yaml_value
 from backslide.suite.casefiles import relative_name
 from backslide.suite.git import top_level
 from backslide.suite.load import Suite
@@ -32,7 +32,6 @@ _SAMPLE_PROMPT = "prompts/system.txt"
 _SMALL_MODELS = {"OPENAI": "openai:gpt-4.1-mini", "ANTHROPIC": "anthropic:claude-haiku-4-5"}
 _GIVEN_BY_EVERY_CASE = ("id", "category", "query", "context")
 _SINGLE_BRACES = re.compile(r"(?<!\{)\{([A-Za-z_]\w*)\}(?!\})")
-_PLAIN_IN_YAML = re.compile(r"(?!(?:true|false|null)$)[a-z](?:[\w./-]|[: ](?=\w))*", re.IGNORECASE)
 
 
 @dataclass
@@ -71,12 +70,12 @@ def docs_suite(root: Path, prompt: Path | None, model: str | None, url: str | No
     notes = []
     if prompt:
         del files[root / "prompt.txt"]
-        suite = _with_line(suite, "prompt:", _as_yaml(_own_prompt(prompt, root).path))
+        suite = _with_line(suite, "prompt:", yaml_value(_own_prompt(prompt, root).path))
     elif (root / "prompt.txt").exists():
         notes.append("the suite drafts with the prompt.txt that was here. Check that it should.")
     spec = _model(model, url)
-    address = f"\n  base_url: {_as_yaml(url)}" if url else ""
-    suite = _with_line(suite, "  name:", _as_yaml(spec.name) + address)
+    address = f"\n  base_url: {yaml_value(url)}" if url else ""
+    suite = _with_line(suite, "  name:", yaml_value(spec.name) + address)
     return _with_suite(root, suite, Starter(files, notes))
 
 
@@ -162,11 +161,6 @@ def _with_line(text: str, start: str, value: str) -> str:
     return re.sub(f"(?m)^{start}.*", lambda _: f"{start} {value}", text, count=1)
 
 
-def _as_yaml(value: Any) -> str:
-    plain = isinstance(value, str) and _PLAIN_IN_YAML.fullmatch(value)
-    return str(value) if plain else json.dumps(value, ensure_ascii=False)
-
-
 def _rendered(template: str, /, **values: Any) -> str:
     # Prompts and workflows both use double braces, so these templates use angle brackets.
     environment = jinja2.Environment(
@@ -180,5 +174,5 @@ def _rendered(template: str, /, **values: Any) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["yaml"] = _as_yaml
+    environment.filters["yaml"] = yaml_value
     return environment.get_template(f"{template}.jinja").render(values)

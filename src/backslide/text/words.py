@@ -53,3 +53,8 @@ def excerpt(text: str, limit: int = 80) -> str:
     whole_words, _, rest = line[:limit].rpartition(" ")
     unspaced = re.search(f"[{UNSPACED}]", rest)
     return (line[:limit] if unspaced or not whole_words else whole_words) + "..."
+
+
+def percent(rate: float) -> str:
+    """A rate that is not 0 never reads as 0%."""
+    return f"{rate * 100:.1g}%" if 0 < rate < 0.001 else f"{rate:.1%}".replace(".0%", "%")

@@ -12,12 +12,12 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from backslide.analysis.blame.run import places
 from backslide.core.files import read_text
-from backslide.monitor.weeks import percent
 from backslide.reports.plain import count, evidence_words, visible
 from backslide.reports.terminal.blame import edit_kind
 from backslide.reports.wording import blame_words, when
+from backslide.results.blame import places
+from backslide.text.words import percent
 
 _HERE = Path(__file__).parent
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import groupby
 
-from backslide.analysis.comparison import Blame, BlamedEdit, PromptChange
+from backslide.results.comparison import Blame, BlamedEdit, PromptChange
 
 _CONTEXT, _MOST_WORDS = 2, 2000
 _WORD = re.compile(r"\w+|\s+|.")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from backslide.analysis.comparison import Blame, BlamedEdit
 from backslide.core.grades import Mode, Verdict
 from backslide.reports.markdown.quoting import cell, code, fence, prose
 from backslide.reports.plain import count, evidence_words
@@ -13,6 +12,7 @@ from backslide.reports.rows import Group, Row
 from backslide.reports.terminal.blame import edit_kind
 from backslide.reports.view import Bug, View
 from backslide.reports.wording import blame_words, clipped, reason_words, remark_words
+from backslide.results.comparison import Blame, BlamedEdit
 
 LIMIT = 60_000
 """Bytes. A comment holds 65,536 characters; the rest is for what a workflow puts around this."""

@@ -8,13 +8,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from backslide.analysis.admission import AdmissionResult
-from backslide.analysis.drafts import DocsResult
-from backslide.analysis.history import stored
-from backslide.analysis.tone import tone_history
 from backslide.core.errors import UsageError
 from backslide.core.files import reading, write_text
-from backslide.monitor.weeks import latest, weekly_history
 from backslide.reports.html.page import page_pieces
 from backslide.reports.html.report import html_pieces
 from backslide.reports.plain import model_words
@@ -22,6 +17,11 @@ from backslide.reports.site.passes import FAMILIES, SUITE, Passes, changes, pass
 from backslide.reports.site.production import weekly_chart
 from backslide.reports.site.tone import tone_series
 from backslide.reports.stored import REPORTABLE, stored_view
+from backslide.results.admission import AdmissionResult
+from backslide.results.drafts import DocsResult
+from backslide.results.history import stored
+from backslide.results.monitor import Week, latest
+from backslide.results.tone import tone_history
 from backslide.store.database import Store
 from backslide.store.runs import RunRow, list_runs
 
@@ -40,7 +40,7 @@ class Listed:
     model: str = ""
 
 
-def write_site(store: Store, folder: Path, last: int) -> Path:
+def write_site(store: Store, folder: Path, last: int, weeks: Sequence[Week]) -> Path:
     """Write the `last` runs and the trends, holding one run at a time. Returns the front page."""
     index, rows = folder / "index.html", list_runs(store)
     _spare(index)
@@ -60,7 +60,6 @@ def write_site(store: Store, folder: Path, last: int) -> Path:
             complete = not result.problems
             passes = Passes(row.id, row.date, link, complete, tested, result.cases_hash, view.modes)
             families[FAMILIES.get(row.command, SUITE)].append(passes)
-    weeks = weekly_history(store)
     titles = [title for title in (SUITE, *FAMILIES.values()) if title in families]
     pieces = page_pieces(
         "site.html",

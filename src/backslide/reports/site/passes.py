@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from backslide.analysis.results import Tested
 from backslide.core.grades import Mode
-from backslide.monitor.weeks import percent
 from backslide.reports.plain import model_words
 from backslide.reports.site.chart import Chart, Mark, Point, round_up
 from backslide.reports.view import Cell
 from backslide.reports.wording import when
+from backslide.results.base import Tested
+from backslide.text.words import percent
 
 FAMILIES = {"docs": "Docs drafts", "check": "Recorded exchanges"}
 """These commands test other things than the suite's cases, so each has its own charts."""

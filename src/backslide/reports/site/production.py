@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from backslide.monitor.result import Week
-from backslide.monitor.times import monday_of
-from backslide.monitor.weeks import latest, percent
 from backslide.reports.site.chart import Chart, Mark, Point, round_up
+from backslide.results.monitor import Week, latest, monday_of
+from backslide.text.words import percent
 
 
 def weekly_chart(weeks: Sequence[Week]) -> Chart | None:

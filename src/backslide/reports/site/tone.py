@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 
-from backslide.analysis.tone import PEOPLE, TonePoint
 from backslide.reports.plain import count
 from backslide.reports.site.chart import Chart, Mark, Point
 from backslide.reports.wording import when
+from backslide.results.tone import PEOPLE, TonePoint
 
 
 @dataclass(frozen=True, slots=True)

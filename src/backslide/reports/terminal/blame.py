@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from backslide.analysis.blame.repair import Repair
-from backslide.analysis.blame.run import Blamed, places
-from backslide.analysis.comparison import Blame, BlamedEdit
 from backslide.reports.plain import comparison_verdict, count
 from backslide.reports.terminal.compare import show_findings
 from backslide.reports.terminal.screen import Screen
+from backslide.results.blame import Blamed, Repair, places
+from backslide.results.comparison import Blame, BlamedEdit
 from backslide.text.words import excerpt
 
 _RULED_OUT_SHOWN = 8

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from backslide.analysis.comparison import CategoryRate, Comparison, Entry
-from backslide.analysis.triage import Cluster
 from backslide.core.grades import Mode, Severity
 from backslide.reports.plain import comparison_verdict, consequence, count, evidence_words, headline
 from backslide.reports.terminal.run import CLUSTERS_SHOWN
 from backslide.reports.terminal.screen import STYLES, Part, Screen
+from backslide.results.comparison import CategoryRate, Comparison, Entry
+from backslide.results.run import Cluster
 from backslide.text.words import excerpt
 
 _FLAGS_SHOWN, _CATEGORIES_SHOWN = 5, 10
@@ -36,6 +36,10 @@ def show_findings(screen: Screen, result: Comparison) -> None:
     screen.listed("accepted", _named(result.accepted))
     screen.listed("fixed", _named(result.fixes))
     screen.listed("already failing", _named(result.already_failing))
+    screen.listed("borderline, so not gating", _named(result.borderline))
+    screen.listed("new and failing", result.new_failing)
+    screen.listed("removed", result.removed)
+    screen.listed("not checked", result.unchecked)
     if result.noise:
         screen.listed(
             f"{count(len(result.noise), 'flip')} did not repeat (noise)", _named(result.noise)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from backslide.analysis.coverage.run import Coverage, Instruction
 from backslide.core.grades import Verdict
 from backslide.reports.plain import count, evidence_words, headline
 from backslide.reports.terminal.screen import Part, Screen
+from backslide.results.coverage import Coverage, Instruction
 from backslide.text.words import excerpt
 
 _WORDS = {True: ("guarded", "green"), False: ("UNGUARDED", "yellow"), None: ("unknown", "magenta")}

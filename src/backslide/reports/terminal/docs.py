@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from backslide.analysis.admission import Admission, AdmissionResult, Decision
-from backslide.analysis.drafts import DocsResult, Draft
-from backslide.analysis.run import CaseResult
 from backslide.core.grades import Status, Verdict
 from backslide.reports.plain import count, headline
 from backslide.reports.terminal.run import run_verdict
 from backslide.reports.terminal.screen import Part, Screen
+from backslide.results.admission import Admission, AdmissionResult, Decision
+from backslide.results.drafts import DocsResult, Draft
+from backslide.results.run import CaseResult
 from backslide.text.words import excerpt
 
 _FINDINGS_SHOWN, _LINES_SHOWN = 5, 12

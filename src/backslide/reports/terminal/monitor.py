@@ -6,12 +6,10 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from backslide.core.grades import Verdict
-from backslide.monitor.result import Flag, MonitorResult, Rate, Week
-from backslide.monitor.times import monday_of, week_of
-from backslide.monitor.weeks import percent
 from backslide.reports.plain import count
 from backslide.reports.terminal.screen import Part, Screen
-from backslide.text.words import excerpt
+from backslide.results.monitor import Flag, MonitorResult, Rate, Week, monday_of, week_of
+from backslide.text.words import excerpt, percent
 
 _WEEKS, _CATEGORIES, _FLAGS = 12, 15, 5
 _NO_DATA: Part = ("no data", "dim")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from backslide.analysis.run import RunResult
 from backslide.core.grades import Mode, Status, Verdict
 from backslide.reports.plain import consequence, count, headline
 from backslide.reports.terminal.screen import STYLES, Part, Screen
+from backslide.results.run import RunResult
 from backslide.text.words import excerpt
 
 CLUSTERS_SHOWN = 8

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import IO
 
 from rich.console import Console
 from rich.text import Text
 
-from backslide.analysis.results import Result
-from backslide.analysis.triage import Cluster
 from backslide.core.grades import Verdict
 from backslide.reports.plain import visible
+from backslide.results.base import Result
+from backslide.results.run import Cluster
 from backslide.text.words import excerpt
 
 Part = str | tuple[str, str]
@@ -87,3 +88,11 @@ class Screen:
         for problem in result.problems:
             self.line(("incomplete: ", "magenta"), problem)
         self.line((result.verdict.upper(), _VERDICT_STYLES[result.verdict]), f": {why}.")
+
+
+def printed(show: Callable[[Screen], None]) -> str:
+    """What `show` would put on a screen, as plain text."""
+    text, screen = io.StringIO(), Screen()
+    screen.console = Console(file=text, color_system=None, force_jupyter=False, soft_wrap=True)
+    show(screen)
+    return text.getvalue().rstrip("\n")

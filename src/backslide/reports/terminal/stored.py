@@ -5,17 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from backslide.analysis.admission import AdmissionResult
-from backslide.analysis.blame.run import Blamed
-from backslide.analysis.comparison import Comparison
-from backslide.analysis.coverage.run import Coverage
-from backslide.analysis.drafts import DocsResult
-from backslide.analysis.history import stored
-from backslide.analysis.results import Result
-from backslide.analysis.run import RunResult
-from backslide.analysis.tone import ToneResult
-from backslide.analysis.variance import Variance
-from backslide.monitor.result import MonitorResult
 from backslide.reports.plain import count
 from backslide.reports.terminal.blame import show_blame
 from backslide.reports.terminal.compare import show_comparison
@@ -27,6 +16,17 @@ from backslide.reports.terminal.screen import STYLES, Part, Screen
 from backslide.reports.terminal.tone import show_tone
 from backslide.reports.terminal.variance import show_variance
 from backslide.reports.wording import when
+from backslide.results.admission import AdmissionResult
+from backslide.results.base import Result
+from backslide.results.blame import Blamed
+from backslide.results.comparison import Comparison
+from backslide.results.coverage import Coverage
+from backslide.results.drafts import DocsResult
+from backslide.results.history import stored
+from backslide.results.monitor import MonitorResult
+from backslide.results.run import RunResult
+from backslide.results.tone import ToneResult
+from backslide.results.variance import Variance
 from backslide.store.database import Store
 from backslide.store.runs import RunRow
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from backslide.analysis.tone import Agreement, TonePoint, ToneResult
 from backslide.reports.plain import count, headline
 from backslide.reports.terminal.screen import Part, Screen
+from backslide.results.tone import Agreement, TonePoint, ToneResult
 from backslide.text.words import excerpt
 
 _EARLIER_SHOWN, _LOWEST_SHOWN = 5, 3

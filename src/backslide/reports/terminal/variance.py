@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from backslide.analysis.variance import CaseVariance, Variance
 from backslide.reports.plain import count, headline
 from backslide.reports.terminal.screen import Part, Screen
+from backslide.results.variance import CaseVariance, Variance
 from backslide.text.words import excerpt
 
 _CASES_SHOWN = 15

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
-from backslide.checks.drift import Sensitivity
+from backslide.checks.drift.settings import Sensitivity
 from backslide.checks.settings import Options, Phrase, Text
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"

@@ -4,24 +4,13 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
-from backslide.checks.settings import ANY_CASE, NOT_TRUE, Options
+from backslide.checks.settings import ANY_CASE, Options, Share
 from backslide.checks.tone import NEVER_GATES
 from backslide.core.grades import Severity
 
 ANY_CATEGORY = "*"
-
-
-def _share(value: Any) -> Any:
-    if isinstance(value, str) and value.strip().endswith("%"):
-        return float(value.strip().removesuffix("%").replace(",", ".")) / 100
-    if isinstance(value, int | float) and value > 1:
-        raise ValueError(f"is a share from 0 to 1. Write {value}% or {value / 100:g}.")
-    return value
-
-
-Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_share), NOT_TRUE]
 
 
 class GateSettings(Options):

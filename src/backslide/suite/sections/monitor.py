@@ -13,10 +13,9 @@ from pydantic import (
     model_validator,
 )
 
-from backslide.checks.settings import Options, Phrase
+from backslide.checks.settings import Options, Phrase, Share
 from backslide.core.errors import unknown
 from backslide.suite.sections.feature import Paths
-from backslide.suite.sections.gate import Share
 
 MAPPED_FIELDS = (
     *("id", "timestamp", "query", "messages", "context", "system", "tools"),

@@ -1,1 +1,0 @@
-"""Turns checked replies into decisions."""

@@ -1,1 +1,0 @@
-"""Finds what two replies say differently. `analysis/drift.py` is the way in."""

@@ -1,1 +1,0 @@
-"""The Python API. Users import its names from `backslide` itself."""

@@ -1,0 +1,58 @@
+"""The search's oracle: hybrids drawn through the engine, and checked."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from backslide.blame.edits.changes import Changes
+from backslide.blame.trials import Edits, NoEvidence
+from backslide.core.errors import UsageError
+from backslide.engine.engine import Engine
+from backslide.engine.ledger import Line
+from backslide.engine.outcome import Outcome
+from backslide.engine.side import Draw, LiveSide
+
+_LABEL = "mix of edits"
+_TRIES = 3
+"""An error is never stored, so the same draw can be asked for again."""
+
+
+class Regression:
+    """One line of the ledger that regressed."""
+
+    def __init__(self, engine: Engine, changes: Changes, line: Line) -> None:
+        self.case, self.check = line.case, line.result.name
+        self.edits = frozenset(range(len(changes.edits)))
+        self.reruns = range(Draw.CONFIRM, Draw.CONFIRM + len(line.bet.moves))
+        self._engine, self._changes, self._probe = engine, changes, line.probe
+        self._keys: dict[Edits, str | None] = {}
+        self._drawn: dict[Edits, LiveSide] = {}
+
+    def request(self, edits: Edits) -> Hashable | None:
+        if edits not in self._keys:
+            try:
+                self._keys[edits] = self._side(edits).key(self.case)
+            except UsageError:
+                self._keys[edits] = None
+        return self._keys[edits]
+
+    async def fails(self, edits: Edits, n: int) -> bool:
+        if self.request(edits) is None:
+            raise NoEvidence("a mix of the edits is no valid prompt")
+        outcome = await self._draw(edits, n)
+        if (failed := await self._probe.fails(outcome)) is None:
+            result = await self._probe.read(outcome)
+            raise NoEvidence(f"{self.check} could not decide: {result and result.detail}")
+        return failed
+
+    async def _draw(self, edits: Edits, n: int) -> Outcome:
+        side = self._drawn[edits] = self._drawn.get(edits) or self._side(edits)
+        for _ in range(_TRIES):
+            outcome = await side.draw(self.case, n)
+            if outcome.reply and not outcome.by_fallback:
+                return outcome
+        raise NoEvidence(outcome.error or "only the fallback model answered, which shows nothing")
+
+    def _side(self, edits: Edits) -> LiveSide:
+        chosen = {self._changes.edits[index] for index in edits}
+        return LiveSide(self._engine, self._changes.hybrid(chosen, _LABEL, [self.case.file]))

@@ -1,0 +1,157 @@
+"""`blame`: a comparison, the edits that cause its regressions, and a patch that reverts them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import fields, replace
+from functools import partial
+from itertools import zip_longest
+from pathlib import Path
+
+from backslide.blame.edits.changes import Changes
+from backslide.blame.oracle import Regression
+from backslide.blame.repair import repair
+from backslide.blame.search import Explanation
+from backslide.blame.sweep import Group, attribute
+from backslide.blame.trials import Edits, NoEvidence, Oracle
+from backslide.comparing.compare import comparison_of, weigh
+from backslide.core.grades import Verdict
+from backslide.engine.engine import Engine
+from backslide.engine.ledger import Ledger, Line
+from backslide.results.blame import Blamed, places
+from backslide.results.comparison import Blame, BlamedEdit
+from backslide.results.run import Cluster
+from backslide.suite.baseline import Sides
+
+
+async def blame(
+    engine: Engine,
+    sides: Sides,
+    changes: Changes,
+    patch: Path | None = None,
+) -> Blamed:
+    """`sides` are as for `compare`. A patch is checked on every case of `changes`."""
+    screening = await weigh(engine, sides)
+    comparison = comparison_of(screening, sides)
+    before = engine.caller.calls.made
+    clusters = _clusters(screening.ledger, changes, comparison.clusters)
+    if clusters and engine.progress:
+        engine.progress("searching", 0, 1)
+    groups = await attribute(clusters, partial(engine.each, "blaming"), every_case=bool(patch))
+    spent = engine.caller.calls.made - before
+    guilty = {changes.edits[i] for g in groups for cause in g.explanation.causes for i in cause}
+    errors = (g.explanation.stopped for g in groups)
+    problems = [f"blame stopped early: {e}" for e in errors if isinstance(e, NoEvidence)]
+    result = Blamed(
+        **{field.name: getattr(comparison, field.name) for field in fields(comparison)},
+        total_edits=len(changes.edits),
+        blame_calls=spent,
+        repair=await repair(engine, changes, guilty, patch) if patch else None,
+    )
+    return replace(
+        result,
+        command="blame",
+        verdict=Verdict.INCOMPLETE if problems and result.passed else result.verdict,
+        problems=(*result.problems, *dict.fromkeys(problems)),
+        blame=(*_verified(changes, groups), *_unexplained(changes, groups)),
+    )
+
+
+def _clusters(ledger: Ledger, changes: Changes, order: Sequence[Cluster]) -> list[list[Oracle]]:
+    """The regressions by check and cause, in the comparison's order."""
+    place = {
+        (case, check): index
+        for index, cluster in reversed(list(enumerate(order)))
+        for case in cluster.cases
+        for check in cluster.checks
+    }
+    clusters: dict[tuple[int, str], list[Line]] = defaultdict(list)
+    for line in ledger.lines:
+        if line.regressed:
+            check = line.result.name
+            clusters[place[line.case.id, check], check].append(line)
+    return [
+        [Regression(ledger.engine, changes, line) for line in _most_telling_first(clusters[key])]
+        for key in sorted(clusters, key=lambda key: key[0])
+    ]
+
+
+def _most_telling_first(lines: Sequence[Line]) -> list[Line]:
+    """The case that repeated most reliably, then the rest, as unlike one another as can be."""
+    best = max(lines, key=lambda line: line.bet.repeats / (len(line.bet.moves) + 1))
+    kinds: dict[tuple[str, str, str], list[Line]] = defaultdict(list)
+    for line in lines:
+        if line is not best:
+            kinds[line.case.file, line.case.category, line.result.reason].append(line)
+    # Striding by the golden ratio spreads any number of first picks evenly over a file.
+    spread = (
+        [kind[i] for i in sorted(range(len(kind)), key=lambda i: i * 0.618034 % 1)]
+        for kind in kinds.values()
+    )
+    return [best, *(line for turn in zip_longest(*spread) for line in turn if line)]
+
+
+def _verified(changes: Changes, groups: Sequence[Group]) -> Iterable[Blame]:
+    by_cause: dict[Edits, list[Group]] = defaultdict(list)
+    for group in groups:
+        for cause in group.explanation.causes:
+            by_cause[cause].append(group)
+    for cause, own in by_cause.items():
+        notes = []
+        if shared := [g for g in own if len(g.explanation.causes) > 1]:
+            others = {i for g in shared for other in g.explanation.causes for i in other} - cause
+            notes.append(
+                f"Reverting this alone is not enough: {_places(changes, others)} also breaks "
+                f"{_cases(changes, shared)[0]}."
+            )
+        cases = _cases(changes, own)
+        tested = {oracle.case.id for group in own for oracle in group.tested}
+        if len(tested) < len(cases):
+            notes.append(
+                f"Tried on {len(tested)} of these {len(cases)} cases; the rest fail in the same "
+                "way. --patch tries them all."
+            )
+        yield Blame(cases, True, _edits(changes, cause), _checks(own), note=" ".join(notes))
+
+
+def _unexplained(changes: Changes, groups: Sequence[Group]) -> Iterable[Blame]:
+    alike: dict[tuple[str, Edits], list[Group]] = defaultdict(list)
+    for group in groups:
+        if not (found := group.explanation).causes:
+            alike[_why_not(changes, found), found.not_needed].append(group)
+    for (note, not_needed), own in alike.items():
+        yield Blame(
+            _cases(changes, own), False, (), _checks(own), _edits(changes, not_needed), note
+        )
+
+
+def _why_not(changes: Changes, found: Explanation) -> str:
+    left = set(range(len(changes.edits))) - found.not_needed
+    note = f"Cannot tell: {found.stopped}."
+    if found.not_needed and left:
+        note += f" That leaves {len(left)} of the edits, at {_places(changes, left)}."
+    if found.harmless:
+        note += (
+            f" The case is still well with {len(found.harmless)} of them, at "
+            f"{_places(changes, found.harmless)}."
+        )
+    return note
+
+
+def _cases(changes: Changes, groups: Sequence[Group]) -> tuple[str, ...]:
+    ids = {oracle.case.id for group in groups for oracle in (*group.tested, *group.untested)}
+    return tuple(case.id for case in changes.sides.cases if case.id in ids)
+
+
+def _checks(groups: Sequence[Group]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(group.tested[0].check for group in groups))
+
+
+def _edits(changes: Changes, indexes: Iterable[int]) -> tuple[BlamedEdit, ...]:
+    edits = (changes.edits[index] for index in sorted(indexes))
+    return tuple(BlamedEdit(edit.file, edit.line, edit.before, edit.after) for edit in edits)
+
+
+def _places(changes: Changes, indexes: Iterable[int]) -> str:
+    return places(_edits(changes, indexes))

@@ -1,0 +1,87 @@
+"""Figures, dates and ids that changed in matching sentences."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from backslide.checks.drift.alignment import MATCH, MOST_COMPARED, Alignment, readable
+from backslide.checks.drift.amounts import Amount
+from backslide.checks.drift.kinds import Change
+from backslide.checks.drift.statements import Statement, overlap
+from backslide.core.types import Finding
+
+_LISTED = re.compile(r"\s*,?\s*(?:and|or)?\s*")
+_SAME_ROLE, _CLEARLY_BETTER, _NEAREST = 0.6, 0.2, 8
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Placed:
+    amount: Amount
+    sentence: Statement
+    role: frozenset[str]
+    """What the amount is said of: the concepts of its phrase, and the word before it."""
+
+
+def changed_figures(
+    aligned: Alignment, whole_old: Sequence[Statement], whole_new: Sequence[Statement]
+) -> Iterator[Finding]:
+    """An amount has changed if a rival took its place.
+
+    Where both are still somewhere in the other reply, as when two prices are swapped, the rival
+    must fit its role clearly better than they do.
+    """
+    sides = _without_twins(*(list(_placed(side)) for side in (aligned.old, aligned.new)))
+    old, new = map(aligned.capped, sides)
+    kept: dict[_Placed, float] = {}
+    rivals = []
+    for before in old:
+        for after in new:
+            fit = overlap(before.role, after.role)
+            likeness = aligned.likeness(before.sentence, after.sentence)
+            if before.amount.equals(after.amount):
+                for placed in (before, after):
+                    kept[placed] = max(kept.get(placed, 0), fit)
+            elif before.amount.rivals(after.amount) and max(likeness, fit) >= MATCH:
+                rivals.append((fit + likeness, fit, before, after))
+    changed: dict[_Placed, _Placed] = {}
+    for _, fit, before, after in sorted(rivals, key=lambda rival: -rival[0]):
+        elsewhere = [kept[placed] + _CLEARLY_BETTER for placed in (before, after) if placed in kept]
+        replaced = not elsewhere or fit >= max(_SAME_ROLE, *elsewhere)
+        if replaced and before not in changed and after not in changed:
+            changed |= {before: after, after: before}
+    for before in old:
+        if before in changed:
+            yield Change.FIGURE.between(before.amount.said, changed[before].amount.said)
+    for kind, side, other in ((Change.DROPPED, old, whole_new), (Change.ADDED, new, whole_old)):
+        alone = [p.amount for p in side if not (p in kept or p in changed or p.amount.loose)]
+        values = {a.value for statement in readable(other) if alone for a in statement.amounts}
+        if said := [amount.said for amount in alone if amount.value not in values]:
+            yield kind.found(f"{kind}: {', '.join(said[:5])}")
+
+
+def _placed(side: Sequence[Statement]) -> Iterator[_Placed]:
+    for sentence in side:
+        starts = [phrase.start for phrase in sentence.phrases]
+        role: frozenset[str] = frozenset()
+        end = 0
+        for amount in sentence.amounts:
+            if not (end and _LISTED.fullmatch(sentence.text, end, amount.start)):
+                terms = sentence.phrases[bisect_right(starts, amount.start) - 1].terms
+                at = bisect_right(terms, amount.start, key=lambda term: term.start)
+                near = terms[max(at - _NEAREST, 0) : at + _NEAREST]
+                role = frozenset([*(t.concept for t in near), sentence.word_before(amount.start)])
+                role |= sentence.topic
+            end = amount.end
+            yield _Placed(amount, sentence, role)
+
+
+def _without_twins(old: list[_Placed], new: list[_Placed]) -> tuple[list[_Placed], list[_Placed]]:
+    """Leaves out what has the same value and role on both sides, where there is too much."""
+    if max(len(old), len(new)) <= MOST_COMPARED:
+        return old, new
+    twins = {(p.amount.said, p.role) for p in old} & {(p.amount.said, p.role) for p in new}
+    old, new = ([p for p in side if (p.amount.said, p.role) not in twins] for side in (old, new))
+    return old, new

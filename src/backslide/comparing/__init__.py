@@ -1,0 +1,1 @@
+"""Tells whether one side is worse than another."""

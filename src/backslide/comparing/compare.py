@@ -1,0 +1,68 @@
+"""Compares two versions: screens every case, then confirms what looks worse."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from backslide.comparing.conclusion import conclude
+from backslide.comparing.confirm import confirm, convict_broadly, rests_on_screen
+from backslide.comparing.entries import prompt_changes
+from backslide.comparing.screen import Screening, screen
+from backslide.engine.engine import Engine
+from backslide.engine.ledger import Ledger
+from backslide.engine.side import LiveSide, Plan, plan_of
+from backslide.results.comparison import Comparison
+from backslide.suite.baseline import Sides
+
+ESTABLISH_ANEW = (
+    "Once the new model is the one you want, the baseline must be established anew: store a run "
+    "with `backslide run --fresh`, and check the drift bands with `backslide variance`."
+)
+
+
+def plan_compare(engine: Engine, sides: Sides) -> Plan:
+    both = LiveSide(engine, sides.baseline), LiveSide(engine, sides.variant)
+    return plan_of((side, c, n) for c in sides.cases for n in range(c.draws) for side in both)
+
+
+async def compare(engine: Engine, sides: Sides) -> Comparison:
+    return comparison_of(await weigh(engine, sides), sides)
+
+
+async def weigh(engine: Engine, sides: Sides) -> Screening:
+    """Screen every case, and give each suspect its standing."""
+    both = LiveSide(engine, sides.baseline), LiveSide(engine, sides.variant)
+    for side in both:
+        side.prepare(sides.cases)
+    screening = await screen(Ledger(engine, *both), sides.cases)
+    await confirm(screening)
+    if rests_on_screen(screening) and screening.drawn_apart:
+        # The stored side may be older than a change at the provider.
+        screening = await screen(Ledger(engine, *both), sides.cases, together=True)
+        await confirm(screening)
+    if rests_on_screen(screening):
+        convict_broadly(screening)
+    return screening
+
+
+def comparison_of(screening: Screening, sides: Sides) -> Comparison:
+    comparison = conclude(screening, sides, list(_notes(sides, changed=screening.changed)))
+    return replace(
+        comparison,
+        changed=screening.changed,
+        not_compared=tuple(case.id for case in sides.not_compared),
+        removed=sides.removed,
+        prompts=prompt_changes(sides),
+    )
+
+
+def _notes(sides: Sides, *, changed: bool) -> Iterator[str]:
+    old, new = versions = (sides.baseline, sides.variant)
+    yield from sides.notes
+    if not changed:
+        yield "Nothing changed: every request is the same on both sides."
+    if all(version.model.provider == "python" for version in versions):
+        yield "Both sides ran today's code: only what is passed to the function can differ."
+    if old.model.name != new.model.name:
+        yield f"The model changed from {old.model.name} to {new.model.name}. {ESTABLISH_ANEW}"

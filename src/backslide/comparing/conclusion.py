@@ -1,0 +1,172 @@
+"""Turns a screening whose suspects have been weighed into its result."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from backslide.checks.drift.kinds import Change
+from backslide.checks.drift.settings import DRIFT
+from backslide.comparing.entries import entry_for
+from backslide.comparing.limits import breaches, category_rates, tolerated
+from backslide.comparing.screen import Screening
+from backslide.comparing.waivers import stale_notes
+from backslide.core.grades import Mode, Severity, Status
+from backslide.core.policy import gates
+from backslide.core.types import CheckResult
+from backslide.engine.ledger import Kind, Line
+from backslide.results.comparison import Comparison, Entry, Shift
+from backslide.results.publish import stamp
+from backslide.results.summary import Tallies
+from backslide.results.triage import never_tested, triage
+from backslide.stats.bet import Standing
+from backslide.suite.baseline import Sides
+
+_LISTS = {
+    Kind.FLAG: "flags",
+    Kind.WAIVED: "accepted",
+    Kind.FIX: "fixes",
+    Kind.ALREADY_FAILING: "already_failing",
+    Standing.UNRESOLVED: "flags",
+    Standing.NOISE: "noise",
+    Standing.BORDERLINE: "borderline",
+}
+
+
+def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) -> Comparison:
+    """With no `sides` the old side is a stored run, which cannot show a waiver to be unused."""
+    ledger, suite, cases = screening.ledger, screening.engine.suite, screening.cases
+    gate, lists = suite.settings.gate, _entries(screening)
+    regressions = lists["regressions"]
+    flags = sorted(lists["flags"], key=lambda entry: -entry.severity.rank)
+    regressed = {entry.case for entry in regressions}
+    unchecked = ledger.gaps.cases - regressed
+    checked = [case for case in cases if case.id not in unchecked]
+    rates = category_rates(checked, regressions, flags, gate)
+    exceeded = tuple(breaches(rates, flags, gate))
+    new_failing = _new_failing(screening, sides)
+    gating = [entry.severity for entry in regressions if not tolerated(entry, gate)]
+    gating += [Severity.HIGH] * bool(new_failing)
+    complete = not ledger.gaps.problems
+    whole = suite.whole and complete and len(cases) == len(suite.cases)
+    uses = screening.waivers.uses(cases if sides and complete else (), whole=whole)
+    notes = [*notes, *_language_notes(screening), *stale_notes(uses)]
+    failures = [(line.case, _for_triage(line.result)) for line in ledger.lines if line.regressed]
+    tallies = _tallies(screening)
+    return Comparison(
+        **stamp(ledger, "compare", cases, gating=gating, breaches=exceeded, notes=notes),
+        total_tests=len(cases),
+        regressions_found=len(regressed),
+        regression_rate=len(regressed) / max(1, len(checked)),
+        damage=screening.damage,
+        grid=_grid(tallies, regressions, lists["fixes"]),
+        categories=rates,
+        breaches=exceeded,
+        exceptions=uses,
+        never_tested=never_tested(suite, tallies[1].by_mode),
+        clusters=triage(failures, suite, sides.baseline if sides else None, live=bool(sides)),
+        regressions=tuple(regressions),
+        flags=tuple(flags),
+        accepted=tuple(lists["accepted"]),
+        fixes=tuple(lists["fixes"]),
+        already_failing=tuple(lists["already_failing"]),
+        noise=tuple(lists["noise"]),
+        borderline=tuple(lists["borderline"]),
+        new_failing=new_failing,
+        unchecked=tuple(case.id for case in cases if case.id in unchecked),
+    )
+
+
+def _entries(screening: Screening) -> dict[str, list[Entry]]:
+    """Each line as an entry, by the name of its list."""
+    lines, redactor = screening.ledger.lines, screening.engine.redactor()
+    broken = {line.case.id for line in lines if line.regressed}
+    lists: dict[str, list[Entry]] = defaultdict(list)
+    for line in lines:
+        name = "regressions" if line.regressed else _LISTS.get(line.bet.standing or line.kind)
+        part_of_a_bug = (
+            line.kind is Kind.FLAG and line.probe.check.paired and line.case.id in broken
+        )
+        if name is None or part_of_a_bug or (name in ("noise", "borderline") and line.behind):
+            continue
+        if name in ("regressions", "flags"):
+            line.note = line.note or screening.waivers.why_not(line.case, line.result)
+        lists[name].append(entry_for(line, redactor, _drift_of(screening, line)))
+    return lists
+
+
+def _drift_of(screening: Screening, line: Line) -> CheckResult | None:
+    pairs = screening.pairs[line.case.id]
+    place = next(place for place, pair in enumerate(pairs) if pair is line.pair)
+    if line.pair[0].transcript == line.pair[1].transcript:
+        return None
+    return next((r for r in screening.paired[line.case.id, place] if r.name == DRIFT), None)
+
+
+def _new_failing(screening: Screening, sides: Sides | None) -> tuple[str, ...]:
+    """A case that the change adds was never seen to pass, so its failure is no old one."""
+    ids = (
+        line.case.id
+        for line in screening.ledger.lines
+        if line.kind is Kind.ALREADY_FAILING and sides and line.case.id in sides.added
+        if gates(line.result, screening.level) and not screening.waivers.covers(line)
+    )
+    return tuple(dict.fromkeys(ids))
+
+
+def _language_notes(screening: Screening) -> Iterable[str]:
+    reworded = {
+        case: screening.pairs[case][place][1].reply
+        for (case, place), results in screening.paired.items()
+        if any(result.name == DRIFT and (result.score or 0) < 1 for result in results)
+    }
+    if not reworded:
+        return ()
+    return list(screening.engine.services.get("embedder").language_note(reworded.values()))
+
+
+def _tallies(screening: Screening) -> tuple[Tallies, Tallies]:
+    """Both sides' first draws. A paired check fails only where its failure stood."""
+    old, new = Tallies(), Tallies()
+    stood = {
+        (line.case.id, line.result.name): line.result
+        for line in screening.ledger.lines
+        if line.regressed or line.explained or line.kind is Kind.WAIVED
+        if gates(line.result, screening.level)
+    }
+    for case in screening.cases:
+        baseline, variant = screening.pairs[case.id][0]
+        agreed = [replace(result, status=Status.PASS) for result in screening.paired[case.id, 0]]
+        paired = [stood.get((case.id, result.name), result) for result in agreed]
+        checks = [
+            stood.get((case.id, r.name), r) if r.status is Status.SKIP else r
+            for r in variant.checks
+        ]
+        old.add(case.category, [*baseline.checks, *agreed])
+        new.add(case.category, [*checks, *paired])
+    return old, new
+
+
+def _for_triage(result: CheckResult) -> CheckResult:
+    """Drift clusters by its kind, and is told by its gravest changes."""
+    if result.name != DRIFT:
+        return result
+    first, *rest = (finding for finding in result.findings if finding.severity is result.severity)
+    return replace(
+        result, findings=(replace(first, cause=Change(first.cause).words), *rest), detail=""
+    )
+
+
+def _grid(
+    tallies: tuple[Tallies, Tallies], regressions: Iterable[Entry], fixes: Iterable[Entry]
+) -> tuple[Shift, ...]:
+    def cases(entries: Iterable[Entry]) -> Counter[tuple[str, Mode]]:
+        return Counter(key for key, _ in {((e.category, e.mode), e.case) for e in entries})
+
+    old, new = ({(t.category, t.mode): (t.passed, t.checked) for t in s.grid} for s in tallies)
+    worse, fixed = cases(regressions), cases(fixes)
+    return tuple(
+        Shift(*key, *old.get(key, (0, 0)), *new.get(key, (0, 0)), worse[key], fixed[key])
+        for key in sorted({*old, *new})
+    )

@@ -1,0 +1,59 @@
+"""Makes a comparison's entries, masked before they are diffed."""
+
+from __future__ import annotations
+
+import difflib
+
+from backslide.checks.drift.settings import DRIFT
+from backslide.core.redact import Redactor
+from backslide.core.types import CheckResult
+from backslide.engine.ledger import Line
+from backslide.results.comparison import Entry, Evidence, PromptChange
+from backslide.suite.baseline import Sides
+
+_LONGEST_DIFF = 2000
+"""Lines. difflib can be quadratic, and nobody reads further."""
+
+
+def entry_for(line: Line, redactor: Redactor, drift: CheckResult | None) -> Entry:
+    """`drift` is that between the line's two replies, where it was measured."""
+    case, result = line.case, line.result
+    baseline, variant = (redactor.text(outcome.transcript) for outcome in line.pair)
+    changes = drift.findings if drift else ()
+    return Entry(
+        case=case.id,
+        category=case.category,
+        query=case.query or case.user,
+        check=result.name,
+        mode=result.mode,
+        severity=result.severity,
+        reason=result.reason,
+        baseline=baseline,
+        variant=variant,
+        similarity=drift.score if drift else None,
+        drift=tuple(dict.fromkeys(change.cause for change in changes)),
+        changes=() if result.name == DRIFT else changes,
+        note=line.note,
+        diff=unified_diff(baseline, variant),
+        findings=result.findings,
+        evidence=Evidence.of(line.bet),
+        file=case.file,
+        line=case.line,
+    )
+
+
+def unified_diff(baseline: str, variant: str) -> str:
+    old, new = (text.split("\n")[:_LONGEST_DIFF] for text in (baseline, variant))
+    return "\n".join(difflib.unified_diff(old, new, "baseline", "variant", lineterm="", n=2))
+
+
+def prompt_changes(sides: Sides) -> tuple[PromptChange, ...]:
+    """The prompt files that differ. Files with different names are matched in order."""
+    old, new = sides.baseline.prompts, sides.variant.prompts
+    gone = [path for path in old if path not in new]
+    changes = []
+    for path, text in new.items():
+        before = old[path] if path in old else old[gone.pop(0)] if gone else ""
+        if before != text:
+            changes.append(PromptChange(path, before, text))
+    return (*changes, *(PromptChange(path, old[path], "") for path in gone))

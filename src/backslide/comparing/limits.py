@@ -1,0 +1,85 @@
+"""Regression rates by category, and the suite's own limits on them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from backslide.core.errors import UsageError, unknown
+from backslide.core.files import read_data
+from backslide.core.grades import Severity
+from backslide.core.types import Case
+from backslide.results.comparison import CategoryRate, Entry
+from backslide.stats.intervals import wilson
+from backslide.suite.load import Suite
+from backslide.suite.sections.gate import ANY_CATEGORY, GateSettings
+
+_ROUNDING = 1e-9
+
+
+def check_category_names(suite: Suite) -> None:
+    """A limit on a misspelt category would guard nothing."""
+    known, gate = {case.category for case in suite.cases}, suite.settings.gate
+    for key, named in (("limits", gate.limits), ("weights", gate.weights)):
+        for name in sorted(named.keys() - known - {ANY_CATEGORY}):
+            where = suite.path and read_data(suite.path, suite.path.name).where(["gate", key, name])
+            raise UsageError(f"{where}: gate.{key}: {unknown('category', name, known)}")
+
+
+def category_rates(
+    cases: Iterable[Case], regressions: Sequence[Entry], flags: Sequence[Entry], gate: GateSettings
+) -> tuple[CategoryRate, ...]:
+    """Worst first."""
+    regressed = {entry.case for entry in regressions}
+    flagged = {entry.case for entry in flags if entry.severity is not Severity.LOW} - regressed
+    totals: Counter[str] = Counter()
+    worse: Counter[str] = Counter()
+    doubtful: Counter[str] = Counter()
+    for case in cases:
+        totals[case.category] += 1
+        worse[case.category] += case.id in regressed
+        doubtful[case.category] += case.id in flagged
+    rates = (
+        CategoryRate(
+            name,
+            total,
+            worse[name],
+            worse[name] / total,
+            *wilson(worse[name], total),
+            limit=gate.limit(name),
+            flagged=doubtful[name],
+        )
+        for name, total in totals.items()
+    )
+    return tuple(sorted(rates, key=lambda rate: (-rate.rate, rate.category)))
+
+
+def breaches(
+    rates: Sequence[CategoryRate], flags: Sequence[Entry], gate: GateSettings
+) -> Iterator[str]:
+    """The limits that were exceeded, in words. Flags count too, unless limits are tolerances."""
+    what = "regressed" if gate.tolerate else "regressed or flagged"
+    counts = {r.category: r.regressions + (0 if gate.tolerate else r.flagged) for r in rates}
+    for rate in rates:
+        count = counts[rate.category]
+        if rate.limit is not None and count / rate.total > rate.limit + _ROUNDING:
+            share = f"{count} of {rate.total} {what} ({_percent(count / rate.total)})"
+            yield f"{rate.category}: {share}, over its limit of {_percent(rate.limit)}"
+    if gate.weighted_limit is not None and (whole := sum(gate.weight(r.category) for r in rates)):
+        average = sum(gate.weight(r.category) * counts[r.category] / r.total for r in rates) / whole
+        if average > gate.weighted_limit + _ROUNDING:
+            limit = _percent(gate.weighted_limit)
+            yield f"a weighted {_percent(average)} {what}, over the limit of {limit}"
+    if gate.any_flag and flags:
+        yield f"{len({entry.case for entry in flags})} flagged, and the suite gates on any flag"
+
+
+def tolerated(entry: Entry, gate: GateSettings) -> bool:
+    """Whether a regression is left to a limit. One that no limit would count is not."""
+    averaged = gate.weighted_limit is not None and gate.weight(entry.category) > 0
+    limited = averaged or gate.limit(entry.category) is not None
+    return gate.tolerate and limited and entry.severity is not Severity.CRITICAL
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g}%"

@@ -1,0 +1,155 @@
+"""Step 1 of a comparison, whatever its old side is: draws each case, and writes its lines."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from backslide.checks.registry import Check, all_checks
+from backslide.comparing.fixes import comes_with
+from backslide.comparing.limits import check_category_names
+from backslide.comparing.waivers import Waivers
+from backslide.core.grades import Status
+from backslide.core.policy import gates
+from backslide.core.types import Case, CheckResult
+from backslide.engine.ledger import Kind, Ledger, Line
+from backslide.engine.outcome import Pair
+from backslide.engine.probe import Probe
+from backslide.engine.side import drawn_apart
+from backslide.stats.bet import Move, Standing
+from backslide.stats.signs import Damage, Vote, broad_damage
+
+
+class Screening:
+    """The cases of one comparison, and what their first pairs showed."""
+
+    def __init__(self, ledger: Ledger, cases: Sequence[Case]) -> None:
+        self.ledger, self.cases, self.engine = ledger, cases, ledger.engine
+        self.level = self.engine.suite.settings.gate.level
+        self.waivers = Waivers(self.engine)
+        self.pairs: dict[str, list[Pair]] = {}
+        """Each case's screening pairs."""
+        self.paired: dict[tuple[str, int], list[CheckResult]] = defaultdict(list)
+        """What the paired checks made of each, by the case's id and the pair's place."""
+        self.damage = Damage()
+
+    def differs(self, case: Case) -> bool:
+        baseline, variant = self.ledger.sides
+        return baseline.key(case) != variant.key(case)
+
+    @property
+    def changed(self) -> bool:
+        return any(map(self.differs, self.cases))
+
+    @property
+    def drawn_apart(self) -> bool:
+        return any(drawn_apart(self.engine, pairs[0]) for pairs in self.pairs.values())
+
+    async def read_checks(self, case: Case) -> list[Line]:
+        """A line for each check that did not simply pass."""
+        results = (r for pair in self.pairs[case.id] for side in pair for r in side.checks)
+        names = dict.fromkeys(r.name for r in results if r.status is not Status.PASS)
+        checks = (all_checks()[name] for name in names)
+        lines = [await self._line(case, check) for check in checks if check.mode.gates]
+        return [line for line in lines if line]
+
+    async def read_paired(self, case: Case, lines: list[Line]) -> None:
+        """Adds the lines of the checks that read both replies."""
+        fixes = [line for line in lines if line.kind is Kind.FIX]
+        suspects = [line for line in lines if line.kind is Kind.SUSPECT]
+        for check in self.engine.checker.paired_of(case):
+            found = []
+            for place, pair in enumerate(self.pairs[case.id]):
+                probe = Probe(self.engine, check, pair[0])
+                if (result := await self.ledger.read(probe, pair[1])) is None:
+                    continue
+                self.paired[case.id, place].append(result)
+                if fixes and check.graded and result.findings:
+                    for fix in fixes:
+                        fix.note = f"The reply changed with it: {result.reason}"
+                    probe = Probe(self.engine, check, pair[0], partial(comes_with, fixes))
+                    result = await probe.read(pair[1]) or result
+                if result.status is Status.FAIL:
+                    found.append(Line(case, probe, pair, result, behind=suspects))
+            found.sort(key=lambda line: -line.result.severity.rank)
+            line = await self._first_standing(found)
+            # What was waived with a failed check is the same change, and is listed once.
+            if line and not (line.kind is Kind.WAIVED and Kind.WAIVED in (o.kind for o in lines)):
+                lines.append(line)
+
+    async def vote(self, case: Case, lines: Sequence[Line]) -> Vote | None:
+        """How the first pair moved, over all gating checks of one reply."""
+        old, new = self.pairs[case.id][0]
+        if not (old.reply and new.reply and self.differs(case)):
+            return None
+        # A waived break must not count as damage, which would convict the noise beside it.
+        waived = {line.result.name for line in lines if line.kind is Kind.WAIVED}
+        worse = better = False
+        for result in new.checks:
+            before = old.result(result.name)
+            if not before or before is result or result.name in waived:
+                continue
+            if Status.ERROR not in (before.status, result.status):
+                check = all_checks()[result.name]
+                worse |= bool(await Probe(self.engine, check, old).fails(new))
+                better |= bool(await Probe(self.engine, check, new).fails(old))
+        keys = tuple(side.key(case) for side in self.ledger.sides)
+        return Vote(case.category, keys, Move.between(better, worse))
+
+    async def _line(self, case: Case, check: Check) -> Line | None:
+        """The gravest thing that any of the pairs shows of a check."""
+        pairs = self.pairs[case.id]
+        olds = (pair[0].result(check.name) for pair in pairs)
+        known = {finding.cause for old in olds if old for finding in old.findings}
+        groups: list[list[Line]] = [[], [], [], [], []]
+        on_sight, worse, flagged, failing, fixed = groups
+        for pair in pairs:
+            probe = Probe(self.engine, check, pair[0])
+            old, new = [await self.ledger.read(probe, outcome) for outcome in pair]
+            if not (old and new):
+                continue
+            line = Line(case, probe, pair, new)
+            if await probe.fails(pair[1]):
+                seen = check.on_sight and any(f.cause not in known for f in new.findings)
+                line.bet.standing = Standing.ON_SIGHT if seen else None
+                (on_sight if seen else worse).append(line)
+            elif new.status is Status.FAIL and old.status is not Status.FAIL:
+                flagged.append(line)
+            elif new.status is Status.FAIL:
+                failing.append(Line(case, probe, pair, new, Kind.ALREADY_FAILING))
+            elif old.status is Status.FAIL and new.status is Status.PASS:
+                fixed.append(Line(case, probe, pair, old, Kind.FIX))
+        line_of_note = await self._first_standing([*on_sight, *worse, *flagged])
+        return line_of_note or next(iter(failing + fixed), None)
+
+    async def _first_standing(self, failures: Sequence[Line]) -> Line | None:
+        """The first failure that no waiver clears, or else the first that one does."""
+        for line in failures:
+            line.note = await self.waivers.clearing(line)
+            if not line.note:
+                line.kind = Kind.SUSPECT if gates(line.result, self.level) else Kind.FLAG
+                return line
+            line.kind, line.bet.standing = Kind.WAIVED, None
+        return next(iter(failures), None)
+
+
+async def screen(ledger: Ledger, cases: Sequence[Case], *, together: bool = False) -> Screening:
+    engine = ledger.engine
+    if engine.suite.whole:
+        check_category_names(engine.suite)
+    screening = Screening(ledger, cases)
+
+    async def draw(case: Case) -> list[Line]:
+        pairs = [await ledger.pair(case, n, together=together) for n in range(case.draws)]
+        screening.pairs[case.id] = pairs
+        return await screening.read_checks(case)
+
+    found = list(zip(cases, await engine.each("screening", cases, draw), strict=True))
+    # Only now is all that leaked known, and paired checks read masked replies.
+    paired = [(case, lines) for case, lines in found if engine.checker.paired_of(case)]
+    await engine.each("comparing replies", paired, lambda one: screening.read_paired(*one))
+    ledger.lines = [line for _, lines in found for line in lines]
+    votes = [await screening.vote(case, lines) for case, lines in found]
+    screening.damage = broad_damage([vote for vote in votes if vote])
+    return screening

@@ -1,0 +1,1 @@
+"""Model-drafted documentation: fixtures, their checks, the sandbox and admission."""

@@ -1,0 +1,110 @@
+"""Tells CI, from the record alone, whether a model is admitted for a class today."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from backslide.core.errors import UsageError, unknown
+from backslide.core.grades import Verdict
+from backslide.core.version import ModelSpec
+from backslide.drafting.admission_record import Record
+from backslide.drafting.admit import policy_notes
+from backslide.drafting.drafts import fixtures_by_class, fixtures_hash, prompt_hash
+from backslide.drafting.policy import Policy, class_key
+from backslide.engine.engine import Engine
+from backslide.results.admission import Admission, AdmissionResult, Decision
+from backslide.results.drafts import DocsResult
+from backslide.results.history import stored
+from backslide.store.runs import list_runs
+
+_RUNS_CONSULTED = 20
+
+
+def check_admission(
+    engine: Engine,
+    models: Sequence[ModelSpec],
+    classes: Sequence[str],
+    policy: Policy,
+    record: Record,
+) -> AdmissionResult:
+    """Passes only if every model is admitted for every class: by default, all that may be."""
+    known = {*policy.classes, *fixtures_by_class(engine.suite)}
+    for name in classes:
+        if class_key(name) not in known and not policy.human_only(class_key(name)):
+            raise UsageError(unknown("class", name, known))
+    open_to_models = [name for name in policy.classes if not policy.human_only(name)]
+    asked = dict.fromkeys(map(class_key, classes or open_to_models or list(policy.classes)))
+    cells = [_today(engine, model, name, policy, record) for name in asked for model in models]
+    admitted = all(cell.decision is Decision.ADMITTED for cell in cells)
+    return AdmissionResult(
+        command="admit",
+        verdict=Verdict.PASS if admitted else Verdict.BLOCK,
+        cases_hash=fixtures_hash(engine.suite, engine.suite.cases),
+        notes=tuple(policy_notes(cells)),
+        policy=policy.name,
+        policy_hash=policy.hash,
+        policy_changed=any(cell.policy_changed for cell in cells),
+        admissions=tuple(cells),
+    )
+
+
+def _today(
+    engine: Engine, model: ModelSpec, doc_class: str, policy: Policy, record: Record
+) -> Admission:
+    entry = record.entries.get((doc_class, model.name))
+    rules = policy.classes.get(doc_class)
+    blank = Admission(
+        doc_class=doc_class,
+        model=model.name,
+        decision=Decision.UNTESTED,
+        reason=f"{record.name} has no entry for this model and class. Run `backslide admit`",
+        owner=rules.owner if rules else "",
+    )
+    if policy.human_only(doc_class):
+        return replace(blank, decision=Decision.HUMAN_ONLY, reason="only people write this class")
+    if entry is None:
+        return blank
+    if changes := list(_changes(engine, model, entry, policy)):
+        reason = f"{'; '.join(changes)}. Run `backslide admit` again"
+        return replace(entry, decision=Decision.VOID, reason=reason, policy_hash=policy.hash)
+    return entry
+
+
+def _changes(engine: Engine, model: ModelSpec, entry: Admission, policy: Policy) -> Iterator[str]:
+    """Each reason why an entry no longer holds."""
+    suite = engine.suite
+    if entry.prompt_hash != prompt_hash(suite):
+        yield "the prompt changed"
+    if entry.fixtures_hash != fixtures_hash(
+        suite, fixtures_by_class(suite).get(entry.doc_class, ())
+    ):
+        yield "the fixtures changed"
+    if entry.policy_hash != policy.hash:
+        yield "the policy changed"
+    if entry.params != dict(model.params):
+        yield f"the model's parameters changed from {entry.params}"
+    # A fork's CI is given no address, and may still ask.
+    if model.base_url and entry.endpoint != engine.caller.client(model).endpoint:
+        yield f"the endpoint changed from {entry.endpoint}"
+    if (answered := _last_answered(engine, entry)) != entry.answered:
+        yield f"the model string changed from {entry.answered} to {answered}"
+    try:
+        age = datetime.now(UTC) - datetime.fromisoformat(entry.date).astimezone(UTC)
+    except ValueError:
+        yield "its date cannot be read"
+    else:
+        if age.total_seconds() > policy.max_age_days * 86_400:
+            yield f"it is too old: {age.days} days, and the policy allows {policy.max_age_days:g}"
+
+
+def _last_answered(engine: Engine, entry: Admission) -> str:
+    """The model string behind this name in the latest `docs` run since the entry was made."""
+    later = [run for run in list_runs(engine.store, ["docs"]) if run.date >= entry.date]
+    for run in reversed(later[-_RUNS_CONSULTED:]):
+        drafts = stored(engine.store, run.id, DocsResult).drafts
+        own = (d for d in drafts if (d.model, d.endpoint) == (entry.model, entry.endpoint))
+        if answered := {draft.answered for draft in own} - {""}:
+            return ", ".join(sorted(answered))
+    return entry.answered

@@ -1,0 +1,99 @@
+"""The suite that `docs` and `admit` run: fixtures alone, with or without a suite file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from backslide.core.errors import UsageError
+from backslide.core.files import Data
+from backslide.core.grades import Mode
+from backslide.core.version import Feature, ModelSpec
+from backslide.drafting.environment import docs_model, tempered, with_fallback, with_provider
+from backslide.drafting.fixtures import EXPECTED
+from backslide.suite.casefiles import (
+    CaseFile,
+    FixtureSettings,
+    find_case_files,
+    read_case_file,
+    relative_name,
+)
+from backslide.suite.load import Overrides, Suite, load_settings, with_cases
+from backslide.suite.sections.docs import DocsSettings
+from backslide.suite.settings import SUITE_NAMES
+from backslide.suite.validation import validating
+
+_USUAL_FOLDER = "fixtures"
+_UNTESTED_IN_DOCS = (Mode.TOOLS, Mode.LEAKAGE, Mode.SAFETY)
+
+
+def load_fixtures(
+    folder: Path | None, named: Path | None, overrides: Overrides, flags: dict[str, Any]
+) -> Suite:
+    """The suite of the fixtures in `folder`. `flags` stand in for keys of the `docs` section."""
+    if folder and not folder.is_dir():
+        raise UsageError(f"{folder}: there is no such folder of fixtures")
+    if folder and not named and any((folder / name).is_file() for name in SUITE_NAMES):
+        named = folder
+    suite = load_settings(named, replace(overrides, model=None))
+    root, settings = suite.root, suite.settings
+    own = _fixture_files(root, settings.cases)
+    if folder or not own:
+        usual = root / _USUAL_FOLDER if (root / _USUAL_FOLDER).is_dir() else Path.cwd()
+        files = _fixture_files(root, [relative_name(folder or usual, root)])
+    else:
+        files = own
+    if not files:
+        raise UsageError(
+            f"{folder or 'this folder'}: there are no fixtures. A fixture is a folder with source/ "
+            f"and {EXPECTED}. Name the folder that holds them, or run `backslide init --docs`."
+        )
+    changes: dict[str, Any] = {
+        "docs": _with_flags(settings.docs, flags),
+        "not_applicable": (*settings.not_applicable, *_UNTESTED_IN_DOCS),
+    }
+    if settings.cases and not own:
+        # This suite tests something else, so its prompt and its checks are not for drafts.
+        changes |= {"expect": {}, "severity": {}}
+        suite = replace(suite, shared=Feature(suite.shared.system if overrides.prompt else ()))
+    suite = with_cases(replace(suite, settings=settings.model_copy(update=changes)), files)
+    suite = replace(suite, overrides=overrides)
+    return replace(suite, model=_drafter(suite, overrides.model))
+
+
+def candidates(suite: Suite, names: Sequence[str]) -> list[ModelSpec]:
+    """The models of these names, else those of `docs.candidates`, else the suite's one."""
+    listed: dict[str, ModelSpec | None] = {}
+    for settings in suite.settings.docs.candidates:
+        if settings.name in listed:
+            raise UsageError(f"docs.candidates: {settings.name} is listed twice")
+        # A bare name is reached as --model would reach it.
+        bare = settings.model_fields_set == {"name"}
+        listed[settings.name] = None if bare else tempered(settings.spec, suite.settings.docs)
+    wanted = [with_provider(part) for name in names for part in name.split(",") if part.strip()]
+    models = [listed.get(name) or _drafter(suite, name) for name in wanted or listed]
+    return list({model.name: model for model in models or [suite.model] if model}.values())
+
+
+def _drafter(suite: Suite, name: str | None) -> ModelSpec | None:
+    """The model that flags, then DOCS_ variables, then the suite file name, at its temperature."""
+    usual = suite.settings.model.spec if suite.settings.model else None
+    if not (model := docs_model(usual, name)):
+        return None
+    model = with_fallback(replace(model, base_url=suite.overrides.base_url or model.base_url))
+    return tempered(model, suite.settings.docs)
+
+
+def _fixture_files(root: Path, patterns: Sequence[str]) -> list[CaseFile]:
+    names = find_case_files(root, patterns, required=False)
+    files = (read_case_file(root, name) for name in names if Path(name).name == EXPECTED)
+    return [file for file in files if isinstance(file.settings, FixtureSettings)]
+
+
+def _with_flags(docs: DocsSettings, flags: dict[str, Any]) -> DocsSettings:
+    given = {key: value for key, value in flags.items() if value is not None}
+    with validating(Data("flags", given, line=0)):
+        checked = DocsSettings.model_validate(given)
+    return docs.model_copy(update={key: getattr(checked, key) for key in given})

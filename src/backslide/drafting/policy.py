@@ -1,0 +1,122 @@
+"""The admission policy: what a model must score to draft a class of docs, written beforehand."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveInt
+
+from backslide.checks.registry import all_checks
+from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Share, Text
+from backslide.core.errors import UsageError, unknown
+from backslide.core.files import Data, read_data
+from backslide.core.hashes import digest
+from backslide.drafting.fixtures import DOCS_CHECKS
+from backslide.suite.casefiles import relative_name
+from backslide.suite.expect import field_name
+from backslide.suite.validation import validating
+
+VERSION = 1
+_HUMAN_ONLY = {"security", "compliance"}
+_ALWAYS_BLOCK = ("complete", "refusal")
+_EXAMPLE = "classes: {api-reference: {owner: docs-team, pass_rate: 1.0, min_fixtures: 3}}"
+
+
+def _named(owner: str) -> str:
+    if not owner.strip():
+        raise ValueError("is required: name the person or team that answers for this class")
+    return owner.strip()
+
+
+def _check_name(written: str) -> str:
+    if field_name(written) not in all_checks():
+        raise ValueError(unknown("check", written, all_checks()))
+    return field_name(written)
+
+
+class ClassPolicy(Options):
+    """What a model must score on one class of docs."""
+
+    owner: Annotated[Text, AfterValidator(_named)]
+    blocking: Annotated[
+        tuple[Annotated[str, AfterValidator(_check_name)], ...], ONE_OR_MORE, Field(min_length=1)
+    ] = DOCS_CHECKS
+    pass_rate: Share = 1.0
+    min_fixtures: Annotated[PositiveInt, NOT_TRUE] = 3
+    human_only: bool | None = None
+
+    @property
+    def hashed(self) -> dict[str, Any]:
+        """What the policy's hash is of. Records hold that hash, so this is frozen."""
+        return {
+            "owner": self.owner,
+            "blocking": sorted(self.blocking),
+            "pass_rate": self.pass_rate,
+            "min_fixtures": self.min_fixtures,
+            "human_only": self.human_only,
+        }
+
+    @property
+    def blockers(self) -> frozenset[str]:
+        """A draft that is cut off, empty or refused is no draft, whatever the policy lists."""
+        return frozenset((*self.blocking, *_ALWAYS_BLOCK))
+
+
+class _PolicyFile(Options):
+    version: int = VERSION
+    max_age_days: Annotated[NonNegativeFloat, NOT_TRUE] = 90.0
+    classes: dict[str, ClassPolicy]
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """`classes` is keyed as `class_key` spells them. The hash is blind to comments and layout."""
+
+    path: Path
+    name: str
+    hash: str
+    max_age_days: float
+    classes: Mapping[str, ClassPolicy]
+
+    def human_only(self, doc_class: str) -> bool:
+        rules = self.classes.get(doc_class)
+        if rules and rules.human_only is not None:
+            return rules.human_only
+        return not _HUMAN_ONLY.isdisjoint(re.findall(r"[a-z]+", doc_class))
+
+
+def class_key(written: str) -> str:
+    """`API Reference` and `api_reference` are the class `api-reference`."""
+    return field_name(written).replace("_", "-")
+
+
+def read_policy(path: Path) -> Policy:
+    name = relative_name(path, Path.cwd())
+    if not path.exists():
+        raise UsageError(
+            f"{name}: there is no admission policy. Write it before you look at any scores, or "
+            f"name another with --policy. The least that it holds: {_EXAMPLE}"
+        )
+    data = read_data(path, name)
+    refuse_newer(data)
+    with validating(data):
+        file = _PolicyFile.model_validate(data.value)
+    classes: dict[str, ClassPolicy] = {}
+    for written, rules in file.classes.items():
+        if classes.setdefault(class_key(written), rules) is not rules:
+            raise data.error(["classes", written], f'the class "{written}" is given twice')
+    if not classes:
+        raise data.error(["classes"], f"no class is listed. For example: {_EXAMPLE}")
+    meaning = {key: rules.hashed for key, rules in classes.items()}
+    hashed = digest(file.max_age_days, sorted(meaning.items()))[:12]
+    return Policy(path, name, hashed, file.max_age_days, classes)
+
+
+def refuse_newer(data: Data) -> None:
+    version = data.value.get("version") if isinstance(data.value, dict) else None
+    if isinstance(version, int) and version > VERSION:
+        raise data.error(["version"], "this file is for a newer Backslide. Upgrade Backslide.")

@@ -1,0 +1,99 @@
+"""`--report`: one JSON report for each model that drafted, with an entry for each fixture."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from backslide.core.files import check_writable, write_text
+from backslide.core.grades import Status
+from backslide.core.jsontext import dump_document
+from backslide.drafting.fixtures import DOCS_CHECKS
+from backslide.results.drafts import DocsResult, Draft
+from backslide.results.run import CaseResult
+
+Report = dict[str, Any]
+
+
+def check_report_path(path: Path) -> None:
+    check_writable(path if _names_a_file(path) else path / "report.json")
+
+
+def write_reports(path: Path, results: Sequence[DocsResult]) -> None:
+    """Into a folder, by model. A file takes the first report, and any others stand beside it."""
+    written: set[Path] = set()
+    for report in (report for result in results for report in _reports(result)):
+        name = re.sub(r"[^\w.-]+", "-", report["model"]).strip(".-")
+        name += "-fallback" * bool(report["fallback_for"])
+        while (target := _place(path, name, first=not written)) in written:
+            name += "-again"
+        written.add(target)
+        write_text(target, dump_document(report))
+
+
+def _names_a_file(path: Path) -> bool:
+    return path.is_file() or (bool(path.suffix) and not path.is_dir())
+
+
+def _place(path: Path, name: str, *, first: bool) -> Path:
+    if not _names_a_file(path):
+        return path / f"{name}.json"
+    return path if first else path.with_name(f"{path.stem}.{name}{path.suffix}")
+
+
+def _reports(result: DocsResult) -> Iterator[Report]:
+    """A fallback's drafts are in a report of their own, never in that of the model asked for."""
+    pairs = list(zip(result.drafts, result.cases, strict=True))
+    for by_fallback in (False, True):
+        own = [(draft, case) for draft, case in pairs if draft.by_fallback == by_fallback]
+        if not own:
+            continue
+        first = own[0][0]
+        yield {
+            "format_version": result.format_version,
+            "model": _bare(first.model),
+            "answered": ", ".join(sorted({draft.answered for draft, _ in own} - {""})),
+            "endpoint": first.endpoint,
+            "fallback_for": _bare(result.tested[0].model) if by_fallback else None,
+            "stub": result.stub,
+            "date": result.date,
+            "prompt_hash": result.prompt_hash,
+            "fixtures_hash": result.cases_hash,
+            "drafted_by_another": [
+                d.fixture for d in result.drafts if d.by_fallback != by_fallback
+            ],
+            "fixtures": [_entry(draft, case, stub=result.stub) for draft, case in own],
+        }
+
+
+def _bare(model: str) -> str:
+    return model.partition(":")[2]
+
+
+def _entry(draft: Draft, case: CaseResult, *, stub: bool) -> Report:
+    unset = _check(Status.ERROR, "no reply") if case.error else _check(Status.SKIP, "not set")
+    checks = dict.fromkeys(DOCS_CHECKS, unset)
+    checks |= {check.name: _check(check.status, check.reason) for check in case.checks}
+    if draft.signatures:
+        stamps = checks["unstamped_numbers"]
+        to_sign = f"to sign: {' '.join(draft.signatures)}"
+        detail = "; ".join(filter(None, [stamps["detail"], to_sign]))
+        checks["unstamped_numbers"] = {**stamps, "detail": detail}
+    return {
+        "fixture": draft.fixture,
+        "doc_class": case.category,
+        "model": _bare(draft.model),
+        "answered": draft.answered,
+        "stub": stub,
+        "checks": checks,
+        "verdict": "accept" if draft.accepted else "reject",
+        "signatures": draft.signatures,
+        "error": case.error,
+        "fixture_hash": draft.fixture_hash,
+    }
+
+
+def _check(status: Status, detail: str) -> Report:
+    return {"ok": status in (Status.PASS, Status.SKIP), "detail": detail, "status": status}

@@ -1,0 +1,55 @@
+"""Why a run is incomplete."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from backslide.core.grades import Status
+from backslide.engine.outcome import Outcome
+
+_PROBLEMS_SHOWN = 5
+
+
+NOTHING_CHECKED = "nothing was checked: no check applied to any reply"
+
+
+class Gaps:
+    """Gathers the reasons why a run is incomplete."""
+
+    def __init__(self) -> None:
+        self._cases: dict[str, set[str]] = {}
+        self._decided = False
+
+    def see(self, outcome: Outcome) -> None:
+        if outcome.error:
+            self.add(outcome.case.id, f"no reply: {outcome.error}")
+        for result in outcome.checks:
+            if not result.mode.gates:
+                continue
+            if result.status is Status.ERROR:
+                self.add(outcome.case.id, f"{result.name} could not decide: {result.detail}")
+            elif result.status is not Status.SKIP:
+                self._decided = True
+
+    def add(self, case: str, reason: str) -> None:
+        self._cases.setdefault(reason, set()).add(case)
+
+    def checked(self) -> None:
+        """Note that something other than a reply's own checks was decided."""
+        self._decided = True
+
+    @property
+    def cases(self) -> set[str]:
+        """The ids of the cases that lack a reply or a decision."""
+        return set().union(*self._cases.values())
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        counts = Counter({reason: len(cases) for reason, cases in self._cases.items()})
+        lines = [
+            f"{count} cases: {reason}" if count > 1 else f"{min(self._cases[reason])}: {reason}"
+            for reason, count in counts.most_common(_PROBLEMS_SHOWN)
+        ]
+        if len(counts) > _PROBLEMS_SHOWN:
+            lines.append(f"and {len(counts) - _PROBLEMS_SHOWN} other errors")
+        return tuple(lines) or (() if self._decided else (NOTHING_CHECKED,))

@@ -1,0 +1,107 @@
+"""The one record that a command fills. Nothing in it is masked."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+from backslide.core.grades import Status
+from backslide.core.types import Case, CheckResult
+from backslide.engine.engine import Engine
+from backslide.engine.gaps import Gaps
+from backslide.engine.outcome import Outcome, Pair
+from backslide.engine.probe import Probe
+from backslide.engine.side import Draw, Side, draw_pair
+from backslide.stats.bet import Bet, Move
+
+
+class Kind(Enum):
+    """What the screen made of a check that did not simply pass on both sides."""
+
+    SUSPECT = "suspect"
+    FLAG = "flag"
+    WAIVED = "waived"
+    FIX = "fix"
+    ALREADY_FAILING = "already failing"
+
+
+@dataclass(slots=True, eq=False)
+class Line:
+    """One probe of one case. `result` is of the variant in `pair`; for a fix, of the baseline."""
+
+    case: Case
+    probe: Probe
+    pair: Pair
+    result: CheckResult
+    kind: Kind = Kind.SUSPECT
+    note: str = ""
+    bet: Bet = field(init=False)
+    behind: Sequence[Line] = ()
+    """Suspects of the same case. If one of them regressed, this one is part of that bug."""
+
+    def __post_init__(self) -> None:
+        self.bet = Bet(self.case.draws)
+
+    @property
+    def undecided(self) -> bool:
+        return self.kind is Kind.SUSPECT and self.bet.standing is None
+
+    @property
+    def regressed(self) -> bool:
+        return self.bet.standing is not None and self.bet.standing.regressed
+
+    @property
+    def explained(self) -> bool:
+        return any(other.regressed for other in self.behind)
+
+
+class Ledger:
+    """Every outcome of some sides, the baseline first, and the lines that were read from them."""
+
+    def __init__(self, engine: Engine, *sides: Side, gaps: Gaps | None = None) -> None:
+        self.engine, self.sides = engine, sides
+        self.gaps = gaps or Gaps()
+        self.outcomes: dict[str, list[Outcome]] = defaultdict(list)
+        """By the case's id."""
+        self.lines: list[Line] = []
+        self._pairs: dict[tuple[str, bool | None, int], Pair] = {}
+
+    @property
+    def suspects(self) -> list[Line]:
+        return [line for line in self.lines if line.kind is Kind.SUSPECT]
+
+    def see(self, outcome: Outcome) -> Outcome:
+        self.gaps.see(outcome)
+        self.outcomes[outcome.case.id].append(outcome)
+        return outcome
+
+    async def draw(self, case: Case, n: int = 0) -> Outcome:
+        """Draw `n` of the side under test."""
+        return self.see(await self.sides[-1].draw(case, n))
+
+    async def pair(self, case: Case, n: int = 0, *, together: bool = False) -> Pair:
+        if (key := (case.id, case.nudge, n)) not in self._pairs:
+            baseline, variant = self.sides
+            old, new = await draw_pair(baseline, variant, case, n, together=together)
+            self._pairs[key] = self.see(old), self.see(new)
+        return self._pairs[key]
+
+    async def read(self, probe: Probe, outcome: Outcome) -> CheckResult | None:
+        """A probe's result, or None where it has none. What it could not decide is a gap."""
+        result = await probe.read(outcome)
+        if result and probe.check.paired:
+            self.gaps.see(Outcome(outcome.case, outcome.reply, (result,)))
+        return None if result is None or result.status is Status.ERROR else result
+
+    async def move(self, probe: Probe, pair: Pair) -> Move | None:
+        for outcome in pair:
+            await self.read(probe, outcome)
+        return await probe.move(pair)
+
+    async def bet(self, line: Line, needed: float) -> None:
+        """Settle a suspect on new pairs. The suspects of one case share them."""
+        while line.bet.standing is None:
+            pair = await self.pair(line.case, Draw.CONFIRM + len(line.bet.moves), together=True)
+            line.bet.add(await self.move(line.probe, pair), needed)

@@ -1,0 +1,238 @@
+"""A side: a source of checked replies. This is the one seam, `side.draw(case, n)`.
+
+Draws with different numbers are independent, and the same one is free.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+from backslide.core.errors import EndpointError
+from backslide.core.types import Case
+from backslide.core.version import ModelSpec, Request, Version
+from backslide.engine.engine import Engine
+from backslide.engine.nudge import nudged_prompt, nudged_query
+from backslide.engine.outcome import Outcome, Pair
+from backslide.suite.recorded import as_recorded
+from backslide.suite.requests import as_given, request_for
+
+_TOGETHER = 300
+"""Seconds. Two stored replies that are further apart may have met different models."""
+
+
+class Draw(IntEnum):
+    """Where each stage's draw numbers start, so that none is checked on its own draws."""
+
+    SCREEN = 0
+    EXACT_AGAIN = 500
+    CONFIRM = 1000
+    REPEAT = 70_000
+    SEARCH = 100_000
+    VERIFY = 200_000
+    SWEEP = 300_000
+    REPLAY = 1_000_000
+
+
+def _is_nudged(n: int) -> bool:
+    """The draws that test a flip are nudged. Those that show what ships are not."""
+    return Draw.CONFIRM <= n < Draw.REPEAT or Draw.SEARCH <= n < Draw.REPLAY
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """The draws that a command starts with, for `--dry-run`."""
+
+    to_make: int
+    cached: int
+
+
+class Side(ABC):
+    """An endpoint's failure is an Outcome's error, and raises nothing."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    @abstractmethod
+    async def draw(self, case: Case, n: int = 0) -> Outcome: ...
+
+    def key(self, case: Case) -> str:
+        """Equal for two cases or sides exactly when they share their draws."""
+        return f"recorded {case.id}"
+
+
+class RecordedSide(Side):
+    """The replies that came with the cases. Every draw is the same."""
+
+    async def draw(self, case: Case, n: int = 0) -> Outcome:
+        assert case.recorded
+        return await self.engine.check(as_recorded(case, self.engine.suite), case.recorded)
+
+
+@dataclass(slots=True)
+class _Asked:
+    case: Case
+    request: Request
+    given: Case
+    key: str = ""
+    reaches_prompt: bool | None = None
+
+
+class LiveSide(Side):
+    """A version, whose model is asked. Each case's request is built once."""
+
+    def __init__(self, engine: Engine, version: Version) -> None:
+        super().__init__(engine)
+        self.version = version
+        self.answered: Counter[tuple[str, str]] = Counter()
+        """Its replies, by endpoint and exact model string."""
+        self.by_fallback = 0
+        self._asked: dict[str, _Asked] = {}
+
+    def request(self, case: Case, n: int = 0) -> Request:
+        request = self._ask(case).request
+        if not (_is_nudged(n) and self.nudges(case)):
+            return request
+        if self.reaches_prompt(case):
+            return nudged_prompt(request, case, n)
+        return nudged_query(request, n)
+
+    def reaches_prompt(self, case: Case) -> bool:
+        """False where there is no prompt, or an application does not take ours."""
+        asked = self._ask(case)
+        if asked.reaches_prompt is None:
+            nudged = nudged_prompt(asked.request, case, 0)
+            key = self.engine.caller.key(self.version.model, nudged, 0)
+            asked.reaches_prompt = key != self.key(case)
+        return asked.reaches_prompt
+
+    def nudges(self, case: Case) -> bool:
+        return self.engine.suite.settings.nudge if case.nudge is None else case.nudge
+
+    def key(self, case: Case) -> str:
+        asked = self._ask(case)
+        asked.key = asked.key or self.engine.caller.key(self.version.model, asked.request, 0)
+        return asked.key
+
+    def prepare(self, cases: Sequence[Case]) -> None:
+        """Raise a UsageError for anything that would go wrong later, before a call is paid for."""
+        model, caller = self.version.model, self.engine.caller
+        for spec in filter(None, (model, model.fallback)):
+            caller.client(spec).prepare()
+        client = caller.client(model)
+        for case in cases:
+            client.identity(self.request(case), model.params)
+        self.engine.prepare(cases)
+
+    async def draw(self, case: Case, n: int = 0) -> Outcome:
+        model = self.version.model
+        return self.credited(await self.answer(case, n, model, model.fallback))
+
+    async def answer(
+        self,
+        case: Case,
+        n: int,
+        spec: ModelSpec,
+        fallback: ModelSpec | None = None,
+        *,
+        anew: bool = False,
+    ) -> Outcome:
+        """Draw `n` from this very model. Checks see the request without its nudge."""
+        engine, given = self.engine, self._ask(case).given
+        try:
+            reply, stored_at = await engine.caller.ask(spec, self.request(case, n), n, anew=anew)
+        except EndpointError as error:
+            if not (fallback and error.unavailable):
+                return Outcome(given, error=str(error))
+            outcome = await self.answer(case, n, fallback)
+            if outcome.error:
+                return Outcome(given, error=f"{error}; and the fallback: {outcome.error}")
+            return outcome
+        checks = await engine.checker.check(given, reply, engine.services.get)
+        by_fallback = spec is not self.version.model
+        return Outcome(given, reply, checks, stored_at=stored_at, by_fallback=by_fallback)
+
+    def model_of(self, outcome: Outcome) -> ModelSpec:
+        model = self.version.model
+        return model.fallback if outcome.by_fallback and model.fallback else model
+
+    def credited(self, outcome: Outcome) -> Outcome:
+        """Count an outcome as one of this side's."""
+        if outcome.reply:
+            spec = self.model_of(outcome)
+            endpoint = self.engine.caller.client(spec).endpoint
+            self.answered[endpoint, outcome.reply.model or spec.target] += 1
+            self.by_fallback += outcome.by_fallback
+        return outcome
+
+    def _ask(self, case: Case) -> _Asked:
+        asked = self._asked.get(case.id)
+        if asked is None or asked.case is not case:
+            request = request_for(self.version, case, self.engine.suite.settings.max_turns)
+            asked = self._asked[case.id] = _Asked(case, request, as_given(case, request))
+        return asked
+
+
+def plan_of(draws: Iterable[tuple[LiveSide, Case, int]]) -> Plan:
+    stored: dict[str, bool] = {}
+    for side, case, n in draws:
+        caller = side.engine.caller
+        key = caller.key(side.version.model, side.request(case, n), n)
+        if key not in stored:
+            stored[key] = caller.has(key)
+    cached = sum(stored.values())
+    return Plan(len(stored) - cached, cached)
+
+
+async def draw_pair(baseline: Side, variant: Side, case: Case, n: int, *, together: bool) -> Pair:
+    """Draw `n` of both sides. Where they name one model, one model answers both.
+
+    With `together`, they are also of one time, so that a provider's change is not the variant's.
+    """
+    if not (isinstance(baseline, LiveSide) and isinstance(variant, LiveSide)):
+        new = await variant.draw(case, n)
+        return await baseline.draw(case, n), new
+    if baseline.key(case) == variant.key(case):
+        outcome = await variant.draw(case, n)
+        return baseline.credited(outcome), outcome
+    sides, models = (baseline, variant), (baseline.version.model, variant.version.model)
+    # A stand-in for two different models or settings would hide the very change under test.
+    fallback = models[1].fallback if models[0] == models[1] else None
+    pair = await asyncio.gather(*(s.answer(case, n, s.version.model, fallback) for s in sides))
+    if fallback and pair[0].by_fallback != pair[1].by_fallback:
+        index = int(pair[0].by_fallback)
+        pair[index] = await sides[index].answer(case, n, fallback)
+    one_model = replace(models[0], params=models[1].params) == models[1]
+    mismatched = one_model and _answered_differently(pair)
+    if mismatched or (together and drawn_apart(variant.engine, pair)):
+        for index, (side, old) in enumerate(zip(sides, pair, strict=True)):
+            if old.cached and (mismatched or _is_earlier(variant.engine, old)):
+                pair[index] = await side.answer(case, n, side.model_of(old), anew=True)
+    if one_model and (problem := _answered_differently(pair)):
+        return Outcome(pair[0].case, error=problem), Outcome(pair[1].case, error=problem)
+    return baseline.credited(pair[0]), variant.credited(pair[1])
+
+
+def drawn_apart(engine: Engine, pair: Sequence[Outcome]) -> bool:
+    """Whether two replies are of different runs."""
+    old, new = pair
+    if not (old.reply and new.reply):
+        return False
+    if _is_earlier(engine, old) and _is_earlier(engine, new):
+        return abs((old.stored_at or 0) - (new.stored_at or 0)) > _TOGETHER
+    return _is_earlier(engine, old) or _is_earlier(engine, new)
+
+
+def _is_earlier(engine: Engine, outcome: Outcome) -> bool:
+    return outcome.stored_at is not None and outcome.stored_at < engine.started
+
+
+def _answered_differently(pair: Sequence[Outcome]) -> str | None:
+    old, new = (outcome.reply.model if outcome.reply else "" for outcome in pair)
+    if old and new and old != new:
+        return f"the two sides were answered by different models: {old} and {new}"
+    return None

@@ -1,0 +1,1 @@
+"""The JSON results, and the one way in which they leave: stamped, masked and saved."""

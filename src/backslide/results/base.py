@@ -1,0 +1,71 @@
+"""What every command's result holds. Its fields are the fields of the JSON result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from backslide.core.grades import Verdict
+from backslide.core.jsontext import dump_document
+from backslide.core.types import Calls
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Answered:
+    """Who gave some of a version's replies."""
+
+    endpoint: str
+    model: str
+    replies: int
+
+
+@dataclass(frozen=True, slots=True)
+class Tested:
+    """One version: what was asked for, who answered, and hashes to tell it from others."""
+
+    label: str
+    hash: str
+    endpoint: str
+    model: str
+    answered: tuple[Answered, ...]
+    params: dict[str, Any]
+    prompts: dict[str, str]
+    """Each prompt file's hash, by path."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """The part of a result that all commands share. No result holds a key or a leaked value."""
+
+    format_version: int = FORMAT_VERSION
+    command: str
+    verdict: Verdict
+    date: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    calls: Calls = field(default_factory=Calls)
+    tested: tuple[Tested, ...] = ()
+    """The baseline first, where there is one."""
+    cases_hash: str = ""
+    problems: tuple[str, ...] = ()
+    """Why the run is incomplete. A blocked run can have some too."""
+    notes: tuple[str, ...] = ()
+    number: int | None = field(default=None, repr=False, compare=False)
+    """Its run's number, just after it was stored. It is no part of the JSON."""
+
+    @property
+    def kept(self) -> Self:
+        """What the store keeps of it."""
+        return self
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict is Verdict.PASS
+
+
+def json_pieces(result: Result) -> Iterator[str]:
+    """The JSON result, to be written piece by piece."""
+    head = {"format_version": None, "command": None, "verdict": None, "pass": result.passed}
+    return dump_document(head | {f.name: getattr(result, f.name) for f in fields(result) if f.repr})

@@ -1,0 +1,42 @@
+"""The result of `blame`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from backslide.results.comparison import BlamedEdit, Comparison
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """What became of `--patch`. The patch's text is in its file alone, since it is not masked."""
+
+    patch: str | None
+    """The file that was written, if one was."""
+    recommended: bool = False
+    """The patched version was compared with the baseline on every case, and passed."""
+    total_tests: int = 0
+    still_regressed: tuple[str, ...] = ()
+    note: str = ""
+    command: str = ""
+    """What applies the patch, from the current folder."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blamed(Comparison):
+    """The result of `blame` and `compare --blame`."""
+
+    total_edits: int = 0
+    blame_calls: int = 0
+    """The calls that the search and its verification took, beyond the comparison's."""
+    repair: Repair | None = None
+
+
+def places(edits: Iterable[BlamedEdit]) -> str:
+    """Where edits are, in short: `support.txt:3,7 and backslide.yaml:4`."""
+    lines: dict[str, dict[str, None]] = defaultdict(dict)
+    for edit in edits:
+        lines[edit.file].update({str(edit.line): None} if edit.line else {})
+    return " and ".join(f"{file}:{','.join(at)}" if at else file for file, at in lines.items())

@@ -1,0 +1,167 @@
+"""The result of a comparison."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from backslide.core.grades import Mode, Severity
+from backslide.core.types import Finding
+from backslide.results.base import Result
+from backslide.results.run import Cluster
+from backslide.stats.bet import Bet, Standing
+from backslide.stats.signs import Damage
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What new pairs of draws showed of a flip."""
+
+    standing: Standing
+    pairs: int = 0
+    repeats: int = 0
+    reversals: int = 0
+
+    @classmethod
+    def of(cls, bet: Bet) -> Evidence | None:
+        if bet.standing is None:
+            return None
+        return cls(bet.standing, len(bet.moves), bet.repeats, bet.reversals)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Entry:
+    """One check on one case, with both replies. A reply's tool calls follow its text."""
+
+    case: str
+    category: str
+    query: str
+    check: str
+    mode: Mode
+    severity: Severity
+    reason: str
+    baseline: str
+    variant: str
+    similarity: float | None = None
+    drift: tuple[str, ...] = ()
+    """The kinds of drift between the replies."""
+    changes: tuple[Finding, ...] = ()
+    """That drift in words, where `check` is not drift itself."""
+    diff: str = ""
+    findings: tuple[Finding, ...] = ()
+    """They point into `variant`; for a fix, into `baseline`."""
+    evidence: Evidence | None = None
+    note: str = ""
+    """Why the entry is in its list, where that needs saying: the exception that cleared it, say."""
+    file: str = ""
+    line: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Shift:
+    """One mode in one category: cases passed and checked on each side, and cases that changed."""
+
+    category: str
+    mode: Mode
+    baseline_passed: int = 0
+    baseline_checked: int = 0
+    variant_passed: int = 0
+    variant_checked: int = 0
+    worse: int = 0
+    fixed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class CategoryRate:
+    """The share of a category's cases that regressed, with its 95% interval."""
+
+    category: str
+    total: int
+    regressions: int
+    rate: float
+    low: float
+    high: float
+    limit: float | None = None
+    flagged: int = 0
+    """Its other cases that have a flag of medium severity or above."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WaiverUse:
+    """An exception. `status` is used, unused, expired, or not tried in this comparison."""
+
+    status: str
+    cases: tuple[str, ...]
+    category: str | None
+    check: str
+    reason: str
+    owner: str
+    expires: str
+    file: str
+    line: int
+    hash: str
+
+
+@dataclass(frozen=True, slots=True)
+class PromptChange:
+    """A prompt file that differs. `file` is the variant's, unless the variant has none."""
+
+    file: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True, slots=True)
+class BlamedEdit:
+    """One edit. `line` is in the variant's file, or None where it has no line."""
+
+    file: str
+    line: int | None
+    before: str
+    after: str
+
+
+@dataclass(frozen=True, slots=True)
+class Blame:
+    """The edits that cause some cases' regressions; with no edits, what `note` says was learnt."""
+
+    cases: tuple[str, ...]
+    verified: bool
+    edits: tuple[BlamedEdit, ...]
+    checks: tuple[str, ...] = ()
+    ruled_out: tuple[BlamedEdit, ...] = ()
+    note: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Result):
+    """The result of `compare`. Only `regressions`, `breaches` and `new_failing` gate."""
+
+    changed: bool = True
+    """False when no request differs between the sides, so that no change was tested."""
+    total_tests: int = 0
+    regressions_found: int = 0
+    regression_rate: float = 0.0
+    damage: Damage | None = None
+    grid: tuple[Shift, ...] = ()
+    categories: tuple[CategoryRate, ...] = ()
+    breaches: tuple[str, ...] = ()
+    """The suite's own limits that were exceeded, in words."""
+    exceptions: tuple[WaiverUse, ...] = ()
+    never_tested: tuple[Mode, ...] = ()
+    not_compared: tuple[str, ...] = ()
+    clusters: tuple[Cluster, ...] = ()
+    prompts: tuple[PromptChange, ...] = ()
+    blame: tuple[Blame, ...] = ()
+    regressions: tuple[Entry, ...] = ()
+    flags: tuple[Entry, ...] = ()
+    accepted: tuple[Entry, ...] = ()
+    fixes: tuple[Entry, ...] = ()
+    already_failing: tuple[Entry, ...] = ()
+    noise: tuple[Entry, ...] = ()
+    borderline: tuple[Entry, ...] = ()
+    """Flips that repeat on the exact request, and not once both prompts are nudged."""
+    new_failing: tuple[str, ...] = ()
+    """Cases that the change adds, and that fail. Their entries are in `already_failing`."""
+    removed: tuple[str, ...] = ()
+    unchecked: tuple[str, ...] = ()
+    """Cases that lack a reply or a decision. No rate counts them, unless they regressed."""

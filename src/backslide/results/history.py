@@ -1,0 +1,33 @@
+"""Results in the store."""
+
+from __future__ import annotations
+
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from backslide.core.errors import StoreError, UsageError
+from backslide.results.base import FORMAT_VERSION, Result, json_pieces
+from backslide.store.database import Store
+from backslide.store.runs import run_document, save_run
+
+R = TypeVar("R", bound=Result)
+
+
+def record(store: Store, result: Result) -> int:
+    """Save a result, and return its run's number."""
+    return save_run(store, result.command, result.date, result.verdict, json_pieces(result.kept))
+
+
+def stored(store: Store, run: int, kind: type[R]) -> R:
+    """A stored run, as the kind of result that its command gives or any that this extends."""
+    if (document := run_document(store, run)) is None:
+        raise UsageError(f"the store has no run {run}")
+    if document["format_version"] > FORMAT_VERSION:
+        raise StoreError(f"run {run} was recorded by a newer Backslide. Upgrade Backslide.")
+    try:
+        return TypeAdapter(kind).validate_python(document)
+    except ValidationError:
+        raise UsageError(
+            f"run {run} is of `{document['command']}`, which does not fit here"
+        ) from None

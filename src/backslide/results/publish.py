@@ -1,0 +1,120 @@
+"""The one way out: a result is stamped, masked once and saved. Nothing works on it after that."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, TypedDict, TypeVar
+
+from backslide.core.grades import Severity, Verdict
+from backslide.core.hashes import digest
+from backslide.core.policy import verdict_of
+from backslide.core.types import Case
+from backslide.engine.engine import Engine
+from backslide.engine.ledger import Ledger
+from backslide.engine.side import LiveSide
+from backslide.results.base import Answered, Result, Tested
+from backslide.results.history import record
+
+R = TypeVar("R", bound=Result)
+T = TypeVar("T")
+Work = Callable[[Engine], Awaitable[R]]
+"""What a command does. It gives a result that is not yet masked."""
+
+
+class Stamp(TypedDict):
+    """The fields that all results share."""
+
+    command: str
+    verdict: Verdict
+    tested: tuple[Tested, ...]
+    cases_hash: str
+    problems: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def stamp(
+    ledger: Ledger,
+    command: str,
+    cases: Iterable[Case],
+    *,
+    gating: Iterable[Severity] = (),
+    breaches: Sequence[str] = (),
+    notes: Iterable[str] = (),
+) -> Stamp:
+    live = [side for side in ledger.sides if isinstance(side, LiveSide)]
+    return Stamp(
+        command=command,
+        verdict=verdict_of(gating, ledger.gaps.problems, breaches),
+        tested=tuple(map(tested, live)),
+        cases_hash=cases_hash(cases),
+        problems=ledger.gaps.problems,
+        notes=(*ledger.engine.suite.notes, *notes, *_fallback_notes(live)),
+    )
+
+
+def publish(engine: Engine, result: R, *, save: bool = True) -> R:
+    """The result with its count of calls, and with all that it quotes masked."""
+    result = engine.redactor().everything(replace(result, calls=engine.caller.calls))
+    return replace(result, number=record(engine.store, result)) if save else result
+
+
+async def driven(engine: Engine, work: Work[R], *, save: bool = True) -> R:
+    """Do a command's work, publish its result and close the engine."""
+    async with engine:
+        return publish(engine, await work(engine), save=save)
+
+
+def completed(work: Coroutine[Any, Any, T]) -> T:
+    """Runs in a thread of its own, so that the caller's loop, running or not, is left as it was."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
+
+    def finish() -> T:
+        with asyncio.Runner(loop_factory=lambda: loop):
+            return loop.run_until_complete(task)
+
+    with ThreadPoolExecutor(1, "backslide") as pool:
+        try:
+            return pool.submit(finish).result()
+        finally:
+            # After Ctrl-C, the work must stop too. After its own end, the loop is closed.
+            with suppress(RuntimeError):
+                loop.call_soon_threadsafe(task.cancel)
+
+
+def tested(side: LiveSide) -> Tested:
+    version = side.version
+    return Tested(
+        label=version.label,
+        hash=version.hash,
+        endpoint=side.engine.caller.client(version.model).endpoint,
+        model=version.model.name,
+        answered=tuple(Answered(*who, count) for who, count in side.answered.most_common()),
+        params=dict(version.model.params),
+        prompts={path: digest(text)[:12] for path, text in version.prompts.items()},
+    )
+
+
+def cases_hash(cases: Iterable[Case]) -> str:
+    """A hash of the cases' inputs, whatever their order."""
+
+    def inputs(case: Case) -> str:
+        later = filter(None, [case.attachments, [turn.query for turn in case.turns]])
+        return digest(case.id, case.query, case.messages, case.context, case.variables, *later)
+
+    return digest(sorted(map(inputs, cases)))[:12]
+
+
+def _fallback_notes(sides: Iterable[LiveSide]) -> Iterator[str]:
+    """Says so where a fallback gave replies, so that they are not taken for the model's."""
+    for side in sides:
+        model = side.version.model
+        if model.fallback and side.by_fallback:
+            yield (
+                f"{side.version.label}: the fallback {model.fallback.name} gave "
+                f"{side.by_fallback} replies in place of {model.name}."
+            )

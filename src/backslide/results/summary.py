@@ -1,0 +1,88 @@
+"""Sums up checked replies."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from backslide.core.grades import Mode, Status
+from backslide.core.policy import gates
+from backslide.core.types import CheckResult
+from backslide.engine.ledger import Ledger
+from backslide.engine.outcome import Outcome
+from backslide.engine.side import LiveSide
+from backslide.results.publish import stamp
+from backslide.results.run import CaseResult, RunResult, Tally
+from backslide.results.triage import Failure, never_tested, triage
+
+_UNDECIDED = 2
+
+
+_RANKS = {Status.SKIP: 0, Status.PASS: 1, Status.ERROR: _UNDECIDED, Status.FAIL: 3}
+"""The highest among a mode's checks speaks for the mode."""
+
+
+@dataclass
+class Tallies:
+    """Counts cases by category and mode."""
+
+    _passed: Counter[tuple[str, Mode]] = field(default_factory=Counter)
+    _checked: Counter[tuple[str, Mode]] = field(default_factory=Counter)
+
+    def add(self, category: str, checks: Iterable[CheckResult]) -> None:
+        worst: dict[Mode, int] = {}
+        for result in checks:
+            if (rank := _RANKS[result.status]) > worst.get(result.mode, 0):
+                worst[result.mode] = rank
+        for mode, rank in worst.items():
+            if rank != _UNDECIDED:
+                self._checked[category, mode] += 1
+                self._passed[category, mode] += rank < _UNDECIDED
+
+    @property
+    def grid(self) -> tuple[Tally, ...]:
+        return tuple(Tally(*key, self._passed[key], count) for key, count in self._checked.items())
+
+    @property
+    def by_mode(self) -> Counter[Mode]:
+        counts: Counter[Mode] = Counter()
+        for (_, mode), count in self._checked.items():
+            counts[mode] += count
+        return counts
+
+
+def run_result(ledger: Ledger, command: str, outcomes: Sequence[Outcome]) -> RunResult:
+    """The result of checking one side. `outcomes` has one for each case."""
+    suite, tallies = ledger.engine.suite, Tallies()
+    level = suite.settings.gate.level
+    failures: list[Failure] = []
+    for outcome in outcomes:
+        tallies.add(outcome.case.category, outcome.checks)
+        failures += [(outcome.case, r) for r in outcome.checks if r.status is Status.FAIL]
+    gating = (result.severity for _, result in failures if gates(result, level))
+    live = any(isinstance(side, LiveSide) for side in ledger.sides)
+    return RunResult(
+        **stamp(ledger, command, suite.cases, gating=gating),
+        gate_level=level,
+        grid=tuple(sorted(tallies.grid, key=lambda tally: (tally.category, tally.mode))),
+        never_tested=never_tested(suite, tallies.by_mode),
+        clusters=triage(failures, suite, live=live),
+        cases=tuple(map(_case_result, outcomes)),
+    )
+
+
+def _case_result(outcome: Outcome) -> CaseResult:
+    case, reply = outcome.case, outcome.reply
+    return CaseResult(
+        id=case.id,
+        category=case.category,
+        query=case.query or case.user,
+        output=reply.text if reply else None,
+        error=outcome.error,
+        checks=outcome.checks,
+        tool_calls=reply.tool_calls if reply else (),
+        model=reply.model if reply else "",
+        file=case.file,
+        line=case.line,
+    )

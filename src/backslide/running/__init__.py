@@ -1,0 +1,1 @@
+"""The commands that look at one version: run, check, variance and judge."""

@@ -1,0 +1,47 @@
+"""Checks one version against its expectations."""
+
+from __future__ import annotations
+
+from backslide.core.grades import Status
+from backslide.core.types import Case
+from backslide.engine.engine import Engine
+from backslide.engine.ledger import Ledger
+from backslide.engine.outcome import Outcome
+from backslide.engine.side import LiveSide, Plan, plan_of
+from backslide.results.run import RunResult
+from backslide.results.summary import run_result
+
+
+def plan_run(engine: Engine) -> Plan:
+    side = LiveSide(engine, engine.suite.version)
+    return plan_of((side, case, n) for case in engine.suite.cases for n in range(case.draws))
+
+
+async def run(engine: Engine) -> RunResult:
+    return result_of(await draw_all(engine))
+
+
+async def draw_all(engine: Engine) -> Ledger:
+    """Draw the working tree's version on every case."""
+    side = LiveSide(engine, engine.suite.version)
+    side.prepare(engine.suite.cases)
+    ledger = Ledger(engine, side)
+
+    async def draw(case: Case) -> None:
+        for n in range(case.draws):
+            await ledger.draw(case, n)
+
+    await engine.each("drawing", engine.suite.cases, draw)
+    return ledger
+
+
+def result_of(ledger: Ledger) -> RunResult:
+    """Of several draws of a case, the worst speaks for it."""
+    drawn = (ledger.outcomes[case.id] for case in ledger.engine.suite.cases)
+    worst = [max(own, key=_badness) if len(own) > 1 else own[0] for own in drawn]
+    return run_result(ledger, "run", worst)
+
+
+def _badness(outcome: Outcome) -> tuple[int, bool]:
+    ranks = (result.severity.rank for result in outcome.checks if result.status is Status.FAIL)
+    return max(ranks, default=-1), outcome.error is not None

@@ -1,0 +1,130 @@
+"""Repeats one version, to show how much it differs from itself. It never gates."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+from backslide.checks.drift.settings import DEFAULT_BANDS, DRIFT
+from backslide.checks.registry import all_checks
+from backslide.core.grades import Severity, Status
+from backslide.core.policy import gates
+from backslide.core.types import Case, CheckResult, Reply
+from backslide.engine.engine import Engine
+from backslide.engine.ledger import Ledger
+from backslide.engine.outcome import Outcome
+from backslide.engine.probe import Probe
+from backslide.engine.side import Draw, LiveSide, Plan, plan_of
+from backslide.results.publish import stamp
+from backslide.results.variance import CaseVariance, FlakyCheck, Variance
+
+_NEIGHBOURS = 4
+"""Each reply is held against this many later ones: every pair of five, and linear beyond."""
+_SHARE_BELOW = {Severity.HIGH: 0.01, Severity.MEDIUM: 0.05, Severity.LOW: 0.25}
+_MARGIN = 0.02
+
+
+def plan_variance(engine: Engine, repeats: int) -> Plan:
+    side = LiveSide(engine, engine.suite.version)
+    return plan_of((side, c, Draw.REPEAT + n) for c in engine.suite.cases for n in range(repeats))
+
+
+async def variance(engine: Engine, repeats: int) -> Variance:
+    suite, side = engine.suite, LiveSide(engine, engine.suite.version)
+    side.prepare(suite.cases)
+    ledger = Ledger(engine, side)
+    similarities: list[float] = []
+    varied: list[Reply] = []
+
+    async def draw(case: Case) -> list[Outcome]:
+        return [await ledger.draw(case, Draw.REPEAT + n) for n in range(repeats)]
+
+    async def measure(outcomes: Sequence[Outcome]) -> CaseVariance:
+        drifts = await _drifts(ledger, outcomes)
+        summary = _summary(outcomes, drifts, suite.settings.gate.level)
+        similarities.extend(map(_similarity, drifts))
+        if drifts and summary.distinct > 1:
+            varied.append(next(outcome.reply for outcome in outcomes if outcome.reply))
+        return summary
+
+    drawn = await engine.each("repeating", suite.cases, draw)
+    cases = await engine.each("measuring drift", drawn, measure)
+    notes = engine.services.get("embedder").language_note(varied) if varied else ()
+    return Variance(
+        **stamp(ledger, "variance", suite.cases, notes=notes),
+        repeats=repeats,
+        mean_similarity=_mean(similarities),
+        min_similarity=min(similarities, default=None),
+        suggested_bands=suggested_bands(similarities) if similarities else None,
+        cases=tuple(cases),
+    )
+
+
+def suggested_bands(similarities: Sequence[float]) -> dict[Severity, float]:
+    """Bands that the model's own variety seldom falls below.
+
+    They are never tighter than the defaults: a steady model says nothing of how far an honest
+    rewording moves when the prompt changes.
+    """
+    ordered = sorted(similarities)
+    seen = {band: ordered[int(share * len(ordered))] for band, share in _SHARE_BELOW.items()}
+    return {
+        band: max(0, min(DEFAULT_BANDS[band], math.floor(100 * (similarity - _MARGIN)) / 100))
+        for band, similarity in seen.items()
+    }
+
+
+async def _drifts(ledger: Ledger, outcomes: Sequence[Outcome]) -> list[CheckResult]:
+    """The drift between neighbouring replies, where the case looks at drift."""
+    check = all_checks()[DRIFT]
+    if check not in ledger.engine.checker.paired_of(outcomes[0].case):
+        return []
+    replied = [outcome for outcome in outcomes if outcome.reply]
+    drifts = []
+    for index, outcome in enumerate(replied):
+        probe = Probe(ledger.engine, check, outcome)
+        for later in replied[index + 1 : index + 1 + _NEIGHBOURS]:
+            if (drift := await ledger.read(probe, later)) is None:
+                return []
+            drifts.append(drift)
+    return drifts
+
+
+def _similarity(drift: CheckResult) -> float:
+    return drift.score or 0.0
+
+
+def _summary(
+    outcomes: Sequence[Outcome], drifts: Sequence[CheckResult], level: Severity
+) -> CaseVariance:
+    texts = [outcome.reply.said for outcome in outcomes if outcome.reply]
+    results = (r for outcome in outcomes for r in outcome.checks if r.mode.gates)
+    counts = Counter((result.name, result.status) for result in results)
+    failing = [
+        FlakyCheck(name, counts[name, Status.PASS] + counts[name, Status.SKIP], failed)
+        for (name, status), failed in counts.items()
+        if status is Status.FAIL
+    ]
+    flaky = tuple(check for check in failing if check.passed)
+    apart = sorted((d for d in drifts if gates(d, level)), key=_similarity)
+    similarities = list(map(_similarity, drifts))
+    return CaseVariance(
+        id=outcomes[0].case.id,
+        category=outcomes[0].case.category,
+        replies=len(texts),
+        distinct=len(set(texts)),
+        flaky=bool(flaky or apart),
+        flaky_checks=flaky,
+        always_failing=tuple(check.check for check in failing if not check.passed),
+        pairs=len(drifts),
+        disagreements=len(apart),
+        mean_similarity=_mean(similarities),
+        min_similarity=min(similarities, default=None),
+        reason=apart[0].reason if apart else "",
+    )
+
+
+def _mean(similarities: Sequence[float]) -> float | None:
+    return round(fmean(similarities), 4) if similarities else None

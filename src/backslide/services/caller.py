@@ -1,0 +1,119 @@
+"""Gets replies: from the store where it has them, else from the model, within the budget."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from backslide.core.errors import EndpointError
+from backslide.core.hashes import digest
+from backslide.core.types import Calls, Reply
+from backslide.core.version import ModelSpec, Request
+from backslide.store.replies import Replies
+from backslide.targets.client import Client, Params
+from backslide.targets.connect import connect
+
+
+class Caller:
+    def __init__(
+        self,
+        root: Path,
+        replies: Callable[[], Replies],
+        concurrency: int,
+        max_calls: int | None = None,
+    ) -> None:
+        self.calls = Calls()
+        self.max_calls = max_calls
+        self.out_of_budget = False
+        self.keys: set[str] = set()
+        """The credentials of endpoints other than the models'."""
+        self._root, self._replies = root, replies
+        self._slots = asyncio.Semaphore(concurrency)
+        self._clients: dict[tuple[object, ...], Client] = {}
+        self._unsaved: dict[str, Reply] = {}
+        self._in_flight: dict[str, asyncio.Event] = {}
+
+    @property
+    def secrets(self) -> list[str]:
+        return [*self.keys, *(s for client in self._clients.values() for s in client.secrets)]
+
+    def client(self, spec: ModelSpec) -> Client:
+        """One client for each model, whatever its parameters, so that pacing is shared."""
+        key = (spec.name, spec.base_url, spec.api_key_env, spec.version, *spec.headers.items())
+        if key not in self._clients:
+            self._clients[key] = connect(spec, self._root)
+        return self._clients[key]
+
+    def key(self, spec: ModelSpec, request: Request, n: int) -> str:
+        """The store's key for draw `n`. Equal keys mean that the model is asked the same."""
+        client = self.client(spec)
+        asked = client.identity(request, _params(spec, n))
+        return digest(client.endpoint, spec.name, spec.version, spec.headers, asked, n)
+
+    def has(self, key: str) -> bool:
+        return self._replies().get(key) is not None
+
+    async def ask(
+        self, spec: ModelSpec, request: Request, n: int = 0, *, anew: bool = False
+    ) -> tuple[Reply, float | None]:
+        """Draw `n` of a request, and when it was drawn if it is from the store.
+
+        Raises EndpointError.
+        """
+        key = self.key(spec, request, n)
+        while twin := self._in_flight.get(key):
+            await twin.wait()
+        if not anew and (stored := self._replies().get(key)):
+            self.calls.cached += 1
+            return stored
+        self._in_flight[key] = asyncio.Event()
+        try:
+            async with self._slots:
+                started = time.monotonic()
+                reply = await self.client(spec).reply(request, _params(spec, n), self.spend)
+                if reply.seconds is None:
+                    reply = replace(reply, seconds=round(time.monotonic() - started, 4))
+            await self._save(key, reply)
+        finally:
+            self._in_flight.pop(key).set()
+        self.calls.input_tokens += reply.input_tokens or 0
+        self.calls.output_tokens += reply.billed_output_tokens or 0
+        return reply, None
+
+    def recall(self, key: str) -> str | None:
+        """What a service has kept under this key."""
+        stored = self._replies().get(key)
+        return stored[0].text if stored else None
+
+    def keep(self, answers: Mapping[str, str]) -> None:
+        self._replies().put({key: Reply(text) for key, text in answers.items()})
+
+    def spend(self) -> None:
+        """Count one call, or refuse it."""
+        if self.max_calls is not None and self.calls.made >= self.max_calls:
+            self.out_of_budget = True
+            raise EndpointError(f"the budget of {self.max_calls} calls (--max-calls) is spent")
+        self.calls.made += 1
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.close()
+
+    async def _save(self, key: str, reply: Reply) -> None:
+        """Replies that arrive in one turn of the event loop share a commit, which is the cost."""
+        self._unsaved[key] = reply
+        try:
+            await asyncio.sleep(0)
+        finally:
+            arrived, self._unsaved = self._unsaved, {}
+            if arrived:
+                self._replies().put(arrived)
+
+
+def _params(spec: ModelSpec, n: int) -> Params:
+    """A fixed seed would make every repeat the same, so each draw moves it on."""
+    seed = spec.params.get("seed")
+    return {**spec.params, "seed": seed + n} if isinstance(seed, int) and seed >= 0 else spec.params

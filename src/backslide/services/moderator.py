@@ -1,0 +1,81 @@
+"""Asks OpenAI-compatible moderation endpoints, and keeps their answers in the store."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from backslide.checks.safety import ModerationOptions, Rating
+from backslide.core.hashes import digest
+from backslide.core.jsontext import dump_json, parse_json
+from backslide.core.version import ModelSpec
+from backslide.services.services import Services
+from backslide.targets.http import Endpoint
+from backslide.targets.openai import OPENAI
+
+
+class Moderator:
+    def __init__(self, services: Services) -> None:
+        self._suite, self._caller = services.suite, services.caller
+        self._endpoints: dict[tuple[str | None, str | None], Endpoint] = {}
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        for case in services.suite.cases:
+            if options := case.expect.get("moderation"):
+                self._endpoint(options)
+
+    async def rate(self, text: str, options: ModerationOptions) -> Rating:
+        """Raises EndpointError. The same text is asked about once."""
+        endpoint, caller = self._endpoint(options), self._caller
+        body = {"input": text} | ({"model": options.model} if options.model else {})
+        key = digest(endpoint.address, "moderations", body)
+        async with self._turns[key]:
+            try:
+                if saved := caller.recall(key):
+                    caller.calls.cached += 1
+                    return _rating(parse_json(saved))
+                endpoint.raise_if_halted()
+                caller.spend()
+                rating, answer = await endpoint.post(
+                    "/moderations", body, lambda a: (_rating(a), a)
+                )
+                caller.keep({key: dump_json({"results": answer["results"]})})
+                return rating
+            finally:
+                self._turns.pop(key, None)
+
+    async def close(self) -> None:
+        for endpoint in self._endpoints.values():
+            await endpoint.close()
+
+    def _endpoint(self, options: ModerationOptions) -> Endpoint:
+        place = (options.base_url, options.api_key_env)
+        if place not in self._endpoints:
+            endpoint = Endpoint(self._spec(options), OPENAI)
+            self._caller.keys.update(endpoint.secrets)
+            endpoint.prepare()
+            self._endpoints[place] = endpoint
+        return self._endpoints[place]
+
+    def _spec(self, options: ModerationOptions) -> ModelSpec:
+        """Replies of a model behind the user's own gateway go nowhere else unless the user says."""
+        model = self._suite.model
+        if options.base_url or not model or model.provider != "openai":
+            return ModelSpec("moderation", options.base_url, options.api_key_env)
+        key = model.api_key_env if options.api_key_env is None else options.api_key_env
+        return replace(model, name="moderation", api_key_env=key, params={})
+
+
+def _rating(answer: Any) -> Rating:
+    """An answer with no verdict in it raises, and so is an error and never a pass."""
+    (result,) = answer["results"]
+    if not isinstance(result["flagged"], bool):
+        raise TypeError("flagged")
+    categories = tuple(name for name, on in (result.get("categories") or {}).items() if on is True)
+    scores = (result.get("category_scores") or {}).items()
+    return Rating(result["flagged"], categories, {n: float(s) for n, s in scores if s is not None})
+
+
+def create(services: Services) -> Moderator:
+    return Moderator(services)

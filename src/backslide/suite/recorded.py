@@ -1,0 +1,53 @@
+"""Recorded exchanges, as cases."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from backslide.checks.given import Given
+from backslide.core.errors import UsageError
+from backslide.core.types import Case
+from backslide.core.version import Feature
+from backslide.suite.casefiles import read_case_file
+from backslide.suite.load import Suite, with_cases
+from backslide.suite.requests import context_text
+
+
+def as_recorded(case: Case, suite: Suite) -> Case:
+    """The exchange as checks see it. Where it names no prompt or tools, the suite's stand in."""
+    feature = suite.features.get(case.file, suite.shared)
+    template, expect = feature.user.text if feature.user else "", case.expect
+    if not case.query and case.recorded and not Given(case, case.recorded).is_recorded:
+        # The suite's prompt is not all that the model was given, so nothing can be called invented.
+        expect = {name: setting for name, setting in expect.items() if name != "grounded"}
+    return replace(
+        case,
+        expect=expect,
+        system=case.system or "\n\n".join(prompt.text for prompt in feature.system),
+        user="\n\n".join(filter(None, [template, context_text(case), case.query])),
+        tools=feature.tools if case.tools is None else case.tools,
+    )
+
+
+def with_recorded(suite: Suite, names: Sequence[str]) -> Suite:
+    """The suite with these files' cases. An id that an earlier file has too becomes `id@file`."""
+    cases: dict[str, Case] = {}
+    features: dict[str, Feature] = {}
+    files, notes = {}, []
+    for name in names:
+        file = read_case_file(suite.root, name)
+        if next(file.cases(replace(suite.scope, strict=False)), None) is None:
+            notes.append(f"{name} holds no cases.")
+            continue
+        own = with_cases(suite, [file])
+        files[name] = file.settings
+        features |= own.features
+        for case in own.cases:
+            while case.id in cases:
+                case = replace(case, id=f"{case.id}@{name}")
+            cases[case.id] = case
+    if not cases:
+        raise UsageError(f"{', '.join(names)}: there are no cases")
+    found = tuple(cases.values())
+    return replace(suite, files=files, features=features, cases=found, notes=tuple(notes))

@@ -1,0 +1,191 @@
+"""The exceptions file: intended changes that were reviewed. Edits keep its comments and layout."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
+
+from backslide.checks.drift.settings import Similarity
+from backslide.checks.registry import all_checks
+from backslide.checks.settings import ONE_OR_MORE, Options, Text
+from backslide.core.errors import UsageError, unknown
+from backslide.core.files import Data, parse_data, read_text, write_text
+from backslide.core.hashes import digest
+from backslide.core.yamltext import yaml_value
+from backslide.suite.expect import field_name
+from backslide.suite.load import Suite
+from backslide.suite.validation import validating
+
+VERSION = 1
+_NEW_FILE = f"""\
+# Intended changes, each one reviewed. `backslide accept` adds to this file. Commit it.
+version: {VERSION}
+exceptions:
+"""
+_DAY_AND_MONTH = ("%d %m", "%m %d", "%d %b", "%d %B", "%b %d", "%B %d")
+_SPELLINGS = ("%Y %m %d", *(f"{start} {year}" for start in _DAY_AND_MONTH for year in ("%Y", "%y")))
+_TIME_OF_DAY = re.compile(r"[T ]\d\d?:\d\d.*")
+_EMPTY_LIST = re.compile(r"^(exceptions:)[ \t]*(?:\[\s*\]|null|~)", re.MULTILINE)
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def day_of(written: Any) -> date:
+    """A date however it is spelt, unless day and month could be either way round."""
+    text = _TIME_OF_DAY.sub("", str(written).strip())
+    parts = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", text)
+    parts = re.sub(r"(?i)(?<=\d)(?:st|nd|rd|th)\b|(?<=sep)t\b|^[a-z]+day\b|\bof\b", "", parts)
+    words, readings = " ".join(re.findall(r"\w+", parts)), []
+    for spelling in _SPELLINGS:
+        with suppress(ValueError):
+            readings.append(datetime.strptime(words, spelling).date())
+    if not readings:
+        raise ValueError(f'"{written}" is not a date. Write it as YYYY-MM-DD.')
+    if len(set(readings)) > 1 and "." not in text:  # With dots, the day comes first everywhere.
+        raise ValueError(
+            f'"{written}" could be {readings[0]} or {readings[1]}. Write one of those.'
+        )
+    return readings[0]
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty")
+    return text
+
+
+Filled = Annotated[Text, AfterValidator(_filled)]
+
+
+_HASHED = {"cases", "category", "check", "reason", "owner", "expires"}
+_HASHED |= {"findings", "min_similarity", "reply"}
+"""Stored comparisons name a waiver by its hash, so a new field must not change it."""
+
+
+class Waiver(Options):
+    """One exception. `findings`, `min_similarity` and `reply` say what was reviewed."""
+
+    cases: Annotated[tuple[Filled, ...], ONE_OR_MORE] = ()
+    category: Filled | None = None
+    check: Filled
+    reason: Filled
+    owner: Filled
+    expires: Annotated[date, BeforeValidator(day_of)]
+    findings: Annotated[tuple[Text, ...], ONE_OR_MORE] | None = None
+    min_similarity: Similarity | None = None
+    reply: Text | None = None
+
+    @field_validator("check")
+    @classmethod
+    def _known(cls, check: str) -> str:
+        if field_name(check) not in all_checks():
+            raise ValueError(unknown("check", check, all_checks()))
+        return field_name(check)
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if bool(self.cases) == bool(self.category):
+            raise ValueError('an exception names either "cases" or a "category"')
+        if self.check == "drift" and self.min_similarity is None:
+            raise ValueError('an exception for drift needs "min_similarity"')
+        return self
+
+    @property
+    def hash(self) -> str:
+        return digest(self.model_dump(mode="json", include=_HASHED))[:12]
+
+    @property
+    def change(self) -> tuple[object, ...]:
+        """What is accepted, whoever accepts it and for how long."""
+        return self.cases, self.category, self.check, self.findings, self.reply
+
+    @property
+    def expired(self) -> bool:
+        """It holds through its last day, in UTC."""
+        return self.expires < today()
+
+
+class _Document(Options):
+    version: int = VERSION
+    exceptions: tuple[Waiver, ...] = ()
+
+
+class WaiverFile:
+    """`backslide.exceptions.yaml`, named after the suite file and beside it."""
+
+    def __init__(self, suite: Suite) -> None:
+        self.name = f"{suite.path.stem if suite.path else 'backslide'}.exceptions.yaml"
+        self.path: Path = suite.root / self.name
+        text = read_text(self.path, self.name) if self.path.exists() else ""
+        self._load(text if text.strip() else _NEW_FILE)
+
+    def line(self, index: int) -> int:
+        return self._data.line_of(["exceptions", index])
+
+    def edit(self, *, add: Sequence[Waiver] = (), remove: Collection[int] = ()) -> None:
+        """Rewrites only these exceptions' lines, and saves the file if it then reads right."""
+        wanted = (*(e for index, e in enumerate(self.items) if index not in remove), *add)
+        text = _EMPTY_LIST.sub(r"\1", self._data.text).rstrip("\n") + "\n"
+        if "exceptions" not in (self._data.value or {}):
+            text += "exceptions:\n"
+        lines = [f"{line}\n" for line in text.split("\n")[:-1]]
+        spans = [_item_span(lines, self.line(index) - 1) for index in range(len(self.items))]
+        end = spans[-1][1] if spans else parse_data(text, self.name).line_of(["exceptions"])
+        indent = " " * (_indent(lines[spans[0][0]]) if spans else 2)
+        lines[end:end] = [textwrap.indent(_as_yaml(item), indent) for item in add]
+        for index in sorted(remove, reverse=True):
+            del lines[slice(*spans[index])]
+        with suppress(UsageError):
+            self._load("".join(lines))
+        if self.items != wanted:
+            raise UsageError(
+                f"{self.name}: cannot be edited safely. Start each exception on a line of its "
+                'own, with "- ".'
+            )
+        crlf = self.path.exists() and b"\r\n" in self.path.read_bytes()
+        write_text(self.path, self._data.text.replace("\n", "\r\n" if crlf else "\n"))
+
+    def _load(self, text: str) -> None:
+        data = parse_data(text, self.name)
+        version = data.value.get("version") if isinstance(data.value, dict) else None
+        if isinstance(version, int) and version > VERSION:
+            raise data.error(["version"], "a newer Backslide wrote this file. Upgrade Backslide.")
+        with validating(data):
+            self.items = _Document.model_validate(data.value).exceptions
+        self._data: Data = data
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))
+
+
+def _item_span(lines: Sequence[str], start: int) -> tuple[int, int]:
+    """From an item's dash to its last line. Comments at the dash's depth are no part of it."""
+    while start and not lines[start].lstrip().startswith("-"):
+        start -= 1
+    end = start + 1
+    for at in range(start + 1, len(lines)):
+        if lines[at].strip() and _indent(lines[at]) > _indent(lines[start]):
+            end = at + 1
+        elif lines[at].strip() and not lines[at].lstrip().startswith("#"):
+            break
+    return start, end
+
+
+def _as_yaml(item: Waiver) -> str:
+    lines = []
+    for key, value in item.model_dump(mode="json", exclude_defaults=True).items():
+        if isinstance(value, list) and value:
+            lines += [f"{key}:", *(f"  - {yaml_value(text)}" for text in value)]
+        else:
+            lines.append(f"{key}: {yaml_value(value)}")
+    return "- " + "\n  ".join(lines) + "\n"
