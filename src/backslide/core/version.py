@@ -37,6 +37,11 @@ class ModelSpec:
     def target(self) -> str:
         return self.name.partition(":")[2]
 
+    @property
+    def is_application(self) -> bool:
+        """It is the user's own program or service, which is given the case and not a prompt."""
+        return self.provider in ("python", "command", "http", "https")
+
 
 @dataclass(frozen=True, slots=True)
 class PromptFile:
@@ -93,4 +98,4 @@ class Request:
     tool_results: Mapping[str, str] | None = None
     max_turns: int = 1
     inputs: Mapping[str, Any] | None = None
-    """The case's own fields, for a `python:` target that builds its prompt itself."""
+    """The case's own fields, for an application that builds its prompt itself."""

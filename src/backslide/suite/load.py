@@ -224,7 +224,7 @@ def _unsent(suite: Suite) -> Iterator[str]:
     features = (suite.shared, *suite.features.values())
     for path in sorted({p.path for f in features for p in f.files if not p.text.strip()}):
         yield f"{path} is empty."
-    if suite.model and suite.model.provider == "python":
+    if suite.model and suite.model.is_application:
         return  # It is given every variable.
     live = [c for c in suite.cases if not isinstance(suite.files[c.file], FixtureSettings)]
     given = {name for case in live for name in case.variables}

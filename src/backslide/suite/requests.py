@@ -30,7 +30,7 @@ def request_for(version: Version, case: Case, max_turns: int) -> Request:
         tools=feature.tools if case.tools is None else case.tools,
         tool_results=case.tool_results,
         max_turns=max_turns if case.tool_results else 1,
-        inputs=inputs if version.model.provider == "python" else None,
+        inputs=inputs if version.model.is_application else None,
     )
 
 
