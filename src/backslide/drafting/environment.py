@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
+from backslide.core.providers import PROVIDERS
 from backslide.core.version import ModelSpec
 from backslide.suite.sections.docs import DocsSettings
-from backslide.suite.sections.model import PROVIDERS, renamed
+from backslide.suite.sections.model import renamed
 
 
 def with_provider(name: str) -> str:

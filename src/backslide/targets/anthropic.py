@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from backslide.core.errors import EndpointError
@@ -24,6 +25,10 @@ _MAX_TOKENS = 4096
 """The API demands a limit, so this one is sent unless the user gives another."""
 _MAX_PAUSES = 5
 _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+def connect(spec: ModelSpec, root: Path) -> AnthropicClient:
+    return AnthropicClient(spec)
 
 
 class AnthropicClient(RemoteClient):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from backslide.core.errors import EndpointError
@@ -20,6 +21,10 @@ OPENAI = Vendor(
     "OPENAI_API_KEY",
     lambda key: {"authorization": f"Bearer {key}"} if key else {},
 )
+
+
+def connect(spec: ModelSpec, root: Path) -> OpenAIClient:
+    return OpenAIClient(spec)
 
 
 class OpenAIClient(RemoteClient):

@@ -3,27 +3,41 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    model_validator,
+)
 
-from backslide.checks.settings import Options, Text
+from backslide.checks.settings import Options, Phrase, Text
 from backslide.core.errors import UsageError, unknown
+from backslide.core.providers import DEFAULT_MODEL, FORMS, PROVIDERS, is_service
 from backslide.core.version import ModelSpec
 
-PROVIDERS = ("openai", "anthropic", "local", "python")
+_OPTIONS = ("python", "body", "output")
 
 
 def _model_name(name: str) -> str:
     provider, colon, target = (part.strip() for part in name.partition(":"))
     if not colon or not target:
         raise ValueError(
-            f'"{name}" needs a provider and a name, as in openai:gpt-4.1-mini, anthropic:NAME, '
-            "local:PATH_OR_REPOSITORY or python:package.module:function"
+            f'"{name}" needs a provider and a name, as in {DEFAULT_MODEL}. The forms are {FORMS}'
         )
     if provider.lower() not in PROVIDERS:
         raise ValueError(unknown("provider", provider, PROVIDERS))
     return f"{provider.lower()}:{target}"
+
+
+class Price(Options):
+    """Dollars for a million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
 
 
 class ModelSettings(Options):
@@ -31,9 +45,7 @@ class ModelSettings(Options):
 
     shorthand = "name"
 
-    name: Annotated[str, AfterValidator(_model_name)] = Field(
-        description="openai:NAME, anthropic:NAME, local:PATH or python:module:function."
-    )
+    name: Annotated[str, AfterValidator(_model_name)] = Field(description=f"One of {FORMS}.")
     base_url: str | None = Field(
         default=None,
         description="The endpoint. OpenAI's form ends in /v1, and Anthropic's does not.",
@@ -60,6 +72,27 @@ class ModelSettings(Options):
     fallback: ModelSettings | None = Field(
         default=None, description="The model that answers when this one is down or out of quota."
     )
+    price: Price | None = Field(
+        default=None, description="Dollars for a million tokens, where the price table has none."
+    )
+    python: Phrase | None = Field(
+        default=None, description="For `python:`, the interpreter that runs the function."
+    )
+    body: Any = Field(
+        default=None, description="For a service, the JSON to post. Its texts are templates."
+    )
+    output: Phrase | None = Field(
+        default=None, description="For a service, the field of its answer that holds the reply."
+    )
+
+    @model_validator(mode="after")
+    def _options_fit(self) -> Self:
+        taken = PROVIDERS[ModelSpec(self.name).provider].options
+        for key in _OPTIONS:
+            if getattr(self, key) is not None and key not in taken:
+                forms = " or ".join(p.form for p in PROVIDERS.values() if key in p.options)
+                raise ValueError(f"`{key}` is only for a model named {forms}")
+        return self
 
     @property
     def spec(self) -> ModelSpec:
@@ -67,7 +100,10 @@ class ModelSettings(Options):
         if fallback and fallback.base_url and fallback.api_key_env is None:
             # The vendor's key must not go to a stand-in that was given none.
             fallback = replace(fallback, api_key_env="")
-        return ModelSpec(**{**dict(self), "fallback": fallback})
+        fields = dict(self)
+        options = {key: value for key in _OPTIONS if (value := fields.pop(key)) is not None}
+        price = self.price.model_dump() if self.price else None
+        return ModelSpec(**{**fields, "fallback": fallback, "options": options, "price": price})
 
 
 def renamed(spec: ModelSpec | None, name: str) -> ModelSpec:
@@ -78,6 +114,7 @@ def renamed(spec: ModelSpec | None, name: str) -> ModelSpec:
         raise UsageError(f"model: {error}") from None
     if spec is None:
         return other
-    if spec.provider == other.provider:
-        return replace(spec, name=other.name)
+    if spec.provider == other.provider or (is_service(spec) and is_service(other)):
+        same_price = other.name == spec.name or PROVIDERS[other.provider].application
+        return replace(spec, name=other.name, price=spec.price if same_price else None)
     return replace(other, params=spec.params, timeout=spec.timeout, retries=spec.retries)

@@ -1,0 +1,99 @@
+"""The one table of providers: what may stand before the colon of a model's name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from backslide.core.version import ModelSpec
+
+DEFAULT_MODEL = "openai:gpt-6-luna"
+
+_CHAT = "backslide.targets.openai:connect"
+_APPLICATION = "backslide.targets.applications:connect"
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    """How a kind of model is named, and where it lives unless the suite says otherwise."""
+
+    form: str
+    """Its name as help shows it."""
+    connect: str
+    """The `module:function` that makes a client of a ModelSpec and the suite's folder."""
+    url: str = ""
+    url_env: str = ""
+    key_env: str = ""
+    key_header: str = "authorization"
+    starter: str = ""
+    """A small model for a first suite."""
+    application: bool = False
+    options: tuple[str, ...] = ()
+    """The keys of `model` that only this provider takes."""
+
+
+PROVIDERS = {
+    "openai": Provider(
+        "openai:NAME",
+        _CHAT,
+        "https://api.openai.com/v1",
+        "OPENAI_BASE_URL",
+        "OPENAI_API_KEY",
+        starter=DEFAULT_MODEL,
+    ),
+    "anthropic": Provider(
+        "anthropic:NAME",
+        "backslide.targets.anthropic:connect",
+        "https://api.anthropic.com",
+        "ANTHROPIC_BASE_URL",
+        "ANTHROPIC_API_KEY",
+        key_header="x-api-key",
+        starter="anthropic:claude-haiku-4-5",
+    ),
+    "azure": Provider(
+        "azure:DEPLOYMENT",
+        _CHAT,
+        url_env="AZURE_OPENAI_ENDPOINT",
+        key_env="AZURE_OPENAI_API_KEY",
+        key_header="api-key",
+    ),
+    "gemini": Provider(
+        "gemini:NAME",
+        _CHAT,
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        key_env="GEMINI_API_KEY",
+        starter="gemini:gemini-flash-latest",
+    ),
+    "ollama": Provider("ollama:NAME", _CHAT, "http://localhost:11434/v1", "OLLAMA_HOST"),
+    "openrouter": Provider(
+        "openrouter:OWNER/NAME", _CHAT, "https://openrouter.ai/api/v1", key_env="OPENROUTER_API_KEY"
+    ),
+    "groq": Provider("groq:NAME", _CHAT, "https://api.groq.com/openai/v1", key_env="GROQ_API_KEY"),
+    "bedrock": Provider(
+        "bedrock:ID",
+        "backslide.targets.bedrock:connect",
+        url_env="AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+        key_env="AWS_BEARER_TOKEN_BEDROCK",
+    ),
+    "local": Provider("local:PATH_OR_REPOSITORY", "backslide.targets.local:LocalClient"),
+    "python": Provider(
+        "python:package.module:function",
+        "backslide.targets.python:PythonClient",
+        application=True,
+        options=("python",),
+    ),
+    "command": Provider("command:PROGRAM", _APPLICATION, application=True),
+    "http": Provider("http://ADDRESS", _APPLICATION, application=True, options=("body", "output")),
+    "https": Provider(
+        "https://ADDRESS", _APPLICATION, application=True, options=("body", "output")
+    ),
+}
+FORMS = ", ".join(provider.form for provider in PROVIDERS.values())
+
+
+def is_service(spec: ModelSpec) -> bool:
+    return spec.provider in ("http", "https")
+
+
+def target_of(spec: ModelSpec) -> str:
+    """What a name points at: a service's whole URL, else all that follows the provider."""
+    return spec.name if is_service(spec) else spec.target
