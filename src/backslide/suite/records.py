@@ -19,7 +19,7 @@ from backslide.core.jsontext import dump_json
 from backslide.core.types import Case, Message, Passage, Reply, ToolCall
 from backslide.core.wire import finish_of, without_reasoning
 from backslide.suite.expect import Expect, field_name, merged
-from backslide.suite.sections.feature import Tools, as_tools
+from backslide.suite.tools import Tools, as_tools
 from backslide.suite.validation import validating
 
 _BESIDE_CONTENT = ("name", "tool_call_id", "tool_calls", "function_call", "refusal", "annotations")

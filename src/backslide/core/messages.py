@@ -1,0 +1,291 @@
+"""The one reader of messages as vendors write them.
+
+It knows OpenAI's chat messages and Responses items, and the forms of Anthropic, Gemini, Bedrock,
+LangChain and OpenTelemetry. Reasoning and bookkeeping keys are left out. Anything else that a
+Message cannot hold is a ValueError, so that nothing is sent flattened.
+"""
+
+from __future__ import annotations
+
+import mimetypes
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from backslide.core.jsontext import dump_json
+from backslide.core.types import Attachment, Message, ToolCall
+
+_ROLES = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "human": "user",
+    "assistant": "assistant",
+    "model": "assistant",
+    "ai": "assistant",
+    "gpt": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+_TEXTS = ("text", "input_text", "output_text", "refusal")
+_THOUGHTS = ("thinking", "redacted_thinking", "reasoning", "reasoningContent", "cachePoint")
+_CALLS = (
+    *("tool_use", "tool_call", "tool-call", "function_call", "custom_tool_call"),
+    *("functionCall", "toolUse"),
+)
+_RESULTS = (
+    *("tool_result", "tool-result", "tool_call_response", "function_call_output"),
+    *("custom_tool_call_output", "function_response", "functionResponse", "toolResult"),
+)
+_IMAGES = ("image_url", "input_image", "image")
+_FILES = (
+    *("file", "input_file", "document", "blob", "uri"),
+    *("inline_data", "inlineData", "file_data", "fileData"),
+)
+_KINDS = (*_CALLS, *_RESULTS, *_IMAGES, *_FILES, *_THOUGHTS, *_TEXTS)
+_CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
+_DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+)(?:;[^;,]+)*?;base64,")
+UNSEEN = Attachment("application/octet-stream")
+"""Stands in a logged message for what the model had and we cannot read, such as a web search."""
+
+_Piece = str | Attachment | ToolCall | Message
+
+
+def read_messages(raw: Sequence[Any], *, logged: bool = False) -> tuple[Message, ...]:
+    """A conversation, with each tool result as a `tool` message that names its call.
+
+    A `logged` one is only read, so a part that could not be sent becomes UNSEEN.
+    """
+    messages: list[Message] = []
+    for number, item in enumerate(raw, 1):
+        try:
+            read = _messages(item, logged)
+        except (AttributeError, LookupError, TypeError):
+            raise ValueError(f"message {number} is in no form that is known") from None
+        except ValueError as error:
+            raise ValueError(f"message {number} {error}") from None
+        # The Responses API lists the calls of one turn as items of their own.
+        if messages and messages[-1].role == "assistant" and item.get("type") in _CALLS:
+            calls = messages[-1].tool_calls + read[0].tool_calls
+            messages[-1] = replace(messages[-1], tool_calls=calls)
+        else:
+            messages += read
+    if any(message.tool_calls for message in messages):
+        return tuple(_paired(messages))
+    return tuple(messages)
+
+
+def read_calls(message: Mapping[str, Any]) -> tuple[ToolCall, ...]:
+    """The calls in an assistant's message, whatever else it holds."""
+    calls = message.get("tool_calls") or message.get("function_call") or []
+    parts = message.get("content") or message.get("parts")
+    if not calls and isinstance(parts, list):
+        calls = [part for part in parts if _kind(part) in _CALLS]
+    return tuple(map(read_call, calls if isinstance(calls, list) else [calls]))
+
+
+def read_call(raw: Mapping[str, Any]) -> ToolCall:
+    """One call. Arguments that the model wrote as text stay as it wrote them."""
+    call = _opened(raw, "function", "custom", *_CALLS)
+    if not (name := _first(call, "name", "toolName")):
+        raise ValueError("has a tool call with no name")
+    arguments = _first(call, "arguments", "input", "args") or "{}"
+    return ToolCall(str(name), _text(arguments), str(_first(call, *_CALL_IDS) or ""))
+
+
+def _messages(item: Any, logged: bool) -> list[Message]:
+    if not isinstance(item, dict):
+        raise ValueError('should be a mapping, such as {"role": "user", "content": "..."}')
+    if "role" not in item:
+        item = _with_role(item)
+    if (role := _ROLES.get(str(item["role"]).strip().lower())) is None:
+        raise ValueError(f'has the role "{item["role"]}". Use system, user, assistant or tool.')
+    content = _first(item, "content", "parts", "refusal")
+    calls = read_calls(item) if item.get("tool_calls") or item.get("function_call") else ()
+    if content is None and not calls and not (role != "user" and "content" in item):
+        raise ValueError('has no "content"')
+    pieces = _result_pieces(content, logged) if role == "tool" else _pieces(content, logged)
+    if item.get("audio"):
+        pieces.append(_unsendable("audio", logged))
+    results = [piece for piece in pieces if isinstance(piece, Message)]
+    if pieces and len(results) == len(pieces):
+        return results
+    if not pieces and not calls and isinstance(content, list) and role == "assistant":
+        return []
+    message = _message(
+        role,
+        pieces,
+        tool_calls=calls or tuple(piece for piece in pieces if isinstance(piece, ToolCall)),
+        tool_call_id=str(item.get("tool_call_id") or ""),
+        name=str(item.get("name") or ""),
+    )
+    return [*results, message]
+
+
+def _with_role(item: dict[str, Any]) -> dict[str, Any]:
+    """A LangChain or ShareGPT message, or a Responses item, as a chat message."""
+    item = _opened(item, "kwargs", "data")
+    kind = item.get("type")
+    if "from" in item:
+        return {"role": item["from"], "content": item.get("value")}
+    if kind in _ROLES:
+        return {**item, "role": kind}
+    if kind is None and "parts" in item:
+        return {**item, "role": "user"}
+    if kind is None:
+        raise ValueError('has no "role"')
+    return {"role": "assistant", "content": [item]}
+
+
+def _message(role: str, pieces: list[_Piece], **rest: Any) -> Message:
+    parts = tuple(piece for piece in pieces if isinstance(piece, str | Attachment))
+    texts = [part for part in parts if isinstance(part, str)]
+    return Message(role, "\n".join(texts), parts if len(parts) > len(texts) else (), **rest)
+
+
+def _pieces(content: Any, logged: bool) -> list[_Piece]:
+    if isinstance(content, str):
+        return [content]
+    if content is None or content == []:
+        return []
+    parts = content if isinstance(content, list) else [content]
+    if not any(map(_kind, parts)) and not all(isinstance(part, str) for part in parts):
+        return [_text(content)]
+    if isinstance(content, dict) and _kind(content) not in _KINDS:
+        return [_text(content)]
+    return [piece for part in parts if (piece := _piece(part, logged)) is not None]
+
+
+def _result_pieces(content: Any, logged: bool) -> list[_Piece]:
+    """What a tool returned is data, unless it is a list of parts."""
+    if isinstance(content, list) and content and all(_kind(part) in _KINDS for part in content):
+        return _pieces(content, logged)
+    return [] if content is None else [_text(content)]
+
+
+def _kind(part: Any) -> str:
+    """A part's `type` or, for Gemini and Bedrock, the key that it is under."""
+    if not isinstance(part, dict):
+        return ""
+    if isinstance(part.get("type"), str):
+        return str(part["type"])
+    for key, value in part.items():
+        if (key == "text" and isinstance(value, str)) or (key in _KINDS and _is_mapping(value)):
+            return str(key)
+    return ""
+
+
+def _piece(part: Any, logged: bool) -> _Piece | None:
+    if isinstance(part, str):
+        return part
+    kind = _kind(part)
+    if kind in _THOUGHTS or part.get("thought") is True:
+        return None
+    if kind in _TEXTS:
+        if (text := _first(part, "text", "content", "refusal")) is None:
+            raise ValueError('has a text part with no "text"')
+        return _text(text)
+    if kind in _CALLS:
+        return read_call(part)
+    if kind in _RESULTS:
+        return _result(_opened(part, kind), logged)
+    if kind in _IMAGES or kind in _FILES:
+        return _attachment(part, kind, logged)
+    return _unsendable(f'a part of the type "{kind or next(iter(part), "")}"', logged)
+
+
+def _result(result: dict[str, Any], logged: bool) -> Message:
+    if (result.get("is_error") or result.get("status") == "error") and not logged:
+        raise ValueError(
+            "marks a tool result as an error, which cannot be sent: say so in its text"
+        )
+    return _message(
+        "tool",
+        _result_pieces(_first(result, "content", "output", "response", "result"), logged),
+        tool_call_id=str(_first(result, *_CALL_IDS) or ""),
+        name=str(_first(result, "name", "toolName") or ""),
+    )
+
+
+def _attachment(part: dict[str, Any], kind: str, logged: bool) -> Attachment:
+    found = _opened(_opened(part, kind), "source")
+    url = _first(found, "url", "image_url", "file_url", "file_uri", "fileUri", "uri") or ""
+    data = _first(found, "data", "file_data", "base64", "bytes", "content", "image") or ""
+    if not isinstance(url, str) or not isinstance(data, str) or found.get("type") == "text":
+        return _unsendable("a document that is no image or PDF", logged)
+    if data.startswith(("data:", "http:", "https:")):
+        url, data = data, ""
+    name = str(_first(found, "filename", "title", "name") or "")
+    media_type = _first(found, "media_type", "mediaType", "mime_type", "mimeType")
+    if header := _DATA_URL.match(url):
+        media_type, data, url = header[1], url[header.end() :], ""
+    if not data and not url:
+        return _unsendable("a file that only its vendor holds", logged)
+    if not media_type:
+        path = f"file.{found['format']}" if "format" in found else url.partition("?")[0] or name
+        usual = "image/jpeg" if kind in _IMAGES else "application/pdf"
+        media_type = mimetypes.guess_type(path)[0] or usual
+    if not can_attach(media_type):
+        return _unsendable(f"a file of the type {media_type}", logged)
+    return Attachment(media_type, data, url, name, str(found.get("detail") or ""))
+
+
+def can_attach(media_type: str) -> bool:
+    return media_type.startswith("image/") or media_type == "application/pdf"
+
+
+def _unsendable(what: str, logged: bool) -> Attachment:
+    if logged:
+        return UNSEEN
+    raise ValueError(
+        f"holds {what}, which cannot be sent. Text, images, PDFs, tool calls and their results can."
+    )
+
+
+def _paired(messages: list[Message]) -> Iterator[Message]:
+    """Gives an id to the calls and results that their vendor matches by name and order."""
+    waiting: list[ToolCall] = []
+    for index, message in enumerate(messages):
+        if message.tool_calls:
+            waiting = [
+                call if call.id else replace(call, id=f"call_{index}_{position}")
+                for position, call in enumerate(message.tool_calls)
+            ]
+            yield replace(message, tool_calls=tuple(waiting))
+        elif message.role == "tool" and (call := _answered(message, waiting)):
+            waiting.remove(call)
+            yield replace(message, tool_call_id=call.id)
+        else:
+            yield message
+
+
+def _answered(result: Message, waiting: list[ToolCall]) -> ToolCall | None:
+    if result.tool_call_id:
+        return next((call for call in waiting if call.id == result.tool_call_id), None)
+    return next((call for call in waiting if result.name in ("", call.name)), None)
+
+
+def _opened(holder: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    """The mapping with what it nests under one of these keys brought to its top."""
+    for key in keys:
+        if _is_mapping(holder.get(key)):
+            return {**{k: v for k, v in holder.items() if k != key}, **holder[key]}
+    return dict(holder)
+
+
+def _is_mapping(value: Any) -> bool:
+    return isinstance(value, dict)
+
+
+def _first(holder: Mapping[str, Any], *keys: str) -> Any:
+    for key in keys:
+        if (value := holder.get(key)) is not None:
+            return value
+    return None
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool | dict | list):
+        return dump_json(value)
+    return str(value)

@@ -1,0 +1,103 @@
+"""Tool definitions, as any vendor or framework writes them."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from backslide.checks.schemas import compile_schema
+from backslide.checks.settings import Options, Phrase, as_list
+from backslide.core.jsontext import dump_json
+from backslide.core.types import Tool
+
+_LISTS = ("tools", "functions", "function_declarations", "functionDeclarations")
+_SCHEMAS = (
+    *("parameters", "input_schema", "inputSchema", "args_schema"),
+    *("parameters_json_schema", "parametersJsonSchema", "params_json_schema"),
+)
+_NOT_FOR_THE_MODEL = (
+    *("type", "title", "annotations", "outputSchema", "output_schema", "icons", "execution"),
+    *("_meta", "meta", "metadata", "tags", "return_direct", "response_format", "cache_control"),
+    *("response", "response_json_schema", "responseJsonSchema", "behavior"),
+)
+
+
+def definitions(raw: Any) -> list[Any]:
+    """Each tool in a list, in an MCP server's answer to `tools/list`, or in Gemini's groups."""
+    found: list[Any] = []
+    for item in as_list(raw):
+        if isinstance(item, dict) and "name" not in item:
+            groups = [item[key] for key in ("result", *_LISTS) if item.get(key) is not None]
+            found += definitions(groups[0]) if groups else [item]
+        else:
+            found.append(item)
+    return found
+
+
+def unwrapped(raw: Any) -> Any:
+    """A vendor's definition in our own form. A key that we do not know stays, to be refused."""
+    if not isinstance(raw, dict):
+        return raw
+    raw = next((raw[k] for k in ("function", "toolSpec") if isinstance(raw.get(k), dict)), raw)
+    if "name" not in raw and raw.get("type") not in (None, "function"):
+        raise ValueError(
+            f'"{raw["type"]}" is no function, and only functions can be listed here. '
+            "To test a vendor's own tools, make your application the model."
+        )
+    tool = {}
+    for key, value in raw.items():
+        if key in _SCHEMAS and value is not None:
+            tool["parameters"] = _json_schema(value)
+        elif key not in _NOT_FOR_THE_MODEL and value is not None:
+            tool[key] = value
+    return tool
+
+
+def _json_schema(schema: Any) -> Any:
+    """Bedrock nests a schema under `json`, and Gemini writes its types in capitals."""
+    if not isinstance(schema, dict):
+        return schema
+    if list(schema) == ["json"]:
+        return schema["json"]
+    return _in_small_letters(schema) if schema.get("type") == "OBJECT" else schema
+
+
+def _in_small_letters(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return [_in_small_letters(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: value.lower() if key == "type" and isinstance(value, str) else _in_small_letters(value)
+        for key, value in schema.items()
+        if value is not None
+    }
+
+
+def _is_schema(parameters: dict[str, Any]) -> dict[str, Any]:
+    compile_schema(dump_json(parameters))
+    return parameters
+
+
+class ToolSettings(Options):
+    """A function that the model may call."""
+
+    name: Phrase = Field(description="The name that the model calls.")
+    description: str = Field(default="", description="What the model is told of it.")
+    parameters: Annotated[dict[str, Any], AfterValidator(_is_schema)] = Field(
+        default_factory=lambda: {"type": "object", "properties": {}},
+        description="A JSON Schema for its arguments.",
+    )
+    strict: bool | None = Field(
+        default=None, description="Asks the endpoint to hold arguments to the schema."
+    )
+
+
+Tools = Annotated[
+    tuple[Annotated[ToolSettings, BeforeValidator(unwrapped)], ...], BeforeValidator(definitions)
+]
+
+
+def as_tools(settings: Tools) -> tuple[Tool, ...]:
+    return tuple(Tool(**dict(tool)) for tool in settings)
