@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+from backslide.core.files import Data, Steps
 from backslide.core.hashes import digest
 from backslide.core.types import Case, Message, Tool
 
@@ -43,12 +44,77 @@ class ModelSpec:
         return self.provider in ("python", "command", "http", "https")
 
 
+class Spot(NamedTuple):
+    """Where one character of a prompt is written, and how the string around it is quoted."""
+
+    start: int
+    end: int
+    quote: str = ""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Origin:
+    """The map from a text back to the file of which it is only a part."""
+
+    file: str = field(repr=False)
+    """The whole file's text."""
+    spots: Sequence[Spot] = field(repr=False)
+    """One for each character of the text."""
+    span: tuple[int, int]
+    """The value as it is written, with its quotes."""
+    reread: Callable[[str], Sequence[PromptFile]]
+    """Reads the same prompt from an edited file."""
+    item: tuple[int, int] | None = None
+    """The whole message, where it is an item of a list."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class FrontMatter:
+    """What a prompt's file says of the model. It counts where the suite is silent."""
+
+    data: Data
+    model: str = ""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    tools: tuple[Tool, ...] = ()
+    steps: Mapping[str, Steps] = field(default_factory=dict)
+    """Where `model`, `tools`, `defaults` and each parameter are written in `data`."""
+
+
 @dataclass(frozen=True, slots=True)
 class PromptFile:
-    """A prompt's text, and its path as the suite names it."""
+    """One template: a whole file, a string in a file, or a message of a chat."""
 
     path: str
+    """The file that holds it, as the suite names it."""
     text: str
+    key: str = ""
+    """What follows `::` in its name."""
+    template: str = ""
+    """How its placeholders are written. See `suite/templates.py`."""
+    message: Message | None = None
+    """In a chat: its message, without the text."""
+    continues: bool = False
+    """It is a further part of the message before it."""
+    fields: tuple[str, ...] = ()
+    """The placeholders that its programming language fills, as they stand in the text."""
+    defaults: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    includes: tuple[tuple[str, PromptFile], ...] = ()
+    """The files that it includes, at any depth, by the names that it calls them."""
+    origin: Origin | None = field(default=None, compare=False, repr=False)
+    """None where the text is the whole file."""
+    front: FrontMatter | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}::{self.key}" if self.key else self.path
+
+    def line(self, offset: int = 0) -> int:
+        """The line of the user's file on which this character of the text stands."""
+        if self.origin is None:
+            return self.text.count("\n", 0, offset) + 1
+        spots = self.origin.spots
+        at = spots[min(offset, len(spots) - 1)].start if spots else self.origin.span[0]
+        return self.origin.file.count("\n", 0, at) + 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,12 +122,30 @@ class Feature:
     """The prompts and tools that one group of cases runs on."""
 
     system: tuple[PromptFile, ...] = ()
+    """What `prompt` names, in order: parts of the system prompt, or the messages of a chat."""
     user: PromptFile | None = None
     tools: tuple[Tool, ...] = ()
 
     @property
-    def files(self) -> tuple[PromptFile, ...]:
+    def listed(self) -> tuple[PromptFile, ...]:
         return (*self.system, self.user) if self.user else self.system
+
+    @property
+    def files(self) -> tuple[PromptFile, ...]:
+        """Every template, with those that others include."""
+        included = (file for listed in self.listed for _, file in listed.includes)
+        return (*self.listed, *dict.fromkeys(included))
+
+    @property
+    def prompts(self) -> dict[str, str]:
+        """Each prompt's text, by its name. A chat's messages stand under their roles."""
+        texts: dict[str, list[str]] = {}
+        for file in self.files:
+            if file.message is None:
+                texts[file.name] = [file.text]
+            else:
+                texts.setdefault(file.name, []).append(f"{file.message.role}:\n{file.text}")
+        return {name: "\n\n".join(parts) for name, parts in texts.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,9 +162,9 @@ class Version:
 
     @property
     def prompts(self) -> dict[str, str]:
-        """The text of every prompt file, by path."""
+        """The text of every prompt, by its name."""
         features = (self.shared, *self.features.values())
-        return {file.path: file.text for feature in features for file in feature.files}
+        return {name: text for feature in features for name, text in feature.prompts.items()}
 
     @property
     def hash(self) -> str:
