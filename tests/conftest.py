@@ -11,7 +11,10 @@ from support.server import Server
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-_OUTSIDE = ("OPENAI_", "ANTHROPIC_", "DOCS_", "GITHUB_", "OTEL_", "BACKSLIDE_", "FORCE_COLOR")
+_OUTSIDE = (
+    *("OPENAI_", "ANTHROPIC_", "AZURE_", "GEMINI_", "GROQ_", "OPENROUTER_", "OLLAMA_", "AWS_"),
+    *("DOCS_", "GITHUB_", "CI_", "JENKINS_", "CHANGE_", "OTEL_", "BACKSLIDE_", "FORCE_COLOR"),
+)
 
 
 @pytest.fixture

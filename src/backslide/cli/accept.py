@@ -20,6 +20,7 @@ from backslide.results.comparison import Comparison, Entry
 from backslide.store.database import Store
 from backslide.suite.git import user_name
 from backslide.suite.load import load_settings
+from backslide.suite.secrets import todays_redactor
 from backslide.suite.waivers import Waiver, WaiverFile, day_of, today
 from backslide.text.words import excerpt
 
@@ -74,7 +75,7 @@ def accept(
         raise UsageError('say why the change is intended: --reason "..."')
     loaded = load_settings(suite)
     file = WaiverFile(loaded)
-    with closing(Store(loaded.root)) as store:
+    with closing(Store(loaded.root, todays_redactor(suite)[0])) as store:
         result = last_comparison(store)
     if prune:
         _prune(file, result)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
+from backslide.cli.ending import crashed, remove_old_reports
 from backslide.core.errors import BackslideError, EndpointError
 
 USAGE, INCOMPLETE, INTERRUPTED = 2, 3, 130
@@ -62,6 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gc.set_threshold(20_000)
         atexit.register(gc.freeze)
     try:
+        remove_old_reports(arguments)
         return int(build_app(arguments[:1])(arguments) or 0)
     except UnusedCliTokensError as error:
         words = " ".join(error.unused_tokens or ())
@@ -75,6 +77,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         _complain("interrupted: a rerun reuses the replies that are in the store.")
         return INTERRUPTED
+    except BaseException as error:
+        # A panic in a Rust library, or a user's sys.exit, is no Exception.
+        _complain(f"error: {crashed(error, arguments)}")
+        return INCOMPLETE
 
 
 def _complain(message: str) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from backslide.core.errors import UsageError
 from backslide.core.files import check_writable, write_text
+from backslide.core.git import top_level
 from backslide.reports.terminal.screen import Screen
-from backslide.suite.git import top_level
 from backslide.suite.load import Suite, load_suite
 from backslide.suite.settings import find_suite
 from backslide.suite.starter import Starter, docs_suite, prompt_suite, workflows

@@ -1,6 +1,6 @@
 """`backslide report`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -16,11 +16,12 @@ from backslide.reports.plain import count
 from backslide.reports.site.build import write_site
 from backslide.reports.stored import REPORTABLE, stored_view
 from backslide.reports.terminal.screen import Screen
-from backslide.reports.terminal.stored import show_runs, show_stored
+from backslide.reports.terminal.stored import show_runs, show_stored, stored_result
 from backslide.reports.wording import when
-from backslide.results.base import FORMAT_VERSION
+from backslide.results.base import FORMAT_VERSION, json_pieces
 from backslide.store.database import FOLDER, Store
 from backslide.store.runs import RunRow, list_runs, run_document
+from backslide.suite.secrets import todays_redactor
 from backslide.suite.settings import find_suite
 
 
@@ -68,7 +69,10 @@ def report(
         elif one or not site:
             _report(screen, store, _chosen(rows, run, rendered=reports.rendered), reports)
         if site:
-            index = write_site(store, site, last, weekly_history(store))
+            weeks = weekly_history(store)
+            index = write_site(
+                store, site, last, store.redactor.everything(weeks) if store.redactor else weeks
+            )
             screen.line(f"Wrote {index}, with {count(len(rows[-last:]), 'run')}.")
     return 0
 
@@ -81,7 +85,10 @@ def _store(suite: Path | None) -> Store:
     root = path.parent if path else Path.cwd()
     if not (root / FOLDER).is_dir():
         raise _no_runs(root / FOLDER)
-    return Store(root)
+    redactor, problem = todays_redactor(suite)
+    if problem:
+        Screen(stderr=True).line(("warning: ", "yellow"), problem)
+    return Store(root, redactor)
 
 
 def _no_runs(folder: Path) -> UsageError:
@@ -100,9 +107,17 @@ def _chosen(rows: Sequence[RunRow], run: int | None, *, rendered: bool) -> RunRo
 
 
 def _report(screen: Screen, store: Store, row: RunRow, reports: ReportFlags) -> None:
-    screen.line((f"run {row.id} · backslide {row.command} · {when(row.date)}", "dim"))
-    show_stored(screen, store, row)
     if reports.json:
-        write_text(reports.json, dump_document(run_document(store, row.id) or {}))
+        write_text(reports.json, _document(store, row))
     if reports.rendered:
         replace(reports, json=None).write(stored_view(store, row).result)
+    screen.line((f"run {row.id} · backslide {row.command} · {when(row.date)}", "dim"))
+    show_stored(screen, store, row)
+
+
+def _document(store: Store, row: RunRow) -> Iterator[str]:
+    """The JSON as it was stored, unless one of today's secrets is in it."""
+    document = run_document(store, row.id) or {}
+    if store.redactor and store.redactor.everything(document) != document:
+        return json_pieces(stored_result(store, row))
+    return dump_document(document)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shutil
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -106,6 +108,26 @@ def check_writable(path: Path) -> None:
 
 
 def write_text(path: Path, text: str | Iterable[str]) -> None:
-    """Write UTF-8 text, given whole or in pieces, with line endings as they are."""
-    with writing(path), path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        file.writelines([text] if isinstance(text, str) else text)
+    """Write UTF-8 text, given whole or in pieces, with line endings as they are.
+
+    A file is replaced in one step, so a write that fails leaves the old one whole.
+    """
+    pieces = [text] if isinstance(text, str) else text
+    with writing(path):
+        if path.exists() and not (path.is_file() and path.parent.name not in ("dev", "fd")):
+            _write(path, pieces)  # A pipe or a device, such as /dev/stdout.
+            return
+        target = path.resolve()
+        beside = target.with_name(f".{uuid.uuid4().hex}.part")
+        try:
+            _write(beside, pieces)
+            if target.exists():
+                shutil.copymode(target, beside)
+            beside.replace(target)
+        finally:
+            beside.unlink(missing_ok=True)
+
+
+def _write(path: Path, pieces: Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        file.writelines(pieces)

@@ -153,6 +153,10 @@ class Case:
     """A scripted conversation. `query` is its first turn's."""
     nudge: bool | None = None
     """Whether confirming draws are nudged. None leaves it to the suite."""
+    feature: str = ""
+    """Its key in `Version.features`, where that is not its file."""
+    cell: tuple[int, int] | None = None
+    """Its test and column in a promptfoo config."""
 
     @property
     def where(self) -> str:

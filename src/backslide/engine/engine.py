@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from backslide.checks.registry import Check
+from backslide.core.errors import BackslideError
 from backslide.core.redact import Redactor
 from backslide.core.types import Case, CheckResult, Reply
 from backslide.engine.checker import Checker
@@ -18,6 +19,7 @@ from backslide.services.services import Services
 from backslide.store.database import Store
 from backslide.store.replies import NoReplies, Replies
 from backslide.suite.load import Suite
+from backslide.suite.secrets import keys_of
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -42,6 +44,7 @@ class Engine:
         self.caller = Caller(
             suite.root, lambda: self.replies, suite.settings.concurrency, max_calls
         )
+        self.caller.keys |= keys_of(suite)
         self.services = Services(suite, self.caller)
         self.progress = progress
         self.started = time.time()
@@ -50,7 +53,11 @@ class Engine:
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, BackslideError):
+            error.args = (self.redactor().text(str(error)),)
+        elif error:
+            error.__dict__["masked"] = self.redactor().text(str(error))
         await self.services.close()
         await self.caller.close()
         if "store" in self.__dict__:

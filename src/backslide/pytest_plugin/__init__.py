@@ -14,7 +14,7 @@ import pytest
 WORKER_OUTPUT = "backslide"
 """The key under which an xdist worker hands its part of the summary to the controller."""
 
-_COLLECTED = pytest.StashKey[bool]()
+_COLLECTED = "_backslide_collected"
 _SUITE_NAMES = ("backslide.yaml", "backslide.yml")
 
 
@@ -65,13 +65,18 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
         return None
     from backslide.pytest_plugin.nodes import SuiteFile
 
-    parent.config.stash[_COLLECTED] = True
+    setattr(parent.config, _COLLECTED, True)
     return SuiteFile.from_parent(parent, path=file_path)
+
+
+if int(pytest.__version__.partition(".")[0]) < 7:
+    # An older pytest lacks this form of the hook, and would refuse to start.
+    del pytest_collect_file
 
 
 def pytest_collection_modifyitems(config: pytest.Config) -> None:
     for word in map(str, config.invocation_params.args):
-        if word.startswith("--backslide-") and _COLLECTED not in config.stash:
+        if word.startswith("--backslide-") and not hasattr(config, _COLLECTED):
             raise pytest.UsageError(f"{word}: no suite file was collected. Add its path.")
 
 

@@ -26,8 +26,9 @@ def stored(store: Store, run: int, kind: type[R]) -> R:
     if document["format_version"] > FORMAT_VERSION:
         raise StoreError(f"run {run} was recorded by a newer Backslide. Upgrade Backslide.")
     try:
-        return TypeAdapter(kind).validate_python(document)
+        result = TypeAdapter(kind).validate_python(document)
     except ValidationError:
         raise UsageError(
             f"run {run} is of `{document['command']}`, which does not fit here"
         ) from None
+    return store.redactor.everything(result) if store.redactor else result

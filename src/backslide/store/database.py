@@ -11,6 +11,7 @@ from typing import Any, Self
 from filelock import FileLock
 
 from backslide.core.errors import StoreError
+from backslide.core.redact import Redactor
 
 FOLDER = ".backslide"
 _MIGRATIONS = Path(__file__).parent / "migrations"
@@ -20,7 +21,9 @@ _MIGRATIONS = Path(__file__).parent / "migrations"
 class Store:
     """One connection. Several processes may share the file."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, redactor: Redactor | None = None) -> None:
+        self.redactor = redactor
+        """Masks each run as it is read."""
         self.path = root / FOLDER / "store.db"
         with self._guarded():
             self.path.parent.mkdir(exist_ok=True)

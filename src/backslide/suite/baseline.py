@@ -142,7 +142,15 @@ def _from_git(suite: Suite, commit: Commit) -> Sides:
     now = variant.model
     # How patiently to call is no part of what is tested, so today's settings serve both sides.
     model = replace(model, timeout=now.timeout, retries=now.retries, fallback=now.fallback)
-    model = replace(model, requests_per_minute=now.requests_per_minute)
+    model = replace(
+        model,
+        requests_per_minute=now.requests_per_minute,
+        price=now.price if model.name == now.name else model.price,
+    )
+    if (model.provider, model.base_url) == (now.provider, now.base_url):
+        model = replace(model, api_key_env=now.api_key_env)  # The old variable may be gone.
+    if model.provider in ("python", "command"):
+        model = replace(model, options={**model.options, "commit": commit.sha})
     own_features = {name: feature for name, feature in features.items() if feature != shared}
     return Sides(
         Version(commit.label, model, shared, own_features),

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from backslide.checks.registry import all_checks
-from backslide.checks.settings import ANY_CASE, ONE_OR_MORE
+from backslide.checks.settings import ANY_CASE, ONE_OR_MORE, Phrase
 from backslide.checks.tone import NEVER_GATES
 from backslide.core.errors import UsageError, unknown
 from backslide.core.files import Data
@@ -23,6 +23,8 @@ from backslide.suite.sections.monitor import MonitorSettings
 from backslide.suite.validation import validating
 
 SUITE_NAMES = ("backslide.yaml", "backslide.yml")
+PROMPTFOO_NAMES = ("promptfooconfig.yaml", "promptfooconfig.yml", "promptfooconfig.json")
+_PROMPTFOO_KEY = re.compile(r'(?m)^(?:\{?\s*")?(providers|targets|tests|prompts|defaultTest)"?\s*:')
 
 
 class SuiteSettings(FeatureSettings):
@@ -33,6 +35,9 @@ class SuiteSettings(FeatureSettings):
         default=None, description="The model to test: `provider:name`, or a mapping."
     )
     cases: Paths = Field(default=(), description="A case file, folder or glob, or a list of them.")
+    promptfoo: Phrase | None = Field(
+        default=None, description="A promptfoo config, which gives the prompts, models and cases."
+    )
     checks: Paths = Field(default=(), description="Modules that define checks of your own.")
     concurrency: PositiveInt = Field(default=8, description="Calls in flight at once.")
     max_turns: PositiveInt = Field(default=6, description="Calls in one tool loop.")
@@ -72,11 +77,23 @@ def find_suite(named: Path | None = None) -> Path | None:
     if named and not named.is_dir():
         return named.resolve()
     folders = [named.resolve()] if named else [Path.cwd(), *Path.cwd().parents]
-    paths = (folder / name for folder in folders for name in SUITE_NAMES)
+    paths = (
+        folder / name
+        for names in (SUITE_NAMES, PROMPTFOO_NAMES)
+        for folder in folders
+        for name in names
+    )
     found = next((path for path in paths if path.is_file()), None)
     if named and not found:
         raise UsageError(f"{named}: there is no {SUITE_NAMES[0]} in this folder")
     return found
+
+
+def is_promptfoo(path: Path) -> bool:
+    """Whether a suite file is promptfoo's config, and not ours."""
+    if path.name in SUITE_NAMES:
+        return False
+    return "promptfoo" in path.name.lower() or bool(_PROMPTFOO_KEY.search(read_text(path)))
 
 
 def parse_settings(data: Data) -> SuiteSettings:

@@ -14,11 +14,11 @@ import jinja2
 
 from backslide.core.errors import UsageError
 from backslide.core.files import read_text
+from backslide.core.git import top_level
 from backslide.core.types import Case
 from backslide.core.version import ModelSpec, PromptFile
 from backslide.core.yamltext import yaml_value
 from backslide.suite.casefiles import relative_name
-from backslide.suite.git import top_level
 from backslide.suite.load import Suite
 from backslide.suite.records import FIELDS
 from backslide.suite.samples import sample_values

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from backslide.blame.edits.rewrite import NoPatch
 from backslide.core.files import reading
-from backslide.suite.git import top_level
+from backslide.core.git import top_level
 
 _BOM = codecs.BOM_UTF8.decode()
 _ENDING = re.compile(r"\r\n?|\n")

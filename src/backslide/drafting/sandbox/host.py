@@ -15,6 +15,9 @@ LAUNCHER = Path(__file__).with_name("launcher.py")
 
 _THIRD_PARTY = ("site-packages", "dist-packages")
 _LIBRARY = re.compile(r".*\.so(\.\d+)*")
+_UNLINKED_MAP = re.compile(
+    r"^(\w+)-(\w+) \S+ \S+ \S+ (\d+) +(?!/dev/).* \(deleted\)$", re.MULTILINE
+)
 _LIBRARY_DATA = ("/etc/ld.so.cache", "/etc/localtime", "/usr/share/zoneinfo", "/dev/urandom")
 
 
@@ -44,12 +47,30 @@ def _maps() -> str:
     return os.fsdecode(Path("/proc/self/maps").read_bytes())
 
 
-def group_usage(group: int) -> tuple[int, int]:
-    """How many processes a process group has, and the bytes of memory that they hold."""
+def script(code: bytes) -> bytes:
+    """A block with its runner, as one program for an interpreter that has none of our files."""
+    return LAUNCHER.with_name("runner.py").read_bytes() + f"\nrun({code!r})\n".encode()
+
+
+def group_usage(group: int) -> tuple[int, int, int]:
+    """A group's processes besides its supervisor, their memory, and their unlinked files' bytes."""
     processes = pages = 0
+    unlinked: dict[int, int] = {}
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if os.getpgid(int(entry.name)) == group:
+            if os.getpgid(int(entry.name)) == group and int(entry.name) != group:
                 processes += 1
                 pages += int((entry / "statm").read_bytes().split()[1])
-    return processes, pages * os.sysconf("SC_PAGE_SIZE")
+                unlinked |= _unlinked(entry)
+    return processes, pages * os.sysconf("SC_PAGE_SIZE"), sum(unlinked.values())
+
+
+def _unlinked(process: Path) -> dict[int, int]:
+    """The size of each file that a process has mapped or open, and that no folder lists."""
+    mapped = _UNLINKED_MAP.findall(os.fsdecode((process / "maps").read_bytes()))
+    sizes = {int(inode): int(end, 16) - int(start, 16) for start, end, inode in mapped}
+    for handle in (process / "fd").iterdir():
+        with suppress(OSError):
+            if (about := handle.stat()).st_nlink == 0:
+                sizes[about.st_ino] = about.st_size
+    return sizes

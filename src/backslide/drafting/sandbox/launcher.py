@@ -9,10 +9,11 @@ from __future__ import annotations
 import ctypes
 import os
 import resource
-import site
+import signal
 import stat
 import struct
 import sys
+from types import ModuleType
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_FOLDER, _TRUNCATE = 1, 2, 4, 8, 1 << 14
@@ -56,10 +57,28 @@ def _restrict_files(readable: list[bytes]) -> int:
     return version
 
 
-def _confine(memory: int, file_size: int, seconds: int) -> None:
+def _neighbour(name: str) -> ModuleType:
     sys.path.insert(0, os.path.dirname(__file__))  # noqa: PTH120 (pathlib is slow to import)
-    seccomp = __import__("seccomp")
-    del sys.path[0], sys.modules["seccomp"]
+    module = __import__(name)
+    del sys.path[0], sys.modules[name]
+    return module
+
+
+def _supervise() -> None:
+    """Returns in a child. This process stays, to end the whole group if Backslide is killed."""
+    signal.signal(signal.SIGHUP, lambda *_: os.killpg(0, signal.SIGKILL))
+    _call("prctl", "prctl", _SET_PARENT_DEATH_SIGNAL, signal.SIGHUP, 0, 0, 0)
+    if child := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if status < 0:
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            os.kill(os.getpid(), -status)
+        os._exit(abs(status))
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+def _confine(memory: int, file_size: int, seconds: int) -> None:
+    seccomp = _neighbour("seccomp")
     machine = os.uname().machine
     if machine not in seccomp.ARCHITECTURES or sys.maxsize < 2**32:
         sys.exit(f"it is made for 64-bit x86 and ARM, and this is {machine}")
@@ -85,26 +104,12 @@ def _confine(memory: int, file_size: int, seconds: int) -> None:
     _call("seccomp", "prctl", _SET_SECCOMP, 2, program, 0, 0)
 
 
-def _run_block() -> None:
-    os.environ.clear()
-    site.setquit()
-    site.sethelper()
-    sys.argv[:] = ["block.py"]
-    main = sys.modules["__main__"] = type(sys)("__main__")
-    main.__file__ = os.path.abspath("block.py")  # noqa: PTH100
-    with open("block.py", "rb") as file:  # noqa: PTH123
-        code = file.read()
-    try:
-        exec(compile(code, "block.py", "exec", dont_inherit=True), vars(main))
-    except Exception as error:
-        import traceback
-
-        own = error.__traceback__ and error.__traceback__.tb_next
-        traceback.print_exception(type(error), error, own)
-        sys.exit(1)
-
-
 if __name__ == "__main__":
     _libc = ctypes.CDLL(None, use_errno=True)
+    _runner = _neighbour("runner")
+    _supervise()
     _confine(*map(int, sys.argv[1:]))
-    _run_block()
+    os.environ.clear()
+    with open("block.py", "rb") as _file:  # noqa: PTH123
+        _code = _file.read()
+    _runner.run(_code)

@@ -81,7 +81,7 @@ class Sandbox:
         ):
             source = code.encode(errors="replace")
             Path(scratch, "block.py").write_bytes(source)
-            given.write(host.readable() if self._how == BUILT_IN else source)
+            given.write(host.readable() if self._how == BUILT_IN else host.script(source))
             given.seek(0)
             process = await asyncio.create_subprocess_exec(
                 *self._command(seconds),
@@ -110,7 +110,7 @@ class Sandbox:
             limits = (MEMORY_MB * _MB, FILES_MB * _MB, int(seconds) + 2)
             return [str(host.interpreter()), *_FLAGS, str(host.LAUNCHER), *map(str, limits)]
         if self._how == OFF:
-            return [str(host.interpreter()), *_FLAGS, "block.py"]
+            return [str(host.interpreter()), *_FLAGS, "-"]
         return [*self._how, "python3", *_FLAGS, "-"]
 
     def _environment(self) -> dict[str, str]:
@@ -135,9 +135,10 @@ class Sandbox:
                 return None
             if time.monotonic() > deadline:
                 return f"timed out after {seconds:g} s"
-            if _size(scratch) > FILES_MB * _MB:
+            usage = host.group_usage(process.pid) if self._how == BUILT_IN else (0, 0, 0)
+            processes, memory, unlinked = usage
+            if _size(scratch) + unlinked > FILES_MB * _MB:
                 return f"went over the limit of {FILES_MB} MB of files"
-            processes, memory = host.group_usage(process.pid) if self._how == BUILT_IN else (0, 0)
             if processes > PROCESSES:
                 return f"went over the limit of {PROCESSES} processes"
             if memory > MEMORY_MB * _MB:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import IO
@@ -35,9 +36,16 @@ def inert(text: str) -> str:
     return _CI_COMMAND.sub(lambda match: f"{match[0]}\\", visible(text))
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader that has seen enough, such as `head`, must not change the exit status."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 class Screen:
     def __init__(self, file: IO[str] | None = None, *, stderr: bool = False) -> None:
-        self.console = Console(file=file, stderr=stderr, highlight=False, soft_wrap=True)
+        self.console: Console = _Console(file=file, stderr=stderr, highlight=False, soft_wrap=True)
 
     def line(self, *parts: Part) -> None:
         styled = [(part, "") if isinstance(part, str) else part for part in parts]

@@ -44,9 +44,13 @@ _SCREENS: dict[str, tuple[type[Result], Callable[[Screen, Any], None]]] = {
 }
 
 
+def stored_result(store: Store, row: RunRow) -> Result:
+    return stored(store, row.id, _SCREENS.get(row.command, (Result, None))[0])
+
+
 def show_stored(screen: Screen, store: Store, row: RunRow) -> None:
-    kind, show = _SCREENS.get(row.command, (Result, _show_verdict))
-    show(screen, stored(store, row.id, kind))
+    _, show = _SCREENS.get(row.command, (Result, _show_verdict))
+    show(screen, stored_result(store, row))
 
 
 def show_runs(screen: Screen, rows: Sequence[RunRow], last: int) -> None:

@@ -1,0 +1,51 @@
+"""The values that a suite says no output may show, whether or not a model is called."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from backslide.checks.registry import all_checks
+from backslide.core.errors import UsageError
+from backslide.core.providers import PROVIDERS
+from backslide.core.redact import Redactor
+from backslide.suite.load import Suite, load_settings, load_suite
+from backslide.suite.sections.drift import EmbedderSettings
+from backslide.suite.sections.model import ModelSettings
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SHORTEST_KEY = 8
+"""A shorter one is a stand-in, such as `ollama`, and masking it would only garble the text."""
+
+
+def keys_of(suite: Suite) -> set[str]:
+    """The providers' keys, and what the variables that the suite names hold."""
+    settings = suite.settings
+    models = [settings.model, settings.judge.model, *settings.docs.candidates]
+    models += [model.fallback for model in models if model]
+    names = {provider.key_env for provider in PROVIDERS.values()}
+    names |= {"DOCS_API_KEY", "DOCS_FALLBACK_API_KEY"}
+    for model in filter(None, [*models, settings.drift.model]):
+        assert isinstance(model, ModelSettings | EmbedderSettings)
+        names.add(model.api_key_env or "")
+        for header, value in model.headers.items():
+            if re.search("auth|key|token|secret", header, re.IGNORECASE):
+                names.update(_VARIABLE.findall(value))
+    values = (os.environ.get(name, "").strip() for name in names if name)
+    return {value for value in values if len(value) >= _SHORTEST_KEY}
+
+
+def todays_redactor(named: Path | None) -> tuple[Redactor, str]:
+    """For stored runs, which may be older than a secret's listing. Also what could not be read."""
+    values: set[str] = set()
+    concealing = [name for name, check in all_checks().items() if check.conceals]
+    try:
+        suite = load_settings(named)
+        values |= keys_of(suite)
+        values.update(v for name in concealing for v in suite.scope.expect.get(name, ()))
+        for case in load_suite(named).cases if suite.settings.cases else ():
+            values.update(v for name in concealing for v in case.expect.get(name, ()))
+    except UsageError as error:
+        return Redactor(values), f"the suite's secrets may not all be masked: {error}"
+    return Redactor(values), ""
