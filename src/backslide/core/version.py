@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from backslide.core.files import Data, Steps
 from backslide.core.hashes import digest
@@ -117,6 +117,14 @@ class PromptFile:
         return self.origin.file.count("\n", 0, at) + 1
 
 
+class Builder(Protocol):
+    """Makes a feature's requests by another tool's rules, from the texts in `feature.system`."""
+
+    def request(self, feature: Feature, case: Case) -> Request: ...
+
+    def model(self, feature: Feature, case: Case) -> ModelSpec: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Feature:
     """The prompts and tools that one group of cases runs on."""
@@ -125,6 +133,9 @@ class Feature:
     """What `prompt` names, in order: parts of the system prompt, or the messages of a chat."""
     user: PromptFile | None = None
     tools: tuple[Tool, ...] = ()
+    model: ModelSpec | None = None
+    """Its own, in place of the version's."""
+    builder: Builder | None = field(default=None, compare=False)
 
     @property
     def listed(self) -> tuple[PromptFile, ...]:
@@ -158,7 +169,13 @@ class Version:
     features: Mapping[str, Feature] = field(default_factory=dict)
 
     def feature(self, case: Case) -> Feature:
-        return self.features.get(case.file, self.shared)
+        return self.features.get(case.feature or case.file, self.shared)
+
+    def model_for(self, case: Case) -> ModelSpec:
+        feature = self.feature(case)
+        if feature.builder:
+            return feature.builder.model(feature, case)
+        return feature.model or self.model
 
     @property
     def prompts(self) -> dict[str, str]:

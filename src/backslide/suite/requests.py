@@ -13,6 +13,8 @@ from backslide.suite.templates import fill, placed_by
 
 def request_for(version: Version, case: Case, max_turns: int) -> Request:
     feature = version.feature(case)
+    if feature.builder:
+        return feature.builder.request(feature, case)
     context = context_text(case)
     values: dict[str, Any] = {"id": case.id, "category": case.category, **case.variables}
     values |= {"query": case.query, "context": context}
@@ -36,10 +38,11 @@ def request_for(version: Version, case: Case, max_turns: int) -> Request:
 
 def as_given(case: Case, request: Request) -> Case:
     """The case as checks see it: with the prompt, message and tools that the model was given."""
+    asked = [message.content for message in request.messages if message.role == "user"]
     return replace(
         case,
         system=request.system,
-        user=request.messages[-1].content,
+        user=asked[-1] if asked else "",
         tools=request.tools,
         variables_given=request.inputs is not None,
     )
