@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import socket
 import struct
 import subprocess
@@ -14,7 +15,7 @@ import pytest
 from backslide.checks.registry import Undecided
 from backslide.drafting.sandbox import seccomp
 from backslide.drafting.sandbox.service import Sandbox
-from backslide.suite.sections.docs import OFF
+from backslide.suite.sections.docs import BUILT_IN, OFF
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the built-in sandbox is Linux's")
 
@@ -231,3 +232,50 @@ def test_a_wrapper_or_none_still_gets_no_keys(how, monkeypatch):
 def test_a_wrapper_that_runs_nothing_decides_nothing(wrapper):
     with pytest.raises(Undecided, match="no code was run"):
         failure("raise ValueError", sandbox=Sandbox((wrapper,)))
+
+
+@pytest.mark.parametrize("how", [BUILT_IN, OFF, ("env",)])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import threading; threading.Thread(target=lambda: 1 / 0).start()",
+        "import concurrent.futures as f; f.ThreadPoolExecutor().submit(lambda: 1 / 0)",
+        "import asyncio\nasync def bad(): 1 / 0\nasync def main():\n global task\n"
+        " task = asyncio.create_task(bad())\n await asyncio.sleep(0)\nasyncio.run(main())",
+    ],
+)
+def test_an_exception_in_a_thread_or_task_fails_the_block(code, how):
+    assert "ZeroDivisionError" in failure(code, sandbox=Sandbox(how))
+
+
+def test_an_exception_that_the_block_reads_is_its_own_business():
+    code = "import concurrent.futures as f; f.ThreadPoolExecutor().submit(lambda: 1/0).exception()"
+    assert failure(code) is None
+
+
+def test_unlinked_files_count_towards_the_disk_limit():
+    code = """
+import tempfile, time
+files = [tempfile.TemporaryFile() for _ in range(3)]
+for file in files:
+    file.truncate(30 * 2**20)
+time.sleep(5)
+"""
+    assert failure(code) == "went over the limit of 64 MB of files"
+
+
+def test_a_forked_child_ends_with_backslide(tmp_path):
+    block = "import os, time; os.fork() or open('pid', 'w').write(str(os.getpid())); time.sleep(60)"
+    script = f"""
+import asyncio
+from backslide.drafting.sandbox.service import Sandbox
+asyncio.run(Sandbox().failure({block!r}, 60))
+"""
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-c", script], env=environment) as backslide:
+        while not (pid := "".join(path.read_text() for path in tmp_path.glob("*/pid"))):
+            time.sleep(0.05)
+        child = os.pidfd_open(int(pid))
+        backslide.terminate()
+    assert select.select([child], [], [], 20)[0]
+    os.close(child)

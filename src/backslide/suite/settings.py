@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,7 +12,7 @@ from backslide.checks.registry import all_checks
 from backslide.checks.settings import ANY_CASE, ONE_OR_MORE, Phrase
 from backslide.checks.tone import NEVER_GATES
 from backslide.core.errors import UsageError, unknown
-from backslide.core.files import Data
+from backslide.core.files import Data, read_text
 from backslide.core.grades import Mode, Severity
 from backslide.suite.sections.docs import DocsSettings
 from backslide.suite.sections.drift import DriftSettings
