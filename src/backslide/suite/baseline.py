@@ -149,8 +149,6 @@ def _from_git(suite: Suite, commit: Commit) -> Sides:
     )
     if (model.provider, model.base_url) == (now.provider, now.base_url):
         model = replace(model, api_key_env=now.api_key_env)  # The old variable may be gone.
-    if model.provider in ("python", "command"):
-        model = replace(model, options={**model.options, "commit": commit.sha})
     own_features = {name: feature for name, feature in features.items() if feature != shared}
     return Sides(
         Version(commit.label, model, shared, own_features),

@@ -1,0 +1,47 @@
+"""What a reviewer needs beside the query, to judge a reply."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from backslide.core.jsontext import dump_json
+from backslide.core.types import Attachment, Case, Reply
+
+_SHOWN_INLINE = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_LARGEST_IMAGE = 200_000
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """A passage, an earlier turn, a variable, a tool's result or an attachment."""
+
+    label: str
+    text: str
+    image: str = ""
+    """A small picture, as a `data:` address."""
+
+
+def inputs_of(case: Case, reply: Reply | None) -> tuple[Input, ...]:
+    return tuple(_inputs(case, reply or Reply()))
+
+
+def _inputs(case: Case, reply: Reply) -> Iterator[Input]:
+    for message in case.messages:
+        yield Input(message.role, Reply(message.content, message.tool_calls).transcript)
+        yield from (_attached(part) for part in message.parts if isinstance(part, Attachment))
+    for passage in (*case.context, *reply.context):
+        yield Input(f"context [{passage.id}]" if passage.id else "context", passage.text)
+    for name, value in case.variables.items():
+        yield Input(name, value if isinstance(value, str) else dump_json(value))
+    yield from map(_attached, case.attachments)
+    yield from (Input("turn", turn.query) for turn in case.turns[1:])
+    for call in reply.tool_calls:
+        if call.result is not None:
+            yield Input(f"result of {call.name}", call.result)
+
+
+def _attached(file: Attachment) -> Input:
+    inline = file.media_type in _SHOWN_INLINE and 0 < len(file.data) <= _LARGEST_IMAGE
+    image = f"data:{file.media_type};base64,{file.data}" if inline else ""
+    return Input("attachment", file.name or file.url or file.media_type, image)
