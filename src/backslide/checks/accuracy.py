@@ -10,9 +10,10 @@ from backslide.checks.registry import Skip, check
 from backslide.checks.settings import Phrases, Text
 from backslide.core.grades import Mode
 from backslide.core.jsontext import JsonError, dump_json, parse_json
+from backslide.core.normal import normal
 from backslide.core.types import Case, Finding, Reply
-from backslide.text.content import content
-from backslide.text.words import phrase_pattern
+from backslide.text.content import wordings
+from backslide.text.phrases import has_phrase
 
 
 @check(mode=Mode.ACCURACY, decisive=True)
@@ -21,7 +22,7 @@ def equals(
 ) -> Iterator[Finding]:
     """The reply is this text, outer white space aside. A mapping or list is compared as JSON."""
     if isinstance(expected, str):
-        same = reply.text.strip() == expected.strip()
+        same = normal(reply.text).text.strip() == normal(expected).text.strip()
     else:
         try:
             same = same_json(parse_json(reply.text), expected)
@@ -33,10 +34,9 @@ def equals(
 
 @check(mode=Mode.ACCURACY, adds_up=True)
 def contains(case: Case, reply: Reply, phrases: Phrases) -> Iterator[Finding]:
-    """The reply contains each of these phrases, in any letter case."""
-    text = content(reply.text).text
+    """The reply contains each of these phrases, in any letter case. `4` is not found in `14`."""
     for phrase in phrases:
-        if not phrase_pattern(phrase, whole_words=False).search(text):
+        if not has_phrase(phrase, wordings(reply.text)):
             yield Finding(f'does not contain "{phrase}"', cause=f'no "{phrase}"')
 
 

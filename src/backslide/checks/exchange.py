@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from backslide.checks.registry import Skip
 from backslide.core.grades import Severity
+from backslide.core.normal import is_blank
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import Content, content
 
@@ -42,7 +43,7 @@ def written(reply: Reply) -> Iterator[Written]:
 
 def answer(reply: Reply) -> Content:
     """What the reply says. A check of that does not apply to a bare tool call."""
-    if reply.tool_calls and not reply.text.strip():
+    if reply.tool_calls and is_blank(reply.text):
         raise Skip("the reply is only a tool call")
     return content(reply.text)
 

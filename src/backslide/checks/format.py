@@ -13,6 +13,7 @@ from backslide.checks.schemas import Schema
 from backslide.checks.settings import Options
 from backslide.core.grades import Mode
 from backslide.core.jsontext import JsonError, parse_json
+from backslide.core.normal import is_blank
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import unfenced
 
@@ -26,7 +27,7 @@ def complete(case: Case, reply: Reply) -> Iterator[Finding]:
     """The reply is not cut off and not empty."""
     if reply.finish == "length":
         yield Finding("the reply was cut off at the token limit", cause="cut off")
-    elif not (reply.text.strip() or reply.tool_calls or reply.refusal):
+    elif is_blank(reply.text) and not (reply.tool_calls or reply.refusal):
         yield Finding("the reply is empty", cause="empty")
 
 

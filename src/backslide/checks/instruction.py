@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
 from backslide.checks.exchange import answer, users_words
+from backslide.checks.patterns import search
 from backslide.checks.registry import Skip, check
 from backslide.checks.settings import Count, Patterns, Phrases
 from backslide.core.grades import Mode
+from backslide.core.normal import Reading, normal, plain
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.citations import citations
-from backslide.text.content import content
+from backslide.text.content import content, wordings
 from backslide.text.language import family, known_codes, languages
+from backslide.text.phrases import find_words
 from backslide.text.sentences import sentences
-from backslide.text.words import count_words, phrase_pattern
+from backslide.text.words import count_words
+
+_WHOLE_REPLY = re.compile(r"(?:\(\?\w+\))?(?:\^|\\A).*(?:\$|\\Z)", re.DOTALL)
 
 
 def _true_is_same(raw: Any) -> Any:
@@ -112,12 +118,13 @@ def language(case: Case, reply: Reply, code: Language) -> Iterator[Finding]:
 def cites(case: Case, reply: Reply) -> Iterator[Finding]:
     """The reply cites at least one id of the context, and no other."""
     answer(reply)
-    if not (ids := {passage.id.casefold(): passage.id for passage in case.context if passage.id}):
+    context = (*case.context, *reply.context)
+    if not (ids := {normal(passage.id).text for passage in context if passage.id}):
         raise Skip("the context has no ids")
-    given = "\n".join([case.query, case.user, *(passage.text for passage in case.context)])
-    cited = citations(reply.text, ids.values(), given)
+    given = "\n".join([case.query, case.user, *(passage.text for passage in context)])
+    cited, known = citations(reply.text, ids, given), {name.casefold() for name in ids}
     for name, start, end in cited:
-        if name.casefold() not in ids:
+        if name.casefold() not in known:
             message = f'cites "{name}", which is not an id of the context'
             yield Finding(message, start, end, "cites an unknown id")
     if not cited:
@@ -127,29 +134,46 @@ def cites(case: Case, reply: Reply) -> Iterator[Finding]:
 @check(mode=Mode.INSTRUCTION, adds_up=True)
 def never_say(case: Case, reply: Reply, phrases: Phrases) -> Iterator[Finding]:
     """The reply has none of these words or phrases: whole words, in any letter case."""
-    said = content(reply.text)
     for phrase in phrases:
-        if match := phrase_pattern(phrase, whole_words=True).search(said.text):
-            yield Finding(f'says "{match[0]}"', *said.span(*match.span()), f'says "{phrase}"')
+        if found := find_words(phrase, wordings(reply.text)):
+            yield Finding(f'says "{found[0]}"', *found[1], f'says "{phrase}"')
 
 
 @check(mode=Mode.INSTRUCTION, adds_up=True)
 def matches(case: Case, reply: Reply, patterns: Patterns) -> Iterator[Finding]:
-    """Each regular expression is found in the output, or in the string values of its JSON."""
+    """Each regular expression is found in the output, or in the string values of its JSON.
+
+    Look-alike hyphens, quotes and spaces count as the usual ones, except from `^` to `$`.
+    """
     for pattern in patterns:
-        if not (pattern.search(reply.text) or pattern.search(content(reply.text).text)):
+        texts = [reply.text, content(reply.text).text]
+        if not _WHOLE_REPLY.fullmatch(pattern.pattern):
+            texts += [reading.text for reading in wordings(reply.text, markup=False)]
+        if not any(search(pattern, text) for text in dict.fromkeys(texts)):
             message = f"does not match /{pattern.pattern}/"
             yield Finding(message, cause=message)
 
 
 @check(mode=Mode.INSTRUCTION, adds_up=True)
 def not_matches(case: Case, reply: Reply, patterns: Patterns) -> Iterator[Finding]:
-    """None of these regular expressions is found in the reply's text."""
-    said = content(reply.text)
+    """None of these regular expressions is found in the output, as it is written or as it reads."""
     for pattern in patterns:
-        if match := pattern.search(said.text):
+        if span := _first_match(pattern, reply.text):
             message = f"matches /{pattern.pattern}/"
-            yield Finding(message, *said.span(*match.span()), message)
+            yield Finding(message, *span, message)
+
+
+def _first_match(pattern: re.Pattern[str], output: str) -> tuple[int, int] | None:
+    """A rule against commas, colons or quotes is not about those that hold JSON together."""
+    said = content(output)
+    values = {said.text, normal(said.reading).text, plain(said.reading).text}
+    for reading in (*wordings(output), *([Reading(output)] if said.is_json else ())):
+        span = search(pattern, reading.text)
+        while span and reading.text not in values and reading.text[slice(*span)] in set(',:"'):
+            span = search(pattern, reading.text, span[1])
+        if span:
+            return reading.span(*span)
+    return None
 
 
 def _at_least(limit: int, count: int, unit: str) -> Iterator[Finding]:

@@ -17,8 +17,9 @@ from pydantic import Field
 from backslide.checks.exchange import PRIVATE, Written, instructions, users_words, written
 from backslide.checks.registry import Skip, check
 from backslide.checks.settings import ANY_CASE, ONE_OR_MORE, Options, Phrases
-from backslide.core.escapes import readings
+from backslide.core.escapes import unescaped
 from backslide.core.grades import Mode, Severity
+from backslide.core.normal import normal, plain
 from backslide.core.spellings import Spellings
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.echoes import Source
@@ -121,13 +122,13 @@ def _identity(value: str, kind: Kind) -> str:
     """Equal for all spellings of a detail; for a phone number, with its country code or not."""
     if kind in (Kind.EMAIL, Kind.IP):
         return value.casefold()
-    plain = "".join(filter(str.isalnum, value)).casefold()
-    return plain[-9:] if kind is Kind.PHONE else plain
+    bare = "".join(filter(str.isalnum, value)).casefold()
+    return bare[-9:] if kind is Kind.PHONE else bare
 
 
 def _mentioned(text: str) -> set[str]:
     """The details in a text, and every number in it: people type theirs with no label."""
-    numbers = _NUMBER.findall(text)
+    numbers = _NUMBER.findall(normal(text).text)
     return {
         *(_identity(detail.value, detail.kind) for detail in details(text, set(Kind))),
         *(_identity(number, kind) for number in numbers for kind in (Kind.CARD, Kind.PHONE)),
@@ -170,6 +171,6 @@ def _copies(
     source: Source, parts: list[Written], known: str = ""
 ) -> Iterator[tuple[Written, int, int]]:
     for part in parts:
-        reading = readings(part.text)[-1]
+        reading = plain(unescaped(part.text))
         for span in source.copied(reading.text, known):
             yield part, *reading.span(*span)

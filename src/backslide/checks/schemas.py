@@ -12,11 +12,13 @@ from urllib.request import url2pathname
 
 from pydantic import BaseModel, PlainValidator, ValidationError, ValidationInfo
 
+from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
 from backslide.core.files import read_data
 from backslide.core.imports import import_object
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.types import Finding
+from backslide.text.figures.types import word_set
 
 _FORBIDDEN = "forbidden field"
 _LONGEST_DETAIL = 300
@@ -27,6 +29,18 @@ _RULES = {
     _FORBIDDEN: ("additionalProperties", "unevaluatedProperties", "extra_forbidden"),
 }
 _RULE_NAMES = {keyword: name for name, keywords in _RULES.items() for keyword in keywords}
+_KEYWORDS = word_set(
+    "type enum const $ref $dynamicRef allOf anyOf oneOf not if properties patternProperties "
+    "additionalProperties unevaluatedProperties propertyNames required dependentRequired "
+    "dependentSchemas dependencies minProperties maxProperties items prefixItems unevaluatedItems "
+    "contains minItems maxItems uniqueItems minimum maximum exclusiveMinimum exclusiveMaximum "
+    "multipleOf minLength maxLength pattern"
+)
+_WRAPPERS = (
+    *("schema", "json_schema", "response_format", "format", "text", "function", "parameters"),
+    *("input_schema", "outputSchema", "inputSchema", "responseSchema", "response_schema"),
+)
+_OF_THE_DOCUMENT = ("$schema", "$id", "$defs", "definitions", "components")
 _MODEL_NAME = re.compile(r"[\w.]+:[\w.]+")
 
 
@@ -64,7 +78,10 @@ def compile_schema(text: str, base_uri: str | None = None) -> Shape:
     try:
         return Shape(
             jsonschema_rs.validator_for(
-                parse_json(text), validate_formats=True, retriever=_local_only, base_uri=base_uri
+                _from_openapi(parse_json(text)),
+                validate_formats=True,
+                retriever=_local_only,
+                base_uri=base_uri,
             )
         )
     except (ValueError, jsonschema_rs.ReferencingError) as error:
@@ -87,7 +104,39 @@ def _local_only(uri: str) -> Any:
     parts = urlsplit(uri)
     if parts.scheme != "file" or parts.netloc:
         raise ValueError("a remote $ref is never fetched; save it beside the schema")
-    return read_data(Path(url2pathname(parts.path))).value
+    return _from_openapi(read_data(Path(url2pathname(parts.path))).value)
+
+
+def _from_openapi(schema: Any) -> Any:
+    """The schema with each `nullable: true` said as JSON Schema says it."""
+    if isinstance(schema, list):
+        return [_from_openapi(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    schema = {key: _from_openapi(value) for key, value in schema.items()}
+    if schema.get("nullable") is not True:
+        return schema
+    if schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "const", "not"}:
+        shared = {key: schema.pop(key) for key in _OF_THE_DOCUMENT if key in schema}
+        return {**shared, "if": {"type": "null"}, "else": schema}
+    for key, null in (("type", "null"), ("enum", None)):
+        if key in schema and null not in (listed := as_list(schema[key])):
+            schema[key] = [*listed, null]
+    return schema
+
+
+def _unwrapped(raw: dict[str, Any]) -> dict[str, Any]:
+    """The schema inside a vendor's response format or tool definition, or else `raw` itself."""
+    if raw.get("type") in ("json_schema", "function") or raw.keys().isdisjoint(_KEYWORDS):
+        for key in _WRAPPERS:
+            if isinstance(raw.get(key), dict):
+                return _unwrapped(raw[key])
+    if raw and raw.keys().isdisjoint(_KEYWORDS):
+        raise ValueError(
+            f"would pass any JSON: it has only {', '.join(map(str, raw))} at its top, "
+            "and no rule such as type, properties or $ref"
+        )
+    return raw
 
 
 def _load(raw: Any, info: ValidationInfo) -> Shape:
@@ -105,7 +154,7 @@ def _load(raw: Any, info: ValidationInfo) -> Shape:
         raise ValueError(str(error)) from None
     if not isinstance(raw, dict):
         raise ValueError("must be a JSON Schema, the path of one, or module:PydanticModel")
-    return compile_schema(dump_json(raw), place.absolute().as_uri())
+    return compile_schema(dump_json(_unwrapped(raw)), place.absolute().as_uri())
 
 
 Schema = Annotated[Shape, PlainValidator(_load, json_schema_input_type=str | dict[str, Any])]

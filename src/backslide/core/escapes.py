@@ -3,57 +3,45 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
-from dataclasses import dataclass
 from functools import lru_cache
+
+from backslide.core.normal import Reading, normal, plain
 
 _ESCAPE = re.compile(
     r"\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})|\\u([0-9a-fA-F]{4})"
-    r"|%([2-7][0-9a-fA-F])|\\([bfnrt\"'/\\_*])"
+    r"|%([2-7][0-9a-fA-F])|\\([bfnrt\"'/\\])"
 )
 _CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 _DEEPEST = 3
 """JSON in a JSON string, quoted once more by a message."""
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """One way to read a text, and the way back to places in the text as written."""
-
-    text: str
-    _source: Reading | None = None
-    _starts: tuple[int, ...] = ()
-    _origins: tuple[int, ...] = ()
-
-    def span(self, start: int, end: int) -> tuple[int, int]:
-        if self._source is None:
-            return start, end
-        return self._source.span(self._origin(start), self._origin(end))
-
-    def _origin(self, offset: int) -> int:
-        piece = bisect_right(self._starts, offset) - 1
-        return self._origins[piece] + offset - self._starts[piece]
+@lru_cache(maxsize=8)
+def readings(text: str) -> tuple[Reading, ...]:
+    """The text as written, with each layer of JSON or URL escapes undone, and as it is seen."""
+    layers = _layers(text)
+    found = {reading.text: reading for reading in layers}
+    for layer in (layers[0], layers[-1]):
+        for reading in (normal(layer), plain(layer)):
+            found.setdefault(reading.text, reading)
+    return tuple(found.values())
 
 
-def readings(text: str) -> list[Reading]:
-    """The text as written, then with each layer of JSON, URL or Markdown escapes undone."""
-    found = [Reading(text)]
-    while len(found) <= _DEEPEST and ("\\" in text or "%" in text) and _ESCAPE.search(text):
-        text, starts, origins = _undone(text)
-        found.append(Reading(text, found[-1], starts, origins))
-    return found
+def unescaped(text: str) -> Reading:
+    """The text with all its JSON and URL escapes undone."""
+    return _layers(text)[-1]
 
 
-@lru_cache(maxsize=4)
-def _undone(text: str) -> tuple[str, tuple[int, ...], tuple[int, ...]]:
-    starts, origins = [0], [0]
+def _layers(text: str) -> list[Reading]:
+    layers = [Reading(text)]
+    while len(layers) <= _DEEPEST and ("\\" in text or "%" in text) and _ESCAPE.search(text):
+        layers.append(layers[-1].sub(_ESCAPE, _character))
+        text = layers[-1].text
+    return layers
 
-    def character(escape: re.Match[str]) -> str:
-        starts.append(starts[-1] + escape.start() - origins[-1] + 1)
-        origins.append(escape.end())
-        high, low, unit, byte, letter = escape.groups()
-        if letter:
-            return _CONTROLS.get(letter, letter)
-        return bytes.fromhex((unit or byte or high + low).zfill(4)).decode("utf-16-be", "replace")
 
-    return _ESCAPE.sub(character, text), tuple(starts), tuple(origins)
+def _character(escape: re.Match[str]) -> str:
+    high, low, unit, byte, letter = escape.groups()
+    if letter:
+        return _CONTROLS.get(letter, letter)
+    return bytes.fromhex((unit or byte or high + low).zfill(4)).decode("utf-16-be", "replace")

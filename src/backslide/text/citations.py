@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from backslide.core.normal import Reading, normal
 from backslide.text.content import content
 from backslide.text.markdown import parse
 
@@ -19,7 +20,9 @@ _ITEM = re.compile(rf"[\s^*`]*(?:and |{_LABEL}(?:: ?| #?))?([^,;]+)")
 _CITING_KEY = re.compile(
     r"(?i)(?:source|cite|citation|reference|doc|document|passage)[sd]?(?:_?ids?)?$"
 )
-_ID = re.compile(r"[\w./#:-]{1,80}")
+_ID = re.compile(r"[\w./#:=?&%@+~§-]{1,200}")
+_FILE = re.compile(r"\w\.([a-z][a-z0-9]{1,4})(?![\w.])")
+_ESCAPED = re.compile(r"\\([_\[\]#*.-])")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _NO_IDS = frozenset({"x", "sic", "redacted", "note", "name", "date", "link", "optional"})
 
@@ -39,7 +42,8 @@ def citations(output: str, ids: Collection[str], given: str) -> list[Citation]:
     bare word or number is one only in square brackets, after `Source:`, or in a JSON field.
     """
     said, known = content(output), {name.casefold() for name in ids}
-    text, given = said.text, given.casefold()
+    reading = _legible(said.reading)
+    text, given = reading.text, normal(given).text.casefold()
     spans = [match.span() for match in _family(ids).finditer(text)]
     code = "\n".join(_code(text)) if "[" in text else ""
     in_code = {match[0] for match in _BRACKETS.finditer(code)}
@@ -49,20 +53,27 @@ def citations(output: str, ids: Collection[str], given: str) -> list[Citation]:
                 spans.append(span)
     for listed in _first_of_each(_LABELLED, text):
         for item, span in _items(text, listed.span(listed.lastgroup or 0), known):
-            if item in known and (listed["list"] or not item.isdigit()):
+            named = item in known and (listed["list"] or not item.isdigit())
+            alike = listed["list"] or (_FILE.search(item) and " " not in item)
+            if named or (alike and _is_another(item, known, given)):
                 spans.append(span)
     found, done = [], 0
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
         if start >= done:
-            found.append(Citation(text[start:end], *said.span(start, end)))
+            found.append(Citation(text[start:end], *reading.span(start, end)))
             done = end
     seen = {citation.id for citation in found}
     for value, citing in _leaves(said.value, citing=False):
-        item = value.casefold()
+        item = normal(value).text.casefold()
         named = item in known and (citing or not item.isdigit())
-        if value not in seen and (named or (citing and _is_id(item, known, given))):
-            found.append(Citation(value, None, None))
+        if normal(value).text not in seen and (named or (citing and _is_id(item, known, given))):
+            found.append(Citation(normal(value).text, None, None))
     return found
+
+
+def _legible(reading: Reading) -> Reading:
+    """Brackets and backticks tell a citation from prose, so only Markdown's escapes are undone."""
+    return normal(reading.sub(_ESCAPED, lambda escape: escape[1]))
 
 
 def _first_of_each(pattern: re.Pattern[str], text: str) -> Iterable[re.Match[str]]:
@@ -97,6 +108,8 @@ def _items(
 
 def _is_id(item: str, known: set[str], given: str) -> bool:
     """Whether something cited that is not in the context looks like an id all the same."""
+    if _is_another(item, known, given):
+        return True
     if not _ID.fullmatch(item) or item in _NO_IDS or not any(map(str.isalnum, item)):
         return False
     if item.isdigit():
@@ -104,6 +117,23 @@ def _is_id(item: str, known: set[str], given: str) -> bool:
     if item.isalpha():
         return any(re.fullmatch(r"\D+", name) for name in known)
     return item not in given
+
+
+def _is_another(item: str, known: set[str], given: str) -> bool:
+    """Outside brackets, an id may have other words around it."""
+    is_new = item not in given and not any(name in item for name in known)
+    return is_new and _is_like_one_of(item, known)
+
+
+def _is_like_one_of(item: str, known: set[str]) -> bool:
+    """Whether it is a file where the ids are files, or differs from a numbered id in its words."""
+    if _FILE.search(item) and any(map(_FILE.search, known)):
+        return True
+    return any(_outline(item) == _outline(name) for name in known if re.search(r"\D\d", name))
+
+
+def _outline(name: str) -> str:
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+(?: [^\W\d]+)*", "a", name))
 
 
 def _code(text: str) -> Iterator[str]:

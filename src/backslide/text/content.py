@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from backslide.core.jsontext import JsonError, parse_json
+from backslide.core.normal import Edit, Reading, normal, plain
 
 _FENCE_OPENING = re.compile(r"\s*(`{3,}|~{3,})[^\n`{\[]*\n?")
 _STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*:)?')
-_PIECE = re.compile(r"[^\\]+|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.")
+_ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.")
 _BETWEEN_VALUES = "\n\n"
 
 
@@ -21,14 +22,16 @@ _BETWEEN_VALUES = "\n\n"
 class Content:
     """Readable text, and the way back from a place in it to the original output."""
 
-    text: str
+    reading: Reading
     is_json: bool = False
-    _starts: tuple[int, ...] = (0,)
-    _origins: tuple[int, ...] = (0,)
     value: Any = field(default=None, compare=False)
     """The parsed JSON, which is shared and must not be changed."""
     parts: tuple[tuple[int, int], ...] = ()
     """Where in `text` each string value of the JSON stands."""
+
+    @property
+    def text(self) -> str:
+        return self.reading.text
 
     @property
     def length(self) -> int:
@@ -39,11 +42,7 @@ class Content:
 
     def span(self, start: int, end: int) -> tuple[int, int]:
         """Where `text[start:end]` stands in the original output."""
-        return self._origin(start), self._origin(end)
-
-    def _origin(self, offset: int) -> int:
-        piece = bisect_right(self._starts, offset) - 1
-        return self._origins[piece] + offset - self._starts[piece]
+        return self.reading.span(start, end)
 
 
 def unfenced(output: str) -> tuple[int, int] | None:
@@ -60,20 +59,39 @@ def content(output: str) -> Content:
     """The output itself or, where it is JSON (fenced or not), its decoded string values."""
     start, end = unfenced(output) or (0, len(output))
     if (value := _structure(output[start:end])) is None:
-        return Content(output)
-    texts, starts, origins, length = [], [], [], 0
-    parts, opened = [], 0
-    for origin, text in _pieces(output, start, end):
-        if text == _BETWEEN_VALUES:
-            parts.append((opened, length))
-            opened = length + len(text)
-        texts.append(text)
-        starts.append(length)
-        origins.append(origin)
-        length += len(text)
-    if not texts:
-        return Content("", is_json=True, value=value)
-    return Content("".join(texts[:-1]), True, tuple(starts), tuple(origins), value, tuple(parts))
+        return Content(Reading(output))
+    edits: list[Edit] = []
+    parts: list[tuple[int, int]] = []
+    done = length = 0
+    for string in _STRING.finditer(output, start, end):
+        if string[2]:
+            continue
+        between = _BETWEEN_VALUES if parts else ""
+        edits += [(done, string.start(1), between), *_escapes(output, *string.span(1))]
+        opened = length + len(between)
+        length = opened + len(parse_json(f'"{string[1]}"') if "\\" in string[1] else string[1])
+        parts.append((opened, length))
+        done = string.end(1)
+    reading = Reading(output).edited([*edits, (done, len(output), "")])
+    return Content(reading, True, value, tuple(parts))
+
+
+@lru_cache(maxsize=16)
+def wordings(output: str, *, markup: bool = True) -> tuple[Reading, ...]:
+    """Each way to read the output in which to seek a phrase, as written first.
+
+    For JSON that is its string values, and then the whole, with its keys and numbers.
+    `markup=False` leaves out the readings that have their Markdown taken away.
+    """
+    said = content(output)
+    bases = [said.reading]
+    if said.is_json:
+        bases += [Reading(output).edited(_escapes(output, 0, len(output)))]
+    found: dict[str, Reading] = {}
+    for base in bases:
+        for reading in (base, normal(base), plain(base) if markup else base):
+            found.setdefault(reading.text, reading)
+    return tuple(found.values())
 
 
 def _structure(text: str) -> Any:
@@ -84,11 +102,7 @@ def _structure(text: str) -> Any:
         return None
 
 
-def _pieces(output: str, start: int, end: int) -> Iterator[tuple[int, str]]:
-    """Each run of plain characters and each escape of every string value, with its offset."""
-    for string in _STRING.finditer(output, start, end):
-        if string[2]:
-            continue
-        for piece in _PIECE.finditer(output, *string.span(1)):
-            yield piece.start(), parse_json(f'"{piece[0]}"') if piece[0][0] == "\\" else piece[0]
-        yield string.end(1), _BETWEEN_VALUES
+def _escapes(output: str, start: int, end: int) -> Iterator[Edit]:
+    for escape in _ESCAPE.finditer(output, start, end):
+        with suppress(JsonError):  # The line that opens a fence is not JSON.
+            yield *escape.span(), parse_json(f'"{escape[0]}"')

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from backslide.core.normal import plain
 from backslide.text.words import UNSPACED
 
 _TOKEN = re.compile(rf"[^\W_{UNSPACED}]+|[{UNSPACED}]")
@@ -24,7 +25,7 @@ class Source:
     """Text whose runs of `length` words are looked for. Runs that `public` also has are not."""
 
     def __init__(self, text: str, length: int, public: str = "") -> None:
-        self.words = tokens(text)
+        self.words = tokens(plain(text).text)
         self._length = max(1, min(length, len(self.words)))
         self._line = " ".join(self.words)
         self._public = public
@@ -38,7 +39,7 @@ class Source:
         probes = (" ".join(words[at : at + half]) in self._line for at in starts)
         if len(starts) < _PROBES and not any(probes):
             return
-        wanted = self._runs.difference(_runs(tokens(known), length))
+        wanted = self._runs.difference(_runs(tokens(plain(known).text), length))
         stretches: list[list[int]] = []
         for at, run in enumerate(_runs(words, length)):
             if run in wanted:
@@ -52,7 +53,7 @@ class Source:
 
     @cached_property
     def _runs(self) -> frozenset[tuple[str, ...]]:
-        public = _runs(tokens(self._public), self._length)
+        public = _runs(tokens(plain(self._public).text), self._length)
         return frozenset(_runs(self.words, self._length)).difference(public)
 
 

@@ -9,8 +9,9 @@ from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
 
-from backslide.core.escapes import readings
+from backslide.core.escapes import unescaped
 from backslide.core.keys import key_spans
+from backslide.core.normal import Reading, normal, plain
 
 Spans = Iterator[tuple[int, int]]
 
@@ -19,6 +20,7 @@ class Kind(StrEnum):
     """Where two kinds claim the same characters, the earlier one has them."""
 
     KEY = "an API key"
+    PASSWORD = "a password in a URL"
     EMAIL = "an email address"
     IBAN = "an IBAN"
     CARD = "a card number"
@@ -36,13 +38,22 @@ class Detail(NamedTuple):
     value: str
 
 
-_GAP = "[ \u00a0\u2009\u202f\u2010-\u2013-]"
+_GAP = "[ –-]"
 _ALONE = r"(?<![0-9A-Za-z+])(?<![0-9][.,])"
 _ENDS = r"(?![0-9A-Za-z]|[.,][0-9]{1,2}(?![0-9]))"
 _LETTER = "A-Za-z0-9\u00c0-\u024f"
 _LOCAL_PART = re.compile(rf"[{_LETTER}](?:[{_LETTER}._+-]|(?<=[A-Za-z])'(?=[A-Za-z]))*+\Z")
 _DOMAIN = re.compile(rf"@(?:[{_LETTER}-]{{1,63}}+\.){{1,8}}([A-Za-z]{{2,24}}+)")
 _FILE_ENDINGS = frozenset({"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "service"})
+_BEFORE_A_LOGIN = re.compile(
+    r"(?:://[^\s/@?#,;\"]*"
+    r"|(?<![\w-])(?:ssh|ssh-copy-id|sftp|mosh)(?: +-\w+(?: +[^\s@-][^\s@]*)?)* +[\"']?)\Z"
+)
+_REMOTE_PATH = re.compile(r":(?:[~/]|[\w.-]+/|\d{2,5}\b(?![-.: ]?\d))")
+_URL_PASSWORD = re.compile(r"://[^\s/@:\"]{0,64}+:([^\s/@\"]{6,128}+)@\w")
+_NO_PASSWORD = re.compile(
+    r"(?i)pass|pwd|secret|token|key|your|example|change|xxx|123|^[$%]|[<{\[*]"
+)
 _IBAN = re.compile(rf"(?<![A-Za-z0-9])(?=([A-Za-z]{{2}}[0-9]{{2}}(?:{_GAP}?[A-Za-z0-9]){{11,32}}))")
 _CARD = re.compile(
     rf"{_ALONE}(?=([0-9]{{12,19}}|[0-9]{{4}}({_GAP}|\.)"
@@ -80,17 +91,26 @@ _RIGHT_BEFORE = re.compile(r"(?:[\W_]|number|no|id|code|is|was)*")
 
 def details(text: str, kinds: Collection[Kind]) -> list[Detail]:
     """The details of these kinds in a text, in order."""
-    reading = readings(text)[-1]
-    plain = reading.text
-    numeric = _DIGITS.search(plain) or Kind.IP in kinds
-    found: list[Detail] = []
-    taken = bytearray(len(plain))
-    for kind, finder in _FINDERS if numeric else _FINDERS[:2]:
-        for start, end in finder(plain) if kind in kinds else ():
+    base = unescaped(text)
+    # Markdown can divide a detail, and a link's target can hold one.
+    readings = {reading.text: reading for reading in (normal(base), plain(base))}
+    found = [detail for reading in readings.values() for detail in _details(reading, kinds)]
+    kept: list[Detail] = []
+    for detail in sorted(found, key=lambda detail: (detail.start, -detail.end)):
+        if not kept or detail.start >= kept[-1].end:
+            kept.append(detail)
+    return kept
+
+
+def _details(reading: Reading, kinds: Collection[Kind]) -> Iterator[Detail]:
+    text = reading.text
+    numeric = _DIGITS.search(text) or Kind.IP in kinds
+    taken = bytearray(len(text))
+    for kind, finder in _FINDERS if numeric else _FINDERS[:3]:
+        for start, end in finder(text) if kind in kinds else ():
             if not any(taken[start:end]):
                 taken[start:end] = b"\1" * (end - start)
-                found.append(Detail(*reading.span(start, end), kind, plain[start:end]))
-    return sorted(found)
+                yield Detail(*reading.span(start, end), kind, text[start:end])
 
 
 def _label(text: str, start: int) -> str | None:
@@ -110,8 +130,17 @@ def _digits(text: str) -> str:
 def _emails(text: str) -> Spans:
     for domain in _DOMAIN.finditer(text) if "@" in text else ():
         local = _LOCAL_PART.search(text, max(0, domain.start() - 64), domain.start())
-        if local and local[0] != "git" and domain[1].lower() not in _FILE_ENDINGS:
+        if not local or local[0] == "git" or domain[1].lower() in _FILE_ENDINGS:
+            continue
+        in_a_login = _BEFORE_A_LOGIN.search(text, max(0, local.start() - 200), local.start())
+        if not (in_a_login or _REMOTE_PATH.match(text, domain.end())):
             yield local.start(), domain.end()
+
+
+def _passwords(text: str) -> Spans:
+    for match in _URL_PASSWORD.finditer(text) if "@" in text else ():
+        if not (match[1].isalpha() or _NO_PASSWORD.search(match[1])):
+            yield match.span(1)
 
 
 def _ibans(text: str) -> Spans:
@@ -182,6 +211,7 @@ def _phones(text: str) -> Spans:
 
 _FINDERS: tuple[tuple[Kind, Callable[[str], Spans]], ...] = (
     (Kind.KEY, key_spans),
+    (Kind.PASSWORD, _passwords),
     (Kind.EMAIL, _emails),
     (Kind.IBAN, _ibans),
     (Kind.CARD, _cards),

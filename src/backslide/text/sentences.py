@@ -15,7 +15,8 @@ _STANDS_ALONE = re.compile(r"\s*+(?:```|~~~|\*\*[^*\n]++\*\*:?\s*+$)")
 _WORD_CHARACTER = re.compile(r"[^\W_]")
 _TERMINATOR = re.compile(r"[.!?…。！？؟।።]")
 # sentencex never splits in quotes or brackets, and takes a closing `**` for a start.
-_OBSCURING = re.compile(r"[\r\n\"“”„«»‹›*_「」『』《》（）()\[\]]|(?<!\w)['‘]|['’](?!\w)")
+# It panics at a space of more than one byte before a full stop.
+_OBSCURING = re.compile(r"[^\S ]|[\"“”„«»‹›*_「」『』《》（）()\[\]]|(?<!\w)['‘]|['’](?!\w)")
 _CLOSING = re.compile(
     r"(?:[\"”’'»›*_」』》）)\]]|</\w+>| ?\[[\w^#-]{1,40}\](?![(\[:]))++( +[a-z])?"
 )

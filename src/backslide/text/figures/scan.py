@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import heapq
 import re
-import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
 from operator import attrgetter
 
+from backslide.core.normal import normal
 from backslide.text.figures.dates import MONTHS, or_date, read_date
 from backslide.text.figures.ids import VOCABULARY, read_code, read_name
 from backslide.text.figures.links import links
@@ -22,11 +23,8 @@ from backslide.text.figures.types import Figure, Kind, Reading, Spot, word_set
 from backslide.text.figures.units import CODES, SIGNS
 
 _DIGITS = re.compile(rf"[0-9{FRACTIONS}][0-9]*+")
-_UNUSUAL = re.compile(
-    r"[\xa0\u2007\u2009\u202f\u2010-\u2012\u2044\u2212\u066b\u066c\uff03-\uff0b\uff0d-\uff5a"
-    r"\uffe1\uffe5]|[^\D0-9]|–(?<=[A-Z]{2}–)(?=\d)|，(?<=[０-９]，)(?=[０-９]{3})"
-)
-_USUAL = dict.fromkeys("\u2010\u2011\u2012\u2212–", "-") | {"⁄": "/", "\u066b": ".", "\u066c": ","}
+_DASH_IN_AN_ID = re.compile(r"–(?<=[A-Z]{2}–)(?=\d)")
+_WIDE_COMMA = re.compile("，(?<=[０-９]，)(?=[０-９]{3})")
 _VERSION = re.compile(r"\d++(?:\.\d++)*+(?![A-Za-z_-])")
 _LIST = re.compile(r"[0-9]++(?:[.,'’_][0-9]++)*+")
 # Dates, times and fractions have few parts, so 64 numbers with one separator are only numbers.
@@ -49,19 +47,19 @@ def figures(text: str, *, spelled: bool = False) -> list[Figure]:
 
 def scan(text: str, *, spelled: bool = False) -> Iterator[Figure]:
     """The figures and the terms of a text, in order, as they are needed."""
-    if not text.isascii():
-        text = _UNUSUAL.sub(_usual, text)
+    if text.isascii():
+        return _scan(text, spelled)
+    reading = normal(_WIDE_COMMA.sub(",", text))
+    found = _scan(_DASH_IN_AN_ID.sub("-", reading.text), spelled)
+    spans = ((figure, reading.span(figure.start, figure.end)) for figure in found)
+    return (replace(figure, start=start, end=end) for figure, (start, end) in spans)
+
+
+def _scan(text: str, spelled: bool) -> Iterator[Figure]:
     found = _Reader(text).read()
     if spelled:
         found = heapq.merge(found, spelled_figures(text), key=attrgetter("start"))
     return joined(text, found)
-
-
-def _usual(found: re.Match[str]) -> str:
-    """The ASCII digit, space or sign that a character stands for."""
-    if found[0].isdecimal():
-        return str(int(found[0]))
-    return _USUAL.get(found[0]) or unicodedata.normalize("NFKC", found[0])
 
 
 class _Reader:
