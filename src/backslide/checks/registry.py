@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import inspect
 import pkgutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -74,6 +74,14 @@ class Check:
     """A sound reply can make it skip, so to skip where the baseline passed is no loss."""
     decisive: bool = False
     """A reply that fails it is another answer altogether, so its fix explains any drift."""
+    judged: bool = False
+    """A model words its findings, so each is known by its cause, and weighed by itself."""
+    head_to_head: bool = False
+    """A paired check that treats both replies alike, and scores -1, 0 or 1: worse, tie, better."""
+    by_rate: bool = False
+    """Its cases are a sample, so it gates on their rate and not one by one."""
+    priced: bool = False
+    """It reads `reply.cost`. Loading the prices takes a moment, which other runs are spared."""
 
     @cached_property
     def _parameters(self) -> list[str]:
@@ -102,7 +110,10 @@ class Check:
 
     async def run_with(self, case: Case, reply: Reply, setting: Any, *outside: Any) -> CheckResult:
         try:
-            return self._decided(await self.function(case, reply, setting, *outside))
+            found = self.function(case, reply, setting, *outside)
+            if isinstance(found, AsyncIterable):
+                return self._decided([finding async for finding in found])
+            return self._decided(await found)
         except Exception as error:
             return self._undecided(error)
 

@@ -98,7 +98,10 @@ def _to_judge(suite: Suite, rubrics: tuple[Path, ...], judge: str | None) -> Sui
     if judge:
         spec = renamed(spec or (suite.model and replace(suite.model, params={})), judge)
     if spec and (judge or suite.overrides.base_url):
-        fields = {name: getattr(spec, name) for name in ModelSettings.model_fields}
+        fields = {
+            name: getattr(spec, name) for name in ModelSettings.model_fields if hasattr(spec, name)
+        }
+        fields |= spec.options
         fields |= {"fallback": None, "base_url": spec.base_url or suite.overrides.base_url}
         section = section.model_copy(update={"model": ModelSettings.model_validate(fields)})
     settings = suite.settings.model_copy(update={"judge": section})

@@ -44,7 +44,8 @@ def chosen(
 ) -> list[Entry]:
     """The regressions that match every filter; also the flags, if they were asked for or gated."""
     with_flags = cases or categories or checks or result.breaches
-    entries = [*result.regressions, *(result.flags if with_flags else ())]
+    added = [entry for entry in result.already_failing if entry.case in result.new_failing]
+    entries = [*result.regressions, *added, *(result.flags if with_flags else ())]
     if not entries:
         raise UsageError("the last comparison found no regression, so there is nothing to accept")
     for field, patterns in (("case", cases), ("category", categories), ("check", checks)):

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from backslide.comparing.conclusion import conclude
 from backslide.comparing.confirm import confirm, convict_broadly, rests_on_screen
-from backslide.comparing.entries import prompt_changes
+from backslide.comparing.entries import prompt_changes, tool_changes
 from backslide.comparing.screen import Screening, screen
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
@@ -54,6 +54,7 @@ def comparison_of(screening: Screening, sides: Sides) -> Comparison:
         not_compared=tuple(case.id for case in sides.not_compared),
         removed=sides.removed,
         prompts=prompt_changes(sides),
+        tools=tool_changes(sides),
     )
 
 
@@ -62,7 +63,8 @@ def _notes(sides: Sides, *, changed: bool) -> Iterator[str]:
     yield from sides.notes
     if not changed:
         yield "Nothing changed: every request is the same on both sides."
-    if all(version.model.provider == "python" for version in versions):
-        yield "Both sides ran today's code: only what is passed to the function can differ."
+    local = all(version.model.provider in ("python", "command") for version in versions)
+    if local and "commit" not in old.model.options:
+        yield "Both sides ran today's code: only what is passed to the application can differ."
     if old.model.name != new.model.name:
         yield f"The model changed from {old.model.name} to {new.model.name}. {ESTABLISH_ANEW}"

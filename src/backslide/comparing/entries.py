@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import difflib
+import json
+from functools import partial
 
 from backslide.checks.drift.settings import DRIFT
 from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult
+from backslide.core.version import Feature
 from backslide.engine.ledger import Line
 from backslide.results.comparison import Entry, Evidence, PromptChange
+from backslide.results.given import inputs_of
 from backslide.suite.baseline import Sides
 
 _LONGEST_DIFF = 2000
@@ -39,6 +43,7 @@ def entry_for(line: Line, redactor: Redactor, drift: CheckResult | None) -> Entr
         evidence=Evidence.of(line.bet),
         file=case.file,
         line=case.line,
+        given=inputs_of(line.pair[1].case, line.pair[1].reply),
     )
 
 
@@ -57,3 +62,19 @@ def prompt_changes(sides: Sides) -> tuple[PromptChange, ...]:
         if before != text:
             changes.append(PromptChange(path, before, text))
     return (*changes, *(PromptChange(path, old[path], "") for path in gone))
+
+
+def tool_changes(sides: Sides) -> tuple[PromptChange, ...]:
+    """The tools whose definitions differ, each as a text."""
+    changes = []
+    for case in {case.file: case for case in sides.cases}.values():
+        old, new = (_tool_texts(side.feature(case)) for side in (sides.baseline, sides.variant))
+        for name in old | new:
+            if (before := old.get(name, "")) != (after := new.get(name, "")):
+                changes.append(PromptChange(f"tool {name}", before, after))
+    return tuple(dict.fromkeys(changes))
+
+
+def _tool_texts(feature: Feature) -> dict[str, str]:
+    indented = partial(json.dumps, indent=2, ensure_ascii=False)
+    return {tool.name: f"{tool.description}\n{indented(tool.parameters)}" for tool in feature.tools}

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from backslide.core.grades import Mode, Severity
 from backslide.core.types import Finding
 from backslide.results.base import Result
+from backslide.results.given import Input
+from backslide.results.measures import Measures
+from backslide.results.rates import Labels, RateChange
 from backslide.results.run import Cluster
 from backslide.stats.bet import Bet, Standing
 from backslide.stats.signs import Damage
@@ -54,6 +57,7 @@ class Entry:
     """Why the entry is in its list, where that needs saying: the exception that cleared it, say."""
     file: str = ""
     line: int = 0
+    given: tuple[Input, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,11 +150,16 @@ class Comparison(Result):
     categories: tuple[CategoryRate, ...] = ()
     breaches: tuple[str, ...] = ()
     """The suite's own limits that were exceeded, in words."""
+    measures: Measures | None = None
+    rates: tuple[RateChange, ...] = ()
+    """The checks that gate on their rate. Where one fell, its broken cases are `regressions`."""
+    labels: Labels | None = None
     exceptions: tuple[WaiverUse, ...] = ()
     never_tested: tuple[Mode, ...] = ()
     not_compared: tuple[str, ...] = ()
     clusters: tuple[Cluster, ...] = ()
     prompts: tuple[PromptChange, ...] = ()
+    tools: tuple[PromptChange, ...] = ()
     blame: tuple[Blame, ...] = ()
     regressions: tuple[Entry, ...] = ()
     flags: tuple[Entry, ...] = ()

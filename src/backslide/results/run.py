@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 from backslide.core.grades import Mode, Severity
 from backslide.core.types import CheckResult, ToolCall
 from backslide.results.base import Result
+from backslide.results.given import Input
+from backslide.results.rates import LabelScores, Rate
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +27,15 @@ class Cluster:
 
 
 @dataclass(frozen=True, slots=True)
+class PromptfooCell:
+    """Where a case stands in a promptfoo config, and what its assertions alone make of it."""
+
+    test: int
+    column: int
+    status: Literal["pass", "fail", "error"]
+
+
+@dataclass(frozen=True, slots=True)
 class CaseResult:
     """One case's reply and checks. Of several draws, this is the worst."""
 
@@ -37,6 +49,9 @@ class CaseResult:
     model: str = ""
     file: str = ""
     line: int = 0
+    given: tuple[Input, ...] = ()
+    """What else the model was given, where a check failed."""
+    promptfoo: PromptfooCell | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +70,9 @@ class RunResult(Result):
 
     gate_level: Severity = Severity.HIGH
     grid: tuple[Tally, ...] = ()
+    rates: tuple[Rate, ...] = ()
+    """The checks that are held to a rate. While it is met, their failures are of low severity."""
+    labels: LabelScores | None = None
     never_tested: tuple[Mode, ...] = ()
     clusters: tuple[Cluster, ...] = ()
     cases: tuple[CaseResult, ...] = ()

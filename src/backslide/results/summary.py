@@ -12,8 +12,9 @@ from backslide.core.types import CheckResult
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.engine.side import LiveSide
+from backslide.results.given import inputs_of
 from backslide.results.publish import stamp
-from backslide.results.run import CaseResult, RunResult, Tally
+from backslide.results.run import CaseResult, PromptfooCell, RunResult, Tally
 from backslide.results.triage import Failure, never_tested, triage
 
 _UNDECIDED = 2
@@ -74,6 +75,7 @@ def run_result(ledger: Ledger, command: str, outcomes: Sequence[Outcome]) -> Run
 
 def _case_result(outcome: Outcome) -> CaseResult:
     case, reply = outcome.case, outcome.reply
+    failed = any(result.status is Status.FAIL for result in outcome.checks)
     return CaseResult(
         id=case.id,
         category=case.category,
@@ -85,4 +87,15 @@ def _case_result(outcome: Outcome) -> CaseResult:
         model=reply.model if reply else "",
         file=case.file,
         line=case.line,
+        given=inputs_of(case, reply) if failed else (),
+        promptfoo=_cell(outcome),
     )
+
+
+def _cell(outcome: Outcome) -> PromptfooCell | None:
+    if (cell := outcome.case.cell) is None:
+        return None
+    own = {result.status for result in outcome.checks if result.name.startswith("promptfoo.")}
+    if outcome.error or Status.ERROR in own:
+        return PromptfooCell(*cell, "error")
+    return PromptfooCell(*cell, "fail" if Status.FAIL in own else "pass")

@@ -28,6 +28,8 @@ class Caller:
         self.calls = Calls()
         self.max_calls = max_calls
         self.out_of_budget = False
+        self.pricing = False
+        """Whether replies are given their cost."""
         self.keys: set[str] = set()
         """The credentials of endpoints other than the models'."""
         self._root, self._replies = root, replies
@@ -43,6 +45,7 @@ class Caller:
     def client(self, spec: ModelSpec) -> Client:
         """One client for each model, whatever its parameters, so that pacing is shared."""
         key = (spec.name, spec.base_url, spec.api_key_env, spec.version, *spec.headers.items())
+        key += (digest(spec.options),) if spec.options else ()
         if key not in self._clients:
             self._clients[key] = connect(spec, self._root)
         return self._clients[key]
@@ -57,13 +60,14 @@ class Caller:
         return self._replies().get(key) is not None
 
     async def ask(
-        self, spec: ModelSpec, request: Request, n: int = 0, *, anew: bool = False
+        self, spec: ModelSpec, request: Request, n: int = 0, *, anew: bool = False, about: str = ""
     ) -> tuple[Reply, float | None]:
         """Draw `n` of a request, and when it was drawn if it is from the store.
 
-        Raises EndpointError.
+        Equal requests that are `about` different things share no draw. Raises EndpointError.
         """
         key = self.key(spec, request, n)
+        key = digest(key, about) if about else key
         while twin := self._in_flight.get(key):
             await twin.wait()
         if not anew and (stored := self._replies().get(key)):

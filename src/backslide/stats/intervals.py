@@ -19,6 +19,11 @@ def wilson(hits: float, total: float) -> tuple[float, float]:
     return (centre - reach if hits > 0 else 0.0), (centre + reach if hits < total else 1.0)
 
 
+def percentile(values: Sequence[float], share: float) -> float:
+    """The value that this share of the values does not exceed."""
+    return sorted(values)[max(0, math.ceil(share * len(values)) - 1)]
+
+
 def mean_interval(scores: Sequence[float], lowest: float, highest: float) -> tuple[float, float]:
     """The interval for a mean of scores on a scale.
 
