@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import takewhile
 
 from backslide.core.types import Finding
 
@@ -53,10 +53,11 @@ def _first_change(
     old: Sequence[re.Match[str]], new: Sequence[re.Match[str]], start: int
 ) -> tuple[tuple[int, int], tuple[int, int]]:
     """The first difference that reaches `start` in the new text, or else the last one."""
-    same = len(os.path.commonprefix([[word[0] for word in side] for side in (old, new)]))
-    sides = [[word[0] for word in side[same : same + 5000]] for side in (old, new)]
+    pairs = zip(old, new, strict=False)
+    same = sum(1 for _ in takewhile(lambda pair: pair[0][0] == pair[1][0], pairs))
+    before, after = ([word[0] for word in side[same : same + 5000]] for side in (old, new))
     found = (0, 0), (0, 0)
-    for kind, i, j, k, m in SequenceMatcher(None, *sides).get_opcodes():
+    for kind, i, j, k, m in SequenceMatcher(None, before, after).get_opcodes():
         if kind != "equal":
             found = _span(old, same + i, same + j), _span(new, same + k, same + m)
             if found[1][1] >= start:
