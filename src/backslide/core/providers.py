@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from backslide.core.version import ModelSpec
 
 DEFAULT_MODEL = "openai:gpt-6-luna"
 
-_CHAT = "backslide.targets.openai:connect"
+_RESPONSES = "responses:"
+_CHAT = "backslide.targets.presets:connect"
 _APPLICATION = "backslide.targets.applications:connect"
 
 
@@ -17,13 +19,14 @@ class Provider:
     """How a kind of model is named, and where it lives unless the suite says otherwise."""
 
     form: str
-    """Its name as help shows it."""
+    """Its name as help shows it. Empty for a kind that users do not name."""
     connect: str
     """The `module:function` that makes a client of a ModelSpec and the suite's folder."""
     url: str = ""
     url_env: str = ""
     key_env: str = ""
     key_header: str = "authorization"
+    headers: Mapping[str, str] = field(default_factory=dict)
     starter: str = ""
     """A small model for a first suite."""
     application: bool = False
@@ -33,7 +36,7 @@ class Provider:
 
 PROVIDERS = {
     "openai": Provider(
-        "openai:NAME",
+        "openai:NAME, openai:responses:NAME",
         _CHAT,
         "https://api.openai.com/v1",
         "OPENAI_BASE_URL",
@@ -47,6 +50,7 @@ PROVIDERS = {
         "ANTHROPIC_BASE_URL",
         "ANTHROPIC_API_KEY",
         key_header="x-api-key",
+        headers={"anthropic-version": "2023-06-01"},
         starter="anthropic:claude-haiku-4-5",
     ),
     "azure": Provider(
@@ -86,12 +90,23 @@ PROVIDERS = {
     "https": Provider(
         "https://ADDRESS", _APPLICATION, application=True, options=("body", "output")
     ),
+    "promptfoo": Provider("", "backslide.targets.promptfoo:connect", application=True),
 }
-FORMS = ", ".join(provider.form for provider in PROVIDERS.values())
+OFFERED = tuple(name for name, provider in PROVIDERS.items() if provider.form)
+FORMS = ", ".join(PROVIDERS[name].form for name in OFFERED)
 
 
 def is_service(spec: ModelSpec) -> bool:
     return spec.provider in ("http", "https")
+
+
+def uses_responses(spec: ModelSpec) -> bool:
+    return spec.target.startswith(_RESPONSES)
+
+
+def model_of(spec: ModelSpec) -> str:
+    """The model's name as its vendor knows it."""
+    return spec.target.removeprefix(_RESPONSES)
 
 
 def target_of(spec: ModelSpec) -> str:

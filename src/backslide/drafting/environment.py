@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import replace
 
-from backslide.core.providers import PROVIDERS
+from backslide.core.providers import OFFERED, model_of
 from backslide.core.version import ModelSpec
 from backslide.suite.sections.docs import DocsSettings
 from backslide.suite.sections.model import renamed
+
+_OWN_TEMPERATURE = re.compile(
+    r"\b(gpt-(?![34]|oss)\d|o\d\b|gemini-(?![12])|claude-(?!3|\w+-4(-[0-6])?(-\d{8}|$)))"
+)
+"""Hosted models that refuse a temperature of 0, or whose makers advise against it."""
 
 
 def with_provider(name: str) -> str:
     """A bare name, `llama3:8b` too, is a model behind an OpenAI-compatible endpoint."""
     provider, colon, _ = name.strip().partition(":")
-    return name if colon and provider.lower() in PROVIDERS else f"openai:{name.strip()}"
+    return name if colon and provider.lower() in OFFERED else f"openai:{name.strip()}"
 
 
 def docs_model(usual: ModelSpec | None, name: str | None = None) -> ModelSpec | None:
@@ -34,12 +40,14 @@ def with_fallback(model: ModelSpec) -> ModelSpec:
 
 
 def tempered(model: ModelSpec, docs: DocsSettings) -> ModelSpec:
-    """The temperature is that of the `docs` section, else the model's own, else 0."""
+    """The temperature is that of the `docs` section, else the model's own, else 0 if it may be."""
     params = dict(model.params)
     if docs.temperature == "off":
         params.pop("temperature", None)
     elif docs.temperature is None:
-        params.setdefault("temperature", 0)
+        # An Azure deployment's name does not tell which model it is.
+        if model.provider != "azure" and not _OWN_TEMPERATURE.search(model_of(model).lower()):
+            params.setdefault("temperature", 0)
     else:
         # A whole number, so that `0` here and in a suite file share their stored replies.
         params["temperature"] = docs.temperature if docs.temperature % 1 else int(docs.temperature)

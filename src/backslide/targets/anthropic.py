@@ -2,49 +2,71 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from backslide.core.errors import EndpointError
-from backslide.core.jsontext import dump_json
-from backslide.core.types import Reply, ToolCall
+from backslide.core.messages import read_call
+from backslide.core.providers import PROVIDERS
+from backslide.core.types import Attachment, Finish, Message, Reply, ToolCall
 from backslide.core.version import ModelSpec, Request
-from backslide.core.wire import finish_of, without_reasoning
-from backslide.targets.client import Params
-from backslide.targets.http import Vendor
+from backslide.targets.client import Params, Spend, Turn, with_totals
+from backslide.targets.http import Endpoint
+from backslide.targets.reading import answer_tokens, count, ended, listed
 from backslide.targets.remote import RemoteClient
-
-ANTHROPIC = Vendor(
-    "https://api.anthropic.com",
-    "ANTHROPIC_BASE_URL",
-    "ANTHROPIC_API_KEY",
-    lambda key: {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {}),
+from backslide.targets.sending import (
+    PDF,
+    WEB_IMAGES,
+    Unsendable,
+    answered_call,
+    arguments_of,
+    parts_of,
+    refuse_name,
+    system_and_turns,
 )
-_MAX_TOKENS = 4096
-"""The API demands a limit, so this one is sent unless the user gives another."""
+
+ANTHROPIC = PROVIDERS["anthropic"]
+_OUR_LIMITS = (4096, 20_000)
+"""The API demands `max_tokens`. Every model takes the first, and thinking may need the second."""
 _MAX_PAUSES = 5
+_PAUSED: Finish = "turn_limit"
+"""Marks a turn that is to be resumed. It never leaves this module."""
 _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 def connect(spec: ModelSpec, root: Path) -> AnthropicClient:
-    return AnthropicClient(spec)
+    return AnthropicClient(spec, Endpoint(spec))
 
 
 class AnthropicClient(RemoteClient):
-    def __init__(self, spec: ModelSpec) -> None:
-        super().__init__(spec, ANTHROPIC)
+    def identity(self, request: Request, params: Params) -> Any:
+        asked = super().identity(request, params)
+        # A store may hold replies to these messages with their system turns moved to the top.
+        late_system = any(message.role == "system" for message in system_and_turns(request)[1])
+        return (*asked, "system in place") if late_system else asked
+
+    async def reply(self, request: Request, params: Params, spend: Spend) -> Reply:
+        """A limit that the user did not set is never held against the model."""
+        if "max_tokens" in params:
+            return await super().reply(request, params, spend)
+        for room in _OUR_LIMITS:
+            limit = room + count(dict(params), "thinking", "budget_tokens")
+            reply = await super().reply(request, {"max_tokens": limit, **params}, spend)
+            used_up = not reply.text or (reply.billed_output_tokens or 0) >= limit
+            if not (reply.finish == "length" and used_up):
+                return reply
+        raise EndpointError(
+            f"the reply needs more than {limit:,} tokens: set `max_tokens` in the model's `params`"
+        )
 
     def opening(self, request: Request, params: Params) -> dict[str, Any]:
-        body = {"max_tokens": _MAX_TOKENS, **params, "model": self.spec.target}
-        body["messages"] = [
-            {"role": "assistant" if m.role == "assistant" else "user", "content": m.content}
-            for m in request.messages
-            if m.role != "system"
-        ]
-        system = [request.system, *(m.content for m in request.messages if m.role == "system")]
-        if joined := "\n\n".join(part for part in system if part.strip()):
-            body["system"] = joined
+        system, turns = system_and_turns(request)
+        body = {**params, "model": self.spec.target, "messages": _messages(turns)}
+        if system:
+            body["system"] = "\n\n".join(system)
         if request.tools:
             body["tools"] = [
                 {"name": t.name, "description": t.description, "input_schema": t.parameters}
@@ -53,42 +75,79 @@ class AnthropicClient(RemoteClient):
             ]
         return body
 
-    async def turn(self, body: dict[str, Any]) -> tuple[Reply, Any]:
-        blocks: list[Any] = []
+    async def turn(self, body: dict[str, Any]) -> Turn:
+        replies: list[Reply] = []
+        said: list[Any] = []
         for _ in range(_MAX_PAUSES):
-            so_far = [{"role": "assistant", "content": blocks}] if blocks else []
-            sent = body | {"messages": [*body["messages"], *so_far]}
-            reply, blocks, paused = await self.http.post(
-                "/v1/messages", sent, partial(_read, earlier=blocks)
-            )
-            if not paused:
-                return reply, {"role": "assistant", "content": blocks}
+            sent = body | {"messages": [*body["messages"], *said]}
+            earlier = said[0]["content"] if said else []
+            reply, said = await self.post("/v1/messages", sent, partial(_read, earlier=earlier))
+            replies.append(reply)
+            if reply.finish != _PAUSED:
+                return with_totals(reply, replies), said
         raise EndpointError(f"the model paused its turn {_MAX_PAUSES} times and never ended it")
 
     def results(self, calls: list[ToolCall]) -> list[Any]:
-        blocks = [{"type": "tool_result", "tool_use_id": c.id, "content": c.result} for c in calls]
-        return [{"role": "user", "content": blocks}]
+        return [{"role": "user", "content": [_result(call.id, call.result) for call in calls]}]
 
 
-def _read(body: Any, earlier: list[Any]) -> tuple[Reply, list[Any], bool]:
-    blocks = [*earlier, *body["content"]]
-    finish = finish_of(body.get("stop_reason"))
-    usage = body.get("usage") or {}
-    billed = int(usage.get("output_tokens") or 0) or None
-    thought = any(block["type"].endswith("thinking") for block in blocks)
+def _messages(turns: tuple[Message, ...]) -> list[dict[str, Any]]:
+    """The results of one turn's calls go in one message."""
+    sent: list[dict[str, Any]] = []
+    for role, messages in groupby(turns, lambda message: message.role):
+        if role == "tool":
+            results = [_result(answered_call(message), _content(message)) for message in messages]
+            sent.append({"role": "user", "content": results})
+        else:
+            sent += [{"role": role, "content": _content(message)} for message in messages]
+    return sent
+
+
+def _result(call_id: str, content: Any) -> dict[str, Any]:
+    return {"type": "tool_result", "tool_use_id": call_id, "content": content}
+
+
+def _content(message: Message) -> str | list[dict[str, Any]]:
+    refuse_name(message)
+    if not (message.parts or message.tool_calls):
+        return message.content
+    calls = [
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call)}
+        for call in message.tool_calls
+    ]
+    return [*map(_block, parts_of(message, "user", "tool")), *calls]
+
+
+def _block(part: str | Attachment) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    if part.media_type not in (PDF, *WEB_IMAGES):
+        raise Unsendable(f"a file of the type {part.media_type}")
+    source = {"type": "base64", "media_type": part.media_type, "data": part.data}
+    return {
+        "type": "document" if part.media_type == PDF else "image",
+        "source": {"type": "url", "url": part.url} if part.url else source,
+    }
+
+
+def _read(body: Any, earlier: list[Any]) -> Turn:
+    blocks = [*earlier, *listed(body["content"])]
+    reason, usage = body["stop_reason"], body.get("usage")
+    if not reason:
+        raise ValueError("it has not ended")
+    billed = count(usage, "output_tokens")
+    thought = count(usage, "output_tokens_details", "thinking_tokens")
+    reasoned = any(block["type"].endswith("thinking") for block in blocks)
     explanation = (body.get("stop_details") or {}).get("explanation")
     reply = Reply(
-        text=without_reasoning("".join(b["text"] for b in blocks if b["type"] == "text")),
-        tool_calls=tuple(
-            ToolCall(str(b["name"]), dump_json(b["input"]), str(b.get("id") or ""))
-            for b in blocks
-            if b["type"] == "tool_use"
-        ),
-        finish=finish,
-        refusal=str(explanation or "refusal") if finish == "filtered" else None,
+        text="".join(block["text"] for block in blocks if block["type"] == "text"),
+        tool_calls=tuple(read_call(block) for block in blocks if block["type"] == "tool_use"),
+        refusal=str(explanation) if explanation and reason == "refusal" else None,
         model=str(body.get("model") or ""),
-        input_tokens=sum(int(usage.get(name) or 0) for name in _INPUT) or None,
-        output_tokens=None if thought else billed,
-        billed_output_tokens=billed,
+        input_tokens=sum(count(usage, name) for name in _INPUT) or None,
+        output_tokens=None if earlier else answer_tokens(billed, thought, reasoned=reasoned),
+        billed_output_tokens=billed or None,
+        cached_input_tokens=count(usage, "cache_read_input_tokens") or None,
     )
-    return reply, blocks, body.get("stop_reason") == "pause_turn"
+    reply = replace(reply, finish=_PAUSED) if reason == "pause_turn" else ended(reply, reason)
+    return reply, [{"role": "assistant", "content": blocks}]

@@ -9,8 +9,12 @@ from typing import Any
 
 from backslide.core.types import Reply, ToolCall
 from backslide.core.version import Request
+from backslide.core.wire import without_reasoning
+from backslide.targets.failures import BROKEN_CALL
 
 Params = Mapping[str, Any]
+Turn = tuple[Reply, list[Any]]
+"""One call's reply, and what the model said exactly as it must be sent back."""
 Spend = Callable[[], None]
 """Called before each call to the model. It raises an EndpointError to forbid the call."""
 
@@ -23,7 +27,10 @@ class Client(ABC):
     secrets: tuple[str, ...] = ()
 
     def identity(self, request: Request, params: Params) -> Any:
-        """All that the reply can depend on, besides the model's name and endpoint."""
+        """All that the reply can depend on, besides the model's name and endpoint.
+
+        Raises a UsageError for a request that cannot be sent as it is.
+        """
         return request, params
 
     def prepare(self) -> None:  # noqa: B027 (most have nothing to prepare)
@@ -39,13 +46,16 @@ class Client(ABC):
 class ChatClient(Client):
     """A model that takes a conversation. Tool results are fed back until it answers."""
 
-    @abstractmethod
-    def opening(self, request: Request, params: Params) -> dict[str, Any]:
-        """The body of the first call, with a list of `messages`."""
+    conversation = "messages"
+    """The body's key for the list of messages."""
 
     @abstractmethod
-    async def turn(self, body: dict[str, Any]) -> tuple[Reply, Any]:
-        """One call: the reply, and the assistant's message exactly as it must be sent back."""
+    def opening(self, request: Request, params: Params) -> dict[str, Any]:
+        """The body of the first call. Raises Unsendable."""
+
+    @abstractmethod
+    async def turn(self, body: dict[str, Any]) -> Turn:
+        """One call."""
 
     @abstractmethod
     def results(self, calls: list[ToolCall]) -> list[Any]:
@@ -56,9 +66,11 @@ class ChatClient(Client):
         turns: list[Reply] = []
         while True:
             spend()
-            reply, message = await self.turn(body)
+            reply, said = await self.turn(body)
+            reply = _without_reasoning(reply, request)
             calls = [replace(call, turn=len(turns)) for call in reply.tool_calls]
-            if not (calls and request.tool_results and reply.finish == "stop"):
+            goes_on = calls and reply.finish == "stop" and calls[-1].name != BROKEN_CALL
+            if not (goes_on and request.tool_results):
                 return (
                     _joined([*turns, replace(reply, tool_calls=tuple(calls))]) if turns else reply
                 )
@@ -68,14 +80,37 @@ class ChatClient(Client):
             missing = '{"error": "this tool gave no result"}'
             calls = [replace(c, result=request.tool_results.get(c.name, missing)) for c in calls]
             turns.append(replace(reply, tool_calls=tuple(calls)))
-            body["messages"] = [*body["messages"], message, *self.results(calls)]
+            body[self.conversation] = [*body[self.conversation], *said, *self.results(calls)]
+
+
+def with_totals(reply: Reply, calls: list[Reply]) -> Reply:
+    """The reply with what all these calls used."""
+    if len(calls) == 1:
+        return reply
+    costs = [call.cost for call in calls if call.cost is not None]
+    return replace(
+        reply,
+        input_tokens=sum(call.input_tokens or 0 for call in calls) or None,
+        cached_input_tokens=sum(call.cached_input_tokens or 0 for call in calls) or None,
+        billed_output_tokens=sum(call.billed_output_tokens or 0 for call in calls) or None,
+        seconds=round(sum(call.seconds or 0 for call in calls), 4),
+        cost=sum(costs) if len(costs) == len(calls) else None,
+    )
 
 
 def _joined(turns: list[Reply]) -> Reply:
+    earlier = [text for turn in turns[:-1] for text in (*turn.interim, turn.text) if text.strip()]
     return replace(
-        turns[-1],
+        with_totals(turns[-1], turns),
         tool_calls=tuple(call for turn in turns for call in turn.tool_calls),
-        interim=tuple(turn.text for turn in turns[:-1] if turn.text.strip()),
-        input_tokens=sum(turn.input_tokens or 0 for turn in turns) or None,
-        billed_output_tokens=sum(turn.billed_output_tokens or 0 for turn in turns) or None,
+        interim=(*earlier, *turns[-1].interim),
     )
+
+
+def _without_reasoning(reply: Reply, request: Request) -> Reply:
+    prompt = "\n".join([request.system, *(message.content for message in request.messages)])
+    answer = without_reasoning(reply.text, prompt=prompt)
+    if answer == reply.text:
+        return reply
+    counted_apart = reply.output_tokens != reply.billed_output_tokens
+    return replace(reply, text=answer, output_tokens=reply.output_tokens if counted_apart else None)

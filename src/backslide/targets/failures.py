@@ -9,21 +9,53 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from backslide.core.errors import EndpointError
+from backslide.core.types import Reply, ToolCall
 
 LONGEST_WAIT = 120
 """Seconds. An endpoint that asks for more has, for this run, gone away."""
 
-_QUOTA = ("insufficient_quota", "credit_balance", "credit balance", "spend_limit", "billing_")
+BROKEN_CALL = "(a broken call)"
+"""The name of a call that the provider could not read. No tool has it, so the call fails."""
+
+_QUOTA = re.compile(
+    r"insufficient_quota|credit.balance|spend.limit|billing_|api usage limits|requestsperday"
+)
+_FILTER_CODES = (
+    *("content_filter", "content_policy_violation", "image_content_policy_violation"),
+    *("bio_policy", "misalignment_policy_violation"),
+)
+_ABOUT_ONE_CASE = re.compile(r"context|too long|input (length|tokens)|`inputs` tokens")
 
 
-class PromptFiltered(EndpointError):
-    """The provider's content filter refused the prompt."""
+class Answered(EndpointError):
+    """An error that tells what the model did: it was filtered, ran out, or broke a tool call."""
+
+    def __init__(self, message: str, reply: Reply) -> None:
+        super().__init__(message)
+        self.reply = reply
+
+
+class RateLimited(EndpointError):
+    """HTTP 429."""
 
 
 def error_in(body: Any) -> Any:
     """The error that a body holds, whatever its status: some servers report them in a 200."""
-    body = body[0] if isinstance(body, list) and body else body
-    return body.get("error") if isinstance(body, dict) else None
+    match body[0] if isinstance(body, list) and body else body:
+        case {"error": error} if error:
+            return error
+        case {"choices": [{"error": error}, *_]}:
+            return error
+    return None
+
+
+def message_of(error: Any) -> str:
+    match error:
+        case {"message": message, "metadata": {"raw": raw}} if raw:
+            return f"{message}: {raw}"  # OpenRouter passes on its provider's words.
+        case {"message": message} if message:
+            return str(message)
+    return error if isinstance(error, str) else ""
 
 
 def failure(
@@ -32,31 +64,60 @@ def failure(
     """The error for a response. `shown` is its message, already free of keys."""
     details = error if isinstance(error, dict) else {}
     code = details.get("code")
-    kind = f"{details.get('type')} {code} {shown}".lower()
-    message = f"HTTP {status}: {shown}"
+    message = f"an error inside HTTP 200: {shown}" if status == 200 else f"HTTP {status}: {shown}"
+    if reply := _reply_in(status, details, message):
+        return Answered(message, reply)
     if status == 200:
-        message = f"an error inside HTTP 200: {shown}"
         status = code if isinstance(code, int) and code >= 400 else 500
-    if code == "content_filter" or (status == 403 and "moderation" in kind):
-        return PromptFiltered(message)
-    if status == 402 or any(word in kind for word in _QUOTA):
+    kind = f"{details.get('type')} {code} {details.get('details')} {shown}".lower()
+    if status == 402 or _QUOTA.search(kind):
         return EndpointError(f"the quota is spent ({message})", fatal=True, unavailable=True)
+    if status == 403 and not error:
+        return EndpointError(f"a proxy or the endpoint denied access ({message})", fatal=True)
     if status in (401, 403) or (status == 400 and "api key" in kind):
         return EndpointError(f"the API key was refused ({message})", fatal=True)
-    if status in (404, 405) or 300 <= status < 400:
+    if status in (404, 405) or 300 <= status < 400 or "model identifier is invalid" in kind:
         return EndpointError(f"check the model's name and base_url ({message})", fatal=True)
-    if status in (400, 422):
+    if status == 400 and "/v1/responses" in kind:
+        advice = "this needs the Responses API: name the model openai:responses:NAME"
+        return EndpointError(f"{advice} ({message})", fatal=True)
+    if status in (400, 422) and not _ABOUT_ONE_CASE.search(kind):
         said = {str(details.get("param")), *re.findall(r"\w+", shown)}
-        named = next((name for name in params if name in said), None)
-        if named and "context" not in kind:
+        if named := next((name for name in params if name in said), None):
             return EndpointError(f'the parameter "{named}" was refused ({message})', fatal=True)
     wait = _retry_after(headers)
+    wait = _retry_delay(details) if wait is None else wait
     if wait is not None and wait > LONGEST_WAIT:
         problem = f"the endpoint's Retry-After asks for a wait of {wait:.0f} s ({message})"
         return EndpointError(problem, fatal=True, unavailable=True)
     usually = status in (408, 409, 429) or status >= 500
     retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), usually)
-    return EndpointError(message, retry=retry, wait=wait, unavailable=usually)
+    raised = RateLimited if status == 429 else EndpointError
+    return raised(message, retry=retry, wait=wait, unavailable=usually)
+
+
+def _reply_in(status: int, error: Mapping[str, Any], message: str) -> Reply | None:
+    """Only a vendor's own form counts. A proxy's page may use the same words."""
+    code, said = error.get("code"), " ".join(str(error.get("message")).lower().split())
+    filtered = Reply(finish="filtered", refusal=message)
+    match error:
+        case {"code": 403, "metadata": {"reasons": _} | {"flagged_input": _}}:
+            return filtered
+        case {"code": 403} if "requires moderation" in said:
+            return filtered
+    if status not in (200, 400):
+        return None
+    if code in _FILTER_CODES or said.startswith("output blocked by content filtering"):
+        return filtered
+    # Gateways also give this code to a request that is malformed.
+    if code == "invalid_prompt" and re.search(r"flagged|policy|safety", said):
+        return filtered
+    if code == "tool_use_failed":
+        written = str(error.get("failed_generation") or message)
+        return Reply(tool_calls=(ToolCall(BROKEN_CALL, written),))
+    if "output limit was reached" in said:
+        return Reply(finish="length")
+    return None
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
@@ -69,5 +130,15 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         return max(
             0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
         )
-    except ValueError:
+    except (ValueError, OverflowError):
         return None
+
+
+def _retry_delay(error: Mapping[str, Any]) -> float | None:
+    """Google's wait, such as `"retryDelay": "27s"`."""
+    details = error.get("details")
+    for detail in details if isinstance(details, list) else ():
+        delay = detail.get("retryDelay") if isinstance(detail, dict) else None
+        if re.fullmatch(r"\d+(\.\d+)?s", str(delay)):
+            return float(str(delay)[:-1])
+    return None

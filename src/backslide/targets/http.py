@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import os
 import random
+import time
 import urllib.request
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.jsontext import JsonError, dump_json, parse_json
 from backslide.core.limits import MAX_REPLY_BYTES
+from backslide.core.providers import PROVIDERS, Provider
 from backslide.core.redact import Redactor
 from backslide.core.version import ModelSpec
-from backslide.targets.failures import error_in, failure
+from backslide.targets.failures import Answered, RateLimited, error_in, failure, message_of
 
 if TYPE_CHECKING:
     import aiohttp
@@ -26,35 +28,39 @@ T = TypeVar("T")
 _FAILURES_UNTIL_DOWN = 12
 _SHORTEST_KEY = 8
 """A shorter key is a placeholder such as `none`, and masking it would only damage replies."""
+_KEY_HEADERS = frozenset({"authorization", "api-key", "x-api-key", "x-goog-api-key"})
+_PATIENCE = 4
+"""A rate limit gets this many times the retries, so that the usual three outlast a minute."""
 
 
 @dataclass(frozen=True, slots=True)
-class Vendor:
-    """Where a wire format lives by default, and how it takes a key."""
-
-    url: str
-    url_env: str
-    key_env: str
-    headers: Callable[[str], Mapping[str, str]]
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    text: str
 
 
 class Endpoint:
     """Posts JSON. After a failure that no call can get past, it makes no more calls."""
 
-    def __init__(self, spec: ModelSpec, vendor: Vendor, key: str | None = None) -> None:
+    def __init__(
+        self, spec: ModelSpec, provider: Provider | None = None, key: str | None = None
+    ) -> None:
         """`key` is given for a server that we started ourselves, which needs no proxy."""
-        self._spec, self._vendor, self._ours = spec, vendor, key is not None
-        base = os.path.expandvars(spec.base_url or os.environ.get(vendor.url_env) or vendor.url)
-        self._url = _parsed(base)
+        self._spec, self._ours = spec, key is not None
+        self._provider = provider = provider or PROVIDERS[spec.provider]
+        self._whole_url = address_of(spec, provider)
+        self._url = parsed_url(self._whole_url)
         self.address = f"{self._url.scheme}://{self._url.netloc.rpartition('@')[2]}{self._url.path}"
-        self._key_env = vendor.key_env if spec.api_key_env is None else spec.api_key_env
+        self._own_headers = {n.lower(): os.path.expandvars(v) for n, v in spec.headers.items()}
+        # A key in a header is the one for this address, and the vendor's must not follow it.
+        usual = "" if _KEY_HEADERS & self._own_headers.keys() else provider.key_env
+        self._key_env = usual if spec.api_key_env is None else spec.api_key_env
         self._key = key or os.environ.get(self._key_env, "").strip()
-        self._own_headers = {name: os.path.expandvars(v) for name, v in spec.headers.items()}
         private = [value for name, value in self._own_headers.items() if _is_private(name)]
         words = [word for value in private for word in value.split()[-1:]]
-        keys = (self._key, self._url.password or "", *words)
-        self.secrets = tuple(key for key in keys if len(key) >= _SHORTEST_KEY)
-        self._mask = Redactor(key for key in keys if len(key) >= _SHORTEST_KEY // 2).text
+        self._keys: set[str] = set()
+        self.keep_secret(self._key, self._url.password or "", *words)
         self._pace = None
         if spec.requests_per_minute:
             from aiolimiter import AsyncLimiter
@@ -63,10 +69,18 @@ class Endpoint:
         self._session: aiohttp.ClientSession | None = None
         self._halted: EndpointError | None = None
         self._failures = 0
+        self._answers = 0
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return tuple(key for key in self._keys if len(key) >= _SHORTEST_KEY)
+
+    def keep_secret(self, *keys: str) -> None:
+        self._keys.update(key for key in keys if len(key) >= _SHORTEST_KEY // 2)
 
     def prepare(self) -> None:
-        needs_key = self._spec.api_key_env or self.address == self._vendor.url
-        if needs_key and not self._key:
+        at_vendor = self.address == self._provider.url.partition("?")[0]
+        if self._key_env and not self._key and (self._spec.api_key_env or at_vendor):
             # A key pasted where its variable's name belongs must not be repeated.
             named = self._key_env if self._key_env.isidentifier() else "that api_key_env names"
             raise UsageError(f"{self._spec.name} needs a key: set the environment variable {named}")
@@ -81,14 +95,26 @@ class Endpoint:
         if error := self._halted:
             raise EndpointError(str(error), fatal=True, unavailable=error.unavailable)
 
-    async def post(self, path: str, body: Mapping[str, Any], read: Callable[[Any], T]) -> T:
-        """What `read` makes of the response. A body that it cannot read is retried."""
-        attempt = partial(self._attempt, path, dump_json(body).encode(), read)
+    async def post(self, path: str, body: Any, read: Callable[[Any], T]) -> T:
+        """What `read` makes of the response's JSON. A body that it cannot read is retried."""
+        return (await self.timed_post(path, body, read))[0]
+
+    async def timed_post(self, path: str, body: Any, read: Callable[[Any], T]) -> tuple[T, float]:
+        payload = dump_json(body).encode()
+        return await self.send(path, payload, lambda response: read(self.json_of(response)))
+
+    async def send(
+        self, path: str, payload: bytes, read: Callable[[Response], T], method: str = "POST"
+    ) -> tuple[T, float]:
+        """What `read` makes of a response of any status, and the seconds that its attempt took."""
+        attempt = partial(self._attempt, method, path, payload, read)
         try:
             try:
                 answer = await attempt()
             except EndpointError as first:
-                answer = await _retried(attempt, first, self._spec.retries)
+                if not first.retry:
+                    raise
+                answer = await _retried(attempt, first, partial(self._retries, self._answers))
         except EndpointError as error:
             self._failures += error.unavailable
             if error.fatal or self._failures >= _FAILURES_UNTIL_DOWN:
@@ -96,34 +122,58 @@ class Endpoint:
                 error.fatal = True
             raise
         self._failures = 0
+        self._answers += 1
         return answer
+
+    def json_of(self, response: Response) -> Any:
+        """Its JSON, or None if it is not JSON. Raises the error that it reports."""
+        try:
+            body = parse_json(response.text)
+        except JsonError:
+            body = None
+        error = error_in(body)
+        if response.status == 200 and not error:
+            return body
+        # Bedrock's errors are a bare `message`.
+        error = error or message_of(body)
+        shown = self._shown(message_of(error) or response.text)
+        raise failure(response.status, response.headers, error, shown, self._spec.params)
+
+    def addressed(self, url: str, payload: bytes) -> tuple[Any, dict[str, str]]:
+        """The URL of one attempt, and the headers that are for it alone."""
+        return url, {}
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
             self._session = None
 
-    async def _attempt(self, path: str, payload: bytes, read: Callable[[Any], T]) -> T:
+    def _retries(self, answers_before: int, error: BaseException | None) -> int:
+        """A limit is worth waiting out if it names no wait, or other calls are getting through."""
+        if isinstance(error, RateLimited) and (
+            error.wait is None or self._answers > answers_before
+        ):
+            return self._spec.retries * _PATIENCE
+        return self._spec.retries
+
+    async def _attempt(
+        self, method: str, path: str, payload: bytes, read: Callable[[Response], T]
+    ) -> tuple[T, float]:
         self.raise_if_halted()
         if self._pace:
             await self._pace.acquire()
             self.raise_if_halted()
-        status, headers, text = await self._send(path, payload)
+        response, seconds = await self._exchange(method, path, payload)
         try:
-            body = parse_json(text)
-        except JsonError:
-            body = None
-        error = error_in(body)
-        if status != 200 or error:
-            said = error.get("message") if isinstance(error, dict) else error
-            raise failure(status, headers, error, self._shown(said or text), self._spec.params)
-        try:
-            return read(body)
-        except (LookupError, TypeError, AttributeError, ValueError):
-            problem = f"{self.address} gave no usable reply: {self._shown(text)}"
+            return read(response), seconds
+        except Answered as answered:
+            answered.reply = replace(answered.reply, seconds=seconds)
+            raise
+        except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
+            problem = f"{self.address} gave no usable reply: {self._shown(response.text)}"
             raise EndpointError(problem, retry=True) from None
 
-    async def _send(self, path: str, payload: bytes) -> tuple[int, Mapping[str, str], str]:
+    async def _exchange(self, method: str, path: str, payload: bytes) -> tuple[Response, float]:
         import aiohttp
 
         self._session = self._session or aiohttp.ClientSession(
@@ -133,15 +183,21 @@ class Endpoint:
             cookie_jar=aiohttp.DummyCookieJar(),
             proxy=self._proxy(),
         )
-        url = self._url._replace(path=self._url.path + path).geturl()
+        joined = self._url._replace(path=self._url.path + path).geturl()
+        url, headers = self.addressed(joined if path else self._whole_url, payload)
+        started = time.monotonic()
         try:
-            async with self._session.post(url, data=payload, allow_redirects=False) as response:
+            async with self._session.request(
+                method, url, data=payload or None, headers=headers, allow_redirects=False
+            ) as response:
                 data = bytearray()
                 while chunk := await response.content.readany():
                     data += chunk
                     if len(data) > MAX_REPLY_BYTES:
                         raise EndpointError(f"the response is over {MAX_REPLY_BYTES:,} bytes")
-                return response.status, response.headers, data.decode(errors="replace")
+                seconds = round(time.monotonic() - started, 4)
+                text = data.decode(errors="replace")
+                return Response(response.status, response.headers, text), seconds
         except TimeoutError:
             problem = f"{self.address} timed out after {self._spec.timeout:g} s"
         except (aiohttp.ClientError, OSError, ValueError) as error:
@@ -150,8 +206,11 @@ class Endpoint:
 
     @cached_property
     def _headers(self) -> dict[str, str]:
-        headers = {"content-type": "application/json", **self._vendor.headers(self._key)}
-        return headers | {name.lower(): value for name, value in self._own_headers.items()}
+        headers = {"content-type": "application/json", **self._provider.headers}
+        if self._key:
+            name = self._provider.key_header
+            headers[name] = f"Bearer {self._key}" if name == "authorization" else self._key
+        return headers | self._own_headers
 
     def _proxy(self) -> str | None:
         # Looked up once: aiohttp's `trust_env` does it again, in a thread, for every request.
@@ -162,12 +221,17 @@ class Endpoint:
         return proxy and (proxy if "://" in proxy else f"http://{proxy}")
 
     def _shown(self, text: Any) -> str:
-        return " ".join(self._mask(str(text)).split())[:300] or "(no body)"
+        return " ".join(Redactor(self._keys).text(str(text)).split())[:300] or "(no body)"
 
 
-def _parsed(base: str) -> urllib.parse.SplitResult:
+def address_of(spec: ModelSpec, provider: Provider) -> str:
+    given = spec.base_url or os.environ.get(provider.url_env) or provider.url
+    return os.path.expandvars(given).strip()
+
+
+def parsed_url(address: str) -> SplitResult:
     try:
-        url = urlsplit(base.strip())
+        url = urlsplit(address)
         if url.scheme in ("http", "https") and url.hostname and url.port != 0:
             return url._replace(path=url.path.rstrip("/"))
     except ValueError:
@@ -179,7 +243,11 @@ def _is_private(header: str) -> bool:
     return any(word in header.lower() for word in ("auth", "key", "token", "secret", "cookie"))
 
 
-async def _retried(attempt: Callable[[], Awaitable[T]], first: EndpointError, retries: int) -> T:
+async def _retried(
+    attempt: Callable[[], Awaitable[T]],
+    first: EndpointError,
+    retries: Callable[[BaseException | None], int],
+) -> T:
     """Tenacity costs as much CPU as the request itself, so it takes over only after a failure."""
     import tenacity
 
@@ -192,15 +260,19 @@ async def _retried(attempt: Callable[[], Awaitable[T]], first: EndpointError, re
 
     retrying = tenacity.AsyncRetrying(
         retry=tenacity.retry_if_exception(lambda e: isinstance(e, EndpointError) and e.retry),
-        stop=tenacity.stop_after_attempt(retries + 1),
+        stop=lambda state: state.attempt_number > retries(_error_of(state)),
         wait=_pause,
         reraise=True,
     )
     return await retrying(again)
 
 
+def _error_of(state: tenacity.RetryCallState) -> BaseException | None:
+    return state.outcome.exception() if state.outcome else None
+
+
 def _pause(state: tenacity.RetryCallState) -> float:
-    error = state.outcome.exception() if state.outcome else None
+    error = _error_of(state)
     if isinstance(error, EndpointError) and error.wait is not None:
         return error.wait
-    return min(8, 0.25 * 2.0**state.attempt_number) * random.uniform(0.75, 1)
+    return min(10, 0.25 * 2.0 ** min(state.attempt_number, 6)) * random.uniform(0.75, 1)

@@ -14,8 +14,10 @@ from backslide.core.errors import EndpointError, UsageError, missing_extra
 from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.targets.client import Client, Params, Spend
+from backslide.targets.http import Endpoint
 from backslide.targets.hub import hub_file, hub_listing
 from backslide.targets.openai import OpenAIClient
+from backslide.targets.sending import attachments
 
 _SERVERS = 2
 """Each serves one request at a time: replies batched together would not be repeatable."""
@@ -39,6 +41,8 @@ class LocalClient(Client):
         self._failure: EndpointError | None = None
 
     def identity(self, request: Request, params: Params) -> Any:
+        if any(attachments(request)):
+            raise UsageError(f"{self._spec.name} cannot be sent an image or a PDF: it reads text")
         status = self._path.stat() if self._path.is_file() else None
         return request, params, status and (status.st_size, status.st_mtime_ns)
 
@@ -73,7 +77,7 @@ class LocalClient(Client):
                 self._failure = EndpointError(problem, fatal=True, unavailable=True)
             else:
                 spec = replace(self._spec, base_url=f"{server.listening_address}/v1")
-                self._running.append((server, OpenAIClient(spec, key)))
+                self._running.append((server, OpenAIClient(spec, Endpoint(spec, key=key))))
                 return self._running[-1][1]
         raise self._failure
 

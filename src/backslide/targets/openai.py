@@ -2,52 +2,38 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
-from backslide.core.errors import EndpointError
-from backslide.core.jsontext import dump_json
-from backslide.core.types import Reply, Tool, ToolCall
-from backslide.core.version import ModelSpec, Request
-from backslide.core.wire import finish_of, without_reasoning
-from backslide.targets.client import Params
-from backslide.targets.failures import PromptFiltered
-from backslide.targets.http import Vendor
+from backslide.core.messages import read_calls
+from backslide.core.providers import PROVIDERS, model_of
+from backslide.core.types import Attachment, Message, Reply, Tool, ToolCall
+from backslide.core.version import Request
+from backslide.targets.client import Params, Turn
+from backslide.targets.reading import answer_tokens, count, ended, listed, stated_cost
 from backslide.targets.remote import RemoteClient
+from backslide.targets.sending import PDF, Unsendable, parts_of, url_of
 
-OPENAI = Vendor(
-    "https://api.openai.com/v1",
-    "OPENAI_BASE_URL",
-    "OPENAI_API_KEY",
-    lambda key: {"authorization": f"Bearer {key}"} if key else {},
-)
+__all__ = ["OPENAI", "OpenAIClient", "chat_messages", "chat_tools", "read_calls"]
 
-
-def connect(spec: ModelSpec, root: Path) -> OpenAIClient:
-    return OpenAIClient(spec)
+OPENAI = PROVIDERS["openai"]
 
 
 class OpenAIClient(RemoteClient):
-    def __init__(self, spec: ModelSpec, key: str | None = None) -> None:
-        super().__init__(spec, OPENAI, key)
-
     def opening(self, request: Request, params: Params) -> dict[str, Any]:
-        body = {**params, "model": self.spec.target, "messages": chat_messages(request)}
+        body = {**params, "model": model_of(self.spec), "messages": chat_messages(request)}
         return body | {"tools": chat_tools(request.tools)} if request.tools else body
 
-    async def turn(self, body: dict[str, Any]) -> tuple[Reply, Any]:
-        try:
-            return await self.http.post("/chat/completions", body, _read)
-        except PromptFiltered as filtered:
-            return Reply(finish="filtered", refusal=str(filtered)), None
+    async def turn(self, body: dict[str, Any]) -> Turn:
+        return await self.post("/chat/completions", body, _read)
 
     def results(self, calls: list[ToolCall]) -> list[Any]:
         return [{"role": "tool", "tool_call_id": c.id, "content": c.result} for c in calls]
 
 
-def chat_messages(request: Request) -> list[dict[str, str]]:
+def chat_messages(request: Request) -> list[dict[str, Any]]:
+    """Raises Unsendable."""
     system = [{"role": "system", "content": request.system}] if request.system.strip() else []
-    return system + [{"role": m.role, "content": m.content} for m in request.messages]
+    return system + [_message(message) for message in request.messages]
 
 
 def chat_tools(tools: tuple[Tool, ...]) -> list[dict[str, Any]]:
@@ -61,43 +47,74 @@ def chat_tools(tools: tuple[Tool, ...]) -> list[dict[str, Any]]:
     ]
 
 
-def read_calls(message: dict[str, Any]) -> tuple[ToolCall, ...]:
-    """The calls of an assistant's message, in any of the forms that servers send."""
-    legacy = [message["function_call"]] if message.get("function_call") else []
-    calls = []
-    for call in message.get("tool_calls") or legacy:
-        inner = call.get("function") or call.get("custom") or call
-        given = inner.get("arguments", inner.get("input")) or "{}"
-        arguments = given if isinstance(given, str) else dump_json(given)
-        calls.append(ToolCall(str(inner["name"]), arguments, str(call.get("id") or "")))
-    return tuple(calls)
+def _message(message: Message) -> dict[str, Any]:
+    sent: dict[str, Any] = {"role": message.role, "content": message.content}
+    if message.parts:
+        sent["content"] = [_part(part) for part in parts_of(message, "user")]
+    if message.tool_calls:
+        sent["content"] = sent["content"] or None
+        sent["tool_calls"] = [
+            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+            for c in message.tool_calls
+        ]
+    if message.tool_call_id:
+        sent["tool_call_id"] = message.tool_call_id
+    if message.name:
+        sent["name"] = message.name
+    return sent
 
 
-def _read(body: Any) -> tuple[Reply, Any]:
+def _part(part: str | Attachment) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    if part.media_type != PDF:
+        detail = {"detail": part.detail} if part.detail else {}
+        return {"type": "image_url", "image_url": {"url": url_of(part), **detail}}
+    if part.url:
+        raise Unsendable("a PDF by its address: attach the file itself")
+    file = {"filename": part.name or "document.pdf", "file_data": url_of(part)}
+    return {"type": "file", "file": file}
+
+
+def _read(body: Any) -> Turn:
     choice = body["choices"][0]
-    if choice.get("error") or choice.get("finish_reason") == "error":
-        raise EndpointError("the endpoint reported an error while generating", retry=True)
-    finish = finish_of(choice.get("finish_reason"))
-    message = choice.get("message") or {} if finish == "filtered" else choice["message"]
-    text = message.get("content") or ""
-    if not isinstance(text, str):
-        text = "".join(part["text"] for part in text if part["type"] == "text")
-    usage = body.get("usage") or {}
-    billed = int(usage.get("completion_tokens") or 0) or None
-    thought = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
-    answer = without_reasoning(text)
-    uncounted = not thought and (
-        answer != text or message.get("reasoning") or message.get("reasoning_content")
-    )
+    reason, message = choice.get("finish_reason"), choice.get("message") or {}
+    text, calls, usage = _text(message.get("content")), read_calls(message), body.get("usage")
+    reasoned = bool(message.get("reasoning") or message.get("reasoning_content"))
+    billed, answer = _output_tokens(usage, reasoned=reasoned)
+    cached = count(usage, "prompt_tokens_details", "cached_tokens")
     reply = Reply(
-        text=answer,
-        tool_calls=read_calls(message),
-        finish=finish,
-        refusal=str(message.get("refusal") or "")
-        or (choice["finish_reason"] if finish == "filtered" else None),
+        text=text,
+        tool_calls=calls,
+        refusal=str(message.get("refusal") or "") or None,
         model=str(body.get("model") or ""),
-        input_tokens=int(usage.get("prompt_tokens") or 0) or None,
-        output_tokens=None if uncounted or billed is None else billed - thought,
-        billed_output_tokens=billed,
+        input_tokens=count(usage, "prompt_tokens") or None,
+        output_tokens=answer,
+        billed_output_tokens=billed or None,
+        cached_input_tokens=cached or count(usage, "prompt_cache_hit_tokens") or None,
+        cost=stated_cost(usage),
     )
-    return reply, {key: value for key, value in message.items() if value is not None}
+    reply = ended(reply, reason)
+    said_nothing = not (reply.text or reply.tool_calls or reply.refusal) and reply.finish == "stop"
+    if said_nothing and not (reason and message.keys() & {"role", "content"}):
+        raise ValueError("nothing shows that a model meant this empty reply")
+    return reply, [{key: value for key, value in message.items() if value is not None}]
+
+
+def _text(content: Any) -> str:
+    if content is None or isinstance(content, str):
+        return content or ""
+    parts = [part for part in listed(content) if part["type"] not in ("thinking", "reasoning")]
+    return "".join(part["text"] for part in parts)
+
+
+def _output_tokens(usage: Any, *, reasoned: bool) -> tuple[int, int | None]:
+    """Those that are billed, and those of the answer alone."""
+    completion, prompt = count(usage, "completion_tokens"), count(usage, "prompt_tokens")
+    thought = count(usage, "completion_tokens_details", "reasoning_tokens")
+    # xAI and Gemini leave reasoning out of the completion's tokens.
+    if prompt and (billed := count(usage, "total_tokens") - prompt) > completion:
+        return billed, completion or None
+    if thought > completion:
+        return completion + thought, completion or None
+    return completion, answer_tokens(completion, thought, reasoned=reasoned)

@@ -2,17 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from backslide.core.errors import UsageError
 from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
-from backslide.targets.client import ChatClient, Params, Spend
-from backslide.targets.http import Endpoint, Vendor
+from backslide.targets.client import ChatClient, Params, Spend, Turn
+from backslide.targets.failures import Answered
+from backslide.targets.http import Endpoint
+from backslide.targets.sending import Unsendable, is_plain
 
 
 class RemoteClient(ChatClient):
-    def __init__(self, spec: ModelSpec, vendor: Vendor, key: str | None = None) -> None:
-        self.spec = spec
-        self.http = Endpoint(spec, vendor, key)
-        self.endpoint, self.secrets = self.http.address, self.http.secrets
+    def __init__(self, spec: ModelSpec, http: Endpoint) -> None:
+        self.spec, self.http = spec, http
+        self.endpoint = http.address
+
+    @property
+    def secrets(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self.http.secrets
+
+    def identity(self, request: Request, params: Params) -> Any:
+        try:
+            if not is_plain(request):
+                self.opening(request, params)
+        except Unsendable as what:
+            raise UsageError(f"{self.spec.name} cannot be sent {what}") from None
+        return request, params
 
     def prepare(self) -> None:
         self.http.prepare()
@@ -20,6 +38,14 @@ class RemoteClient(ChatClient):
     async def reply(self, request: Request, params: Params, spend: Spend) -> Reply:
         self.http.raise_if_halted()
         return await super().reply(request, params, spend)
+
+    async def post(self, path: str, body: dict[str, Any], read: Callable[[Any], Turn]) -> Turn:
+        """One call, with the time that its successful attempt took."""
+        try:
+            (reply, said), seconds = await self.http.timed_post(path, body, read)
+        except Answered as answered:
+            return answered.reply, []
+        return replace(reply, seconds=seconds), said
 
     async def close(self) -> None:
         await self.http.close()

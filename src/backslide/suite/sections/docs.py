@@ -29,7 +29,10 @@ class DocsSettings(Options):
     temperature: Annotated[
         Annotated[float, Field(ge=0)] | Literal["off"] | None,
         BeforeValidator(_off_as_word),
-        Field(description="For `docs` and `admit`; `off` sends none. Default: the model's, or 0."),
+        Field(
+            description="For `docs` and `admit`; `off` sends none. Default: the model's, or 0 "
+            "for a model that takes it."
+        ),
     ] = None
     sandbox: Annotated[
         Phrase | Annotated[tuple[Phrase, ...], Field(min_length=1)] | None,

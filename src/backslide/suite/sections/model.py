@@ -16,7 +16,7 @@ from pydantic import (
 
 from backslide.checks.settings import Options, Phrase, Text
 from backslide.core.errors import UsageError, unknown
-from backslide.core.providers import DEFAULT_MODEL, FORMS, PROVIDERS, is_service
+from backslide.core.providers import DEFAULT_MODEL, FORMS, OFFERED, PROVIDERS, is_service
 from backslide.core.version import ModelSpec
 
 _OPTIONS = ("python", "body", "output")
@@ -28,8 +28,8 @@ def _model_name(name: str) -> str:
         raise ValueError(
             f'"{name}" needs a provider and a name, as in {DEFAULT_MODEL}. The forms are {FORMS}'
         )
-    if provider.lower() not in PROVIDERS:
-        raise ValueError(unknown("provider", provider, PROVIDERS))
+    if provider.lower() not in OFFERED:
+        raise ValueError(unknown("provider", provider, OFFERED))
     return f"{provider.lower()}:{target}"
 
 

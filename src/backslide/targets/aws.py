@@ -1,0 +1,89 @@
+"""Bedrock's address and signature. botocore finds the credentials, as any AWS tool would."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from backslide.core.errors import EndpointError, UsageError, missing_extra
+from backslide.core.providers import PROVIDERS, Provider
+from backslide.core.version import ModelSpec
+from backslide.targets.http import Endpoint, address_of
+
+
+def bedrock_endpoint(spec: ModelSpec) -> Endpoint:
+    """A Bedrock API key is sent as it is, and needs no botocore."""
+    provider = PROVIDERS["bedrock"]
+    if not address_of(spec, provider):
+        provider = replace(provider, url=f"https://bedrock-runtime.{_region(spec)}.amazonaws.com")
+    if spec.api_key_env is not None or os.environ.get(provider.key_env, "").strip():
+        return Endpoint(spec, provider)
+    return SignedEndpoint(spec, replace(provider, key_env=""))
+
+
+class SignedEndpoint(Endpoint):
+    def __init__(self, spec: ModelSpec, provider: Provider) -> None:
+        super().__init__(spec, provider)
+        self._aws, self._region = _session(spec), _region(spec)
+
+    def prepare(self) -> None:
+        super().prepare()
+        try:
+            self._current_credentials()
+        except EndpointError as error:
+            raise UsageError(str(error)) from None
+
+    def addressed(self, url: str, payload: bytes) -> tuple[Any, dict[str, str]]:
+        from botocore.auth import SigV4Auth
+        from botocore.awsrequest import AWSRequest
+        from yarl import URL
+
+        request = AWSRequest("POST", url, {"content-type": "application/json"}, payload)
+        SigV4Auth(self._current_credentials(), "bedrock", self._region).add_auth(request)
+        # The signature covers the `%3A` in a model's id, which aiohttp would turn back into `:`.
+        return URL(url, encoded=True), dict(request.headers.items())
+
+    @cached_property
+    def _credentials(self) -> Any:
+        return self._aws.get_credentials()
+
+    def _current_credentials(self) -> Any:
+        """Temporary ones are renewed here, and each is masked from then on."""
+        from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+
+        try:
+            if self._credentials is None:
+                raise NoCredentialsError
+            current = self._credentials.get_frozen_credentials()
+        except (BotoCoreError, ClientError, RuntimeError) as error:
+            problem = f"{self._spec.name} needs AWS credentials, or AWS_BEARER_TOKEN_BEDROCK"
+            raise EndpointError(f"{problem}: {error}", fatal=True) from None
+        self.keep_secret(current.secret_key, current.token or "")
+        return current
+
+
+def _region(spec: ModelSpec) -> str:
+    if spec.target.startswith("arn:") and (region := "".join(spec.target.split(":")[3:4])):
+        return region
+    if region := os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION", ""):
+        return region.strip()
+    session = _session(spec)
+    from botocore.exceptions import BotoCoreError
+
+    try:
+        region = session.get_config_variable("region")
+    except BotoCoreError as error:
+        raise UsageError(f"{spec.name}: {error}") from None
+    if not region:
+        raise UsageError(f"{spec.name} needs a region: set the environment variable AWS_REGION")
+    return region
+
+
+def _session(spec: ModelSpec) -> Any:
+    try:
+        import botocore.session
+    except ImportError:
+        raise missing_extra(spec.name, "bedrock") from None
+    return botocore.session.get_session()

@@ -1,0 +1,75 @@
+"""What the wire formats share in sending. What one cannot carry is refused, never flattened."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Any
+
+from backslide.core.jsontext import JsonError, parse_json
+from backslide.core.types import Attachment, Message, ToolCall
+from backslide.core.version import Request
+
+PDF = "application/pdf"
+WEB_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+class Unsendable(ValueError):
+    """Its text names what a wire format cannot carry."""
+
+
+def is_plain(request: Request) -> bool:
+    """Whether it holds only the text of a user and an assistant, which every format takes."""
+    return not any(
+        m.parts or m.tool_calls or m.name or m.role not in ("user", "assistant")
+        for m in request.messages
+    )
+
+
+def attachments(request: Request) -> Iterator[Attachment]:
+    for message in request.messages:
+        yield from (part for part in message.parts if isinstance(part, Attachment))
+
+
+def parts_of(message: Message, *roles_with_files: str) -> list[str | Attachment]:
+    """Its texts and files in order, without empty texts, which endpoints refuse."""
+    parts = [part for part in message.parts or (message.content,) if part]
+    for file in (part for part in parts if isinstance(part, Attachment)):
+        if message.role not in roles_with_files:
+            raise Unsendable(f'a file in a message of the role "{message.role}"')
+        if file.media_type != PDF and not file.media_type.startswith("image/"):
+            raise Unsendable(f"a file of the type {file.media_type}")
+    return parts
+
+
+def url_of(file: Attachment) -> str:
+    return file.url or f"data:{file.media_type};base64,{file.data}"
+
+
+def system_and_turns(request: Request) -> tuple[list[str], tuple[Message, ...]]:
+    """The system texts that open the conversation, and the rest. Later ones keep their place."""
+    leading = list(takewhile(lambda message: message.role == "system", request.messages))
+    texts = [request.system, *(str(part) for message in leading for part in parts_of(message))]
+    return [text for text in texts if text.strip()], request.messages[len(leading) :]
+
+
+def refuse_name(message: Message) -> None:
+    """A tool result's name only repeats that of its call."""
+    if message.name and message.role != "tool":
+        raise Unsendable(f'a speaker\'s name ("{message.name}")')
+
+
+def answered_call(message: Message) -> str:
+    if not message.tool_call_id:
+        raise Unsendable("a tool result that answers no earlier tool call")
+    return message.tool_call_id
+
+
+def arguments_of(call: ToolCall) -> dict[str, Any]:
+    try:
+        arguments = parse_json(call.arguments)
+    except JsonError:
+        arguments = None
+    if not isinstance(arguments, dict):
+        raise Unsendable(f"a call of {call.name} whose arguments are not a JSON object")
+    return arguments
