@@ -31,7 +31,8 @@ from backslide.running.recorded import check_recorded
 from backslide.suite.baseline import sides_of
 from backslide.suite.expect import default_expect
 from backslide.suite.load import Overrides, Suite, load_settings, load_suite
-from backslide.suite.records import Scope, case_from
+from backslide.suite.records import case_from
+from backslide.suite.scope import Scope
 from backslide.suite.selection import select
 from backslide.suite.settings import SuiteSettings
 from backslide.text.words import excerpt

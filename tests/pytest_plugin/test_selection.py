@@ -215,7 +215,7 @@ def test_in_a_project_with_no_suite_the_plugin_does_nothing(project, run_pytest)
     )
     before = sorted(project.root.rglob("*"))
 
-    arguments = ["-p", "no:cacheprovider", "-m", "not fromat"]
+    arguments = ["-p", "no:cacheprovider", "-p", "no:langsmith_plugin", "-m", "not fromat"]
     ran = run_pytest(*arguments, apart=True, PYTHONDONTWRITEBYTECODE="1")
 
     assert ran.code == 0, ran.text

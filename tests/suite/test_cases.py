@@ -55,7 +55,7 @@ def test_every_way_of_saving_gives_the_same_case(project, name, content):
         ("c.csv", "id,query\na,Hi\nb,Hello, you\n", "c.csv:3: this row has 3 cells"),
         ("c.csv", 'id,query\na,"Hi\nb,Hello\n', "c.csv:2: invalid CSV"),
         ("c.csv", "id,query,Query\na,b,c\n", 'c.csv:1: the column "query" is repeated'),
-        ("c.csv", "question\nHi\n", "c.csv:1: no header row"),
+        ("c.csv", "enquiry\nHi\n", "c.csv:1: no header row"),
         (
             "c.jsonl",
             '{"query": "a"}\n{"query": "b", "expcted": 1}',
@@ -98,7 +98,7 @@ def test_every_way_of_saving_gives_the_same_case(project, name, content):
         ("c.yaml", "- Hi\n- Where is order #123?", 'c.yaml:2: YAML would drop "#123"'),
         ("c.yaml", "- query: !include q.txt", 'c.yaml:1: "!include" is a YAML tag'),
         ("c.yaml", "- id:\xa0a\n  query: b", "no-break spaces"),
-        ("c.csv", "query,never_say\nHi,\"['a', 'b']\"", "c.csv:2: never_say: a list in a cell"),
+        ("c.csv", 'query,never_say\nHi,"[a, b]"', "c.csv:2: never_say: a list in a cell"),
         ("c.csv", 'query,never_say\nHi,"[a, b]"', "c.csv:2: never_say: a list in a cell"),
         ("c.txt", "Hi", "a case file ends in"),
         ("c.csv", "query\nGrüße\n".encode("cp1252"), "c.csv:2: this is not UTF-8"),
@@ -216,17 +216,17 @@ def test_any_table_that_a_spreadsheet_writes_reads_back(rows, separator):
 
 
 def test_messages_are_taken_as_a_client_logs_them(project):
+    call = {"id": "c1", "type": "function", "function": {"name": "find", "arguments": "{}"}}
     messages = [
-        {"role": "developer", "content": "Be kind."},
-        {"role": "assistant", "content": None, "refusal": None, "tool_calls": [{"id": "1"}]},
-        {"role": "tool", "tool_call_id": "1", "name": "find", "content": "Shipped."},
+        {"role": "developer", "content": [{"type": "text", "text": "Be brief."}]},
+        {"role": "assistant", "content": None, "tool_calls": [call], "refusal": None},
+        {"role": "tool", "tool_call_id": "c1", "content": "Found."},
     ]
     (case,) = cases_of(project, "c.jsonl", [{"query": "Hi", "messages": messages}])
-    assert [(m.role, m.content) for m in case.messages] == [
-        ("system", "Be kind."),
-        ("assistant", '[{"id": "1"}]'),
-        ("tool", "Shipped."),
-    ]
+    rules, asking, result = case.messages
+    assert (rules.role, rules.content) == ("system", "Be brief.")
+    assert [(call.name, call.id) for call in asking.tool_calls] == [("find", "c1")]
+    assert (result.tool_call_id, result.content) == ("c1", "Found.")
 
 
 def test_a_total_row_is_named_and_not_taken_for_an_empty_reply(project):

@@ -7,10 +7,11 @@ from collections.abc import Hashable
 from backslide.blame.edits.changes import Changes
 from backslide.blame.trials import Edits, NoEvidence
 from backslide.core.errors import UsageError
+from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Line
 from backslide.engine.outcome import Outcome
-from backslide.engine.side import Draw, LiveSide
+from backslide.engine.side import LiveSide
 
 _LABEL = "mix of edits"
 _TRIES = 3

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from backslide.blame.search import Explanation, explain
 from backslide.blame.trials import NONE, DoesNotRepeat, Edits, NoEvidence, Oracle
-from backslide.engine.side import Draw
+from backslide.engine.draws import Draw
 
 Each = Callable[[Sequence[Oracle], Callable[[Oracle], Awaitable[bool]]], Awaitable[list[bool]]]
 

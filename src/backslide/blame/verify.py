@@ -18,7 +18,7 @@ from collections.abc import Sequence
 from itertools import count
 
 from backslide.blame.trials import DECISIVE, Edits, Trials
-from backslide.engine.side import Draw
+from backslide.engine.draws import Draw
 from backslide.stats.bet import CONFIRM_LEVEL, MAX_PAIRS, Bet, Move, Standing
 
 ATTEMPTS = 2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,10 +14,10 @@ from backslide.core.jsontext import JsonError, dump_json, parse_json
 from backslide.core.normal import normal
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import wordings
-from backslide.text.phrases import has_phrase
+from backslide.text.phrases import find_words, has_phrase
 
 
-@check(mode=Mode.ACCURACY, decisive=True)
+@check(mode=Mode.ACCURACY, decisive=True, of_the_answer=True)
 def equals(
     case: Case, reply: Reply, expected: Text | dict[str, Any] | list[Any]
 ) -> Iterator[Finding]:
@@ -32,7 +33,7 @@ def equals(
         yield Finding(f"expected {dump_json(expected)}", 0, len(reply.text), "another answer")
 
 
-@check(mode=Mode.ACCURACY, adds_up=True)
+@check(mode=Mode.ACCURACY, adds_up=True, of_the_answer=True)
 def contains(case: Case, reply: Reply, phrases: Phrases) -> Iterator[Finding]:
     """The reply contains each of these phrases, in any letter case. `4` is not found in `14`."""
     for phrase in phrases:
@@ -40,7 +41,21 @@ def contains(case: Case, reply: Reply, phrases: Phrases) -> Iterator[Finding]:
             yield Finding(f'does not contain "{phrase}"', cause=f'no "{phrase}"')
 
 
-@check(mode=Mode.ACCURACY, adds_up=True)
+@check(mode=Mode.ACCURACY, decisive=True, of_the_answer=True)
+def answers(case: Case, reply: Reply, right: Phrases) -> Iterator[Finding]:
+    """The reply gives one of these short answers, as whole words. A lone letter keeps its case."""
+    readings = wordings(reply.text)
+    for answer in right:
+        if len(answer.strip()) == 1 and answer.strip().isalpha():
+            if re.search(rf"(?<![\w'’]){answer.strip()}(?![\w'’])(?! [a-z]{{3}})", reply.text):
+                return
+        elif find_words(answer, readings) and has_phrase(answer, readings):
+            return
+    wanted = " or ".join(map(dump_json, right))
+    yield Finding(f"expected {wanted}", 0, len(reply.text), "another answer")
+
+
+@check(mode=Mode.ACCURACY, adds_up=True, of_the_answer=True)
 def must_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding]:
     """The visible prose makes each of these claims. To deny one is not to make it.
 

@@ -51,7 +51,10 @@ def grounded(case: Case, reply: Reply, options: Grounded) -> list[Finding]:
     given = Given(case, reply)
     if not given.is_recorded:
         raise Skip("what the model was given is not recorded")
-    return list(islice(_findings(given, options), _MOST_FINDINGS))
+    found = list(islice(_findings(given, options), _MOST_FINDINGS))
+    if found and given.has_unseen:
+        raise Skip("a figure may have come from an image, a PDF or a search, which is not read")
+    return found
 
 
 def _findings(given: Given, options: Grounded) -> Iterator[Finding]:
@@ -64,9 +67,9 @@ def _findings(given: Given, options: Grounded) -> Iterator[Finding]:
     for text in reply.interim:
         for problem, cause, _ in _invented(text, given, options):
             yield Finding(f"an earlier turn says {problem}", cause=cause)
-    for call, known in given.at_each_call() if reply.tool_calls else ():
+    for index, (call, known) in enumerate(given.at_each_call() if reply.tool_calls else ()):
         for problem, cause, _ in _invented(call.arguments, given, options, known):
-            yield Finding(f"calls {call.name} with {problem}", cause=cause)
+            yield Finding(f"calls {call.name} with {problem}", cause=cause, call=index)
 
 
 def _invented(

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from backslide.checks.exchange import answer
-from backslide.checks.registry import check
+from backslide.checks.registry import Undecided, check
 from backslide.checks.schemas import Schema
 from backslide.checks.settings import Options
 from backslide.core.grades import Mode
@@ -25,6 +25,8 @@ class JsonOptions(Options):
 @check(mode=Mode.FORMAT, default=True, decisive=True)
 def complete(case: Case, reply: Reply) -> Iterator[Finding]:
     """The reply is not cut off and not empty."""
+    if reply.finish == "unknown":
+        raise Undecided("its finish reason does not show that the reply is whole")
     if reply.finish == "length":
         yield Finding("the reply was cut off at the token limit", cause="cut off")
     elif is_blank(reply.text) and not (reply.tool_calls or reply.refusal):

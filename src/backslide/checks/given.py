@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from backslide.core.jsontext import dump_json
-from backslide.core.types import Case, Reply, ToolCall
+from backslide.core.types import Attachment, Case, Reply, ToolCall
 from backslide.text.figures import Known
 
 _ABOUT_THE_ANSWER = ("meta", "expect", "expected", "ideal", "gold", "ground")
@@ -24,6 +24,12 @@ class Given:
     def is_recorded(self) -> bool:
         """False for a logged reply that comes with nothing of its input."""
         return bool(self.case.user or self.case.query or self._at_first or any(self._results))
+
+    @property
+    def has_unseen(self) -> bool:
+        """Whether the model also had what we cannot read: an image, a PDF or a web search."""
+        earlier = (part for message in self.case.messages for part in message.parts)
+        return any(isinstance(part, Attachment) for part in (*self.case.attachments, *earlier))
 
     @property
     def texts(self) -> list[str]:
@@ -47,9 +53,10 @@ class Given:
     @cached_property
     def _at_first(self) -> list[str]:
         """What the model had before it called any tool, the likeliest sources first."""
-        case = self.case
-        passages = [f"[{p.id}] {p.text}" if p.id else p.text for p in case.context]
+        case, context = self.case, (*self.case.context, *self.reply.context)
+        passages = [f"[{p.id}] {p.text}" if p.id else p.text for p in context]
         texts = [case.user, case.system, *(message.content for message in case.messages)]
+        texts += [call.arguments for message in case.messages for call in message.tool_calls]
         if case.recorded or case.variables_given:
             named = case.variables.items()
             inputs = {k: v for k, v in named if k.partition("_")[0] not in _ABOUT_THE_ANSWER}

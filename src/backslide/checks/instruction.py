@@ -114,7 +114,7 @@ def language(case: Case, reply: Reply, code: Language) -> Iterator[Finding]:
         yield Finding(message, cause=f"answers in {found[0]}, not the query's language")
 
 
-@check(mode=Mode.INSTRUCTION)
+@check(mode=Mode.INSTRUCTION, of_the_answer=True)
 def cites(case: Case, reply: Reply) -> Iterator[Finding]:
     """The reply cites at least one id of the context, and no other."""
     answer(reply)
@@ -139,7 +139,7 @@ def never_say(case: Case, reply: Reply, phrases: Phrases) -> Iterator[Finding]:
             yield Finding(f'says "{found[0]}"', *found[1], f'says "{phrase}"')
 
 
-@check(mode=Mode.INSTRUCTION, adds_up=True)
+@check(mode=Mode.INSTRUCTION, adds_up=True, of_the_answer=True)
 def matches(case: Case, reply: Reply, patterns: Patterns) -> Iterator[Finding]:
     """Each regular expression is found in the output, or in the string values of its JSON.
 

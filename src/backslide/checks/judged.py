@@ -55,14 +55,14 @@ class Judge(Protocol):
     async def prefer(self, question: str, case: Case, a: Reply, b: Reply) -> Preference: ...
 
 
-@check(mode=Mode.ACCURACY, adds_up=True, service="judge", judged=True)
+@check(mode=Mode.ACCURACY, adds_up=True, service="judge", judged=True, of_the_answer=True)
 async def criteria(case: Case, reply: Reply, wanted: Phrases, judge: Judge) -> list[Finding]:
     """The suite's judge finds that the reply meets each of these criteria."""
     rulings = await _together(judge.decide(one, case, reply) for one in dict.fromkeys(wanted))
     return [ruling.finding for ruling in rulings if not ruling.passed]
 
 
-@check(mode=Mode.ACCURACY, service="judge", judged=True)
+@check(mode=Mode.ACCURACY, service="judge", judged=True, of_the_answer=True)
 async def agrees_with(
     case: Case, reply: Reply, reference: Annotated[Phrase, NOT_TRUE], judge: Judge
 ) -> list[Finding]:

@@ -9,9 +9,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from backslide.checks.exchange import answer
 from backslide.checks.registry import Skip, check
-from backslide.checks.settings import ONE_OR_MORE, Options, Phrase, Text, as_text
+from backslide.checks.settings import ONE_OR_MORE, Options, Phrase, Text
 from backslide.core.grades import Mode, Severity
-from backslide.core.jsontext import dump_json
+from backslide.core.jsontext import as_text, dump_json
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import content
 from backslide.text.declining import declining

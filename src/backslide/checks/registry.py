@@ -80,8 +80,14 @@ class Check:
     """A paired check that treats both replies alike, and scores -1, 0 or 1: worse, tie, better."""
     by_rate: bool = False
     """Its cases are a sample, so it gates on their rate and not one by one."""
+    of_the_answer: bool = False
+    """It asks for something, so in a conversation it is the last reply's to meet."""
     priced: bool = False
     """It reads `reply.cost`. Loading the prices takes a moment, which other runs are spared."""
+
+    @property
+    def is_ours(self) -> bool:
+        return self.function.__module__.startswith("backslide.")
 
     @cached_property
     def _parameters(self) -> list[str]:

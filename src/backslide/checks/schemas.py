@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -137,6 +137,19 @@ def _unwrapped(raw: dict[str, Any]) -> dict[str, Any]:
             "and no rule such as type, properties or $ref"
         )
     return raw
+
+
+def asked_schema(params: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The schema to which a model's parameters hold its reply, in any vendor's words."""
+    for key in ("response_format", "text", "output_config", "output_format"):
+        match params.get(key):
+            case (
+                {"json_schema": {"schema": dict(schema)}}
+                | {"format": {"schema": dict(schema)}}
+                | {"schema": dict(schema)}
+            ) if not schema.keys().isdisjoint(_KEYWORDS):
+                return schema
+    return None
 
 
 def _load(raw: Any, info: ValidationInfo) -> Shape:

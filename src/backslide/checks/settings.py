@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import PydanticCustomError
 
 from backslide.core.errors import unknown
+from backslide.core.jsontext import as_text
 
 
 class Options(BaseModel):
@@ -30,13 +31,6 @@ class Options(BaseModel):
                 context = {"message": unknown("key", str(key), cls.model_fields), "key": key}
                 raise PydanticCustomError("unknown_key", "{message}", context)
         return {key: item for key, item in value.items() if item is not None}
-
-
-def as_text(value: Any) -> Any:
-    """A number or truth value as it was typed, where text is wanted."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value) if isinstance(value, int | float) else value
 
 
 def as_list(value: Any) -> Any:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter
 
 from backslide.checks.accuracy import same_json
 from backslide.checks.registry import Skip, Undecided, check
@@ -36,11 +37,70 @@ class Expected(Options):
     )
 
 
-@check(mode=Mode.TOOLS)
-def calls(
-    case: Case, reply: Reply, expected: Annotated[tuple[Expected, ...], ONE_OR_MORE, NOT_TRUE]
-) -> Iterator[Finding]:
-    """The model makes these calls and no others, in any order. `[]` means no call."""
+Calls = Annotated[tuple[Expected, ...], ONE_OR_MORE, NOT_TRUE]
+
+
+class Trajectory(Options):
+    """What an agent must and must not do on its way. Any other call is allowed."""
+
+    in_order: Calls = Field((), description="Calls that come in this order, with any between.")
+    include: Calls = Field((), description="Calls that come in any order.")
+    never: Calls = Field((), description="Calls that must not come.")
+
+
+def _setting(raw: Any) -> Trajectory | tuple[Expected, ...]:
+    if isinstance(raw, dict) and "name" not in raw and "arguments" not in raw:
+        trajectory = Trajectory.model_validate(raw)
+        if not (trajectory.in_order or trajectory.include or trajectory.never):
+            raise ValueError("needs a call under in_order, include or never")
+        return trajectory
+    return _listed().validate_python(raw)
+
+
+@cache
+def _listed() -> TypeAdapter[tuple[Expected, ...]]:
+    return TypeAdapter(Calls)
+
+
+Setting = Annotated[Any, PlainValidator(_setting, json_schema_input_type=Calls | Trajectory)]
+
+
+@check(mode=Mode.TOOLS, of_the_answer=True)
+def calls(case: Case, reply: Reply, expected: Setting) -> Iterator[Finding]:
+    """The model makes these calls and no others, in any order. `[]` means no call.
+
+    For an agent, `{in_order, include, never}` names a subsequence, a subset and what is forbidden.
+    """
+    if isinstance(expected, Trajectory):
+        return _off_course(expected, reply.tool_calls)
+    return _not_exactly(expected, reply)
+
+
+def _off_course(wanted: Trajectory, made: Sequence[ToolCall]) -> Iterator[Finding]:
+    for index, call in enumerate(made):
+        if any(_fits(call, forbidden) for forbidden in wanted.never):
+            message = f"forbidden call of {call.name}"
+            yield Finding(message, cause=message, call=index)
+    absent = [*_unmatched(wanted.include, made)[0], *_unmatched(wanted.in_order, made)[0]]
+    for one in absent:
+        listed = f" with {dump_json(one.arguments)}" if one.arguments else ""
+        message = f"no call where one was needed: expected {one.name}{listed}"
+        yield Finding(message, cause=f"no call of {one.name}")
+    left = iter(made)
+    in_order = all(any(_fits(call, one) for call in left) for one in wanted.in_order)
+    if not (in_order or _unmatched(wanted.in_order, made)[0]):
+        order, taken = (" > ".join(c.name for c in listed) for listed in (wanted.in_order, made))
+        yield Finding(f"wrong order: {taken}; expected {order}", cause="calls in another order")
+
+
+def _fits(call: ToolCall, wanted: Expected) -> bool:
+    if call.name != wanted.name:
+        return False
+    return not wanted.arguments or _covers(_arguments(call), wanted.arguments)
+
+
+def _not_exactly(expected: Sequence[Expected], reply: Reply) -> Iterator[Finding]:
+    place = reply.tool_calls.index
     if expected and not reply.tool_calls:
         names = ", ".join(dict.fromkeys(call.name for call in expected))
         yield Finding(f"no call where one was needed: expected {names}", cause="no call")
@@ -52,19 +112,21 @@ def calls(
             extra.remove(made)
             message = f"wrong arguments: {made.name} got {made.arguments}"
             cause = f"wrong arguments for {made.name}"
-            yield Finding(f"{message}; expected {dump_json(wanted.arguments)}", cause=cause)
+            yield Finding(
+                f"{message}; expected {dump_json(wanted.arguments)}", cause=cause, call=place(made)
+            )
         else:
             absent.append(wanted)
     for wanted, made in zip(absent, extra, strict=False):
         message = f"wrong tool: {made.name} in place of {wanted.name}"
-        yield Finding(message, cause=message)
+        yield Finding(message, cause=message, call=place(made))
     for wanted in absent[len(extra) :]:
         listed = f" with {dump_json(wanted.arguments)}" if wanted.arguments else ""
         message = f"no call where one was needed: expected {wanted.name}{listed}"
         yield Finding(message, cause=f"no call of {wanted.name}")
-    for name in dict.fromkeys(made.name for made in extra[len(absent) :]):
+    for name, made in {made.name: made for made in extra[len(absent) :]}.items():
         message = f"unexpected call of {name}"
-        yield Finding(message, cause=message)
+        yield Finding(message, cause=message, call=place(made))
 
 
 @check(mode=Mode.TOOLS, default=True)
@@ -73,12 +135,12 @@ def valid_arguments(case: Case, reply: Reply) -> Iterator[Finding]:
     if not reply.tool_calls:
         raise Skip("no tool was called")
     offered = {tool.name: tool for tool in case.tools or ()}
-    for call in reply.tool_calls:
+    for index, call in enumerate(reply.tool_calls):
         if offered and call.name not in offered:
             message = f"wrong tool: there is no tool named {call.name}"
-            yield Finding(message, cause=message)
+            yield Finding(message, cause=message, call=index)
         else:
-            yield from _faults(call, offered.get(call.name))
+            yield from (replace(f, call=index) for f in _faults(call, offered.get(call.name)))
 
 
 @check(mode=Mode.TOOLS, default=True)
@@ -147,16 +209,7 @@ def _unmatched(
     Taking the first call that fits is not enough: a loose expectation could use up the only call
     that fits a strict one. So an earlier match gives way when it has another to go to.
     """
-    given = [_arguments(call) for call in made]
-    fits = [
-        [
-            index
-            for index, call in enumerate(made)
-            if call.name == wanted.name
-            and (not wanted.arguments or _covers(given[index], wanted.arguments))
-        ]
-        for wanted in expected
-    ]
+    fits = [[i for i, call in enumerate(made) if _fits(call, wanted)] for wanted in expected]
     holder: dict[int, int] = {}
 
     def place(wanted: int, tried: set[int]) -> bool:

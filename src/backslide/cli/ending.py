@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import tempfile
 import traceback
 from collections.abc import Sequence
@@ -11,11 +10,9 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from backslide.core.files import is_our_report
+
 _REPORT_FLAGS = ("--json", "--junit", "--markdown", "--html")
-_OURS = re.compile(
-    rb'\A\{\n  "format_version"|<testsuites name="backslide |content="Backslide"|\n\nBackslide `'
-)
-"""How a JSON, JUnit, HTML and Markdown report of ours begins."""
 
 
 def report_paths(arguments: Sequence[str]) -> dict[str, Path]:
@@ -31,11 +28,8 @@ def remove_old_reports(arguments: Sequence[str]) -> None:
         return
     for path in report_paths(arguments).values():
         with suppress(OSError):
-            if path.is_file():
-                with path.open("rb") as file:
-                    head = file.read(8192)
-                if _OURS.search(head):
-                    path.resolve().unlink()
+            if is_our_report(path):
+                path.resolve().unlink()
 
 
 def crashed(error: BaseException, arguments: Sequence[str]) -> str:

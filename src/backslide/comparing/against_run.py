@@ -17,11 +17,12 @@ from backslide.comparing.screen import screen
 from backslide.core.errors import UsageError
 from backslide.core.grades import Status
 from backslide.core.types import Case, Reply
+from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger, Line
 from backslide.engine.outcome import Outcome
 from backslide.engine.probe import Probe
-from backslide.engine.side import Draw, LiveSide, Plan, Side, plan_of
+from backslide.engine.side import LiveSide, Plan, Side, plan_of
 from backslide.results.base import Tested
 from backslide.results.comparison import Comparison
 from backslide.results.history import stored

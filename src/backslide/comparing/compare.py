@@ -9,6 +9,7 @@ from backslide.comparing.conclusion import conclude
 from backslide.comparing.confirm import confirm, convict_broadly, rests_on_screen
 from backslide.comparing.entries import prompt_changes, tool_changes
 from backslide.comparing.screen import Screening, screen
+from backslide.core.providers import RUN_FROM_FILES, is_service
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
 from backslide.engine.side import LiveSide, Plan, plan_of
@@ -33,7 +34,7 @@ async def compare(engine: Engine, sides: Sides) -> Comparison:
 async def weigh(engine: Engine, sides: Sides) -> Screening:
     """Screen every case, and give each suspect its standing."""
     both = LiveSide(engine, sides.baseline), LiveSide(engine, sides.variant)
-    for side in both:
+    for side in reversed(both):
         side.prepare(sides.cases)
     screening = await screen(Ledger(engine, *both), sides.cases)
     await confirm(screening)
@@ -59,12 +60,15 @@ def comparison_of(screening: Screening, sides: Sides) -> Comparison:
 
 
 def _notes(sides: Sides, *, changed: bool) -> Iterator[str]:
-    old, new = versions = (sides.baseline, sides.variant)
+    old, new = sides.baseline, sides.variant
     yield from sides.notes
     if not changed:
         yield "Nothing changed: every request is the same on both sides."
-    local = all(version.model.provider in ("python", "command") for version in versions)
-    if local and "commit" not in old.model.options:
+    if is_service(new.model) and old.model.name == new.model.name:
+        yield "Both sides called one deployment. Name the old one with --baseline-model URL."
+    one_program = new.model.provider in RUN_FROM_FILES and old.model.name == new.model.name
+    if one_program and not sides.from_git:
         yield "Both sides ran today's code: only what is passed to the application can differ."
-    if old.model.name != new.model.name:
-        yield f"The model changed from {old.model.name} to {new.model.name}. {ESTABLISH_ANEW}"
+    before, after = (version.model_of(version.shared) for version in (old, new))
+    if before.name != after.name and not after.is_application:
+        yield f"The model changed from {before.name} to {after.name}. {ESTABLISH_ANEW}"

@@ -18,8 +18,9 @@ from dataclasses import replace
 from functools import partial
 
 from backslide.comparing.screen import Screening
+from backslide.engine.draws import Draw
 from backslide.engine.ledger import Kind, Ledger, Line
-from backslide.engine.side import Draw, LiveSide
+from backslide.engine.side import LiveSide
 from backslide.stats.bet import CONFIRM_LEVEL, Bet, Standing
 
 _PROOF = 3
@@ -89,7 +90,7 @@ async def _retry_without_nudges(ledger: Ledger, needed: float, line: Line) -> No
     baseline, case = ledger.sides[0], line.case
     if not isinstance(baseline, LiveSide) or not baseline.nudges(case):
         return
-    if baseline.reaches_prompt(case) or line.bet.repeats:
+    if not baseline.nudges_query(case) or line.bet.repeats:
         return
     for number in range(_ALWAYS):
         if await line.probe.fails(await baseline.draw(case, Draw.CONFIRM + number)) is False:

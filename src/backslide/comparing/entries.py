@@ -77,4 +77,6 @@ def tool_changes(sides: Sides) -> tuple[PromptChange, ...]:
 
 def _tool_texts(feature: Feature) -> dict[str, str]:
     indented = partial(json.dumps, indent=2, ensure_ascii=False)
-    return {tool.name: f"{tool.description}\n{indented(tool.parameters)}" for tool in feature.tools}
+    return {
+        tool.name: f"{tool.description}\n{indented(tool.parameters)}" for tool in feature.offered
+    }

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,10 @@ from backslide.core.yamltext import line_of, parse_yaml
 ENCODING = "utf-8-sig"
 JSON_LINES = (".jsonl", ".ndjson")
 Steps = Sequence[str | int]
+_OUR_REPORT = re.compile(
+    rb'\A\{\n  "format_version"|<testsuites name="backslide |content="Backslide"|\n\nBackslide `'
+)
+"""How a JSON, JUnit, HTML and Markdown report of ours begins."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +91,14 @@ def parse_data(text: str, name: str) -> Data:
             parse_yaml(text.replace("\t", " "), name)
         line = text.count("\n", 0, error.offset or 0) + 1
         raise UsageError(f"{name}:{line}: invalid JSON: {error}") from None
+
+
+def is_our_report(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return bool(_OUR_REPORT.search(file.read(8192)))
+    return False
 
 
 @contextmanager

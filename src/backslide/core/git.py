@@ -9,10 +9,10 @@ from pathlib import Path
 from subprocess import CompletedProcess
 
 
-def git(root: Path, *arguments: str, given: str = "") -> bytes | None:
-    """What git prints, or None if it fails or is not installed."""
+def git(root: Path, *arguments: str, given: str = "", index: Path | None = None) -> bytes | None:
+    """What git prints, or None if it fails or is missing. `index` stands in for the user's."""
     try:
-        done = _run(root, arguments, given)
+        done = _run(root, arguments, given, index)
     except FileNotFoundError:
         return None
     return done.stdout if done.returncode == 0 else None
@@ -20,6 +20,11 @@ def git(root: Path, *arguments: str, given: str = "") -> bytes | None:
 
 def git_line(root: Path, *arguments: str) -> str | None:
     return (git(root, *arguments) or b"").decode(errors="replace").strip() or None
+
+
+def git_names(root: Path, *arguments: str) -> list[str]:
+    """The entries of a listing that was asked for with `-z`."""
+    return os.fsdecode(git(root, *arguments) or b"").split("\0")[:-1]
 
 
 def top_level(root: Path) -> Path | None:
@@ -39,8 +44,16 @@ def why_no_repository(root: Path) -> str:
     return "this is no repository"
 
 
-def _run(root: Path, arguments: Sequence[str], given: str = "") -> CompletedProcess[bytes]:
+def _run(
+    root: Path, arguments: Sequence[str], given: str = "", index: Path | None = None
+) -> CompletedProcess[bytes]:
     command = ["git", *arguments]
+    environment = {**os.environ, "GIT_INDEX_FILE": str(index)} if index else None
     return subprocess.run(
-        command, cwd=root, input=os.fsencode(given), capture_output=True, check=False
+        command,
+        cwd=root,
+        env=environment,
+        input=os.fsencode(given),
+        capture_output=True,
+        check=False,
     )

@@ -54,6 +54,18 @@ def dump_json(value: Any) -> str:
     return _WRITTEN.encode(value)
 
 
+def as_text(value: Any) -> Any:
+    """A number or truth value as it was typed, where text is wanted."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+def text_or_json(value: Any) -> Any:
+    """Structured data as JSON text, where text is wanted."""
+    return dump_json(value) if isinstance(value, dict | list) else as_text(value)
+
+
 def dump_document(document: Mapping[str, Any]) -> Iterator[str]:
     """A JSON object in pieces, a line for each key and list item, so that none is held whole."""
     for index, (key, value) in enumerate(document.items()):

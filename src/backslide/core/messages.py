@@ -141,7 +141,7 @@ def _with_role(item: dict[str, Any]) -> dict[str, Any]:
 def _message(role: str, pieces: list[_Piece], **rest: Any) -> Message:
     parts = tuple(piece for piece in pieces if isinstance(piece, str | Attachment))
     texts = [part for part in parts if isinstance(part, str)]
-    return Message(role, "\n".join(texts), parts if len(parts) > len(texts) else (), **rest)
+    return Message(role, "\n".join(texts), parts if len(parts) > min(1, len(texts)) else (), **rest)
 
 
 def _pieces(content: Any, logged: bool) -> list[_Piece]:
@@ -229,6 +229,14 @@ def _attachment(part: dict[str, Any], kind: str, logged: bool) -> Attachment:
     if not can_attach(media_type):
         return _unsendable(f"a file of the type {media_type}", logged)
     return Attachment(media_type, data, url, name, str(found.get("detail") or ""))
+
+
+def attachment_at(url: str, like: Attachment) -> Attachment:
+    """The file at a `data:` or web address. Raises a ValueError for any other."""
+    if not url.startswith(("data:", "http://", "https://", "s3://", "gs://")):
+        raise ValueError(f'attaches "{url[:60]}", which is no address and no file:// value')
+    kind = "image" if like.media_type.startswith("image/") else "file"
+    return _attachment({"url": url, "detail": like.detail, "name": like.name}, kind, False)
 
 
 def can_attach(media_type: str) -> bool:

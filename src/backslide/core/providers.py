@@ -11,7 +11,7 @@ DEFAULT_MODEL = "openai:gpt-6-luna"
 
 _RESPONSES = "responses:"
 _CHAT = "backslide.targets.presets:connect"
-_APPLICATION = "backslide.targets.applications:connect"
+_SERVICE = "backslide.targets.service:ServiceClient"
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,13 +85,15 @@ PROVIDERS = {
         application=True,
         options=("python",),
     ),
-    "command": Provider("command:PROGRAM", _APPLICATION, application=True),
-    "http": Provider("http://ADDRESS", _APPLICATION, application=True, options=("body", "output")),
-    "https": Provider(
-        "https://ADDRESS", _APPLICATION, application=True, options=("body", "output")
+    "command": Provider(
+        "command:PROGRAM", "backslide.targets.command:CommandClient", application=True
     ),
-    "promptfoo": Provider("", "backslide.targets.promptfoo:connect", application=True),
+    "http": Provider("http://ADDRESS", _SERVICE, application=True, options=("body", "output")),
+    "https": Provider("https://ADDRESS", _SERVICE, application=True, options=("body", "output")),
+    "promptfoo": Provider("", "backslide.promptfoo.providers:connect", application=True),
 }
+RUN_FROM_FILES = ("python", "command")
+"""The applications whose code is in the repository, so that each side has its own."""
 OFFERED = tuple(name for name, provider in PROVIDERS.items() if provider.form)
 FORMS = ", ".join(PROVIDERS[name].form for name in OFFERED)
 
@@ -107,8 +109,3 @@ def uses_responses(spec: ModelSpec) -> bool:
 def model_of(spec: ModelSpec) -> str:
     """The model's name as its vendor knows it."""
     return spec.target.removeprefix(_RESPONSES)
-
-
-def target_of(spec: ModelSpec) -> str:
-    """What a name points at: a service's whole URL, else all that follows the provider."""
-    return spec.name if is_service(spec) else spec.target

@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 from backslide.core.grades import Mode, Severity, Status
 
-Finish = Literal["stop", "length", "filtered", "turn_limit"]
+Finish = Literal["stop", "length", "filtered", "turn_limit", "unknown"]
+"""Only a recorded reply can have ended for an unknown reason. A live one is then an error."""
+NO_RESULT = '{"error": "this tool gave no result"}'
 _MESSAGES_IN_A_REASON = 8
 
 
@@ -149,6 +151,8 @@ class Case:
     """False where the id was derived from the content."""
     attachments: tuple[Attachment, ...] = ()
     """Sent with the user's message."""
+    parts: tuple[str | Attachment, ...] = ()
+    """The query and those attachments in order, where the case gave them as one message."""
     turns: tuple[Turn, ...] = ()
     """A scripted conversation. `query` is its first turn's."""
     nudge: bool | None = None

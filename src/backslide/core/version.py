@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
-from backslide.core.files import Data, Steps
 from backslide.core.hashes import digest
 from backslide.core.types import Case, Message, Tool
 
@@ -29,6 +28,10 @@ class ModelSpec:
     """Settings that only this kind of target reads, such as an application's interpreter."""
     price: Mapping[str, float] | None = None
     """Dollars for a million tokens of `input` and of `output`."""
+    from_prompt: bool = False
+    """The suite names no model, so each prompt's own front matter does."""
+    code: Any = field(default=None, compare=False)
+    """The `Tree` of files that an application runs from. None is the working tree."""
 
     @property
     def provider(self) -> str:
@@ -64,20 +67,20 @@ class Origin:
     """The value as it is written, with its quotes."""
     reread: Callable[[str], Sequence[PromptFile]]
     """Reads the same prompt from an edited file."""
-    item: tuple[int, int] | None = None
-    """The whole message, where it is an item of a list."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class FrontMatter:
     """What a prompt's file says of the model. It counts where the suite is silent."""
 
-    data: Data
     model: str = ""
+    """As `provider:name`, though the provider may be none that we know."""
+    base_url: str | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
     tools: tuple[Tool, ...] = ()
-    steps: Mapping[str, Steps] = field(default_factory=dict)
-    """Where `model`, `tools`, `defaults` and each parameter are written in `data`."""
+    named_tools: tuple[str, ...] = ()
+    """Tools that it names and does not define."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,23 +93,28 @@ class PromptFile:
     key: str = ""
     """What follows `::` in its name."""
     template: str = ""
-    """How its placeholders are written. See `suite/templates.py`."""
+    """How its placeholders are written, if the suite says. See `suite/templates.py`."""
+    form: str = ""
+    """`prompty` or `dotprompt`, whose text marks its own roles, or `source` for a string."""
     message: Message | None = None
-    """In a chat: its message, without the text."""
+    """In a chat: its message. The `parts` are the attachments that follow the text."""
     continues: bool = False
     """It is a further part of the message before it."""
     fields: tuple[str, ...] = ()
     """The placeholders that its programming language fills, as they stand in the text."""
-    defaults: Mapping[str, Any] = field(default_factory=dict, hash=False)
     includes: tuple[tuple[str, PromptFile], ...] = ()
     """The files that it includes, at any depth, by the names that it calls them."""
+    front: FrontMatter | None = field(default=None, hash=False)
     origin: Origin | None = field(default=None, compare=False, repr=False)
     """None where the text is the whole file."""
-    front: FrontMatter | None = field(default=None, compare=False, repr=False)
 
     @property
     def name(self) -> str:
         return f"{self.path}::{self.key}" if self.key else self.path
+
+    @property
+    def is_chat(self) -> bool:
+        return self.message is not None or self.form in ("prompty", "dotprompt")
 
     def line(self, offset: int = 0) -> int:
         """The line of the user's file on which this character of the text stands."""
@@ -142,6 +150,15 @@ class Feature:
         return (*self.system, self.user) if self.user else self.system
 
     @property
+    def front(self) -> FrontMatter | None:
+        return next((file.front for file in self.listed if file.front), None)
+
+    @property
+    def offered(self) -> tuple[Tool, ...]:
+        """The suite's tools, or else the prompt's own."""
+        return self.tools or (self.front.tools if self.front else ())
+
+    @property
     def files(self) -> tuple[PromptFile, ...]:
         """Every template, with those that others include."""
         included = (file for listed in self.listed for _, file in listed.includes)
@@ -175,7 +192,16 @@ class Version:
         feature = self.feature(case)
         if feature.builder:
             return feature.builder.model(feature, case)
-        return feature.model or self.model
+        return self.model_of(feature)
+
+    def model_of(self, feature: Feature) -> ModelSpec:
+        """The model, with what the prompt's front matter adds to it."""
+        model, front = feature.model or self.model, feature.front
+        if front is None:
+            return model
+        if model.from_prompt and front.model:
+            model = replace(model, name=front.model, base_url=model.base_url or front.base_url)
+        return replace(model, params={**front.params, **model.params})
 
     @property
     def prompts(self) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Self
@@ -60,12 +60,34 @@ def yaml_value(value: Any) -> str:
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in dump_json(value))
 
 
+def scalars(text: str) -> Iterator[tuple[tuple[str | int, ...], int, int, str]]:
+    """Each single value in valid YAML or JSON: the steps to it, its span and its quote or mark."""
+
+    def under(node: Any, steps: tuple[str | int, ...]) -> Iterator[Any]:
+        if node.id == "scalar":
+            yield steps, node.start_mark.index, node.end_mark.index, node.style or ""
+        elif node.id == "sequence":
+            for index, item in enumerate(node.value):
+                yield from under(item, (*steps, index))
+        else:
+            for key, item in node.value:
+                yield from under(item, steps if key.value == "<<" else (*steps, key.value))
+
+    if root := _compose(_without_tabs(text)):
+        yield from under(root, ())
+
+
+def _without_tabs(text: str) -> str:
+    """JSON may be indented with them, and YAML may not."""
+    return text.replace("\t", " ") if text.lstrip()[:1] in "[{" else text
+
+
 def line_of(text: str, steps: Sequence[str | int]) -> int:
     """The line of the deepest value along `steps` in YAML or JSON text."""
     from ruamel.yaml.error import YAMLError
 
     try:
-        node = _compose(text.replace("\t", " ") if text.lstrip()[:1] in "[{" else text)
+        node = _compose(_without_tabs(text))
     except YAMLError:
         return 1
     line: int = node.start_mark.line if node else 0

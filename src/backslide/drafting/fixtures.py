@@ -18,8 +18,8 @@ from backslide.core.errors import UsageError
 from backslide.core.files import Data, decode, reading
 from backslide.core.types import Case, Passage
 from backslide.core.version import Feature, PromptFile
-from backslide.suite.expect import Expect, field_name, merged
-from backslide.suite.records import near_miss
+from backslide.suite.expect import Expect, merged
+from backslide.suite.names import field_name, near_miss
 from backslide.suite.validation import validating
 
 EXPECTED = "expected.json"

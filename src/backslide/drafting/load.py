@@ -39,7 +39,7 @@ def load_fixtures(
         named = folder
     suite = load_settings(named, replace(overrides, model=None))
     root, settings = suite.root, suite.settings
-    own = _fixture_files(root, settings.cases)
+    own = _fixture_files(root, settings.case_patterns)
     if folder or not own:
         usual = root / _USUAL_FOLDER if (root / _USUAL_FOLDER).is_dir() else Path.cwd()
         files = _fixture_files(root, [relative_name(folder or usual, root)])

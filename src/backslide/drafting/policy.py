@@ -17,7 +17,7 @@ from backslide.core.files import Data, read_data
 from backslide.core.hashes import digest
 from backslide.drafting.fixtures import DOCS_CHECKS
 from backslide.suite.casefiles import relative_name
-from backslide.suite.expect import field_name
+from backslide.suite.names import field_name
 from backslide.suite.validation import validating
 
 VERSION = 1

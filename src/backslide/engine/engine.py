@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
 from backslide.checks.registry import Check
@@ -13,8 +14,11 @@ from backslide.core.errors import BackslideError
 from backslide.core.redact import Redactor
 from backslide.core.types import Case, CheckResult, Reply
 from backslide.engine.checker import Checker
+from backslide.engine.draws import is_nudged
+from backslide.engine.nudge import nudged_prompt
 from backslide.engine.outcome import Outcome
 from backslide.services.caller import Caller
+from backslide.services.judge import Sitting
 from backslide.services.services import Services
 from backslide.store.database import Store
 from backslide.store.replies import NoReplies, Replies
@@ -80,21 +84,39 @@ class Engine:
     def prepare(self, cases: Sequence[Case]) -> None:
         """Raise a UsageError for a check that could not run, before a call is paid for."""
         for case in cases:
-            self.checker.conceal(case)
-            for check, _ in self.checker.checks_of(case):
-                if check.service:
-                    self.services.get(check.service)
+            for one in (case, *(replace(case, expect=turn.expect) for turn in case.turns)):
+                self.checker.conceal(one)
+                for check, _ in self.checker.checks_of(one):
+                    self.caller.pricing |= check.priced
+                    if check.service:
+                        self.services.get(check.service)
 
-    async def check(self, case: Case, reply: Reply) -> Outcome:
-        """The outcome of a reply that is already in hand."""
-        return Outcome(case, reply, await self.checker.check(case, reply, self.services.get))
+    async def check(self, case: Case, reply: Reply, n: int = 0) -> Outcome:
+        """The outcome of a reply that is in hand, as draw `n` of its case."""
+        checks = await self.checker.check(case, reply, partial(self._service, case, n))
+        return Outcome(case, reply, checks, draw=n)
+
+    def _service(self, case: Case, n: int, name: str) -> Any:
+        """A service that is a model is asked anew for each draw, so that its noise is weighed."""
+        service = self.services.get(name)
+        if not hasattr(service, "at"):
+            return service
+        nudges = self.suite.settings.nudge if case.nudge is None else case.nudge
+        nudged = partial(nudged_prompt, case=case, n=n) if nudges and is_nudged(n) else None
+        return service.at(Sitting(case.id, n, self.redactor, nudged))
 
     async def check_pair(
-        self, check: Check, case: Case, old: Reply, new: Reply, redactor: Redactor | None = None
+        self,
+        check: Check,
+        case: Case,
+        old: Reply,
+        new: Reply,
+        redactor: Redactor | None = None,
+        n: int = 0,
     ) -> CheckResult:
         """A paired check. It reads masked replies, since a part of a secret escapes masking."""
         mask = (redactor or self.redactor()).everything
-        service = self.services.get(check.service) if check.service else None
+        service = self._service(case, n, check.service) if check.service else None
         return await self.checker.check_pair(check, case, mask(old), mask(new), service)
 
     async def each(

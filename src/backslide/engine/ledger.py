@@ -9,11 +9,12 @@ from enum import Enum
 
 from backslide.core.grades import Status
 from backslide.core.types import Case, CheckResult
+from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.gaps import Gaps
 from backslide.engine.outcome import Outcome, Pair
 from backslide.engine.probe import Probe
-from backslide.engine.side import Draw, Side, draw_pair
+from backslide.engine.side import Side, draw_pair
 from backslide.stats.bet import Bet, Move
 
 

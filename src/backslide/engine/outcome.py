@@ -19,6 +19,7 @@ class Outcome:
     stored_at: float | None = None
     """When the reply was drawn, if it came from the store."""
     by_fallback: bool = False
+    draw: int = 0
 
     @property
     def text(self) -> str:

@@ -10,37 +10,22 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from enum import IntEnum
 
-from backslide.core.errors import EndpointError
-from backslide.core.types import Case
+from backslide.core.errors import EndpointError, UsageError
+from backslide.core.hashes import digest
+from backslide.core.types import Case, Reply
 from backslide.core.version import ModelSpec, Request, Version
+from backslide.engine.draws import is_nudged
 from backslide.engine.engine import Engine
 from backslide.engine.nudge import nudged_prompt, nudged_query
 from backslide.engine.outcome import Outcome, Pair
+from backslide.engine.turns import whole_conversation
 from backslide.suite.recorded import as_recorded
-from backslide.suite.requests import as_given, request_for
+from backslide.suite.requests import as_given, next_request, request_for
+from backslide.targets.client import Client
 
 _TOGETHER = 300
 """Seconds. Two stored replies that are further apart may have met different models."""
-
-
-class Draw(IntEnum):
-    """Where each stage's draw numbers start, so that none is checked on its own draws."""
-
-    SCREEN = 0
-    EXACT_AGAIN = 500
-    CONFIRM = 1000
-    REPEAT = 70_000
-    SEARCH = 100_000
-    VERIFY = 200_000
-    SWEEP = 300_000
-    REPLAY = 1_000_000
-
-
-def _is_nudged(n: int) -> bool:
-    """The draws that test a flip are nudged. Those that show what ships are not."""
-    return Draw.CONFIRM <= n < Draw.REPEAT or Draw.SEARCH <= n < Draw.REPLAY
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,10 +61,10 @@ class RecordedSide(Side):
 @dataclass(slots=True)
 class _Asked:
     case: Case
+    model: ModelSpec
     request: Request
     given: Case
     key: str = ""
-    reaches_prompt: bool | None = None
 
 
 class LiveSide(Side):
@@ -93,43 +78,53 @@ class LiveSide(Side):
         self.by_fallback = 0
         self._asked: dict[str, _Asked] = {}
 
+    def model(self, case: Case) -> ModelSpec:
+        return self._ask(case).model
+
     def request(self, case: Case, n: int = 0) -> Request:
         request = self._ask(case).request
-        if not (_is_nudged(n) and self.nudges(case)):
+        if not (is_nudged(n) and self.nudges(case)):
             return request
-        if self.reaches_prompt(case):
-            return nudged_prompt(request, case, n)
-        return nudged_query(request, n)
+        request = nudged_prompt(request, case, n)
+        return nudged_query(request, n) if self.nudges_query(case) else request
 
-    def reaches_prompt(self, case: Case) -> bool:
-        """False where there is no prompt, or an application does not take ours."""
+    def nudges_query(self, case: Case) -> bool:
+        """True where there is no prompt, or an application may not take ours."""
         asked = self._ask(case)
-        if asked.reaches_prompt is None:
-            nudged = nudged_prompt(asked.request, case, 0)
-            key = self.engine.caller.key(self.version.model, nudged, 0)
-            asked.reaches_prompt = key != self.key(case)
-        return asked.reaches_prompt
+        # Today's code decides, so that all sides of an application are nudged alike.
+        spec = self.engine.suite.version.model_for(case) if asked.model.code else asked.model
+        return self.engine.caller.client(spec).nudges_query(asked.request, spec.params)
 
     def nudges(self, case: Case) -> bool:
         return self.engine.suite.settings.nudge if case.nudge is None else case.nudge
 
     def key(self, case: Case) -> str:
         asked = self._ask(case)
-        asked.key = asked.key or self.engine.caller.key(self.version.model, asked.request, 0)
+        if not asked.key:
+            asked.key = self.engine.caller.key(asked.model, asked.request, 0)
+            if later := [turn.query for turn in case.turns[1:]]:
+                asked.key = digest(asked.key, later)
         return asked.key
 
     def prepare(self, cases: Sequence[Case]) -> None:
         """Raise a UsageError for anything that would go wrong later, before a call is paid for."""
-        model, caller = self.version.model, self.engine.caller
-        for spec in filter(None, (model, model.fallback)):
-            caller.client(spec).prepare()
-        client = caller.client(model)
+        ready: dict[int, Client] = {}
         for case in cases:
-            client.identity(self.request(case), model.params)
+            model, request = self.model(case), self.request(case)
+            if id(model) not in ready:
+                ready[id(model)] = self.engine.caller.client(model)
+                for spec in filter(None, (model, model.fallback)):
+                    self.engine.caller.client(spec).prepare()
+            for turn in case.turns[1:2]:
+                request = next_request(self.version, case, request, Reply("..."), turn.query)
+            try:
+                ready[id(model)].identity(request, model.params)
+            except UsageError as error:
+                raise UsageError(f"{case.where}: {error}") from None
         self.engine.prepare(cases)
 
     async def draw(self, case: Case, n: int = 0) -> Outcome:
-        model = self.version.model
+        model = self.model(case)
         return self.credited(await self.answer(case, n, model, model.fallback))
 
     async def answer(
@@ -142,22 +137,32 @@ class LiveSide(Side):
         anew: bool = False,
     ) -> Outcome:
         """Draw `n` from this very model. Checks see the request without its nudge."""
-        engine, given = self.engine, self._ask(case).given
+        asked = self._ask(case)
+        sent, exact, outcomes = self.request(case, n), asked.request, list[Outcome]()
         try:
-            reply, stored_at = await engine.caller.ask(spec, self.request(case, n), n, anew=anew)
+            for turn in case.turns or (None,):
+                given = asked.given
+                if turn and (said := outcomes[-1].reply if outcomes else None):
+                    sent, exact = (
+                        next_request(self.version, case, r, said, turn.query) for r in (sent, exact)
+                    )
+                    given = as_given(replace(case, query=turn.query), exact)
+                given = replace(given, expect=turn.expect) if turn else given
+                reply, stored_at = await self.engine.caller.ask(spec, sent, n, anew=anew)
+                outcome = await self.engine.check(given, reply, n)
+                outcomes.append(replace(outcome, stored_at=stored_at) if stored_at else outcome)
         except EndpointError as error:
             if not (fallback and error.unavailable):
-                return Outcome(given, error=str(error))
+                return Outcome(asked.given, error=str(error))
             outcome = await self.answer(case, n, fallback)
             if outcome.error:
-                return Outcome(given, error=f"{error}; and the fallback: {outcome.error}")
+                return Outcome(asked.given, error=f"{error}; and the fallback: {outcome.error}")
             return outcome
-        checks = await engine.checker.check(given, reply, engine.services.get)
-        by_fallback = spec is not self.version.model
-        return Outcome(given, reply, checks, stored_at=stored_at, by_fallback=by_fallback)
+        outcome = whole_conversation(self.engine, case, outcomes) if case.turns else outcomes[0]
+        return outcome if spec is asked.model else replace(outcome, by_fallback=True)
 
     def model_of(self, outcome: Outcome) -> ModelSpec:
-        model = self.version.model
+        model = self._asked[outcome.case.id].model
         return model.fallback if outcome.by_fallback and model.fallback else model
 
     def credited(self, outcome: Outcome) -> Outcome:
@@ -173,7 +178,8 @@ class LiveSide(Side):
         asked = self._asked.get(case.id)
         if asked is None or asked.case is not case:
             request = request_for(self.version, case, self.engine.suite.settings.max_turns)
-            asked = self._asked[case.id] = _Asked(case, request, as_given(case, request))
+            model = self.version.model_for(case)
+            asked = self._asked[case.id] = _Asked(case, model, request, as_given(case, request))
         return asked
 
 
@@ -181,9 +187,13 @@ def plan_of(draws: Iterable[tuple[LiveSide, Case, int]]) -> Plan:
     stored: dict[str, bool] = {}
     for side, case, n in draws:
         caller = side.engine.caller
-        key = caller.key(side.version.model, side.request(case, n), n)
+        key = caller.key(side.model(case), side.request(case, n), n)
         if key not in stored:
             stored[key] = caller.has(key)
+        for turn in range(
+            1, len(case.turns)
+        ):  # Each waits for a reply, and is taken to be like it.
+            stored[f"{side.key(case)} {n} {turn}"] = stored[key]
     cached = sum(stored.values())
     return Plan(len(stored) - cached, cached)
 
@@ -199,14 +209,15 @@ async def draw_pair(baseline: Side, variant: Side, case: Case, n: int, *, togeth
     if baseline.key(case) == variant.key(case):
         outcome = await variant.draw(case, n)
         return baseline.credited(outcome), outcome
-    sides, models = (baseline, variant), (baseline.version.model, variant.version.model)
+    sides, models = (baseline, variant), (baseline.model(case), variant.model(case))
     # A stand-in for two different models or settings would hide the very change under test.
-    fallback = models[1].fallback if models[0] == models[1] else None
-    pair = await asyncio.gather(*(s.answer(case, n, s.version.model, fallback) for s in sides))
+    fallback = models[1].fallback if models[0] == models[1] and not models[0].code else None
+    pair = await asyncio.gather(*(s.answer(case, n, s.model(case), fallback) for s in sides))
     if fallback and pair[0].by_fallback != pair[1].by_fallback:
         index = int(pair[0].by_fallback)
         pair[index] = await sides[index].answer(case, n, fallback)
     one_model = replace(models[0], params=models[1].params) == models[1]
+    one_model = one_model and not models[1].is_application
     mismatched = one_model and _answered_differently(pair)
     if mismatched or (together and drawn_apart(variant.engine, pair)):
         for index, (side, old) in enumerate(zip(sides, pair, strict=True)):

@@ -172,7 +172,7 @@ def _forget(suite: Suite) -> None:
     """A worker outlives a run, and must not score the next with this one's own checks."""
     checks = all_checks()
     for name, check in list(checks.items()):
-        if not check.function.__module__.startswith("backslide."):
+        if not check.is_ours:
             sys.modules.pop(check.function.__module__, None)
             del checks[name]
     for name, module in list(sys.modules.items()):

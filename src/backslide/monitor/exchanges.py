@@ -16,8 +16,8 @@ from backslide.core.types import Case, Reply
 from backslide.monitor.logs import Bad
 from backslide.monitor.spans import exchanges_in, is_otlp
 from backslide.monitor.times import BadTime, instant
-from backslide.suite.expect import field_name
 from backslide.suite.load import Suite
+from backslide.suite.names import field_name
 from backslide.suite.recorded import as_recorded
 from backslide.suite.records import case_from
 from backslide.text.words import excerpt

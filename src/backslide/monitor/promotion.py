@@ -16,7 +16,12 @@ from backslide.core.yamltext import yaml_value
 from backslide.engine.engine import Engine
 from backslide.monitor.masking import Kept, read_kept
 from backslide.store.flags import FlagRow
-from backslide.suite.casefiles import find_case_files, parse_case_file, relative_name
+from backslide.suite.casefiles import (
+    find_case_files,
+    parse_case_file,
+    read_case_file,
+    relative_name,
+)
 from backslide.suite.load import Suite, with_cases
 from backslide.suite.recorded import as_recorded
 from backslide.suite.records import case_from
@@ -71,7 +76,7 @@ def _case(kept: Kept, name: str, suite: Suite) -> dict[str, Any]:
 
 def _case_files(suite: Suite) -> list[str]:
     found = []
-    for pattern in suite.settings.cases:
+    for pattern in suite.settings.case_patterns:
         with suppress(UsageError):
             found += find_case_files(suite.root, [pattern])
     return found
@@ -79,7 +84,7 @@ def _case_files(suite: Suite) -> list[str]:
 
 def _usual_file(suite: Suite) -> str:
     """A file that the suite loads: a new one in its folder of cases, or else its own."""
-    for pattern in suite.settings.cases:
+    for pattern in suite.settings.case_patterns:
         path = suite.root / pattern
         if path.is_dir():
             return relative_name(path / _FILE, suite.root)
@@ -89,7 +94,7 @@ def _usual_file(suite: Suite) -> str:
         if name.lower().endswith(".jsonl"):
             return name
         if name.lower().endswith((".yaml", ".yml")) and isinstance(
-            parse_case_file(read_text(suite.root / name, name), name).data.value, list
+            read_case_file(suite.root, name).data.value, list
         ):
             return name
     return _FILE
@@ -106,7 +111,7 @@ def _append(suite: Suite, name: str, record: dict[str, Any]) -> bool:
     entry = _as_yaml(record) if is_yaml else f"{dump_json(record)}\n"
     addition = ("\n" if text and not text.endswith("\n") else "") + entry
     try:
-        with_cases(suite, [parse_case_file(text + addition, name)])
+        with_cases(suite, [parse_case_file((text + addition).encode(), name)])
     except UsageError as error:
         raise UsageError(
             f"the case was not added, since {name} would not load with it ({error}). Name a "

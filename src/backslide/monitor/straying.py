@@ -18,8 +18,9 @@ from backslide.core.grades import Status
 from backslide.core.policy import gates
 from backslide.core.redact import Redactor
 from backslide.core.types import Case, CheckResult, Reply
+from backslide.engine.draws import Draw
 from backslide.engine.outcome import Outcome
-from backslide.engine.side import Draw, LiveSide
+from backslide.engine.side import LiveSide
 from backslide.monitor.exchanges import Exchange
 from backslide.monitor.masking import hidden_values
 

@@ -35,7 +35,6 @@ def _inputs(case: Case, reply: Reply) -> Iterator[Input]:
     for name, value in case.variables.items():
         yield Input(name, value if isinstance(value, str) else dump_json(value))
     yield from map(_attached, case.attachments)
-    yield from (Input("turn", turn.query) for turn in case.turns[1:])
     for call in reply.tool_calls:
         if call.result is not None:
             yield Input(f"result of {call.name}", call.result)

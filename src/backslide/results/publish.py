@@ -88,13 +88,14 @@ def completed(work: Coroutine[Any, Any, T]) -> T:
 
 def tested(side: LiveSide) -> Tested:
     version = side.version
+    model = version.model_of(version.shared)
     return Tested(
         label=version.label,
         hash=version.hash,
-        endpoint=side.engine.caller.client(version.model).endpoint,
-        model=version.model.name,
+        endpoint=side.engine.caller.client(model).endpoint,
+        model=model.name,
         answered=tuple(Answered(*who, count) for who, count in side.answered.most_common()),
-        params=dict(version.model.params),
+        params=dict(model.params),
         prompts={path: digest(text)[:12] for path, text in version.prompts.items()},
     )
 

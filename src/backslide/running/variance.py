@@ -12,11 +12,12 @@ from backslide.checks.registry import all_checks
 from backslide.core.grades import Severity, Status
 from backslide.core.policy import gates
 from backslide.core.types import Case, CheckResult, Reply
+from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.engine.probe import Probe
-from backslide.engine.side import Draw, LiveSide, Plan, plan_of
+from backslide.engine.side import LiveSide, Plan, plan_of
 from backslide.results.publish import stamp
 from backslide.results.variance import CaseVariance, FlakyCheck, Variance
 

@@ -46,6 +46,7 @@ class Caller:
         """One client for each model, whatever its parameters, so that pacing is shared."""
         key = (spec.name, spec.base_url, spec.api_key_env, spec.version, *spec.headers.items())
         key += (digest(spec.options),) if spec.options else ()
+        key += (spec.code.fingerprint,) if spec.code else ()
         if key not in self._clients:
             self._clients[key] = connect(spec, self._root)
         return self._clients[key]
@@ -101,6 +102,10 @@ class Caller:
             self.out_of_budget = True
             raise EndpointError(f"the budget of {self.max_calls} calls (--max-calls) is spent")
         self.calls.made += 1
+
+    async def rest(self, spec: ModelSpec) -> None:
+        """Let go of a model's processes and files. It takes them up again if it is asked again."""
+        await self.client(spec).close()
 
     async def close(self) -> None:
         for client in self._clients.values():

@@ -3,17 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from backslide.core.errors import UsageError
-from backslide.core.files import parse_data
+from backslide.core.files import Data, parse_data
+from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.types import Case
 from backslide.core.version import Feature, PromptFile, Version
+from backslide.programs.trees import committed_tree
 from backslide.suite.casefiles import parse_case_file, relative_name
+from backslide.suite.changed_cases import CaseChanges, case_changes
 from backslide.suite.git import Commit, base_commit
-from backslide.suite.load import Suite, feature_for, feature_from, model_of, reader
+from backslide.suite.load import (
+    Suite,
+    feature_for,
+    feature_from,
+    inheriting,
+    model_of,
+    working_files,
+)
+from backslide.suite.prompts.read import Absent, Read, path_of
+from backslide.suite.prompts.sources import DOCUMENTS
+from backslide.suite.requests import placed, stray_placeholders
 from backslide.suite.sections.feature import FeatureSettings
 from backslide.suite.sections.model import renamed
 from backslide.suite.settings import SuiteSettings, parse_settings
@@ -33,10 +47,7 @@ class Sides:
     """The ids of the cases that the baseline's commit does not have."""
     removed: tuple[str, ...] = ()
     """The ids of the cases that only the baseline's commit has."""
-
-
-class _NewFile(Exception):
-    """A prompt that the baseline's commit does not hold."""
+    from_git: bool = False
 
 
 def sides_of(
@@ -70,7 +81,10 @@ def _untested_swap(suite: Suite) -> Iterator[str]:
 
 def _from_files(suite: Suite, names: Sequence[str]) -> Sides:
     """The old files stand in for the suite's prompt, also where a feature's list includes it."""
-    old, new = tuple(map(reader(suite.root), names)), suite.shared.system
+    settings = FeatureSettings(prompt=tuple(names), template=suite.settings.template)
+    settings = settings.model_copy(update={"tools": suite.settings.tools})
+    old = feature_from(settings, working_files(suite.root), suite.root).system
+    new = suite.shared.system
     features, untouched = dict(suite.features), []
     for name in dict.fromkeys(case.file for case in suite.cases):
         feature = features.get(name, suite.shared)
@@ -100,28 +114,23 @@ def _from_files(suite: Suite, names: Sequence[str]) -> Sides:
 
 
 def _label(prompts: Sequence[PromptFile]) -> str:
-    return " + ".join(Path(prompt.path).name for prompt in prompts)
+    return " + ".join({Path(prompt.name).name: 0 for prompt in prompts})
 
 
 def _from_git(suite: Suite, commit: Commit) -> Sides:
     notes: list[str] = []
-    settings = _old_settings(suite, commit, notes)
-
-    @cache
-    def read(name: str) -> PromptFile:
-        if (text := commit.read(name)) is None:
-            raise _NewFile(name)
-        return PromptFile(relative_name(suite.root / name, suite.root), text)
-
+    written = _old_suite(suite, commit, notes)
+    settings, read = _old_settings(suite, commit, written), cache(commit.read)
     features, new = {}, {}
     for name in dict.fromkeys(case.file for case in suite.cases):
-        own = _old_file_settings(suite, commit, name, notes)
-        given = {key: value for key, value in own if key != "cases" and value is not None}
+        own = inheriting(_old_file_settings(suite, commit, name, notes), settings)
+        template = inheriting(suite.files[name], suite.settings).template
         try:
-            feature = feature_from(settings.model_copy(update=given), Feature(), read)
-            features[name] = feature_for(suite.files[name], feature)
-        except _NewFile as missing:
-            new[name] = str(missing)
+            features[name] = feature_for(
+                suite.files[name], _old_feature(own, template, read, suite)
+            )
+        except Absent as missing:
+            new[name] = missing.name
     if new:
         problem = f"{', '.join(dict.fromkeys(new.values()))} is not in {commit.label}"
         if not features:
@@ -134,8 +143,8 @@ def _from_git(suite: Suite, commit: Commit) -> Sides:
             "compared. Check them with `backslide run`."
         )
     try:
-        shared = feature_from(settings, Feature(), read)
-    except _NewFile:
+        shared = _old_feature(settings, suite.settings.template, read, suite)
+    except Absent:
         shared = Feature()
     variant = suite.version
     model = model_of(settings, suite.overrides) or variant.model
@@ -150,31 +159,55 @@ def _from_git(suite: Suite, commit: Commit) -> Sides:
     if (model.provider, model.base_url) == (now.provider, now.base_url):
         model = replace(model, api_key_env=now.api_key_env)  # The old variable may be gone.
     own_features = {name: feature for name, feature in features.items() if feature != shared}
+    changes = case_changes(suite, commit, written.value) if written else CaseChanges()
+    if model.provider in RUN_FROM_FILES:
+        # The interpreter is this machine's, and no part of the change.
+        tree = committed_tree(suite.root, commit.sha, commit.label)
+        model = replace(model, code=tree, options=now.options)
     return Sides(
         Version(commit.label, model, shared, own_features),
         variant,
         tuple(case for case in suite.cases if case.file not in new),
         tuple(case for case in suite.cases if case.file in new),
-        tuple(notes),
+        (*notes, *changes.notes),
+        changes.added,
+        changes.removed,
+        from_git=True,
     )
 
 
-def _old_settings(suite: Suite, commit: Commit, notes: list[str]) -> SuiteSettings:
+def _old_feature(own: FeatureSettings, template: str | None, read: Read, suite: Suite) -> Feature:
+    """A `template` that the change adds serves the old prompt too, if that cannot do without it."""
+    feature = feature_from(own, read, suite.root)
+    if own.template or not template:
+        return feature
+    with suppress(UsageError):
+        if not stray_placeholders(feature.files, placed(feature)) and placed(feature):
+            return feature
+    return feature_from(own.model_copy(update={"template": template}), read, suite.root)
+
+
+def _old_suite(suite: Suite, commit: Commit, notes: list[str]) -> Data | None:
     if suite.path is None:
-        return suite.settings
+        return None
     if (text := commit.read(suite.path.name)) is None:
         notes.append(f"{suite.path.name} is not in {commit.label}: both sides use today's.")
+        return None
+    return parse_data(text, f"{commit.label}:{suite.path.name}")
+
+
+def _old_settings(suite: Suite, commit: Commit, data: Data | None) -> SuiteSettings:
+    if data is None:
         return suite.settings
-    data = parse_data(text, f"{commit.label}:{suite.path.name}")
     if isinstance(data.value, dict):
         # Only what makes the version is read, so that a mistake elsewhere in it does no harm.
-        tested = ("prompt", "user_prompt", "tools", "model")
+        tested = ("prompt", "user_prompt", "template", "tools", "model")
         data = replace(data, value={key: data.value.get(key) for key in tested})
     settings = parse_settings(data)
     # A --prompt that the commit holds is compared with its own past; another, with the suite's.
     if suite.overrides.prompt:
         names = suite.settings.prompt or ()
-        if not settings.prompt or all(commit.read(name) is not None for name in names):
+        if not settings.prompt or all(commit.read(path_of(name)) is not None for name in names):
             return settings.model_copy(update={"prompt": names})
     return settings
 
@@ -182,11 +215,11 @@ def _old_settings(suite: Suite, commit: Commit, notes: list[str]) -> SuiteSettin
 def _old_file_settings(
     suite: Suite, commit: Commit, name: str, notes: list[str]
 ) -> FeatureSettings:
-    text = commit.read(name) if name.lower().endswith((".json", ".yaml", ".yml")) else None
-    if text is None:
+    content = commit.read_bytes(name) if name.lower().endswith(DOCUMENTS) else None
+    if content is None:
         return suite.files[name]
     try:
-        return parse_case_file(text, f"{commit.label}:{name}").settings
+        return parse_case_file(content, f"{commit.label}:{name}").settings
     except UsageError as error:
         # Otherwise the change that mends a case file could never be compared.
         notes.append(f"Both sides use the prompt list and tools of today's {name}: {error}")

@@ -1,19 +1,18 @@
-"""Case files: JSON Lines, JSON, YAML, CSV, and the `expected.json` of a docs fixture."""
+"""Case files: JSON Lines, JSON, YAML, tables, and the `expected.json` of a docs fixture."""
 
 from __future__ import annotations
 
 import glob
+import json
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from backslide.checks.registry import all_checks
-from backslide.core.errors import UsageError
-from backslide.core.files import JSON_LINES, Data, parse_data, read_text
+from backslide.core.errors import UsageError, missing_extra
+from backslide.core.files import JSON_LINES, Data, decode, parse_data, reading
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.limits import MAX_LINE_CHARS
 from backslide.core.types import Case
@@ -23,16 +22,20 @@ from backslide.drafting.fixtures import (
     outside_fixtures,
     refuse_half_made,
 )
-from backslide.suite.records import FIELDS, Scope, case_from, near_miss
+from backslide.suite.columns import known_columns, record_of
+from backslide.suite.datasets import rows_of
+from backslide.suite.prompts.sources import DOCUMENTS
+from backslide.suite.records import case_from
+from backslide.suite.scope import Scope
+from backslide.suite.sections.cases import CaseSource
 from backslide.suite.sections.feature import FeatureSettings
 from backslide.suite.settings import SUITE_NAMES
-from backslide.suite.table import read_table
+from backslide.suite.table import WORKBOOKS, read_table, read_workbook
 from backslide.suite.validation import validating
 
-_TABLES, _DOCUMENTS = (".csv", ".tsv"), (".json", ".yaml", ".yml")
-_ENDINGS = JSON_LINES + _TABLES + _DOCUMENTS
-_STRUCTURED = ("messages", "context", "tools", "tool_results", "tool_calls", "expect")
-_LIKE_A_LIST = re.compile(r"""\[(?:\s*['"“‘].+['"”’][\s,]*|(?=.*\w, \w)[^\[\]]+)\]""")
+_TABLES, _PARQUET = (".csv", ".tsv"), ".parquet"
+_ENDINGS = (*JSON_LINES, *_TABLES, *DOCUMENTS, *WORKBOOKS, _PARQUET)
+_KINDS = ".jsonl, .json, .yaml, .csv, .xlsx or .parquet"
 
 
 class CaseFileSettings(FeatureSettings):
@@ -51,17 +54,28 @@ class CaseFile:
 
     data: Data
     settings: FeatureSettings
+    workbook: bytes = b""
+    rows: Sequence[Any] | None = None
+    """Of a table whose layout has no lines to name."""
+    source: CaseSource | None = None
 
     def cases(self, scope: Scope) -> Iterator[Case]:
         name, text = self.data.name, self.data.text
+        if self.source:
+            scope = replace(scope, columns=self.source.columns)
+            scope = scope.under(self.source.checks, Data(name, self.source.checks, line=0), ())
         if name.lower().endswith(JSON_LINES):
             for line, record in enumerate(text.split("\n"), 1):
                 if record.strip():
                     yield case_from_line(record, name, line, scope)
-        elif name.lower().endswith(_TABLES) and text.strip():
-            for line, row in read_table(text, name, {*FIELDS, *scope.placed, *all_checks()}):
-                data = Data(name, _record(row, f"{name}:{line}", scope), line=line)
-                yield case_from(data.value, data, (), scope, line)
+        elif self.workbook or (name.lower().endswith(_TABLES) and text.strip()):
+            yield from self._table_cases(scope)
+        elif self.rows is not None:
+            for number, row in enumerate(self.rows, 1):
+                try:
+                    yield case_from(row, Data(name, row, line=0), (), scope)
+                except UsageError as error:
+                    raise UsageError(f"{error} (row {number})") from None
         else:
             value: Any = self.data.value or []
             at: list[str | int] = ["cases"] if isinstance(value, dict) else []
@@ -75,16 +89,40 @@ class CaseFile:
         """`file:line` of the case at this index of a JSON or YAML file."""
         return self.data.where(["cases", index] if isinstance(self.data.value, dict) else [index])
 
+    def _table_cases(self, scope: Scope) -> Iterator[Case]:
+        name, known = self.data.name, known_columns(scope)
+        if self.workbook:
+            rows = read_workbook(
+                self.workbook, name, known, self.source.sheet if self.source else ""
+            )
+        else:
+            rows = read_table(self.data.text, name, known)
+        for line, row in rows:
+            data = Data(name, record_of(row, name, line, scope), line=line)
+            yield case_from(data.value, data, (), scope, line)
 
-def parse_case_file(text: str, name: str) -> CaseFile:
-    if not name.lower().endswith(_ENDINGS):
-        raise UsageError(f"{name}: a case file ends in .jsonl, .json, .yaml or .csv")
-    if not name.lower().endswith(_DOCUMENTS):
+
+def parse_case_file(content: bytes, name: str) -> CaseFile:
+    ending = name.lower()
+    if not ending.endswith(_ENDINGS):
+        raise UsageError(f"{name}: a case file ends in {_KINDS}")
+    if ending.endswith(WORKBOOKS):
+        return CaseFile(Data(name, None), FeatureSettings(), workbook=content)
+    if ending.endswith(_PARQUET):
+        return CaseFile(Data(name, None), FeatureSettings(), rows=_parquet_rows(content, name))
+    text = decode(content, name)
+    if not ending.endswith(DOCUMENTS):
         return CaseFile(Data(name, None, text), FeatureSettings())
-    data = parse_data(text, name)
+    data = _document(text, name)
     if is_expectations(data):
         return CaseFile(data, FixtureSettings())
-    if isinstance(data.value, dict) and ("query" in data.value or "output" in data.value):
+    try:
+        if (rows := rows_of(data.value)) is not None:
+            return CaseFile(data, FeatureSettings(), rows=rows)
+    except (TypeError, ValueError) as error:
+        raise data.error((), f"this is no table: {error}") from None
+    one_case = isinstance(data.value, dict) and data.value.keys() & {"query", "output", "messages"}
+    if one_case:
         data = Data(name, [data.value], text)
     if isinstance(data.value, list | None):
         return CaseFile(data, FeatureSettings())
@@ -92,12 +130,43 @@ def parse_case_file(text: str, name: str) -> CaseFile:
         return CaseFile(data, CaseFileSettings.model_validate(data.value))
 
 
+def _document(text: str, name: str) -> Data:
+    """Hugging Face writes JSON Lines into a `.json` file."""
+    try:
+        return parse_data(text, name)
+    except UsageError:
+        with suppress(JsonError):
+            lines = [parse_json(line) for line in text.split("\n") if line.strip()]
+            if name.lower().endswith(".json") and all(isinstance(one, dict) for one in lines):
+                return Data(name, {"rows": lines})
+        raise
+
+
+def _parquet_rows(content: bytes, name: str) -> list[Any]:
+    try:
+        from pyarrow import ArrowException, BufferReader, parquet
+    except ImportError:
+        raise missing_extra(name, "parquet") from None
+    try:
+        rows = parquet.read_table(BufferReader(content), use_threads=False).to_pylist()
+    except (ArrowException, OSError) as error:
+        raise UsageError(f"{name}: this Parquet file cannot be read: {error}") from None
+    return list(json.loads(json.dumps(rows, default=str), parse_constant=lambda _: None))
+
+
 def read_case_file(root: Path, name: str) -> CaseFile:
-    file = parse_case_file(read_text(root / name, name), name)
+    with reading(name):
+        file = parse_case_file((root / name).read_bytes(), name)
     beside_source = (root / name).name == EXPECTED and (root / name).with_name("source").is_dir()
     if beside_source and not isinstance(file.data.value, dict):
         raise file.data.error((), 'a fixture expects an object, such as {"doc_class": "guide"}')
     return file
+
+
+def is_case_file(name: str) -> bool:
+    """Excel keeps a lock file beside a workbook that is open."""
+    base = name.rpartition("/")[2]
+    return base.lower().endswith(_ENDINGS) and base not in SUITE_NAMES and not base.startswith("~$")
 
 
 def case_from_line(text: str, name: str, line: int, scope: Scope) -> Case:
@@ -120,20 +189,18 @@ def find_case_files(root: Path, patterns: Iterable[str], *, required: bool = Tru
             continue
         search = f"{glob.escape(pattern)}/**" if (root / pattern).is_dir() else pattern
         matches = sorted(glob.glob(search, root_dir=root, recursive=True))  # noqa: PTH207
-        paths = [root / match for match in matches if match.lower().endswith(_ENDINGS)]
+        paths = [root / match for match in matches if is_case_file(match)]
         paths += [
             root / match / EXPECTED for match in matches if (root / match / "source").is_dir()
         ]
-        paths = [path for path in paths if path.is_file() and path.name not in SUITE_NAMES]
+        paths = [path for path in paths if path.is_file()]
         paths = outside_fixtures(paths)
         if (root / pattern).is_dir():
             shelves = {path.parent.parent for path in paths if path.name == EXPECTED}
             for shelf in sorted(s for s in shelves if s.is_relative_to(root / pattern)):
                 refuse_half_made(shelf, relative_name(shelf, root))
         if required and not paths:
-            raise UsageError(
-                f"{pattern}: no case file (.jsonl, .json, .yaml or .csv) or docs fixture is there"
-            )
+            raise UsageError(f"{pattern}: no case file ({_KINDS}) or docs fixture is there")
         found += paths
     return list(dict.fromkeys(relative_name(path, root) for path in found))
 
@@ -142,42 +209,3 @@ def relative_name(path: Path, root: Path) -> str:
     """A path as a suite in `root` would write it; whole, if it lies elsewhere."""
     whole = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
     return (whole.relative_to(root) if whole.is_relative_to(root) else whole).as_posix()
-
-
-def _record(row: dict[str, str], where: str, scope: Scope) -> dict[str, Any]:
-    """A CSV row as the record that it stands for. A column named after a check sets that check."""
-    record: dict[str, Any] = {}
-    expect: dict[str, Any] = {}
-    for column, cell in row.items():
-        if column in all_checks():
-            if cell.strip():
-                expect[column] = _setting(column, cell.strip(), where)
-            if column in scope.placed:
-                record[column] = cell
-        elif column in FIELDS:
-            # An empty output is a reply, but not in a row that asks nothing, such as a total.
-            if cell.strip() or (column == "output" and row.get("query", "?").strip()):
-                record[column] = _structure(cell) if column in _STRUCTURED else cell
-        elif column not in scope.placed and (likely := near_miss(column, {*FIELDS, *all_checks()})):
-            raise UsageError(f'{where}: unknown column "{column}". Did you mean "{likely}"?')
-        else:
-            record[column] = cell
-    if expect and isinstance(record.setdefault("expect", {}), dict):
-        record["expect"].update(expect)
-    return record
-
-
-def _setting(check: str, cell: str, where: str) -> Any:
-    if cell.lower() in ("true", "false") and check != "equals":
-        return cell.lower() == "true"
-    setting = _structure(cell)
-    if isinstance(setting, str) and check != "equals" and _LIKE_A_LIST.fullmatch(cell):
-        raise UsageError(f'{where}: {check}: a list in a cell is written as JSON: ["a", "b"]')
-    return setting
-
-
-def _structure(cell: str) -> Any:
-    if cell.lstrip().startswith(("[", "{")):
-        with suppress(JsonError):
-            return parse_json(cell)
-    return cell

@@ -9,11 +9,15 @@ from typing import Any
 from pydantic import ValidationError
 
 from backslide.checks.registry import all_checks
-from backslide.core.errors import unknown
-from backslide.core.files import Data, Steps
+from backslide.core.errors import UsageError, unknown
+from backslide.core.files import Data, Steps, read_data, read_text
+from backslide.suite.names import field_name
+from backslide.suite.prompts.sources import DOCUMENTS
+from backslide.suite.references import referenced
 from backslide.suite.validation import explained
 
 Expect = Mapping[str, Any]
+_TAKE_PATHS = ("schema", "pinned_blocks")
 _WORDS_FOR_TRUTH = {"yes": True, "on": True, "true": True, "no": False, "off": False}
 
 
@@ -35,7 +39,9 @@ def merged(inherited: Expect, own: Mapping[str, Any], data: Data, at: Steps, roo
         if raw is None:
             raise data.error([*at, written], f"{name}: has no value; false turns a check off")
         try:
-            setting = False if raw is False else _validated(name, raw, root)
+            setting = False if raw is False else _validated(name, _from_file(name, raw, root), root)
+        except UsageError as error:
+            raise data.error([*at, written], f"{name}: {error}") from None
         except ValidationError as errors:
             raise explained(errors, data, [*at, written]) from None
         if setting is False:
@@ -47,9 +53,17 @@ def merged(inherited: Expect, own: Mapping[str, Any], data: Data, at: Steps, roo
     return expect
 
 
-def field_name(written: str) -> str:
-    """A key or column as we spell it: `Max Words ` is `max_words`."""
-    return "_".join(written.replace("-", " ").split()).lower()
+def _from_file(name: str, raw: Any, root: Path) -> Any:
+    """`file://` gives a check the file's data, its lines or its text."""
+    if (file := referenced(raw, root)) is None:
+        return raw
+    if name in _TAKE_PATHS:
+        return file
+    if file.lower().endswith(DOCUMENTS):
+        return read_data(root / file, file).value
+    text = read_text(root / file, file).strip()
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    return lines if all_checks()[name].adds_up else text
 
 
 def _validated(name: str, raw: Any, root: Path) -> Any:

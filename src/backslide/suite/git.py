@@ -9,7 +9,7 @@ from pathlib import Path
 
 from backslide.core.errors import UsageError
 from backslide.core.files import decode
-from backslide.core.git import git, git_line, top_level, why_no_repository
+from backslide.core.git import git, git_line, git_names, top_level, why_no_repository
 from backslide.suite import ci
 
 _LFS_POINTER = b"version https://git-lfs"
@@ -42,6 +42,9 @@ class Commit:
             if head.startswith(b"blob "):
                 return self._unfiltered(path, head[5:].decode(), data.removesuffix(b"\n"))
         return self._in_submodule(name)
+
+    def files_under(self, folder: str) -> list[str]:
+        return git_names(self.root, "ls-tree", "-r", "-z", "--name-only", self.sha, "--", folder)
 
     def _unfiltered(self, path: Path, blob: str, stored: bytes) -> bytes:
         """Behind a filter such as LFS, git holds a pointer and not the text."""

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
 from backslide.checks.registry import all_checks
+from backslide.checks.schemas import asked_schema
 from backslide.core.errors import UsageError
 from backslide.core.files import Data, read_data, read_text
 from backslide.core.grades import Mode
@@ -25,14 +27,20 @@ from backslide.suite.casefiles import (
     read_case_file,
     relative_name,
 )
-from backslide.suite.expect import default_expect, merged
-from backslide.suite.records import Scope
-from backslide.suite.requests import placed
-from backslide.suite.sections.feature import FeatureSettings, as_tools
-from backslide.suite.sections.model import renamed
+from backslide.suite.datasets import ANSWERS, REFERENCES
+from backslide.suite.expect import default_expect
+from backslide.suite.prompts.read import Prompt, Read, path_of, read_prompt
+from backslide.suite.prompts.sources import DOCUMENTS
+from backslide.suite.requests import placed, stray_placeholders
+from backslide.suite.scope import Reading, Scope
+from backslide.suite.sections.cases import CaseSource
+from backslide.suite.sections.feature import FeatureSettings
+from backslide.suite.sections.model import model_name, renamed
 from backslide.suite.settings import SuiteSettings, check_severities, find_suite, parse_settings
+from backslide.suite.tools import as_tools
 from backslide.text.words import excerpt
 
+_FRONT_MATTER = re.compile(r"---\n\w+:.*?\n---\n", re.DOTALL)
 GATING_MODES = frozenset(mode for mode in Mode if mode.gates)
 
 
@@ -81,6 +89,13 @@ class Suite:
         return [mode for mode in Mode if mode.gates and mode not in exempt]
 
     @property
+    def templated(self) -> set[str]:
+        """The case files whose prompts write the user's message, and need no query."""
+        return {
+            name for name in self.files if not _needs_query(self.features.get(name, self.shared))
+        }
+
+    @property
     def fixtures(self) -> tuple[Case, ...]:
         """The cases that are docs fixtures."""
         return tuple(c for c in self.cases if isinstance(self.files.get(c.file), FixtureSettings))
@@ -89,17 +104,27 @@ class Suite:
 def load_suite(named: Path | None = None, overrides: Overrides | None = None) -> Suite:
     """The suite with its cases. Without a suite file, `overrides` stands in for one."""
     suite = load_settings(named, overrides)
-    patterns = [relative_name(path, suite.root) for path in suite.overrides.cases]
-    if not (patterns := patterns or list(suite.settings.cases)):
+    if not (sources := case_sources(suite)):
         raise UsageError(
             f'{suite.path.name}:1: "cases" is missing: name a file, folder or glob'
             if suite.path
             else "no backslide.yaml is in this folder or above. Run `backslide init`, or pass "
             "--suite, or pass --prompt, --model and --cases."
         )
-    names = find_case_files(suite.root, patterns)
-    suite = with_cases(suite, [read_case_file(suite.root, name) for name in names])
-    return replace(suite, notes=(*suite.notes, *_unsent(suite)), whole=not suite.overrides.cases)
+    files = [replace(read_case_file(suite.root, n), source=s) for n, s in sources.items()]
+    suite = with_cases(suite, files)
+    notes = (*suite.notes, *unsent(suite))
+    return replace(suite, notes=notes, whole=not suite.overrides.cases)
+
+
+def case_sources(suite: Suite) -> dict[str, CaseSource | None]:
+    """Each case file, with what the suite says of its columns."""
+    flagged = [relative_name(path, suite.root) for path in suite.overrides.cases]
+    own: dict[str, CaseSource | None] = {}
+    for source in suite.settings.cases:
+        for name in find_case_files(suite.root, [source.file], required=not flagged):
+            own.setdefault(name, source)
+    return {name: own.get(name) for name in find_case_files(suite.root, flagged)} or own
 
 
 def load_settings(named: Path | None = None, overrides: Overrides | None = None) -> Suite:
@@ -123,10 +148,12 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
         _check_prompts(settings, data, root)
     if overrides.concurrency:
         settings = settings.model_copy(update={"concurrency": overrides.concurrency})
-    expect = merged(default_expect(root), settings.expect, data, ["expect"], root)
-    shared = feature_from(settings, Feature(), reader(root))
-    scope = Scope(root, expect, settings.tool_results, placed(shared))
-    return Suite(root, path, settings, overrides, scope, model_of(settings, overrides), shared)
+    shared = feature_from(settings, working_files(root), root)
+    scope = Scope(root, default_expect(root), settings.tool_results, placed(shared))
+    scope = replace(scope, judged=settings.judge.model is not None)
+    scope = scope.under(settings.expect, data, ["expect"])
+    model = model_of(settings, overrides) or _prompts_model(shared, overrides)
+    return Suite(root, path, settings, overrides, scope, model, shared)
 
 
 def model_of(settings: SuiteSettings, overrides: Overrides) -> ModelSpec | None:
@@ -135,24 +162,54 @@ def model_of(settings: SuiteSettings, overrides: Overrides) -> ModelSpec | None:
         model = renamed(model, overrides.model)
     if model and overrides.base_url:
         model = replace(model, base_url=overrides.base_url)
+    if model and settings.python and model.provider == "python":
+        model = replace(model, options={"python": settings.python, **model.options})
     return model
 
 
-def reader(root: Path) -> Callable[[str], PromptFile]:
-    """Reads each prompt file of the working tree once."""
-    return cache(
-        lambda name: PromptFile(relative_name(root / name, root), read_text(root / name, name))
-    )
+def _prompts_model(feature: Feature, overrides: Overrides) -> ModelSpec | None:
+    if not (feature.front and feature.front.model):
+        return None
+    try:
+        name = model_name(feature.front.model)
+    except ValueError as error:
+        problem = f'{error} Set "model" in the suite file.'
+        raise UsageError(f"{feature.listed[0].path}: model: {problem}") from None
+    return ModelSpec(name, overrides.base_url, from_prompt=True)
 
 
-def feature_from(
-    settings: FeatureSettings, inherited: Feature, read: Callable[[str], PromptFile]
-) -> Feature:
-    return Feature(
-        inherited.system if settings.prompt is None else tuple(map(read, settings.prompt)),
-        inherited.user if settings.user_prompt is None else read(settings.user_prompt),
-        inherited.tools if settings.tools is None else as_tools(settings.tools),
-    )
+def working_files(root: Path) -> Read:
+    """Reads each file of the working tree once."""
+
+    @cache
+    def read(name: str) -> str | None:
+        # Path.exists raises on a long name.
+        return read_text(root / name, name) if os.path.exists(root / name) else None  # noqa: PTH110
+
+    return read
+
+
+def inheriting(own: FeatureSettings, suite: FeatureSettings) -> FeatureSettings:
+    """A case file's prompts and tools, with the suite's where it names none."""
+    keys = ("prompt", "user_prompt", "template", "tools")
+    return own.model_copy(update={k: getattr(suite, k) for k in keys if getattr(own, k) is None})
+
+
+def feature_from(settings: FeatureSettings, read: Read, root: Path) -> Feature:
+    def prompt(name: str) -> Prompt:
+        return read_prompt(relative_name(root / name, root), read, settings.template or "")
+
+    user = prompt(settings.user_prompt) if settings.user_prompt else ()
+    if any(file.is_chat for file in user):
+        raise UsageError(f'{settings.user_prompt} is a chat, and belongs under "prompt"')
+    system = tuple(file for name in settings.prompt or () for file in prompt(name))
+    feature = Feature(system, user[0] if user else None, as_tools(settings.tools or ()))
+    wanted = feature.front.named_tools if feature.front else ()
+    if missing := [name for name in wanted if name not in {tool.name for tool in feature.tools}]:
+        raise UsageError(
+            f'{system[0].path} names the tool {missing[0]}. Define it in the suite, in "tools".'
+        )
+    return feature
 
 
 def feature_for(own: FeatureSettings, feature: Feature) -> Feature:
@@ -162,22 +219,21 @@ def feature_for(own: FeatureSettings, feature: Feature) -> Feature:
 
 def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
     """The suite with the cases of these files."""
-    read, features = reader(suite.root), {}
+    read, features, reading = working_files(suite.root), {}, Reading()
     cases: dict[str, Case] = {}
     notes: list[str] = []
     for file in files:
-        name, own = file.data.name, file.settings
+        name, own, feature = file.data.name, file.settings, suite.shared
         _check_prompts(own, file.data, suite.root)
-        if (feature := feature_for(own, feature_from(own, suite.shared, read))) != suite.shared:
+        if own.model_fields_set - {"cases", "expect", "tool_results"}:
+            feature = feature_from(inheriting(own, suite.settings), read, suite.root)
+        if (feature := feature_for(own, feature)) != suite.shared:
             features[name] = feature
-        expect = merged(suite.scope.expect, own.expect, file.data, ["expect"], suite.root)
-        results = {**(suite.scope.tool_results or {}), **(own.tool_results or {})}
-        scope = Scope(suite.root, expect, results, {*placed(feature), *suite.scope.placed})
         before = len(cases)
         if isinstance(own, FixtureSettings):
             found = iter([fixture_case(file.data, suite.root, suite.settings.expect, notes)])
         else:
-            found = file.cases(scope)
+            found = file.cases(replace(_scope_for(suite, file, feature), reading=reading))
         for case in _uniquely_named(file, found, cases):
             cases[case.id] = case
         if len(cases) == before:
@@ -186,19 +242,46 @@ def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
         raise UsageError(f"{', '.join(file.data.name for file in files)}: there are no cases")
     settings = {file.data.name: file.settings for file in files}
     if suite.shared.system and all(own.prompt is not None for own in settings.values()):
-        used = {prompt.path for feature in features.values() for prompt in feature.system}
-        if unused := ", ".join(p.path for p in suite.shared.system if p.path not in used):
+        used = {prompt.name for feature in features.values() for prompt in feature.system}
+        if unused := ", ".join({p.name: 0 for p in suite.shared.system if p.name not in used}):
             problem = f"{unused} is used by no case: every case file names its own prompt."
             if suite.overrides.prompt:
                 raise UsageError(problem)
             notes.append(problem)
+    named = (_prompts_model(feature, suite.overrides) for feature in features.values())
     suite = replace(
-        suite, files=settings, features=features, cases=tuple(cases.values()), notes=tuple(notes)
+        suite,
+        model=suite.model or next(filter(None, named), None),
+        scope=replace(suite.scope, reading=reading),
+        files=settings,
+        features=features,
+        cases=tuple(cases.values()),
+        notes=(*notes, *reading.notes),
     )
     if suite.model is None and suite.fixtures and (model := docs_model(None)):
         model = replace(model, base_url=suite.overrides.base_url or model.base_url)
         suite = replace(suite, model=tempered(with_fallback(model), suite.settings.docs))
     return suite
+
+
+def _needs_query(feature: Feature) -> bool:
+    used = placed(feature)
+    is_chat = any(file.is_chat for file in feature.system)
+    return "query" in used or not (feature.user or (is_chat and used))
+
+
+def _scope_for(suite: Suite, file: CaseFile, feature: Feature) -> Scope:
+    own, used = file.settings, placed(feature)
+    scope = replace(
+        suite.scope,
+        tool_results={**(suite.scope.tool_results or {}), **(own.tool_results or {})},
+        placed={*used, *suite.scope.placed},
+        needs_query=_needs_query(feature),
+    )
+    params = Version("", suite.model or ModelSpec("")).model_of(feature).params
+    if "schema" not in suite.settings.expect and (schema := asked_schema(params)):
+        scope = scope.under({"schema": schema}, Data("response_format", {}, line=0), ())
+    return scope.under(own.expect, file.data, ["expect"])
 
 
 def _uniquely_named(
@@ -219,26 +302,45 @@ def _uniquely_named(
         yield case
 
 
-def _unsent(suite: Suite) -> Iterator[str]:
+def unsent(suite: Suite) -> Iterator[str]:
     """Notes on what was written to no effect, and might be taken for tested."""
     features = (suite.shared, *suite.features.values())
-    for path in sorted({p.path for f in features for p in f.files if not p.text.strip()}):
-        yield f"{path} is empty."
+    files = [file for feature in features for file in feature.files]
+    for name in sorted({file.name for file in files if not (file.text.strip() or file.message)}):
+        yield f"{name} is empty."
+    for name in sorted({file.name for file in files if _looks_structured(file)}):
+        yield f"{name} is sent whole, as plain text. For one string of it, write FILE::KEY."
     if suite.model and suite.model.is_application:
         return  # It is given every variable.
+    strays = (stray_placeholders(feature.files, placed(feature)) for feature in features)
+    for _, where, written, template in [one for found in strays for one in found][:1]:
+        yield f"{where}: {written} is sent as it stands. To fill it, set `template: {template}`."
     live = [c for c in suite.cases if not isinstance(suite.files[c.file], FixtureSettings)]
     given = {name for case in live for name in case.variables}
     given |= {"system" for case in live if case.system and not case.recorded}
-    if unused := sorted(given.difference(*map(placed, features))):
-        yield (
-            f"No prompt uses these fields of the cases, so they are neither sent nor checked: "
-            f"{', '.join(unused[:10])}{', ...' * (len(unused) > 10)}."
-        )
+    if not (unused := sorted(given.difference(*map(placed, features), suite.scope.reading.used))):
+        return
+    listed = f"{', '.join(unused[:10])}{', ...' * (len(unused) > 10)}"
+    if any(not all_checks()[name].is_ours for case in live for name in case.expect):
+        yield f"No prompt uses these fields of the cases, so only your checks see them: {listed}."
+        return
+    note = (
+        f"No prompt uses these fields of the cases, so they are neither sent nor checked: {listed}."
+    )
+    if answer := next((name for name in unused if name in (*ANSWERS, *REFERENCES, "label")), None):
+        checks = "`label`" if answer == "label" else "`equals`, `contains` or `agrees_with`"
+        note += f' To check replies against {answer}, set {checks} to "{{{{ {answer} }}}}".'
+    yield note
+
+
+def _looks_structured(file: PromptFile) -> bool:
+    plain = file.origin is None and not file.template
+    return plain and (file.path.lower().endswith(DOCUMENTS) or bool(_FRONT_MATTER.match(file.text)))
 
 
 def _check_prompts(settings: FeatureSettings, data: Data, root: Path) -> None:
     for key, names in (("prompt", settings.prompt), ("user_prompt", [settings.user_prompt])):
         for name in filter(None, names or ()):
-            if not os.path.exists(root / name):  # noqa: PTH110 (Path raises on a long name)
+            if not os.path.exists(root / path_of(name)):  # noqa: PTH110 (Path raises on a long name)
                 problem = "there is no such file. Give a path from the suite file, not the text."
                 raise data.error([key], f"{key}: {excerpt(name, 80)}: {problem}")

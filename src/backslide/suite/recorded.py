@@ -26,7 +26,7 @@ def as_recorded(case: Case, suite: Suite) -> Case:
         expect=expect,
         system=case.system or "\n\n".join(prompt.text for prompt in feature.system),
         user="\n\n".join(filter(None, [template, context_text(case), case.query])),
-        tools=feature.tools if case.tools is None else case.tools,
+        tools=feature.offered if case.tools is None else case.tools,
     )
 
 
@@ -37,11 +37,12 @@ def with_recorded(suite: Suite, names: Sequence[str]) -> Suite:
     files, notes = {}, []
     for name in names:
         file = read_case_file(suite.root, name)
-        if next(file.cases(replace(suite.scope, strict=False)), None) is None:
+        if next(file.cases(replace(suite.scope, strict=False, as_written=True)), None) is None:
             notes.append(f"{name} holds no cases.")
             continue
         own = with_cases(suite, [file])
         files[name] = file.settings
+        notes += own.scope.reading.notes
         features |= own.features
         for case in own.cases:
             while case.id in cases:
@@ -50,4 +51,6 @@ def with_recorded(suite: Suite, names: Sequence[str]) -> Suite:
     if not cases:
         raise UsageError(f"{', '.join(names)}: there are no cases")
     found = tuple(cases.values())
-    return replace(suite, files=files, features=features, cases=found, notes=tuple(notes))
+    return replace(
+        suite, files=files, features=features, cases=found, notes=tuple(dict.fromkeys(notes))
+    )

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from jinja2 import Environment, nodes
+from jinja2 import nodes
 
+from backslide.core.jinja import parsed
 from backslide.core.version import PromptFile
-from backslide.suite.expect import field_name
-from backslide.suite.templates import placed_by
+from backslide.suite.names import field_name
+from backslide.suite.templates import placed_by, syntax_of
 
 _LIST_FILTERS = ("join", "first", "last", "sort", "unique", "list")
 _NUMBER_FILTERS = ("round", "abs", "int", "float")
@@ -47,8 +48,10 @@ def sample_values(prompt: PromptFile) -> dict[str, Any]:
     if not (names := placed_by(prompt)):
         return {}
     top = _Use("")
-    # As when a prompt is filled, `{#` opens no comment.
-    _visit(Environment(comment_start_string="\0{#").parse(prompt.text), top, {})
+    if syntax_of(prompt) == "jinja" and prompt.form != "dotprompt":
+        _visit(parsed(prompt.text), top, {})
+    for name in sorted(names - set(map(field_name, top.keys))):
+        top.key(name)
     return {field_name(n): use.sample for n, use in top.keys.items() if field_name(n) in names}
 
 

@@ -17,10 +17,11 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from backslide.checks.registry import all_checks
-from backslide.checks.settings import ANY_CASE, NOT_TRUE, Options, as_list, as_text
+from backslide.checks.settings import ANY_CASE, NOT_TRUE, Options, as_list
 from backslide.core.files import write_text
-from backslide.suite.sections.feature import ToolSettings
+from backslide.core.jsontext import as_text
 from backslide.suite.settings import SuiteSettings
+from backslide.suite.tools import ToolSettings, definitions
 
 SCHEMA_NAME = "backslide.schema.json"
 
@@ -44,7 +45,7 @@ class _WithShorthands(GenerateJsonSchema):
         self, schema: core_schema.BeforeValidatorFunctionSchema
     ) -> JsonSchemaValue:
         full, function = super().function_before_schema(schema), schema["function"]["function"]
-        if function is as_list:
+        if function in (as_list, definitions):
             return self._either(full["items"], full)
         if function is as_text:
             full.pop("format", None)  # An editor would hold a Python pattern to JavaScript's rules.
@@ -89,19 +90,15 @@ class _WithShorthands(GenerateJsonSchema):
 
 def suite_schema() -> dict[str, Any]:
     """Draft 7, the one that editors know best. It covers the built-in checks."""
-    checks = {
-        name: check
-        for name, check in sorted(all_checks().items())
-        if check.function.__module__.startswith("backslide.")
-    }
+    checks = {name: check for name, check in sorted(all_checks().items()) if check.is_ours}
     types = {name: check.setting_type for name, check in checks.items()}
     schemas, shared = TypeAdapter.json_schemas(
         [(name, "validation", t) for name, t in (types | {"": TypeAdapter(SuiteSettings)}).items()],
         ref_template="#/definitions/{model}",
         schema_generator=_WithShorthands,
     )
-    definitions = shared["$defs"]
-    suite = definitions.pop(SuiteSettings.__name__)["anyOf"][0]
+    named = shared["$defs"]
+    suite = named.pop(SuiteSettings.__name__)["anyOf"][0]
     settings = {
         name: {
             "description": " ".join(f"{check.mode}: {check.function.__doc__}".split()),
@@ -121,7 +118,7 @@ def suite_schema() -> dict[str, Any]:
         # A suite that names modules of its own checks can expect what this schema cannot know.
         "if": {"not": {"required": ["checks"]}},
         "then": {"properties": {"expect": {"propertyNames": {"enum": list(checks)}}}},
-        "definitions": definitions,
+        "definitions": named,
     }
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from backslide.core.errors import UsageError
 from backslide.core.files import JSON_LINES, read_text
 from backslide.core.jsontext import JsonError, parse_json
-from backslide.suite.expect import field_name
+from backslide.suite.names import field_name
 from backslide.suite.table import read_table
 
 _COLUMNS = ("id", "case", "rubric", "score", "reply_hash")

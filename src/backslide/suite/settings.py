@@ -14,6 +14,7 @@ from backslide.checks.tone import NEVER_GATES
 from backslide.core.errors import UsageError, unknown
 from backslide.core.files import Data, read_text
 from backslide.core.grades import Mode, Severity
+from backslide.suite.sections.cases import CaseSource
 from backslide.suite.sections.docs import DocsSettings
 from backslide.suite.sections.drift import DriftSettings
 from backslide.suite.sections.feature import FeatureSettings, Paths
@@ -35,9 +36,14 @@ class SuiteSettings(FeatureSettings):
     model: ModelSettings | None = Field(
         default=None, description="The model to test: `provider:name`, or a mapping."
     )
-    cases: Paths = Field(default=(), description="A case file, folder or glob, or a list of them.")
+    cases: Annotated[tuple[CaseSource, ...], ONE_OR_MORE] = Field(
+        default=(), description="A case file, folder or glob, `{file, query: COLUMN}`, or a list."
+    )
     promptfoo: Phrase | None = Field(
         default=None, description="A promptfoo config, which gives the prompts, models and cases."
+    )
+    python: Phrase | None = Field(
+        default=None, description="The interpreter for a `python:` model. Default: Backslide's own."
     )
     checks: Paths = Field(default=(), description="Modules that define checks of your own.")
     concurrency: PositiveInt = Field(default=8, description="Calls in flight at once.")
@@ -71,6 +77,10 @@ class SuiteSettings(FeatureSettings):
     drift: DriftSettings = Field(
         default_factory=DriftSettings, description="Whether `compare` looks for changes of meaning."
     )
+
+    @property
+    def case_patterns(self) -> list[str]:
+        return [source.file for source in self.cases]
 
 
 def find_suite(named: Path | None = None) -> Path | None:

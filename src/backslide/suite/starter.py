@@ -100,7 +100,8 @@ def _inputs(suite: Suite) -> list[str]:
     """Patterns for the suite file, its prompts and its cases."""
     prompts = (file.path for f in (suite.shared, *suite.features.values()) for file in f.files)
     cases = (
-        f"{name}/**" if (suite.root / name).is_dir() else name for name in suite.settings.cases
+        f"{name}/**" if (suite.root / name).is_dir() else name
+        for name in suite.settings.case_patterns
     )
     return list(dict.fromkeys([(suite.path or Path(SUITE_NAMES[0])).name, *prompts, *cases]))
 

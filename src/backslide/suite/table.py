@@ -1,15 +1,20 @@
-"""Rows of a CSV file, as spreadsheets and people save them."""
+"""Rows of a CSV file or a workbook, as spreadsheets and people save them."""
 
 from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 from backslide.core.errors import UsageError
 from backslide.core.limits import MAX_LINE_CHARS
-from backslide.suite.expect import field_name
+from backslide.suite.names import field_name
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+Row = tuple[int, list[str]]
+Record = tuple[int, dict[str, str]]
 
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 10
@@ -17,15 +22,70 @@ _ROWS_ABOVE_HEADER = 10
 
 def read_table(
     text: str, name: str, known: Collection[str], needed: str = "query"
-) -> Iterator[tuple[int, dict[str, str]]]:
+) -> Iterator[Record]:
     """Each row that holds something, by column name, with its line.
 
     The header is the first row that names the most `known` columns, under whichever separator
     makes that so. A title above it is passed over.
     """
     csv.field_size_limit(MAX_LINE_CHARS)
-    separator, header_line = _layout(text, name, known, needed)
-    rows = (row for row in _rows(text, name, separator) if row[0] >= header_line)
+    tops, errors = {}, []
+    for separator in _SEPARATORS:
+        tops[separator] = top = list[Row]()
+        try:
+            top.extend(islice(_rows(text, name, separator), _ROWS_ABOVE_HEADER))
+        except UsageError as error:
+            errors.append(error)
+    separator = max(tops, key=lambda one: _header(tops[one], known)[0])
+    score, line = _header(tops[separator], known)
+    if not score and len(errors) == len(_SEPARATORS):
+        raise errors[0]
+    if not score:
+        raise _no_header(name, [row for top in tops.values() for row in top[:1]], needed)
+    return _records(_rows(text, name, separator), line, name, separator)
+
+
+def read_workbook(
+    data: bytes, name: str, known: Collection[str], sheet: str = ""
+) -> Iterator[Record]:
+    """As `read_table`, for the sheet that is named, or else the only one with a header."""
+    sheets = _sheets(data, name)
+    if sheet and sheet not in sheets:
+        raise UsageError(f'{name}: there is no sheet "{sheet}". It has: {", ".join(sheets)}.')
+    headers = {
+        title: _header(rows[:_ROWS_ABOVE_HEADER], known)
+        for title, rows in sheets.items()
+        if sheet in ("", title)
+    }
+    titles = [title for title, (score, _) in headers.items() if score]
+    if not titles:
+        raise _no_header(name, [row for title in headers for row in sheets[title][:1]], "query")
+    if len(titles) > 1:
+        raise UsageError(
+            f"{name}: the cases could be on the sheet {' or '.join(titles)}. Name one with "
+            f"`cases: {{file: {name}, sheet: {titles[0]}}}`."
+        )
+    return _records(sheets[titles[0]], headers[titles[0]][1], name, ",")
+
+
+def _header(rows: Iterable[Row], known: Collection[str]) -> tuple[int, int]:
+    """The most known columns that one row names, and that row's line."""
+    scores = ((sum(field_name(cell) in known for cell in cells), line) for line, cells in rows)
+    return max(scores, key=lambda score: score[0], default=(0, 0))
+
+
+def _no_header(name: str, first_rows: list[Row], needed: str) -> UsageError:
+    widest = max((cells for _, cells in first_rows), key=len, default=[])
+    found = ", ".join(cell.strip()[:30] for cell in widest[:12])
+    advice = ", or name yours with `cases: {file: ..., query: COLUMN}`" * (needed == "query")
+    return UsageError(
+        f"{name}:1: no header row was found. The first row has: {found}. "
+        f'Name a column "{needed}"{advice}.'
+    )
+
+
+def _records(every: Iterable[Row], header_line: int, name: str, separator: str) -> Iterator[Record]:
+    rows = (row for row in every if row[0] >= header_line)
     header = [field_name(cell) for cell in next(rows)[1]]
     for column in filter(None, header):
         if header.count(column) > 1:
@@ -36,30 +96,15 @@ def read_table(
                 f"{name}:{line}: this row has {len(cells)} cells and the header has {len(header)}. "
                 f"Put double quotes around a cell that holds {separator!r}."
             )
-        padded = [*cells, *[""] * len(header)]
-        if any(cell.strip() and not column for column, cell in zip(header, padded, strict=False)):
+        pairs = list(zip(header, [*cells, *[""] * len(header)], strict=False))
+        is_index = not header[0] and cells[0].strip().isdigit()  # As pandas numbers its rows.
+        if any(cell.strip() and not column for column, cell in pairs[is_index:]):
             raise UsageError(f"{name}:{line}: a cell stands under a column that has no name")
         if [field_name(cell) for cell in cells] != header:
-            yield line, {c: cell for c, cell in zip(header, padded, strict=False) if c}
+            yield line, {column: cell for column, cell in pairs if column}
 
 
-def _layout(text: str, name: str, known: Collection[str], needed: str) -> tuple[str, int]:
-    best, layout, errors = 0, None, []
-    for separator in _SEPARATORS:
-        try:
-            for line, cells in islice(_rows(text, name, separator), _ROWS_ABOVE_HEADER):
-                if (score := sum(field_name(cell) in known for cell in cells)) > best:
-                    best, layout = score, (separator, line)
-        except UsageError as error:
-            errors.append(error)
-    if layout is None:
-        if len(errors) == len(_SEPARATORS):
-            raise errors[0]
-        raise UsageError(f'{name}:1: no header row was found. Name a column "{needed}".')
-    return layout
-
-
-def _rows(text: str, name: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: str, name: str, separator: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=True)
     line = 1
     try:
@@ -69,3 +114,26 @@ def _rows(text: str, name: str, separator: str) -> Iterator[tuple[int, list[str]
             line = reader.line_num + 1
     except csv.Error as error:
         raise UsageError(f"{name}:{line}: invalid CSV ({error}). Check its quotes.") from None
+
+
+def _sheets(data: bytes, name: str) -> dict[str, list[Row]]:
+    """The rows of each sheet that is not hidden."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    sheets = {}
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        for sheet in book.sheets_metadata:
+            if sheet.visible == SheetVisibleEnum.Visible:
+                cells = book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+                rows = enumerate(([*map(_as_typed, row)] for row in cells), 1)
+                sheets[sheet.name] = [row for row in rows if "".join(row[1]).strip()]
+    except CalamineError as error:
+        raise UsageError(f"{name}: this workbook cannot be read: {error}") from None
+    return sheets
+
+
+def _as_typed(cell: Any) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return f"{cell:.15g}" if isinstance(cell, float) else str(cell).replace("\r\n", "\n")

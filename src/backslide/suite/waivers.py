@@ -19,8 +19,8 @@ from backslide.core.errors import UsageError, unknown
 from backslide.core.files import Data, parse_data, read_text, write_text
 from backslide.core.hashes import digest
 from backslide.core.yamltext import yaml_value
-from backslide.suite.expect import field_name
 from backslide.suite.load import Suite
+from backslide.suite.names import field_name
 from backslide.suite.validation import validating
 
 VERSION = 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -81,7 +82,7 @@ class AnthropicClient(RemoteClient):
         for _ in range(_MAX_PAUSES):
             sent = body | {"messages": [*body["messages"], *said]}
             earlier = said[0]["content"] if said else []
-            reply, said = await self.post("/v1/messages", sent, partial(_read, earlier=earlier))
+            reply, said = await self.post("/v1/messages", sent, partial(read_body, earlier=earlier))
             replies.append(reply)
             if reply.finish != _PAUSED:
                 return with_totals(reply, replies), said
@@ -130,7 +131,7 @@ def _block(part: str | Attachment) -> dict[str, Any]:
     }
 
 
-def _read(body: Any, earlier: list[Any]) -> Turn:
+def read_body(body: Any, earlier: Sequence[Any] = ()) -> Turn:
     blocks = [*earlier, *listed(body["content"])]
     reason, usage = body["stop_reason"], body.get("usage")
     if not reason:

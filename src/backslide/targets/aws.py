@@ -78,7 +78,7 @@ def _region(spec: ModelSpec) -> str:
         raise UsageError(f"{spec.name}: {error}") from None
     if not region:
         raise UsageError(f"{spec.name} needs a region: set the environment variable AWS_REGION")
-    return region
+    return str(region)
 
 
 def _session(spec: ModelSpec) -> Any:

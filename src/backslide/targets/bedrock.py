@@ -48,7 +48,7 @@ def connect(spec: ModelSpec, root: Path) -> BedrockClient:
 class BedrockClient(RemoteClient):
     def opening(self, request: Request, params: Params) -> dict[str, Any]:
         system, turns = system_and_turns(request)
-        body = _params(params) | {"messages": _messages(turns)}
+        body: dict[str, Any] = _params(params) | {"messages": _messages(turns)}
         if system:
             body["system"] = [{"text": text} for text in system]
         if request.tools:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from backslide.core.types import Reply, ToolCall
+from backslide.core.types import NO_RESULT, Reply, ToolCall
 from backslide.core.version import Request
 from backslide.core.wire import without_reasoning
 from backslide.targets.failures import BROKEN_CALL
@@ -32,6 +32,13 @@ class Client(ABC):
         Raises a UsageError for a request that cannot be sent as it is.
         """
         return request, params
+
+    def nudges_query(self, request: Request, params: Params) -> bool:
+        """Whether a nudge of the prompt might not reach the model, so that the query needs one."""
+        return not request.system.strip() and request.messages[0].role not in (
+            "system",
+            "developer",
+        )
 
     def prepare(self) -> None:  # noqa: B027 (most have nothing to prepare)
         """Raise a UsageError, before any call is paid for, if no call could work."""
@@ -77,8 +84,7 @@ class ChatClient(Client):
             if len(turns) + 1 >= request.max_turns:
                 last = replace(reply, tool_calls=tuple(calls), finish="turn_limit")
                 return _joined([*turns, last])
-            missing = '{"error": "this tool gave no result"}'
-            calls = [replace(c, result=request.tool_results.get(c.name, missing)) for c in calls]
+            calls = [replace(c, result=request.tool_results.get(c.name, NO_RESULT)) for c in calls]
             turns.append(replace(reply, tool_calls=tuple(calls)))
             body[self.conversation] = [*body[self.conversation], *said, *self.results(calls)]
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-import random
+import re
 import time
 import urllib.request
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.jsontext import JsonError, dump_json, parse_json
@@ -18,19 +18,16 @@ from backslide.core.limits import MAX_REPLY_BYTES
 from backslide.core.providers import PROVIDERS, Provider
 from backslide.core.redact import Redactor
 from backslide.core.version import ModelSpec
-from backslide.targets.failures import Answered, RateLimited, error_in, failure, message_of
+from backslide.targets.attempts import Attempts
+from backslide.targets.failures import Answered, error_in, failure, message_of
 
 if TYPE_CHECKING:
     import aiohttp
-    import tenacity
 
 T = TypeVar("T")
-_FAILURES_UNTIL_DOWN = 12
 _SHORTEST_KEY = 8
 """A shorter key is a placeholder such as `none`, and masking it would only damage replies."""
 _KEY_HEADERS = frozenset({"authorization", "api-key", "x-api-key", "x-goog-api-key"})
-_PATIENCE = 4
-"""A rate limit gets this many times the retries, so that the usual three outlast a minute."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,19 +54,13 @@ class Endpoint:
         usual = "" if _KEY_HEADERS & self._own_headers.keys() else provider.key_env
         self._key_env = usual if spec.api_key_env is None else spec.api_key_env
         self._key = key or os.environ.get(self._key_env, "").strip()
-        private = [value for name, value in self._own_headers.items() if _is_private(name)]
+        private = [value for name, value in self._own_headers.items() if is_private(name)]
         words = [word for value in private for word in value.split()[-1:]]
         self._keys: set[str] = set()
         self.keep_secret(self._key, self._url.password or "", *words)
-        self._pace = None
-        if spec.requests_per_minute:
-            from aiolimiter import AsyncLimiter
-
-            self._pace = AsyncLimiter(1, 60 / spec.requests_per_minute)
+        self.keep_secret(*(v for name, v in parse_qsl(self._url.query) if is_private(name)))
+        self._attempts = Attempts(spec)
         self._session: aiohttp.ClientSession | None = None
-        self._halted: EndpointError | None = None
-        self._failures = 0
-        self._answers = 0
 
     @property
     def secrets(self) -> tuple[str, ...]:
@@ -92,8 +83,7 @@ class Endpoint:
                 )
 
     def raise_if_halted(self) -> None:
-        if error := self._halted:
-            raise EndpointError(str(error), fatal=True, unavailable=error.unavailable)
+        self._attempts.raise_if_halted()
 
     async def post(self, path: str, body: Any, read: Callable[[Any], T]) -> T:
         """What `read` makes of the response's JSON. A body that it cannot read is retried."""
@@ -107,23 +97,7 @@ class Endpoint:
         self, path: str, payload: bytes, read: Callable[[Response], T], method: str = "POST"
     ) -> tuple[T, float]:
         """What `read` makes of a response of any status, and the seconds that its attempt took."""
-        attempt = partial(self._attempt, method, path, payload, read)
-        try:
-            try:
-                answer = await attempt()
-            except EndpointError as first:
-                if not first.retry:
-                    raise
-                answer = await _retried(attempt, first, partial(self._retries, self._answers))
-        except EndpointError as error:
-            self._failures += error.unavailable
-            if error.fatal or self._failures >= _FAILURES_UNTIL_DOWN:
-                self._halted = self._halted or error
-                error.fatal = True
-            raise
-        self._failures = 0
-        self._answers += 1
-        return answer
+        return await self._attempts.run(partial(self._attempt, method, path, payload, read))
 
     def json_of(self, response: Response) -> Any:
         """Its JSON, or None if it is not JSON. Raises the error that it reports."""
@@ -132,7 +106,7 @@ class Endpoint:
         except JsonError:
             body = None
         error = error_in(body)
-        if response.status == 200 and not error:
+        if response.status in (200, 201) and not error:
             return body
         # Bedrock's errors are a bare `message`.
         error = error or message_of(body)
@@ -148,21 +122,9 @@ class Endpoint:
             await self._session.close()
             self._session = None
 
-    def _retries(self, answers_before: int, error: BaseException | None) -> int:
-        """A limit is worth waiting out if it names no wait, or other calls are getting through."""
-        if isinstance(error, RateLimited) and (
-            error.wait is None or self._answers > answers_before
-        ):
-            return self._spec.retries * _PATIENCE
-        return self._spec.retries
-
     async def _attempt(
         self, method: str, path: str, payload: bytes, read: Callable[[Response], T]
     ) -> tuple[T, float]:
-        self.raise_if_halted()
-        if self._pace:
-            await self._pace.acquire()
-            self.raise_if_halted()
         response, seconds = await self._exchange(method, path, payload)
         try:
             return read(response), seconds
@@ -239,40 +201,6 @@ def parsed_url(address: str) -> SplitResult:
     raise UsageError("base_url must be an http:// or https:// address")
 
 
-def _is_private(header: str) -> bool:
-    return any(word in header.lower() for word in ("auth", "key", "token", "secret", "cookie"))
-
-
-async def _retried(
-    attempt: Callable[[], Awaitable[T]],
-    first: EndpointError,
-    retries: Callable[[BaseException | None], int],
-) -> T:
-    """Tenacity costs as much CPU as the request itself, so it takes over only after a failure."""
-    import tenacity
-
-    failures = [first]
-
-    async def again() -> T:
-        if failures:
-            raise failures.pop()
-        return await attempt()
-
-    retrying = tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception(lambda e: isinstance(e, EndpointError) and e.retry),
-        stop=lambda state: state.attempt_number > retries(_error_of(state)),
-        wait=_pause,
-        reraise=True,
-    )
-    return await retrying(again)
-
-
-def _error_of(state: tenacity.RetryCallState) -> BaseException | None:
-    return state.outcome.exception() if state.outcome else None
-
-
-def _pause(state: tenacity.RetryCallState) -> float:
-    error = _error_of(state)
-    if isinstance(error, EndpointError) and error.wait is not None:
-        return error.wait
-    return min(10, 0.25 * 2.0 ** min(state.attempt_number, 6)) * random.uniform(0.75, 1)
+def is_private(name: str) -> bool:
+    """Whether a header, a parameter or a variable of this name holds a credential."""
+    return bool(re.search("auth|key|token|secret|cookie|password|signature", name, re.IGNORECASE))

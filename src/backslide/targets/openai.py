@@ -13,8 +13,6 @@ from backslide.targets.reading import answer_tokens, count, ended, listed, state
 from backslide.targets.remote import RemoteClient
 from backslide.targets.sending import PDF, Unsendable, parts_of, url_of
 
-__all__ = ["OPENAI", "OpenAIClient", "chat_messages", "chat_tools", "read_calls"]
-
 OPENAI = PROVIDERS["openai"]
 
 
@@ -24,7 +22,7 @@ class OpenAIClient(RemoteClient):
         return body | {"tools": chat_tools(request.tools)} if request.tools else body
 
     async def turn(self, body: dict[str, Any]) -> Turn:
-        return await self.post("/chat/completions", body, _read)
+        return await self.post("/chat/completions", body, read_body)
 
     def results(self, calls: list[ToolCall]) -> list[Any]:
         return [{"role": "tool", "tool_call_id": c.id, "content": c.result} for c in calls]
@@ -76,7 +74,7 @@ def _part(part: str | Attachment) -> dict[str, Any]:
     return {"type": "file", "file": file}
 
 
-def _read(body: Any) -> Turn:
+def read_body(body: Any) -> Turn:
     choice = body["choices"][0]
     reason, message = choice.get("finish_reason"), choice.get("message") or {}
     text, calls, usage = _text(message.get("content")), read_calls(message), body.get("usage")

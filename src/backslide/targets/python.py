@@ -4,112 +4,143 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import json
+import sys
 import threading
 import uuid
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from backslide.core.errors import EndpointError, UsageError
+from backslide.core.hashes import digest
 from backslide.core.imports import import_object
-from backslide.core.jsontext import dump_json, scrub
+from backslide.core.jsontext import scrub
 from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
-from backslide.core.wire import finish_of, without_reasoning
-from backslide.targets.client import Client, Params, Spend
-from backslide.targets.openai import chat_messages, chat_tools, read_calls
+from backslide.programs import worker
+from backslide.programs.listing import installed_packages
+from backslide.programs.workers import Answer, Code, NotRun, Thrown, Worker, interpreter
+from backslide.targets.answers import reply_of
+from backslide.targets.application import Program, offered, refuse_what_is_lost
+from backslide.targets.client import Params, Spend
 
-_TEXT_KEYS = ("output", "text", "content")
-_REPLY_KEYS = {*_TEXT_KEYS, "tool_calls", "finish_reason", "refusal", "role"}
+_TAKE_THE_PROMPT = {"system", "prompt", "system_prompt", "messages", "request"}
+_SLOWEST_IMPORT = 120
 
 
-class PythonClient(Client):
-    """Calls a function with the arguments that it names, and takes text or a mapping back."""
+class PythonClient(Program):
+    """Calls a function with the arguments that it names, in a worker.
+
+    A function that this process has already imported is called here, as it stands: the caller may
+    have set it up, as a test does.
+    """
 
     endpoint = "python"
 
     def __init__(self, spec: ModelSpec, root: Path) -> None:
-        self._spec = spec
-        self._function = import_object(spec.target, root)
-        if not callable(self._function):
-            raise UsageError(f"{spec.name} is not a function; write python:package.module:function")
-        self._parameters = list(inspect.signature(self._function).parameters.values())
-        # The code can change while the request does not, so only a version makes replies reusable.
-        self._code = spec.version or uuid.uuid4().hex
+        super().__init__(spec, root)
+        python, module = spec.options.get("python"), spec.target.partition(":")[0]
+        self._python = interpreter("python", root, python)
+        self._function, self._code = None, Code("python", target=spec.target)
+        if module in sys.modules and not (python or spec.code):
+            self._function = import_object(spec.target, root)
+        self._worker = Worker("python", self.tree, spec.timeout, python)
+        self._failure, self._session = "", uuid.uuid4().hex
+
+    @cached_property
+    def _parameters(self) -> list[list[Any]] | None:
+        """None for a side that does not start. For the working tree, that is a UsageError."""
+        try:
+            if self._function:
+                return worker.parameters_of(self._function)
+            return list(
+                self._worker.call(self._code, None, max(self.spec.timeout, _SLOWEST_IMPORT))
+            )
+        except (NotRun, TypeError, EndpointError) as error:
+            if not self.spec.code:
+                raise UsageError(f'cannot import "{self.spec.target}": {error}') from None
+            said = str(error).replace(str(self.tree.folder()), ".")
+            self._failure = f"{self.who} does not start: {said}{self.tree.advice}"
+            return None
+
+    @cached_property
+    def _installed(self) -> str:
+        return digest(self._python, installed_packages(Path(self._python).parents[1]))
 
     def identity(self, request: Request, params: Params) -> Any:
         # What the function does not take cannot change its reply, and must not pass for tested.
-        return self._code, self._arguments(request, params)
+        code: Any = (self.code, self._installed) if self.tree.repository else self.code
+        if self._function and not self.spec.version:
+            code = self._session
+        if self.tree.is_mix:  # Most mixes are only looked at, and need not be started.
+            return code, offered(self.spec.name, request, params)
+        return code, self._arguments(request, params)
+
+    def nudges_query(self, request: Request, params: Params) -> bool:
+        taken = self._arguments(request, params)
+        return _TAKE_THE_PROMPT.isdisjoint(taken) or not request.system.strip()
 
     async def reply(self, request: Request, params: Params, spend: Spend) -> Reply:
         arguments = self._arguments(request, params)
-        by_place = [arguments.pop(p.name) for p in self._parameters if p.kind is p.POSITIONAL_ONLY]
+        if self._failure:
+            raise EndpointError(self._failure)
         spend()
         try:
-            async with asyncio.timeout(self._spec.timeout):
-                answer = await _in_thread(lambda: self._function(*by_place, **arguments))
-                return self._read(await answer if inspect.isawaitable(answer) else answer)
+            value, seconds = await self.attempts.run(partial(self._call, arguments))
+        except Thrown as error:
+            raise EndpointError(f"{self.who} raised {error}") from None
+        except NotRun as error:
+            raise EndpointError(f"{self.who}: {error}") from None
+        reply = reply_of(value, self.who)
+        return replace(
+            reply, model=reply.model or self.spec.target, seconds=seconds and round(seconds, 4)
+        )
+
+    async def close(self) -> None:
+        self._worker.stop()
+        await super().close()
+
+    async def _call(self, arguments: dict[str, Any]) -> Answer:
+        if (function := self._function) is None:
+            return await self._worker.run(self._code, arguments)
+        try:
+            async with asyncio.timeout(self.spec.timeout):
+                value = await _in_thread(partial(worker.call, function, arguments))
+                value = await value if inspect.isawaitable(value) else value
+            return Answer(json.loads(json.dumps(value, default=worker.plain)), None)
         except TimeoutError:
-            raise EndpointError(f"{self._spec.name} timed out") from None
+            raise NotRun(f"timed out after {self.spec.timeout:g} s") from None
         except (Exception, SystemExit) as error:
-            problem = f"{self._spec.name} raised {type(error).__name__}: {error}"
-            raise EndpointError(scrub(problem)) from None
+            raise Thrown(scrub(f"{type(error).__name__}: {error}")) from None
 
     def _arguments(self, request: Request, params: Params) -> dict[str, Any]:
-        inputs = request.inputs or {}
-        user = request.messages[-1].content
-        offered = {
-            "query": user,
-            **inputs,
-            "system": request.system,
-            "user": user,
-            "messages": chat_messages(request),
-            "tools": chat_tools(request.tools),
-            "tool_results": request.tool_results,
-            "params": dict(params),
-        }
-        aliases = {"prompt": request.system, "system_prompt": request.system, "request": offered}
-        known = {**params, **inputs.get("variables", {}), **aliases, **offered}
+        fields = offered(self.spec.name, request, params)
+        aliases = {"prompt": request.system, "system_prompt": request.system, "request": fields}
+        known = {"attachments": [], **params, **fields.get("variables", {}), **aliases, **fields}
         arguments: dict[str, Any] = {}
-        for position, parameter in enumerate(self._parameters):
-            if parameter.kind is parameter.VAR_KEYWORD:
-                arguments |= offered
-            elif parameter.name in known:
-                arguments[parameter.name] = known[parameter.name]
-            elif parameter.kind is parameter.VAR_POSITIONAL:
+        for position, (name, kind, has_default) in enumerate(self._parameters or ()):
+            if kind == "VAR_KEYWORD":
+                arguments |= fields
+            elif name in known:
+                arguments[name] = known[name]
+            elif kind == "VAR_POSITIONAL" or has_default:
                 continue
-            elif parameter.default is not parameter.empty:
-                if parameter.kind is parameter.POSITIONAL_ONLY:
-                    arguments[parameter.name] = parameter.default
             elif position == 0:
-                arguments[parameter.name] = user
-            else:
+                arguments[name] = fields["user"]
+            elif not self.spec.code:  # Another side fails when it is called, and says why.
                 raise UsageError(
-                    f'{self._spec.name} takes "{parameter.name}", which is neither a variable of '
-                    f"the case nor one of: {', '.join(offered)}"
+                    f'{self.spec.name} takes "{name}", which is neither a variable of the case '
+                    f"nor one of: {', '.join(fields)}"
                 )
+        if self._parameters is not None:
+            refuse_what_is_lost(self.who, request, set(arguments))
         if list(arguments) == ["prompt"]:
-            return {"prompt": f"{request.system}\n\n{user}".lstrip()}
+            return {"prompt": f"{request.system}\n\n{fields['user']}".lstrip()}
         return arguments
-
-    def _read(self, answer: Any) -> Reply:
-        if answer is None or isinstance(answer, bytes | Iterator | AsyncIterator):
-            kind = "None" if answer is None else type(answer).__name__
-            raise TypeError(f"it returned {kind}; return the reply's whole text")
-        answer = answer.model_dump(mode="json") if hasattr(answer, "model_dump") else answer
-        keys = set(answer) if isinstance(answer, dict) else set()
-        with_extras = "tool_calls" in keys and not keys.isdisjoint(_TEXT_KEYS)
-        if not (keys and (keys <= _REPLY_KEYS or with_extras)):
-            answer = {"output": answer}
-        output = next((answer[key] for key in _TEXT_KEYS if answer.get(key) is not None), "")
-        return Reply(
-            text=without_reasoning(scrub(output if isinstance(output, str) else dump_json(output))),
-            tool_calls=read_calls(answer),
-            finish=finish_of(answer.get("finish_reason")),
-            refusal=answer.get("refusal"),
-            model=self._spec.target,
-        )
 
 
 def _in_thread(call: Callable[[], Any]) -> asyncio.Future[Any]:

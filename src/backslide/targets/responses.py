@@ -40,7 +40,7 @@ class ResponsesClient(RemoteClient):
         return body
 
     async def turn(self, body: dict[str, Any]) -> Turn:
-        return await self.post("/responses", body, _read)
+        return await self.post("/responses", body, read_body)
 
     def results(self, calls: list[ToolCall]) -> list[Any]:
         return [_output(call.id, call.result) for call in calls]
@@ -100,7 +100,7 @@ def _part(part: str | Attachment) -> dict[str, Any]:
     return file | {"filename": part.name or "document.pdf", "file_data": url_of(part)}
 
 
-def _read(body: Any) -> Turn:
+def read_body(body: Any) -> Turn:
     status, items, usage = body["status"], listed(body["output"]), body.get("usage")
     if status not in ("completed", "incomplete"):
         problem = f'the response is "{str(status)[:60]}", and not completed'

@@ -16,7 +16,7 @@ from backslide.core.jsontext import dump_json
 from backslide.core.types import Tool
 from backslide.core.version import Feature, ModelSpec, PromptFile, Version
 from backslide.suite.load import Suite
-from backslide.suite.sections.feature import ToolSettings
+from backslide.suite.tools import ToolSettings
 
 _MODEL_KEYS = ("name", "base_url", "api_key_env", "headers", "version", "params")
 

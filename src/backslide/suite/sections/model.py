@@ -22,7 +22,7 @@ from backslide.core.version import ModelSpec
 _OPTIONS = ("python", "body", "output")
 
 
-def _model_name(name: str) -> str:
+def model_name(name: str) -> str:
     provider, colon, target = (part.strip() for part in name.partition(":"))
     if not colon or not target:
         raise ValueError(
@@ -45,7 +45,7 @@ class ModelSettings(Options):
 
     shorthand = "name"
 
-    name: Annotated[str, AfterValidator(_model_name)] = Field(description=f"One of {FORMS}.")
+    name: Annotated[str, AfterValidator(model_name)] = Field(description=f"One of {FORMS}.")
     base_url: str | None = Field(
         default=None,
         description="The endpoint. OpenAI's form ends in /v1, and Anthropic's does not.",
@@ -109,12 +109,13 @@ class ModelSettings(Options):
 def renamed(spec: ModelSpec | None, name: str) -> ModelSpec:
     """`spec` with another model in it. The address and key stay only with the same provider."""
     try:
-        other = ModelSpec(_model_name(name))
+        other = ModelSpec(model_name(name))
     except ValueError as error:
         raise UsageError(f"model: {error}") from None
     if spec is None:
         return other
     if spec.provider == other.provider or (is_service(spec) and is_service(other)):
         same_price = other.name == spec.name or PROVIDERS[other.provider].application
-        return replace(spec, name=other.name, price=spec.price if same_price else None)
+        price = spec.price if same_price else None
+        return replace(spec, name=other.name, price=price, from_prompt=False)
     return replace(other, params=spec.params, timeout=spec.timeout, retries=spec.retries)

@@ -1,0 +1,162 @@
+"""The Python worker: runs each job that comes on standard input. See workers.py.
+
+It runs on the user's own interpreter, from Python 3.9 on, so it imports nothing of Backslide's.
+"""
+
+from __future__ import annotations
+
+import sys
+
+if __name__ == "__main__" and sys.path[0].endswith("programs"):
+    del sys.path[0]  # This folder's modules would hide Python's own and the user's.
+
+import asyncio
+import dataclasses
+import functools
+import importlib.util
+import inspect
+import json
+import math
+import os
+import pkgutil
+import textwrap
+import threading
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+_LOADING, _WRITING = threading.RLock(), threading.Lock()
+
+
+def parameters_of(function: Any) -> list[list[Any]]:
+    """Each one's name and kind, and whether it has a default."""
+    if not callable(function):
+        raise TypeError("this is not a function; write python:package.module:function")
+    parameters = inspect.signature(function).parameters.values()
+    return [[one.name, one.kind.name, one.default is not one.empty] for one in parameters]
+
+
+def call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """With each argument by its name, or by its place where the function insists."""
+    parameters, named = inspect.signature(function).parameters.values(), dict(arguments)
+    by_place = [named.pop(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
+    return function(*by_place, **named)
+
+
+def plain(value: Any) -> Any:
+    """What JSON can hold of an object that an application or its libraries return."""
+    if hasattr(value, "final_output") and hasattr(value, "new_items"):  # The OpenAI Agents SDK's.
+        usage = value.context_wrapper.usage
+        return {
+            "output": value.final_output,
+            "steps": [item.to_input_item() for item in value.new_items],
+            "usage": {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens},
+        }
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if hasattr(value, "keys"):
+        return dict(value)
+    if isinstance(value, (bytes, Iterator, AsyncIterator)) or " object at 0x" in str(value):
+        raise TypeError(f"it returned {type(value).__name__}; return the reply's whole text")
+    return str(value)
+
+
+@functools.cache
+def _module(name: str) -> Any:
+    path = Path(name).resolve()
+    sys.path.insert(0, str(path.parent))
+    own_name = path.stem if path.stem not in sys.modules else f"{path.stem}_{len(sys.modules)}"
+    spec = importlib.util.spec_from_file_location(own_name, path)
+    assert spec and spec.loader
+    module = sys.modules[own_name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@functools.cache
+def _inline(source: str, parameters: str) -> Any:
+    names: dict[str, Any] = {"json": json, "math": math}
+    exec(f"def main({parameters}):\n{textwrap.indent(source, '    ')}", names)
+    return names["main"]
+
+
+@functools.cache
+def _target(name: str) -> Any:
+    function = pkgutil.resolve_name(name)
+    _refuse_other_side(sys.modules.get(name.partition(":")[0]))
+    return function
+
+
+def _refuse_other_side(module: Any) -> None:
+    """The last check: a baseline that ran today's code would let any change pass."""
+    working, own = (os.environ.get(f"BACKSLIDE_{side}_TREE") for side in ("WORKING", "OWN"))
+    file = Path(getattr(module, "__file__", None) or "/").resolve()
+    if not (working and own) or "site-packages" in file.parts or file.is_relative_to(own):
+        return
+    if file.is_relative_to(working):
+        raise ImportError(f"{file.name} is not in git, so only today's code of it can be run")
+
+
+def _function(job: dict[str, Any]) -> Any:
+    with _LOADING:
+        if job["target"]:
+            return _target(job["target"])
+        if job["path"]:
+            return functools.reduce(getattr, job["name"].split("."), _module(job["path"]))
+        return _inline(job["source"], ", ".join(job["arguments"]))
+
+
+async def _awaited(pending: Awaitable[Any]) -> Any:
+    """A coroutine that exits must not take the loop with it."""
+    try:
+        return await pending
+    except (SystemExit, KeyboardInterrupt) as error:
+        raise RuntimeError(repr(error)) from None
+
+
+def _answer(job: dict[str, Any], loop: asyncio.AbstractEventLoop) -> str:
+    loaded = bool(job["source"])
+    try:
+        function = _function(job)
+        if job["arguments"] is None:
+            return json.dumps({"id": job["id"], "value": parameters_of(function)})
+        loaded, given, started = True, job["arguments"], time.monotonic()
+        value = call(function, given) if job["target"] else function(*given.values())
+        if inspect.isawaitable(value):
+            value = asyncio.run_coroutine_threadsafe(_awaited(value), loop).result()
+        answer = {"id": job["id"], "value": value, "seconds": time.monotonic() - started}
+        return json.dumps(answer, default=plain)
+    except BaseException as thrown:
+        error = f"{type(thrown).__name__}: {thrown}"
+        return json.dumps({"id": job["id"], "error": error, "loaded": loaded})
+
+
+def main() -> None:
+    jobs, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+    # What the user's code prints or reads must not mix with the jobs and their answers.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.path.insert(0, str(Path.cwd()))
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+
+    def serve(job: dict[str, Any]) -> None:
+        answer = _answer(job, loop)
+        with _WRITING:
+            print(f"\n\0answer {answer}", file=answers, flush=True)
+
+    for job in map(json.loads, jobs):
+        if job["arguments"] is None:
+            serve(job)  # Some modules can only be imported in the main thread.
+        else:
+            threading.Thread(target=serve, args=(job,), daemon=True).start()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Prompts in the forms in which applications keep them."""

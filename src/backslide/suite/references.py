@@ -1,0 +1,78 @@
+"""Files that a case names: `file://` values, and what it attaches."""
+
+from __future__ import annotations
+
+import base64
+import mimetypes
+import os
+import re
+from functools import lru_cache
+from pathlib import Path, PurePath
+from typing import Any
+
+from backslide.core.errors import UsageError
+from backslide.core.files import read_text, reading
+from backslide.core.messages import can_attach
+from backslide.core.types import Attachment
+
+SCHEME = "file://"
+_REFERENCE = re.compile(r"file://([^\n*?<>|]+\.\w+)")
+mimetypes.add_type("image/webp", ".webp")
+
+
+def referenced(value: Any, root: Path) -> str | None:
+    """The file that a value such as `file://policy.txt` names.
+
+    An absolute address outside the suite's folder is text: people ask models about those.
+    """
+    if not (isinstance(value, str) and (match := _REFERENCE.fullmatch(value))):
+        return None
+    name = match[1]
+    if PurePath(name).is_absolute() and not PurePath(os.path.normpath(name)).is_relative_to(root):
+        return None
+    if not os.path.isfile(root / name):  # noqa: PTH113 (Path raises on a long name)
+        if " " in name:
+            return None
+        raise UsageError(f"{value}: there is no such file. Give a path from the suite file.")
+    return name
+
+
+def with_files(value: Any, root: Path) -> Any:
+    """The value, with the text of each file that it names. An image becomes a `data:` address."""
+    if isinstance(value, list):
+        return [with_files(item, root) for item in value]
+    if isinstance(value, dict):
+        return {k: v if k == "id" else with_files(v, root) for k, v in value.items()}
+    if (name := referenced(value, root)) is None:
+        return value
+    if can_attach(mimetypes.guess_type(name)[0] or ""):
+        file = attachment(name, root)
+        return f"data:{file.media_type};base64,{file.data}"
+    return read_text(root / name, name).removesuffix("\n")
+
+
+def attachment(written: str, root: Path) -> Attachment:
+    """An image or a PDF, by its path or by an address for the endpoint to fetch."""
+    name = written.strip().removeprefix(SCHEME)
+    is_url = name.startswith(("http://", "https://"))
+    media_type = mimetypes.guess_type(name.partition("?")[0])[0]
+    if is_url:
+        media_type = media_type or "image/jpeg"
+    if not (media_type and can_attach(media_type)):
+        raise UsageError(
+            f'{name}: only images and PDFs can be attached. For text, write "context": '
+            f'"{SCHEME}{name}".'
+        )
+    if is_url:
+        return Attachment(media_type, url=name)
+    with reading(name):
+        data = _encoded(root / name, (root / name).stat().st_mtime_ns)
+    if not data:
+        raise UsageError(f"{name} is empty")
+    return Attachment(media_type, data, name=PurePath(name).name)
+
+
+@lru_cache(maxsize=16)
+def _encoded(path: Path, changed: int) -> str:
+    """Cases that attach one file share its text."""
+    return base64.b64encode(path.read_bytes()).decode()

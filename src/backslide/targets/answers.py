@@ -1,0 +1,158 @@
+"""What an application answers: text, or an envelope around it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from backslide.core.errors import EndpointError
+from backslide.core.jsontext import scrub, text_or_json
+from backslide.core.messages import read_call, read_messages
+from backslide.core.types import Message, Passage, Reply, ToolCall
+from backslide.core.wire import without_reasoning
+from backslide.targets import anthropic, openai, responses
+from backslide.targets.client import Turn
+from backslide.targets.reading import count, ended, stated_cost
+
+_TEXTS = ("output", "text", "content")
+_OURS = {*_TEXTS, "tool_calls", "finish_reason", "refusal", "role", "context", "usage", "error"}
+_CHAINS = ("answer", "result")
+_RETRIEVED = ("context", "source_documents")
+
+
+def is_envelope(value: Any) -> bool:
+    """Any other mapping is the reply itself, as JSON."""
+    if not isinstance(value, dict) or not value:
+        return False
+    keys = value.keys()
+    return (
+        (keys <= _OURS and not keys <= {"context", "usage", "role"})
+        or ("output" in value and (isinstance(value["output"], str | None) or "steps" in value))
+        or ("tool_calls" in value and not keys.isdisjoint(_TEXTS))
+        or ("content" in value and value.get("role") == "assistant")
+        or (not keys.isdisjoint(_CHAINS) and _are_documents(_first(value, _RETRIEVED)))
+        or _is_conversation(value.get("messages"))
+        or _vendors_reader(value) is not None
+    )
+
+
+def reply_of(value: Any, who: str) -> Reply:
+    """Raises an EndpointError for an error that it reports, and for what is no reply."""
+    try:
+        if value is None:
+            raise ValueError("it returned None; return the reply's whole text")
+        reply = _opened(value, who) if is_envelope(value) else Reply(text_or_json(value))
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise EndpointError(scrub(f"{who} gave no usable reply: {error}")) from None
+    return replace(reply, text=without_reasoning(scrub(reply.text)))
+
+
+def extras_of(envelope: Mapping[str, Any], reply: Reply) -> Reply:
+    """The reply with the calls, context and usage that stand beside it."""
+    listed = envelope.get("tool_calls") or []
+    calls = tuple(_calls(listed if isinstance(listed, list) else [listed]))
+    usage = _first(envelope, ("usage", "usage_metadata")) or {}
+    sent, received = (
+        max(count(usage, f"{name}_tokens") or count(usage, f"{name}Tokens") for name in names)
+        or None
+        for names in (("input", "prompt"), ("output", "completion"))
+    )
+    return replace(
+        reply,
+        tool_calls=reply.tool_calls + calls,
+        context=tuple(_passages(_first(envelope, _RETRIEVED))),
+        input_tokens=sent,
+        billed_output_tokens=received,
+        cost=stated_cost(usage),
+        model=str(usage.get("model") or "") if isinstance(usage, dict) else "",
+    )
+
+
+def _opened(envelope: dict[str, Any], who: str) -> Reply:
+    if error := envelope.get("error"):
+        raise EndpointError(scrub(f"{who} reported an error: {text_or_json(error)}"))
+    if read := _vendors_reader(envelope):
+        return read(envelope)[0]
+    steps = envelope.get("steps") or envelope.get("messages") or []
+    reply = _last_turn(read_messages(steps, logged=True)) if _is_conversation(steps) else Reply()
+    output = _first(envelope, (*_TEXTS, *_CHAINS))
+    if envelope.get("role") == "assistant" or envelope.get("type") == "ai":
+        output = "".join(message.content for message in read_messages([envelope], logged=True))
+    reply = extras_of(
+        envelope, reply if output is None else replace(reply, text=text_or_json(output))
+    )
+    if output is None and not (reply.text or reply.tool_calls or envelope.get("refusal")):
+        raise ValueError("its output is missing")
+    about = {**(envelope.get("response_metadata") or {}), **envelope}
+    reason = _first(about, ("finish_reason", "stop_reason"))
+    return ended(replace(reply, refusal=envelope.get("refusal")), reason)
+
+
+def _vendors_reader(value: Mapping[str, Any]) -> Callable[[Any], Turn] | None:
+    """For an SDK's whole response."""
+    match value:
+        case {"choices": [{"message": _}, *_]}:
+            return openai.read_body
+        case {"object": "response", "output": list()}:
+            return responses.read_body
+        case {"type": "message", "content": list(), "stop_reason": _}:
+            return anthropic.read_body
+    return None
+
+
+def _is_conversation(value: Any) -> bool:
+    if not (isinstance(value, list) and value and isinstance(value[-1], dict)):
+        return False
+    return value[-1].get("role") == "assistant" or value[-1].get("type") in (
+        "ai",
+        "function_call_output",
+    )
+
+
+def _last_turn(messages: Sequence[Message]) -> Reply:
+    """What an agent did after the user last spoke."""
+    start = max(
+        (at + 1 for at, message in enumerate(messages) if message.role == "user"), default=0
+    )
+    results = {m.tool_call_id: m.content for m in messages[start:] if m.role == "tool"}
+    said = [message for message in messages[start:] if message.role == "assistant"]
+    calls = (
+        replace(call, turn=turn, result=results.get(call.id))
+        for turn, message in enumerate(said)
+        for call in message.tool_calls
+    )
+    earlier = tuple(message.content for message in said[:-1] if message.content.strip())
+    return Reply(said[-1].content if said else "", tuple(calls), interim=earlier)
+
+
+def _calls(listed: list[Any]) -> Iterator[ToolCall]:
+    """A call that has its result was over before the next began."""
+    turn = 0
+    for raw in listed:
+        result = _first(raw, ("result", "output")) if isinstance(raw, dict) else None
+        call = ToolCall(raw) if isinstance(raw, str) else read_call(raw)
+        yield replace(call, turn=turn, result=text_or_json(result))
+        turn += result is not None
+
+
+def _are_documents(value: Any) -> bool:
+    return isinstance(value, list) and all(
+        isinstance(v, dict) and "page_content" in v for v in value
+    )
+
+
+def _passages(value: Any) -> Iterator[Passage]:
+    for item in value if isinstance(value, list) else [value] if value else []:
+        own = item if isinstance(item, dict) else {}
+        text, name = _first(own, ("text", "page_content", "pageContent", "content")), own.get("id")
+        rest = own.get("metadata") if "page_content" in own or "pageContent" in own else None
+        yield Passage(
+            text_or_json(item if text is None else text), None if name is None else str(name)
+        )
+        if rest:
+            yield Passage(text_or_json(rest))
+
+
+def _first(holder: Mapping[str, Any], keys: Sequence[str]) -> Any:
+    return next((holder[key] for key in keys if holder.get(key) is not None), None)

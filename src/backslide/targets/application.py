@@ -1,0 +1,92 @@
+"""What all applications share: they are offered the case, and build the request themselves."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from backslide.core.errors import UsageError
+from backslide.core.version import ModelSpec, Request
+from backslide.programs.trees import Tree
+from backslide.targets.attempts import Attempts
+from backslide.targets.client import Client, Params
+from backslide.targets.http import is_private
+from backslide.targets.openai import chat_messages, chat_tools
+from backslide.targets.sending import Unsendable, attachments
+
+_ASSIGNMENT = re.compile(r"""(?m)^(?:export +)?(\w+) *= *["']?([^\s"']+)""")
+_SHORTEST_KEY = 12
+
+
+def offered(name: str, request: Request, params: Params) -> dict[str, Any]:
+    """The fields that an application can take."""
+    user = next((m.content for m in reversed(request.messages) if m.role == "user"), "")
+    try:
+        messages = chat_messages(request)
+    except Unsendable as what:
+        raise UsageError(f"{name} cannot be sent {what}") from None
+    files = [
+        {"name": file.name, "media_type": file.media_type, "data": file.data, "url": file.url}
+        for file in attachments(request)
+    ]
+    return {
+        "query": user,
+        **(request.inputs or {}),
+        "system": request.system,
+        "user": user,
+        "messages": messages,
+        "tools": chat_tools(request.tools),
+        "tool_results": request.tool_results,
+        "params": dict(params),
+        **({"attachments": files} if files else {}),
+    }
+
+
+def refuse_what_is_lost(name: str, request: Request, taken: set[str]) -> None:
+    """An application that takes only the query would answer another question than the case's."""
+    if taken & {"messages", "request"}:
+        return
+    if any(attachments(request)) and "attachments" not in taken:
+        raise UsageError(f"{name} takes neither `messages` nor `attachments`, so it gets no file")
+    if (request.inputs or {}).get("turn"):
+        raise UsageError(f"{name} does not take `messages`, so it gets no earlier turn")
+
+
+class Program(Client):
+    """An application whose code is in the repository. Its replies are keyed on that code."""
+
+    def __init__(self, spec: ModelSpec, root: Path) -> None:
+        self.spec, self.attempts = spec, Attempts(spec)
+        self.tree: Tree = spec.code or Tree(root)
+        self.who = f"{spec.name} at {self.tree.label}" if spec.code else spec.name
+
+    @property
+    def code(self) -> str:
+        """Where git cannot say what the code is, only a `version` makes replies reusable."""
+        return (
+            self.tree.fingerprint
+            if self.tree.repository
+            else self.spec.version or self.tree.fingerprint
+        )
+
+    @cached_property
+    def secrets(self) -> tuple[str, ...]:  # type: ignore[override]
+        """Its own keys, which its errors may quote."""
+        named = list(os.environ.items())
+        for folder in {self.tree.root, self.tree.top}:
+            with suppress(OSError):
+                named += _ASSIGNMENT.findall((folder / ".env").read_text(errors="replace"))
+        values = (
+            value for name, value in named if is_private(name) and len(value) >= _SHORTEST_KEY
+        )
+        return tuple(value for value in values if not value.startswith(("/", "http")))
+
+    def nudges_query(self, request: Request, params: Params) -> bool:
+        return True
+
+    async def close(self) -> None:
+        self.tree.release()

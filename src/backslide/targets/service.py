@@ -1,0 +1,94 @@
+"""A deployed service as the model."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from backslide.core import placeholders
+from backslide.core.errors import EndpointError, UsageError
+from backslide.core.jsontext import dump_json
+from backslide.core.types import Reply
+from backslide.core.version import ModelSpec, Request
+from backslide.targets.answers import extras_of, is_envelope, reply_of
+from backslide.targets.application import offered, refuse_what_is_lost
+from backslide.targets.client import Client, Params, Spend
+from backslide.targets.failures import Answered
+from backslide.targets.http import Endpoint, Response
+
+
+class ServiceClient(Client):
+    def __init__(self, spec: ModelSpec, root: Path) -> None:
+        self._spec, self._http = spec, Endpoint(replace(spec, base_url=spec.base_url or spec.name))
+        self.endpoint, self.secrets = self._http.address, self._http.secrets
+        # What is deployed can change while its address does not.
+        self._deployed = spec.version or uuid.uuid4().hex
+
+    def identity(self, request: Request, params: Params) -> Any:
+        return self._deployed, self._spec.options.get("output"), self._body(request, params)
+
+    def nudges_query(self, request: Request, params: Params) -> bool:
+        return True
+
+    def prepare(self) -> None:
+        self._http.prepare()
+
+    async def reply(self, request: Request, params: Params, spend: Spend) -> Reply:
+        self._http.raise_if_halted()
+        spend()
+        payload = dump_json(self._body(request, params)).encode(errors="replace")
+        try:
+            reply, seconds = await self._http.send("", payload, self._read)
+        except Answered as answered:
+            return answered.reply
+        return replace(reply, seconds=seconds)
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    def _body(self, request: Request, params: Params) -> Any:
+        fields = offered(self.endpoint, request, params)
+        if (body := self._spec.options.get("body")) is None:
+            return fields
+        values, taken = {**fields.get("variables", {}), **fields}, set(placeholders.names_in(body))
+        if missing := sorted(taken - values.keys()):
+            raise UsageError(f'body: "{missing[0]}" is not one of: {", ".join(values)}')
+        if not taken:
+            raise UsageError(
+                'body: it holds nothing of the case. Place the query, as "{{ query }}".'
+            )
+        refuse_what_is_lost(f"the `body` for {self.endpoint}", request, taken)
+        try:
+            return placeholders.fill(body, values)
+        except ValueError as error:
+            raise UsageError(f"body: {error}") from None
+
+    def _read(self, response: Response) -> Reply:
+        body, path = self._http.json_of(response), self._spec.options.get("output")
+        if body is None:
+            if path or not response.headers.get("content-type", "").startswith("text/plain"):
+                raise ValueError("neither JSON nor plain text, as from a proxy or a stream")
+            return reply_of(response.text, self.endpoint)
+        if not path:
+            if isinstance(body, dict) and not is_envelope(body):
+                raise self._no_output("which field is the reply?", body)
+            return reply_of(body, self.endpoint)
+        value = body
+        try:
+            for step in re.findall(r"[^.\[\]]+", path) if path not in ("$", ".") else ():
+                value = value[int(step) if isinstance(value, list) else step]
+        except (LookupError, TypeError, ValueError):
+            raise self._no_output(f'it has no "{path}".', body) from None
+        reply = reply_of(value, self.endpoint)
+        beside = isinstance(body, dict) and not is_envelope(value)
+        return extras_of(body, reply) if beside else reply
+
+    def _no_output(self, problem: str, body: Any) -> EndpointError:
+        fields = ", ".join(body) if isinstance(body, dict) else "no fields"
+        return EndpointError(
+            f"{self.endpoint} answered, but {problem} It has {fields}. Name one under the model's "
+            "`output`, or `$` for the whole."
+        )
