@@ -174,3 +174,15 @@ class Comparison(Result):
     removed: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()
     """Cases that lack a reply or a decision. No rate counts them, unless they regressed."""
+    suite: str = ""
+    """The suite file, where a command would not find it by itself."""
+    against_run: int | None = None
+    """The stored run that was the old side, if one was."""
+
+    @property
+    def to_accept(self) -> list[Entry]:
+        """The entries that keep the build red. Flags do where they exceed a limit."""
+        added = [entry for entry in self.already_failing if entry.case in self.new_failing]
+        of_measures = len(self.measures.over_limit) if self.measures else 0
+        flags = self.flags if len(self.breaches) > of_measures else ()
+        return [*self.regressions, *added, *flags]

@@ -44,6 +44,8 @@ class Measures:
     baseline: Usage
     variant: Usage
     moved: tuple[Moved, ...] = ()
+    over_limit: tuple[str, ...] = ()
+    """Of cost and latency, those that exceed the suite's gate. `breaches` has them in words."""
 
 
 def tokens_out(reply: Reply) -> int | None:

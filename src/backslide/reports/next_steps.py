@@ -1,0 +1,93 @@
+"""What to do about a result that is no pass. Every report ends with these steps."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from backslide.core.grades import Severity, Verdict
+from backslide.results.base import Result
+from backslide.results.blame import Blamed
+from backslide.results.comparison import Comparison
+from backslide.results.run import RunResult
+
+_MEANINGS = {
+    Verdict.REVIEW: "REVIEW means that the build stays red until this is fixed or accepted.",
+    Verdict.BLOCK: "BLOCK means a critical failure, which cannot be accepted, only fixed.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A sentence or two of plain text, and perhaps the command that they lead up to."""
+
+    words: str
+    command: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.words} {self.command}".rstrip()
+
+
+def next_steps(result: Result, *, elsewhere: bool = False) -> list[Step]:
+    """With `elsewhere`, the reader may not be at the machine that has the store."""
+    if result.verdict is Verdict.PASS:
+        return []
+    if result.verdict is Verdict.INCOMPLETE:
+        return [Step("Mend what is marked incomplete, and run again. Stored replies are reused.")]
+    if isinstance(result, Comparison):
+        meaning = Step(_MEANINGS[result.verdict])
+        return [meaning, *_to_repair(result), *_to_accept(result, elsewhere)]
+    return list(_after_a_run(result)) if isinstance(result, RunResult) else []
+
+
+def _to_repair(result: Comparison) -> Iterator[Step]:
+    repair = result.repair if isinstance(result, Blamed) else None
+    dearer = result.measures and result.measures.over_limit
+    if repair and repair.recommended:
+        yield Step("To undo the guilty edits:", repair.command)
+    elif repair or result.against_run is not None:
+        return
+    elif any(blame.verified for blame in result.blame):
+        yield Step("For a patch that undoes it, run the comparison again with --patch fix.patch.")
+    elif (result.regressions or dearer) and not result.blame:
+        yield Step("To find the edit and undo it, run the comparison again with --patch fix.patch.")
+
+
+def _to_accept(result: Comparison, elsewhere: bool) -> Iterator[Step]:
+    for measure in result.measures.over_limit if result.measures else ():
+        yield Step(f"If the higher {measure} is intended, raise gate.{measure} in the suite file.")
+    entries = result.to_accept
+    if all(entry.severity is Severity.CRITICAL for entry in entries):
+        return
+    what = "the rest" if result.verdict is Verdict.BLOCK else "the change"
+    suite = f" --suite {shlex.quote(result.suite)}" if result.suite else ""
+    reason = '--reason "why it is intended"'
+    yield Step(
+        f"If {what} is intended, accept it and commit the exceptions file:",
+        f"backslide accept{suite} {reason}",
+    )
+    if elsewhere:
+        yield Step(
+            "If this ran in CI, download its JSON result, and accept from that:",
+            f"backslide accept{suite} --from result.json {reason}",
+        )
+
+
+def _after_a_run(result: RunResult) -> Iterator[Step]:
+    kind = "a critical check" if result.verdict is Verdict.BLOCK else "a check"
+    yield Step(
+        f"{result.verdict.upper()} means that {kind} failed. Fix the cause, or change the check."
+    )
+    for rate in result.rates:
+        if rate.minimum is None and rate.passed < rate.checked:
+            yield Step(
+                f"To hold {rate.check} to a rate and not to every row, put this in the suite file:",
+                f"gate: {{min_rate: {{{rate.check}: {int(100 * rate.low)}%}}}}",
+            )
+    if result.command == "run":
+        yield Step(
+            "To fail only on what a change made worse, with --patch to undo it or `backslide "
+            "accept` to keep it:",
+            "backslide compare",
+        )
