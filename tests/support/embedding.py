@@ -8,7 +8,7 @@ from backslide.comparing.waivers import from_transcript
 from backslide.core.types import Case
 from support.server import Raw
 
-DRIFT = {"model": "openai:words"}
+DRIFT = {"model": "openai:words", "entailment": False}
 
 
 def vector(text):

@@ -52,7 +52,7 @@ async def variance(engine: Engine, repeats: int) -> Variance:
 
     drawn = await engine.each("repeating", suite.cases, draw)
     cases = await engine.each("measuring drift", drawn, measure)
-    notes = engine.services.get("embedder").language_note(varied) if varied else ()
+    notes = engine.services.get("meaning").notes(varied) if varied else ()
     return Variance(
         **stamp(ledger, "variance", suite.cases, notes=notes),
         repeats=repeats,

@@ -3,63 +3,73 @@
 from __future__ import annotations
 
 import asyncio
-import base64
-import os
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from backslide.core.errors import EndpointError
-from backslide.core.hashes import digest
 from backslide.core.version import ModelSpec
 from backslide.services.caller import Caller
+from backslide.services.onnx_models import (
+    identity,
+    in_parallel,
+    local_folder,
+    open_session,
+    open_tokenizer,
+)
+from backslide.services.stored import Vectors
 from backslide.targets.http import Endpoint
 from backslide.targets.hub import hub_file
 from backslide.targets.openai import OPENAI
 
-Vectors = NDArray[np.float32]
-"""A row for each text."""
-
 Tokens = tuple[int, ...]
 
-_WINDOW, _BATCH_TOKENS, _PADDING = 256, 1024, 1.25
+_WINDOW = 256
 _PIECE_CHARACTERS, _PIECES_A_REQUEST = 2000, 64
 
 
 class OnnxEncoder:
-    """Mean-pools every token. A long text is read in windows, so that none of it is cut off."""
+    """Mean-pools every token. A long text is read in windows, so that none of it is cut off.
 
-    def __init__(self, name: str, root: Path) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-        from tokenizers import Tokenizer
+    Each window is run by itself: at int8, a vector would depend on the rest of its batch.
+    """
 
-        onnxruntime.disable_telemetry_events()
-        model, tokenizer = _files(name, root)
-        whole = Tokenizer.from_file(str(tokenizer))
-        whole.padding = whole.truncation = None
-        self._tokenizer = whole.compile()
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    def __init__(self, name: str, root: Path, file: str) -> None:
+        self.identity: Sequence[object] = (identity(name, root), "embeddings", file)
+        self._name, self._root, self._file = name, root, file
 
-    async def encode(self, texts: Sequence[str]) -> Vectors:
-        return await asyncio.to_thread(self._encode, texts)
+    async def answer(self, questions: Sequence[str]) -> Sequence[Vectors]:
+        return list(await asyncio.to_thread(self._encode, questions))
 
     async def close(self) -> None:
-        del self._session
+        self.__dict__.pop("_session", None)
+
+    @cached_property
+    def _files(self) -> tuple[Path, Path]:
+        if not (folder := local_folder(self._name, self._root)):
+            return hub_file(self._name, self._file), hub_file(self._name, "tokenizer.json")
+        models = [path for path in (folder / "model.onnx", folder / self._file) if path.exists()]
+        if not models or not (folder / "tokenizer.json").exists():
+            raise EndpointError("that is no folder with tokenizer.json and model.onnx")
+        return models[0], folder / "tokenizer.json"
+
+    @cached_property
+    def _session(self) -> Any:
+        return open_session(self._files[0])
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return open_tokenizer(self._files[1])
 
     def _encode(self, texts: Sequence[str]) -> Vectors:
         windows = [(ids, row) for row, text in enumerate(texts) for ids in self._windows(text)]
-        distinct = sorted(dict.fromkeys(ids for ids, _ in windows), key=len)
-        pooled = np.concatenate([self._pooled(batch) for batch in _batches(distinct)])
-        place = {ids: index for index, ids in enumerate(distinct)}
-        means = pooled[[place[ids] for ids, _ in windows]]
+        distinct = list(dict.fromkeys(ids for ids, _ in windows))
+        pooled = in_parallel(partial(_pooled, self._session), distinct)
+        by_window = dict(zip(distinct, pooled, strict=True))
+        means = np.stack([by_window[ids] for ids, _ in windows])
         return _summed(means, [(row, len(ids)) for ids, row in windows], len(texts))
 
     def _windows(self, text: str) -> list[Tokens]:
@@ -73,18 +83,6 @@ class OnnxEncoder:
         room = _WINDOW - len(head) - len(tail)
         return [head + body[at : at + room] + tail for at in range(0, len(body), room)]
 
-    def _pooled(self, batch: Sequence[Tokens]) -> Vectors:
-        ids = np.zeros((len(batch), max(map(len, batch))), np.int64)
-        mask = np.zeros_like(ids)
-        for row, window in enumerate(batch):
-            ids[row, : len(window)], mask[row, : len(window)] = window, 1
-        given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        feed = {wanted.name: given[wanted.name] for wanted in self._session.get_inputs()}
-        output = self._session.run(None, feed)[0]
-        if output.ndim == 3:
-            output = (output * mask[:, :, None]).sum(1) / mask.sum(1, keepdims=True)
-        return np.asarray(output, np.float32)
-
 
 class EndpointEncoder:
     """A long text is sent in pieces that any endpoint takes, and their vectors are averaged."""
@@ -93,20 +91,12 @@ class EndpointEncoder:
         self._model, self._http, self._caller = spec.target, Endpoint(spec, OPENAI), caller
         caller.keys.update(self._http.secrets)
         self._http.prepare()
+        self.identity: Sequence[object] = (self._http.address, "embeddings", self._model)
 
-    async def encode(self, texts: Sequence[str]) -> Vectors:
-        keys = {text: digest(self._http.address, "embeddings", self._model, text) for text in texts}
-        known = {text: self._caller.recall(key) or "" for text, key in keys.items()}
-        if new := [text for text in keys if not known[text]]:
-            for text, vector in zip(new, await self._ask(new), strict=True):
-                known[text] = base64.b64encode(vector.tobytes()).decode()
-            self._caller.keep({keys[text]: known[text] for text in new})
-        return np.stack([np.frombuffer(base64.b64decode(known[t]), np.float32) for t in texts])
-
-    async def _ask(self, texts: Sequence[str]) -> Vectors:
+    async def answer(self, questions: Sequence[str]) -> Sequence[Vectors]:
         pieces = [
             (text[at : at + _PIECE_CHARACTERS], row)
-            for row, text in enumerate(texts)
+            for row, text in enumerate(questions)
             for at in range(0, len(text), _PIECE_CHARACTERS)
         ]
         parts = []
@@ -115,31 +105,19 @@ class EndpointEncoder:
             body = {"model": self._model, "input": sent}
             self._caller.spend()
             parts.append(await self._http.post("/embeddings", body, partial(_read, len(sent))))
-        return _summed(np.concatenate(parts), [(row, len(p)) for p, row in pieces], len(texts))
+        owners = [(row, len(piece)) for piece, row in pieces]
+        return list(_summed(np.concatenate(parts), owners, len(questions)))
 
     async def close(self) -> None:
         await self._http.close()
 
 
-def _files(name: str, root: Path) -> tuple[Path, Path]:
-    folder = root / Path(name).expanduser()
-    if not (folder.exists() or name.startswith((".", "~")) or Path(name).is_absolute()):
-        return hub_file(name, "onnx/model.onnx"), hub_file(name, "tokenizer.json")
-    models = [path for path in (folder / "model.onnx", folder / "onnx/model.onnx") if path.exists()]
-    if not models or not (folder / "tokenizer.json").exists():
-        raise EndpointError("that is no folder with tokenizer.json and model.onnx")
-    return models[0], folder / "tokenizer.json"
-
-
-def _batches(windows: Sequence[Tokens]) -> Iterator[Sequence[Tokens]]:
-    """Runs of windows of about one length, since padding costs as much as text."""
-    start = 0
-    for end, window in enumerate(windows):
-        full = (end - start + 1) * len(window) > _BATCH_TOKENS
-        if full or len(window) > _PADDING * len(windows[start]):
-            yield windows[start:end]
-            start = end
-    yield windows[start:]
+def _pooled(session: Any, window: Tokens) -> Vectors:
+    ids = np.array([window], np.int64)
+    given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+    output = session.run(None, {wanted.name: given[wanted.name] for wanted in session.get_inputs()})
+    vectors = output[0][0]
+    return np.asarray(vectors.mean(0) if vectors.ndim == 2 else vectors, np.float32)
 
 
 def _summed(parts: Vectors, owners: Sequence[tuple[int, int]], texts: int) -> Vectors:

@@ -6,11 +6,11 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, product
 from operator import attrgetter
 from typing import TypeVar
 
-from backslide.checks.drift.embedding import Embedder
+from backslide.checks.drift.models import Embedder
 from backslide.checks.drift.statements import Statement, overlap
 
 T = TypeVar("T")
@@ -31,6 +31,8 @@ class Alignment:
     old: Sequence[Statement]
     new: Sequence[Statement]
     scores: dict[tuple[Statement, Statement], float]
+    twins: Sequence[tuple[Statement, Statement]] = ()
+    """Sentences with one gist. Their small words differ, and "to" is not "from"."""
     cut: bool = False
     """Something that differs was left out of the comparison."""
 
@@ -40,6 +42,15 @@ class Alignment:
 
     def likeness(self, one: Statement, other: Statement) -> float:
         return self.scores.get((one, other)) or self.scores.get((other, one), 0.0)
+
+    def counterparts(self) -> list[tuple[Statement, Statement]]:
+        """Sentences that are each other's best match. In a tie, those under one heading win."""
+        best: dict[Statement, tuple[Statement, Statement]] = {}
+        alike = [pair for pair, score in self.scores.items() if score >= MATCH]
+        for pair in sorted(alike, key=lambda p: (-self.scores[p], p[0].topic != p[1].topic)):
+            for statement in pair:
+                best.setdefault(statement, pair)
+        return [*(pair for pair in alike if best[pair[0]] == best[pair[1]] == pair), *self.twins]
 
     def unmatched(self, side: Sequence[Statement], other: Sequence[Statement]) -> list[Statement]:
         """Sentences with no counterpart, whose words were not spread over others either."""
@@ -60,18 +71,32 @@ async def align(
     Headings count only where both replies have the same ones.
     """
     if {statement.topic for statement in old} != {statement.topic for statement in new}:
-        old, new = ([Statement(statement.text) for statement in side] for side in (old, new))
+        old, new = ([replace(said, topic=frozenset()) for said in side] for side in (old, new))
     differing = _uncancelled(old, new, lambda said: (tuple(said.text.split()), said.topic))
     old, new = map(readable, differing)
     aligned = Alignment((), (), {}, cut=(old, new) != differing)
-    old, new = map(aligned.capped, _uncancelled(old, new, attrgetter("gist", "topic")))
+    gist = attrgetter("gist", "topic")
+    by_gist = {gist(statement): statement for statement in old}
+    left = _uncancelled(old, new, gist)
+    twins = [(by_gist[gist(said)], said) for said in surplus(new, left[1], id)]
+    aligned.twins = [(a, b) for a, b in twins if a.words != b.words]
+    aligned.old, aligned.new = map(aligned.capped, left)
+    aligned.scores = await _likeness(aligned.old, aligned.new, embedder)
+    return aligned
+
+
+async def _likeness(
+    old: Sequence[Statement], new: Sequence[Statement], embedder: Embedder
+) -> dict[tuple[Statement, Statement], float]:
     scores = {(a, b): overlap(a.concepts, b.concepts) for a in old for b in new}
     sure = {statement for pair, score in scores.items() if score >= _SURE for statement in pair}
-    if scores and len(sure) < len(old) + len(new):
+    old, new = ([statement for statement in side if statement not in sure] for side in (old, new))
+    if old and new:
         vectors = await embedder.embed([statement.text for statement in (*old, *new)])
         cosines = (vectors[: len(old)] @ vectors[len(old) :].T).ravel().tolist()
-        scores = {pair: max(scores[pair], c) for pair, c in zip(scores, cosines, strict=True)}
-    return replace(aligned, old=old, new=new, scores=scores)
+        for pair, cosine in zip(product(old, new), cosines, strict=True):
+            scores[pair] = max(scores[pair], cosine)
+    return scores
 
 
 def readable(side: Sequence[Statement]) -> Sequence[Statement]:

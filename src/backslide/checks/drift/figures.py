@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 from backslide.checks.drift.alignment import MATCH, MOST_COMPARED, Alignment, readable
 from backslide.checks.drift.amounts import Amount
-from backslide.checks.drift.kinds import Change
+from backslide.checks.drift.kinds import Change, placed
 from backslide.checks.drift.statements import Statement, overlap
 from backslide.core.types import Finding
+from backslide.text.sentences import Span
 
 _LISTED = re.compile(r"\s*,?\s*(?:and|or)?\s*")
 _SAME_ROLE, _CLEARLY_BETTER, _NEAREST = 0.6, 0.2, 8
@@ -23,6 +24,10 @@ class _Placed:
     sentence: Statement
     role: frozenset[str]
     """What the amount is said of: the concepts of its phrase, and the word before it."""
+
+    @property
+    def span(self) -> Span:
+        return self.sentence.span(self.amount.start, self.amount.end)
 
 
 def changed_figures(
@@ -42,24 +47,26 @@ def changed_figures(
             fit = overlap(before.role, after.role)
             likeness = aligned.likeness(before.sentence, after.sentence)
             if before.amount.equals(after.amount):
-                for placed in (before, after):
-                    kept[placed] = max(kept.get(placed, 0), fit)
+                for one in (before, after):
+                    kept[one] = max(kept.get(one, 0), fit)
             elif before.amount.rivals(after.amount) and max(likeness, fit) >= MATCH:
                 rivals.append((fit + likeness, fit, before, after))
     changed: dict[_Placed, _Placed] = {}
     for _, fit, before, after in sorted(rivals, key=lambda rival: -rival[0]):
-        elsewhere = [kept[placed] + _CLEARLY_BETTER for placed in (before, after) if placed in kept]
+        elsewhere = [kept[one] + _CLEARLY_BETTER for one in (before, after) if one in kept]
         replaced = not elsewhere or fit >= max(_SAME_ROLE, *elsewhere)
         if replaced and before not in changed and after not in changed:
             changed |= {before: after, after: before}
     for before in old:
         if before in changed:
-            yield Change.FIGURE.between(before.amount.said, changed[before].amount.said)
+            after = changed[before]
+            yield placed(Change.FIGURE.between(before.amount.said, after.amount.said), after.span)
     for kind, side, other in ((Change.DROPPED, old, whole_new), (Change.ADDED, new, whole_old)):
-        alone = [p.amount for p in side if not (p in kept or p in changed or p.amount.loose)]
+        alone = [p for p in side if not (p in kept or p in changed or p.amount.loose)]
         values = {a.value for statement in readable(other) if alone for a in statement.amounts}
-        if said := [amount.said for amount in alone if amount.value not in values]:
-            yield kind.found(f"{kind}: {', '.join(said[:5])}")
+        if alone := [one for one in alone if one.amount.value not in values]:
+            finding = kind.found(f"{kind}: {', '.join(one.amount.said for one in alone[:5])}")
+            yield placed(finding, alone[0].span if kind is Change.ADDED else None)
 
 
 def _placed(side: Sequence[Statement]) -> Iterator[_Placed]:

@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from backslide.core.grades import Severity
 from backslide.core.types import Finding
+from backslide.text.sentences import Span
 from backslide.text.words import excerpt
 
 _WORD = re.compile(r"\w+")
@@ -19,8 +20,10 @@ class Change(StrEnum):
     ANSWER = "answer"
     OPPOSITE = "opposite"
     NAME = "name"
+    CONTRADICTION = "contradiction"
     VALUE = "value"
     TOOL = "tool"
+    ORDER = "order"
     SIMILARITY = "similarity"
     UNREAD = "unread"
     DROPPED = "dropped"
@@ -43,9 +46,16 @@ class Change(StrEnum):
         return replace(finding, about=tuple(sorted(before ^ after or before)))
 
 
+def placed(finding: Finding, span: Span | None) -> Finding:
+    """A finding, at its place in the new reply."""
+    return replace(finding, start=span[0], end=span[1]) if span else finding
+
+
 _WORDS = {
     Change.NEGATION: "flipped negation",
     Change.OPPOSITE: "a word became its opposite",
+    Change.CONTRADICTION: "says the contrary",
+    Change.ORDER: "tools are called in another order",
     Change.SIMILARITY: "low similarity",
     Change.UNREAD: "too much differs to be compared",
     Change.DROPPED: "something was dropped",

@@ -6,11 +6,12 @@ import math
 import re
 from collections.abc import Iterator
 
-from backslide.checks.drift.embedding import Embedder
-from backslide.checks.drift.kinds import Change
-from backslide.checks.drift.settings import Thresholds
+from backslide.checks.drift.models import Embedder, Meaning
+from backslide.checks.drift.parts import Parts
+from backslide.checks.drift.kinds import Change, placed
+from backslide.checks.drift.settings import Sensitivity, Thresholds
 from backslide.checks.drift.statements import substance
-from backslide.checks.drift.structure import Parts, Walk
+from backslide.checks.drift.structure import Walk
 from backslide.checks.registry import Scored
 from backslide.core.grades import Severity
 from backslide.core.types import Finding, Reply
@@ -20,21 +21,27 @@ _EXCLAMATION = re.compile(r"[!！](?![=\[])")
 _MORE_EXCLAMATIONS, _NOTICEABLE_CHARACTERS = 2, 80
 
 
-async def measure(before: Reply, after: Reply, bands: Thresholds, embedder: Embedder) -> Scored:
+async def measure(before: Reply, after: Reply, own: Sensitivity, meaning: Meaning) -> Scored:
     """The score is the similarity. Each finding's cause is its kind, and the gravest is first."""
     if before.said == after.said:
         return Scored(1.0)
-    old, new = Parts.of(before), Parts.of(after)
+    embedder, bands = meaning.embedder, own.thresholds(meaning.settings.thresholds())
+    ignored = own.endings | meaning.settings.endings
+    old, new = Parts.of(before, ignored), Parts.of(after, ignored)
     similarity = await embedder.similarity(old.text, new.text)
-    walk = Walk(embedder)
+    walk = Walk(meaning)
     await walk.replies(old, new)
     findings = [*walk.findings, *_changed_manner(old, new)]
     if walk.reworded:
         findings += await _banded(embedder, bands, "", old.text, new.text)
-    for path, was, now in walk.passages:
+    for path, was, now, span in walk.passages:
         # The fields that stayed as they were must not hide one that now says something else.
-        findings += await _banded(embedder, {_HIGH: bands[_HIGH]}, f"{path}: ", was, now)
-    return Scored(similarity, sorted(dict.fromkeys(findings), key=lambda f: -f.rank))
+        found = await _banded(embedder, {_HIGH: bands[_HIGH]}, f"{path}: ", was, now)
+        findings += [placed(finding, span) for finding in found]
+    distinct: dict[str, Finding] = {}
+    for finding in sorted(findings, key=lambda finding: -finding.rank):
+        distinct.setdefault(finding.message, finding)
+    return Scored(similarity, list(distinct.values()))
 
 
 async def _banded(

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from backslide.checks.drift.alignment import align
-from backslide.checks.drift.embedding import Embedder
+from backslide.checks.drift.answers import changed_option, flipped_answers
+from backslide.checks.drift.contradictions import contradictions
 from backslide.checks.drift.figures import changed_figures
-from backslide.checks.drift.kinds import UNREAD, Change
-from backslide.checks.drift.polarity import flipped_answers, flipped_clauses
+from backslide.checks.drift.kinds import UNREAD, Change, placed
+from backslide.checks.drift.models import Meaning
 from backslide.checks.drift.statements import statements
 from backslide.core.types import Finding
 from backslide.text.words import excerpt
@@ -23,23 +24,25 @@ class Difference:
     """The characters of the new text's sentences that had to be compared."""
 
 
-async def prose_difference(old_text: str, new_text: str, embedder: Embedder) -> Difference:
+async def prose_difference(old_text: str, new_text: str, meaning: Meaning) -> Difference:
     old, new = statements(old_text), statements(new_text)
     if not (old or new):
         return Difference(reworded=old_text.split() != new_text.split())
-    aligned = await align(old, new, embedder)
+    aligned = await align(old, new, meaning.embedder)
     findings = [
         *flipped_answers(old, new, aligned),
+        *changed_option(old_text, new_text),
         *changed_figures(aligned, old, new),
-        *flipped_clauses(aligned),
     ]
+    findings += await contradictions(aligned, findings, meaning)
     sides = (aligned.old, aligned.new)
     for kind, (side, other) in ((Change.DROPPED, sides), (Change.ADDED, sides[::-1])):
         # Where nothing at all matches, the reply was rewritten, and similarity speaks for that.
         alone = aligned.unmatched(side, other)
         if 0 < len(alone) < len(old if kind is Change.DROPPED else new):
             more = f" and {len(alone) - 1} more" if len(alone) > 1 else ""
-            findings.append(kind.found(f'{kind}: "{excerpt(alone[0].text)}"{more}'))
+            finding = kind.found(f'{kind}: "{excerpt(alone[0].text)}"{more}')
+            findings.append(placed(finding, alone[0].span() if kind is Change.ADDED else None))
     findings += [UNREAD] * aligned.cut
     read = sum(len(statement.text) for statement in aligned.new)
     return Difference(tuple(findings), bool(aligned.old or aligned.new), read)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from backslide.checks.settings import ANY_CASE, NOT_TRUE, Options
+from backslide.checks.settings import ANY_CASE, NOT_TRUE, Options, Phrases
 from backslide.core.grades import Severity
 
 DRIFT = "drift"
@@ -48,6 +49,15 @@ class Sensitivity(Options):
         description="`technical` flags a similarity below 0.85, `creative` below 0.70.",
     )
     bands: Bands = Field(default_factory=Bands)
+    ignore: Phrases = Field(
+        (), description="JSON fields and tool arguments to leave alone: `confidence`, `meta.id`."
+    )
+
+    @property
+    def endings(self) -> set[str]:
+        """How an ignored field's path ends. Paths start with `$.`, and have no list indexes."""
+        names = (re.sub(r"\[[\d*]*\]", "", name.strip().lower()) for name in self.ignore)
+        return {name if name.startswith("$.") else f".{name}" for name in names}
 
     def thresholds(self, inherited: Thresholds = DEFAULT_BANDS) -> Thresholds:
         if self.preset:

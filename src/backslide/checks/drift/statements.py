@@ -4,38 +4,23 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from backslide.checks.drift.amounts import Amount, amounts
-from backslide.checks.drift.lexicon import (
-    ALLOW,
-    ENABLE,
-    FILLERS,
-    SCALES,
-    concept_of,
-    is_pleasantry,
-)
+from backslide.checks.drift.lexicon import FILLERS, concept_of, is_offer, is_pleasantry
 from backslide.text.negation import negations
-from backslide.text.sentences import sentences
+from backslide.text.sentences import Span, sentences
 from backslide.text.words import UNSPACED
 
-NOT, WITHOUT = "<not>", "<without>"
-"""The concepts of negating words. "Not without" denies twice, and "neither nor" once."""
+NOT = "<not>"
+"""The concept of a negating word."""
 
 _WORD = re.compile(rf"(?i:non-(?=\w))?[^\W_{UNSPACED}]+(?:['’][a-z]+)?|[{UNSPACED}]")
 _SUFFIX = re.compile(r"n['’]t$|['’]\w+$|-")
 _EMPHASIS = re.compile(r"(?<!\*)\*{1,3}+(?=\w)|(?<=[\w.:!])\*{1,3}+(?![\w*])|`")
-_OTHER_DENIAL = re.compile(
-    r"\b(?:unless|rather than|instead of|out of(?= (?:stock|order|service|warranty))"
-    r"|free (?:of|from)(?! charge))\b",
-    re.IGNORECASE,
-)
-_FREE_OF = re.compile(r"\b\w++-(free)\b")
-_SWITCHED = re.compile(r"\b(?:turn|switch)(?:s|ed|ing)?(?: it| this)? (on|off)\b", re.IGNORECASE)
-_PERMISSION = re.compile(r"\b(?:can(?:not)?|could|may|lets? you)\b", re.IGNORECASE)
 _BREAK = re.compile(
     r"(?P<weak>[,，、:|\n](?!\d)|\band\b)|[;；()—]|\s[-–]\s|(?=\b(?:but|while|whereas|although|though"
     r"|however|so|because|since|unless|until|if|when|once|which|pero|aber|mais)\b)",
@@ -51,34 +36,23 @@ class Term(NamedTuple):
     """A word that carries meaning."""
 
     concept: str
-    negative: bool
     start: int
     end: int
 
 
 @dataclass(frozen=True)
 class Clause:
-    text: str
     terms: tuple[Term, ...]
     start: int
+    end: int
 
-    @cached_property
-    def words(self) -> list[str]:
-        return words_of(self.text)
-
-    @cached_property
+    @property
     def concepts(self) -> frozenset[str]:
-        return frozenset(term.concept for term in self.terms) - {NOT, WITHOUT}
+        return frozenset(term.concept for term in self.terms) - {NOT}
 
-    @cached_property
-    def granted(self) -> frozenset[str]:
-        """Its concepts, with "can" read as "is allowed to"."""
-        return self.concepts | ({ALLOW} if _PERMISSION.search(self.text) else set())
-
-    @cached_property
-    def denials(self) -> frozenset[str]:
-        """The concepts of its negating words and of its negative ones, such as `ineligible`."""
-        return frozenset(term.concept for term in self.terms if term.negative) - SCALES
+    @property
+    def denials(self) -> int:
+        return sum(term.concept == NOT for term in self.terms)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,41 +61,46 @@ class Statement:
 
     text: str
     topic: frozenset[str] = frozenset()
+    origins: Sequence[int] = ()
+    """Where each of its characters stands in the passage."""
+
+    def span(self, start: int = 0, end: int = 0) -> Span:
+        """Where a part of it, or else all of it, stands in the passage."""
+        return self.origins[start], self.origins[end - 1] + 1
 
     @cached_property
     def amounts(self) -> list[Amount]:
         return amounts(self.text)
 
     @cached_property
-    def words(self) -> frozenset[str]:
-        return frozenset(words_of(self.text))
+    def words(self) -> tuple[str, ...]:
+        return tuple(words_of(self.text))
 
     @cached_property
     def terms(self) -> list[Term]:
         """In order, without the amounts."""
         spans = [(a, b) for a, b in negations(self.text) if not a or self.text[a:b] != "None"]
-        spans += (found.span() for found in _OTHER_DENIAL.finditer(self.text))
-        terms = [
-            Term(WITHOUT if self.text[a:b].lower() in ("without", "unless") else NOT, True, a, b)
-            for a, b in spans
-        ]
-        for freed in _FREE_OF.finditer(self.text):
-            terms.append(Term(NOT, True, freed.start(), freed.start()))
-            spans.append(freed.span(1))
-        for switch in _SWITCHED.finditer(self.text):
-            terms.append(Term(ENABLE, switch[1].lower() == "off", *switch.span()))
-            spans.append(switch.span())
+        terms = [Term(NOT, *span) for span in spans]
         spans += [(a.start, a.end) for a in self.amounts if a.value != "free"]
         taken = {at for span in spans for at in range(*span)}
         for found in _WORD.finditer(self.text):
             word = _plain(found[0])
             if found.start() not in taken and word not in FILLERS:
-                terms.append(Term(*concept_of(word), *found.span()))
+                terms.append(Term(concept_of(word), *found.span()))
         return sorted(terms, key=lambda term: term.start)
 
     @cached_property
     def concepts(self) -> frozenset[str]:
-        return frozenset(term.concept for term in self.terms) - {NOT, WITHOUT}
+        return frozenset(term.concept for term in self.terms) - {NOT}
+
+    @cached_property
+    def denials(self) -> int:
+        return sum(term.concept == NOT for term in self.terms)
+
+    @property
+    def affirmed(self) -> list[str]:
+        """Its concepts in order, without the negations."""
+        return [term.concept for term in self.terms if term.concept != NOT]
 
     @cached_property
     def phrases(self) -> list[Clause]:
@@ -135,11 +114,11 @@ class Statement:
 
     @cached_property
     def gist(self) -> Hashable:
-        """Equal for sentences that differ only in spelling, filler words and plain synonyms."""
+        """Equal for sentences that differ only in spelling and filler words."""
         figures = (
             (self.word_before(a.start), a.value, a.dimension and a.unit) for a in self.amounts
         )
-        terms, answer = tuple(term[:2] for term in self.terms), self.words & {"yes", "no"}
+        terms, answer = tuple(t.concept for t in self.terms), frozenset(self.words) & {"yes", "no"}
         return terms or answer or self.words, tuple(figures), answer
 
     def word_before(self, at: int) -> str:
@@ -153,7 +132,8 @@ class Statement:
             if not weak or len(_WORD.findall(self.text, piece, end)) >= shortest:
                 if text := self.text[start:end].strip(" .!,。\n"):
                     terms = self.terms[bisect_left(starts, start) : bisect_left(starts, end)]
-                    yield Clause(text, tuple(terms), start)
+                    first = self.text.index(text, start)
+                    yield Clause(tuple(terms), first, first + len(text))
                 start = resume
             piece = resume
 
@@ -163,12 +143,14 @@ def statements(text: str) -> tuple[Statement, ...]:
     """A reply's sentences without its pleasantries, unless it says nothing else."""
     whole, topic = [], frozenset[str]()
     for start, end in (m.span() for span in sentences(text) for m in _PART.finditer(text, *span)):
-        whole.append(Statement(_EMPHASIS.sub("", text[start:end]), topic))
+        sentence = _without_emphasis(text, start, end)
         if text.endswith("# ", 0, start) or text.endswith((":", "**"), start, end):
-            topic = whole[-1].concepts
-            whole[-1] = Statement(whole[-1].text)
-    kept = [Statement(said, one.topic) for one in whole if (said := _without_courtesies(one.text))]
-    return tuple(kept or whole)
+            whole.append(sentence)
+            topic = sentence.concepts
+        else:
+            whole.append(replace(sentence, topic=topic))
+    whole = [sentence for sentence in whole if sentence.text]
+    return tuple(filter(None, map(_without_courtesies, whole))) or tuple(whole)
 
 
 def words_of(text: str) -> list[str]:
@@ -190,15 +172,27 @@ def _plain(word: str) -> str:
     return _SUFFIX.sub("", word.lower().replace("don't", "do").replace("don’t", "do"))
 
 
+def _without_emphasis(text: str, start: int, end: int) -> Statement:
+    raw = text[start:end]
+    marks = {at for found in _EMPHASIS.finditer(raw) for at in range(*found.span())}
+    if not marks:
+        return Statement(raw, origins=range(start, end))
+    origins = [start + at for at in range(len(raw)) if at not in marks]
+    return Statement(_EMPHASIS.sub("", raw), origins=origins)
+
+
+def _without_courtesies(sentence: Statement) -> Statement | None:
+    """The sentence without the courtesies that open and close it, if anything is left."""
+    text = sentence.text
+    if is_offer(text) or (_courteous(text) and not re.match(r"(?i)(?:yes|no)\s*[,.!—]", text)):
+        return None
+    kept = [phrase for phrase in _PHRASE.finditer(text) if not _courteous(phrase[0])]
+    if not (kept and (said := text[kept[0].start() : kept[-1].end()].strip())):
+        return None
+    start = text.index(said, kept[0].start())
+    return Statement(said, sentence.topic, sentence.origins[start : start + len(said)])
+
+
 @lru_cache(maxsize=4096)
-def _without_courtesies(sentence: str) -> str:
-    """The sentence without the courtesies that open and close it."""
-
-    def courteous(text: str) -> bool:
-        return is_pleasantry(text, words_of(text)) and not negations(text)
-
-    if courteous(sentence) and not re.match(r"(?i)(?:yes|no)\s*[,.!—]", sentence):
-        return ""
-    phrases = _PHRASE.findall(sentence)
-    kept = [index for index, phrase in enumerate(phrases) if not courteous(phrase)]
-    return "".join(phrases[kept[0] : kept[-1] + 1]).strip() if kept else ""
+def _courteous(text: str) -> bool:
+    return is_pleasantry(text, words_of(text)) and not negations(text)

@@ -1,4 +1,4 @@
-"""`drift`: whether replies are compared for meaning, and with which embedder."""
+"""`drift`: whether replies are compared for meaning, and with which models."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from backslide.checks.drift.settings import Sensitivity
 from backslide.checks.settings import Options, Phrase, Text
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_ENTAILMENT = "cross-encoder/nli-deberta-v3-xsmall"
 _SWITCH = ("true", "false", "yes", "no", "on", "off")
 
 
@@ -28,12 +29,27 @@ class EmbedderSettings(Options):
     timeout: PositiveFloat = Field(default=60, description="Seconds to wait for each request.")
     retries: NonNegativeInt = 3
 
+    @property
+    def is_endpoint(self) -> bool:
+        return self.name.startswith("openai:") or bool(self.base_url)
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the suite chose it."""
+        return bool(self.model_fields_set)
+
 
 class DriftSettings(Sensitivity):
     """`false` turns drift off, and a bare word names a preset."""
 
     enabled: bool = True
     model: EmbedderSettings = Field(default_factory=EmbedderSettings)
+    entailment: bool | Phrase | None = Field(
+        default=None,
+        union_mode="left_to_right",
+        description="The model that finds contradictions: a Hugging Face repository or a folder "
+        "with a DeBERTa-v3 entailment model. `false` does without one.",
+    )
 
     @model_validator(mode="before")
     @classmethod

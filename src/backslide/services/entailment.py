@@ -1,0 +1,117 @@
+"""The entailment model: whether one sentence follows from another, or contradicts it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from backslide.checks.drift.models import Judgement
+from backslide.core.errors import EndpointError
+from backslide.core.files import read_data
+from backslide.core.hashes import digest
+from backslide.services.deberta import GRAPH_VERSION, LONGEST, convert, graph_inputs
+from backslide.services.onnx_models import (
+    identity,
+    in_parallel,
+    local_folder,
+    open_session,
+    open_tokenizer,
+)
+from backslide.services.services import Services
+from backslide.services.stored import Stored, Vectors
+from backslide.suite.sections.drift import DEFAULT_ENTAILMENT
+from backslide.targets.hub import hub_file
+
+
+class Entailment:
+    def __init__(self, services: Services) -> None:
+        named, root = services.suite.settings.drift.entailment, services.suite.root
+        self.name = named if isinstance(named, str) else DEFAULT_ENTAILMENT
+        self._judgements: Stored[tuple[str, str]] = Stored(
+            services.caller, lambda: _Classifier(self.name, root)
+        )
+
+    async def judge(self, pairs: Sequence[tuple[str, str]]) -> list[Judgement]:
+        """What each pair's first text makes of its second. Raises EndpointError."""
+        try:
+            rows = (await self._judgements.answers(pairs)).tolist() if pairs else []
+        except EndpointError as error:
+            message = f"the entailment model {self.name} failed: {error}"
+            raise EndpointError(message, fatal=True) from None
+        return [Judgement(*row) for row in rows]
+
+    async def close(self) -> None:
+        await self._judgements.close()
+
+
+class _Classifier:
+    def __init__(self, name: str, root: Path) -> None:
+        self.identity: Sequence[object] = (identity(name, root), "entailment", GRAPH_VERSION)
+        self._name, self._folder = name, local_folder(name, root)
+
+    async def answer(self, questions: Sequence[tuple[str, str]]) -> Sequence[Vectors]:
+        return await asyncio.to_thread(self._classify, questions)
+
+    async def close(self) -> None:
+        self.__dict__.pop("_session", None)
+
+    def _classify(self, pairs: Sequence[tuple[str, str]]) -> list[Vectors]:
+        session, columns = self._session, self._columns
+
+        def classify(ids: list[int]) -> Vectors:
+            return np.asarray(session.run(None, graph_inputs(ids))[0][0, columns], np.float32)
+
+        return in_parallel(classify, [self._tokens(*pair) for pair in pairs])
+
+    def _tokens(self, first: str, second: str) -> list[int]:
+        """`[CLS] first [SEP] second [SEP]`, each text cut to half of what the model takes."""
+        one, other = (list(self._tokenizer.encode(text).ids) for text in (first, second))
+        half = LONGEST // 2 - 1
+        return [*one[:-1][:half], one[-1], *other[1:-1][:half], other[-1]]
+
+    def _file(self, name: str) -> Path:
+        if not self._folder:
+            return hub_file(self._name, name)
+        if not (self._folder / name).is_file():
+            raise EndpointError(f"that is no folder with a {name}")
+        return self._folder / name
+
+    @cached_property
+    def _config(self) -> Any:
+        return read_data(self._file("config.json")).value
+
+    @cached_property
+    def _columns(self) -> list[int]:
+        labels = {label.lower(): int(at) for at, label in self._config.get("id2label", {}).items()}
+        if not {"entailment", "contradiction"} <= labels.keys():
+            raise EndpointError("its labels are not entailment and contradiction")
+        return [labels["entailment"], labels["contradiction"]]
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return open_tokenizer(self._file("tokenizer.json"))
+
+    @cached_property
+    def _session(self) -> Any:
+        """The graph is built once for each user, and a build that is cut short leaves none."""
+        from filelock import FileLock
+        from platformdirs import user_cache_path
+
+        cache = user_cache_path("backslide", ensure_exists=True)
+        graph = cache / f"entailment-{digest(*self.identity)}.onnx"
+        if not graph.is_file():
+            with FileLock(graph.with_suffix(".lock")):
+                if not graph.is_file():
+                    part = graph.with_suffix(".part")
+                    part.write_bytes(convert(self._config, self._file("model.safetensors")))
+                    part.replace(graph)
+        return open_session(graph)
+
+
+def create(services: Services) -> Entailment:
+    return Entailment(services)
