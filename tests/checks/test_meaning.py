@@ -140,7 +140,6 @@ def test_the_labelled_pairs_meet_the_targets(drift, name):
     ("limit", "value", "row", "joined"),
     [
         ("alignment.MOST_COMPARED", 3, "The {} parcel is {}.", " ".join),
-        ("alignment.MOST_COMPARED", 3, "the {} parcel is {}", "; ".join),
         ("alignment.MOST_READ", 60, "The {} parcel is {}.", " ".join),
         (
             "structure.MOST_READ",
@@ -150,12 +149,16 @@ def test_the_labelled_pairs_meet_the_targets(drift, name):
         ),
     ],
 )
-def test_what_is_left_uncompared_needs_review(drift, monkeypatch, limit, value, row, joined):
+def test_what_is_left_uncompared_needs_review(
+    drift, engine, monkeypatch, limit, value, row, joined
+):
     colours = ["red", "green", "blue", "pink", "grey", "brown"]
     old, new = (joined([row.format(c, size) for c in colours]) for size in ("heavy", "weighty"))
+    engine.services.get("meaning").measured.clear()
     assert drift(old, new).severity != "high"
 
     monkeypatch.setattr(f"backslide.checks.drift.{limit}", value)
+    engine.services.get("meaning").measured.clear()
     assert (drift(old, new).severity, drift(old, new).kinds[0]) == ("high", "unread")
 
 

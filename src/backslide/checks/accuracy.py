@@ -16,6 +16,9 @@ from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import wordings
 from backslide.text.phrases import find_words, has_phrase
 
+ANOTHER_ANSWER = "another answer"
+_SHORT_ANSWER = 80
+
 
 @check(mode=Mode.ACCURACY, decisive=True, of_the_answer=True)
 def equals(
@@ -30,7 +33,7 @@ def equals(
         except JsonError:
             same = False
     if not same:
-        yield Finding(f"expected {dump_json(expected)}", 0, len(reply.text), "another answer")
+        yield _another_answer(dump_json(expected), reply)
 
 
 @check(mode=Mode.ACCURACY, adds_up=True, of_the_answer=True)
@@ -51,8 +54,13 @@ def answers(case: Case, reply: Reply, right: Phrases) -> Iterator[Finding]:
                 return
         elif find_words(answer, readings) and has_phrase(answer, readings):
             return
-    wanted = " or ".join(map(dump_json, right))
-    yield Finding(f"expected {wanted}", 0, len(reply.text), "another answer")
+    yield _another_answer(" or ".join(map(dump_json, right)), reply)
+
+
+def _another_answer(wanted: str, reply: Reply) -> Finding:
+    """A short reply is kept whole, for its cluster to show."""
+    said = (reply.text.strip(),) if len(reply.text) <= _SHORT_ANSWER else ()
+    return Finding(f"expected {wanted}", 0, len(reply.text), ANOTHER_ANSWER, about=said)
 
 
 @check(mode=Mode.ACCURACY, adds_up=True, of_the_answer=True)

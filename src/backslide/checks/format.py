@@ -44,7 +44,11 @@ def json(case: Case, reply: Reply, options: JsonOptions) -> Iterator[Finding]:
 def schema(case: Case, reply: Reply, expected: Schema) -> Iterator[Finding]:
     """The reply fits a JSON Schema (inline or a file) or a Pydantic model (`module:Model`)."""
     value = _json_value(reply, case.expect.get("json") or JsonOptions())
-    yield from [value] if isinstance(value, Finding) else expected.violations(value)
+    if isinstance(value, Finding):
+        yield value
+    else:
+        start, _ = unfenced(reply.text) or (0, 0)
+        yield from expected.violations(value, reply.text, start)
 
 
 def _json_value(reply: Reply, options: JsonOptions) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,12 +17,13 @@ from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
 from backslide.core.files import read_data
 from backslide.core.imports import import_object
+from backslide.core.jsonspans import span_of
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.types import Finding
 from backslide.text.figures.types import word_set
 
 _FORBIDDEN = "forbidden field"
-_LONGEST_DETAIL = 300
+_LONGEST_DETAIL, _MOST_PLACED = 300, 50
 _RULES = {
     "missing field": ("required", "missing"),
     "wrong type": ("type",),
@@ -50,8 +52,16 @@ class Shape:
     def __init__(self, validator: Any) -> None:
         self._validator = validator
 
-    def violations(self, value: Any) -> Iterator[Finding]:
-        """A finding for each broken rule, with its path."""
+    def violations(self, value: Any, text: str = "", start: int = 0) -> Iterator[Finding]:
+        """A finding for each broken rule, with its span where the value's `text` is given."""
+        for count, (path, keyword, detail) in enumerate(self._broken(value)):
+            finding = _violation(path, keyword, detail)
+            if text and count < _MOST_PLACED:
+                first, last = span_of(text, path, start)
+                finding = replace(finding, start=first, end=last)
+            yield finding
+
+    def _broken(self, value: Any) -> Iterator[tuple[Sequence[str | int], str, str]]:
         if not isinstance(self._validator, type):
             for error in self._validator.iter_errors(value):
                 # The place of a missing or forbidden field is the field, as it is for Pydantic.
@@ -60,14 +70,14 @@ class Shape:
                 if _RULE_NAMES.get(kind.name) == _FORBIDDEN:
                     named = kind.unexpected
                 for place in [[*path, name] for name in named] or [path]:
-                    yield _violation(place, kind.name, error.message)
+                    yield place, kind.name, error.message
             return
         try:
             self._validator.model_validate_json(dump_json(value))  # type: ignore[attr-defined]
         except ValidationError as errors:
             for detail in errors.errors():
                 kind = "type" if detail["type"].endswith(("_type", "_parsing")) else detail["type"]
-                yield _violation(detail["loc"], kind, detail["msg"])
+                yield detail["loc"], kind, detail["msg"]
 
 
 @lru_cache(maxsize=256)

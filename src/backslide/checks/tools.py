@@ -140,7 +140,8 @@ def valid_arguments(case: Case, reply: Reply) -> Iterator[Finding]:
             message = f"wrong tool: there is no tool named {call.name}"
             yield Finding(message, cause=message, call=index)
         else:
-            yield from (replace(f, call=index) for f in _faults(call, offered.get(call.name)))
+            for fault in _faults(call, offered.get(call.name)):
+                yield fault.in_call(reply, index)
 
 
 @check(mode=Mode.TOOLS, default=True)
@@ -173,7 +174,7 @@ def _faults(call: ToolCall, tool: Tool | None) -> Iterator[Finding]:
             shape = compile_schema(dump_json(tool.parameters))
         except ValueError as error:
             raise Undecided(f'"parameters" of the tool {tool.name} {error}') from None
-        for fault in shape.violations(arguments):
+        for fault in shape.violations(arguments, call.arguments.strip() and call.arguments):
             message = f"{subject} break its schema: {fault.message}"
             yield replace(fault, message=message, cause=f"{subject}: {fault.cause}")
 

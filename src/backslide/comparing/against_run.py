@@ -14,6 +14,7 @@ from backslide.comparing.compare import ESTABLISH_ANEW
 from backslide.comparing.conclusion import conclude
 from backslide.comparing.confirm import shuffled
 from backslide.comparing.screen import screen
+from backslide.comparing.variety import quieten
 from backslide.core.errors import UsageError
 from backslide.core.grades import Status
 from backslide.core.types import Case, Reply
@@ -102,6 +103,7 @@ async def compare_with_run(engine: Engine, name: str) -> Comparison:
             line.bet.standing = Standing.SEEN_ONCE
     await _settle(ledger, plain)
     await _settle(ledger, [s for s in ledger.suspects if s.probe.check.paired and not s.explained])
+    await quieten(screening)
     old, new = replace(run.tested[-1], label=f"run {number} of {run.date[:10]}"), tested(today)
     left_out = tuple(case.id for case in suite.cases if case.id not in then)
     notes = list(_notes(old, new, left_out))
@@ -139,7 +141,8 @@ async def _settle(ledger: Ledger, suspects: Sequence[Line]) -> None:
 async def _watch(ledger: Ledger, patience: int, line: Line) -> None:
     """Weigh a suspect on today's side alone."""
     bet, paired = line.bet, line.probe.check.paired
-    like_today = Probe(ledger.engine, line.probe.check, line.pair[1]) if paired else None
+    today = replace(line.pair[1], case=line.probe.reference.case)
+    like_today = Probe(ledger.engine, line.probe.check, today) if paired else None
     while bet.standing is None:
         outcome = await ledger.draw(line.case, Draw.CONFIRM + len(bet.moves))
         if (move := await _move(ledger, line.probe, like_today, outcome)) is None:

@@ -9,6 +9,7 @@ from backslide.comparing.conclusion import conclude
 from backslide.comparing.confirm import confirm, convict_broadly, rests_on_screen
 from backslide.comparing.entries import prompt_changes, tool_changes
 from backslide.comparing.screen import Screening, screen
+from backslide.comparing.variety import quieten
 from backslide.core.providers import RUN_FROM_FILES, is_service
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
@@ -44,6 +45,7 @@ async def weigh(engine: Engine, sides: Sides) -> Screening:
         await confirm(screening)
     if rests_on_screen(screening):
         convict_broadly(screening)
+    await quieten(screening)
     return screening
 
 

@@ -10,6 +10,7 @@ from backslide.checks.drift.kinds import Change
 from backslide.checks.drift.settings import DRIFT
 from backslide.comparing.entries import entry_for
 from backslide.comparing.limits import breaches, category_rates, tolerated
+from backslide.comparing.overall import drift_notes
 from backslide.comparing.screen import Screening
 from backslide.comparing.waivers import stale_notes
 from backslide.core.grades import Mode, Severity, Status
@@ -51,7 +52,7 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
     complete = not ledger.gaps.problems
     whole = suite.whole and complete and len(cases) == len(suite.cases)
     uses = screening.waivers.uses(cases if sides and complete else (), whole=whole)
-    notes = [*notes, *_language_notes(screening), *stale_notes(uses)]
+    notes = [*notes, *drift_notes(screening), *stale_notes(uses)]
     failures = [(line.case, _for_triage(line.result)) for line in ledger.lines if line.regressed]
     tallies = _tallies(screening)
     return Comparison(
@@ -113,17 +114,6 @@ def _new_failing(screening: Screening, sides: Sides | None) -> tuple[str, ...]:
         if gates(line.result, screening.level) and not screening.waivers.covers(line)
     )
     return tuple(dict.fromkeys(ids))
-
-
-def _language_notes(screening: Screening) -> Iterable[str]:
-    reworded = {
-        case: screening.pairs[case][place][1].reply
-        for (case, place), results in screening.paired.items()
-        if any(result.name == DRIFT and (result.score or 0) < 1 for result in results)
-    }
-    if not reworded:
-        return ()
-    return list(screening.engine.services.get("embedder").language_note(reworded.values()))
 
 
 def _tallies(screening: Screening) -> tuple[Tallies, Tallies]:

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
+from backslide.checks.drift.settings import DRIFT
 from backslide.checks.registry import Check, all_checks
+from backslide.comparing.ahead import reading_ahead
 from backslide.comparing.fixes import comes_with
 from backslide.comparing.limits import check_category_names
+from backslide.comparing.unsteady import unsteady_fields
 from backslide.comparing.waivers import Waivers
 from backslide.core.grades import Status
 from backslide.core.policy import gates
-from backslide.core.types import Case, CheckResult
+from backslide.core.types import Case, CheckResult, Finding
 from backslide.engine.ledger import Kind, Ledger, Line
-from backslide.engine.outcome import Pair
+from backslide.engine.outcome import Outcome, Pair
 from backslide.engine.probe import Probe
 from backslide.engine.side import drawn_apart
 from backslide.stats.bet import Move, Standing
@@ -33,6 +37,22 @@ class Screening:
         self.paired: dict[tuple[str, int], list[CheckResult]] = defaultdict(list)
         """What the paired checks made of each, by the case's id and the pair's place."""
         self.damage = Damage()
+        self.leeway: dict[str, float] = {}
+        """How far drift lets each JSON field move that varies by itself."""
+        self.too_varied: list[str] = []
+        """The cases in which drift could not have seen a change."""
+
+    def probe(
+        self, check: Check, reference: Outcome, excused: Callable[[Finding], bool] | None = None
+    ) -> Probe:
+        """A paired check's probe, with the leeway that the suite has shown to need."""
+        if self.leeway and check.name == DRIFT:
+            expect = reference.case.expect
+            case = replace(
+                reference.case, expect={**expect, DRIFT: expect[DRIFT].allowing(self.leeway)}
+            )
+            reference = replace(reference, case=case)
+        return Probe(self.engine, check, reference, excused)
 
     def differs(self, case: Case) -> bool:
         baseline, variant = self.ledger.sides
@@ -61,14 +81,14 @@ class Screening:
         for check in self.engine.checker.paired_of(case):
             found = []
             for place, pair in enumerate(self.pairs[case.id]):
-                probe = Probe(self.engine, check, pair[0])
+                probe = self.probe(check, pair[0])
                 if (result := await self.ledger.read(probe, pair[1])) is None:
                     continue
                 self.paired[case.id, place].append(result)
                 if fixes and check.graded and result.findings:
                     for fix in fixes:
                         fix.note = f"The reply changed with it: {result.reason}"
-                    probe = Probe(self.engine, check, pair[0], partial(comes_with, fixes))
+                    probe = self.probe(check, pair[0], partial(comes_with, fixes))
                     result = await probe.read(pair[1]) or result
                 if result.status is Status.FAIL:
                     found.append(Line(case, probe, pair, result, behind=suspects))
@@ -143,11 +163,14 @@ async def screen(ledger: Ledger, cases: Sequence[Case], *, together: bool = Fals
     async def draw(case: Case) -> list[Line]:
         pairs = [await ledger.pair(case, n, together=together) for n in range(case.draws)]
         screening.pairs[case.id] = pairs
+        read_ahead(pairs[0])
         return await screening.read_checks(case)
 
-    found = list(zip(cases, await engine.each("screening", cases, draw), strict=True))
+    async with reading_ahead(engine) as read_ahead:
+        found = list(zip(cases, await engine.each("screening", cases, draw), strict=True))
     # Only now is all that leaked known, and paired checks read masked replies.
     paired = [(case, lines) for case, lines in found if engine.checker.paired_of(case)]
+    screening.leeway = await unsteady_fields(ledger, [case for case, _ in paired])
     await engine.each("comparing replies", paired, lambda one: screening.read_paired(*one))
     ledger.lines = [line for _, lines in found for line in lines]
     votes = [await screening.vote(case, lines) for case, lines in found]

@@ -1,43 +1,37 @@
-"""Keeps drift quiet about what the baseline's own replies also do, and sums up what is left.
+"""Keeps drift quiet about what the baseline's own replies also do.
 
-Nothing here can turn a build red. Its draws are those of the confirming step, so they are nudged,
-and one that fails leaves the flag as it was.
+Nothing here can turn a build red. Its draws are nudged, as those that confirm are, and one that
+fails leaves the flag as it was.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from statistics import median
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
-from backslide.checks.drift.kinds import Change
 from backslide.checks.drift.settings import DRIFT
+from backslide.comparing.confirm import shuffled
+from backslide.comparing.screen import Screening
 from backslide.core.grades import Status
 from backslide.core.types import Finding
 from backslide.engine.checker import with_findings
+from backslide.engine.draws import Draw
 from backslide.engine.ledger import Kind, Line
 from backslide.engine.outcome import Outcome
-from backslide.engine.probe import Probe
-from backslide.engine.side import Draw, Side
-from backslide.stats.bet import CONFIRM_LEVEL, Standing
-from backslide.stats.signs import sign_test
-from backslide.text.words import count_words
+from backslide.engine.side import LiveSide
+from backslide.stats.bet import Standing
 
-if TYPE_CHECKING:
-    from backslide.comparing.screen import Screening
-
-_ROUNDS = 2
+_ROUNDS = 3
 _SAMPLE = 8
 """Flags of one kind that must all last, for the rest to be listed without a rerun."""
 _FEWEST_DRAWS = 3
-_NOTABLE = 0.15
-_MOST_NAMED = 5
 
 
 async def quieten(screening: Screening) -> None:
     """Takes out of drift's flags what the baseline's own variety also does."""
     ledger = screening.ledger
+    if not isinstance(ledger.sides[1], LiveSide):
+        return
     broken = {line.case.id for line in ledger.lines if line.regressed}
     waiting = shuffled(
         line
@@ -60,6 +54,27 @@ async def quieten(screening: Screening) -> None:
     ledger.lines = [
         line for line in ledger.lines if line.result.name != DRIFT or line.result.findings
     ]
+    if isinstance(ledger.sides[0], LiveSide):
+        screening.too_varied = await _too_varied(screening)
+
+
+async def _too_varied(screening: Screening) -> list[str]:
+    """The cases whose baseline drifts from itself in most reruns, which no change could exceed."""
+    ledger, found = screening.ledger, []
+    for line in ledger.suspects:
+        faded = line.bet.standing in (Standing.NOISE, Standing.UNRESOLVED)
+        if line.result.name != DRIFT or not faded or len(line.bet.moves) < _FEWEST_DRAWS:
+            continue
+        numbers = range(Draw.CONFIRM, Draw.CONFIRM + len(line.bet.moves))
+        pairs = [await ledger.pair(line.case, number) for number in numbers]
+        drifted = [await line.probe.fails(baseline) for baseline, _ in pairs].count(True)
+        if drifted > len(pairs) / 2:
+            line.note = (
+                f"The baseline drifts from itself in {drifted} of {len(pairs)} reruns, so this "
+                "case varies too much for drift to see a change."
+            )
+            found.append(line.case.id)
+    return found
 
 
 async def _lasting(screening: Screening, line: Line) -> list[Finding]:
@@ -71,35 +86,31 @@ async def _lasting(screening: Screening, line: Line) -> list[Finding]:
     baseline, variant = screening.ledger.sides
 
     async def between(one: Outcome, other: Outcome) -> Sequence[Finding] | None:
-        result = await Probe(screening.engine, line.probe.check, one).read(other)
+        result = await screening.probe(line.probe.check, one).read(other)
         return None if result is None or result.status is Status.ERROR else result.findings
 
-    for number in range(_ROUNDS):
-        old_again = await spare_draw(baseline, old, number)
-        own, against_new = await between(old, old_again), await between(old_again, new)
-        if own is None or against_new is None:
+    for number in range(Draw.VARIETY, Draw.VARIETY + _ROUNDS):
+        old_again = await baseline.draw(line.case, number)
+        if (against_new := await between(old_again, new)) is None:
             break
         if not (findings := [f for f in findings if f.cause in _kinds(against_new)]):
             break
-        against_old = await between(old, await spare_draw(variant, new, number))
+        against_old = await between(old, await variant.draw(line.case, number))
         if against_old is None:
             break
-        repeated = {finding.message for finding in (*against_new, *against_old)}
-        findings = [
-            finding
-            for finding in findings
-            if finding.cause in _kinds(against_old)
-            if finding.cause not in _kinds(own)
-            or finding.message in repeated - {other.message for other in own}
-        ]
+        if not (findings := [f for f in findings if f.cause in _kinds(against_old)]):
+            break
+        own = await between(old, old_again) or ()
+        repeated = _messages(against_new) & _messages(against_old) - _messages(own)
+        findings = [f for f in findings if f.cause not in _kinds(own) or f.message in repeated]
         if not findings:
             break
     return findings
 
 
-async def spare_draw(side: Side, first: Outcome, number: int) -> Outcome:
-    raise NotImplementedError
-
-
 def _kinds(findings: Sequence[Finding]) -> set[str]:
     return {finding.cause for finding in findings}
+
+
+def _messages(findings: Sequence[Finding]) -> set[str]:
+    return {finding.message for finding in findings}

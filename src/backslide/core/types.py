@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from backslide.core.grades import Mode, Severity, Status
@@ -104,6 +104,11 @@ class Reply:
         """Equal for two replies with the same text and the same calls."""
         return self.text, tuple((call.name, call.arguments) for call in self.tool_calls)
 
+    def arguments_start(self, place: int) -> int:
+        """Where the arguments of this call start in the transcript."""
+        earlier = replace(self, tool_calls=self.tool_calls[:place]).transcript
+        return len(earlier) + bool(earlier) + len(f"-> {self.tool_calls[place].name}(")
+
     @property
     def transcript(self) -> str:
         """The text, then a line for each call. It is for people to read."""
@@ -188,6 +193,13 @@ class Finding:
     @property
     def rank(self) -> int:
         return (self.severity or Severity.HIGH).rank
+
+    def in_call(self, reply: Reply, place: int) -> Finding:
+        """A finding on a call's arguments, with its span moved to the reply's transcript."""
+        if self.start is None or self.end is None:
+            return replace(self, call=place)
+        at = reply.arguments_start(place)
+        return replace(self, start=at + self.start, end=at + self.end, call=place)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ class Draw(IntEnum):
     SCREEN = 0
     EXACT_AGAIN = 500
     CONFIRM = 1000
+    VARIETY = 50_000
     REPEAT = 70_000
     SEARCH = 100_000
     VERIFY = 200_000

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from backslide.checks.accuracy import ANOTHER_ANSWER
 from backslide.core.grades import Mode
-from backslide.core.types import Case, CheckResult
+from backslide.core.jsontext import dump_json
+from backslide.core.types import Case, CheckResult, Finding
 from backslide.core.version import Version
 from backslide.results.run import Cluster
 from backslide.suite.git import last_edit
@@ -70,8 +72,17 @@ _CUT_OFF = "Raise the token limit, or see what made the replies longer."
 def _summary(cause: str, cases: Sequence[str], group: Sequence[Failure]) -> str:
     if len(cases) == 1:
         return f"{cases[0]}: {group[0][1].reason}"
+    if cause == ANOTHER_ANSWER:
+        told = Counter(_both_answers(result.findings[0]) for _, result in group)
+        commonest, count = told.most_common(1)[0]
+        share = "" if count == len(group) else f", in {count} of them"
+        return f"{cause} ({len(cases)} cases): {commonest}{share}"
     messages = {result.findings[0].message for _, result in group if result.findings}
     return f"{messages.pop() if len(messages) == 1 else cause} ({len(cases)} cases)"
+
+
+def _both_answers(finding: Finding) -> str:
+    return "".join([finding.message, *(f", got {dump_json(said)}" for said in finding.about)])
 
 
 def _prompt_edit(suite: Suite, baseline: Version | None, broken: Sequence[Failure]) -> str:

@@ -97,7 +97,9 @@ class _Graph:
         """A token attends by content to content, by content to distance, and the other way."""
         split = np.array([0, self._heads, -1])
         query, key, value = (
-            self._op("Transpose", self._op("Reshape", self._dense(part, hidden), split), perm=[1, 0, 2])
+            self._op(
+                "Transpose", self._op("Reshape", self._dense(part, hidden), split), perm=[1, 0, 2]
+            )
             for part in (f"{name}.query_proj", f"{name}.key_proj", f"{name}.value_proj")
         )
         to_distance = self._by_distance(query, f"{name}.key_proj", apart)

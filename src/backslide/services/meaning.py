@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from backslide.checks.drift.models import Judgement
 from backslide.checks.drift.parts import Parts
+from backslide.checks.registry import Scored
 from backslide.core.errors import EndpointError
 from backslide.core.types import Reply
 from backslide.services.services import Services
@@ -19,6 +20,7 @@ class Meaning:
         self.embedder = services.get("embedder")
         self._entailment = services.get("entailment")
         self._missing = ""
+        self.measured: dict[Hashable, Scored] = {}
 
     async def judge(self, pairs: Sequence[tuple[str, str]]) -> list[Judgement] | None:
         """None where there is no entailment model.

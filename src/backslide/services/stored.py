@@ -16,17 +16,18 @@ from backslide.core.hashes import digest
 from backslide.services.caller import Caller
 
 Q = TypeVar("Q", str, tuple[str, str])
+Asked = TypeVar("Asked", contravariant=True)
 Vectors = NDArray[np.float32]
 """A row for each question."""
 
 _KEPT_IN_MEMORY = 20_000
 
 
-class Model(Protocol[Q]):
+class Model(Protocol[Asked]):
     identity: Sequence[object]
     """What its answers are stored under, beside the question."""
 
-    async def answer(self, questions: Sequence[Q]) -> Sequence[Vectors]: ...
+    async def answer(self, questions: Sequence[Asked]) -> Sequence[Vectors]: ...
 
     async def close(self) -> None: ...
 
@@ -85,4 +86,6 @@ class Stored(Generic[Q]):
                 self._known[question] = np.frombuffer(base64.b64decode(stored), np.float32)
         if new := [question for question in questions if question not in self._known]:
             self._known.update(zip(new, await model.answer(new), strict=True))
-            self._caller.keep({keys[q]: base64.b64encode(self._known[q].tobytes()).decode() for q in new})
+            self._caller.keep(
+                {keys[q]: base64.b64encode(self._known[q].tobytes()).decode() for q in new}
+            )

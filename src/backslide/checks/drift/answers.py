@@ -53,10 +53,11 @@ def flipped_answers(
 
 
 def changed_option(old: str, new: str) -> Iterator[Finding]:
-    if (before := _chosen(old)) and (after := _chosen(new)):
-        if before["option"].strip("()").upper() != after["option"].strip("()").upper():
-            finding = Change.ANSWER.between(before["option"], after["option"])
-            yield placed(finding, after.span("option"))
+    if not ((before := _chosen(old)) and (after := _chosen(new))):
+        return
+    if before["option"].strip("()").upper() != after["option"].strip("()").upper():
+        finding = Change.ANSWER.between(before["option"], after["option"])
+        yield placed(finding, after.span("option"))
 
 
 def _chosen(text: str) -> re.Match[str] | None:

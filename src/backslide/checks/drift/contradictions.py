@@ -1,10 +1,11 @@
-"""Sentences that now say the opposite: the entailment model decides, and a diff names the change."""
+"""Sentences that now say the opposite. The entailment model decides, and a diff names it."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from enum import Enum
 
 from backslide.checks.drift.alignment import Alignment
 from backslide.checks.drift.kinds import Change, placed
@@ -14,16 +15,22 @@ from backslide.core.types import Finding
 from backslide.text.language import languages
 from backslide.text.sentences import Span
 
-Pair = tuple[Statement, Statement]
+Texts = tuple[str, str]
 
-_CONTRADICTS = 0.9
+_SURE, _LIKELY, _UNLIKELY = 0.9, 0.5, 0.1
 _WORD = re.compile(r"\w+(?:['’]\w+)?")
-_LONGEST, _AROUND = 600, 200
-"""Characters of a sentence that the model is shown, and of what a longer one keeps of its context."""
+_PLAIN_WORD = re.compile(r"(?<![\\\w{^])[^\W\d_]{2,}")
+_SYMBOL = re.compile(r"[\\=^{}<>]")
+_LIST = re.compile(r"\b\w+(?:, \w+){1,20},? (?:and|or) \w+\b")
+_LONGEST = 600
+"""Characters of a text that the model reads whole."""
+_AROUND = 10
 _FEW_WORDS = 2
 
 
-async def contradictions(aligned: Alignment, named: Sequence[Finding], meaning: Meaning) -> list[Finding]:
+async def contradictions(
+    aligned: Alignment, named: Sequence[Finding], meaning: Meaning
+) -> list[Finding]:
     """Sentences in which a change is `named` already are left alone."""
     starts = [f.start for f in named if f.about and f.start is not None]
     pairs = [
@@ -31,19 +38,48 @@ async def contradictions(aligned: Alignment, named: Sequence[Finding], meaning: 
         for old, new in aligned.counterparts()
         if not any(new.span()[0] <= start < new.span()[1] for start in starts)
     ]
-    opposed = [pair for pair in pairs if _only_denied(*pair)]
-    asked = {pair: _as_asked(*pair) for pair in pairs if pair not in opposed}
-    asked = {pair: texts for pair, texts in asked.items() if texts[0] != texts[1]}
-    both_ways = [way for texts in asked.values() for way in (texts, texts[::-1])]
-    if (judgements := await meaning.judge(both_ways)) is None:
-        opposed += [pair for pair in asked if _plainly_denied(*pair)]
-    else:
-        for pair, there, back in zip(asked, judgements[::2], judgements[1::2], strict=True):
-            if not _in_english(*pair):
-                opposed += [pair] * _plainly_denied(*pair)
-            elif max(there.contradicts, back.contradicts) > _CONTRADICTS:
-                opposed.append(pair)
+    opposed = {pair for pair in pairs if _only_denied(*pair)}
+    unsure = [pair for pair in pairs if pair not in opposed]
+    asked = {pair: _as_asked(*pair) for pair in unsure if _is_english_prose(*pair)}
+    contrary = await _contrary([texts for own in asked.values() for texts in own], meaning)
+    for pair in unsure:
+        if contrary is None or pair not in asked:
+            opposed.update([pair] if _plainly_denied(*pair) else [])
+        elif not contrary.isdisjoint(asked[pair]):
+            opposed.add(pair)
     return [_described(*pair) for pair in pairs if pair in opposed]
+
+
+class Agreement(Enum):
+    NONE = "none"
+    ONE_WAY = "one text follows from the other"
+    MUTUAL = "each follows from the other"
+
+
+async def agreement(old: str, new: str, meaning: Meaning) -> Agreement:
+    """Whether two short texts say the same. An embedder takes "not hard" to be far from "easy"."""
+    shorter, longer = sorted((len(old), len(new)))
+    if not shorter or longer > _LONGEST or not _is_english(f"{old} {new}"):
+        return Agreement.NONE
+    if (both := await meaning.judge([(old, new), (new, old)])) is None:
+        return Agreement.NONE
+    if all(judgement.follows > _LIKELY for judgement in both):
+        return Agreement.MUTUAL
+    follows = any(judgement.follows > _SURE for judgement in both)
+    opposed = any(judgement.contradicts > _UNLIKELY for judgement in both)
+    return Agreement.ONE_WAY if follows and not opposed and longer < 2 * shorter else Agreement.NONE
+
+
+async def _contrary(texts: Sequence[Texts], meaning: Meaning) -> set[Texts] | None:
+    """In either direction. The way back is asked only where the way there leaves a doubt."""
+    asked = [pair for pair in texts if pair[0] != pair[1]]
+    if (there := await meaning.judge(asked)) is None:
+        return None
+    doubted = [pair for pair, one in zip(asked, there, strict=True) if max(one) <= _SURE]
+    if (back := await meaning.judge([(new, old) for old, new in doubted])) is None:
+        return None
+    judged = zip([*asked, *doubted], [*there, *back], strict=True)
+    return {pair for pair, judgement in judged if judgement.contradicts > _SURE}
 
 
 def _only_denied(old: Statement, new: Statement) -> bool:
@@ -61,40 +97,56 @@ def _plainly_denied(old: Statement, new: Statement) -> bool:
     )
 
 
-def _in_english(old: Statement, new: Statement) -> bool:
-    codes = languages(f"{old.text} {new.text}")
+def _is_english_prose(old: Statement, new: Statement) -> bool:
+    """The model knows no other language, and takes any two formulas to contradict each other."""
+    text = f"{old.text} {new.text}"
+    return 2 * len(_SYMBOL.findall(text)) <= len(_PLAIN_WORD.findall(text)) and _is_english(text)
+
+
+def _is_english(text: str) -> bool:
+    codes = languages(text)
     return not codes or "en" in codes
 
 
-def _as_asked(old: Statement, new: Statement) -> tuple[str, str]:
-    """The model cannot count, so an amount that is the same is also spelled the same."""
+def _as_asked(old: Statement, new: Statement) -> list[Texts]:
+    """The model cannot count, so an equal amount, or a list in another order, is spelled alike."""
     before, after = old.text, new.text
     for amount in reversed(new.amounts):
         if twin := next((a for a in old.amounts if a.equals(amount) and not a.loose), None):
             after = after[: amount.start] + twin.said + after[amount.end :]
-    if max(len(before), len(after)) > _LONGEST:
-        shared = next((n for n, (a, b) in enumerate(zip(before, after)) if a != b), 0)
-        start = before.rfind(" ", 0, max(shared - _AROUND, 0)) + 1
-        before, after = (text[start : start + _LONGEST] for text in (before, after))
-    return before, after
+    lists = {frozenset(_WORD.findall(listed)): listed for listed in _LIST.findall(before)}
+    after = _LIST.sub(lambda found: lists.get(frozenset(_WORD.findall(found[0])), found[0]), after)
+    return [(before, after)] if len(before + after) <= 2 * _LONGEST else _excerpts(before, after)
+
+
+def _excerpts(before: str, after: str) -> list[Texts]:
+    """Each stretch in which two long sentences differ, with the words around it."""
+    old, new = before.split(), after.split()
+    found = []
+    for group in SequenceMatcher(None, old, new, autojunk=False).get_grouped_opcodes(_AROUND):
+        (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
+        found.append((" ".join(old[old_start:old_end]), " ".join(new[new_start:new_end])))
+    return found
 
 
 def _described(old: Statement, new: Statement) -> Finding:
     before, after = (list(_WORD.finditer(side.text)) for side in (old, new))
-    matcher = SequenceMatcher(None, *([w[0].lower() for w in side] for side in (before, after)))
-    edits = [
-        (_covered(before, a, b), _covered(after, c, d), tag == "replace" and max(b - a, d - c) <= _FEW_WORDS)
-        for tag, a, b, c, d in matcher.get_opcodes()
-        if tag != "equal"
-    ] or [((0, len(old.text)), (0, len(new.text)), False)]
-    if old.denials == new.denials and len(edits) == 1 and edits[0][2]:
-        was, now, _ = edits[0]
-        words = old.text[slice(*was)], new.text[slice(*now)]
-        is_name = was[0] and all(word[0].isupper() for word in words)
-        return placed((Change.NAME if is_name else Change.OPPOSITE).between(*words), new.span(*now))
-    was = _clauses_around(old, edits[0][0][0], edits[-1][0][1])
-    now = _clauses_around(new, edits[0][1][0], edits[-1][1][1])
+    one, other = ([word[0].lower() for word in side] for side in (before, after))
+    edits = [edit for edit in SequenceMatcher(None, one, other).get_opcodes() if edit[0] != "equal"]
     kind = Change.CONTRADICTION if old.denials == new.denials else Change.NEGATION
+    if not (edits and before and after):
+        return placed(kind.between(old.text, new.text), new.span())
+    olds = [_covered(before, first, last) for _, first, last, _, _ in edits]
+    news = [_covered(after, first, last) for _, _, _, first, last in edits]
+    tag, a, b, c, d = edits[0]
+    one_swap = len(edits) == 1 and tag == "replace" and max(b - a, d - c) <= _FEW_WORDS
+    if one_swap and kind is Change.CONTRADICTION:
+        was, now = olds[0], news[0]
+        is_name = a > 0 and before[a][0][0].isupper() and after[c][0][0].isupper()
+        kind = Change.NAME if is_name else Change.OPPOSITE
+    else:
+        was = _clauses_around(old, olds[0][0], olds[-1][1])
+        now = _clauses_around(new, news[0][0], news[-1][1])
     return placed(kind.between(old.text[slice(*was)], new.text[slice(*now)]), new.span(*now))
 
 

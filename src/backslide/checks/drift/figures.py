@@ -66,7 +66,14 @@ def changed_figures(
         values = {a.value for statement in readable(other) if alone for a in statement.amounts}
         if alone := [one for one in alone if one.amount.value not in values]:
             finding = kind.found(f"{kind}: {', '.join(one.amount.said for one in alone[:5])}")
-            yield placed(finding, alone[0].span if kind is Change.ADDED else None)
+            first = alone[0]
+            yield placed(finding, first.span if kind is Change.ADDED else _loser(first, aligned))
+
+
+def _loser(dropped: _Placed, aligned: Alignment) -> Span | None:
+    """The new sentence that a figure has gone from."""
+    heirs = (new for old, new in aligned.counterparts() if old is dropped.sentence)
+    return next((heir.span() for heir in heirs), None)
 
 
 def _placed(side: Sequence[Statement]) -> Iterator[_Placed]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from enum import StrEnum
+from itertools import takewhile
+from operator import eq
 
 from backslide.core.grades import Severity
 from backslide.core.types import Finding
@@ -49,6 +51,22 @@ class Change(StrEnum):
 def placed(finding: Finding, span: Span | None) -> Finding:
     """A finding, at its place in the new reply."""
     return replace(finding, start=span[0], end=span[1]) if span else finding
+
+
+def differing(old: str, new: str) -> Span:
+    """The stretch of the new text from its first difference to its last, in whole words."""
+    start = _shared(old, new)
+    end = len(new) - _shared(old[start:][::-1], new[start:][::-1])
+    while 0 < start < len(new) and new[start - 1 : start + 1].isalnum():
+        start -= 1
+    while 0 < end < len(new) and new[end - 1 : end + 1].isalnum():
+        end += 1
+    return start, end
+
+
+def _shared(one: str, other: str) -> int:
+    """How many characters two texts start alike."""
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 _WORDS = {

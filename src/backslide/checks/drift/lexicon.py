@@ -38,7 +38,8 @@ _COURTESY = re.compile(
     r"\b(?:thanks?|hello|hi|hey|greetings|welcome|glad|happy|pleasure|hope|sorry|apolog\w+|"
     r"appreciate|understand|let (?:me|us) know|feel free|hesitate|anything else|questions?|"
     r"regards|sincerely|cheers|wishes|luck|enjoy|take care|sure|certainly|absolutely|of course|"
-    r"no (?:problem|worries)|here to help|can (?:help|assist)|good (?:morning|afternoon|evening|news)|great|"
+    r"no (?:problem|worries)|here to help|can (?:help|assist)|great|"
+    r"good (?:morning|afternoon|evening|news)|"
     r"have an? \w+ (?:day|week|weekend|evening|trip|stay|one))\b"
 )
 _COURTEOUS = FILLERS | _set(
@@ -54,7 +55,8 @@ _COURTEOUS = FILLERS | _set(
     "answers answer explain clarify caused anytime time all"
 )
 _OFFER = re.compile(
-    r"(?:(?:would|do) you (?:like|want|need) (?:any |some )?(?:more|other|another|further|additional)"
+    r"(?:(?:would|do) you (?:like|want|need) (?:any |some )?"
+    r"(?:more|other|another|further|additional)"
     r"|is there anything else|(?:please )?(?:let me know|feel free to ask) if you)\b\D*",
     re.IGNORECASE,
 )

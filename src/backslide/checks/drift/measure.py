@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
-from backslide.checks.drift.models import Embedder, Meaning
+from backslide.checks.drift.contradictions import Agreement, agreement
+from backslide.checks.drift.kinds import Change, differing, placed
+from backslide.checks.drift.models import Meaning
 from backslide.checks.drift.parts import Parts
-from backslide.checks.drift.kinds import Change, placed
 from backslide.checks.drift.settings import Sensitivity, Thresholds
 from backslide.checks.drift.statements import substance
 from backslide.checks.drift.structure import Walk
@@ -25,37 +28,56 @@ async def measure(before: Reply, after: Reply, own: Sensitivity, meaning: Meanin
     """The score is the similarity. Each finding's cause is its kind, and the gravest is first."""
     if before.said == after.said:
         return Scored(1.0)
-    embedder, bands = meaning.embedder, own.thresholds(meaning.settings.thresholds())
+    key = before.said, after.said, own.model_dump_json(), tuple(own.leeway.items())
+    if key not in meaning.measured:
+        meaning.measured[key] = await _measure(before, after, own, meaning)
+    return meaning.measured[key]
+
+
+async def _measure(before: Reply, after: Reply, own: Sensitivity, meaning: Meaning) -> Scored:
+    bands = own.thresholds(meaning.settings.thresholds())
+    chosen = any(band for settings in (own, meaning.settings) for _, band in settings.bands)
+    banded = partial(_banded, meaning, exact=chosen)
     ignored = own.endings | meaning.settings.endings
     old, new = Parts.of(before, ignored), Parts.of(after, ignored)
-    similarity = await embedder.similarity(old.text, new.text)
-    walk = Walk(meaning)
+    similarity = await meaning.embedder.similarity(old.text, new.text)
+    walk = Walk(meaning, own.leeway)
     await walk.replies(old, new)
     findings = [*walk.findings, *_changed_manner(old, new)]
     if walk.reworded:
-        findings += await _banded(embedder, bands, "", old.text, new.text)
-    for path, was, now, span in walk.passages:
+        findings += await banded(bands, "", old.text, new.text)
+    for path, was, now, node in walk.passages:
         # The fields that stayed as they were must not hide one that now says something else.
-        found = await _banded(embedder, {_HIGH: bands[_HIGH]}, f"{path}: ", was, now)
-        findings += [placed(finding, span) for finding in found]
+        found = await banded({_HIGH: bands[_HIGH]}, f"{path}: ", was, now)
+        findings += [placed(finding, node.span) for finding in found]
     distinct: dict[str, Finding] = {}
+    changed = differing(before.transcript, after.transcript)
     for finding in sorted(findings, key=lambda finding: -finding.rank):
-        distinct.setdefault(finding.message, finding)
+        marked = placed(finding, changed) if finding.start is None else finding
+        distinct.setdefault(finding.message, replace(marked, call=new.call_at(marked.start or 0)))
     return Scored(similarity, list(distinct.values()))
 
 
 async def _banded(
-    embedder: Embedder, bands: Thresholds, where: str, old: str, new: str
+    meaning: Meaning, bands: Thresholds, where: str, old: str, new: str, *, exact: bool
 ) -> list[Finding]:
-    similarity = await embedder.similarity(old, new)
+    """Bands that the user chose are `exact`. Ours give way where the replies agree."""
+    similarity = await meaning.embedder.similarity(old, new)
     if not _band(similarity, bands):
         return []
     # An added pleasantry can halve the similarity of a short reply, and changes nothing.
-    bare = await embedder.similarity(substance(old), substance(new))
+    old, new = substance(old), substance(new)
+    bare = await meaning.embedder.similarity(old, new)
     if not (band := _band(max(similarity, bare), bands)):
         return []
+    agreed = Agreement.NONE if exact else await agreement(old, new, meaning)
+    if agreed is Agreement.MUTUAL:
+        return []
     shown = math.floor(round(100 * similarity, 2)) / 100
-    return [Change.SIMILARITY.found(f"{where}similarity {shown:.2f}, below {bands[band]:g}", band)]
+    message = f"{where}similarity {shown:.2f}, below {bands[band]:g}"
+    if agreed is Agreement.ONE_WAY and band is _HIGH:
+        return [Change.SIMILARITY.found(f"{message}, but {agreed.value}", Severity.MEDIUM)]
+    return [Change.SIMILARITY.found(message, band)]
 
 
 def _band(similarity: float, bands: Thresholds) -> Severity | None:

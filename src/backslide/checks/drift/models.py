@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from backslide.checks.drift.settings import Sensitivity
+from backslide.checks.registry import Scored
 
 
 class Judgement(NamedTuple):
@@ -26,6 +27,8 @@ class Meaning(Protocol):
     settings: Sensitivity
     """The suite's own, which a case's setting refines."""
     embedder: Embedder
+    measured: dict[Hashable, Scored]
+    """What this session has made of pairs of replies."""
 
     async def judge(self, pairs: Sequence[tuple[str, str]]) -> list[Judgement] | None:
         """What each pair's first text makes of its second. None where there is no model."""

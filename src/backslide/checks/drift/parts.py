@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, NamedTuple
 
-from backslide.core.jsontext import dump_json, parse_json
+from backslide.core.jsonspans import span_of
+from backslide.core.jsontext import dump_json
 from backslide.core.types import Reply
 from backslide.text.content import content, unfenced
 from backslide.text.sentences import Span
+from backslide.text.words import UNSPACED
 
 Route = tuple[str | int, ...]
 """The keys and indexes that lead to a value."""
 
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]]|[^\s,:{}\[\]"]++')
+LABEL = re.compile(rf"[^\s{UNSPACED}]+(?: [^\s{UNSPACED}]+){{0,2}}(?<![.!?])|[{UNSPACED}]{{1,6}}")
+"""A value that names something, and is no prose."""
 _CHARACTER = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.|.", re.DOTALL)
 _BETWEEN_VALUES = "\n\n"
 
@@ -30,6 +34,7 @@ class Document:
     start: int
     value: Any
     """The text itself, or its JSON without the fields that are ignored."""
+    _spans: dict[Route, Span] = field(default_factory=dict)
 
     @classmethod
     def of(cls, raw: str, start: int, name: str, ignored: Collection[str]) -> Document:
@@ -38,13 +43,14 @@ class Document:
             return cls(raw.strip(), start + len(raw) - len(raw.lstrip()), raw.strip())
         return cls(raw, start, _without(read.value, name, ignored) if ignored else read.value)
 
-    @cached_property
-    def spans(self) -> dict[Route, Span]:
-        """Where each value stands in `raw`."""
+    def span(self, route: Route) -> Span:
+        """Where a value stands in `raw`."""
         if isinstance(self.value, str):
-            return {(): (0, len(self.raw))}
-        tokens = _TOKEN.finditer(self.raw, *(unfenced(self.raw) or (0, len(self.raw))))
-        return dict(_spans(next(tokens), tokens, ()))
+            return 0, len(self.raw)
+        if route not in self._spans:
+            start, _ = unfenced(self.raw) or (0, 0)
+            self._spans[route] = span_of(self.raw, route, start)
+        return self._spans[route]
 
 
 class Node(NamedTuple):
@@ -78,7 +84,7 @@ class Node(NamedTuple):
     @property
     def span(self) -> Span:
         """Where it stands in the transcript. A string's quotes are left out."""
-        start, end = self.document.spans[self.route]
+        start, end = self.document.span(self.route)
         quote = int(bool(self.route) and isinstance(self.value, str) and bool(self.value))
         return self.document.start + start + quote, self.document.start + end - quote
 
@@ -97,17 +103,24 @@ class Parts:
     calls: dict[str, list[Node]]
     """The arguments of each call, by tool."""
     order: list[str]
+    lines: list[Span]
+    """Where each call stands in the transcript."""
 
     @classmethod
     def of(cls, reply: Reply, ignored: Collection[str] = ()) -> Parts:
-        calls, transcript, at = defaultdict(list), reply.transcript, len(reply.text)
-        for call in reply.tool_calls:
-            at = transcript.index(opening := f"{call.name}(", at) + len(opening)
-            arguments = Document.of(call.arguments, at, call.name, ignored)
+        calls, lines = defaultdict(list), []
+        for place, call in enumerate(reply.tool_calls):
+            start = reply.arguments_start(place)
+            arguments = Document.of(call.arguments, start, call.name, ignored)
             calls[call.name].append(Node(arguments.value, arguments))
-            at += len(call.arguments)
+            lines.append((start - len(f"-> {call.name}("), start + len(call.arguments) + 1))
         body = Document.of(reply.text, 0, "", ignored)
-        return cls(Node(body.value, body), dict(calls), [call.name for call in reply.tool_calls])
+        order = [call.name for call in reply.tool_calls]
+        return cls(Node(body.value, body), dict(calls), order, lines)
+
+    def call_at(self, offset: int) -> int | None:
+        """The place of the call that holds this character of the transcript."""
+        return next((n for n, (start, end) in enumerate(self.lines) if start <= offset < end), None)
 
     @property
     def text(self) -> str:
@@ -123,6 +136,17 @@ class Parts:
                 if keys := [key for key in leaf.route if isinstance(key, str)]:
                     found[".".join(filter(None, [name, *keys]))].append(leaf.value)
         return found
+
+
+def distance(old: object, new: object) -> float | None:
+    """How far apart two plain values are. Labels and ids are endlessly far. None is for prose."""
+    if any(isinstance(value, dict | list) for value in (old, new)):
+        return None
+    if any(isinstance(value, str) and not LABEL.fullmatch(value) for value in (old, new)):
+        return None
+    if type(old) in (int, float) and type(new) in (int, float):
+        return float(abs(Decimal(str(old)) - Decimal(str(new))))
+    return 0 if old == new else math.inf
 
 
 def text_of(nodes: list[Node]) -> str:
@@ -149,19 +173,3 @@ def _without(value: Any, path: str, ignored: Collection[str]) -> Any:
         for key, inner in paths.items()
         if not any(f"$.{inner}".lower().endswith(ending) for ending in ignored)
     }
-
-
-def _spans(
-    first: re.Match[str], rest: Iterator[re.Match[str]], route: Route
-) -> Iterator[tuple[Route, Span]]:
-    """Of JSON that is known to be valid."""
-    last = first
-    if first[0] in ("{", "["):
-        for index, last in enumerate(rest):
-            if last[0] in ("}", "]"):
-                break
-            if first[0] == "{":
-                yield from _spans(next(rest), rest, (*route, parse_json(last[0])))
-            else:
-                yield from _spans(last, rest, (*route, index))
-    yield route, (first.start(), last.end())

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from backslide.checks.settings import ANY_CASE, NOT_TRUE, Options, Phrases
 from backslide.core.grades import Severity
@@ -50,8 +51,21 @@ class Sensitivity(Options):
     )
     bands: Bands = Field(default_factory=Bands)
     ignore: Phrases = Field(
-        (), description="JSON fields and tool arguments to leave alone: `confidence`, `meta.id`."
+        default=(),
+        description="JSON fields and tool arguments to leave alone: `confidence`, `meta.id`.",
     )
+
+    _leeway: Mapping[str, float] = PrivateAttr(default_factory=dict)
+
+    @property
+    def leeway(self) -> Mapping[str, float]:
+        """How far each field that was seen to vary by itself may move."""
+        return self._leeway
+
+    def allowing(self, leeway: Mapping[str, float]) -> Self:
+        copy = self.model_copy()
+        copy._leeway = leeway
+        return copy
 
     @property
     def endings(self) -> set[str]:
