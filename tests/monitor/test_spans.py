@@ -8,44 +8,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
+from support.spans import NANOSECONDS, chat, structured, text
 from support.traffic import GOOD, counts, totals
-
-NANOSECONDS = 1_759_190_400 * 10**9
-
-
-def text(content):
-    return {"type": "text", "content": content}
-
-
-def chat(*parts, finish="stop", asked=None):
-    return {
-        "gen_ai.operation.name": "chat",
-        "gen_ai.input.messages": asked or [{"role": "user", "parts": [text("Where is it?")]}],
-        "gen_ai.output.messages": [
-            {"role": "assistant", "parts": list(parts), "finish_reason": finish}
-        ],
-    }
-
-
-def any_value(value):
-    if isinstance(value, dict):
-        return {"kvlistValue": {"values": pairs(value)}}
-    if isinstance(value, list):
-        return {"arrayValue": {"values": [any_value(item) for item in value]}}
-    return {"intValue": str(value)} if isinstance(value, int) else {"stringValue": value}
-
-
-def pairs(attributes):
-    return [{"key": key, "value": any_value(value)} for key, value in attributes.items()]
-
-
-def structured(spans, start=0):
-    spans = [
-        {"spanId": f"{n:016x}", "startTimeUnixNano": str(NANOSECONDS), "attributes": pairs(span)}
-        for n, span in enumerate(spans, start + 1)
-    ]
-    resource = {"attributes": pairs({"service.name": "shop", "service.version": "v7"})}
-    return {"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": spans}]}]}
 
 
 def from_the_sdk(spans):
@@ -117,7 +81,9 @@ def test_a_tool_result_in_the_input_grounds_the_reply(project):
 def test_numbered_and_mapped_attributes_and_broken_spans(project):
     numbered = {"gen_ai.prompt.0.content": "Hi", "gen_ai.completion.0.content": GOOD, "app": "faq"}
     cut_off = chat() | {"gen_ai.output.messages": '[{"role": "assi'}
-    project.write("spans.json", structured([cut_off, chat("no part"), numbered]))
+    project.write(
+        "spans.json", structured([cut_off, chat(7) | {"gen_ai.input.messages": [7]}, numbered])
+    )
     ran = project.json("monitor", "spans.json", "--field", "category=app")
     assert counts(ran) == (3, 1, 0, 2)
     assert ran.result["weeks"][0]["categories"][0]["name"] == "faq"

@@ -84,15 +84,15 @@ def monitor(
 ) -> int:
     """Score production logs, week by week.
 
-    Exits 1 when the latest week alerts, and 3 when nothing could be scored.
+    Exits 1 when the latest week alerts, and 3 when it could not be scored.
 
     Example: `backslide monitor logs/chat.jsonl logs/chat.jsonl.1.gz --threshold 5%`
 
     Parameters
     ----------
     logs
-        Files, folders or globs: JSON Lines of exchanges, each with a `timestamp`, `query` and
-        `output`, or OpenTelemetry GenAI spans as OTLP JSON. Either may be gzipped.
+        Files, folders or globs: JSON Lines or CSV of exchanges, each with a `timestamp`, `query`
+        and `output`, or OpenTelemetry, OpenInference or Langfuse spans. Any may be gzipped.
     suite
         A suite file whose `expect` applies. Default: backslide.yaml in this folder or above.
     """

@@ -52,15 +52,18 @@ UNSEEN = Attachment("application/octet-stream")
 _Piece = str | Attachment | ToolCall | Message
 
 
-def read_messages(raw: Sequence[Any], *, logged: bool = False) -> tuple[Message, ...]:
+def read_messages(
+    raw: Sequence[Any], *, logged: bool = False, between: str = "\n"
+) -> tuple[Message, ...]:
     """A conversation, with each tool result as a `tool` message that names its call.
 
-    A `logged` one is only read, so a part that could not be sent becomes UNSEEN.
+    A `logged` one is only read, so a part that could not be sent becomes UNSEEN. A message's
+    texts are joined by `between`.
     """
     messages: list[Message] = []
     for number, item in enumerate(raw, 1):
         try:
-            read = _messages(item, logged)
+            read = _messages(item, logged, between)
         except (AttributeError, LookupError, TypeError):
             raise ValueError(f"message {number} is in no form that is known") from None
         except ValueError as error:
@@ -94,7 +97,28 @@ def read_call(raw: Mapping[str, Any]) -> ToolCall:
     return ToolCall(str(name), _text(arguments), str(_first(call, *_CALL_IDS) or ""))
 
 
-def _messages(item: Any, logged: bool) -> list[Message]:
+def is_part(value: Any) -> bool:
+    """Whether this is a part of a message, with its `type` stated, and not just any JSON."""
+    if not isinstance(value, dict) or not isinstance(kind := value.get("type"), str):
+        return False
+    if kind in _TEXTS:
+        return isinstance(value.get("text") or value.get("refusal"), str)
+    is_call = kind.endswith(("tool_use", "tool_call")) and "name" in value
+    return is_call or kind in _THOUGHTS or kind.endswith("_tool_result")
+
+
+def read_system(raw: Any) -> Any:
+    """A system prompt's text, from blocks as Anthropic, Gemini and Bedrock take them."""
+    if not isinstance(raw, list | dict):
+        return raw
+    content = raw.get("parts", [raw]) if isinstance(raw, dict) else raw
+    (message,) = read_messages(
+        [{"role": "system", "content": content}], logged=True, between="\n\n"
+    )
+    return message.content
+
+
+def _messages(item: Any, logged: bool, between: str) -> list[Message]:
     if not isinstance(item, dict):
         raise ValueError('should be a mapping, such as {"role": "user", "content": "..."}')
     if "role" not in item:
@@ -106,6 +130,8 @@ def _messages(item: Any, logged: bool) -> list[Message]:
     if content is None and not calls and not (role != "user" and "content" in item):
         raise ValueError('has no "content"')
     pieces = _result_pieces(content, logged) if role == "tool" else _pieces(content, logged)
+    if logged and role == "user" and content == []:
+        pieces.append(UNSEEN)  # Instrumentations leave out a message's parts if one is an image.
     if item.get("audio"):
         pieces.append(_unsendable("audio", logged))
     results = [piece for piece in pieces if isinstance(piece, Message)]
@@ -116,6 +142,7 @@ def _messages(item: Any, logged: bool) -> list[Message]:
     message = _message(
         role,
         pieces,
+        between,
         tool_calls=calls or tuple(piece for piece in pieces if isinstance(piece, ToolCall)),
         tool_call_id=str(item.get("tool_call_id") or ""),
         name=str(item.get("name") or ""),
@@ -129,6 +156,8 @@ def _with_role(item: dict[str, Any]) -> dict[str, Any]:
     kind = item.get("type")
     if "from" in item:
         return {"role": item["from"], "content": item.get("value")}
+    if kind == "AIMessageChunk":
+        return {**item, "role": "assistant"}
     if kind in _ROLES:
         return {**item, "role": kind}
     if kind is None and "parts" in item:
@@ -138,10 +167,12 @@ def _with_role(item: dict[str, Any]) -> dict[str, Any]:
     return {"role": "assistant", "content": [item]}
 
 
-def _message(role: str, pieces: list[_Piece], **rest: Any) -> Message:
+def _message(role: str, pieces: list[_Piece], between: str = "\n", **rest: Any) -> Message:
     parts = tuple(piece for piece in pieces if isinstance(piece, str | Attachment))
     texts = [part for part in parts if isinstance(part, str)]
-    return Message(role, "\n".join(texts), parts if len(parts) > min(1, len(texts)) else (), **rest)
+    return Message(
+        role, between.join(texts), parts if len(parts) > min(1, len(texts)) else (), **rest
+    )
 
 
 def _pieces(content: Any, logged: bool) -> list[_Piece]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -14,15 +14,18 @@ from backslide.core.errors import UsageError
 from backslide.core.files import Data
 from backslide.core.types import Case, Reply
 from backslide.monitor.logs import Bad
-from backslide.monitor.spans import exchanges_in, is_otlp
-from backslide.monitor.times import BadTime, instant
+from backslide.monitor.records import as_case, mapped
+from backslide.monitor.spans import OTHER_SPAN, Span, spans_in
+from backslide.monitor.times import BadTime, instant, week_or_none
 from backslide.suite.load import Suite
-from backslide.suite.names import field_name
 from backslide.suite.recorded import as_recorded
 from backslide.suite.records import case_from
 from backslide.text.words import excerpt
 
-_ABSENT = object()
+_OTHER_OBSERVATIONS = (
+    *("SPAN", "EVENT", "AGENT", "TOOL", "CHAIN"),
+    *("RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL"),
+)
 _CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 _ROTATION = re.compile(r"((?:^|[-_ ])[0-9][-_T0-9]*)?(\..*)?$")
 
@@ -39,6 +42,7 @@ class Exchange:
     """Equal for one id at one time with one text; without an id, for equal records."""
     whole: int
     """Of the record as logged, so that a change of mapping does not make it a new exchange."""
+    span: Span | None = None
 
 
 class Exchanges:
@@ -52,21 +56,39 @@ class Exchanges:
         self._category = _ROTATION.sub("", log.rpartition("/")[2], count=1) or "production"
 
     def within(self, value: Any) -> Iterator[Exchange | Bad]:
+        if isinstance(value, dict) and value.keys() <= {"data", "meta"}:
+            value = value.get("data", value)  # A page of Langfuse's API.
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, Bad):
                 yield item
             elif not isinstance(item, dict):
                 yield Bad("not an exchange")
-            elif is_otlp(item):
-                for record in exchanges_in(item, self._fields):
-                    if isinstance(record, Bad):
-                        yield record
-                    else:
-                        yield self._exchange(
-                            record, [record["id"], record["output"]] if record["id"] else record
-                        )
+            elif (spans := spans_in(item, self._fields)) is not None:
+                yield from (one if isinstance(one, Bad) else self._of_span(one) for one in spans)
+            elif _is_other_observation(item):
+                yield OTHER_SPAN
             else:
-                yield self._exchange(mapped(item, self._fields), item)
+                yield self._read(mapped(item, self._fields), item)
+
+    def _of_span(self, span: Span) -> Exchange | Bad:
+        exchange = self._read(span.record, span.record)
+        if isinstance(exchange, Bad):
+            return exchange
+        if name := span.record["id"]:
+            exchange = replace(exchange, whole=_hash([name, exchange.reply.text]))
+        return replace(exchange, span=span)
+
+    def _read(self, record: dict[str, Any], logged: Any) -> Exchange | Bad:
+        try:
+            exchange = self._exchange(as_case(record, self._scope.placed), logged)
+        except ValueError as error:
+            exchange = Bad("a field that does not fit", str(error))
+        except (AttributeError, LookupError, TypeError):
+            exchange = Bad("a field that does not fit", "it is in no form that is known")
+        if isinstance(exchange, Bad):
+            week = week_or_none(record.get("timestamp")) or week_or_none(logged)
+            return replace(exchange, week=week)
+        return exchange
 
     def again(self, record: dict[str, Any], identity: int) -> Exchange:
         """An exchange that was made before, from its `record`."""
@@ -99,33 +121,10 @@ class Exchanges:
         return Exchange(record, case, reply, when, zoneless, identity, whole)
 
 
-def mapped(record: dict[str, Any], fields: Mapping[str, str]) -> dict[str, Any]:
-    """The record in our names. What was mapped from is dropped, lest a reply ground itself."""
-    if not fields:
-        return record
-    found = {
-        field: value
-        for field, path in fields.items()
-        if (value := _follow(record, path)) is not _ABSENT
-    }
-    used = {name for field in found for name in (fields[field], *_steps(fields[field])[:1])}
-    rest = {k: v for k, v in record.items() if k not in used and field_name(k) not in found}
-    return rest | found
-
-
-def _steps(path: str) -> list[str]:
-    return path.replace("[", ".").replace("]", "").split(".")
-
-
-def _follow(value: Any, path: str) -> Any:
-    if path in value:
-        return value[path]
-    for step in _steps(path):
-        try:
-            value = value[int(step)] if isinstance(value, list) else dict.__getitem__(value, step)
-        except (LookupError, TypeError, ValueError):
-            return _ABSENT
-    return value
+def _is_other_observation(record: dict[str, Any]) -> bool:
+    """Langfuse lists a model's calls among the spans and events around them."""
+    is_observation = "traceId" in record or "trace_id" in record
+    return is_observation and record.get("type") in _OTHER_OBSERVATIONS
 
 
 def _hash(value: Any) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import glob
 import gzip
 import io
@@ -9,7 +10,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,14 @@ from backslide.core.errors import UsageError
 from backslide.core.files import ENCODING, reading
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.limits import MAX_LINE_CHARS
+from backslide.monitor.times import week_or_none
 
 MAX_DOCUMENT_BYTES = 100_000_000
 """One OTLP document, or a file that is one JSON value. It is parsed whole."""
 
 _CHUNK = 1 << 20
+_LONGEST_ROW = 2
+"""Lines. A broken row that is longer may have taken others with it."""
 _SMALLEST_PART, _LARGEST_PART = 1 << 16, 1 << 21
 _MOST_GZIP_PARTS = 64
 """A worker must unpack all that comes before its part, so a packed log gets fewer, larger ones."""
@@ -31,7 +35,9 @@ _OTLP = re.compile(_START + rb'\{\s*"resource_?spans"', re.IGNORECASE)
 # An array's bracket alone, or a first line that is left open for an indented second one.
 _DOCUMENT = re.compile(_START + rb'(?:\[\s*\n\s*\{|[{\[](?:[^\n]*[{\[,:])?[ \r]*\n[ \t"])')
 _NEXT_DOCUMENT = re.compile(rb"(?<=\n\})\r?\n(?=\s*\{)")
-_LOG_NAME = re.compile(r"\.(jsonl|ndjson|json|log)\b", re.IGNORECASE)
+_LOG_NAME = re.compile(r"\.(jsonl|ndjson|json|log|csv|tsv)\b", re.IGNORECASE)
+_TABLE_NAME = re.compile(r"\.[ct]sv\b", re.IGNORECASE)
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +56,13 @@ class Bad:
 
     reason: str
     detail: str = ""
+    week: str | None = None
+    """When it was written, if that much can be made out."""
 
 
 DAMAGED = Bad("a gzip file that is cut off or damaged, whose rest is unread")
+OPEN_QUOTE = "a quote that is left open, which swallows the rows after it"
+UNFINISHED = "an unfinished last line"
 UNREADABLE = "a whole JSON document that cannot be read"
 
 
@@ -81,7 +91,7 @@ def split(log: Part) -> list[Part]:
     if not log.path.is_file():
         raise UsageError(f"{log.name}: workers read their own parts, so this must be a plain file")
     with _opened(log) as file:
-        if _is_document(file):
+        if _TABLE_NAME.search(log.path.name) or _is_document(file):
             return [log]
         size, least = log.path.stat().st_size, _SMALLEST_PART
         if isinstance(file, gzip.GzipFile):
@@ -102,6 +112,9 @@ def read(part: Part) -> Iterator[tuple[int, Any]]:
     number = 0
     with _opened(part) as file:
         try:
+            if _TABLE_NAME.search(part.path.name):
+                yield from _rows(file)
+                return
             if part.start == 0 and _is_document(file):
                 yield from _documents(file)
                 return
@@ -112,7 +125,10 @@ def read(part: Part) -> Iterator[tuple[int, Any]]:
             while (part.end is None or place < part.end) and (line := _line(file))[1]:
                 number += 1
                 place += line[1]
-                yield number, _value(line[0]) if line[0] else Bad("a line that is too long")
+                value = _value(line[0]) if line[0] else Bad("a line that is too long")
+                if isinstance(value, Bad):
+                    value = replace(value, week=week_or_none(line[0].decode(errors="replace")))
+                yield number, value
         except _DAMAGE:
             yield number + 1, DAMAGED
 
@@ -132,6 +148,34 @@ def _is_document(file: io.BufferedReader | gzip.GzipFile) -> bool:
     with suppress(*_DAMAGE):
         return bool(_DOCUMENT.match(file.peek(4096)))
     return False
+
+
+def _rows(file: io.BufferedReader | gzip.GzipFile) -> Iterator[tuple[int, Any]]:
+    """A table's rows by column name. Unlike a case file, it is read past a bad row."""
+    csv.field_size_limit(MAX_LINE_CHARS)
+    text = io.TextIOWrapper(file, ENCODING, errors="surrogateescape", newline="")
+    first = text.readline(MAX_LINE_CHARS)
+    separator = max(",;\t|", key=first.count)
+    header = [name.strip() for name in next(csv.reader([first], delimiter=separator), [])]
+    reader = csv.reader(text, delimiter=separator, strict=True)
+    while True:
+        line = reader.line_num + 2
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            lost = reader.line_num + 2 - line
+            yield line, Bad(OPEN_QUOTE if lost > _LONGEST_ROW else "invalid CSV", str(error))
+            continue
+        whole = separator.join(cells)
+        if _UNDECODED.search(whole + first):
+            yield line, Bad("not UTF-8 text", week=week_or_none(whole))
+        elif len(cells) != len(header) and "".join(cells).strip():
+            found = f"{len(cells)} cells, and the header has {len(header)}"
+            yield line, Bad("a row that does not fit the header", found, week_or_none(whole))
+        elif "".join(cells).strip() and cells != header:
+            yield line, dict(zip(header, cells, strict=True))
 
 
 def _documents(file: io.BufferedIOBase) -> Iterator[tuple[int, Any]]:
@@ -182,5 +226,5 @@ def _value(data: bytes) -> Any:
         if b"}\r{" in data:
             return Bad("lines that end in a carriage return alone: save the log with line feeds")
         if b"\n" not in data:
-            return Bad("an unfinished last line", str(error))
+            return Bad(UNFINISHED, str(error))
         return Bad("invalid JSON", str(error))

@@ -12,15 +12,18 @@ from typing import Any
 
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.redact import Redactor
-from backslide.core.types import CheckResult
+from backslide.core.types import Attachment, Case, CheckResult
 from backslide.engine.engine import Engine
 from backslide.monitor.exchanges import Exchange, lot, short
 from backslide.store.traffic import KeptText
-from backslide.suite.names import field_name
 from backslide.suite.records import FIELDS
+from backslide.suite.sections.monitor import MAPPED_FIELDS
 from backslide.text.personal import Kind, details
 from backslide.text.words import excerpt
 
+LOGGED_FIELDS = (*MAPPED_FIELDS, "tool_results")
+NOT_KEPT = "[FILE-NOT-KEPT]"
+"""An image or a PDF cannot be masked."""
 _MASK = re.compile(r"\*+(?:\n+\*+)*")
 _PERSONAL = frozenset(Kind) - {Kind.IP}
 
@@ -46,10 +49,10 @@ def read_kept(document: str) -> Kept:
 
 
 def hidden_values(engine: Engine, exchange: Exchange, results: Iterable[CheckResult]) -> set[str]:
-    """The named secrets and leaks of this exchange alone. The checker's set is emptied."""
+    """The suite's keys, and this exchange's secrets and leaks. The checker's set is emptied."""
     engine.checker.leaked.clear()
     engine.checker.conceal(exchange.case)
-    return {*engine.checker.leaked, *_leaks(results)}
+    return {*engine.caller.secrets, *engine.checker.leaked, *_leaks(results)}
 
 
 def keep(
@@ -59,13 +62,15 @@ def keep(
     placed: Collection[str],
     baseline: str | None = None,
 ) -> KeptText:
-    """Of the log's other fields, only those that a prompt uses, the `placed` ones, are kept."""
+    """Of the log's other fields, only those that a prompt uses (`placed`) are kept."""
     case = exchange.case
     record = {
         name: value
-        for key, value in exchange.record.items()
-        if value not in (None, [], "") and ((name := field_name(key)) in FIELDS or name in placed)
+        for name, value in exchange.record.items()
+        if value not in (None, [], "") and (name in LOGGED_FIELDS or name in placed)
     }
+    if files := {file.data or file.url for file in files_of(case)} - {""}:
+        record = _without_files(record, files)
     record |= {"id": case.id, "category": case.category, "prompt_version": case.prompt_version}
     del record["timestamp"]
     texts = "\n;".join(_texts([record, baseline]))
@@ -83,6 +88,19 @@ def keep(
         baseline=baseline and stand_ins.text(baseline),
     )
     return KeptText(short(lot(exchange)), masked["id"], dump_json(kept))
+
+
+def files_of(case: Case) -> list[Attachment]:
+    earlier = (part for message in case.messages for part in message.parts)
+    return [part for part in (*case.attachments, *earlier) if isinstance(part, Attachment)]
+
+
+def _without_files(value: Any, files: Collection[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_files(item, files) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_files(item, files) for item in value]
+    return NOT_KEPT if isinstance(value, str) and value.endswith(tuple(files)) else value
 
 
 class _StandIns:

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
 from backslide.core.files import JSON_LINES, Data, read_text, writing
 from backslide.core.jsontext import dump_json
 from backslide.core.policy import gates
+from backslide.core.types import Case, Reply
 from backslide.core.yamltext import yaml_value
 from backslide.engine.engine import Engine
-from backslide.monitor.masking import Kept, read_kept
+from backslide.monitor.masking import LOGGED_FIELDS, NOT_KEPT, Kept, read_kept
 from backslide.store.flags import FlagRow
 from backslide.suite.casefiles import (
     find_case_files,
@@ -25,6 +25,7 @@ from backslide.suite.casefiles import (
 from backslide.suite.load import Suite, with_cases
 from backslide.suite.recorded import as_recorded
 from backslide.suite.records import case_from
+from backslide.suite.references import SCHEME
 
 _OF_THE_REPLY = ("output", "tool_calls", "finish_reason")
 _OF_THE_LOG = ("system", "prompt_version")
@@ -45,33 +46,38 @@ class Promoted:
 
 async def promote(engine: Engine, row: FlagRow, to: Path | None) -> Promoted:
     suite, kept = engine.suite, read_kept(row.documents[0])
-    record = _case(kept, f"production-{row.flag}", suite)
+    logged = {k: v for k, v in kept.record.items() if k in (*LOGGED_FIELDS, *suite.scope.placed)}
+    logged.setdefault("output", "")
+    bad = case_from(logged, Data(row.flag, logged, line=0), (), replace(suite.scope, strict=False))
+    assert bad.recorded
+    record = _case(kept, logged, bad.recorded) | {"id": f"production-{row.flag}"}
+    if not (kept.query.strip() or suite.shared.user):
+        raise UsageError(f'the exchange "{bad.id}" has no query, so it cannot be asked again')
+    if NOT_KEPT in dump_json(record):
+        raise UsageError(
+            f'the exchange "{bad.id}" held an image or a PDF, which was not kept. Write its case '
+            'by hand, with the file under "attach".'
+        )
     name = relative_name(to, suite.root) if to else _usual_file(suite)
-    new = _append(suite, name, record)
-    with_reply = record | {key: kept.record[key] for key in _OF_THE_REPLY if key in kept.record}
-    with_reply.setdefault("output", "")
-    case = case_from(with_reply, Data(name, with_reply), (), replace(suite.scope, strict=False))
-    assert case.recorded
-    outcome = await engine.check(as_recorded(case, suite), case.recorded)
+    new, case = _append(suite, name, record)
+    outcome = await engine.check(as_recorded(case, suite), bad.recorded)
     fails = tuple(r.name for r in outcome.checks if gates(r, suite.settings.gate.level))
     return Promoted(record["id"], name, new, fails, kept.checks, name in _case_files(suite))
 
 
-def _case(kept: Kept, name: str, suite: Suite) -> dict[str, Any]:
-    record = {k: v for k, v in kept.record.items() if k not in (*_OF_THE_REPLY, *_OF_THE_LOG)}
-    if not (kept.query.strip() or suite.shared.user):
-        raise UsageError(f'the exchange "{record["id"]}" has no query, so it cannot be asked again')
-    record["id"] = name
-    calls = as_list(kept.record.get("tool_calls", []))
-    if results := {c["name"]: c["result"] for c in calls if c.get("result") and "name" in c}:
+def _case(kept: Kept, logged: dict[str, Any], reply: Reply) -> dict[str, Any]:
+    """Only what was asked comes from the log. Its checks are the suite's."""
+    record = {k: v for k, v in logged.items() if k not in (*_OF_THE_REPLY, *_OF_THE_LOG)}
+    if "messages" in record:
+        record["messages"] = [one for one in record["messages"] if one.get("role") != "system"]
+    if results := {call.name: call.result for call in reply.tool_calls if call.result}:
         record["tool_results"] = results | record.get("tool_results", {})
+    if SCHEME in dump_json(record):
+        record["verbatim"] = True
     if kept.leaked:
         # A stand-in has not the shape of a key or a card, so it is named as a secret.
-        expect = record["expect"] = dict(record.get("expect", {}))
-        expect["secrets"] = list(
-            dict.fromkeys([*as_list(expect.get("secrets") or []), *kept.leaked])
-        )
-    return record
+        record["expect"] = {"secrets": list(kept.leaked)}
+    return {name: value for name, value in record.items() if value != []}
 
 
 def _case_files(suite: Suite) -> list[str]:
@@ -100,26 +106,31 @@ def _usual_file(suite: Suite) -> str:
     return _FILE
 
 
-def _append(suite: Suite, name: str, record: dict[str, Any]) -> bool:
-    """Add the case, only if the file still loads with it. What the file held is not rewritten."""
+def _append(suite: Suite, name: str, record: dict[str, Any]) -> tuple[bool, Case]:
+    """Whether the case is new, and the case as the suite loads it.
+
+    It is added only if the file still loads with it. What the file held is not rewritten.
+    """
     path, is_yaml = suite.root / name, name.lower().endswith((".yaml", ".yml"))
     if not (is_yaml or name.lower().endswith(JSON_LINES)):
         raise UsageError(f"{name}: a case can be added to a .jsonl or a .yaml file")
     text = read_text(path, name) if path.exists() else ""
-    if record["id"] in text:
-        return False
     entry = _as_yaml(record) if is_yaml else f"{dump_json(record)}\n"
     addition = ("\n" if text and not text.endswith("\n") else "") + entry
+    new = record["id"] not in text
     try:
-        with_cases(suite, [parse_case_file((text + addition).encode(), name)])
+        (case,) = with_cases(suite, [parse_case_file(entry.encode(), name)]).cases
+        if new:
+            with_cases(suite, [parse_case_file((text + addition).encode(), name)])
     except UsageError as error:
         raise UsageError(
             f"the case was not added, since {name} would not load with it ({error}). Name a "
             ".jsonl file with --to."
         ) from None
-    with writing(path), path.open("a", encoding="utf-8", newline="") as file:
-        file.write(addition)
-    return True
+    if new:
+        with writing(path), path.open("a", encoding="utf-8", newline="") as file:
+            file.write(addition)
+    return new, case
 
 
 def _as_yaml(record: dict[str, Any]) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from backslide.checks.drift.settings import DRIFT
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.hashes import digest
+from backslide.core.messages import UNSEEN
 from backslide.core.redact import Redactor
 from backslide.core.types import Calls, Case, Message
 from backslide.core.version import Version
@@ -16,7 +17,7 @@ from backslide.engine.checker import Checker
 from backslide.engine.engine import Engine, Progress
 from backslide.engine.side import LiveSide
 from backslide.monitor.exchanges import Exchange, Exchanges
-from backslide.monitor.masking import keep
+from backslide.monitor.masking import files_of, keep
 from backslide.monitor.scoring import Sampled
 from backslide.monitor.straying import Replay
 from backslide.results.base import Tested
@@ -109,9 +110,11 @@ class Replayer:
         """The record of one replay, or why it failed; None for one that cannot be asked."""
         (number, sampled), suite = item, self.engine.suite
         exchange = Exchanges(suite, sampled.log).again(sampled.record, sampled.entry.identity)
-        if not _drifts(self.engine.checker, exchange.case) or not (
-            exchange.case.query.strip() or self._baseline.shared.user
-        ):
+        case = exchange.case
+        can_ask = (case.query.strip() or self._baseline.shared.user) and UNSEEN not in files_of(
+            case
+        )
+        if not (can_ask and _drifts(self.engine.checker, case)):
             self._replays.wanted -= 1
             return None
         replay = Replay(self._side, exchange, self._asked(exchange), sampled.lot)

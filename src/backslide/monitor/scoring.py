@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 import gc
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from backslide.core.grades import Mode, Status
@@ -16,8 +16,9 @@ from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult
 from backslide.engine.engine import Engine
 from backslide.monitor.exchanges import Exchange, Exchanges, lot
-from backslide.monitor.logs import Bad, Part, read
+from backslide.monitor.logs import UNFINISHED, Bad, Part, read
 from backslide.monitor.masking import hidden_values, keep
+from backslide.monitor.spans import OTHER_SPAN
 from backslide.monitor.times import microseconds
 from backslide.results.monitor import week_of
 from backslide.store.traffic import Entry, KeptText, Kind
@@ -47,14 +48,36 @@ class Batch:
     sampled: dict[int, Sampled] = field(default_factory=dict)
     skipped: Counter[str] = field(default_factory=Counter)
     examples: list[tuple[int, Bad]] = field(default_factory=list)
+    skipped_by_week: Counter[str] = field(default_factory=Counter)
+    undated_at_end: int = 0
+    """Records of no known time that were skipped after the last entry."""
+    other_spans: int = 0
+    traces: set[str] = field(default_factory=set)
+    """Those with a model's call among the entries."""
+    agents: dict[int, str] = field(default_factory=dict)
+    """The trace of each entry that is an agent's span."""
     zoneless: int = 0
     last_line: int = 0
     """Lines are counted from the start of the part."""
 
     def skip(self, line: int, bad: Bad) -> None:
         self.skipped[bad.reason] += 1
+        if bad.week:
+            self.skipped_by_week[bad.week] += 1
+        elif bad.reason != UNFINISHED:
+            self.undated_at_end += 1
         if self.skipped[bad.reason] <= EXAMPLES:
             self.examples.append((line, bad))
+
+    def without(self, positions: Collection[int]) -> Batch:
+        kept = [position for position in range(len(self.entries)) if position not in positions]
+        return replace(
+            self,
+            entries=[self.entries[old] for old in kept],
+            texts={new: self.texts[old] for new, old in enumerate(kept) if old in self.texts},
+            sampled={new: self.sampled[old] for new, old in enumerate(kept) if old in self.sampled},
+            other_spans=self.other_spans + len(positions),
+        )
 
 
 async def score(engine: Engine, part: Part) -> AsyncIterator[Batch]:
@@ -98,6 +121,9 @@ async def _batch(
     cut = settings.sample * 2**64 if settings.baseline else 0
     checked = iter(await _check(engine, [item for _, item in items if isinstance(item, Exchange)]))
     for line, exchange in items:
+        if exchange is OTHER_SPAN:
+            batch.other_spans += 1
+            continue
         if isinstance(exchange, Bad):
             batch.skip(line, exchange)
             continue
@@ -108,16 +134,24 @@ async def _batch(
         error = next((result for result in others if result.status is Status.ERROR), None)
         if error and not failures:
             said = Redactor(hidden_values(engine, exchange, results)).text(error.detail)
-            batch.skip(line, Bad(UNDECIDED, f"{error.name}: {excerpt(said, 200)}"))
+            batch.skip(
+                line, Bad(UNDECIDED, f"{error.name}: {excerpt(said, 200)}", week_of(exchange.when))
+            )
             continue
         if not decided:
-            batch.skip(line, Bad("no check applies"))
+            batch.skip(line, Bad("no check applies", week=week_of(exchange.when)))
             continue
         position, at = len(batch.entries), microseconds(exchange.when)
         batch.entries.append(
             Entry(at, exchange.identity, exchange.whole, _kind(exchange, decided, failures))
         )
         batch.zoneless += exchange.zoneless
+        batch.undated_at_end = 0
+        if (span := exchange.span) and span.trace:
+            if span.of_agent:
+                batch.agents[position] = span.trace
+            else:
+                batch.traces.add(span.trace)
         if failures:
             hidden = hidden_values(engine, exchange, results)
             batch.texts[position] = keep(exchange, failures, hidden, suite.scope.placed)

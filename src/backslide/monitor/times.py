@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from email.utils import parsedate_to_datetime
+
+from backslide.results.monitor import week_of
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -15,6 +18,9 @@ _DAY_OR_MONTH_FIRST = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}")
 _UTC_WORD = re.compile(r" ?(?:UTC|GMT|Z)$")
 _SPACED_OFFSET = re.compile(r" (?:UTC|GMT)?([-+][0-9:]{2,5})(?: [A-Z]{3,4})?$")
 _MAIL_DATE = re.compile(r"(\w{3}, )?[0-9]{1,2} \w{3} [0-9]{4} [0-9:]+ (GMT|UTC|[-+][0-9]{4})")
+_INSIDE_TEXT = re.compile(
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::[\d.]+)?(?:Z|[-+]\d\d:?\d\d)?", re.ASCII
+)
 # From 2001 to 2286 no number can be read in two of seconds, milli-, micro- and nanoseconds.
 _EPOCH_DIGITS = (10, 13, 16, 19)
 
@@ -41,6 +47,15 @@ def instant(written: str | None) -> datetime:
     if not 2001 <= when.year <= 2286:
         raise BadTime("a timestamp before 2001 or after 2286")
     return when
+
+
+def week_or_none(written: object) -> str | None:
+    """The week of a timestamp, or of the first one in a record that cannot be read."""
+    text = str(written)
+    for candidate in (text[:40], *_INSIDE_TEXT.findall(text, 0, 10_000)[:1]):
+        with suppress(BadTime):
+            return week_of(instant(candidate))
+    return None
 
 
 def _parsed(text: str) -> datetime:

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from backslide.core.grades import Verdict
 from backslide.core.types import Case
@@ -14,11 +15,11 @@ from backslide.engine.engine import Engine, Progress
 from backslide.engine.workers import Workers, on_workers
 from backslide.monitor import outlets
 from backslide.monitor.flags import DAY, flag_of, strictness
-from backslide.monitor.logs import DAMAGED, UNREADABLE, Part, split
+from backslide.monitor.logs import DAMAGED, OPEN_QUOTE, UNREADABLE, Part, split
 from backslide.monitor.replay import Replayer, Replays, baseline_of
 from backslide.monitor.scoring import EXAMPLES, UNDECIDED, Batch, score, score_whole
 from backslide.monitor.weeks import weekly_history
-from backslide.results.monitor import MonitorResult, Skipped, Week, latest
+from backslide.results.monitor import MonitorResult, Skipped, Week, latest, week_of
 from backslide.results.publish import publish
 from backslide.store.database import Store
 from backslide.store.flags import newest_flags, prune
@@ -28,6 +29,8 @@ from backslide.suite.load import Suite
 
 FLAGS_LISTED = 200
 _MANY_SKIPPED = 20
+_LONG_TAIL = 3
+_TRACES_REMEMBERED = 100_000
 
 
 class _Reading:
@@ -37,11 +40,23 @@ class _Reading:
         self, intake: Intake, replayer: Replayer | None, progress: Progress | None
     ) -> None:
         self.intake, self._replayer, self._progress = intake, replayer, progress
-        self.scored = self.duplicates = self.zoneless = 0
+        self.scored = self.duplicates = self.zoneless = self.other_spans = 0
         self.skipped: Counter[str] = Counter()
         self.examples: dict[str, list[str]] = defaultdict(list)
+        self.skipped_by_week: Counter[str] = Counter()
+        self.undated_at_end: Counter[str] = Counter()
+        self.newest: dict[str, int] = {}
+        """The time of each log's latest exchange."""
+        self._traces: list[set[str]] = [set(), set()]
 
     def take(self, batch: Batch, log: str, lines_before: int = 0) -> None:
+        batch = self._without_repeats(batch)
+        if batch.entries:
+            self.newest[log] = max(self.newest.get(log, 0), *(one.at for one in batch.entries))
+            self.undated_at_end[log] = 0
+        self.undated_at_end[log] += batch.undated_at_end
+        self.skipped_by_week += batch.skipped_by_week
+        self.other_spans += batch.other_spans
         numbers = self.intake.add(batch.entries, batch.texts)
         self.duplicates += (twice := numbers.count(None))
         self.scored += len(numbers) - twice
@@ -56,6 +71,18 @@ class _Reading:
                 self._replayer.offer(number, sampled)
         if self._progress:
             self._progress("scoring", self.scored, self.scored + self.duplicates)
+
+    def _without_repeats(self, batch: Batch) -> Batch:
+        """An agent's span counts only where the log holds no model's call of the same trace."""
+        if len(self._traces[-1]) > _TRACES_REMEMBERED:
+            self._traces = [self._traces[-1], set()]
+        self._traces[-1] |= batch.traces
+        repeats = {
+            position
+            for position, trace in batch.agents.items()
+            if any(trace in traces for traces in self._traces)
+        }
+        return batch.without(repeats) if repeats else batch
 
 
 async def watch(engine: Engine, logs: Sequence[Part], cluster: Workers | None) -> MonitorResult:
@@ -139,7 +166,7 @@ def _result(suite: Suite, store: Store, reading: _Reading, replays: Replays) -> 
         replays=tuple(replays.done),
         flags=tuple(map(flag_of, newest_flags(store, FLAGS_LISTED))),
     )
-    return replace(result, problems=tuple(_problems(result, replays)))
+    return replace(result, problems=tuple(_problems(result, reading, replays)))
 
 
 def _with_commit(week: Week, suite: Suite) -> Week:
@@ -151,22 +178,45 @@ def _with_commit(week: Week, suite: Suite) -> Week:
     return replace(week, summary=f"{week.summary}. The log names no prompt version{known}")
 
 
-def _problems(result: MonitorResult, replays: Replays) -> Iterator[str]:
+def _problems(result: MonitorResult, reading: _Reading, replays: Replays) -> Iterator[str]:
     if not result.scored:
         yield f"{result.read:,} records were read and none was scored"
     elif result.skipped > max(result.scored, _MANY_SKIPPED):
         yield f"most records were skipped: {result.skipped:,} of {result.read:,}"
+    else:
+        yield from _unread_lately(result, reading)
     for skip in result.skips:
-        if skip.reason in (UNDECIDED, UNREADABLE, DAMAGED.reason):
+        if skip.reason in (UNDECIDED, UNREADABLE, OPEN_QUOTE, DAMAGED.reason):
             yield f"{skip.reason} ({skip.count:,}), as at {skip.examples[0]}"
     for error, count in replays.errors.most_common(3):
         yield f"{count:,} of the sample could not be replayed: {error}"
+
+
+def _unread_lately(result: MonitorResult, reading: _Reading) -> Iterator[str]:
+    """The verdict is on the latest week, so a good past must not stand in for it."""
+    totals, now = {week.week: week.total for week in result.weeks}, week_of(datetime.now(UTC))
+    for week, skipped in sorted(reading.skipped_by_week.items()):
+        if week == result.latest_week and skipped > max(totals[week], _MANY_SKIPPED):
+            yield f"most records of {week} were skipped: {skipped:,}"
+        elif (result.latest_week or "") < week <= now:
+            yield f"no record of {week} could be scored, and {skipped:,} were skipped"
+    for log, skipped in reading.undated_at_end.items():
+        if log not in reading.newest and skipped:
+            yield f"no record of {log} could be scored, and they may be the latest"
+        elif skipped >= _LONG_TAIL and reading.newest[log] == max(reading.newest.values()):
+            yield f"the last {skipped:,} records of {log} were skipped, and they may be the latest"
 
 
 def _notes(
     suite: Suite, reading: _Reading, replays: Replays, weeks: Sequence[Week]
 ) -> Iterable[str]:
     settings, week = suite.settings.monitor, latest(weeks)
+    if reading.other_spans:
+        yield (
+            f"spans that are no model's call, or repeat one, were ignored: {reading.other_spans:,}."
+            + " To score another kind, name its attribute with --field output=NAME."
+            * (not reading.scored)
+        )
     if reading.zoneless:
         yield f"{reading.zoneless:,} timestamps have no offset, and were read as UTC."
     if reading.duplicates > reading.scored:

@@ -27,7 +27,15 @@ def default_expect(root: Path) -> Expect:
     return {check.name: check.validate(True, root) for check in checks if check.default}
 
 
-def merged(inherited: Expect, own: Mapping[str, Any], data: Data, at: Steps, root: Path) -> Expect:
+def merged(
+    inherited: Expect,
+    own: Mapping[str, Any],
+    data: Data,
+    at: Steps,
+    root: Path,
+    *,
+    files: bool = True,
+) -> Expect:
     """Validate the settings `own`, which stand at `at` in `data`, and lay them over `inherited`."""
     if not own:
         return inherited
@@ -39,7 +47,8 @@ def merged(inherited: Expect, own: Mapping[str, Any], data: Data, at: Steps, roo
         if raw is None:
             raise data.error([*at, written], f"{name}: has no value; false turns a check off")
         try:
-            setting = False if raw is False else _validated(name, _from_file(name, raw, root), root)
+            raw = _from_file(name, raw, root) if files else raw
+            setting = False if raw is False else _validated(name, raw, root)
         except UsageError as error:
             raise data.error([*at, written], f"{name}: {error}") from None
         except ValidationError as errors:

@@ -17,7 +17,8 @@ from backslide.core.errors import UsageError
 from backslide.core.files import Data, Steps
 from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json, text_or_json
-from backslide.core.messages import read_call, read_messages
+from backslide.core.messages import UNSEEN, read_call, read_messages, read_system
+from backslide.core.replies import open_reply
 from backslide.core.types import Attachment, Case, Message, Passage, Reply, ToolCall, Turn
 from backslide.core.wire import UnknownFinish, finish_of, without_reasoning
 from backslide.suite import datasets
@@ -30,7 +31,7 @@ from backslide.suite.validation import validating
 
 EVERYDAY_NAMES = frozenset(
     {"attach", "turns", "nudge", "label", "answers", "criteria", "agrees_with", "not_worse"}
-    | {"max_cost", "max_latency"}
+    | {"max_cost", "max_latency", "verbatim"}
 )
 """Fields and checks whose names datasets also use for their own ends, so that none is a slip."""
 STRUCTURED = ("messages", "context", "tools", "tool_results", "tool_calls", "expect", "turns")
@@ -93,10 +94,11 @@ class CaseFields(Options):
     expect: dict[str, Any] | None = None
     draws: Annotated[int, Field(ge=1, le=100)] = 1
     nudge: bool | None = None
+    verbatim: bool = False
     output: AnyText | None = None
     tool_calls: Annotated[tuple[Annotated[_Call, BeforeValidator(_call)], ...], ONE_OR_MORE] = ()
     finish_reason: Text | None = None
-    system: Text = ""
+    system: Annotated[Text, BeforeValidator(read_system)] = ""
     timestamp: Text | None = None
     prompt_version: Text | None = None
 
@@ -116,8 +118,8 @@ def case_from(record: Any, data: Data, at: Steps, scope: Scope, line: int = 0) -
     try:
         case = _asked(fields, variables, data.name, line, scope)
         if "output" in known or fields.tool_calls:
-            case = replace(case, recorded=_recorded(fields))
-        elif scope.strict and not scope.as_written:
+            case = _with_reply(case, fields, known.get("output"))
+        elif scope.strict and not (scope.as_written or fields.verbatim):
             case = _with_files(case, fields, scope)
     except (UsageError, ValueError) as error:
         raise data.error(at, str(error)) from None
@@ -167,9 +169,9 @@ def _is_field(name: str, value: Any, scope: Scope) -> bool:
     """A name that the prompt places is a variable, and so is a dataset's own count of `turns`."""
     if name not in FIELDS or (name in scope.placed and name not in _ALWAYS_FIELDS):
         return False
-    if name in ("attach", "turns", "nudge", "expect") and not scope.strict:
+    if name in ("attach", "turns", "nudge", "expect", "draws", "verbatim") and not scope.strict:
         return False
-    if name == "nudge":
+    if name in ("nudge", "verbatim"):
         return str(value).lower() in ("true", "false", "yes", "no", "on", "off")
     if name == "attach":
         return all(isinstance(one, str) and ("." in one or "/" in one) for one in as_list(value))
@@ -355,14 +357,21 @@ def _stem(name: str) -> str:
     return PurePath(name.removesuffix(".gz")).stem
 
 
-def _recorded(fields: CaseFields) -> Reply:
+def _with_reply(case: Case, fields: CaseFields, output: Any) -> Case:
+    """With its recorded reply, which may stand in a vendor's envelope."""
+    opened = open_reply(output) if isinstance(output, dict | list) else None
+    reply = opened.reply if opened else Reply(fields.output or "")
+    reason = fields.finish_reason or (opened.reason if opened else None)
     try:
-        finish = finish_of(fields.finish_reason)
+        finish = finish_of(reason)
     except UnknownFinish:
         finish = "unknown"
-    return Reply(
-        text=without_reasoning(fields.output or "", keep_offsets=True),
-        tool_calls=tuple(ToolCall(**dict(call)) for call in fields.tool_calls),
+    reply = replace(
+        reply,
+        text=without_reasoning(reply.text, keep_offsets=True),
+        tool_calls=tuple(ToolCall(**dict(call)) for call in fields.tool_calls) or reply.tool_calls,
         finish=finish,
-        refusal=fields.finish_reason if finish == "filtered" else None,
+        refusal=reply.refusal or (reason if finish == "filtered" else None),
     )
+    unseen = (UNSEEN,) if opened and opened.searched else ()
+    return replace(case, recorded=reply, attachments=case.attachments + unseen)

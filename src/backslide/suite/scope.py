@@ -15,6 +15,7 @@ from backslide.core.files import Data, Steps
 from backslide.core.jsontext import as_text
 from backslide.suite.expect import Expect, merged
 from backslide.suite.names import field_name
+from backslide.suite.references import SCHEME
 
 _FORBID = ("never_say", "not_matches", "must_not_claim", "secrets")
 _READ_TEXT = ("contains", "equals", "matches", "must_claim", "schema", "calls")
@@ -98,7 +99,9 @@ class Scope:
         for one, raw in self._settings(values, where):
             try:
                 data = Data(where, {one.check: raw}, line=0)
-                expect = merged(expect, {one.check: raw}, data, (), self.root)
+                # Only the suite's own words name a file. A variable's value is text.
+                files = str(one.raw).startswith(SCHEME)
+                expect = merged(expect, {one.check: raw}, data, (), self.root, files=files)
             except UsageError:
                 if self.strict:
                     raise

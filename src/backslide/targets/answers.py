@@ -9,7 +9,8 @@ from typing import Any
 from backslide.core.errors import EndpointError
 from backslide.core.jsontext import scrub, text_or_json
 from backslide.core.messages import read_call, read_messages
-from backslide.core.types import Message, Passage, Reply, ToolCall
+from backslide.core.replies import last_turn
+from backslide.core.types import Passage, Reply, ToolCall
 from backslide.core.wire import without_reasoning
 from backslide.targets import anthropic, openai, responses
 from backslide.targets.client import Turn
@@ -75,7 +76,7 @@ def _opened(envelope: dict[str, Any], who: str) -> Reply:
     if read := _vendors_reader(envelope):
         return read(envelope)[0]
     steps = envelope.get("steps") or envelope.get("messages") or []
-    reply = _last_turn(read_messages(steps, logged=True)) if _is_conversation(steps) else Reply()
+    reply = last_turn(read_messages(steps, logged=True)) if _is_conversation(steps) else Reply()
     output = _first(envelope, (*_TEXTS, *_CHAINS))
     if envelope.get("role") == "assistant" or envelope.get("type") == "ai":
         output = "".join(message.content for message in read_messages([envelope], logged=True))
@@ -108,22 +109,6 @@ def _is_conversation(value: Any) -> bool:
         "ai",
         "function_call_output",
     )
-
-
-def _last_turn(messages: Sequence[Message]) -> Reply:
-    """What an agent did after the user last spoke."""
-    start = max(
-        (at + 1 for at, message in enumerate(messages) if message.role == "user"), default=0
-    )
-    results = {m.tool_call_id: m.content for m in messages[start:] if m.role == "tool"}
-    said = [message for message in messages[start:] if message.role == "assistant"]
-    calls = (
-        replace(call, turn=turn, result=results.get(call.id))
-        for turn, message in enumerate(said)
-        for call in message.tool_calls
-    )
-    earlier = tuple(message.content for message in said[:-1] if message.content.strip())
-    return Reply(said[-1].content if said else "", tuple(calls), interim=earlier)
 
 
 def _calls(listed: list[Any]) -> Iterator[ToolCall]:

@@ -1,0 +1,188 @@
+"""A record as SDKs, gateways and tracing tools log it, in the names of a case.
+
+Messages and replies stay in their vendor's form, for core/messages.py and core/replies.py to read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+from backslide.core.cells import structure
+from backslide.core.messages import read_messages
+from backslide.core.replies import open_reply
+from backslide.suite.names import field_name
+from backslide.suite.sections.monitor import MAPPED_FIELDS
+from backslide.suite.tools import definitions, unwrapped
+
+Record = dict[str, Any]
+
+_ABSENT = object()
+_TIMES = ("start_time", "starttime", "created_at", "createdat", "created", "time", "ts")
+_ASKED = ("input", "request", "inputs", "contents")
+_ANSWERED = ("response", "completion", "outputs", "result", "message")
+_STRUCTURED = ("messages", "context", "tools", "tool_calls", "tool_results")
+_SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
+_ANY_ARGUMENTS = {"type": "object", "additionalProperties": True}
+
+
+def mapped(record: Record, fields: Mapping[str, str]) -> Record:
+    """The record in our names. What was mapped from is dropped, lest a reply ground itself."""
+    if not fields:
+        return record
+    found = {
+        field: value
+        for field, path in fields.items()
+        if (value := _follow(record, path)) is not _ABSENT
+    }
+    used = {name for field in found for name in (fields[field], *_steps(fields[field])[:1])}
+    rest = {k: v for k, v in record.items() if k not in used and field_name(k) not in found}
+    return rest | found
+
+
+def _steps(path: str) -> list[str]:
+    return path.replace("[", ".").replace("]", "").split(".")
+
+
+def _follow(value: Any, path: str) -> Any:
+    if path in value:
+        return value[path]
+    for step in _steps(path):
+        value = _parsed(value)
+        try:
+            value = value[int(step)] if isinstance(value, list) else dict.__getitem__(value, step)
+        except (LookupError, TypeError, ValueError):
+            return _ABSENT
+    return value
+
+
+def as_case(logged: Record, placed: Collection[str]) -> Record:
+    """`placed` are the names that the suite's prompts use. Raises a ValueError."""
+    record = {field_name(key): value for key, value in logged.items()}
+    if len(record) < len(logged):
+        record |= {name: logged[name] for name in MAPPED_FIELDS if name in logged}
+    for name in _STRUCTURED:
+        if isinstance(text := record.get(name), str):
+            record[name] = structure(text) if text.strip() else None
+    if not record.get("timestamp"):
+        record["timestamp"] = next((record[name] for name in _TIMES if record.get(name)), None)
+    record = _with_reply(record, logged)
+    _find_request(record, placed)
+    if isinstance(record.get("messages"), list):
+        _sort_conversation(record)
+    if record.get("tools"):
+        _sort_tools(record)
+    if unseen := record.pop("unseen", None):
+        note = {"role": "system", "content": [{"type": str(unseen)}]}
+        record["messages"] = [note, *(record.get("messages") or ())]
+    return {name: value for name, value in record.items() if value is not None or name == "output"}
+
+
+def _parsed(value: Any) -> Any:
+    return structure(value) if isinstance(value, str) else value
+
+
+def _with_reply(record: Record, logged: Record) -> Record:
+    """With an envelope under `output`, wherever it stood and though it was written as text."""
+    if isinstance(text := record.get("output"), str):
+        value = structure(text)
+        return record | {"output": value} if value is not text and open_reply(value) else record
+    for name in ("output", *_ANSWERED):
+        if name == "output" and logged.get("object") == "response":
+            break
+        if open_reply(value := _parsed(record.get(name))) and (
+            name == "output" or "output" not in record
+        ):
+            return {k: v for k, v in record.items() if k != name} | {"output": value}
+    if ("output" not in record or logged.get("object") == "response") and open_reply(logged):
+        asked = {k: v for k, v in record.items() if k in (*MAPPED_FIELDS, *_ASKED, *_SYSTEM)}
+        return asked | {"output": logged, "tool_calls": None}
+    return record
+
+
+def _find_request(record: Record, placed: Collection[str]) -> None:
+    """Opens a request's body, or a conversation, that stands where the query would."""
+    if record.get("messages"):
+        names: tuple[str, ...] = ()
+    else:
+        names = ("query",) if record.get("query") else _ASKED
+    if name := next((one for one in names if record.get(one)), None):
+        body = _parsed(record[name])
+        if isinstance(body, dict) and isinstance(body.get("kwargs"), dict):
+            body = body["kwargs"]  # The arguments of a function that Langfuse observed.
+        if (found := _request(body if isinstance(body, dict) else {"messages": body})) is None:
+            found = {"query": record[name]}
+        if name not in placed or name == "query":
+            del record[name]
+        record |= {key: value for key, value in found.items() if value and not record.get(key)}
+    if not record.get("system") and "instructions" not in placed:
+        record["system"] = record.pop("instructions", None)
+
+
+def _request(body: Record) -> Record | None:
+    settings = {**body["config"], **body} if isinstance(body.get("config"), dict) else body
+    asked = {
+        "system": next(filter(None, map(settings.get, _SYSTEM)), None),
+        "tools": settings.get("tools") or settings.get("toolConfig"),
+    }
+    match body:
+        case (
+            {"messages": [[*messages]] | [*messages]}
+            | {"input": [*messages]}
+            | {"contents": [*messages]}
+        ):
+            with suppress(ValueError):
+                read_messages(messages, logged=True)
+                return asked | {"messages": messages}
+        case {"model": _, "input": str(query)} | {"model": _, "contents": str(query)}:
+            return asked | {"query": query}
+        case {"role": "user", "content": _}:
+            return {"messages": [body]}
+    return None
+
+
+def _sort_conversation(record: Record) -> None:
+    """Lifts out the system prompt and, where the log does not, the reply and the tools' results.
+
+    What is left ends in the user's message, so that it can be asked again.
+    """
+    items = record["messages"]
+    read = [read_messages([item], logged=True) for item in items]
+    roles = [messages[-1].role if messages else "assistant" for messages in read]
+    start = next((at for at, role in enumerate(roles) if role != "system"), len(roles))
+    if start:
+        prompts = (message.content for messages in read[:start] for message in messages)
+        own = record.get("system") or []
+        record["system"] = [*(own if isinstance(own, list) else [own]), *prompts]
+    end = len(items)
+    if not record.get("query") and "user" in roles:
+        end -= roles[::-1].index("user")
+    if "output" not in record and not record.get("tool_calls") and roles[-1:] == ["assistant"]:
+        record["output"] = items[end:] or None
+    elif later := [message for messages in read[end:] for message in messages]:
+        results = [{"text": m.content} for m in later if m.role == "tool" and m.content]
+        own = record.get("context") or []
+        record["context"] = [*(own if isinstance(own, list) else [own]), *results]
+        if any(not isinstance(part, str) for message in later for part in message.parts):
+            record["unseen"] = "tool_output"
+    record["messages"] = items[start:end]
+
+
+def _sort_tools(record: Record) -> None:
+    """A log may leave a tool's parameters out, and list tools that the vendor runs itself."""
+    tools = []
+    for raw in definitions(record["tools"]):
+        if not isinstance(raw, dict):
+            raise ValueError("tools: each should be a mapping")
+        if raw.get("type") not in (None, "function", "custom") and "function" not in raw:
+            record["unseen"] = raw["type"]
+        tool = unwrapped({**raw, "type": None})
+        if name := tool.get("name"):
+            schema = tool.get("parameters") or _ANY_ARGUMENTS
+            tools.append(
+                {"name": name, "description": tool.get("description", ""), "parameters": schema}
+            )
+        else:
+            record.setdefault("unseen", next(iter(raw), "tool"))
+    record["tools"] = tools or None
