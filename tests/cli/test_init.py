@@ -1,9 +1,11 @@
 import json
+import os
 import re
 
 import jsonschema_rs
 import pytest
 
+from backslide.core.providers import DEFAULT_MODEL, OFFERED, PROVIDERS
 from backslide.core.yamltext import parse_yaml
 from backslide.suite.load import load_suite
 
@@ -40,6 +42,10 @@ def test_a_newcomer_reaches_a_verdict_on_their_own_prompt(project, name):
     ("template", "sent"),
     [
         ("Help {{ Customer_Name }} in {{language}}.", "example customer name in example language"),
+        ("Use {{ tools }} as {{ system }}.", "Use example tools as example system."),
+        ("Help {customer} now.", "Help example customer"),
+        ("Help ${customer}.", "Help example customer."),
+        ("Answer {question}", "Answer Hello! What can you"),
         ("{{ query }} from {{ context }}", "from Put here the text"),
         ("{{ user.plan.tier }} {{ user['name'].upper() }}", "example tier EXAMPLE NAME"),
         ("{% for o in orders %}{{ o.id }}{{ loop.index }}{% endfor %}", "example id1"),
@@ -56,7 +62,7 @@ def test_a_prompts_variables_get_values_that_fill_it(project, template, sent):
     ran = project.cli("run")
 
     assert ran.code == 0, ran.text
-    assert sent in project.server.requests[0].system
+    assert any(sent in asked.system for asked in project.server.requests)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +72,7 @@ def test_a_prompts_variables_get_values_that_fill_it(project, template, sent):
         (" \n", [], "the prompt is empty"),
         (b"\xff\xfeH\0i\0", [], "not UTF-8"),
         ("Hi\n{{ broken", [], "prompt.txt:2: invalid template"),
-        ("Use {{ tools }}.", [], '"tools" is a field of a case'),
+        ("Use {{ expect }}.", [], '"expect" is a field of a case'),
         ("Hi", ["--model", "gpt-4"], "needs a provider"),
         ("Hi", ["--base-url", "localhost:8080"], "--base-url must be"),
         (None, ["--docs"], "prompt.txt: cannot be read"),
@@ -173,3 +179,91 @@ def test_a_docs_suite_takes_the_users_prompt_and_model(project):
     assert version.prompts == {"mine.txt": "Draft well."}
     assert (version.model.name, version.model.base_url) == ("openai:drafter", url)
     assert not (project.root / "prompt.txt").exists()
+
+
+CHAT = [
+    {"role": "system", "content": "You sell {{ product }}."},
+    {"role": "user", "content": "Customer: {{ question }}"},
+]
+PROMPTY = "---\nmodel:\n  id: own\n  provider: openai\n---\n"
+PROMPTY += "system:\nYou sell lamps.\nuser:\nCustomer: {{question}}\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "system", "user"),
+    [
+        ("app.py::SYSTEM", 'SYSTEM = f"You sell {product}."', "You sell example product.", ""),
+        ("app.ts::SYSTEM", "const SYSTEM = `You sell lamps.`;", "You sell lamps.", ""),
+        ("a.yaml::agent.says", "agent: {says: You sell lamps.}", "You sell lamps.", ""),
+        ("chat.json", CHAT, "You sell example product.", "Customer: "),
+        ("shop.prompty", PROMPTY, "You sell lamps.", "Customer: "),
+    ],
+)
+def test_any_form_of_prompt_reaches_a_verdict(project, server, name, content, system, user):
+    project.write(name.partition("::")[0], content)
+
+    assert project.cli("init", name).code == 0
+    ran = project.cli("run", "--id", "greeting")
+
+    (sent,) = server.requests
+    assert ran.code == 0 and "note" not in ran.out
+    hello = f"{user}Hello! What can you help me with?"
+    assert [message["content"].strip() for message in sent.messages] == [system, hello]
+    assert (sent.body["model"] == "own") is name.endswith(".prompty")
+
+
+def test_a_prompt_that_is_no_template_can_be_said_to_be_none(project, server):
+    project.write("prompt.txt", text := "Write <p style={{ color: 'red' }}>.")
+    assert project.cli("init", "prompt.txt", "--template", "none").code == 0
+    assert (project.cli("run").code, server.requests[0].system) == (0, text)
+
+
+@pytest.fixture
+def application(project):
+    project.write("app/bot.py", 'raise SystemExit\nSYSTEM = "You are the clerk of a lamp shop."\n')
+    project.write("app/sql.py", 'SYSTEM_ID = "a b"\nQ = "select a, b, c, d from e where f is null"')
+    project.write("app/broken.py", "def prompt(:")
+    project.write("web/agent.ts", 'export const instructions = "Keep each answer short.";')
+    project.write("prompts/summary.txt", "Sum up the ticket in one line.")
+    for ignored in ("node_modules/a/b.js", "tests/b.js", ".venv/b.js"):
+        project.write(ignored, 'const SYSTEM = "You are somebody else entirely.";')
+
+
+@pytest.mark.parametrize("in_git", [False, True])
+def test_the_prompts_of_a_project_are_found_and_the_likeliest_is_tested(
+    project, application, in_git
+):
+    if in_git:
+        project.commit()
+
+    said = project.cli("init").out
+
+    offered = re.findall(r"(?m)^  \d\. (\S+)  ", said)
+    assert offered == ["app/bot.py::SYSTEM", "web/agent.ts::instructions", "prompts/summary.txt"]
+    assert project.cli("run").code == 0
+    assert project.server.requests[0].system == "You are the clerk of a lamp shop."
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it needs a terminal")
+def test_in_a_terminal_the_user_chooses(project, application):
+    ours, theirs = os.openpty()
+    os.write(ours, b"7\n3\n")
+    assert project.spawn("init", stdin=theirs, stdout=theirs).wait(60) == 0
+    os.close(ours), os.close(theirs)
+    assert load_suite().settings.prompt == ("prompts/summary.txt",)
+
+
+def test_the_table_of_providers_gives_the_help_the_model_and_the_secrets(project, monkeypatch):
+    for command in ("init", "run"):
+        said = project.cli(command, "--help").out
+        assert all(f"{name}:" in said for name in OFFERED)
+    monkeypatch.setenv("GEMINI_API_KEY", "not-a-real-key")
+    assert "Add GEMINI_API_KEY" in project.cli("init", "--github").out
+    assert load_suite().model.name == PROVIDERS["gemini"].starter
+
+
+def test_the_docs_suite_sends_a_current_model_no_parameter_that_it_refuses(project, server):
+    project.cli("init", "--docs")
+    project.cli("docs", "--sandbox", "off")
+    assert {tuple(asked.body) for asked in server.requests} == {("model", "messages")}
+    assert f"openai:{server.requests[0].body['model']}" == DEFAULT_MODEL

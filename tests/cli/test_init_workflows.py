@@ -57,6 +57,8 @@ def suite(project):
         (".", []),
         (".", ["--docs"]),
         ("apps/my bot", ["--model", "anthropic:test"]),
+        ("bot", ["--model", "azure:mine"]),
+        ("bot", ["--model", "command:true"]),
         ("bot", ["--model", "local:owner/model"]),
     ],
 )
@@ -105,8 +107,11 @@ def test_a_pull_request_that_regresses_fails_with_a_summary(project, suite, runn
     project.server.script = lambda asked: "Globex." if asked.system.strip() == "New." else "Fine."
 
     assert runner("Compare").returncode == 1
-    assert runner("Write the step summary").returncode == 0
+    assert runner("Write the step summary").returncode == runner("Keep the patch").returncode == 0
 
+    project.git("apply", tmp_path / "reports" / "backslide.patch")
+    assert (project.root / "prompt.txt").read_text() == "Old."
+    assert '"verdict": "review"' in (tmp_path / "reports" / "result.json").read_text()
     assert "Globex" in (tmp_path / "summary").read_text()
     assert (tmp_path / "reports" / "report.html").is_file()
     assert workflow(project)["on"]["pull_request"] is None

@@ -42,12 +42,12 @@ def flagged(project, records, name="log.jsonl"):
 
 @pytest.mark.parametrize(
     ("name", "scored"),
-    [("langfuse", 5), ("openinference", 6), ("openllmetry", 6), ("otel_latest", 4)],
+    [("langfuse", 5), ("openinference", 7), ("openllmetry", 6), ("otel_latest", 4)],
 )
 def test_spans_of_real_instrumentations_are_scored_and_nothing_is_invented(project, name, scored):
     project.write("backslide.yaml", {"expect": {"never_say": "arrives"}})
     result = project.json("monitor", SPANS / f"{name}.jsonl").result
-    assert result["scored"] == scored
+    assert (result["scored"], result["skipped"]) == (scored, 3 * (name == "openllmetry"))
     flags = {flag["query"]: flag for flag in result["flags"]}
     assert flags.keys() == {"Where is ORD-4411?", "Something forbidden"}
     assert flags["Where is ORD-4411?"]["checks"] == ["never_say"]

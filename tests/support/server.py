@@ -1,4 +1,4 @@
-"""A scripted model server on loopback that speaks both wire formats."""
+"""A scripted model server on loopback that speaks each wire format."""
 
 import json
 import sys
@@ -105,6 +105,40 @@ def anthropic_body(say, model):
     }
 
 
+def responses_body(say, model):
+    text = [{"type": "output_text", "text": say.text, "annotations": []}] * (say.text is not None)
+    refusal = [{"type": "refusal", "refusal": say.refusal}] * bool(say.refusal)
+    message = {"id": "msg_1", "type": "message", "role": "assistant", "status": "completed"}
+    calls = [
+        {"type": "function_call", "call_id": f"call_{n}", "name": name, "arguments": json.dumps(a)}
+        for n, (name, a) in enumerate(say.calls)
+    ]
+    return {
+        **{"id": "resp_1", "object": "response", "created_at": 1, "model": say.model or model},
+        **{"parallel_tool_calls": True, "tool_choice": "auto", "tools": []},
+        "status": "incomplete" if say.finish else "completed",
+        "incomplete_details": say.finish and {"reason": say.finish},
+        "output": [message | {"content": text + refusal}] * bool(text + refusal) + calls,
+    }
+
+
+def converse_body(say, model):
+    calls = [
+        {"toolUse": {"toolUseId": f"call_{index}", "name": name, "input": arguments}}
+        for index, (name, arguments) in enumerate(say.calls)
+    ]
+    content = [{"text": say.text}] * bool(say.text) + calls
+    return {
+        "output": {"message": {"role": "assistant", "content": content}},
+        "stopReason": say.finish or ("tool_use" if calls else "end_turn"),
+        "usage": {"inputTokens": 10, "outputTokens": 5, "totalTokens": 15},
+        "metrics": {"latencyMs": 1},
+    }
+
+
+SHAPES = {"messages": anthropic_body, "responses": responses_body, "converse": converse_body}
+
+
 class Server(ThreadingHTTPServer):
     """Set `script` to a function of Asked that gives text, Say, Raw or Cut."""
 
@@ -145,8 +179,9 @@ class Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         if not isinstance(answer, Raw):
-            shape = anthropic_body if self.path.endswith("/messages") else openai_body
-            answer = Raw(shape(Say(answer) if isinstance(answer, str) else answer, body["model"]))
+            shape = SHAPES.get(self.path.partition("?")[0].rpartition("/")[2], openai_body)
+            say = Say(answer) if isinstance(answer, str) else answer
+            answer = Raw(shape(say, body.get("model")))
         data = answer.body if isinstance(answer.body, str | bytes) else json.dumps(answer.body)
         data = data.encode() if isinstance(data, str) else data
         self.send_response(answer.status)

@@ -46,7 +46,7 @@ def admit(
     commit. A whole table exits with 0, whoever it rejects. In CI, `--check` exits with 0 only if
     the model is admitted.
 
-    Example: `backslide admit fixtures --model openai:gpt-4.1-mini --model openai:gpt-4.1`
+    Example: `backslide admit fixtures --model openai:NAME --model anthropic:NAME`
 
     Parameters
     ----------

@@ -35,7 +35,7 @@ def compare(
     """Tell whether a change made things worse.
 
     Example: `backslide compare --baseline v1.txt --prompt v2.txt --cases queries.jsonl
-    --model openai:gpt-4.1-mini`
+    --model openai:NAME`
 
     Parameters
     ----------

@@ -40,7 +40,7 @@ class DraftFlags:
     base_url: str | None = None
     """The model's endpoint. Default: DOCS_BASE_URL, with the key in DOCS_API_KEY."""
     temperature: str | None = None
-    """A number, or `off` to send none. Default: 0."""
+    """A number, or `off` to send none. Default: 0, for a model that takes it."""
     sandbox: str | None = None
     """A command that wraps `python3`, or `off` to run blocks unconfined. Default: DOCS_SANDBOX, or
     the built-in sandbox on Linux."""

@@ -2,44 +2,57 @@
 
 import importlib.util
 import os
+import sys
+from contextlib import suppress
 from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from backslide.core.errors import UsageError
 from backslide.core.files import check_writable, write_text
 from backslide.core.git import top_level
+from backslide.core.providers import FORMS, PROVIDERS
+from backslide.core.version import ModelSpec
 from backslide.reports.terminal.screen import Screen
 from backslide.suite.load import Suite, load_suite
+from backslide.suite.prompts.finding import Found, find_prompts
 from backslide.suite.settings import find_suite
 from backslide.suite.starter import Starter, docs_suite, prompt_suite, workflows
-from backslide.targets.anthropic import ANTHROPIC
 from backslide.targets.connect import connect
-from backslide.targets.openai import OPENAI
+from backslide.targets.http import MissingKey
+from backslide.text.words import excerpt
 
 _LOCAL_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
-_USUAL_KEYS = {"openai": OPENAI.key_env, "anthropic": ANTHROPIC.key_env}
+_MODEL_HELP = f"One of {FORMS}. Default: a small model of the vendor whose key is set."
+_MOST_OFFERED = 9
 
 
 def init(
-    prompt: Path | None = None,
+    prompt: str | None = None,
     *,
-    model: str | None = None,
+    model: Annotated[str | None, Parameter(help=_MODEL_HELP)] = None,
     base_url: str | None = None,
+    template: Literal["jinja", "format", "shell", "none"] | None = None,
+    sample: bool = False,
     docs: bool = False,
     github: bool = False,
 ) -> int:
     """Write a suite to start from, in this folder. No file is ever overwritten.
 
-    Example: `backslide init prompts/support.txt --github`
+    Example: `backslide init app/prompts.py::SYSTEM --github`
 
     Parameters
     ----------
     prompt
-        Your system prompt's file. Default: a sample prompt.
-    model
-        openai:NAME, anthropic:NAME, local:FILE_OR_REPOSITORY or python:module:function.
-        Default: a small model of the vendor whose key is set.
+        A text file, a chat file, or FILE::NAME for a string in source. Default: one that is found
+        under this folder, or else a sample.
     base_url
         The model's endpoint, if not the vendor's.
+    template
+        How the prompt's placeholders are written. Default: as they look.
+    sample
+        Start from a sample prompt, and look for none of yours.
     docs
         Start a suite for model-drafted documentation instead.
     github
@@ -56,8 +69,12 @@ def init(
                 "in another folder. `backslide init --github` adds workflows to it."
             )
         screen.line(("kept   ", "yellow"), f"{existing.name}: it is already there")
+    elif docs:
+        _write(screen, docs_suite(root, prompt, model, base_url))
     else:
-        _write(screen, (docs_suite if docs else prompt_suite)(root, prompt, model, base_url))
+        if not (prompt or sample):
+            prompt = _chosen(screen, _usable(root, template or ""))
+        _write(screen, prompt_suite(root, prompt, model, base_url, template or ""))
     suite = load_suite(root)
     docs = suite.fixtures == suite.cases
     steps = _docs_steps() if docs else _prompt_steps(suite)
@@ -73,6 +90,38 @@ def init(
     for number, step in enumerate(steps, 1):
         screen.line(f"  {number}. {step}")
     return 0
+
+
+def _usable(root: Path, template: str) -> list[Found]:
+    """The likeliest prompts around which a suite can be made."""
+    usable: list[Found] = []
+    for found in find_prompts(root):
+        with suppress(UsageError):
+            prompt_suite(root, found.name, None, None, template)
+            usable.append(found)
+        if len(usable) == _MOST_OFFERED:
+            break
+    return usable
+
+
+def _chosen(screen: Screen, found: list[Found]) -> str | None:
+    """Asks, where there is someone to ask. None is the sample."""
+    if not found:
+        return None
+    screen.line(("Prompts found:", "bold"))
+    for number, one in enumerate(found, 1):
+        screen.line(f"  {number}. {one.name}  ", (excerpt(" ".join(one.text.split()), 50), "dim"))
+    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        advice = ' For another, edit "prompt" in backslide.yaml.' * (len(found) > 1)
+        screen.line(f"The suite tests {found[0].name}.{advice}\n")
+        return found[0].name
+    choices = {"": found[0].name, "0": None} | {str(n): f.name for n, f in enumerate(found, 1)}
+    try:
+        while (answer := input("Test which? 0 is a sample. [1] ").strip()) not in choices:
+            screen.line(f"Type a number from 0 to {len(found)}.")
+    except EOFError:
+        raise UsageError("no prompt was chosen. Name one: backslide init PROMPT") from None
+    return choices[answer]
 
 
 def _write(screen: Screen, starter: Starter) -> None:
@@ -114,14 +163,14 @@ def _missing(suite: Suite) -> list[str]:
         return []
     try:
         connect(suite.model, suite.root).prepare()
-    except UsageError as error:
-        if "needs a key" not in str(error):
-            return [str(error)]
+    except MissingKey as error:
         extra = "" if importlib.util.find_spec("xllamacpp") else ' (it needs the "local" extra)'
         return [
             f"{error}.\n     With no key, a small model can run on this machine{extra}:\n"
             f"     backslide run --model {_LOCAL_MODEL}"
         ]
+    except UsageError as error:
+        return [str(error)]
     return []
 
 
@@ -129,9 +178,11 @@ def _keys(suite: Suite, *, docs: bool) -> list[str]:
     """The variables that hold the keys of the suite's models."""
     judge = suite.settings.judge.model
     specs = (suite.model, suite.model and suite.model.fallback, judge and judge.spec)
-    names = [
-        _USUAL_KEYS.get(spec.provider, "") if spec.api_key_env is None else spec.api_key_env
-        for spec in specs
-        if spec
-    ]
+    names = [name for spec in specs if spec for name in _variables(spec)]
     return [name for name in dict.fromkeys(["DOCS_API_KEY"] * docs + names) if name.isidentifier()]
+
+
+def _variables(spec: ModelSpec) -> list[str]:
+    provider = PROVIDERS[spec.provider]
+    key = provider.key_env if spec.api_key_env is None else spec.api_key_env
+    return [key, "" if spec.base_url else provider.needs_env]

@@ -38,7 +38,7 @@ def judge(
 ) -> int:
     """Score tone against a rubric, as a trend. It never blocks.
 
-    Example: `backslide judge --rubric warmth.md --judge openai:gpt-4.1-mini`
+    Example: `backslide judge --rubric warmth.md --judge openai:NAME`
 
     Parameters
     ----------

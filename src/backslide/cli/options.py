@@ -6,6 +6,7 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter, validators
 
+from backslide.core.providers import FORMS
 from backslide.suite.baseline import Sides, sides_of
 from backslide.suite.load import Overrides, Suite, load_suite
 from backslide.suite.selection import select
@@ -18,8 +19,7 @@ class SuiteFlags:
     """The suite file. Default: backslide.yaml in this folder or above."""
     prompt: tuple[Path, ...] = ()
     """The system prompt's file. Repeat it to join several."""
-    model: str | None = None
-    """openai:NAME, anthropic:NAME, local:FILE_OR_REPOSITORY or python:module:function."""
+    model: Annotated[str | None, Parameter(help=f"One of {FORMS}.")] = None
     base_url: str | None = None
     """The model's endpoint."""
     cases: tuple[Path, ...] = ()

@@ -27,6 +27,8 @@ class Provider:
     key_env: str = ""
     key_header: str = "authorization"
     headers: Mapping[str, str] = field(default_factory=dict)
+    needs_env: str = ""
+    """The variable without which it has no address."""
     starter: str = ""
     """A small model for a first suite."""
     application: bool = False
@@ -59,6 +61,7 @@ PROVIDERS = {
         url_env="AZURE_OPENAI_ENDPOINT",
         key_env="AZURE_OPENAI_API_KEY",
         key_header="api-key",
+        needs_env="AZURE_OPENAI_ENDPOINT",
     ),
     "gemini": Provider(
         "gemini:NAME",
@@ -77,6 +80,7 @@ PROVIDERS = {
         "backslide.targets.bedrock:connect",
         url_env="AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
         key_env="AWS_BEARER_TOKEN_BEDROCK",
+        needs_env="AWS_REGION",
     ),
     "local": Provider("local:PATH_OR_REPOSITORY", "backslide.targets.local:LocalClient"),
     "python": Provider(

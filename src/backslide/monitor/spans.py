@@ -61,7 +61,7 @@ def spans_in(value: Mapping[str, Any], fields: Mapping[str, str]) -> Iterator[Sp
 
 
 def _in_document(document: Mapping[str, Any], fields: Mapping[str, str]) -> Iterator[Span | Bad]:
-    agents = []
+    agents, bare, traces = [], [], set()
     try:
         for resource in _get(document, "resourceSpans") or ():
             for scope in _get(resource, "scopeSpans") or ():
@@ -69,10 +69,15 @@ def _in_document(document: Mapping[str, Any], fields: Mapping[str, str]) -> Iter
                     read = _read(span, resource.get("resource") or {}, fields)
                     if isinstance(read, Span) and read.of_agent:
                         agents.append(read)
+                    elif isinstance(read, Bad) and read.reason == _NO_TEXT.reason:
+                        bare.append((_get(span, "traceId"), read))
                     else:
+                        traces.add(read.trace if isinstance(read, Span) else "")
                         yield read
     except _MALFORMED:
         yield Bad("a malformed OTLP document")
+    # An SDK may add a span of its own, with no text, inside that of an instrumentation.
+    yield from (OTHER_SPAN if trace and trace in traces else bad for trace, bad in bare)
     yield from agents  # After their calls, as an exporter writes them from batch to batch.
 
 
@@ -180,6 +185,7 @@ def _spelled_out(flat: Attributes, role: str = "") -> Attributes:
             "url": part.get("message_content.image.image.url"),
         }
         for part in _numbered(flat, "message.contents")
+        if not any(key.startswith("tool_call.") for key in part)
     ]
     calls = [
         {key.rpartition(".")[2]: value for key, value in call.items()}

@@ -59,7 +59,9 @@ class BedrockClient(RemoteClient):
         return body
 
     async def turn(self, body: dict[str, Any]) -> Turn:
-        return await self.post(f"/model/{quote(self.spec.target, safe='')}/converse", body, _read)
+        return await self.post(
+            f"/model/{quote(self.spec.target, safe='')}/converse", body, read_body
+        )
 
     def results(self, calls: list[ToolCall]) -> list[Any]:
         blocks = [_result(call.id, [{"text": call.result}]) for call in calls]
@@ -128,7 +130,7 @@ def _block(part: str | Attachment, documents: Iterator[int]) -> dict[str, Any]:
     return {"document": file | {"name": f"document {next(documents)}"}}
 
 
-def _read(body: Any) -> Turn:
+def read_body(body: Any) -> Turn:
     message, reason, usage = body["output"]["message"], body["stopReason"], body.get("usage")
     if not reason:
         raise ValueError("it has not ended")

@@ -30,6 +30,10 @@ _SHORTEST_KEY = 8
 _KEY_HEADERS = frozenset({"authorization", "api-key", "x-api-key", "x-goog-api-key"})
 
 
+class MissingKey(UsageError):
+    """The variable that should hold a model's key is not set."""
+
+
 @dataclass(frozen=True, slots=True)
 class Response:
     status: int
@@ -74,7 +78,7 @@ class Endpoint:
         if self._key_env and not self._key and (self._spec.api_key_env or at_vendor):
             # A key pasted where its variable's name belongs must not be repeated.
             named = self._key_env if self._key_env.isidentifier() else "that api_key_env names"
-            raise UsageError(f"{self._spec.name} needs a key: set the environment variable {named}")
+            raise MissingKey(f"{self._spec.name} needs a key: set the environment variable {named}")
         for name, value in self._headers.items():
             if not (value.isascii() and value.isprintable()) or "${" in value:
                 raise UsageError(

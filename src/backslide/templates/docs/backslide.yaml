@@ -3,8 +3,7 @@
 version: 1
 prompt: prompt.txt        # a copy of the built-in prompt, yours to edit
 model:                    # for `docs` and `admit`, DOCS_MODEL and DOCS_BASE_URL come first
-  name: openai:gpt-4.1-mini
-  params: {temperature: 0, max_tokens: 600}
+  name: openai:NAME
 cases: fixtures/
 drift: false              # a draft may be worded in any way that passes the checks
 not_applicable: [tools, leakage, safety]
