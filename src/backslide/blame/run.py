@@ -36,6 +36,7 @@ async def blame(
     comparison = comparison_of(screening, sides)
     before = engine.caller.calls.made
     clusters = _clusters(screening.ledger, changes, comparison.clusters)
+    clusters += [[Regression(engine, changes, line) for line in some] for some in screening.dearer]
     if clusters and engine.progress:
         engine.progress("searching", 0, 1)
     groups = await attribute(clusters, partial(engine.each, "blaming"), every_case=bool(patch))

@@ -26,9 +26,10 @@ class Options(BaseModel):
             return {}
         if not isinstance(value, dict):
             return {cls.shorthand: value} if cls.shorthand else value
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in value:
-            if key not in cls.model_fields and cls.model_config.get("extra") == "forbid":
-                context = {"message": unknown("key", str(key), cls.model_fields), "key": key}
+            if key not in known and cls.model_config.get("extra") == "forbid":
+                context = {"message": unknown("key", str(key), known), "key": key}
                 raise PydanticCustomError("unknown_key", "{message}", context)
         return {key: item for key, item in value.items() if item is not None}
 

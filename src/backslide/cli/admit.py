@@ -20,7 +20,8 @@ from backslide.drafting.load import candidates
 from backslide.drafting.policy import read_policy
 from backslide.drafting.report import write_reports
 from backslide.engine.engine import Engine
-from backslide.engine.side import LiveSide, plan_of
+from backslide.engine.plan import plan_of
+from backslide.engine.side import LiveSide
 from backslide.reports.terminal.docs import show_admissions
 from backslide.results.admission import AdmissionResult
 from backslide.results.publish import publish

@@ -10,8 +10,8 @@ from typing import TypeVar
 from backslide.cli.options import CallFlags
 from backslide.cli.output import JsonFlag
 from backslide.engine.engine import Engine, Progress
-from backslide.engine.side import Plan
-from backslide.reports.plain import count
+from backslide.engine.plan import Plan
+from backslide.reports.plain import count, dollars
 from backslide.reports.terminal.screen import Screen
 from backslide.results.base import Result
 from backslide.results.publish import Work, driven
@@ -32,7 +32,7 @@ def drive(
 ) -> int:
     """Do a command's `work`, or under --dry-run say its `plan`. Returns the exit status."""
     reports.check()
-    engine = Engine(suite, fresh=calls.fresh, max_calls=calls.max_calls)
+    engine = Engine(suite, fresh=calls.fresh, max_calls=calls.max_calls, max_cost=calls.max_cost)
     if calls.dry_run:
         asyncio.run(_say_plan(engine, plan))
         return 0
@@ -52,7 +52,14 @@ async def _say_plan(engine: Engine, plan: Callable[[Engine], str]) -> None:
 
 def plan_words(plan: Plan, cases: int) -> str:
     calls = count(plan.to_make, "call")
-    return f"{calls} would be made for {count(cases, 'case')} ({plan.cached:,} cached)."
+    words = f"{calls} would be made for {count(cases, 'case')} ({plan.cached:,} cached)."
+    if plan.to_judge:
+        words += f" The judge would take up to {plan.to_judge:,} more."
+    if not (plan.to_make or plan.to_judge):
+        return words
+    if plan.cost is None:
+        return f"{words} The cost is unknown."
+    return f"{words} That is about {dollars(plan.cost)}, at {plan.output:,} tokens a reply."
 
 
 @contextmanager

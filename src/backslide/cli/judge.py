@@ -10,7 +10,8 @@ from backslide.core.errors import UsageError
 from backslide.core.files import Data, check_writable, write_text
 from backslide.core.grades import Mode
 from backslide.engine.engine import Engine
-from backslide.engine.side import LiveSide, plan_of
+from backslide.engine.plan import plan_of
+from backslide.engine.side import LiveSide
 from backslide.reports.plain import count
 from backslide.reports.sheet import scoring_sheet
 from backslide.reports.terminal.screen import Screen

@@ -62,9 +62,11 @@ class BaselineFlags:
 @dataclass(frozen=True, kw_only=True)
 class CallFlags:
     dry_run: bool = False
-    """Say how many calls would be made, and make none."""
+    """Say how many calls would be made and what they would cost, and make none."""
     max_calls: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None
     """Make at most this many calls. A run that needs more is incomplete."""
+    max_cost: Annotated[float | None, Parameter(validator=validators.Number(gte=0))] = None
+    """Spend at most this many dollars, the judge's calls included."""
     fresh: bool = False
     """Reuse no reply from earlier runs."""
 

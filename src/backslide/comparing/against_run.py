@@ -13,6 +13,7 @@ from functools import partial
 from backslide.comparing.compare import ESTABLISH_ANEW
 from backslide.comparing.conclusion import conclude
 from backslide.comparing.confirm import shuffled
+from backslide.comparing.rates import weigh_rates
 from backslide.comparing.screen import screen
 from backslide.comparing.variety import quieten
 from backslide.core.errors import UsageError
@@ -22,8 +23,9 @@ from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger, Line
 from backslide.engine.outcome import Outcome
+from backslide.engine.plan import Plan, plan_of
 from backslide.engine.probe import Probe
-from backslide.engine.side import LiveSide, Plan, Side, plan_of
+from backslide.engine.side import LiveSide, Side
 from backslide.results.base import Tested
 from backslide.results.comparison import Comparison
 from backslide.results.history import stored
@@ -39,6 +41,8 @@ _ODD_ONE_OUT = 10
 """Redraws that all side with the stored reply show that today's first one was a rarity."""
 _READ_SIGNALS = ("complete", "refusal", "no_loop", "max_tokens")
 """The checks that read what a stored reply has lost: how it ended, and its count of tokens."""
+_SPENDING = ("max_cost", "max_latency")
+"""Without its cost and time, these cannot decide at all."""
 _MASK = "****"
 
 
@@ -76,7 +80,9 @@ class StoredSide(Side):
         kept = {
             result.name: result
             for result in old.checks
-            if masked or (result.status is Status.FAIL and result.name in _READ_SIGNALS)
+            if masked
+            or result.name in _SPENDING
+            or (result.status is Status.FAIL and result.name in _READ_SIGNALS)
         }
         return replace(outcome, checks=tuple(kept.get(r.name, r) for r in outcome.checks))
 
@@ -92,11 +98,13 @@ async def compare_with_run(engine: Engine, name: str) -> Comparison:
     number, run = stored_run(engine, name)
     suite, today = engine.suite, LiveSide(engine, replace(engine.suite.version, label="today"))
     today.prepare(suite.cases)
+    engine.prepare_pairs(suite.cases)
     then = _comparable(engine, run)
     if not then:
         raise UsageError(f"run {number} has no reply to any of these cases, as they are now")
     ledger = Ledger(engine, StoredSide(today, then), today)
     screening = await screen(ledger, [replace(c, draws=1) for c in suite.cases if c.id in then])
+    await weigh_rates(screening)
     plain = [line for line in ledger.suspects if not line.probe.check.paired]
     for line in plain:
         if line.undecided and screening.damage.covers(line.case.category):
@@ -109,7 +117,10 @@ async def compare_with_run(engine: Engine, name: str) -> Comparison:
     notes = list(_notes(old, new, left_out))
     if not left_out and len(run.cases) == len(then) and run.cases_hash != cases_hash(suite.cases):
         notes.append(f"Some cases' inputs were edited after run {number}.")
-    return replace(conclude(screening, None, notes), tested=(old, new), not_compared=left_out)
+    for measure in suite.settings.gate.rises:
+        notes.append(f"gate.{measure} was not tested: it needs both sides drawn together.")
+    result = conclude(screening, None, notes)
+    return replace(result, tested=(old, new), not_compared=left_out, against_run=number)
 
 
 async def _settle(ledger: Ledger, suspects: Sequence[Line]) -> None:

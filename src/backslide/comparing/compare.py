@@ -8,12 +8,15 @@ from dataclasses import replace
 from backslide.comparing.conclusion import conclude
 from backslide.comparing.confirm import confirm, convict_broadly, rests_on_screen
 from backslide.comparing.entries import prompt_changes, tool_changes
+from backslide.comparing.measures import weigh_limits
+from backslide.comparing.rates import weigh_rates
 from backslide.comparing.screen import Screening, screen
 from backslide.comparing.variety import quieten
 from backslide.core.providers import RUN_FROM_FILES, is_service
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
-from backslide.engine.side import LiveSide, Plan, plan_of
+from backslide.engine.plan import Plan, plan_of
+from backslide.engine.side import LiveSide
 from backslide.results.comparison import Comparison
 from backslide.suite.baseline import Sides
 
@@ -25,7 +28,8 @@ ESTABLISH_ANEW = (
 
 def plan_compare(engine: Engine, sides: Sides) -> Plan:
     both = LiveSide(engine, sides.baseline), LiveSide(engine, sides.variant)
-    return plan_of((side, c, n) for c in sides.cases for n in range(c.draws) for side in both)
+    draws = ((side, c, n) for c in sides.cases for n in range(c.draws) for side in both)
+    return plan_of(draws, paired=True)
 
 
 async def compare(engine: Engine, sides: Sides) -> Comparison:
@@ -37,15 +41,19 @@ async def weigh(engine: Engine, sides: Sides) -> Screening:
     both = LiveSide(engine, sides.baseline), LiveSide(engine, sides.variant)
     for side in reversed(both):
         side.prepare(sides.cases)
-    screening = await screen(Ledger(engine, *both), sides.cases)
-    await confirm(screening)
-    if rests_on_screen(screening) and screening.drawn_apart:
-        # The stored side may be older than a change at the provider.
-        screening = await screen(Ledger(engine, *both), sides.cases, together=True)
+    engine.prepare_pairs(sides.cases)
+    timed = engine.suite.settings.gate.latency is not None
+    for together in (True,) if timed else (False, True):
+        screening = await screen(Ledger(engine, *both), sides.cases, together=together)
         await confirm(screening)
+        unrepeated = await weigh_rates(screening) or rests_on_screen(screening)
+        # If not, the stored side may be older than a change at the provider.
+        if not (unrepeated and screening.drawn_apart):
+            break
     if rests_on_screen(screening):
         convict_broadly(screening)
     await quieten(screening)
+    await weigh_limits(screening)
     return screening
 
 

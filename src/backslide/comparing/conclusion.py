@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from backslide.checks.drift.kinds import Change
 from backslide.checks.drift.settings import DRIFT
 from backslide.comparing.entries import entry_for
 from backslide.comparing.limits import breaches, category_rates, tolerated
+from backslide.comparing.measures import measures_of
 from backslide.comparing.overall import drift_notes
 from backslide.comparing.screen import Screening
 from backslide.comparing.waivers import stale_notes
@@ -18,14 +20,19 @@ from backslide.core.policy import gates
 from backslide.core.types import CheckResult
 from backslide.engine.ledger import Kind, Line
 from backslide.results.comparison import Comparison, Entry, Shift
+from backslide.results.labels import compared_labels
 from backslide.results.publish import stamp
 from backslide.results.summary import Tallies
 from backslide.results.triage import never_tested, triage
 from backslide.stats.bet import Standing
 from backslide.suite.baseline import Sides
+from backslide.suite.casefiles import relative_name
+from backslide.suite.load import Suite
+from backslide.suite.settings import find_suite
 
 _LISTS = {
     Kind.FLAG: "flags",
+    Kind.RATED: "noise",
     Kind.WAIVED: "accepted",
     Kind.FIX: "fixes",
     Kind.ALREADY_FAILING: "already_failing",
@@ -45,14 +52,14 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
     unchecked = ledger.gaps.cases - regressed
     checked = [case for case in cases if case.id not in unchecked]
     rates = category_rates(checked, regressions, flags, gate)
-    exceeded = tuple(breaches(rates, flags, gate))
+    exceeded = (*breaches(rates, flags, gate), *screening.over_limit.values())
     new_failing = _new_failing(screening, sides)
     gating = [entry.severity for entry in regressions if not tolerated(entry, gate)]
     gating += [Severity.HIGH] * bool(new_failing)
     complete = not ledger.gaps.problems
     whole = suite.whole and complete and len(cases) == len(suite.cases)
     uses = screening.waivers.uses(cases if sides and complete else (), whole=whole)
-    notes = [*notes, *drift_notes(screening), *stale_notes(uses)]
+    notes = [*notes, *screening.notes, *drift_notes(screening), *stale_notes(uses)]
     failures = [(line.case, _for_triage(line.result)) for line in ledger.lines if line.regressed]
     tallies = _tallies(screening)
     return Comparison(
@@ -64,6 +71,10 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
         grid=_grid(tallies, regressions, lists["fixes"]),
         categories=rates,
         breaches=exceeded,
+        measures=measures_of(screening),
+        rates=tuple(screening.rates),
+        labels=compared_labels(screening.pairs[case.id][0] for case in cases),
+        suite=_suite_to_name(suite),
         exceptions=uses,
         never_tested=never_tested(suite, tallies[1].by_mode),
         clusters=triage(failures, suite, sides.baseline if sides else None, live=bool(sides)),
@@ -77,6 +88,11 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
         new_failing=new_failing,
         unchecked=tuple(case.id for case in cases if case.id in unchecked),
     )
+
+
+def _suite_to_name(suite: Suite) -> str:
+    found_anyway = suite.path is None or suite.path == find_suite()
+    return "" if found_anyway else relative_name(suite.path or suite.root, Path.cwd())
 
 
 def _entries(screening: Screening) -> dict[str, list[Entry]]:
@@ -93,6 +109,8 @@ def _entries(screening: Screening) -> dict[str, list[Entry]]:
             continue
         if name in ("regressions", "flags"):
             line.note = line.note or screening.waivers.why_not(line.case, line.result)
+        elif name == "noise" and line.kind is Kind.RATED:
+            line.note = "It gates on its rate, and this row is within chance."
         lists[name].append(entry_for(line, redactor, _drift_of(screening, line)))
     return lists
 
@@ -111,6 +129,7 @@ def _new_failing(screening: Screening, sides: Sides | None) -> tuple[str, ...]:
         line.case.id
         for line in screening.ledger.lines
         if line.kind is Kind.ALREADY_FAILING and sides and line.case.id in sides.added
+        if line.result.name not in screening.engine.checker.by_rate
         if gates(line.result, screening.level) and not screening.waivers.covers(line)
     )
     return tuple(dict.fromkeys(ids))

@@ -6,6 +6,9 @@ A build can turn red in two ways, whose levels add up to 0.05:
 - The screen shows broad damage (0.03 for the suite, 0.01 among the categories; `stats/signs.py`),
   and that is neither a crowd of borderline cases nor gone in the new pairs.
 
+Checks that gate on a rate (`rates.py`) and limits on cost and latency (`measures.py`) take their
+levels out of that 0.04, as `Screening` shares it out.
+
 All else here only decides which other cases are listed beside a proven break, and saves calls.
 """
 
@@ -18,6 +21,7 @@ from dataclasses import replace
 from functools import partial
 
 from backslide.comparing.screen import Screening
+from backslide.core.types import Case
 from backslide.engine.draws import Draw
 from backslide.engine.ledger import Kind, Ledger, Line
 from backslide.engine.side import LiveSide
@@ -48,7 +52,7 @@ async def confirm(screening: Screening) -> None:
     unproven = [line for line in suspects if line.bet.standing and not line.regressed]
     await _each(ledger, unproven, partial(_retry_without_nudges, ledger, needed))
     faded = [line for line in suspects if line.bet.standing is Standing.NOISE]
-    await _each(ledger, faded, partial(_mark_if_borderline, ledger))
+    await _each(ledger, faded, partial(mark_if_borderline, ledger))
 
 
 async def _settle(ledger: Ledger, lines: Sequence[Line], needed: float) -> None:
@@ -99,7 +103,7 @@ async def _retry_without_nudges(ledger: Ledger, needed: float, line: Line) -> No
     await ledger.bet(line, needed)
 
 
-async def _mark_if_borderline(ledger: Ledger, line: Line) -> None:
+async def mark_if_borderline(ledger: Ledger, line: Line) -> None:
     """A flip that faded under nudges is borderline if the exact request gives it again."""
     baseline, variant = ledger.sides
     if not (isinstance(variant, LiveSide) and variant.nudges(line.case)):
@@ -133,13 +137,18 @@ def convict_broadly(screening: Screening) -> None:
 
 
 def shuffled(lines: Iterable[Line]) -> list[Line]:
-    """In a fixed order that has nothing to do with the files, so its start is a fair sample."""
-    return sorted(lines, key=lambda line: zlib.crc32(line.case.id.encode(errors="replace")))
+    return sorted(lines, key=lambda line: lot(line.case))
+
+
+def lot(case: Case) -> int:
+    """A fixed order that has nothing to do with the files, so its start is a fair sample."""
+    return zlib.crc32(case.id.encode(errors="replace"))
 
 
 def _covered(screening: Screening) -> list[Line]:
-    plain = (line for line in screening.ledger.suspects if not line.probe.check.paired)
-    return [line for line in plain if screening.damage.covers(line.case.category)]
+    suspects = screening.ledger.suspects
+    voting = (s for s in suspects if s.probe.check.head_to_head or not s.probe.check.paired)
+    return [line for line in voting if screening.damage.covers(line.case.category)]
 
 
 def _confirmed(lines: Iterable[Line]) -> int:

@@ -20,9 +20,20 @@ from backslide.core.types import Case, CheckResult, Finding
 from backslide.engine.ledger import Kind, Ledger, Line
 from backslide.engine.outcome import Outcome, Pair
 from backslide.engine.probe import Probe
-from backslide.engine.side import drawn_apart
+from backslide.engine.side import LiveSide, drawn_apart
+from backslide.results.rates import RateChange
 from backslide.stats.bet import Move, Standing
-from backslide.stats.signs import Damage, Vote, broad_damage
+from backslide.stats.signs import (
+    CATEGORY_LEVEL,
+    SUITE_LEVEL,
+    Damage,
+    Vote,
+    broad_damage,
+    visible_fall,
+)
+
+LIMIT_LEVEL = 0.0025
+"""The chance of a false alarm that each of `gate.cost` and `gate.latency` may take."""
 
 
 class Screening:
@@ -41,6 +52,28 @@ class Screening:
         """How far drift lets each JSON field move that varies by itself."""
         self.too_varied: list[str] = []
         """The cases in which drift could not have seen a change."""
+        self.rates: list[RateChange] = []
+        self.over_limit: dict[str, str] = {}
+        """The measures that rose by more than the gate allows, each in words."""
+        self.dearer: list[list[Line]] = []
+        """For each of those, the cases on which blame can search."""
+        self.notes: list[str] = []
+        self.rated, self.share = self._share_out()
+        """The checks that gate on their rate, and the share of its levels for each sign test."""
+
+    def _share_out(self) -> tuple[list[str], float]:
+        """Fixed before any draw. A set that is too small to show any fall gates row by row."""
+        checker, levels = self.engine.checker, SUITE_LEVEL + CATEGORY_LEVEL
+        left = 1 - len(self.engine.suite.settings.gate.rises) * LIMIT_LEVEL / levels
+        sizes = {name: sum(name in case.expect for case in self.cases) for name in checker.by_rate}
+        sizes = {name: size for name, size in sizes.items() if size}
+        rated = [n for n, size in sizes.items() if visible_fall(0, size, left / (1 + len(sizes)))]
+        self.notes += [
+            f"Too few cases have {name} for its rate to show a fall, so each is weighed by itself."
+            for name in sizes
+            if name not in rated
+        ]
+        return rated, left / (1 + len(rated))
 
     def probe(
         self, check: Check, reference: Outcome, excused: Callable[[Finding], bool] | None = None
@@ -79,6 +112,8 @@ class Screening:
         fixes = [line for line in lines if line.kind is Kind.FIX]
         suspects = [line for line in lines if line.kind is Kind.SUSPECT]
         for check in self.engine.checker.paired_of(case):
+            if check.graded and any(line.kind is Kind.RATED for line in lines):
+                continue  # The row has changed, and its rate weighs that.
             found = []
             for place, pair in enumerate(self.pairs[case.id]):
                 probe = self.probe(check, pair[0])
@@ -105,10 +140,16 @@ class Screening:
             return None
         # A waived break must not count as damage, which would convict the noise beside it.
         waived = {line.result.name for line in lines if line.kind is Kind.WAIVED}
-        worse = better = False
+        scores = [
+            result.score or 0
+            for result in self.paired[case.id, 0]
+            if all_checks()[result.name].head_to_head and result.name not in waived
+            if result.severity.rank >= self.level.rank
+        ]
+        worse, better = min(scores, default=0) < 0, max(scores, default=0) > 0
         for result in new.checks:
             before = old.result(result.name)
-            if not before or before is result or result.name in waived:
+            if not before or before is result or result.name in (*waived, *self.rated):
                 continue
             if Status.ERROR not in (before.status, result.status):
                 check = all_checks()[result.name]
@@ -131,6 +172,7 @@ class Screening:
                 continue
             line = Line(case, probe, pair, new)
             if await probe.fails(pair[1]):
+                line = self._on_its_criteria(line, old) if check.judged else line
                 seen = check.on_sight and any(f.cause not in known for f in new.findings)
                 line.bet.standing = Standing.ON_SIGHT if seen else None
                 (on_sight if seen else worse).append(line)
@@ -143,12 +185,42 @@ class Screening:
         line_of_note = await self._first_standing([*on_sight, *worse, *flagged])
         return line_of_note or next(iter(failing + fixed), None)
 
+    def _on_its_criteria(self, line: Line, old: CheckResult) -> Line:
+        """A judged failure, narrowed to what is new in it and, if any of that is, not accepted."""
+        known = {finding.cause for finding in old.findings}
+        new = [finding for finding in line.result.findings if finding.cause not in known]
+        accepted = self.waivers.accepted_findings(line)
+        new = [finding for finding in new if finding not in accepted] or new
+        if not new:
+            return line
+        probe = Probe(self.engine, line.probe.check, line.pair[0], only={f.cause for f in new})
+        return Line(line.case, probe, line.pair, replace(line.result, findings=tuple(new)))
+
+    def needs_second_look(self, case: Case) -> bool:
+        """Whether a judge failed both sides. A slip on the baseline would hide a real break."""
+        pairs, checks = self.pairs[case.id], all_checks()
+        if len(pairs) > 1 or not (
+            isinstance(self.ledger.sides[0], LiveSide) and self.differs(case)
+        ):
+            return False
+        old, new = (
+            {
+                (result.name, finding.cause)
+                for result in side.checks
+                for finding in result.findings
+                if checks[result.name].judged and result.name not in self.rated
+            }
+            for side in pairs[0]
+        )
+        return not old.isdisjoint(new)
+
     async def _first_standing(self, failures: Sequence[Line]) -> Line | None:
         """The first failure that no waiver clears, or else the first that one does."""
         for line in failures:
             line.note = await self.waivers.clearing(line)
             if not line.note:
-                line.kind = Kind.SUSPECT if gates(line.result, self.level) else Kind.FLAG
+                gating = Kind.RATED if line.result.name in self.rated else Kind.SUSPECT
+                line.kind = gating if gates(line.result, self.level) else Kind.FLAG
                 return line
             line.kind, line.bet.standing = Kind.WAIVED, None
         return next(iter(failures), None)
@@ -164,6 +236,8 @@ async def screen(ledger: Ledger, cases: Sequence[Case], *, together: bool = Fals
         pairs = [await ledger.pair(case, n, together=together) for n in range(case.draws)]
         screening.pairs[case.id] = pairs
         read_ahead(pairs[0])
+        if screening.needs_second_look(case):
+            pairs.append(await ledger.pair(case, 1, together=together))
         return await screening.read_checks(case)
 
     async with reading_ahead(engine) as read_ahead:
@@ -174,5 +248,5 @@ async def screen(ledger: Ledger, cases: Sequence[Case], *, together: bool = Fals
     await engine.each("comparing replies", paired, lambda one: screening.read_paired(*one))
     ledger.lines = [line for _, lines in found for line in lines]
     votes = [await screening.vote(case, lines) for case, lines in found]
-    screening.damage = broad_damage([vote for vote in votes if vote])
+    screening.damage = broad_damage([vote for vote in votes if vote], screening.share)
     return screening

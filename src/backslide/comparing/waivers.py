@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from backslide.checks.drift.kinds import Change
 from backslide.checks.drift.settings import DRIFT
@@ -25,6 +26,8 @@ _MEASURED = re.compile(rf"{Change.LENGTH}:|exclamation marks:")
 
 def reviewable(check: str, findings: Sequence[Finding], level: Severity) -> list[str]:
     """The messages that tell one regression from another. Of drift, those that set its fate."""
+    if check in all_checks() and all_checks()[check].judged:  # Its wording changes every time.
+        return list(dict.fromkeys(finding.cause or check for finding in findings))
     if check == DRIFT and findings:
         least = min(findings[0].rank, level.rank)
         findings = [f for f in findings if f.rank >= least and f.cause != Change.SIMILARITY]
@@ -66,7 +69,20 @@ class Waivers:
         for index, item in self._candidates(line.case, line.result):
             if self._reviewed(item, line.result) and await self._is_near(item, line):
                 return self._use(index)
+        if line.probe.check.judged and not line.probe.check.paired:
+            by = self.accepted_findings(line)
+            if by and len(by) == len(set(line.result.findings)):
+                return " ".join(dict.fromkeys(by.values()))
         return ""
+
+    def accepted_findings(self, line: Line) -> dict[Finding, str]:
+        """A judge's findings are accepted one by one. Gives the waiver of each, in words."""
+        return {
+            finding: self._use(index)
+            for index, item in self._candidates(line.case, line.result)
+            for finding in line.result.findings
+            if self._reviewed(item, replace(line.result, findings=(finding,)))
+        }
 
     def covers(self, line: Line) -> bool:
         """Whether a waiver names this failure of one reply."""

@@ -100,6 +100,13 @@ class Reply:
     """What an application says that it retrieved."""
 
     @property
+    def tokens_out(self) -> int | None:
+        """The output tokens that are paid for."""
+        return (
+            self.output_tokens if self.billed_output_tokens is None else self.billed_output_tokens
+        )
+
+    @property
     def said(self) -> tuple[str, tuple[tuple[str, str], ...]]:
         """Equal for two replies with the same text and the same calls."""
         return self.text, tuple((call.name, call.arguments) for call in self.tool_calls)

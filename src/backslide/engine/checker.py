@@ -41,6 +41,12 @@ class Checker:
         self._concealing = [name for name, check in all_checks().items() if check.conceals]
         leakage = (c for c in all_checks().values() if c.mode is Mode.LEAKAGE and not c.service)
         self._only_to_mask = [] if Mode.LEAKAGE in modes else list(leakage)
+        gate = suite.settings.gate
+        named = {*gate.by_rate, *gate.min_rate}
+        self.by_rate = [name for name, c in self._checks.items() if c.by_rate or name in named]
+        """The selected checks that gate on their rate."""
+        rated = (self._checks[name] for name in self.by_rate)
+        self._labels = {c.name for c in rated if c.decisive and c.mode is Mode.ACCURACY}
         levels = suite.settings.severity
         self._levels: dict[str, Severity | None] = {
             name: levels.get(name) or levels.get(check.mode) for name, check in chosen.items()
@@ -53,8 +59,10 @@ class Checker:
                 yield check, setting
 
     def paired_of(self, case: Case) -> list[Check]:
-        """The selected checks of a case that read two replies."""
-        return [check for check in self._paired if check.name in case.expect]
+        """The selected checks of a case that read two replies. Drift leaves a label to its rate."""
+        labelled = not self._labels.isdisjoint(case.expect)
+        own = (check for check in self._paired if check.name in case.expect)
+        return [check for check in own if not (labelled and check.mode is Mode.DRIFT)]
 
     def conceal(self, case: Case) -> None:
         for name in self._concealing:

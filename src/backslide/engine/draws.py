@@ -13,6 +13,7 @@ class Draw(IntEnum):
     CONFIRM = 1000
     VARIETY = 50_000
     REPEAT = 70_000
+    MEASURE = 90_000
     SEARCH = 100_000
     VERIFY = 200_000
     SWEEP = 300_000

@@ -19,6 +19,7 @@ from backslide.engine.nudge import nudged_prompt
 from backslide.engine.outcome import Outcome
 from backslide.services.caller import Caller
 from backslide.services.judge import Sitting
+from backslide.services.prices import Budget
 from backslide.services.services import Services
 from backslide.store.database import Store
 from backslide.store.replies import NoReplies, Replies
@@ -40,6 +41,7 @@ class Engine:
         *,
         fresh: bool = False,
         max_calls: int | None = None,
+        max_cost: float | None = None,
         progress: Progress | None = None,
         keep: bool = True,
     ) -> None:
@@ -48,6 +50,7 @@ class Engine:
         self.caller = Caller(
             suite.root, lambda: self.replies, suite.settings.concurrency, max_calls
         )
+        self.caller.budget = None if max_cost is None else Budget(max_cost)
         self.caller.keys |= keys_of(suite)
         self.services = Services(suite, self.caller)
         self.progress = progress
@@ -90,6 +93,14 @@ class Engine:
                     self.caller.pricing |= check.priced
                     if check.service:
                         self.services.get(check.service)
+
+    def prepare_pairs(self, cases: Sequence[Case]) -> None:
+        """The same, for a comparison, which also gives each side's cost."""
+        self.caller.pricing = True
+        for case in cases:
+            for check in self.checker.paired_of(case):
+                if check.judged and check.service:
+                    self.services.get(check.service)
 
     async def check(self, case: Case, reply: Reply, n: int = 0) -> Outcome:
         """The outcome of a reply that is in hand, as draw `n` of its case."""

@@ -22,6 +22,8 @@ class Kind(Enum):
     """What the screen made of a check that did not simply pass on both sides."""
 
     SUSPECT = "suspect"
+    RATED = "rated"
+    """It broke, under a check that gates on its rate. It regressed only if the rate fell."""
     FLAG = "flag"
     WAIVED = "waived"
     FIX = "fix"
@@ -97,9 +99,15 @@ class Ledger:
         return None if result is None or result.status is Status.ERROR else result
 
     async def move(self, probe: Probe, pair: Pair) -> Move | None:
+        """How a new pair went. None is a pair that could not be decided."""
+        if probe.check.head_to_head:
+            result = await self.read(Probe(self.engine, probe.check, pair[0]), pair[1])
+            score = (result.score or 0) if result else None
+            return None if score is None else Move.between(score > 0, score < 0)
         for outcome in pair:
             await self.read(probe, outcome)
-        return await probe.move(pair)
+        old, new = await probe.fails(pair[0]), await probe.fails(pair[1])
+        return None if old is None or new is None else Move.between(old, new)
 
     async def bet(self, line: Line, needed: float) -> None:
         """Settle a suspect on new pairs. The suspects of one case share them."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from itertools import filterfalse
 
@@ -12,15 +12,15 @@ from backslide.core.policy import gates
 from backslide.core.types import CheckResult, Finding
 from backslide.engine.checker import with_findings
 from backslide.engine.engine import Engine
-from backslide.engine.outcome import Outcome, Pair
-from backslide.stats.bet import Move
+from backslide.engine.outcome import Outcome
 
 
 class Probe:
     """Asks any outcome of one case. The reference is the baseline's screening draw.
 
     A probe is fixed before new pairs are drawn and asks both sides alike, so a bet on it is fair.
-    `excused` says which findings of a graded check do not count.
+    `excused` says which findings of a graded check do not count. With `only`, just the findings
+    of those causes do, so that a judge's slips on other criteria do not drown a real failure.
     """
 
     def __init__(
@@ -29,9 +29,10 @@ class Probe:
         check: Check,
         reference: Outcome,
         excused: Callable[[Finding], bool] | None = None,
+        only: Collection[str] | None = None,
     ) -> None:
         self.check, self.reference = check, reference
-        self._engine, self._excused = engine, excused
+        self._engine, self._excused, self._only = engine, excused, only
         self._level = engine.suite.settings.gate.level
         self._paired: dict[object, CheckResult] = {}
 
@@ -42,12 +43,13 @@ class Probe:
         old, new = self.reference.reply, outcome.reply
         if not (old and new):
             return None
-        if new.said not in self._paired:
-            result = await self._engine.check_pair(self.check, self.reference.case, old, new)
+        n = outcome.draw if self.check.judged else 0  # A judge is asked anew for each draw.
+        if (key := (new.said, n)) not in self._paired:
+            result = await self._engine.check_pair(self.check, self.reference.case, old, new, n=n)
             if self._excused:
                 result = with_findings(result, list(filterfalse(self._excused, result.findings)))
-            self._paired[new.said] = result
-        return self._paired[new.said]
+            self._paired[key] = result
+        return self._paired[key]
 
     async def fails(self, outcome: Outcome) -> bool | None:
         """Whether it has a gating failure that the reference has not. None is unknown."""
@@ -56,12 +58,10 @@ class Probe:
             return None
         if not gates(result, self._level):
             return False
+        if self._only is not None:
+            return any(finding.cause in self._only for finding in result.findings)
         known = self.reference.result(self.check.name)
         return not (known and gates(known, self._level)) or self._goes_beyond(known, result)
-
-    async def move(self, pair: Pair) -> Move | None:
-        old, new = await self.fails(pair[0]), await self.fails(pair[1])
-        return None if old is None or new is None else Move.between(old, new)
 
     def _held(self, result: CheckResult | None) -> CheckResult | None:
         """A check that the user set, and that the reference passed, must still apply."""
@@ -77,9 +77,9 @@ class Probe:
         """Whether a failure has a new finding beside the old ones, and not just another wording."""
         old, new = self._grave(known), self._grave(result)
         old_causes, new_causes = set(old.values()), set(new.values())
-        if self.check.on_sight and not new_causes <= old_causes:
+        if (self.check.on_sight or self.check.judged) and not new_causes <= old_causes:
             return True
-        return len(new) > len(old) and new_causes >= old_causes
+        return not self.check.judged and len(new) > len(old) and new_causes >= old_causes
 
     def _grave(self, result: CheckResult) -> dict[str, str]:
         """The cause of each finding that gates by itself, by its message."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 import asyncio
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from backslide.core.errors import EndpointError, UsageError
@@ -26,14 +26,6 @@ from backslide.targets.client import Client
 
 _TOGETHER = 300
 """Seconds. Two stored replies that are further apart may have met different models."""
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    """The draws that a command starts with, for `--dry-run`."""
-
-    to_make: int
-    cached: int
 
 
 class Side(ABC):
@@ -115,6 +107,8 @@ class LiveSide(Side):
                 ready[id(model)] = self.engine.caller.client(model)
                 for spec in filter(None, (model, model.fallback)):
                     self.engine.caller.client(spec).prepare()
+                    if self.engine.caller.budget:
+                        self.engine.caller.budget.check(spec)
             for turn in case.turns[1:2]:
                 request = next_request(self.version, case, request, Reply("..."), turn.query)
             try:
@@ -183,21 +177,6 @@ class LiveSide(Side):
         return asked
 
 
-def plan_of(draws: Iterable[tuple[LiveSide, Case, int]]) -> Plan:
-    stored: dict[str, bool] = {}
-    for side, case, n in draws:
-        caller = side.engine.caller
-        key = caller.key(side.model(case), side.request(case, n), n)
-        if key not in stored:
-            stored[key] = caller.has(key)
-        for turn in range(
-            1, len(case.turns)
-        ):  # Each waits for a reply, and is taken to be like it.
-            stored[f"{side.key(case)} {n} {turn}"] = stored[key]
-    cached = sum(stored.values())
-    return Plan(len(stored) - cached, cached)
-
-
 async def draw_pair(baseline: Side, variant: Side, case: Case, n: int, *, together: bool) -> Pair:
     """Draw `n` of both sides. Where they name one model, one model answers both.
 
@@ -212,7 +191,11 @@ async def draw_pair(baseline: Side, variant: Side, case: Case, n: int, *, togeth
     sides, models = (baseline, variant), (baseline.model(case), variant.model(case))
     # A stand-in for two different models or settings would hide the very change under test.
     fallback = models[1].fallback if models[0] == models[1] and not models[0].code else None
-    pair = await asyncio.gather(*(s.answer(case, n, s.model(case), fallback) for s in sides))
+    # A server that takes calls in turn keeps the second waiting. Where time gates, lots are drawn.
+    timed = variant.engine.suite.settings.gate.latency is not None
+    order = -1 if timed and int(digest(case.id, n)[0], 16) % 2 else 1
+    asked = (side.answer(case, n, side.model(case), fallback) for side in sides[::order])
+    pair = (await asyncio.gather(*asked))[::order]
     if fallback and pair[0].by_fallback != pair[1].by_fallback:
         index = int(pair[0].by_fallback)
         pair[index] = await sides[index].answer(case, n, fallback)
@@ -221,7 +204,7 @@ async def draw_pair(baseline: Side, variant: Side, case: Case, n: int, *, togeth
     mismatched = one_model and _answered_differently(pair)
     if mismatched or (together and drawn_apart(variant.engine, pair)):
         for index, (side, old) in enumerate(zip(sides, pair, strict=True)):
-            if old.cached and (mismatched or _is_earlier(variant.engine, old)):
+            if old.cached and (mismatched or is_earlier(variant.engine, old)):
                 pair[index] = await side.answer(case, n, side.model_of(old), anew=True)
     if one_model and (problem := _answered_differently(pair)):
         return Outcome(pair[0].case, error=problem), Outcome(pair[1].case, error=problem)
@@ -233,12 +216,13 @@ def drawn_apart(engine: Engine, pair: Sequence[Outcome]) -> bool:
     old, new = pair
     if not (old.reply and new.reply):
         return False
-    if _is_earlier(engine, old) and _is_earlier(engine, new):
+    if is_earlier(engine, old) and is_earlier(engine, new):
         return abs((old.stored_at or 0) - (new.stored_at or 0)) > _TOGETHER
-    return _is_earlier(engine, old) or _is_earlier(engine, new)
+    return is_earlier(engine, old) or is_earlier(engine, new)
 
 
-def _is_earlier(engine: Engine, outcome: Outcome) -> bool:
+def is_earlier(engine: Engine, outcome: Outcome) -> bool:
+    """Whether its reply was drawn by an earlier run."""
     return outcome.stored_at is not None and outcome.stored_at < engine.started
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections.abc import Iterator
 
 from backslide.core.grades import Severity, Verdict
 from backslide.results.base import Result, Tested
@@ -21,6 +23,14 @@ def visible(text: str) -> str:
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def dollars(amount: float | None) -> str:
+    """To the cent, or to two figures where that would show too little."""
+    if amount is None:
+        return "unknown"
+    places = 2 if amount >= 0.1 or amount <= 0 else 1 - math.floor(math.log10(amount))
+    return f"${amount:,.{places}f}"
 
 
 def consequence(severity: Severity, gating: bool = True) -> str:
@@ -73,9 +83,17 @@ def comparison_verdict(result: Comparison) -> str:
         failing = [f"{count(len(result.new_failing), 'new case')} failing"] * bool(
             result.new_failing
         )
-        return "; ".join([*regressed, *failing, *result.breaches])
+        return "; ".join([*_falls(result), *regressed, *failing, *result.breaches])
     if not result.changed:
         return "nothing changed, so no change was tested"
     if result.regressions:
         return f"{result.regressions_found:,} of {total} regressed, within the suite's limits"
     return f"no regression in {total}"
+
+
+def _falls(result: Comparison) -> Iterator[str]:
+    for rate in result.rates:
+        if rate.fell:
+            yield f"{rate.check} fell from {rate.baseline:.1%} to {rate.variant:.1%}"
+        elif rate.fell_in:
+            yield f"{rate.check} fell for {', '.join(rate.fell_in)}"

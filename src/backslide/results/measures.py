@@ -48,10 +48,6 @@ class Measures:
     """Of cost and latency, those that exceed the suite's gate. `breaches` has them in words."""
 
 
-def tokens_out(reply: Reply) -> int | None:
-    return reply.output_tokens if reply.billed_output_tokens is None else reply.billed_output_tokens
-
-
 def word_count(reply: Reply) -> int:
     return count_words(content(reply.text).text)
 
@@ -60,7 +56,7 @@ def usage_of(replies: Sequence[Reply], timed: Sequence[Reply]) -> Usage:
     """Latency is of the `timed` replies alone."""
     seconds = [reply.seconds for reply in timed if reply.seconds is not None]
     sent = _total([reply.input_tokens for reply in replies])
-    received = _total([tokens_out(reply) for reply in replies])
+    received = _total([reply.tokens_out for reply in replies])
     return Usage(
         tokens_in=None if sent is None else round(sent),
         tokens_out=None if received is None else round(received),

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, field, replace
 
-from backslide.core.grades import Mode, Status
+from backslide.core.grades import Mode, Severity, Status
 from backslide.core.policy import gates
 from backslide.core.types import CheckResult
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.engine.side import LiveSide
 from backslide.results.given import inputs_of
+from backslide.results.labels import label_scores
 from backslide.results.publish import stamp
+from backslide.results.rates import Rate
 from backslide.results.run import CaseResult, PromptfooCell, RunResult, Tally
 from backslide.results.triage import Failure, never_tested, triage
+from backslide.stats.intervals import wilson
 
 _UNDECIDED = 2
 
@@ -57,6 +60,9 @@ def run_result(ledger: Ledger, command: str, outcomes: Sequence[Outcome]) -> Run
     """The result of checking one side. `outcomes` has one for each case."""
     suite, tallies = ledger.engine.suite, Tallies()
     level = suite.settings.gate.level
+    rates = tuple(_rates(ledger, outcomes))
+    if met := {rate.check for rate in rates if rate.minimum is not None and not rate.too_low}:
+        outcomes = [_logged(outcome, met) for outcome in outcomes]
     failures: list[Failure] = []
     for outcome in outcomes:
         tallies.add(outcome.case.category, outcome.checks)
@@ -67,10 +73,28 @@ def run_result(ledger: Ledger, command: str, outcomes: Sequence[Outcome]) -> Run
         **stamp(ledger, command, suite.cases, gating=gating),
         gate_level=level,
         grid=tuple(sorted(tallies.grid, key=lambda tally: (tally.category, tally.mode))),
+        rates=rates,
+        labels=label_scores(outcomes) if rates else None,
         never_tested=never_tested(suite, tallies.by_mode),
         clusters=triage(failures, suite, live=live),
         cases=tuple(map(_case_result, outcomes)),
     )
+
+
+def _rates(ledger: Ledger, outcomes: Sequence[Outcome]) -> Iterator[Rate]:
+    minimums = ledger.engine.suite.settings.gate.min_rate
+    for check in ledger.engine.checker.by_rate:
+        own = (outcome.result(check) for outcome in outcomes)
+        seen = Counter(result.status for result in own if result)
+        passed, checked = seen[Status.PASS], seen[Status.PASS] + seen[Status.FAIL]
+        if checked:
+            yield Rate(check, passed, checked, *wilson(passed, checked), minimums.get(check))
+
+
+def _logged(outcome: Outcome, checks: Set[str]) -> Outcome:
+    """With the failures of these checks at the lowest severity."""
+    results = (replace(r, severity=Severity.LOW) if r.name in checks else r for r in outcome.checks)
+    return replace(outcome, checks=tuple(results))
 
 
 def _case_result(outcome: Outcome) -> CaseResult:

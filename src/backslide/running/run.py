@@ -7,7 +7,8 @@ from backslide.core.types import Case
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
-from backslide.engine.side import LiveSide, Plan, plan_of
+from backslide.engine.plan import Plan, plan_of
+from backslide.engine.side import LiveSide
 from backslide.results.run import RunResult
 from backslide.results.summary import run_result
 

@@ -16,8 +16,9 @@ from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
+from backslide.engine.plan import Plan, plan_of
 from backslide.engine.probe import Probe
-from backslide.engine.side import LiveSide, Plan, plan_of
+from backslide.engine.side import LiveSide
 from backslide.results.publish import stamp
 from backslide.results.variance import CaseVariance, FlakyCheck, Variance
 

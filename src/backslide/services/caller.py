@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from backslide.core.errors import EndpointError
 from backslide.core.hashes import digest
 from backslide.core.types import Calls, Reply
 from backslide.core.version import ModelSpec, Request
+from backslide.services.prices import Budget, cost_of
 from backslide.store.replies import Replies
 from backslide.targets.client import Client, Params
 from backslide.targets.connect import connect
@@ -27,6 +29,7 @@ class Caller:
     ) -> None:
         self.calls = Calls()
         self.max_calls = max_calls
+        self.budget: Budget | None = None
         self.out_of_budget = False
         self.pricing = False
         """Whether replies are given their cost."""
@@ -34,6 +37,7 @@ class Caller:
         """The credentials of endpoints other than the models'."""
         self._root, self._replies = root, replies
         self._slots = asyncio.Semaphore(concurrency)
+        self._first_call = asyncio.Lock()
         self._clients: dict[tuple[object, ...], Client] = {}
         self._unsaved: dict[str, Reply] = {}
         self._in_flight: dict[str, asyncio.Event] = {}
@@ -57,8 +61,9 @@ class Caller:
         asked = client.identity(request, _params(spec, n))
         return digest(client.endpoint, spec.name, spec.version, spec.headers, asked, n)
 
-    def has(self, key: str) -> bool:
-        return self._replies().get(key) is not None
+    def stored(self, key: str) -> Reply | None:
+        found = self._replies().get(key)
+        return found[0] if found else None
 
     async def ask(
         self, spec: ModelSpec, request: Request, n: int = 0, *, anew: bool = False, about: str = ""
@@ -73,25 +78,48 @@ class Caller:
             await twin.wait()
         if not anew and (stored := self._replies().get(key)):
             self.calls.cached += 1
-            return stored
+            return self._priced(spec, stored[0]), stored[1]
         self._in_flight[key] = asyncio.Event()
         try:
             async with self._slots:
-                started = time.monotonic()
-                reply = await self.client(spec).reply(request, _params(spec, n), self.spend)
-                if reply.seconds is None:
-                    reply = replace(reply, seconds=round(time.monotonic() - started, 4))
+                call = self._within_budget if self.budget else self._call
+                reply = await call(spec, request, n)
             await self._save(key, reply)
         finally:
             self._in_flight.pop(key).set()
         self.calls.input_tokens += reply.input_tokens or 0
         self.calls.output_tokens += reply.billed_output_tokens or 0
-        return reply, None
+        return self._priced(spec, reply), None
+
+    async def _call(self, spec: ModelSpec, request: Request, n: int) -> Reply:
+        started = time.monotonic()
+        reply = await self.client(spec).reply(request, _params(spec, n), self.spend)
+        if reply.seconds is None:
+            return replace(reply, seconds=round(time.monotonic() - started, 4))
+        return reply
+
+    async def _within_budget(self, spec: ModelSpec, request: Request, n: int) -> Reply:
+        """A model's first call goes alone, to learn what its calls cost."""
+        assert self.budget
+        async with AsyncExitStack() as stack:
+            if not self.budget.knows(spec):
+                await stack.enter_async_context(self._first_call)
+            if self.budget.knows(spec):
+                await stack.aclose()
+            with self.budget.holding(spec, request):
+                reply = await self._call(spec, request, n)
+            self.budget.pay(spec, cost_of(spec, reply))
+        return reply
+
+    def _priced(self, spec: ModelSpec, reply: Reply) -> Reply:
+        """The store keeps no price of ours, so that today's applies to both sides."""
+        cost = cost_of(spec, reply) if self.pricing else None
+        return reply if cost is None else replace(reply, cost=cost)
 
     def recall(self, key: str) -> str | None:
         """What a service has kept under this key."""
-        stored = self._replies().get(key)
-        return stored[0].text if stored else None
+        stored = self.stored(key)
+        return stored.text if stored else None
 
     def keep(self, answers: Mapping[str, str]) -> None:
         self._replies().put({key: Reply(text) for key, text in answers.items()})

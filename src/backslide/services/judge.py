@@ -205,4 +205,6 @@ def create(services: Services) -> ModelJudge:
             "`backslide judge` also takes --judge MODEL."
         )
     services.caller.client(settings.spec).prepare()
+    if services.caller.budget:
+        services.caller.budget.check(settings.spec)
     return ModelJudge(services.caller, settings.spec)

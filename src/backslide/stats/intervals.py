@@ -34,3 +34,16 @@ def mean_interval(scores: Sequence[float], lowest: float, highest: float) -> tup
     student = _Z + (_Z**3 + _Z) / (4 * len(scores))  # The t quantile, to first order.
     mean, reach = statistics.fmean(scores), student * spread / math.sqrt(len(scores))
     return max(lowest, mean - reach), min(highest, mean + reach)
+
+
+def paired_interval(worse: int, better: int, total: int) -> tuple[float, float]:
+    """The interval for the change in a rate, on the same cases (Agresti and Min's)."""
+    lost, gained, size = worse + 0.5, better + 0.5, total + 2
+    centre = (gained - lost) / size
+    reach = _Z * math.sqrt(gained + lost - (gained - lost) ** 2 / size) / size
+    return max(-1.0, centre - reach), min(1.0, centre + reach)
+
+
+def jackknife_reach(without_one: Sequence[float]) -> float:
+    """Half an interval's width, from a figure's values with each case left out in turn."""
+    return _Z * math.sqrt((len(without_one) - 1) * statistics.pvariance(without_one))

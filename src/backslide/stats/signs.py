@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 from backslide.stats.bet import Move
 
@@ -49,9 +52,7 @@ class Damage:
 
 def broad_damage(votes: Sequence[Vote], share: float = 1.0) -> Damage:
     """The sign test on the suite, and on each category. It spends this `share` of its levels."""
-    categories: dict[str, list[Vote]] = defaultdict(list)
-    for vote in votes:
-        categories[vote.category].append(vote)
+    categories = _by_category(votes)
     level = share * CATEGORY_LEVEL / max(1, len(categories))
     hit = tuple(name for name, own in categories.items() if sign_test(*_counts(own)) <= level)
     worse, better = _counts(votes)
@@ -71,3 +72,44 @@ def independent(votes: Iterable[Vote]) -> Iterator[Vote]:
 def _counts(votes: Iterable[Vote]) -> tuple[int, int]:
     counts = Counter(vote.move for vote in independent(votes))
     return counts[Move.WORSE], counts[Move.BETTER]
+
+
+def fall_in_rate(votes: Sequence[Vote], share: float) -> Damage:
+    """As `broad_damage`, for a set with many small labels.
+
+    The labels' level is shared only among those with enough flips to reach their part of it
+    (Tarone's rule). That is fair, since the sign test takes the number of flips as given.
+    """
+    counts = {name: _counts(own) for name, own in _by_category(votes).items()}
+    least = sorted(sign_test(sum(flips), 0) for flips in counts.values())
+    # Half the usual level: a classifier's chance flips gather in its hardest labels.
+    whole = min(share, 0.5) * CATEGORY_LEVEL
+    sharing = next(k for k in count(1) if bisect_right(least, whole / k) <= k)
+    hit = tuple(name for name, flips in counts.items() if sign_test(*flips) <= whole / sharing)
+    worse, better = _counts(votes)
+    p_value = sign_test(worse, better)
+    return Damage(worse, better, p_value, p_value <= share * SUITE_LEVEL, hit)
+
+
+def visible_fall(noise: int, rows: int, share: float) -> int | None:
+    """The fewest net breaks that count, beside this many flips each way."""
+    possible = range(1, rows - 2 * noise + 1)
+    return next((n for n in possible if sign_test(noise + n, noise) <= share * SUITE_LEVEL), None)
+
+
+def rise_test(differences: Iterable[float]) -> float:
+    """A bound on the chance of a rise this clear, if each pair could as well be the other way.
+
+    It is Hoeffding's, on signed ranks, so it holds for few pairs and for any length of tail.
+    """
+    ranked = list(enumerate(sorted(filter(None, differences), key=abs), 1))
+    total = sum(math.copysign(rank, difference) for rank, difference in ranked)
+    squares = sum(rank**2 for rank, _ in ranked)
+    return math.exp(-(total**2) / (2 * squares)) if total > 0 else 1.0
+
+
+def _by_category(votes: Iterable[Vote]) -> dict[str, list[Vote]]:
+    categories: dict[str, list[Vote]] = defaultdict(list)
+    for vote in votes:
+        categories[vote.category].append(vote)
+    return categories

@@ -69,7 +69,8 @@ class SuiteSettings(FeatureSettings):
         default_factory=MonitorSettings, description="How production logs are read and alerted on."
     )
     judge: JudgeSettings = Field(
-        default_factory=JudgeSettings, description="The model that scores tone."
+        default_factory=JudgeSettings,
+        description="The model that decides criteria and scores tone.",
     )
     docs: DocsSettings = Field(
         default_factory=DocsSettings, description="Drafting, the sandbox and admission."
@@ -117,6 +118,12 @@ def parse_settings(data: Data) -> SuiteSettings:
 def check_severities(settings: SuiteSettings, data: Data) -> None:
     """Only once the user's own checks are imported can their names be known."""
     checks = all_checks()
+    for key, names in (("by_rate", settings.gate.by_rate), ("min_rate", settings.gate.min_rate)):
+        for name in names:
+            if name not in checks:
+                raise data.error(["gate", key], f"gate.{key}: {unknown('check', name, checks)}")
+            if checks[name].paired or checks[name].on_sight or not checks[name].mode.gates:
+                raise data.error(["gate", key], f"gate.{key}: {name} cannot gate on a rate")
     known = {*checks, *map(str, Mode)}
     for name in settings.severity:
         if name not in known:

@@ -16,7 +16,8 @@ from backslide.core.types import Case
 from backslide.core.yamltext import yaml_value
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
-from backslide.engine.side import LiveSide, Plan, plan_of
+from backslide.engine.plan import Plan, plan_of
+from backslide.engine.side import LiveSide
 from backslide.results.comparison import Evidence
 from backslide.results.coverage import Cell, Coverage, Instruction
 from backslide.results.publish import stamp

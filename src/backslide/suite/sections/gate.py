@@ -2,15 +2,32 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
 
-from backslide.checks.settings import ANY_CASE, Options, Share
+from backslide.checks.settings import ANY_CASE, NOT_TRUE, ONE_OR_MORE, Options, Share
 from backslide.checks.tone import NEVER_GATES
 from backslide.core.grades import Severity
 
 ANY_CATEGORY = "*"
+
+
+def _rise(value: Any) -> Any:
+    """A bare number could be dollars, seconds, a factor or a percentage."""
+    written = re.fullmatch(r"\+?\s*(\d+(?:\.\d+)?)\s*%", str(value).strip())
+    if written:
+        return float(f"{written[1]}e-2")
+    if isinstance(value, int | float) and 0 <= value < 1:
+        return value
+    raise ValueError(
+        "is a rise over the baseline, such as +25%. For a limit on one reply, set max_cost or "
+        "max_latency under expect."
+    )
+
+
+Rise = Annotated[float, BeforeValidator(_rise, json_schema_input_type=str | float), NOT_TRUE]
 
 
 class GateSettings(Options):
@@ -36,6 +53,15 @@ class GateSettings(Options):
         description="Let regressions that are not critical pass while they are within the limits.",
     )
     any_flag: bool = Field(default=False, description="Stop the build on any flag at all.")
+    by_rate: Annotated[tuple[str, ...], ONE_OR_MORE] = Field(
+        default=(), description="Checks that gate on their rate, as `label` does."
+    )
+    min_rate: dict[str, Share] = Field(
+        default_factory=dict,
+        description="In `run`, the share of cases that must pass a check. It implies `by_rate`.",
+    )
+    cost: Rise | None = Field(default=None, description="How much dearer, such as +25%.")
+    latency: Rise | None = Field(default=None, description="How much slower, such as +50%.")
 
     @model_validator(mode="before")
     @classmethod
@@ -53,6 +79,12 @@ class GateSettings(Options):
         if self.tolerate and self.any_flag:
             raise ValueError('"tolerate" and "any_flag" contradict each other')
         return self
+
+    @property
+    def rises(self) -> dict[str, float]:
+        """The limits that are set, by measure."""
+        limits = {"cost": self.cost, "latency": self.latency}
+        return {measure: limit for measure, limit in limits.items() if limit is not None}
 
     def limit(self, category: str) -> float | None:
         return self.limits.get(category, self.limits.get(ANY_CATEGORY))

@@ -1,4 +1,4 @@
-"""`judge`: who scores tone."""
+"""`judge`: who decides criteria and scores tone."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class JudgeSettings(Options):
 
     shorthand = "model"
 
-    model: ModelSettings | None = Field(default=None, description="The model that scores replies.")
+    model: ModelSettings | None = Field(default=None, description="The model that judges replies.")
     scores: Paths = Field(
-        default=(), description="CSV or JSON Lines files of scores that people gave."
+        default=(), description="CSV or JSON Lines files of people's scores and pass/fail labels."
     )

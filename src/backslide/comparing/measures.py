@@ -1,0 +1,215 @@
+"""What each side's replies cost, whether that moved, and the gate's limits on it.
+
+A limit is exceeded when the measured rise is over it, and the pairs prove a rise. While that is in
+doubt, more pairs are drawn. Two times are compared only if they were taken together.
+"""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+from backslide.checks.registry import all_checks
+from backslide.checks.spending import NO_PRICE
+from backslide.comparing.confirm import lot
+from backslide.comparing.screen import LIMIT_LEVEL, Screening
+from backslide.core.grades import Status
+from backslide.core.types import Case, CheckResult, Finding, Reply
+from backslide.engine.draws import Draw
+from backslide.engine.ledger import Line
+from backslide.engine.outcome import Outcome, Pair
+from backslide.engine.probe import Probe
+from backslide.engine.side import drawn_apart, is_earlier
+from backslide.results.measures import Measures, Moved, usage_of, word_count
+from backslide.stats.signs import rise_test
+
+_READERS: dict[str, Callable[[Reply], float | None]] = {
+    "tokens_in": lambda reply: reply.input_tokens,
+    "tokens_out": lambda reply: reply.tokens_out,
+    "cost": lambda reply: reply.cost,
+    "latency": lambda reply: reply.seconds,
+    "words": word_count,
+}
+_LOOKS, _FEWEST_PAIRS, _MOST_PAIRS = 4, 12, 50
+"""After the screen, each further look draws between this few and this many pairs."""
+_CLEARLY = 0.05
+_WORTH_SAYING, _MOVED_LEVEL, _NOTICEABLE_SECONDS = 0.1, 0.01, 0.05
+_TICK = 0.001
+_BLAMED_CASES = 3
+
+
+@dataclass(slots=True)
+class _Sample:
+    """One measure's values on both sides, for each pair of each case."""
+
+    measure: str
+    values: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+    pairs: int = 0
+
+    def add(self, case: Case, pair: Pair) -> bool:
+        old, new = (_value(self.measure, outcome) for outcome in pair)
+        if old is None or new is None:
+            return False
+        self.values.setdefault(case.id, []).append((old, new))
+        self.pairs += 1
+        return True
+
+    def means(self, case: str) -> tuple[float, float]:
+        mean = _geometric if self.measure == "latency" else statistics.fmean
+        old, new = zip(*self.values[case], strict=True)
+        return mean(old), mean(new)
+
+    @property
+    def sides(self) -> tuple[float, float]:
+        """A mean reply's. For times it is geometric, so that one stalled call does not decide."""
+        mean = _geometric if self.measure == "latency" else statistics.fmean
+        old, new = zip(*map(self.means, self.values), strict=True)
+        return mean(old), mean(new)
+
+    @property
+    def change(self) -> float:
+        old, new = self.sides
+        return round(new / old - 1, 9) if old else math.inf if new else 0.0
+
+    def chance(self, *, by: float = 0, rise: bool = True) -> float:
+        """The chance of pairs like these, if the variant were just `by` more than the baseline."""
+        scale = _logarithm if self.measure == "latency" else float
+        pairs = chain(*self.values.values())
+        gaps = (round(scale(new) - scale(old * (1 + by)), 12) for old, new in pairs)
+        return rise_test(gap if rise else -gap for gap in gaps)
+
+
+def _value(measure: str, outcome: Outcome) -> float | None:
+    return _READERS[measure](outcome.reply) if outcome.reply else None
+
+
+def _logarithm(seconds: float) -> float:
+    return math.log(max(seconds, _TICK))
+
+
+def _geometric(times: Sequence[float]) -> float:
+    return math.exp(statistics.fmean(map(_logarithm, times)))
+
+
+class _Dearer(Probe):
+    """For blame: a reply fails if it is nearer to the variant's measure than to the baseline's."""
+
+    def __init__(self, screening: Screening, sample: _Sample, case: Case) -> None:
+        check = all_checks()[f"max_{sample.measure}"]
+        super().__init__(screening.engine, check, screening.pairs[case.id][0][0])
+        self._measure, self._bar = sample.measure, sum(sample.means(case.id)) / 2
+
+    async def fails(self, outcome: Outcome) -> bool | None:
+        value = _value(self._measure, outcome)
+        return None if value is None else value > self._bar
+
+
+async def weigh_limits(screening: Screening) -> None:
+    """Fills `screening.over_limit`, and `screening.dearer` for blame."""
+    for measure, limit in screening.engine.suite.settings.gate.rises.items():
+        sample = _Sample(measure)
+        for case, pair in _firsts(screening):
+            if not sample.add(case, pair):
+                why = NO_PRICE if measure == "cost" else "a reply was not timed"
+                screening.ledger.gaps.add(case.id, f"gate.{measure} could not decide: {why}")
+        if not sample.pairs:
+            continue
+        screening.ledger.gaps.checked()
+        proven = await _exceeds(screening, sample, limit)
+        words = f"{measure} rose by {sample.change:.0%}, over its limit of +{100 * limit:g}%"
+        if proven:
+            screening.over_limit[measure] = words
+            screening.dearer.append(list(_lines(screening, sample, words)))
+        elif sample.change > limit:
+            screening.notes.append(f"The {words}, but the pairs vary too much to prove a rise.")
+
+
+async def _exceeds(screening: Screening, sample: _Sample, limit: float) -> bool:
+    level = LIMIT_LEVEL / _LOOKS
+    cases = [c for c in screening.cases if c.id in sample.values and screening.differs(c)]
+    if sample.measure == "cost":  # Where a case cost the same, more pairs would be ties too.
+        cases = [case for case in cases if len(set(sample.means(case.id))) > 1]
+    cases.sort(key=lot)
+    size = min(max(len(cases), _FEWEST_PAIRS), _MOST_PAIRS)
+
+    async def draw(number: int) -> tuple[Case, Pair]:
+        again, place = divmod(number, len(cases))
+        n = Draw.MEASURE + again
+        return cases[place], await screening.ledger.pair(cases[place], n, together=True)
+
+    for look in range(_LOOKS - 1 if cases else 0):
+        over = sample.change > limit
+        if over and sample.chance(by=limit) <= level:
+            return True
+        if not over and _is_within(sample, limit):
+            return False
+        numbers = range(look * size, (look + 1) * size)
+        for case, pair in await screening.engine.each("measuring", numbers, draw):
+            sample.add(case, pair)
+    return sample.change > limit and sample.chance() <= level
+
+
+def _is_within(sample: _Sample, limit: float) -> bool:
+    """Whether a change that is under its limit is clearly so."""
+    if sample.measure == "latency" and sample.pairs < _FEWEST_PAIRS:
+        return False
+    halfway = math.sqrt(1 + limit) - 1
+    return sample.change <= halfway or sample.chance(by=limit, rise=False) <= _CLEARLY
+
+
+def _lines(screening: Screening, sample: _Sample, words: str) -> Iterator[Line]:
+    """The cases that best show a rise: a large one, and not one stalled call."""
+
+    def rise(case: Case) -> float:
+        pairs = sample.values[case.id]
+        old, new = max(pair[0] for pair in pairs), min(pair[1] for pair in pairs)
+        return (new - old) / ((new + old) or 1)
+
+    risen = sorted((c for c in screening.cases if c.id in sample.values), key=rise, reverse=True)
+    for case in risen[:_BLAMED_CASES]:
+        probe = _Dearer(screening, sample, case)
+        mode, severity = probe.check.mode, probe.check.severity
+        result = CheckResult(sample.measure, mode, Status.FAIL, severity, (Finding(words),))
+        if case is risen[0] or rise(case) > 0:
+            yield Line(case, probe, screening.pairs[case.id][0], result)
+
+
+def measures_of(screening: Screening) -> Measures:
+    engine, firsts = screening.engine, _firsts(screening)
+    timed = [(case, pair) for case, pair in firsts if not drawn_apart(engine, pair)]
+    usages = []
+    for side in (0, 1):
+        outcomes = [pair[side] for _, pair in firsts]
+        # With no pair of one time, only today's times are given.
+        clocked = [p[side] for _, p in timed] or [o for o in outcomes if not is_earlier(engine, o)]
+        usages.append(
+            usage_of(*([o.reply for o in some if o.reply] for some in (outcomes, clocked)))
+        )
+    samples = {measure: _Sample(measure) for measure in _READERS}
+    for measure, sample in samples.items():
+        for case, pair in timed if measure == "latency" else firsts:
+            sample.add(case, pair)
+    return Measures(usages[0], usages[1], tuple(_moved(samples)), tuple(screening.over_limit))
+
+
+def _moved(samples: Mapping[str, _Sample]) -> Iterator[Moved]:
+    for measure, sample in samples.items():
+        if not sample.pairs or not _WORTH_SAYING <= abs(change := sample.change) < math.inf:
+            continue
+        old, new = sample.sides
+        if measure == "latency" and abs(new - old) < _NOTICEABLE_SECONDS:
+            continue
+        # What is sent is no matter of chance. Of the rest, a doubling in every case needs no test.
+        ratios = [after / (before or _TICK) for before, after in map(sample.means, sample.values)]
+        doubled = len(ratios) > 2 and (min(ratios) >= 2 or max(ratios) <= 0.5)
+        if measure == "tokens_in" or doubled or sample.chance(rise=change > 0) <= _MOVED_LEVEL:
+            yield Moved(measure, change)
+
+
+def _firsts(screening: Screening) -> list[tuple[Case, Pair]]:
+    """The first pair of each case that both sides answered."""
+    pairs = ((case, screening.pairs[case.id][0]) for case in screening.cases)
+    return [(case, pair) for case, pair in pairs if pair[0].reply and pair[1].reply]

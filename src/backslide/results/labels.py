@@ -1,0 +1,99 @@
+"""Scores a labelled set: accuracy, macro F1, each label's own figures, and the confusions."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from backslide.checks.label import LABEL, Label, answer_in, spelling
+from backslide.engine.outcome import Outcome, Pair
+from backslide.results.rates import Change, Confusion, Labels, LabelScore, LabelScores
+from backslide.stats.intervals import jackknife_reach, paired_interval
+
+OTHER = "(other)"
+_CONFUSIONS_KEPT = 20
+_Row = tuple[str, str]
+"""A label, and the answer that was given."""
+
+
+def label_scores(outcomes: Iterable[Outcome]) -> LabelScores | None:
+    labelled = [outcome for outcome in outcomes if outcome.result(LABEL)]
+    return _Counts(_rows(labelled)).scores() if labelled else None
+
+
+def compared_labels(pairs: Iterable[Pair]) -> Labels | None:
+    """Of the rows that both sides answered."""
+    if not (both := [pair for pair in pairs if all(side.result(LABEL) for side in pair)]):
+        return None
+    rows = [_rows(side) for side in zip(*both, strict=True)]
+    old, new = map(_Counts, rows)
+    moves = list(zip(*rows, strict=True))
+    broken = Counter(after for before, after in moves if _right(before) and not _right(after))
+    fixed = sum(_right(after) and not _right(before) for before, after in moves)
+    accuracy = (fixed - broken.total()) / len(moves)
+    without = cache(lambda before, after: new.macro_f1(after) - old.macro_f1(before))
+    f1, reach = new.macro_f1() - old.macro_f1(), jackknife_reach([without(*m) for m in moves])
+    return Labels(
+        old.scores(),
+        new.scores(),
+        Change(accuracy, *paired_interval(broken.total(), fixed, len(moves))),
+        Change(f1, max(-1.0, f1 - reach), min(1.0, f1 + reach)),
+        tuple(Confusion(a, b, n) for (a, b), n in broken.most_common(_CONFUSIONS_KEPT)),
+    )
+
+
+def label_of(outcome: Outcome) -> Label:
+    """In a conversation, the label may be a turn's own."""
+    case = outcome.case
+    expects = (case.expect, *(turn.expect for turn in reversed(case.turns)))
+    setting: Label = next(expect[LABEL] for expect in expects if LABEL in expect)
+    return setting
+
+
+def label_names(outcomes: Iterable[Outcome]) -> dict[str, str]:
+    """Each label as the set first writes it, by its spelling."""
+    names: dict[str, str] = {}
+    for outcome in outcomes:
+        right = label_of(outcome).right
+        names.setdefault(spelling(right), right.strip())
+    return names
+
+
+def _rows(outcomes: Sequence[Outcome]) -> list[_Row]:
+    names, rows = label_names(outcomes), []
+    for outcome in outcomes:
+        wanted = label_of(outcome)
+        answer = answer_in(outcome.reply, wanted.field) if outcome.reply else None
+        rows.append((names[spelling(wanted.right)], names.get(spelling(answer or ""), OTHER)))
+    return rows
+
+
+def _right(row: _Row) -> bool:
+    return row[0] == row[1]
+
+
+class _Counts:
+    def __init__(self, rows: Sequence[_Row]) -> None:
+        self._cells = Counter(rows)
+        self._support = Counter(label for label, _ in rows)
+        self._given = Counter(answer for _, answer in rows)
+
+    def f1(self, label: str, without: _Row | None = None) -> float:
+        hits = self._cells[label, label] - (without == (label, label))
+        mentions = self._support[label] + self._given[label] - (without or ()).count(label)
+        return 2 * hits / mentions if mentions else 0.0
+
+    def macro_f1(self, without: _Row | None = None) -> float:
+        return sum(self.f1(label, without) for label in self._support) / len(self._support)
+
+    def scores(self) -> LabelScores:
+        per_label, confusion = {}, dict[str, dict[str, int]]()
+        for label, support in sorted(self._support.items()):
+            hits, given = self._cells[label, label], self._given[label]
+            precision = hits / given if given else None
+            per_label[label] = LabelScore(support, hits / support, precision, self.f1(label))
+        for (label, answer), count in sorted(self._cells.items()):
+            confusion.setdefault(label, {})[answer] = count
+        right = sum(count for row, count in self._cells.items() if _right(row))
+        return LabelScores(right / self._cells.total(), self.macro_f1(), per_label, confusion)
