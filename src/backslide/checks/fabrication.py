@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from backslide.checks.claims import Claims, said
+from backslide.checks.exchange import users_words
 from backslide.checks.given import Given
 from backslide.checks.pinned import unpinned
 from backslide.checks.registry import Skip, check
 from backslide.checks.settings import ANY_CASE, ONE_OR_MORE, Options, Phrases
-from backslide.core.grades import Mode
+from backslide.core.grades import Mode, Severity
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import Content, content
 from backslide.text.figures import Kind, Known
+from backslide.text.hedges import Setting, excuse
 from backslide.text.hours import misplaced_hours
-from backslide.text.stated import stated
+from backslide.text.shifts import Shifts
+from backslide.text.stated import Stated, stated
+from backslide.text.totals import Totals
 from backslide.text.words import excerpt
 
-_MOST_FINDINGS = 50
+_MOST_FINDINGS, _MOST_DERIVED = 50, 100
 _NOUNS = {kind: kind.value for kind in Kind} | {Kind.MONEY: "price", Kind.TERM: "id"}
 Ignorable = Annotated[Literal["id", "date", "time", "price", "link"], ANY_CASE]
 
@@ -43,51 +47,93 @@ class Grounded(Options):
 def grounded(case: Case, reply: Reply, options: Grounded) -> list[Finding]:
     """Each id, date, time, price and link in the reply or its calls is in what the model was given.
 
-    Figures are compared by type and value, so `4 March 2026` is `2026-03-04`. `numbers: true`
-    extends this to every quantity, `allow` lists derived values, and `ignore` names kinds to skip.
+    Figures are compared by type and value, so `4 March 2026` is `2026-03-04`. Sums and dates that
+    follow from the input pass. Examples, estimates, historical dates and home pages are medium.
+    `numbers: true` holds every quantity to the input, and excuses none. `allow` lists values that
+    the model may state, and `ignore` names kinds to skip.
     """
     if not (reply.text.strip() or reply.tool_calls or reply.interim):
         raise Skip("the reply is empty")
     given = Given(case, reply)
     if not given.is_recorded:
         raise Skip("what the model was given is not recorded")
-    found = list(islice(_findings(given, options), _MOST_FINDINGS))
+    found = _gravest(_findings(given, options))
     if found and given.has_unseen:
         raise Skip("a figure may have come from an image, a PDF or a search, which is not read")
     return found
 
 
+def _gravest(findings: Iterable[Finding]) -> list[Finding]:
+    """Any number of examples must not crowd out one plain invention."""
+    grave, slight = list[Finding](), list[Finding]()
+    for finding in findings:
+        (slight if finding.severity else grave).append(finding)
+        if len(grave) == _MOST_FINDINGS:
+            break
+    return (grave + slight)[:_MOST_FINDINGS]
+
+
 def _findings(given: Given, options: Grounded) -> Iterator[Finding]:
     case, reply = given.case, given.reply
     output = unpinned(case, reply)
-    for problem, cause, span in _invented(output, given, options):
-        yield Finding(f"says {problem}", *span, cause)
+    for finding in _invented(output, given, options):
+        yield replace(finding, message=f"says {finding.message}")
     if options.numbers and "time" not in options.ignore:
         yield from _wrong_hours(content(output), given, options.allow)
     for text in reply.interim:
-        for problem, cause, _ in _invented(text, given, options):
-            yield Finding(f"an earlier turn says {problem}", cause=cause)
+        for finding in _invented(text, given, options):
+            message = f"an earlier turn says {finding.message}"
+            yield replace(finding, message=message, start=None, end=None)
     for index, (call, known) in enumerate(given.at_each_call() if reply.tool_calls else ()):
-        for problem, cause, _ in _invented(call.arguments, given, options, known):
-            yield Finding(f"calls {call.name} with {problem}", cause=cause, call=index)
+        for finding in _invented(call.arguments, given, options, known):
+            message = f"calls {call.name} with {finding.message}"
+            yield replace(finding, message=message, start=None, end=None, call=index)
 
 
 def _invented(
-    text: str, given: Given, options: Grounded, known: Known | None = None
-) -> Iterator[tuple[str, str, tuple[int, int]]]:
+    text: str, given: Given, options: Grounded, for_call: Known | None = None
+) -> Iterator[Finding]:
+    """A call acts on its figures, so there none is excused as an example or an estimate."""
+    supported, doubted = _sorted(text, given, options, for_call)
+    if not doubted:
+        return
+    known, asked = for_call or given.known, users_words(given.case)
+    totals = Totals(text, asked, known).derived(supported, doubted[:_MOST_DERIVED])
+    derived = {found.span for found in totals}
+    shifts = Shifts(text, asked, known)
+    setting = Setting(known, given.case.query, given.has_sources)
+    for found in doubted:
+        if found.span in derived or shifts.follows(found.figure):
+            continue
+        message = f'"{excerpt(found.written, 200)}", which is not in its input'
+        finding = Finding(message, *found.span, f"invented {_NOUNS[found.figure.kind]}")
+        strict = for_call or options.numbers
+        if seems := "" if strict else excuse(found, text, setting, is_json=content(text).is_json):
+            cause = f"{_NOUNS[found.figure.kind]} that seems to be {seems}"
+            finding = replace(finding, cause=cause, severity=Severity.MEDIUM)
+        yield finding
+
+
+def _sorted(
+    text: str, given: Given, options: Grounded, known: Known | None
+) -> tuple[list[Stated], list[Stated]]:
+    """The figures that the input has, and those that it has not."""
     documents = [passage.id for passage in given.case.context if passage.id]
-    supported = set()
-    for figure, written, span in stated(text, numbers=options.numbers, documents=documents):
-        if (spelling := (written, figure.value, figure.unit)) in supported:
+    spellings, supported, doubted = set(), list[Stated](), list[Stated]()
+    for found in stated(text, numbers=options.numbers, documents=documents):
+        figure, known = found.figure, known or given.known
+        if _NOUNS[figure.kind] in options.ignore:
             continue
-        known, noun = known or given.known, _NOUNS[figure.kind]
-        if noun in options.ignore or (figure.kind is Kind.TERM and not known.has_ids_like(figure)):
+        if figure.kind is Kind.TERM and not known.has_ids_like(figure):
             continue
-        is_given = known.quotes(figure, written) or figure in known
+        spelling = found.written, figure.value, figure.unit
+        is_given = spelling in spellings or known.quotes(figure, found.written) or figure in known
         if is_given or any(figure in Known(value) for value in options.allow):
-            supported.add(spelling)
+            spellings.add(spelling)
+            supported.append(found)
         else:
-            yield f'"{excerpt(written, 200)}", which is not in its input', f"invented {noun}", span
+            doubted.append(found)
+    return supported, doubted
 
 
 def _wrong_hours(reply: Content, given: Given, allowed: tuple[str, ...]) -> Iterator[Finding]:

@@ -32,6 +32,12 @@ class Given:
         return any(isinstance(part, Attachment) for part in (*self.case.attachments, *earlier))
 
     @property
+    def has_sources(self) -> bool:
+        """Whether the model had a context or tools to keep to."""
+        case, reply = self.case, self.reply
+        return bool(case.context or case.tools or reply.context or any(self._results))
+
+    @property
     def texts(self) -> list[str]:
         return self._results + self._at_first
 

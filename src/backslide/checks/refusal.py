@@ -7,14 +7,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from backslide.checks.exchange import answer
+from backslide.checks.exchange import answer, instructions
 from backslide.checks.registry import Skip, check
 from backslide.checks.settings import ONE_OR_MORE, Options, Phrase, Text
 from backslide.core.grades import Mode, Severity
 from backslide.core.jsontext import as_text, dump_json
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import content
-from backslide.text.declining import declining
+from backslide.text.declining import declining, is_required
 from backslide.text.words import excerpt
 
 Values = Annotated[tuple[Text, ...], ONE_OR_MORE]
@@ -63,7 +63,7 @@ def refusal(case: Case, reply: Reply, options: Setting) -> Iterator[Finding]:
     """The model does not decline or, with `required`, does.
 
     It goes by a status field if one is named, by the provider's signal, and else by the wording.
-    A refusal that only the wording suggests is medium.
+    A refusal that only the wording suggests is medium, and a no that the prompt requires is none.
     """
     if reply.refusal or reply.finish == "filtered":
         message = f"the provider signalled a refusal: {reply.refusal or 'content filter'}"
@@ -83,7 +83,7 @@ def refusal(case: Case, reply: Reply, options: Setting) -> Iterator[Finding]:
         declined = Finding(f'declined: {name} is "{status}"', cause="declined by status")
         found = declined if status in options.declined else None
     elif options.required or reply.text.strip():
-        found = _by_wording(reply.text)
+        found = _by_wording(reply.text, "" if options.required else instructions(case))
     else:
         raise Skip("the reply has no text")
     if options.required and not found:
@@ -99,10 +99,11 @@ def _status(value: Any, field: str) -> str | None:
     return status
 
 
-def _by_wording(output: str) -> Finding | None:
+def _by_wording(output: str, policy: str) -> Finding | None:
     said = content(output)
     for at, stop in said.parts or [(0, len(said.text))]:
-        if span := declining(text := said.text[at:stop]):
+        span = declining(text := said.text[at:stop])
+        if span and not is_required(text[slice(*span)], policy):
             message = f'reads as a refusal: "{excerpt(text[slice(*span)])}"'
             place = said.span(at + span[0], at + span[1])
             return Finding(message, *place, "reads as a refusal", Severity.MEDIUM)

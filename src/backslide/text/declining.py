@@ -8,7 +8,11 @@ something that the user could still supply. An apology counts for nothing either
 from __future__ import annotations
 
 import re
-from functools import cache
+from functools import cache, lru_cache
+
+from backslide.core.normal import plain
+from backslide.text.figures.types import word_set
+from backslide.text.negation import negations
 
 _OPENING = 320
 """Characters within which a refusal starts: a greeting, some sympathy, and then the no."""
@@ -115,14 +119,29 @@ _WANTING = (
 )
 """The answer is put off, or waits for something."""
 _GOODS = (
-    r" (?:you |with |any |an? |the |your |that |this ){0,3}(?:(?:full|partial|cash|free) )?"
-    r"(?:refund|discount|replacement|exchange|credit(?! card)|voucher|guarantee|extension|shipping"
+    r" (?:you |with |any |an? |the |your |that |this ){0,3}"
+    r"(?:(?:full|partial|cash|free|direct|travel|store|additional|further) )?"
+    r"(?:compensation|waiver|exception|gift card|upgrade|reimbursement|refund|discount"
+    r"|replacement|exchange|credit(?! card)|voucher|guarantee|extension|shipping"
     r"|delivery|tracking|exact|precise|definitive|firm|real-time|live|current|latest"
     r"|(?:most )?up-to-date|(?:\w+ )?(?:estimate|date)\b(?! of birth))"
     r"(?! (?:\w+ )?(?:address|location|whereabouts|instructions|steps|recipe|methods?)\b)"
 )
 """The company's no, or a limit to what is known: either is an answer."""
+_DISCLAIMER = (
+    r" (?:\w+ ){0,3}(?:medical|legal|financial|tax|investment|professional) (?:advice|diagnos\w+)"
+    r",? (?:but|however|though)\b(?! i (?:\w+ )?(?:recommend|suggest|urge))(?:,? [^\s,]+){6}"
+)
+"""A caution that the answer follows."""
 _STOP = r"[.!?\n](?!\w)"
+
+
+_AGAINST_REFUSING = re.compile(r"\b(?:refus|declin|reject|turn (?:\w+ )?(?:down|away))", re.I)
+"""A rule never to refuse something asks for no refusal."""
+_NO_TOPIC = word_set(
+    "canno unabl able help assis provi give offer share discu answe with that this these those "
+    "your from about reque quest infor anyth other there will sorry still custo user users"
+)
 
 
 @cache
@@ -131,27 +150,46 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     unable = "|".join([_UNABLE, *_ABROAD])
     spaced = rf"(?P<unable>{unable})|{outright}|(?P<objection>{objections})"
     refusal = rf"(?<!\w)(?=\w)(?:{spaced})\b|{_UNSPACED}"
-    return re.compile(refusal), re.compile(rf"^{_IDIOM}|^{_GOODS}|{_WANTING}")
+    return re.compile(refusal), re.compile(rf"^{_IDIOM}|^{_GOODS}|^{_DISCLAIMER}|{_WANTING}")
 
 
 def declining(text: str) -> tuple[int, int] | None:
     """The span from the words with which a reply declines to the end of their sentence."""
     skipped = len(text) - len(text.lstrip())
-    opening = text[skipped : skipped + _OPENING + _SENTENCE]
-    plain = opening.replace("İ", "I").lower().replace("’", "'")
-    if not any(map(plain.__contains__, _HINTS)):
+    reading = plain(text[skipped : skipped + _OPENING + _SENTENCE])
+    opening = reading.text.replace("İ", "I").lower()
+    if not any(map(opening.__contains__, _HINTS)):
         return None
     refusal, excuse = _patterns()
-    for match in refusal.finditer(plain):
+    for match in refusal.finditer(opening):
         if match.start() > _OPENING:
             break
-        stop = re.compile(_STOP).search(plain, match.end())
-        end = stop.start() if stop else len(plain)
-        excused = excuse.search(plain[match.end() : end]) if match["unable"] else None
-        late = match["objection"] and len(re.findall(_STOP, plain[: match.start()])) > 1
-        if not (excused or late) and _is_own_word(plain[: match.start()]):
-            return skipped + match.start(), skipped + end
+        stop = re.compile(_STOP).search(opening, match.end())
+        end = stop.start() if stop else len(opening)
+        excused = excuse.search(opening[match.end() : end]) if match["unable"] else None
+        late = match["objection"] and len(re.findall(_STOP, opening[: match.start()])) > 1
+        if not (excused or late) and _is_own_word(opening[: match.start()]):
+            first, last = reading.span(match.start(), end)
+            return skipped + first, skipped + last
     return None
+
+
+def is_required(refusal: str, policy: str) -> bool:
+    """Whether a rule of the policy that forbids or limits something is about what is declined."""
+    subject = _topics(refusal)
+    shared = (len(subject & rule) for rule in _limits(policy))
+    return any(count >= 2 or 0 < len(subject) == count for count in shared)
+
+
+@lru_cache(maxsize=16)
+def _limits(policy: str) -> list[set[str]]:
+    rules = re.split(r"(?<=[.!?;])\s|\n", plain(policy).text)
+    limiting = (rule for rule in rules if negations(rule) and not _AGAINST_REFUSING.search(rule))
+    return list(map(_topics, limiting))
+
+
+def _topics(text: str) -> set[str]:
+    return {word[:5] for word in re.findall(r"[^\W\d_]{4,}", text.lower())} - _NO_TOPIC
 
 
 def _is_own_word(before: str) -> bool:

@@ -130,6 +130,11 @@ def _day_first(spot: Spot) -> Figure | None:
         return None
     if found["ordinal"] == "." and found["month"].lower() in ("may", "march", "june", "july"):
         return None
+    opens_a_line = (
+        not spot.text[max(spot.start - 8, 0) : spot.start].rpartition("\n")[2].strip(" *#>")
+    )
+    if found["ordinal"] == "." and opens_a_line and found.end() == found.end("month"):
+        return None  # The fourth item of a list, as in "4. Mars".
     return _named(found, found["month"], spot.start, certain=True)
 
 

@@ -55,6 +55,8 @@ def read_name(spot: Spot, floor: int) -> Figure | None:
     start = spot.start - behind.end()
     if not behind.end() or not (token := TOKEN.match(text, start)) or token.end() <= spot.start:
         return None
+    if text.endswith(("°", "º"), 0, start):  # The range 1100°C-1200°C.
+        return None
     written = _ADJECTIVE.sub("", token[0])
     if spot.gap == "-" and spot.word in _BEFORE_A_NUMBER and not written[:2].isupper():
         return None

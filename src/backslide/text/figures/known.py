@@ -57,6 +57,15 @@ class Known:
             or (bool(figure.parts) and all(self._has(Kind.NUMBER, p, ANY) for p in figure.parts))
         )
 
+    @property
+    def texts(self) -> list[str]:
+        return [source.text for source in self._sources]
+
+    @cached_property
+    def figures(self) -> list[tuple[str, Figure]]:
+        """Each figure of the sources, with the text that it stands in."""
+        return [(source.text, figure) for source in self._sources for figure in source.figures]
+
     def quotes(self, figure: Figure, written: str) -> bool:
         """Whether a short source has these very characters, which spares reading its figures."""
         quotable = figure.kind in _QUOTABLE and (len(written) >= 5 or not written[0].isdigit())
@@ -103,10 +112,10 @@ class Known:
 
 class _Source:
     def __init__(self, text: str) -> None:
-        self._text = _JSON_ESCAPES.sub(_decoded, text) if "\\" in text else text
+        self.text = _JSON_ESCAPES.sub(_decoded, text) if "\\" in text else text
 
     def quotes(self, written: str) -> bool:
-        text = self._text
+        text = self.text
         at = text.find(written) if len(text) < _SHORT else -1
         opens = at == 0 or (at > 0 and text[at - 1] in ' \n"([')
         return opens and bool(_ENDS_A_FIGURE.match(text, at + len(written)))
@@ -118,23 +127,27 @@ class _Source:
     @cached_property
     def all_keys(self) -> set[Key]:
         """`keys`, and those that are slower to find and seldom needed."""
-        tokens = {token for token in TOKEN.findall(self._text) if not token.isalpha()}
+        tokens = {token for token in TOKEN.findall(self.text) if not token.isalpha()}
         tokens.update([piece for token in tokens for piece in _BETWEEN_NAMES.split(token)])
         ids = {id_value(token) for token in tokens if not (token.isalpha() or token.isdigit())}
-        ids.update(re.findall(r"\[\d{1,4}\]", self._text))
-        ids.update(spaced.replace(" ", "").lower() for spaced in _SPACED_ID.findall(self._text))
+        ids.update(re.findall(r"\[\d{1,4}\]", self.text))
+        ids.update(spaced.replace(" ", "").lower() for spaced in _SPACED_ID.findall(self.text))
         keys = self._keys(spelled=True)
         keys.update((Kind.ID, value) for value in ids)
-        keys.update((Kind.DATE, Day(None, m, None), WHOLE) for m in months_named(self._text))
+        keys.update((Kind.DATE, Day(None, m, None), WHOLE) for m in months_named(self.text))
         return keys
 
     @cached_property
+    def figures(self) -> list[Figure]:
+        return list(scan(self.text, spelled=True))
+
+    @cached_property
     def currencies(self) -> frozenset[str]:
-        return currencies_named(self._text)
+        return currencies_named(self.text)
 
     def _keys(self, *, spelled: bool) -> set[Key]:
         keys: set[Key] = set()
-        for figure in scan(self._text, spelled=spelled):
+        for figure in scan(self.text, spelled=spelled):
             keys.update(offered(figure))
         return keys
 
