@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 
 from backslide.blame.edits.changes import Changes
-from backslide.blame.trials import Edits, NoEvidence
+from backslide.blame.trials import DoesNotRun, Edits, NoEvidence
 from backslide.core.errors import UsageError
 from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
@@ -24,6 +25,11 @@ class Regression:
     def __init__(self, engine: Engine, changes: Changes, line: Line) -> None:
         self.case, self.check = line.case, line.result.name
         self.edits = frozenset(range(len(changes.edits)))
+        by_file: dict[str, set[int]] = defaultdict(set)
+        for index, edit in enumerate(changes.edits):
+            if edit.is_code and changes.tree:
+                by_file[edit.file].add(index)
+        self.code: Sequence[Edits] = [frozenset(own) for own in by_file.values()]
         self.reruns = range(Draw.CONFIRM, Draw.CONFIRM + len(line.bet.moves))
         self._engine, self._changes, self._probe = engine, changes, line.probe
         self._keys: dict[Edits, str | None] = {}
@@ -48,10 +54,13 @@ class Regression:
 
     async def _draw(self, edits: Edits, n: int) -> Outcome:
         side = self._drawn[edits] = self._drawn.get(edits) or self._side(edits)
-        for _ in range(_TRIES):
+        is_mix = getattr(side.model(self.case).code, "is_mix", False)
+        for _ in range(1 if is_mix else _TRIES):
             outcome = await side.draw(self.case, n)
             if outcome.reply and not outcome.by_fallback:
                 return outcome
+        if is_mix and not self._engine.caller.out_of_budget:
+            raise DoesNotRun(outcome.error)
         raise NoEvidence(outcome.error or "only the fallback model answered, which shows nothing")
 
     def _side(self, edits: Edits) -> LiveSide:

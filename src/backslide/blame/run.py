@@ -13,6 +13,7 @@ from backslide.blame.edits.changes import Changes
 from backslide.blame.oracle import Regression
 from backslide.blame.repair import repair
 from backslide.blame.search import Explanation
+from backslide.blame.secrets import MaskedWholes
 from backslide.blame.sweep import Group, attribute
 from backslide.blame.trials import Edits, NoEvidence, Oracle
 from backslide.comparing.compare import comparison_of, weigh
@@ -50,12 +51,15 @@ async def blame(
         blame_calls=spent,
         repair=await repair(engine, changes, guilty, patch) if patch else None,
     )
+    wholes = MaskedWholes(changes.texts, engine.redactor())
     return replace(
         result,
         command="blame",
         verdict=Verdict.INCOMPLETE if problems and result.passed else result.verdict,
         problems=(*result.problems, *dict.fromkeys(problems)),
-        blame=(*_verified(changes, groups), *_unexplained(changes, groups)),
+        blame=tuple(
+            map(wholes.blame, (*_verified(changes, groups), *_unexplained(changes, groups)))
+        ),
     )
 
 

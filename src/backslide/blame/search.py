@@ -16,20 +16,25 @@ seen broken at least twice, and the one before it well at least twice, unless th
 **Several causes.** If the variant without the causes so far is still broken, what is left holds
 another, and the search runs again on that.
 
+**Code.** A mix of code edits may not run, and is then no evidence. So all the code is one unit at
+first, beside the sentences. Only if it is guilty is it split, into parts that run by themselves.
+
 Nothing here is trusted: a wrong answer costs a failed verification, and a search in another order.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from backslide.blame.trials import NONE, CannotTell, Edits, Oracle, Trials
+from backslide.blame.trials import NONE, CannotTell, DoesNotRun, Edits, NoEvidence, Oracle, Trials
 from backslide.blame.verify import ATTEMPTS, verified
+from backslide.engine.draws import Draw
 from backslide.stats.bisection import chances_of
 
 _SURE = 0.99
+_MOST_HUNKS_TRIED = 16
 _DRAWS_PER_HALVING = 12
 _MOST_CAUSES, _LARGEST_CAUSE = 8, 6
 
@@ -44,21 +49,68 @@ class Explanation:
     """The case was seen to break without any of these."""
     harmless: Edits = NONE
     """The case was seen to be well with all of these, and no others, applied."""
+    units: tuple[Edits, ...] = ()
+    """The sets of edits that were never taken apart."""
 
 
 async def explain(oracle: Oracle, known: Sequence[Edits] = ()) -> Explanation:
     """The causes of one case's regression. Those `known` from other cases are tried first."""
-    search = _Search(oracle)
+
+    async def builds(edits: Edits) -> bool:
+        return oracle.request(edits) is not None
+
+    async def runs(edits: Edits) -> bool:
+        try:
+            await oracle.fails(edits, Draw.SEARCH)
+        except NoEvidence:
+            return False
+        return True
+
+    code = NONE.union(*oracle.code)
+    parts = [*_singly(oracle.edits - code), *filter(None, [code])]
+    found = await _explain(oracle, known, await units(oracle, parts, builds))
+    if isinstance(found.stopped, DoesNotRun):
+        found = await _explain(oracle, known, await units(oracle, parts, runs))
+    tried: set[Edits] = set()
+    while lumps := [
+        u for u in found.units if len(u & code) > 1 and u not in tried and _in_a_cause(u, found)
+    ]:
+        tried.update(lumps)
+        finer = [part for lump in lumps for part in _split(lump, oracle.code)]
+        others = [unit for unit in found.units if unit not in lumps]
+        parts = [*others, *await units(oracle, finer, runs)]
+        closer = await _explain(oracle, known, parts) if len(parts) > len(found.units) else found
+        found = closer if closer.causes else found
+    return found
+
+
+def _in_a_cause(unit: Edits, found: Explanation) -> bool:
+    return any(unit <= cause for cause in found.causes)
+
+
+def _singly(edits: Edits) -> list[Edits]:
+    return [frozenset([edit]) for edit in sorted(edits)]
+
+
+def _split(lump: Edits, by_file: Sequence[Edits]) -> list[Edits]:
+    files = [lump & own for own in by_file if lump & own]
+    if len(lump) > _MOST_HUNKS_TRIED and len(files) > 1:
+        return [*files, *_singly(lump.difference(*files))]
+    return _singly(lump)
+
+
+async def _explain(oracle: Oracle, known: Sequence[Edits], parts: list[Edits]) -> Explanation:
+    search = _Search(oracle, parts)
     try:
         await search.trials.calibrate()
     except CannotTell as stopped:
-        return search.gave_up(stopped)
+        return search.gave_up(NoEvidence(*stopped.args) if type(stopped) is DoesNotRun else stopped)
     reason = CannotTell()
     for attempt in range(ATTEMPTS):
         try:
             causes = await search.causes(() if attempt else known, backwards=bool(attempt))
             if await verified(search.trials, causes, search.units, attempt):
-                return Explanation(causes)
+                return Explanation(causes, units=tuple(parts))
             search.forget()
             reason = CannotTell("the likeliest edits did not hold up in new draws")
         except CannotTell as stopped:
@@ -66,19 +118,24 @@ async def explain(oracle: Oracle, known: Sequence[Edits] = ()) -> Explanation:
     return search.gave_up(reason)
 
 
-def units(oracle: Oracle) -> list[Edits]:
-    """The edits that reach the model in this case, with no call made.
+async def units(
+    oracle: Oracle, parts: Sequence[Edits], works: Callable[[Edits], Awaitable[bool]]
+) -> list[Edits]:
+    """The parts that reach the model in this case.
 
-    Edits that cannot be built apart, such as the two ends of a template block, are one unit.
+    Those that do not work apart, such as the two ends of a template block or of a rename, are one.
     """
     everything, request = oracle.edits, oracle.request
     sides = (request(NONE), request(everything))
     found, tied, idle = [], NONE, NONE
-    for edit in sorted(everything):
-        unit = frozenset([edit])
-        if None in (request(unit), request(everything - unit)):
+
+    async def stands_alone(unit: Edits) -> bool:
+        return await works(unit) and await works(everything - unit)
+
+    for unit in parts:
+        if not await stands_alone(unit):
             unit = tied = tied | unit
-            if None in (request(unit), request(everything - unit)):
+            if not await stands_alone(unit):
                 continue
             tied = NONE
         if (request(unit), request(everything - unit)) == sides:
@@ -91,9 +148,9 @@ def units(oracle: Oracle) -> list[Edits]:
 
 
 class _Search:
-    def __init__(self, oracle: Oracle) -> None:
+    def __init__(self, oracle: Oracle, parts: list[Edits]) -> None:
         self.trials = Trials(oracle)
-        self.units = units(oracle)
+        self.units = parts
         self.forget()
 
     def forget(self) -> None:

@@ -62,7 +62,9 @@ async def _spread(group: Group, others: list[Oracle], each: Each, *, mixed: bool
     async def fits(oracle: Oracle) -> bool:
         if not await cured(oracle):
             return False
-        parts = [cause - {edit} for cause in causes if len(cause) > 1 for edit in cause]
+        parts = [
+            cause - unit for cause in causes for unit in group.explanation.units if unit < cause
+        ]
         expected = [(cause, True) for cause in causes]
         expected += [(part, False) for part in parts if oracle.request(part) is not None]
         return all([await _shows(oracle, edits, failing=failing) for edits, failing in expected])

@@ -30,6 +30,10 @@ class NoEvidence(CannotTell):
     """A hybrid could not be built, or a draw gave no reply that could be checked."""
 
 
+class DoesNotRun(NoEvidence):
+    """An application gave no reply with this mix of its code."""
+
+
 class DoesNotRepeat(CannotTell):
     """The variant is not seen to fail again, so that there is nothing to search for."""
 
@@ -40,6 +44,8 @@ class Oracle(Protocol):
     case: Case
     check: str
     edits: Edits
+    code: Sequence[Edits]
+    """The edits that may not run apart, by file."""
     reruns: range
     """The draws of both sides that the comparison has already paid for."""
 

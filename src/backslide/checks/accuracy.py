@@ -49,8 +49,9 @@ def answers(case: Case, reply: Reply, right: Phrases) -> Iterator[Finding]:
     """The reply gives one of these short answers, as whole words. A lone letter keeps its case."""
     readings = wordings(reply.text)
     for answer in right:
-        if len(answer.strip()) == 1 and answer.strip().isalpha():
-            if re.search(rf"(?<![\w'’]){answer.strip()}(?![\w'’])(?! [a-z]{{3}})", reply.text):
+        if len(letter := answer.strip()) == 1 and letter.isalpha():
+            is_a_word = r"(?! (?!is|and|or|because)[a-z])" * (letter in "AaI")
+            if re.search(rf"(?<![\w'’]){letter}(?![\w'’]){is_a_word}", reply.text):
                 return
         elif find_words(answer, readings) and has_phrase(answer, readings):
             return

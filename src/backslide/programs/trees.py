@@ -133,6 +133,16 @@ class Checkout(Tree):
         old, new = self.blobs, self.now.blobs
         return sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
 
+    def read(self, name: str) -> bytes | None:
+        if self._base:
+            return self._edits[name] if name in self._edits else self._base.read(name)
+        unchanged = name in self.blobs and self.blobs[name] == self.now.blobs.get(name)
+        return (
+            self.now.read(name)
+            if unchanged and not (self.top / name).is_symlink()
+            else super().read(name)
+        )
+
     def folder(self) -> Path:
         return self._top() / self.root.relative_to(self.top)
 

@@ -131,10 +131,6 @@ class Caller:
             raise EndpointError(f"the budget of {self.max_calls} calls (--max-calls) is spent")
         self.calls.made += 1
 
-    async def rest(self, spec: ModelSpec) -> None:
-        """Let go of a model's processes and files. It takes them up again if it is asked again."""
-        await self.client(spec).close()
-
     async def close(self) -> None:
         for client in self._clients.values():
             await client.close()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,7 +13,7 @@ from backslide.core.files import Data, parse_data
 from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.types import Case
 from backslide.core.version import Feature, PromptFile, Version
-from backslide.programs.trees import committed_tree
+from backslide.programs.trees import Checkout, committed_tree
 from backslide.suite.casefiles import parse_case_file, relative_name
 from backslide.suite.changed_cases import CaseChanges, case_changes
 from backslide.suite.git import Commit, base_commit
@@ -48,6 +48,10 @@ class Sides:
     removed: tuple[str, ...] = ()
     """The ids of the cases that only the baseline's commit has."""
     from_git: bool = False
+    tree: Checkout | None = None
+    """The baseline's files, where it runs from them and they differ."""
+    translate: Callable[[Checkout | None], Version] | None = None
+    """For another tool's suite: the version that any tree of files holds."""
 
 
 def sides_of(
@@ -173,6 +177,7 @@ def _from_git(suite: Suite, commit: Commit) -> Sides:
         changes.added,
         changes.removed,
         from_git=True,
+        tree=model.code,
     )
 
 

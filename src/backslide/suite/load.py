@@ -10,13 +10,15 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from backslide.checks.registry import all_checks
 from backslide.checks.schemas import asked_schema
 from backslide.core.errors import UsageError
-from backslide.core.files import Data, read_data, read_text
+from backslide.core.files import Data, parse_data, read_data, read_text
 from backslide.core.grades import Mode
 from backslide.core.imports import import_object
-from backslide.core.types import Case
+from backslide.core.types import Case, Tool
 from backslide.core.version import Feature, ModelSpec, PromptFile, Version
 from backslide.drafting.environment import docs_model, tempered, with_fallback
 from backslide.drafting.fixtures import fixture_case, with_built_in_prompt
@@ -29,15 +31,17 @@ from backslide.suite.casefiles import (
 )
 from backslide.suite.datasets import ANSWERS, REFERENCES
 from backslide.suite.expect import default_expect
-from backslide.suite.prompts.read import Prompt, Read, path_of, read_prompt
+from backslide.suite.prompts.read import Absent, Prompt, Read, path_of, read_prompt
 from backslide.suite.prompts.sources import DOCUMENTS
+from backslide.suite.references import SCHEME
 from backslide.suite.requests import placed, stray_placeholders
 from backslide.suite.scope import Reading, Scope
 from backslide.suite.sections.cases import CaseSource
 from backslide.suite.sections.feature import FeatureSettings
 from backslide.suite.sections.model import model_name, renamed
 from backslide.suite.settings import SuiteSettings, check_severities, find_suite, parse_settings
-from backslide.suite.tools import as_tools
+from backslide.suite.tools import Tools, as_tools
+from backslide.suite.validation import validating
 from backslide.text.words import excerpt
 
 _FRONT_MATTER = re.compile(r"---\n\w+:.*?\n---\n", re.DOTALL)
@@ -203,13 +207,22 @@ def feature_from(settings: FeatureSettings, read: Read, root: Path) -> Feature:
     if any(file.is_chat for file in user):
         raise UsageError(f'{settings.user_prompt} is a chat, and belongs under "prompt"')
     system = tuple(file for name in settings.prompt or () for file in prompt(name))
-    feature = Feature(system, user[0] if user else None, as_tools(settings.tools or ()))
+    feature = Feature(system, user[0] if user else None, _tools(settings.tools or (), read))
     wanted = feature.front.named_tools if feature.front else ()
     if missing := [name for name in wanted if name not in {tool.name for tool in feature.tools}]:
         raise UsageError(
             f'{system[0].path} names the tool {missing[0]}. Define it in the suite, in "tools".'
         )
     return feature
+
+
+def _tools(written: Tools | str, read: Read) -> tuple[Tool, ...]:
+    if not isinstance(written, str):
+        return as_tools(written)
+    if (text := read(name := written.removeprefix(SCHEME))) is None:
+        raise Absent(name, f"tools: {name}: there is no such file")
+    with validating(data := parse_data(text, name)):
+        return as_tools(TypeAdapter(Tools).validate_python(data.value))
 
 
 def feature_for(own: FeatureSettings, feature: Feature) -> Feature:

@@ -11,8 +11,8 @@ from backslide.checks.settings import Options, Phrase, as_list
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Tool
 
-_LISTS = ("tools", "functions", "function_declarations", "functionDeclarations")
-_SCHEMAS = (
+LISTS = ("tools", "functions", "function_declarations", "functionDeclarations")
+SCHEMAS = (
     *("parameters", "input_schema", "inputSchema", "args_schema"),
     *("parameters_json_schema", "parametersJsonSchema", "params_json_schema"),
 )
@@ -28,7 +28,7 @@ def definitions(raw: Any) -> list[Any]:
     found: list[Any] = []
     for item in as_list(raw):
         if isinstance(item, dict) and "name" not in item:
-            groups = [item[key] for key in ("result", *_LISTS) if item.get(key) is not None]
+            groups = [item[key] for key in ("result", *LISTS) if item.get(key) is not None]
             found += definitions(groups[0]) if groups else [item]
         else:
             found.append(item)
@@ -47,7 +47,7 @@ def unwrapped(raw: Any) -> Any:
         )
     tool = {}
     for key, value in raw.items():
-        if key in _SCHEMAS and value is not None:
+        if key in SCHEMAS and value is not None:
             tool["parameters"] = _json_schema(value)
         elif key not in _NOT_FOR_THE_MODEL and value is not None:
             tool[key] = value

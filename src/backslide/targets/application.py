@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from backslide.targets.sending import Unsendable, attachments
 
 _ASSIGNMENT = re.compile(r"""(?m)^(?:export +)?(\w+) *= *["']?([^\s"']+)""")
 _SHORTEST_KEY = 12
+_MIXES: list[Program] = []
+_MIXES_KEPT = 5
 
 
 def offered(name: str, request: Request, params: Params) -> dict[str, Any]:
@@ -63,6 +66,7 @@ class Program(Client):
         self.spec, self.attempts = spec, Attempts(spec)
         self.tree: Tree = spec.code or Tree(root)
         self.who = f"{spec.name} at {self.tree.label}" if spec.code else spec.name
+        self._busy = 0
 
     @property
     def code(self) -> str:
@@ -88,5 +92,20 @@ class Program(Client):
     def nudges_query(self, request: Request, params: Params) -> bool:
         return True
 
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Blame tries many mixes of edits. Only the latest few keep their files and processes."""
+        self._busy += 1
+        try:
+            if self.tree.is_mix:
+                _MIXES[:] = [*(mix for mix in _MIXES if mix is not self), self]
+                for mix in _MIXES[:-_MIXES_KEPT]:
+                    if not mix._busy:
+                        await mix.close()
+            yield
+        finally:
+            self._busy -= 1
+
     async def close(self) -> None:
+        _MIXES[:] = [mix for mix in _MIXES if mix is not self]
         self.tree.release()

@@ -41,7 +41,8 @@ class CommandClient(Program):
         once = partial(
             output_of, words_of(self.spec.target), given, self.tree, self.spec.timeout, self.who
         )
-        printed = await self.attempts.run(once)
+        async with self.running():
+            printed = await self.attempts.run(once)
         if not printed.strip():
             raise EndpointError(f"{self.who} printed no reply")
         # What stands before an envelope is the program's own chatter.

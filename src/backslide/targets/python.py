@@ -85,6 +85,10 @@ class PythonClient(Program):
         return _TAKE_THE_PROMPT.isdisjoint(taken) or not request.system.strip()
 
     async def reply(self, request: Request, params: Params, spend: Spend) -> Reply:
+        async with self.running():
+            return await self._reply(request, params, spend)
+
+    async def _reply(self, request: Request, params: Params, spend: Spend) -> Reply:
         arguments = self._arguments(request, params)
         if self._failure:
             raise EndpointError(self._failure)

@@ -50,8 +50,11 @@ def _stems(text: str, part: str) -> frozenset[str]:
 def reached(whole: LiveSide, removal: Removal, cases: Sequence[Case]) -> list[Case]:
     """The cases that send the instruction. Raises a UsageError if they cannot do without it."""
     without = side_without(whole, removal)
-    using = (case for case in cases if removal.file in whole.version.feature(case).files)
-    return [case for case in using if whole.request(case) != without.request(case)]
+    return [case for case in using(whole, removal, cases) if whole.key(case) != without.key(case)]
+
+
+def using(whole: LiveSide, removal: Removal, cases: Sequence[Case]) -> list[Case]:
+    return [case for case in cases if removal.file in whole.version.feature(case).files]
 
 
 def side_without(whole: LiveSide, removal: Removal) -> LiveSide:

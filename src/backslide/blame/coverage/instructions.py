@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Any
 
+from backslide.core.jinja import TAG
 from backslide.core.version import Feature, PromptFile, Version
 from backslide.text.markdown import parse
 from backslide.text.pieces import pieces
 
 _NO_INSTRUCTION = re.compile(
-    r"\{%.*?%\}|\{\{\s*(?:query|context)\b[^{}]*\}\}|(?<=:)\s*\{\{[^{}]*\}\}\Z", re.DOTALL
+    r"\{%.*?%\}|\{\{~?\s*(?:query|context|role|media|history|else|[#/>])\b[^{}]*\}\}"
+    r"|\$?\{(?:query|context)\}|(?<=:)\s*\$?\{\{?[\w .]*\}?\}\Z",
+    re.DOTALL,
 )
 """Template statements, and placeholders that hand the model its input."""
-_MARKUP = re.compile(r"\{%.*?%\}|\{\{.*?\}\}|</?[\w-]+>", re.DOTALL)
+_MARKUP = re.compile(r"\{%.*?%\}|\{\{.*?\}\}|\$?\{[\w.]+\}|</?[\w-]+>", re.DOTALL)
 _LETTER = re.compile(r"[^\W\d_]")
 _CAPTION = re.compile(r"[\W_]*(?:\w+\s+)?\w+[*_]*:[*_\s]*")
 """A word or two that introduce what follows, such as `Rules:`."""
@@ -35,16 +40,20 @@ class Removal:
 
     @property
     def line(self) -> int:
-        return self.file.text.count("\n", 0, self.start) + 1
+        """In the user's file."""
+        return self.file.line(self.start)
 
     def applied(self, version: Version) -> Version:
         """The version that has lost the instruction."""
         shorter = replace(self.file, text=self._without())
 
+        def cut(file: PromptFile) -> PromptFile:
+            includes = tuple((name, cut(included)) for name, included in file.includes)
+            return shorter if file == self.file else replace(file, includes=includes)
+
         def without(feature: Feature) -> Feature:
-            system = tuple(shorter if file == self.file else file for file in feature.system)
-            user = shorter if feature.user == self.file else feature.user
-            return replace(feature, system=system, user=user)
+            user = feature.user and cut(feature.user)
+            return replace(feature, system=tuple(map(cut, feature.system)), user=user)
 
         features = {name: without(feature) for name, feature in version.features.items()}
         label = "without an instruction"
@@ -74,13 +83,18 @@ def removals(file: PromptFile) -> Iterator[Removal]:
         for line in range(token.map[0] + 1, token.map[1] + 1)
     }
 
-    def block_of(piece: Removal) -> object:
-        return id(blocks[piece.line]) if piece.line in blocks else piece
+    breaks = [match.start() for match in re.finditer("\n", file.text)]
+    comments = [tag.span() for tag in TAG.finditer(file.text) if tag[0].startswith(("{#", "{{!"))]
 
-    for _, group in groupby((Removal(file, *span) for span in pieces(file.text)), block_of):
+    def block_at(piece: Removal) -> Any:
+        return blocks.get(bisect_left(breaks, piece.start) + 1)
+
+    spans = (s for s in pieces(file.text) if not any(a <= s[0] and s[1] <= b for a, b in comments))
+    found = (Removal(file, *span) for span in spans)
+    for _, group in groupby(found, lambda one: id(block) if (block := block_at(one)) else -one.end):
         first, *rest = group
         whole = replace(first, end=rest[-1].end) if rest else first
         words = _MARKUP.sub("", whole.text)
-        heading = whole.line in blocks and blocks[whole.line].type != "fence"
+        heading = block_at(whole) and block_at(whole).type != "fence"
         if _LETTER.search(words) and not heading and not _CAPTION.fullmatch(words):
             yield whole

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 
-from backslide.blame.coverage.guards import Hunt, Likeliest, reached, side_without
+from backslide.blame.coverage.guards import Hunt, Likeliest, reached, side_without, using
 from backslide.blame.coverage.instructions import Removal, removals
 from backslide.blame.coverage.suggest import suggestions
 from backslide.checks.registry import all_checks
@@ -25,19 +26,27 @@ from backslide.results.summary import Tallies
 from backslide.results.triage import never_tested
 from backslide.suite.load import Suite
 
+_MOST_CHARACTERS_BUILT = 20_000_000
+"""Past this, a dry run builds no request, and takes every case to send every instruction."""
+
 
 def plan_coverage(engine: Engine) -> tuple[int, Plan]:
     """The number of instructions, and the draws it takes if none is guarded."""
     whole = LiveSide(engine, engine.suite.version)
-    found = _instructions(whole)
+    found, cases = _instructions(whole), engine.suite.cases
+    plan = plan_of((whole, case, n) for case in cases for n in range(case.draws))
+    if sum(len(removal.file.text) for removal in found) * len(cases) > _MOST_CHARACTERS_BUILT:
+        draws = sum(case.draws for removal in found for case in using(whole, removal, cases))
+        return len(found), Plan(plan.to_make + draws, plan.cached)
+    sent = [(removal, own) for removal in found if (own := _reached(whole, removal)) is not None]
 
-    def draws() -> Iterator[tuple[LiveSide, Case]]:
-        yield from ((whole, case) for case in engine.suite.cases)
-        for removal, cases in found:
+    def every_draw() -> Iterator[tuple[LiveSide, Case]]:
+        yield from ((whole, case) for case in cases)
+        for removal, own in sent:
             without = side_without(whole, removal)
-            yield from ((without, case) for case in cases)
+            yield from ((without, case) for case in own)
 
-    return len(found), plan_of((s, case, n) for s, case in draws() for n in range(case.draws))
+    return len(sent), plan_of((s, case, n) for s, case in every_draw() for n in range(case.draws))
 
 
 async def coverage(engine: Engine, minimum: float | None = None) -> Coverage:
@@ -53,16 +62,18 @@ async def coverage(engine: Engine, minimum: float | None = None) -> Coverage:
         if any(gates(result, suite.settings.gate.level) for result in outcome.checks):
             failing.add(case.id)
 
-    async def without(item: tuple[Removal, list[Case]]) -> Instruction:
-        removal, cases = item
-        wanted = dict(suggestions(removal.text))
+    async def without(removal: Removal) -> Instruction | None:
+        if (cases := _reached(whole, removal)) is None:
+            return None
+        is_secret = removal.text != masked(removal.file.text)[removal.start : removal.end]
+        wanted = {} if is_secret else dict(suggestions(removal.text))
         hunt = Hunt(Ledger(engine, whole, side_without(whole, removal), gaps=ledger.gaps))
         guard = await hunt.guard(likeliest.order(cases, removal.text, wanted))
         missing = [name for name in wanted if not _is_set(suite, cases, name, wanted[name])]
         return Instruction(
             file=removal.file.path,
             line=removal.line,
-            text=removal.text,
+            text=masked(removal.file.text)[removal.start : removal.end],
             guarded=True if guard else None if hunt.undecided else False,
             check=guard.result.name if guard else None,
             case=guard.case.id if guard else None,
@@ -78,7 +89,11 @@ async def coverage(engine: Engine, minimum: float | None = None) -> Coverage:
         )
 
     await engine.each("drawing", suite.cases, as_it_is)
-    instructions = await engine.each("removing instructions", found, without)
+    # A cut can fall inside a secret, so the whole prompt is masked first.
+    masked = cache(engine.redactor().text)
+    tried = await engine.each("removing instructions", found, without)
+    if not (instructions := [one for one in tried if one]):
+        raise UsageError(f"{found[0].file.name}: there is no instruction to remove")
     guarded = sum(one.guarded is True for one in instructions)
     at_best = sum(one.guarded is not False for one in instructions) / len(instructions)
     notes = []
@@ -101,19 +116,22 @@ async def coverage(engine: Engine, minimum: float | None = None) -> Coverage:
     )
 
 
-def _instructions(whole: LiveSide) -> list[tuple[Removal, list[Case]]]:
-    """Each instruction of the prompts in use, with the cases that send it."""
+def _reached(whole: LiveSide, removal: Removal) -> list[Case] | None:
+    """None where what is left is no valid template or an empty message: then it cannot get lost."""
+    with suppress(UsageError):
+        return reached(whole, removal, whole.engine.suite.cases)
+    return None
+
+
+def _instructions(whole: LiveSide) -> list[Removal]:
+    """Each instruction of the prompts in use."""
     suite = whole.engine.suite
     files = dict.fromkeys(f for case in suite.cases for f in suite.version.feature(case).files)
     for case in suite.cases:
-        whole.request(case)  # A fault of the prompt's own is not a removal's.
-    found = []
-    for removal in (removal for file in files for removal in removals(file)):
-        # What is left may be no valid template or an empty message: then it cannot get lost.
-        with suppress(UsageError):
-            found.append((removal, reached(whole, removal, suite.cases)))
+        whole.key(case)  # A fault of the prompt's own is not a removal's.
+    found = [removal for file in files for removal in removals(file)]
     if not found:
-        names = ", ".join(file.path for file in files)
+        names = ", ".join({file.name: 0 for file in files})
         raise UsageError(
             f"{names}: there is no instruction to remove"
             if files

@@ -16,7 +16,7 @@ _ANY_PAIR = 0.02
 _MOST_PAIRS_WEIGHED = 250_000
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Edit:
     """One difference. `line` is in the variant's file: for a removal, where the text stood."""
 
@@ -24,6 +24,8 @@ class Edit:
     line: int | None
     before: str
     after: str
+    is_code: bool = False
+    """It may not run without other edits, as half of a rename does not."""
 
 
 def aligned(old: Sequence[str], new: Sequence[str]) -> list[Row]:
@@ -31,7 +33,7 @@ def aligned(old: Sequence[str], new: Sequence[str]) -> list[Row]:
 
     An item that moved has two rows of its own.
     """
-    opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    opcodes = _opcodes(old, new)
     changed = [opcode for opcode in opcodes if opcode[0] != "equal"]
     moved = {text for _, i, j, _, _ in changed for text in old[i:j]}
     moved &= {text for _, _, _, i, j in changed for text in new[i:j]}
@@ -45,6 +47,26 @@ def aligned(old: Sequence[str], new: Sequence[str]) -> list[Row]:
             right = {j: _words(new[j]) for j in news if new[j] not in moved}
             rows += _around(_rewrites(left, right), olds, news)
     return rows
+
+
+def _opcodes(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, int, int, int, int]]:
+    """difflib is quadratic where items repeat, so it gets only what lies between the equal ends."""
+    head = equal_run(old, new)
+    tail = equal_run(old[head:][::-1], new[head:][::-1])
+    old_end, new_end = len(old) - tail, len(new) - tail
+    is_long = (old_end - head) * (new_end - head) > _MOST_PAIRS_WEIGHED
+    inner = SequenceMatcher(None, old[head:old_end], new[head:new_end], is_long).get_opcodes()
+    return [
+        ("equal", 0, head, 0, head),
+        *((tag, i + head, j + head, k + head, m + head) for tag, i, j, k, m in inner),
+        ("equal", old_end, len(old), new_end, len(new)),
+    ]
+
+
+def equal_run(old: Sequence[str], new: Sequence[str]) -> int:
+    """How many items, or characters, are the same at the start of both."""
+    shorter = min(len(old), len(new))
+    return next((at for at in range(shorter) if old[at] != new[at]), shorter)
 
 
 def _words(text: str) -> frozenset[str]:

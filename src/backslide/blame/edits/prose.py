@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 from itertools import pairwise
 
-from backslide.blame.edits.edit import Edit, aligned
+from backslide.blame.edits.edit import Edit, aligned, equal_run
 from backslide.text.pieces import pieces
+
+_BREAK = re.compile(r"\\(?:(n|\n)|.)")
 
 
 class _Side:
     """A text as pieces, between two empty ones that stand for its start and its end."""
 
-    def __init__(self, text: str) -> None:
-        self.spans = [(0, 0), *pieces(text), (len(text), len(text))]
+    def __init__(self, text: str, *, escaped: bool) -> None:
+        seen = _BREAK.sub(lambda m: " \n" if m[1] else m[0], text) if escaped else text
+        self.spans = [(0, 0), *pieces(seen), (len(text), len(text))]
         self.pieces = [text[start:end] for start, end in self.spans]
         self.gaps = [text[left[1] : right[0]] for left, right in pairwise(self.spans)]
         self.keys = [" ".join(piece.split()) for piece in self.pieces]
@@ -42,10 +46,23 @@ class _Slot:
 
 
 class ProseEdits:
-    """With no edit chosen `text` is the old text, and with all the new one, to the character."""
+    """With no edit chosen `text` is the old text, and with all the new one, to the character.
 
-    def __init__(self, file: str, old: str, new: str) -> None:
-        self._file, self._old, self._new = file, _Side(old), _Side(new)
+    For a text that is only part of its file, `line_at` gives the line of an offset in the new one.
+    An `escaped` text is the inside of a string literal, where `\\n` ends a line.
+    """
+
+    def __init__(
+        self,
+        file: str,
+        old: str,
+        new: str,
+        line_at: Callable[[int], int] | None = None,
+        *,
+        escaped: bool = False,
+    ) -> None:
+        self._old, self._new = _Side(old, escaped=escaped), _Side(new, escaped=escaped)
+        self._file, self._line_at = file, line_at or self._new.line
         rows = aligned(self._old.keys[1:-1], self._new.keys[1:-1])
         inner = (_Slot(None if i is None else i + 1, None if j is None else j + 1) for i, j in rows)
         last = _Slot(len(self._old.pieces) - 1, len(self._new.pieces) - 1)
@@ -110,7 +127,7 @@ class ProseEdits:
             after = "" if slot.new is None else self._new.pieces[slot.new]
             if slot.edit is None and before != after:
                 if slot.new is not None:
-                    line = self._line(slot.new, _first_difference(before, after))
+                    line = self._line(slot.new, equal_run(before, after))
                 elif previous and slot.old and "\n" not in self._old.gaps[slot.old - 1]:
                     line = self._line(previous, len(self._new.pieces[previous]))
                 else:
@@ -128,9 +145,4 @@ class ProseEdits:
                 right.spacing = right.edit or left.edit or Edit(self._file, line, *texts)
 
     def _line(self, index: int, offset: int = 0) -> int:
-        return self._new.line(self._new.spans[index][0] + offset)
-
-
-def _first_difference(left: str, right: str) -> int:
-    shorter = min(len(left), len(right))
-    return next((at for at in range(shorter) if left[at] != right[at]), shorter)
+        return self._line_at(self._new.spans[index][0] + offset)

@@ -11,11 +11,11 @@ from backslide.blame.edits.changes import Changes
 from backslide.blame.edits.edit import Edit
 from backslide.blame.edits.places import Places, definition, spelt, written_tools
 from backslide.blame.edits.rewrite import NoPatch, rewritten
-from backslide.core.files import read_text
+from backslide.blame.edits.strings import written_back
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Tool
 from backslide.core.version import Feature, ModelSpec, PromptFile, Version
-from backslide.suite.load import Suite
+from backslide.suite.load import Suite, working_files
 from backslide.suite.tools import ToolSettings
 
 _MODEL_KEYS = ("name", "base_url", "api_key_env", "headers", "version", "params")
@@ -23,17 +23,26 @@ _MODEL_KEYS = ("name", "base_url", "api_key_env", "headers", "version", "params"
 
 def reverted(suite: Suite, changes: Changes, guilty: Set[Edit]) -> tuple[Version, dict[str, str]]:
     """The repaired version, and the new text of each file that has to change for it."""
-    variant = changes.sides.variant
-    hybrid = changes.hybrid(set(changes.edits) - guilty, "repaired")
-    texts: dict[str, str] = {}
+    variant, read = changes.sides.variant, working_files(suite.root)
+    chosen = set(changes.edits) - guilty
+    if changes.tree and (whole := [edit for edit in changes.tree.whole if edit in guilty]):
+        raise NoPatch(f"{whole[0].file} is guilty as a whole, so revert it by hand")
+    hybrid, texts = changes.hybrid(chosen, "repaired"), changes.files.texts(chosen)
+    if changes.sides.translate:
+        return hybrid, texts
     for file in (file for feature in hybrid.features.values() for file in feature.files):
-        path = suite.root / file.path
-        if file.text != (read_text(path, file.path) if path.exists() else None):
+        saved = texts.get(file.path) or read(file.path)
+        if file.origin is None:
             texts[file.path] = file.text
+        elif file.is_chat or saved is None:
+            texts[file.path] = saved or file.origin.file
+        else:
+            texts[file.path] = written_back(file, saved)
+    texts = {name: text for name, text in texts.items() if text != read(name)}
 
     def as_patched(file: PromptFile) -> PromptFile:
         """One file has one text, whoever else lists it."""
-        return replace(file, text=texts.get(file.path, file.text))
+        return file if file.origin else replace(file, text=texts.get(file.path, file.text))
 
     settings, features = _Settings(changes.places), {}
     for name, wanted in hybrid.features.items():
@@ -49,7 +58,7 @@ class _Settings:
 
     def __init__(self, places: Places) -> None:
         self._places = places
-        self._values: dict[str, dict[str, Any]] = {}
+        self._values: dict[str, Any] = {}
         self._wanted: dict[tuple[str, str], object] = {}
 
     def texts(self) -> dict[str, str]:
@@ -57,7 +66,7 @@ class _Settings:
         return {data.name: rewritten(data, value) for data, value in files if data}
 
     def revert_feature(self, case_file: str, now: Feature, wanted: Feature) -> None:
-        paths, user = _paths(wanted.system), wanted.user and wanted.user.path
+        paths, user = _paths(wanted.system), wanted.user and wanted.user.name
         for setting, one in (("prompt", paths), ("user_prompt", user), ("tools", wanted.tools)):
             source = self._places.source(setting, case_file)
             if self._wanted.setdefault((source, setting), one) != one:
@@ -67,12 +76,17 @@ class _Settings:
                 )
         if _paths(now.system) != paths:
             self._of("prompt", case_file)["prompt"] = paths[0] if len(paths) == 1 else paths
-        if (now.user and now.user.path) != user:
+        if (now.user and now.user.name) != user:
             _put(self._of("user_prompt", case_file), "user_prompt", user)
         if dump_json(now.tools) != dump_json(wanted.tools):
             value = self._of("tools", case_file)
-            written = {definition(e)["name"]: e for e in written_tools(value.get("tools"))}
-            value["tools"] = [_tool(tool, written.get(tool.name, {})) for tool in wanted.tools]
+            written = {definition(e)["name"]: e for _, e in written_tools(value)}
+            entries = [_tool(tool, written.get(tool.name, {})) for tool in wanted.tools]
+            if list(written) != [tool.name for tool in wanted.tools]:
+                if isinstance(value, list):
+                    value[:] = entries
+                else:
+                    value["tools"] = entries
 
     def revert_model(self, now: ModelSpec, wanted: ModelSpec) -> None:
         for key in _MODEL_KEYS:
@@ -85,7 +99,7 @@ class _Settings:
                     value["model"] = {"name": value["model"]}
                 _put(value["model"], key, setting)
 
-    def _of(self, setting: str, case_file: str = "") -> dict[str, Any]:
+    def _of(self, setting: str, case_file: str = "") -> Any:
         source = self._places.source(setting, case_file)
         if (data := self._places.data(source)) is None:
             raise NoPatch(f"the guilty edit is in {source}, which is a flag and no file")
@@ -95,7 +109,7 @@ class _Settings:
 
 
 def _paths(files: Iterable[PromptFile]) -> list[str]:
-    return [file.path for file in files]
+    return list(dict.fromkeys(file.name for file in files))
 
 
 def _put(values: dict[str, Any], key: str, value: Any) -> None:

@@ -31,7 +31,10 @@ class FeatureSettings(Options):
     user_prompt: Phrase | None = Field(
         default=None, description="A template file for the user's message. Default: the query."
     )
-    tools: Tools | None = Field(default=None, description="The functions that the model may call.")
+    tools: Annotated[str, Field(pattern=r"\.(json|ya?ml)$")] | Tools | None = Field(
+        default=None,
+        description="The functions that the model may call, or a file that lists them.",
+    )
     tool_results: dict[str, Any] | None = Field(
         default=None, description="Canned results by tool name."
     )

@@ -1,0 +1,4 @@
+model: python:adapter:answer
+cases: cases.yaml
+expect:
+  cites: true

@@ -1,0 +1,2 @@
+- query: I was charged twice.
+  expect: {contains: billing}

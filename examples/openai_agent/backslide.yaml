@@ -1,0 +1,2 @@
+model: python:adapter:answer
+cases: cases.yaml

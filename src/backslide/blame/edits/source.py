@@ -1,0 +1,159 @@
+"""The edits between two texts of a source, YAML or JSON file.
+
+The words inside string literals are searched sentence by sentence, and other hunks whole.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+
+from backslide.blame.edits.edit import Edit, aligned
+from backslide.blame.edits.prose import ProseEdits
+from backslide.core.errors import UsageError
+from backslide.suite.prompts.sources import source_of
+
+_ANY_STRING = re.compile(r'"""(.*?)"""|`([^`]*)`|"((?:\\.|[^"\\\n])*)"', re.DOTALL)
+_WORDS = re.compile(r"[^\W\d_]\W{0,3}\s+\W{0,3}\w|[^\x00-\u2e7f]{4}")
+_ONLY_A_STRING = re.compile(r"""[\s+,(rfbu'"`-]*\0[\s+,;)\\'"`]*""")
+_PLACEHOLDER = re.compile(r"\{[^{}]*\}+|%\(?\w*\)?[sd]")
+
+
+@dataclass(frozen=True, slots=True)
+class _Line:
+    """A line, or the lines that one literal spans. Its parts are code and literals in turn."""
+
+    start: int
+    parts: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        return "".join(self.parts)
+
+
+@dataclass(slots=True)
+class _Swap:
+    """Text that one edit changes. With no edit it is the same on both sides."""
+
+    old: str
+    new: str
+    line: int
+    edit: Edit | None = None
+
+    def text(self, chosen: Set[Edit]) -> str:
+        return self.new if self.edit in chosen else self.old
+
+
+class SourceEdits:
+    """With no edit chosen `text` is the old text, and with all the new one, to the character."""
+
+    def __init__(self, file: str, old: str, new: str) -> None:
+        self._file, self._breaks = file, [match.start() for match in re.finditer("\n", new[:-1])]
+        self._slots: list[_Swap | ProseEdits] = []
+        olds, news, at = _lines(old, file), _lines(new, file), 0
+        rows = aligned([line.text for line in olds], [line.text for line in news])
+        hunks: list[list[_Swap]] = [[]]
+        for i, j in rows:
+            before, after = None if i is None else olds[i], None if j is None else news[j]
+            if before and after and before.text == after.text:
+                self._slots.append(_Swap(after.text, after.text, 0))
+                hunks.append([])
+            else:
+                hunks[-1] += self._changed(before, after, after.start if after else at)
+            at = after.start + len(after.text) if after else at
+        for hunk in filter(None, hunks):
+            self._name(hunk)
+        self._free_whole_strings(hunks)
+        found = (
+            slot.edits if isinstance(slot, ProseEdits) else [slot.edit] for slot in self._slots
+        )
+        self.edits = tuple(dict.fromkeys(edit for own in found for edit in own if edit))
+
+    def text(self, chosen: Set[Edit]) -> str:
+        return "".join(slot.text(chosen) for slot in self._slots)
+
+    def _line_at(self, offset: int) -> int:
+        return bisect_right(self._breaks, offset - 1) + 1
+
+    def _changed(self, old: _Line | None, new: _Line | None, at: int) -> Iterator[_Swap]:
+        """Adds a changed line's slots, and gives those of them that are code."""
+        befores, afters = (line.parts if line else ("",) for line in (old, new))
+        if not (old and new) or len(befores) != len(afters):
+            befores, afters = ("".join(befores),), ("".join(afters),)
+        for index, (before, after) in enumerate(zip(befores, afters, strict=True)):
+            if index % 2 and before != after and (_WORDS.search(before) or _WORDS.search(after)):
+                self._slots.append(self._prose(before, after, at))
+            else:
+                self._slots.append(swap := _Swap(before, after, self._line_at(at)))
+                yield swap
+            at += len(after)
+
+    def _prose(self, old: str, new: str, at: int) -> ProseEdits:
+        prose = ProseEdits(self._file, old, new, lambda i: self._line_at(at + i), escaped=True)
+        for edit in prose.edits:
+            # A placeholder needs the code that fills it.
+            tied = set(_PLACEHOLDER.findall(edit.before)) != set(_PLACEHOLDER.findall(edit.after))
+            edit.is_code = tied
+        return prose
+
+    def _name(self, hunk: Sequence[_Swap]) -> None:
+        """Makes one edit of the code that changed in a run of lines."""
+        if not (changed := [swap for swap in hunk if swap.old != swap.new]):
+            return
+        before, after = ("".join(getattr(swap, side) for swap in hunk) for side in ("old", "new"))
+        edit = Edit(self._file, changed[0].line, before.strip(), after.strip(), is_code=True)
+        for swap in changed:
+            swap.edit = edit
+
+    def _free_whole_strings(self, hunks: Sequence[list[_Swap]]) -> None:
+        """A line that holds only a sentence is its own edit, if the file parses with it alone."""
+        for hunk in hunks:
+            for swap in [swap for swap in hunk if not (swap.old and swap.new)]:
+                if not (words := _only_words(swap.old or swap.new)):
+                    continue
+                whole = swap.edit
+                before, after = (words, "") if swap.old else ("", words)
+                is_code = bool(_PLACEHOLDER.search(words))
+                swap.edit = own = Edit(self._file, swap.line, before, after, is_code)
+                if self._parses({own}):
+                    hunk.remove(swap)
+                    self._name(hunk)
+                else:
+                    swap.edit = whole
+
+    def _parses(self, chosen: Set[Edit]) -> bool:
+        try:
+            source_of(self.text(chosen), self._file)
+        except UsageError:
+            return False
+        return True
+
+
+def _only_words(line: str) -> str:
+    match = re.search(r"""(["'`])(.*)\1""", line)
+    is_alone = match and _ONLY_A_STRING.fullmatch(line.replace(match[2], "\0", 1))
+    return match[2] if match and is_alone and _WORDS.search(match[2]) else ""
+
+
+def _literals(text: str, name: str) -> Iterator[tuple[int, int]]:
+    try:
+        source = source_of(text, name)
+    except UsageError:
+        source = None
+    if source:
+        return source.literals()
+    return (match.span(match.lastindex or 0) for match in _ANY_STRING.finditer(text))
+
+
+def _lines(text: str, name: str) -> list[_Line]:
+    lines, parts, start, done = [], list[str](), 0, 0
+    for begins, ends in (*_literals(text, name), (len(text), len(text))):
+        *whole, rest = text[done:begins].split("\n")
+        for code in whole:
+            lines.append(_Line(start, (*parts, f"{code}\n")))
+            parts, start = [], start + len(lines[-1].text)
+        parts += [rest, text[begins:ends]]
+        done = ends
+    return [*lines, _Line(start, tuple(parts[:-1]))]

@@ -1,0 +1,224 @@
+import io
+
+import pyarrow
+import pytest
+from pyarrow import parquet
+
+from support.inputs import PNG, workbook
+from support.server import Say
+
+ROWS = [{"question": "Shade?", "expected": "green"}, {"question": "Legs?", "expected": 4}]
+COLUMNS = {"question": ["Shade?", "Legs?"], "expected": ["green", "4"]}
+
+
+def as_parquet(columns):
+    content = io.BytesIO()
+    parquet.write_table(pyarrow.table(columns), content)
+    return content.getvalue()
+
+
+def chat(question, *rest):
+    return [{"role": "user", "content": question}, *rest]
+
+
+def run(project, name, content, text="Be helpful.", source=None, **settings):
+    project.write(name, content)
+    project.suite(name, text, **settings)
+    if source:
+        suite = {"prompt": "prompt.txt", "model": "openai:test", **settings}
+        project.write("backslide.yaml", suite | {"cases": {"file": name, **source}})
+    ran = project.cli("run")
+    return project.json("run") if ran.code < 2 else ran
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("c.jsonl", ROWS),
+        ("c.jsonl", [{"item": row} for row in ROWS]),
+        ("c.jsonl", [{"input": chat(r["question"]), "ideal": [r["expected"]]} for r in ROWS]),
+        (
+            "c.jsonl",
+            [{"inputs": {"text": r["question"]}, "outputs": {"a": r["expected"]}} for r in ROWS],
+        ),
+        (
+            "c.jsonl",
+            [
+                {
+                    "messages": chat(
+                        r["question"], {"role": "assistant", "content": str(r["expected"])}
+                    )
+                }
+                for r in ROWS
+            ],
+        ),
+        ("c.json", COLUMNS),
+        ("c.json", {name: dict(enumerate(column)) for name, column in COLUMNS.items()}),
+        ("c.json", dict(enumerate(ROWS))),
+        (
+            "c.json",
+            {"columns": list(COLUMNS), "index": [0, 1], "data": [[*r.values()] for r in ROWS]},
+        ),
+        ("c.json", {"schema": {"fields": []}, "data": ROWS}),
+        ("c.json", {"features": [], "rows": [{"row_idx": 0, "row": row} for row in ROWS]}),
+        ("c.json", '{"input": "Shade?", "ideal": "green"}\n{"input": "Legs?", "ideal": "4"}\n'),
+        ("c.csv", ",Question,Expected\n0,Shade?,green\n1,Legs?,4\n"),
+        (
+            "c.xlsx",
+            workbook(Notes=[["Read me"]], S=[["Lamps"], list(COLUMNS), *map(dict.values, ROWS)]),
+        ),
+        ("c.parquet", as_parquet(COLUMNS)),
+    ],
+    ids=range(15),
+)
+def test_a_dataset_is_read_as_it_was_exported(project, server, name, content):
+    server.answers("It is green, with 14 legs.")
+    ran = run(project, name, content)
+    assert sorted(asked.user for asked in server.requests) == ["Legs?", "Shade?"], ran.text
+    assert [ran.check("answers", case)["status"] for case in (0, 1)] == ["pass", "fail"]
+    assert "as the right answer" in " ".join(ran.result["notes"])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("c.jsonl", [{"instruction": "Sum", "input": "1, 2"}], "could be input or instruction"),
+        ("c.jsonl", [{"enquiry": "Hi", "truth": "x"}], "It has: enquiry, truth. Name its column"),
+        ("c.csv", "enquiry,truth\nHi,x\n", "The first row has: enquiry, truth"),
+        ("c.json", {"query": ["a", "b"], "truth": ["x"]}, "its columns differ in length"),
+        ("c.xlsx", workbook(A=[["query"], ["a"]], B=[["query"], ["b"]]), "on the sheet A or B"),
+        ("c.xlsx", b"not a workbook", "c.xlsx: this workbook cannot be read"),
+        ("c.jsonl", [{"query": "a", "context": "file://gone.txt"}], "c.jsonl:1: file://gone.txt"),
+        ("c.jsonl", [{"query": "a", "attach": "notes.txt"}], "only images and PDFs"),
+    ],
+    ids=range(8),
+)
+def test_what_is_ambiguous_names_its_cause(project, server, name, content, message):
+    ran = run(project, name, content)
+    assert (ran.code, server.requests) == (2, [])
+    assert message in " ".join(ran.err.split())
+
+
+def test_the_suite_names_columns_and_variables_fill_checks(project, server):
+    server.answers("refund")
+    rows = "Ticket,Body,Intent\nt1,Money back,refund\nt2,Where is it,delivery\nt3,Hello,\n"
+    source = {"query": "Body", "id": "ticket"}
+    ran = run(project, "c.csv", rows, source=source, expect={"equals": "{{ intent }}"})
+    equals = {
+        case["id"]: [check["status"] for check in case["checks"] if check["name"] == "equals"]
+        for case in ran.result["cases"]
+    }
+    assert equals == {"t1": ["pass"], "t2": ["fail"], "t3": []}
+    assert ran.result["notes"] == ['Cases with an empty "intent" are not checked by equals.']
+
+
+def test_a_setting_that_names_no_variable_is_an_error_unless_it_forbids_that_text(project):
+    ran = run(project, "c.jsonl", [{"query": "a", "label": "x"}], expect={"equals": "{{ lable }}"})
+    assert ran.code == 2 and 'equals takes "lable"' in ran.err
+    project.server.answers("Dear {{ name }}")
+    assert run(project, "c.jsonl", [{"query": "a"}], expect={"never_say": "{{ name }}"}).code == 1
+
+
+def test_a_long_or_oddly_named_answer_points_to_the_checks(project):
+    rows = [{"query": "a", "expected": "one two three four five six seven", "truth": "x"}]
+    ran = run(project, "c.jsonl", rows)
+    assert ran.code == 0
+    assert (
+        all("`contains`" in note for note in ran.result["notes"]) and len(ran.result["notes"]) == 2
+    )
+
+
+def test_cells_mean_what_they_spell_in_a_template(project, server):
+    text = (
+        "{{ member }}{% if member %} free{% endif %}{% if age > 17 %} adult{% endif %}"
+        '{% if age == "18" %}!{% endif %}{% for item in cart %} <{{ item }}>{% endfor %}'
+        " in {{ language }} by {{ system }}"
+    )
+    rows = "query,member,age,cart,language,system\nHi,FALSE,18,\"['a', 'b']\",German,post\n"
+    assert run(project, "c.csv", rows, text).code == 0
+    assert server.requests[0].system == "FALSE adult! <a> <b> in German by post"
+
+
+@pytest.mark.parametrize("cell", ["Globex, Initech", "Initech|Globex", "Big Corp; Globex"])
+def test_several_forbidden_phrases_in_one_cell(project, server, cell):
+    server.answers("Try Globex.")
+    ran = run(project, "c.csv", f'query,never_say\nWho else?,"{cell}"\n')
+    assert ran.code == 1 and "several phrases" in ran.result["notes"][0]
+
+
+def test_a_file_value_is_its_text_but_never_in_a_recorded_exchange(project, server):
+    project.write("policy.txt", "Returns are free.\n")
+    run(project, "c.jsonl", [{"query": "Can I?", "context": "file://policy.txt"}])
+    assert server.requests[0].user == "Returns are free.\n\nCan I?"
+    project.write("log.jsonl", [{"query": "file://policy.txt", "output": "Hi"}])
+    assert project.json("check", "log.jsonl").result["cases"][0]["query"] == "file://policy.txt"
+
+
+def test_tool_history_and_images_go_out_as_they_are(project, server):
+    call = {"id": "a", "type": "function", "function": {"name": "stock", "arguments": "{}"}}
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    messages = [
+        *chat("In stock?", {"role": "assistant", "content": None, "tool_calls": [call]}),
+        {"role": "tool", "tool_call_id": "a", "content": "none left"},
+        *chat([picture, {"type": "text", "text": "And this?"}]),
+    ]
+    assert run(project, "c.jsonl", [{"messages": messages}]).code == 0
+    assert server.requests[0].messages[1:] == messages
+
+
+def test_an_attachment_is_sent_and_grounds_what_cannot_be_read(project, server):
+    project.write("receipt.png", PNG)
+    server.answers("The total is $41.50.")
+    ran = run(project, "c.jsonl", [{"query": "Total?", "attach": ["receipt.png"]}])
+    assert [part["type"] for part in server.requests[0].messages[1]["content"]] == [
+        "text",
+        "image_url",
+    ]
+    assert ran.code == 0 and ran.check("grounded")["status"] != "fail"
+
+
+def test_tools_come_from_an_mcp_listing(project, server):
+    schema = {"type": "object", "properties": {"number": {"type": "string"}}}
+    tool = {"name": "find", "annotations": {"readOnlyHint": True}, "inputSchema": schema}
+    project.write("tools.json", {"jsonrpc": "2.0", "id": 1, "result": {"tools": [tool]}})
+    for tools in ([tool], "tools.json"):
+        project.suite(tools=tools)
+        assert project.cli("run", "--fresh").code == 0
+        assert server.requests[-1].body["tools"][0]["function"]["parameters"] == schema
+
+
+def test_each_turn_is_sent_after_the_real_reply(project, server):
+    def script(asked):
+        if asked.messages[-1]["content"] == "Order 7":
+            return Say(None, [("find", {})])
+        return {"Hi": "Try Globex.", "Order 7": "It has shipped."}.get(asked.user, "Bye.")
+
+    server.script = script
+    turns = ["Hi", {"query": "Order 7", "expect": {"contains": "shipped"}}, "Thanks"]
+    expect = {"contains": "Bye", "never_say": "Globex", "calls": ["find"]}
+    settings = {"tools": [{"name": "find"}], "tool_results": {"find": "shipped"}}
+    ran = run(project, "c.jsonl", [{"turns": turns, "expect": expect}], **settings)
+
+    said = [(message["role"], message["content"]) for message in server.requests[-1].messages[1:]]
+    assert said == [
+        *[("user", "Hi"), ("assistant", "Try Globex."), ("user", "Order 7"), ("assistant", None)],
+        *[("tool", "shipped"), ("assistant", "It has shipped."), ("user", "Thanks")],
+    ]
+    assert [ran.check(name)["status"] for name in expect] == ["pass", "fail", "pass"]
+    assert ran.check("never_say")["findings"][0]["message"] == 'turn 1: says "Globex"'
+
+
+def test_a_change_to_the_cases_is_named(project, server):
+    cases = [{"id": name, "query": name, "expect": {"max_words": 5}} for name in "abc"]
+    project.suite([*cases, {"id": "old", "query": "x", "expect": {"contains": "never"}}])
+    project.commit()
+    cases[1]["expect"] = {"max_words": 50}
+    bug = {"id": "bug", "query": "d", "expect": {"contains": "mended"}}
+    renamed = {"id": "renamed", "query": "x", "expect": {"contains": "never"}}
+    project.suite([*cases[:2], bug, renamed], "Be kind.")
+
+    ran = project.json("compare")
+
+    assert (ran.code, ran.result["verdict"]) == (1, "review")
+    assert (ran.result["new_failing"], ran.result["removed"]) == (["bug"], ["c"])
+    assert "loosens or rewrites `max_words` for the case b" in " ".join(ran.result["notes"])
