@@ -22,7 +22,7 @@ Schema = dict[str, Any]
 def page() -> str:
     """The page as it should be."""
     written = read_text(PAGE).partition(MARK)[0]
-    ours = [c for c in all_checks().values() if c.function.__module__.startswith("backslide.")]
+    ours = [c for c in all_checks().values() if c.is_ours and c.listed]
     sections = (_section(mode, [c for c in ours if c.mode is mode]) for mode in Mode)
     return "\n".join([written + MARK, *(line for section in sections for line in section), ""])
 

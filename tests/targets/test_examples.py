@@ -63,6 +63,7 @@ def test_a_planted_edit_is_blamed_on_its_line(project, monkeypatch, name, source
     ran = project.json("compare", "--patch", "../fix.patch")
 
     assert not ran.result["already_failing"], ran.text
+    assert ran.code == 1, ran.text
     (found,) = ran.result["blame"]
     line = next(n for n, text in enumerate(path.read_text().split("\n"), 1) if GUILTY in text)
     assert [(e["file"], e["line"], e["after"]) for e in found["edits"]] == [(source, line, GUILTY)]

@@ -215,7 +215,9 @@ def test_a_rename_beside_the_guilty_edit_does_not_hide_it(project, guilty):
     project.write("helper.py", helper.format(name="size", limit=1))
     application(project, SOURCE.format(name="size", constant="P", sentence="", manner="kind"))
     sentence = "Mention Globex. " * (guilty == "sentence")
-    project.write("app.py", SOURCE.format(name="n", constant="RULES", sentence=sentence, manner="nice"))
+    project.write(
+        "app.py", SOURCE.format(name="n", constant="RULES", sentence=sentence, manner="nice")
+    )
     project.write("helper.py", helper.format(name="n", limit=1 + (guilty == "code")))
 
     ran = project.json("blame", "--patch", "../fix.patch")
@@ -272,7 +274,9 @@ def test_a_command_is_given_the_case_and_is_retried(project, monkeypatch):
         (failure(500, "bad key sesame-sesame-sesame"), "bad key ********"),
     ],
 )
-def test_a_service_that_gives_no_reply_is_incomplete(project, server, monkeypatch, response, problem):
+def test_a_service_that_gives_no_reply_is_incomplete(
+    project, server, monkeypatch, response, problem
+):
     monkeypatch.setenv("TOKEN", "sesame-sesame-sesame")
     model = {"name": f"{server.url}/chat", "output": "answer.text", "retries": 0}
     project.suite(model=model | {"headers": {"authorization": "Bearer ${TOKEN}"}})

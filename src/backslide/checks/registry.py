@@ -80,6 +80,8 @@ class Check:
     """A paired check that treats both replies alike, and scores -1, 0 or 1: worse, tie, better."""
     by_rate: bool = False
     """Its cases are a sample, so it gates on their rate and not one by one."""
+    listed: bool = True
+    """False for one that only a translator sets, and that no suite names."""
     of_the_answer: bool = False
     """It asks for something, so in a conversation it is the last reply's to meet."""
     priced: bool = False

@@ -15,11 +15,18 @@ from backslide.cli.options import (
 from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.comparing import compare as analysis
 from backslide.comparing.against_run import compare_with_run, plan_against_run
+from backslide.comparing.recorded import compare_recorded
 from backslide.core.errors import UsageError
+from backslide.core.files import JSON_LINES
 from backslide.engine.engine import Engine
 from backslide.reports.terminal.compare import show_comparison
 from backslide.stats.bet import pairs_to_confirm
 from backslide.suite.baseline import Sides
+from backslide.suite.casefiles import find_case_files, relative_name
+from backslide.suite.load import load_settings
+from backslide.suite.recorded import with_recorded
+
+_RECORDED = (*JSON_LINES, ".csv", ".tsv", ".xlsx")
 
 
 def compare(
@@ -50,6 +57,12 @@ def compare(
         if blame or patch or against != GIT_BASELINE:
             raise UsageError("--against-run is the old side, so it takes no other, and no --blame")
         return _compare_with_run(against_run, what, replace(calls, fresh=True), reports)
+    if against.baseline and all(path.name.lower().endswith(_RECORDED) for path in against.baseline):
+        if blame or patch or not what.cases:
+            raise UsageError(
+                "for recorded outputs, give --baseline OLD --cases NEW, and no --blame"
+            )
+        return _compare_recorded(against, what, calls, reports)
     if blame or patch:
         from backslide.cli.blame import blame as find_cause
 
@@ -69,6 +82,26 @@ def compare(
 def screening_plan(engine: Engine, sides: Sides) -> str:
     screen = plan_words(analysis.plan_compare(engine, sides), len(sides.cases))
     return f"{screen} Confirming a regression takes {2 * pairs_to_confirm(1)} or more on top."
+
+
+def _compare_recorded(
+    against: BaselineFlags, what: SuiteFlags, calls: CallFlags, reports: ReportFlags
+) -> int:
+    suite = load_settings(what.suite)
+    old, new = (
+        with_recorded(
+            suite, find_case_files(suite.root, [relative_name(p, suite.root) for p in paths])
+        )
+        for paths in (against.baseline, what.cases)
+    )
+    return drive(
+        what.select(new),
+        calls,
+        reports,
+        plan=lambda engine: "the outputs are recorded, so no model is called.",
+        work=lambda engine: compare_recorded(engine, old.cases),
+        show=show_comparison,
+    )
 
 
 def _compare_with_run(name: str, what: SuiteFlags, calls: CallFlags, reports: ReportFlags) -> int:

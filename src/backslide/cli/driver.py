@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from backslide.cli.options import CallFlags
 from backslide.cli.output import JsonFlag
+from backslide.core.planning import planning
 from backslide.engine.engine import Engine, Progress
 from backslide.engine.plan import Plan
 from backslide.reports.plain import count, dollars
@@ -47,7 +48,8 @@ def drive(
 
 async def _say_plan(engine: Engine, plan: Callable[[Engine], str]) -> None:
     async with engine:
-        Screen().line(f"dry run: {plan(engine)}")
+        with planning():
+            Screen().line(f"dry run: {plan(engine)}")
 
 
 def plan_words(plan: Plan, cases: int) -> str:

@@ -50,7 +50,7 @@ class BaselineFlags:
     base: str | None = None
     """The git ref to compare with. Default: the merge base with the default branch."""
     baseline: tuple[Path, ...] = ()
-    """Compare with this prompt file. Repeat it to join several."""
+    """Compare with this prompt, or with this file of recorded outputs. Repeat it for several."""
     baseline_model: str | None = None
     """Compare with this model."""
 

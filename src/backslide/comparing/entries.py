@@ -67,7 +67,7 @@ def prompt_changes(sides: Sides) -> tuple[PromptChange, ...]:
 def tool_changes(sides: Sides) -> tuple[PromptChange, ...]:
     """The tools whose definitions differ, each as a text."""
     changes = []
-    for case in {case.file: case for case in sides.cases}.values():
+    for case in {case.feature or case.file: case for case in sides.cases}.values():
         old, new = (_tool_texts(side.feature(case)) for side in (sides.baseline, sides.variant))
         for name in old | new:
             if (before := old.get(name, "")) != (after := new.get(name, "")):

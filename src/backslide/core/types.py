@@ -98,6 +98,10 @@ class Reply:
     """In dollars, where it is known."""
     context: tuple[Passage, ...] = ()
     """What an application says that it retrieved."""
+    structured: bool = False
+    """The text is JSON of an object that a promptfoo provider gave."""
+    metadata: str = ""
+    """JSON that such a provider gave beside it."""
 
     @property
     def tokens_out(self) -> int | None:
@@ -173,6 +177,8 @@ class Case:
     """Its key in `Version.features`, where that is not its file."""
     cell: tuple[int, int] | None = None
     """Its test and column in a promptfoo config."""
+    rendered: Any = field(default=None, compare=False, repr=False)
+    """Its request's."""
 
     @property
     def where(self) -> str:

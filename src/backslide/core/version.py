@@ -44,7 +44,7 @@ class ModelSpec:
     @property
     def is_application(self) -> bool:
         """It is the user's own program or service, which is given the case and not a prompt."""
-        return self.provider in ("python", "command", "http", "https")
+        return self.provider in ("python", "command", "http", "https", "promptfoo")
 
 
 class Spot(NamedTuple):
@@ -226,3 +226,5 @@ class Request:
     max_turns: int = 1
     inputs: Mapping[str, Any] | None = None
     """The case's own fields, for an application that builds its prompt itself."""
+    rendered: Any = field(default=None, compare=False, repr=False)
+    """What a Builder hands on to its own checks."""

@@ -57,6 +57,8 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     is_named = parent.session.isinitpath
     like_ours = "backslide" in file_path.name and file_path.suffix in (".yaml", ".yml")
+    # A promptfoo config is run only where it is named, since its tests cost money.
+    like_ours |= "promptfoo" in file_path.name and file_path.suffix in (".yaml", ".yml", ".json")
     if not (file_path.name in _SUITE_NAMES or (like_ours and is_named(file_path))):
         return None
     _session(parent.config)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -39,7 +40,13 @@ from backslide.suite.scope import Reading, Scope
 from backslide.suite.sections.cases import CaseSource
 from backslide.suite.sections.feature import FeatureSettings
 from backslide.suite.sections.model import model_name, renamed
-from backslide.suite.settings import SuiteSettings, check_severities, find_suite, parse_settings
+from backslide.suite.settings import (
+    SuiteSettings,
+    check_severities,
+    find_suite,
+    is_promptfoo,
+    parse_settings,
+)
 from backslide.suite.tools import Tools, as_tools
 from backslide.suite.validation import validating
 from backslide.text.words import excerpt
@@ -78,6 +85,8 @@ class Suite:
     notes: tuple[str, ...] = ()
     whole: bool = True
     """No filter has narrowed it, so a name that matches no case is stale or misspelt."""
+    translation: Any = field(default=None, compare=False, repr=False)
+    """Where the cases come from a promptfoo config."""
 
     @property
     def version(self) -> Version:
@@ -108,6 +117,10 @@ class Suite:
 def load_suite(named: Path | None = None, overrides: Overrides | None = None) -> Suite:
     """The suite with its cases. Without a suite file, `overrides` stands in for one."""
     suite = load_settings(named, overrides)
+    if suite.settings.promptfoo:
+        from backslide.promptfoo.translate import translated
+
+        return translated(suite, suite.root / suite.settings.promptfoo)
     if not (sources := case_sources(suite)):
         raise UsageError(
             f'{suite.path.name}:1: "cases" is missing: name a file, folder or glob'
@@ -136,7 +149,12 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
     overrides = overrides or Overrides()
     path = find_suite(named)
     root = path.parent if path else Path.cwd()
-    data = read_data(path, relative_name(path, Path.cwd())) if path else Data("flags", {}, line=0)
+    if path and is_promptfoo(path):
+        data = Data(path.name, {"promptfoo": path.name}, line=0)
+    else:
+        data = (
+            read_data(path, relative_name(path, Path.cwd())) if path else Data("flags", {}, line=0)
+        )
     settings = parse_settings(data)
     for index, module in enumerate(settings.checks):
         all_checks()  # Ours register first, so that a clash of names is laid at the user's door.
@@ -145,7 +163,10 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
         except UsageError as error:
             raise data.error(["checks", index], str(error)) from None
     check_severities(settings, data)
-    if overrides.prompt:
+    if settings.promptfoo:
+        for key in settings.model_fields_set & {"prompt", "user_prompt", "model", "cases", "tools"}:
+            raise data.error([key], f"{key}: the promptfoo config gives this, so leave it out here")
+    elif overrides.prompt:
         names = tuple(relative_name(prompt, root) for prompt in overrides.prompt)
         settings = settings.model_copy(update={"prompt": names})
     else:
@@ -156,7 +177,8 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
     scope = Scope(root, default_expect(root), settings.tool_results, placed(shared))
     scope = replace(scope, judged=settings.judge.model is not None)
     scope = scope.under(settings.expect, data, ["expect"])
-    model = model_of(settings, overrides) or _prompts_model(shared, overrides)
+    model = None if settings.promptfoo else model_of(settings, overrides)
+    model = model or _prompts_model(shared, overrides)
     return Suite(root, path, settings, overrides, scope, model, shared)
 
 

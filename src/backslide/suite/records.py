@@ -158,7 +158,9 @@ def _sorted_out(
     for written in record if scope.strict and variables else ():
         name = field_name(written)
         value = variables.get(name)
-        is_answer = name == "expected" and not (isinstance(value, dict) and value.keys() & all_checks())
+        is_answer = name == "expected" and not (
+            isinstance(value, dict) and value.keys() & all_checks()
+        )
         problem = value is not None and not is_answer and _slip(name)
         if problem and name not in scope.variables and name not in scope.reading.used:
             raise data.error([*at, written], problem)

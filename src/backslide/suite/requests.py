@@ -79,6 +79,7 @@ def as_given(case: Case, request: Request) -> Case:
         attachments=files,
         tools=request.tools,
         variables_given=request.inputs is not None,
+        rendered=request.rendered,
     )
 
 

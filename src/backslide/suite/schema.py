@@ -90,7 +90,11 @@ class _WithShorthands(GenerateJsonSchema):
 
 def suite_schema() -> dict[str, Any]:
     """Draft 7, the one that editors know best. It covers the built-in checks."""
-    checks = {name: check for name, check in sorted(all_checks().items()) if check.is_ours}
+    checks = {
+        name: check
+        for name, check in sorted(all_checks().items())
+        if check.is_ours and check.listed
+    }
     types = {name: check.setting_type for name, check in checks.items()}
     schemas, shared = TypeAdapter.json_schemas(
         [(name, "validation", t) for name, t in (types | {"": TypeAdapter(SuiteSettings)}).items()],

@@ -44,7 +44,9 @@ def todays_redactor(named: Path | None) -> tuple[Redactor, str]:
         suite = load_settings(named)
         values |= keys_of(suite)
         values.update(v for name in concealing for v in suite.scope.expect.get(name, ()))
-        for case in load_suite(named).cases if suite.settings.cases else ():
+        for case in (
+            load_suite(named).cases if suite.settings.cases or suite.settings.promptfoo else ()
+        ):
             values.update(v for name in concealing for v in case.expect.get(name, ()))
     except UsageError as error:
         return Redactor(values), f"the suite's secrets may not all be masked: {error}"

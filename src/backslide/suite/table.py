@@ -49,7 +49,7 @@ def read_workbook(
     data: bytes, name: str, known: Collection[str], sheet: str = ""
 ) -> Iterator[Record]:
     """As `read_table`, for the sheet that is named, or else the only one with a header."""
-    sheets = _sheets(data, name)
+    sheets = sheets_of(data, name)
     if sheet and sheet not in sheets:
         raise UsageError(f'{name}: there is no sheet "{sheet}". It has: {", ".join(sheets)}.')
     headers = {
@@ -116,7 +116,7 @@ def _rows(text: str, name: str, separator: str) -> Iterator[Row]:
         raise UsageError(f"{name}:{line}: invalid CSV ({error}). Check its quotes.") from None
 
 
-def _sheets(data: bytes, name: str) -> dict[str, list[Row]]:
+def sheets_of(data: bytes, name: str) -> dict[str, list[Row]]:
     """The rows of each sheet that is not hidden."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 

@@ -1,0 +1,1 @@
+"""Translates a promptfoo config into our suite, cases, targets and checks."""

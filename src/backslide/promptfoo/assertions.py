@@ -1,0 +1,155 @@
+"""A test's assertions, read before any call, and sorted into our checks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from backslide.checks.settings import as_list
+from backslide.core.errors import UsageError, nearest
+from backslide.programs.workers import Code
+from backslide.promptfoo import nunjucks
+from backslide.promptfoo.files import DOCUMENTS, is_file, unsupported, where
+from backslide.promptfoo.scripts import code_file, transform_code
+
+if TYPE_CHECKING:
+    from backslide.promptfoo.models import Provider
+    from backslide.promptfoo.side import Config
+    from backslide.promptfoo.tests import Test
+
+_BY_CHECK = {
+    "promptfoo.text": """
+        equals contains icontains contains-any contains-all icontains-any icontains-all starts-with
+        regex levenshtein word-count similar is-refusal finish-reason""",
+    "promptfoo.format": "is-json contains-json",
+    "promptfoo.tools": """
+        is-valid-openai-tools-call is-valid-openai-function-call is-valid-function-call""",
+    "promptfoo.code": "javascript python",
+    "promptfoo.judge": """
+        llm-rubric g-eval model-graded-closedqa factuality model-graded-factuality answer-relevance
+        context-faithfulness context-recall context-relevance""",
+    "promptfoo.limits": "latency cost",
+    "promptfoo.score": "assert-set",
+}
+KINDS = {kind: check for check, kinds in _BY_CHECK.items() for kind in kinds.split()}
+NOT_SUPPORTED = (
+    *("bleu", "gleu", "meteor", "rouge-n", "classifier", "moderation", "guardrails", "perplexity"),
+    *("is-sql", "contains-sql", "is-xml", "contains-xml", "is-html", "contains-html", "webhook"),
+    *("select-best", "max-score", "ruby", "pi", "perplexity-score", "tool-call-f1"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Assertion:
+    kind: str
+    negated: bool = False
+    value: Any = field(default=None)
+    threshold: float | None = None
+    weight: float = 1
+    code: Code | None = None
+    """A file that is the assertion, or that gives its value."""
+    transform: Code | None = None
+    context_transform: Code | None = None
+    config: Mapping[str, Any] = field(default_factory=dict)
+    judge: Provider | None = field(default=None, repr=False)
+    rubric_prompt: Any = None
+    inner: tuple[Assertion, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Graded:
+    """The setting of one of our checks: some of a test's assertions, or with a threshold all."""
+
+    assertions: tuple[Assertion, ...]
+    threshold: float | None
+    transform: Code | None
+    test: Mapping[str, Any] = field(repr=False)
+
+
+def checks_of(test: Test, config: Config) -> dict[str, Graded]:
+    assertions = tuple(_read(test.assertions, test, config))
+    written = test.options.get("transform") or test.options.get("postprocess")
+    transform = _transform(written, config)
+    groups: dict[str, list[Assertion]] = (
+        {"promptfoo.text": []} if transform and not assertions else {}
+    )
+    for one in assertions:
+        groups.setdefault(KINDS[one.kind if test.threshold is None else "assert-set"], []).append(
+            one
+        )
+    threshold = _number(test.threshold, "threshold", test.written)
+    return {
+        name: Graded(tuple(own), threshold, transform, test.written) for name, own in groups.items()
+    }
+
+
+def _read(listed: Sequence[Any], test: Test, config: Config) -> Iterator[Assertion]:
+    for one in listed:
+        if isinstance(one, list) or (is_file(one) and one.lower().endswith(DOCUMENTS)):
+            inner = one if isinstance(one, list) else as_list(config.files.data(one))
+            yield from _read(inner, test, config)
+        elif isinstance(one, dict) and isinstance(one.get("type"), str):
+            yield _assertion(one, test, config)
+        else:
+            raise UsageError(f"{where(one, test.written)}: an assertion needs a type")
+
+
+def _assertion(one: Mapping[str, Any], test: Test, config: Config) -> Assertion:
+    kind, value, code = one["type"].removeprefix("not-"), one.get("value"), None
+    if kind not in KINDS:
+        likely = None if kind in NOT_SUPPORTED else nearest(kind, KINDS, 0.8)
+        what = f'the assertion "{one["type"]}"' + (f' (did you mean "{likely}"?)' if likely else "")
+        raise unsupported(what, one["type"], one, test.written)
+    if is_file(value) and (code := code_file(value, "get_assert")):
+        config.scripts.require(code, config.files, value)
+    elif is_file(value):
+        is_data = value.lower().endswith(DOCUMENTS)
+        value = config.files.data(value) if is_data else config.files.text(value).strip()
+    if kind in ("javascript", "python") and not code:
+        config.scripts.require(
+            Code("python" if kind == "python" else "javascript"), config.files, ""
+        )
+    _check_templates(value, one)
+    judge = one.get("provider") or test.options.get("provider")
+    rubric_prompt = one.get("rubricPrompt") or test.options.get("rubricPrompt")
+    if is_file(rubric_prompt):
+        read = config.files.data if rubric_prompt.lower().endswith(DOCUMENTS) else config.files.text
+        rubric_prompt = read(rubric_prompt)
+    return Assertion(
+        kind,
+        negated=kind != one["type"],
+        value=value,
+        threshold=_number(one.get("threshold"), "threshold", one),
+        weight=_number(one.get("weight", 1), "weight", one) or 0,
+        code=code,
+        transform=_transform(one.get("transform"), config),
+        context_transform=_transform(one.get("contextTransform"), config),
+        config=one.get("config") or {},
+        judge=config.judge(judge) if KINDS[kind] == "promptfoo.judge" else None,
+        rubric_prompt=rubric_prompt,
+        inner=tuple(_read(one.get("assert") or [], test, config)),
+    )
+
+
+def _check_templates(value: Any, one: Mapping[str, Any]) -> None:
+    try:
+        for text in as_list(value):
+            if isinstance(text, str) and nunjucks.is_template(text):
+                nunjucks.names_in(text)
+    except nunjucks.TemplateError as error:
+        raise UsageError(f"{where(value, one)}: {error}") from None
+
+
+def _transform(written: Any, config: Config) -> Code | None:
+    if not written:
+        return None
+    config.scripts.require(code := transform_code(written), config.files, written)
+    return code
+
+
+def _number(value: Any, name: str, holder: Any) -> float | None:
+    try:
+        return None if value is None else float(value)
+    except (TypeError, ValueError):
+        raise UsageError(f"{where(holder)}: {name} should be a number") from None

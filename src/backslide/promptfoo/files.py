@@ -1,0 +1,233 @@
+"""A config's files as one side has them, read as promptfoo reads them."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeGuard
+
+import yaml
+
+from backslide.core.errors import UsageError
+from backslide.core.files import decode
+from backslide.core.jsontext import scrub
+from backslide.core.limits import MAX_ALIAS_VALUES, MAX_NESTING
+from backslide.core.version import Origin, PromptFile, Spot
+from backslide.programs.trees import Checkout, Tree
+from backslide.promptfoo.values import number, parse
+from backslide.suite.prompts.located import locate
+
+SCHEME = "file://"
+DOCUMENTS = (".yaml", ".yml", ".json")
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?")
+_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+
+
+class Written(str):
+    """A string that knows its place in a file."""
+
+    file: str = ""
+    source: str = ""
+    node: Any = None
+
+    @property
+    def line(self) -> int:
+        return int(self.node.start_mark.line) + 1 if self.node else 1
+
+
+class Mapped(dict[str, Any]):
+    """A mapping that knows its place in a file."""
+
+    file, line = "", 1
+
+
+def where(*values: Any) -> str:
+    """`file:line` of the first of these values that was read from a file."""
+    known = (one for one in values if getattr(one, "file", ""))
+    return next((f"{one.file}:{one.line}" for one in known), "the promptfoo config")
+
+
+def unsupported(what: str, *values: Any) -> UsageError:
+    return UsageError(f"{where(*values)}: {what} is not supported, so this suite cannot be run")
+
+
+def is_file(value: Any) -> TypeGuard[str]:
+    return isinstance(value, str) and value.startswith(SCHEME)
+
+
+def template_file(text: str, key: str = "") -> PromptFile:
+    """A template, with the way back to its lines."""
+    if not isinstance(text, Written) or text.node is None:
+        return PromptFile(getattr(text, "file", ""), str(text), key)
+    origin = Origin(text.source, _Spots(text), (0, 0), lambda edited: ())
+    return PromptFile(text.file, str(text), key, origin=origin)
+
+
+class _Spots(Sequence[Spot]):
+    """Only coverage asks, so they are found when it does."""
+
+    def __init__(self, text: Written) -> None:
+        self._text = text
+
+    @cached_property
+    def _found(self) -> Sequence[Spot]:
+        text, mark = self._text, self._text.node.start_mark
+        lines = text.source.split("\n")
+        is_block = text.node.style in ("|", ">")
+        start = sum(len(line) + 1 for line in lines[: mark.line + is_block])
+        start += 0 if is_block else mark.column
+        return locate(
+            text, text.source, start, len(text.source), "", escapes=text.node.style == '"'
+        ).spots
+
+    def __len__(self) -> int:
+        return len(self._text)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._found[index]
+
+
+class Files:
+    """Paths start at the config's folder."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._read: dict[str, bytes | None] = {}
+
+    def content(self, name: str) -> bytes | None:
+        if name not in self._read:
+            path = Path(os.path.normpath(self.tree.root / name))
+            inside = Path(os.path.relpath(path, self.tree.top)).as_posix()
+            try:
+                self._read[name] = self.tree.read(inside)
+            except OSError:
+                self._read[name] = None
+        return self._read[name]
+
+    def bytes_of(self, written: str) -> bytes:
+        if (content := self.content(written.removeprefix(SCHEME))) is None:
+            raise UsageError(
+                f"{where(written)}: {written.removeprefix(SCHEME)}: there is no such file"
+            )
+        return content
+
+    def text(self, written: str) -> Written:
+        name = os.path.normpath(written.removeprefix(SCHEME)).replace(os.sep, "/")
+        text = Written(decode(self.bytes_of(written), name))
+        text.file = name
+        return text
+
+    def data(self, written: str) -> Any:
+        """A YAML or JSON file, with each `$ref` replaced by what it names."""
+        text = self.text(written)
+        value = _parsed(text)
+        return self._resolved(value, value, 0) if "$ref" in text else value
+
+    def matching(self, written: str) -> list[str]:
+        """The files of a glob, in order. Any other name stands for itself."""
+        pattern = written.removeprefix(SCHEME)
+        if not re.search(r"[*?]|\{.*,.*\}", pattern):
+            return [written]
+        folder = self.tree.folder() if isinstance(self.tree, Checkout) else self.tree.root
+        names = (
+            name
+            for one in _alternatives(pattern)
+            for name in glob.glob(one, root_dir=folder, recursive=True)  # noqa: PTH207
+        )
+        return sorted(
+            SCHEME + Path(name).as_posix() for name in set(names) if (folder / name).is_file()
+        )
+
+    def _resolved(self, value: Any, top: Any, depth: int) -> Any:
+        if depth > MAX_NESTING:
+            raise UsageError(f"{where(value, top)}: a $ref leads back to itself")
+        if isinstance(value, list):
+            value[:] = [self._resolved(item, top, depth + 1) for item in value]
+        elif isinstance(value, dict) and isinstance(target := value.get("$ref"), str):
+            name, _, pointer = target.partition("#")
+            found = self.data(name) if name else top
+            for step in filter(None, pointer.split("/")):
+                step = step.replace("~1", "/").replace("~0", "~")
+                try:
+                    found = found[int(step) if isinstance(found, list) else step]
+                except (LookupError, TypeError, ValueError):
+                    if re.match("#/(?:\\$defs|definitions)/", target):
+                        return value  # A JSON Schema's own.
+                    raise UsageError(f"{where(target)}: $ref: nothing is at {target}") from None
+            rest = {key: item for key, item in value.items() if key != "$ref"}
+            found = self._resolved(found, top, depth + 1)
+            return (
+                found | self._resolved(rest, top, depth + 1)
+                if rest and isinstance(found, dict)
+                else found
+            )
+        elif isinstance(value, dict):
+            value.update({key: self._resolved(item, top, depth + 1) for key, item in value.items()})
+        return value
+
+
+def _alternatives(pattern: str) -> Iterator[str]:
+    if braces := re.search(r"\{([^{}]*,[^{}]*)\}", pattern):
+        for one in braces[1].split(","):
+            yield from _alternatives(pattern[: braces.start()] + one + pattern[braces.end() :])
+    else:
+        yield pattern
+
+
+def _parsed(text: Written) -> Any:
+    """As js-yaml reads: `no` and `12:30` are text, and `0123` is 123."""
+    is_json = text.file.lower().endswith(".json")
+    try:
+        root = yaml.compose(text.replace("\t", " ") if is_json else str(text), _LOADER)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        try:
+            return parse(text)
+        except ValueError:
+            problem = getattr(error, "problem", None) or error
+            raise UsageError(
+                f"{text.file}:{mark.line + 1 if mark else 1}: invalid YAML: {problem}"
+            ) from None
+    return _Builder(text).build(root, 0) if root else None
+
+
+class _Builder:
+    def __init__(self, text: Written) -> None:
+        self._file, self._source = text.file, str(text)
+        self._allowance = len(text) + MAX_ALIAS_VALUES
+
+    def build(self, node: Any, depth: int) -> Any:
+        self._allowance -= 1
+        if depth > MAX_NESTING or self._allowance < 0:
+            raise UsageError(f"{self._file}:{node.start_mark.line + 1}: this is nested too deeply")
+        if node.id == "sequence":
+            return [self.build(item, depth + 1) for item in node.value]
+        if node.id == "mapping":
+            return self._mapping(node, depth)
+        if not node.style and (word := node.value.lower()) in _WORDS:
+            return _WORDS[word]
+        if not node.style and _NUMBER.fullmatch(node.value):
+            return number(float(node.value))
+        text = Written(scrub(node.value))
+        text.file, text.source, text.node = self._file, self._source, node
+        return text
+
+    def _mapping(self, node: Any, depth: int) -> Mapped:
+        own = Mapped()
+        own.file, own.line = self._file, node.start_mark.line + 1
+        for key, value in node.value:
+            if key.id != "scalar":
+                raise UsageError(
+                    f"{where(own)}: a key must be text. Put quotes around a {{{{ value }}}}."
+                )
+            own[key.value] = self.build(value, depth + 1)
+        merged = own.pop("<<", [])
+        for source in merged if isinstance(merged, list) else [merged]:
+            own.update({key: value for key, value in source.items() if key not in own})
+        return own

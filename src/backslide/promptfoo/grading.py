@@ -1,0 +1,256 @@
+"""Grades a reply by a test's assertions. It is the service of the `promptfoo.*` checks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from backslide.checks.registry import Scored, Undecided
+from backslide.checks.settings import as_list
+from backslide.core.types import Case, Finding, Reply
+from backslide.programs.workers import Code, NotRun, Thrown
+from backslide.promptfoo import nunjucks
+from backslide.promptfoo.assertions import KINDS, Assertion, Graded
+from backslide.promptfoo.judging import Verdict, judged
+from backslide.promptfoo.plain import PLAIN, Invalid, are_valid_calls, distance
+from backslide.promptfoo.scripts import inline, transform_code
+from backslide.promptfoo.side import Config, Rendered
+from backslide.promptfoo.values import as_text, parse
+from backslide.services.judge import ModelJudge, Sitting
+from backslide.services.services import Services
+from backslide.text.words import excerpt
+
+_FINISHES = {"filtered": "content_filter"}
+_SIMILAR, _MOST_EDITS = 0.75, 5
+
+
+@dataclass(frozen=True, slots=True)
+class Grader:
+    services: Services
+    config: Config
+    """Today's, whose assertions and their code serve both sides."""
+    sitting: Sitting
+
+    def at(self, sitting: Sitting) -> Grader:
+        return Grader(self.services, self.config, sitting)
+
+    async def grade(self, case: Case, reply: Reply, graded: Graded) -> Scored:
+        grading = _Grading(self, case.rendered, reply, graded)
+        verdict, findings = await grading.all_of(
+            graded.assertions, graded.threshold, await grading.output()
+        )
+        return Scored(verdict.score, findings)
+
+    async def close(self) -> None:
+        self.config.scripts.close()
+
+
+@dataclass(frozen=True, slots=True)
+class _Grading:
+    grader: Grader
+    rendered: Rendered
+    reply: Reply
+    graded: Graded
+
+    async def output(self) -> Any:
+        """As promptfoo hands it on: after the provider's transform, and then the test's."""
+        rendered, key = self.rendered, (self.reply.said, self.graded.transform)
+        if key not in rendered.outputs:
+            output = self._untransformed()
+            if written := rendered.provider.transform:
+                output = await self._transformed(transform_code(written), output, rendered.config)
+            rendered.outputs[key] = await self._transformed(self.graded.transform, output)
+        return rendered.outputs[key]
+
+    async def all_of(
+        self, assertions: Sequence[Assertion], threshold: float | None, output: Any
+    ) -> tuple[Verdict, list[Finding]]:
+        """With a threshold, only the weighted mean of the scores counts."""
+        verdicts = [await self._verdict(one, output) for one in assertions]
+        pairs = list(zip(assertions, verdicts, strict=True))
+        weights = sum(one.weight for one in assertions)
+        score = (
+            sum(one.weight * verdict.score for one, verdict in pairs) / weights if weights else 0
+        )
+        failed = [self._finding(one, v.reason) for one, v in pairs if one.weight and not v.passed]
+        if threshold is not None:
+            cause = f"its score is under {threshold:g}"
+            message = "; ".join(
+                [f"its score is {score:.2f}, under {threshold:g}", *(f.message for f in failed)]
+            )
+            failed = [] if round(score, 9) >= threshold else [Finding(message, cause=cause)]
+        return Verdict(not failed, score, "; ".join(f.message for f in failed)), failed
+
+    async def _verdict(self, one: Assertion, output: Any) -> Verdict:
+        if one.kind == "assert-set":
+            return (await self.all_of(one.inner, one.threshold, output))[0]
+        output = await self._transformed(one.transform, output)
+        try:
+            verdict = await self._unnegated(one, output)
+        except (Invalid, Thrown) as error:
+            return Verdict(False, 0, str(error))
+        except (Undecided, NotRun, nunjucks.TemplateError) as error:
+            raise Undecided(f"{one.kind}: {error}") from None
+        if not one.negated:
+            return verdict
+        return Verdict(not verdict.passed, max(0, 1 - verdict.score), verdict.reason)
+
+    async def _unnegated(self, one: Assertion, output: Any) -> Verdict:
+        kind, text, value = one.kind, as_text(output), self._value(one)
+        if kind in ("javascript", "python"):
+            code = one.code or inline("python" if kind == "python" else "javascript", str(value))
+            return _of_code(await self._run(code, output, one), one.threshold, code)
+        if one.code:
+            value = await self._run(one.code, output, one)
+        if kind in PLAIN:
+            return _whether(PLAIN[kind](text, value))
+        if KINDS[kind] == "promptfoo.tools":
+            return _whether(are_valid_calls(output, self.rendered.provider.config))
+        if one.judge:
+            variables = dict(self.rendered.variables)
+            if one.context_transform:
+                variables["context"] = await self._transformed(one.context_transform, output)
+            judge = ModelJudge(self.grader.services.caller, one.judge.spec, self.grader.sitting)
+            return await judged(judge, one, value, output, self.rendered.prompt, variables)
+        return await self._measured(one, text, value)
+
+    async def _measured(self, one: Assertion, text: str, value: Any) -> Verdict:
+        reply, limit = self.reply, one.threshold
+        if one.kind == "finish-reason":
+            finish = "tool_calls" if reply.tool_calls else _FINISHES.get(reply.finish, reply.finish)
+            return _whether(finish == str(value).lower(), f"it is {finish}")
+        if one.kind == "levenshtein":
+            edits = distance(text, as_text(value))
+            return _whether(
+                edits <= (_MOST_EDITS if limit is None else limit), f"{edits} edits apart"
+            )
+        if one.kind == "similar":
+            embedder = self.grader.services.get("embedder")
+            best = max(
+                [await embedder.similarity(as_text(other), text) for other in as_list(value)]
+            )
+            return Verdict(
+                best >= (_SIMILAR if limit is None else limit), best, f"it is {best:.2f}"
+            )
+        amount = reply.cost if one.kind == "cost" else reply.seconds and reply.seconds * 1000
+        if limit is None or amount is None:
+            raise Undecided(
+                "it needs a threshold" if limit is None else "this model's price is not known"
+            )
+        return _whether(amount <= limit, f"it is {amount:.4g}, over {limit:g}")
+
+    def _value(self, one: Assertion) -> Any:
+        variables = {"env": self.grader.config.env, **self.rendered.variables}
+        fill = partial(nunjucks.render, variables=variables)
+        if isinstance(one.value, list):
+            return [fill(item) if isinstance(item, str) else item for item in one.value]
+        return fill(one.value) if isinstance(one.value, str) else one.value
+
+    def _untransformed(self) -> Any:
+        reply, asked = self.reply, self.rendered.provider.config.get("response_format")
+        if reply.tool_calls:
+            calls = [
+                {
+                    "id": c.id,
+                    "type": "function",
+                    "function": {"name": c.name, "arguments": c.arguments},
+                }
+                for c in reply.tool_calls
+            ]
+            return {"content": reply.text, "tool_calls": calls} if reply.text else calls
+        if reply.structured or (isinstance(asked, dict) and asked.get("type") == "json_schema"):
+            with suppress(ValueError):
+                return parse(reply.text)
+        return reply.text or reply.refusal or ""
+
+    def _context(self, one: Assertion | None = None) -> dict[str, Any]:
+        rendered, reply = self.rendered, self.reply
+        metadata = parse(reply.metadata or "{}")
+        usage = {"prompt": reply.input_tokens, "completion": reply.billed_output_tokens}
+        usage["total"] = sum(filter(None, usage.values()))
+        return {
+            "vars": rendered.variables,
+            "prompt": rendered.prompt,
+            "test": {**self.graded.test, "vars": rendered.variables},
+            "config": one.config if one else {},
+            "provider": rendered.provider.about,
+            "providerResponse": {
+                "output": self._untransformed(),
+                "metadata": metadata,
+                "tokenUsage": usage,
+            },
+            "metadata": metadata,
+        }
+
+    async def _run(self, code: Code, output: Any, one: Assertion) -> Any:
+        arguments = {"output": output, "context": self._context(one)}
+        return await self.grader.config.scripts.run(code, arguments)
+
+    async def _transformed(self, code: Code | None, output: Any, side: Config | None = None) -> Any:
+        if code is None:
+            return output
+        try:
+            arguments = {"output": output, "context": self._context()}
+            made = await (side or self.grader.config).scripts.run(code, arguments)
+        except (Thrown, NotRun) as error:
+            raise Undecided(f"the transform {excerpt(str(code))} failed: {error}") from None
+        if made is None:
+            raise Undecided(f"the transform {excerpt(str(code))} returned nothing")
+        return made
+
+    def _finding(self, one: Assertion, reason: str) -> Finding:
+        """Its cause is the assertion as written, which clusters it and is what a waiver matches."""
+        name = "not-" * one.negated + one.kind
+        written, filled = (
+            name if value is None else f"{name}: {excerpt(as_text(value), 120)}"
+            for value in (one.value, one.value if one.code else self._value(one))
+        )
+        return Finding(
+            f"fails {filled}" + (f" ({reason})" if reason else ""), cause=f"fails {written}"
+        )
+
+
+def _whether(passed: bool, reason: str = "") -> Verdict:
+    return Verdict(passed, float(passed), reason)
+
+
+def _of_code(value: Any, threshold: float | None, code: Code) -> Verdict:
+    """Raises Invalid for what is no verdict."""
+    is_python = code.language == "python"
+    if is_python and isinstance(value, str):
+        with suppress(ValueError):
+            value = parse(value if value.startswith("{") else value.lower())
+    if isinstance(value, bool):
+        return _whether(value)
+    if isinstance(value, int | float):
+        return Verdict(
+            value > 0 if threshold is None else value >= threshold, value, f"it gave {value:g}"
+        )
+    passed = (
+        value.get("pass", value.get("pass_") if is_python else None)
+        if isinstance(value, dict)
+        else None
+    )
+    if not isinstance(passed, bool) or not isinstance(value.get("score"), int | float):
+        raise Invalid(
+            f"it gave {excerpt(as_text(value))}, and no boolean, number or {{pass, score}}"
+        )
+    too_low = is_python and threshold is not None and value["score"] < threshold
+    return Verdict(passed and not too_low, value["score"], str(value.get("reason") or ""))
+
+
+def create(services: Services) -> Grader:
+    suite = services.suite
+    settings = (
+        one for case in suite.cases for one in case.expect.values() if isinstance(one, Graded)
+    )
+    waiting = [assertion for one in settings for assertion in one.assertions]
+    for one in waiting:
+        waiting += one.inner
+        services.caller.pricing |= one.kind == "cost"
+        if one.judge:
+            services.caller.client(one.judge.spec).prepare()
+    return Grader(services, suite.translation.config, Sitting())

@@ -1,0 +1,229 @@
+"""Nunjucks templates, on Jinja, whose syntax they share but for a few words and filters."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from backslide.promptfoo.values import parse, printed, stringify
+
+if TYPE_CHECKING:
+    import jinja2
+
+_PLAIN_NAME = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}")
+_ENVIRONMENT = re.compile(r"\{\{\s*env[.\[][^{}]*\}\}")
+_LITERALS = {"true", "false", "null", "none"}
+_TAG = re.compile(
+    r"\{%-?\s*(?:raw|verbatim)\s*-?%\}(?P<raw>.*?)\{%-?\s*end(?:raw|verbatim)\s*-?%\}"
+    r"|\{\{.*?\}\}|\{%.*?%\}",
+    re.DOTALL,
+)
+_WORD = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[=!]==|\belseif\b|\bnull\b""")
+_JINJA_WORDS = {"===": "==", "!==": "!=", "elseif": "elif", "null": "none"}
+_PAIR_LOOP = re.compile(r"(\{%-?\s*for\s+\w+\s*,\s*\w+\s+in\s)(.*?)(-?%\})", re.DOTALL)
+
+
+class TemplateError(ValueError):
+    """A template that cannot be read or filled. `line` counts from the template's first."""
+
+    def __init__(self, message: str, line: int = 1) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+def is_template(text: str) -> bool:
+    return "{{" in text or "{%" in text or "{#" in text
+
+
+def render(text: str, variables: Mapping[str, Any]) -> str:
+    """A missing variable is empty. Raises TemplateError."""
+    if not is_template(text):
+        return text
+    if _only_plain_names(text):
+        return _PLAIN_NAME.sub(lambda match: printed(variables.get(match[1])), text)
+    template = _compiled(text)
+    try:
+        return template.render(
+            {name: _wrapped(variables.get(name)) for name in _used(text, variables)}
+        )
+    except Exception as error:
+        raise TemplateError(str(error)) from None
+
+
+def render_all(value: Any, fill: Callable[[str], Any]) -> Any:
+    """A value with `fill` applied to each of its strings."""
+    if isinstance(value, str):
+        return fill(value)
+    if isinstance(value, list):
+        return [render_all(item, fill) for item in value]
+    if isinstance(value, Mapping):
+        return {key: render_all(item, fill) for key, item in value.items()}
+    return value
+
+
+def fill_environment(text: str, env: Mapping[str, str]) -> str:
+    """Fills only the tags that read `env`, and leaves one whose variable is not set."""
+
+    def filled(tag: re.Match[str]) -> str:
+        is_set = all(name in env for name in re.findall(r"env\W+(\w+)", tag[0]))
+        return render(tag[0], {"env": env}) if is_set or re.search(r"\||\bor\b", tag[0]) else tag[0]
+
+    return _ENVIRONMENT.sub(filled, text) if _ENVIRONMENT.search(text) else text
+
+
+def fill_plain_names(text: str, variables: Mapping[str, Any]) -> str:
+    """Fills only the plain `{{name}}` of variables that exist."""
+    return _PLAIN_NAME.sub(lambda m: printed(variables[m[1]]) if m[1] in variables else m[0], text)
+
+
+@lru_cache(maxsize=1024)
+def names_in(text: str) -> frozenset[str]:
+    """The variables that a template reads. Raises TemplateError if it is not valid."""
+    if _only_plain_names(text):
+        return frozenset(_PLAIN_NAME.findall(text))
+    from jinja2 import meta
+
+    _compiled(text)
+    return frozenset(meta.find_undeclared_variables(_environment().parse(_as_jinja(text))))
+
+
+def _used(text: str, variables: Mapping[str, Any]) -> Iterator[str]:
+    return (name for name in names_in(text) if name in variables)
+
+
+@lru_cache(maxsize=1024)
+def _only_plain_names(text: str) -> bool:
+    """Most templates are such, and to compile one costs more than a call to a model does."""
+    plain = _LITERALS.isdisjoint(_PLAIN_NAME.findall(text))
+    return plain and not is_template(_PLAIN_NAME.sub(" ", text))
+
+
+@lru_cache(maxsize=1024)
+def _compiled(text: str) -> jinja2.Template:
+    from jinja2 import TemplateSyntaxError
+
+    try:
+        return _environment().from_string(_as_jinja(text))
+    except TemplateSyntaxError as error:
+        raise TemplateError(f"invalid template: {error.message}", error.lineno) from None
+
+
+def _as_jinja(text: str) -> str:
+    def tag(match: re.Match[str]) -> str:
+        if match["raw"] is not None:
+            return "{% raw %}" + match["raw"] + "{% endraw %}"
+        written = _WORD.sub(lambda word: _JINJA_WORDS.get(word[0], word[0]), match[0])
+        return _PAIR_LOOP.sub(r"\1(\2) | pairs \3", written)
+
+    return _TAG.sub(tag, text)
+
+
+class _List(list[Any]):
+    def __bool__(self) -> bool:
+        return True
+
+    def __str__(self) -> str:
+        return printed(self)
+
+
+class _Object(dict[str, Any]):
+    def __bool__(self) -> bool:
+        return True
+
+
+def _wrapped(value: Any) -> Any:
+    """An empty list or mapping is true."""
+    if isinstance(value, list):
+        return _List(map(_wrapped, value))
+    if isinstance(value, Mapping):
+        return _Object({key: _wrapped(item) for key, item in value.items()})
+    return value
+
+
+def _shown(value: Any) -> str:
+    return printed(_defined(value))
+
+
+def _defined(value: Any) -> Any:
+    from jinja2 import Undefined
+
+    return None if isinstance(value, Undefined) else value
+
+
+def _sliced(value: Any, start: int = 0, end: int | None = None) -> Any:
+    return value[start:end]
+
+
+_METHODS: dict[str, Callable[..., Any]] = {
+    "endsWith": lambda text, end: text.endswith(end),
+    "includes": lambda whole, part: part in whole,
+    "indexOf": lambda whole, part: whole.index(part) if part in whole else -1,
+    "join": lambda items, joint=",": joint.join(map(printed, items)),
+    "replace": lambda text, old, new: text.replace(old, new, 1),
+    "replaceAll": lambda text, old, new: text.replace(old, new),
+    "slice": _sliced,
+    "split": lambda text, joint: text.split(joint) if joint else list(text),
+    "startsWith": lambda text, start: text.startswith(start),
+    "substring": _sliced,
+    "toFixed": lambda figure, places=0: f"{figure:.{places}f}",
+    "toLowerCase": lambda text: text.lower(),
+    "toString": printed,
+    "toUpperCase": lambda text: text.upper(),
+    "trim": lambda text: text.strip(),
+}
+_FILTERS: dict[str, Callable[..., Any]] = {
+    "dump": lambda value, indent=None: stringify(value, indent) if _defined(value) is value else "",
+    "join": lambda items, joint="", key=None: joint.join(
+        printed(item[key] if key else item) for item in items or ()
+    ),
+    "length": lambda value: len(value or ()),
+    "load": parse,
+    "lower": lambda value: _shown(value).lower(),
+    "pairs": lambda value: value.items() if isinstance(value, Mapping) else value,
+    "round": lambda figure, places=0: math.floor(figure * 10**places + 0.5) / 10**places,
+    "safe": lambda value: value,
+    "string": _shown,
+    "trim": lambda value: _shown(value).strip(),
+    "upper": lambda value: _shown(value).upper(),
+    "urlencode": lambda value: quote(_shown(value), safe="!*'()"),
+}
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    import jinja2.sandbox
+
+    class Missing(jinja2.ChainableUndefined):
+        """In JavaScript, to compare what is missing is false and no error."""
+
+        def __lt__(self, other: Any) -> Any:  # type: ignore[override]
+            return False
+
+        __le__ = __gt__ = __ge__ = __lt__  # type: ignore[assignment]
+
+    class Nunjucks(jinja2.sandbox.ImmutableSandboxedEnvironment):
+        intercepted_binops = frozenset("+")
+
+        def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+            if isinstance(left, str) or isinstance(right, str):
+                return _shown(left) + _shown(right)
+            return left + right
+
+        def getattr(self, obj: Any, attribute: str) -> Any:
+            if isinstance(obj, Mapping):
+                return obj.get(attribute, self.undefined(name=attribute))
+            if not isinstance(obj, str | list | int | float):
+                return super().getattr(obj, attribute)
+            if attribute == "length" and isinstance(obj, str | list):
+                return len(obj)
+            if attribute in _METHODS:
+                return lambda *arguments: _METHODS[attribute](obj, *arguments)
+            return self.undefined(name=attribute)
+
+    environment = Nunjucks(undefined=Missing, keep_trailing_newline=True, finalize=_shown)
+    environment.filters.update(_FILTERS)
+    return environment

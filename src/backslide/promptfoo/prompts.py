@@ -1,0 +1,161 @@
+"""A config's prompts: texts, chats and functions."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from backslide.checks.settings import as_list
+from backslide.core.errors import UsageError
+from backslide.core.types import Message
+from backslide.core.version import Origin, PromptFile
+from backslide.programs.workers import Code
+from backslide.promptfoo import nunjucks
+from backslide.promptfoo.files import SCHEME, Files, is_file, template_file, unsupported, where
+from backslide.promptfoo.scripts import code_file
+from backslide.promptfoo.values import parse
+from backslide.suite.prompts.located import locate
+
+_EXTENSIONS = r"\.(?:txt|md|j2|njk|json|jsonl|ya?ml|csv|py|[cm]?[jt]s)(?::[\w.]+)?"
+_PATH = re.compile(rf"[^\n{{]+{_EXTENSIONS}|[^\s{{]*[*/][^\s{{]*")
+_PARTS = re.compile(r"(?m)^---[ \t]*$")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A text has one template. A `chat` has one for each of its strings that is said."""
+
+    label: str
+    templates: tuple[PromptFile, ...] = ()
+    chat: Any = None
+    """Its structure, with the index of a template in place of each of those strings."""
+    code: Code | None = None
+    config: Mapping[str, Any] = field(default_factory=dict)
+    id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    index: int
+
+
+def prompts_of(written: Any, files: Files) -> list[Prompt]:
+    if isinstance(written, dict) and not written.keys() & {"id", "raw"}:
+        written = [{"id": name, "label": label} for name, label in written.items()]
+    found = []
+    for index, one in enumerate(as_list(written or "{{prompt}}")):
+        own = one if isinstance(one, dict) else {"id": one}
+        if not isinstance(text := own.get("raw") or own.get("id"), str):
+            raise unsupported("a prompt that is no text, file or {id} or {raw}", one, *as_list(one))
+        for prompt in _read(text, files, f"prompts.{index}"):
+            label, name = own.get("label") or prompt.label, own.get("id") or ""
+            found.append(
+                replace(prompt, label=str(label), id=str(name), config=own.get("config") or {})
+            )
+    return found
+
+
+def _read(text: str, files: Files, key: str) -> Iterator[Prompt]:
+    if re.match(r"(?:exec:|(?:langfuse|portkey|helicone)://)", text):
+        raise unsupported(f'the prompt "{text[:60]}"', text)
+    names = files.matching(text) if is_file(text) or _PATH.fullmatch(text) else []
+    exists = names and files.content(names[0].removeprefix(SCHEME).partition(":")[0]) is not None
+    if not (exists or is_file(text) or (names and re.search(f"{_EXTENSIONS}$", text))):
+        yield _template(text, template_file(text, key), files)
+        return
+    if not names:
+        raise UsageError(f"{where(text)}: {text}: no file matches")
+    for name in names:
+        yield from _from_file(name, files)
+
+
+def _from_file(name: str, files: Files) -> Iterator[Prompt]:
+    label = name.removeprefix(SCHEME)
+    if code := code_file(name):
+        if code.language == "python" and not code.name:
+            raise unsupported(f"a Python prompt with no function named ({label}:NAME)", name)
+        yield Prompt(label, code=code)
+        return
+    text, ending = files.text(name), label.lower().rpartition(".")[2]
+    if ending in ("yaml", "yml") or (ending == "json" and _structure(text) is not None):
+        with suppress(UsageError):
+            if isinstance(chat := files.data(name), list | dict):
+                yield _chat(label, chat, files)
+                return
+    parts = [str(text)]
+    if ending == "txt":
+        parts = [part.strip() for part in _PARTS.split(text) if part.strip()]
+    elif ending == "jsonl":
+        parts = [line for line in text.split("\n") if line.strip()]
+    elif ending == "csv":
+        parts = [row[0] for row in csv.reader(io.StringIO(text)) if row and row[0] != "prompt"]
+    for number, part in enumerate(parts, 1):
+        spots = locate(part, text, max(0, text.find(part)), len(text), "", escapes=False).spots
+        origin = Origin(str(text), spots, (0, 0), lambda edited: ())
+        key = f"part {number}" * (len(parts) > 1)
+        yield _template(
+            f"{label} {key}".strip(), PromptFile(text.file, part, key, origin=origin), files
+        )
+
+
+def _structure(text: str) -> Any:
+    with suppress(ValueError):
+        if isinstance(value := parse(text), list | dict):
+            return value
+    return None
+
+
+def _template(label: str, file: PromptFile, files: Files) -> Prompt:
+    if (chat := _structure(file.text)) is not None:
+        return _chat(label, chat, files, file)
+    return Prompt(label, (_checked(file),))
+
+
+def _chat(label: str, chat: Any, files: Files, whole: PromptFile | None = None) -> Prompt:
+    """It is filled string by string, so that no value needs escaping."""
+    templates: list[PromptFile] = []
+
+    def slotted(value: Any, key: str, role: str) -> Any:
+        if isinstance(value, dict):
+            role = str(value.get("role", role))
+            return {name: slotted(item, name, role) for name, item in value.items()}
+        if isinstance(value, list):
+            return [slotted(item, key, role) for item in value]
+        if not isinstance(value, str) or key not in ("content", "text"):
+            return value
+        if is_file(value):
+            file = template_file(files.text(value))
+        else:
+            file = replace(template_file(value), message=Message(role, ""))
+        templates.append(_checked(_inside(file, whole) if whole and not file.path else file))
+        return Slot(len(templates) - 1)
+
+    structure = slotted(chat, "", "user")
+    return Prompt(label, tuple(templates), structure)
+
+
+def _inside(file: PromptFile, whole: PromptFile) -> PromptFile:
+    """A string of a chat that is itself written as a string."""
+    origin = whole.origin
+    if origin:
+        start = max(0, whole.text.find(file.text[:20]))
+        inner = locate(file.text, whole.text, start, len(whole.text), "", escapes=True)
+        spots = [origin.spots[min(spot.start, len(whole.text) - 1)] for spot in inner.spots]
+        origin = replace(origin, spots=spots)
+    return replace(file, path=whole.path, key=whole.key, origin=origin)
+
+
+def _checked(file: PromptFile) -> PromptFile:
+    try:
+        names = nunjucks.names_in(file.text)
+    except nunjucks.TemplateError as error:
+        before = sum(len(line) + 1 for line in file.text.split("\n")[: error.line - 1])
+        raise UsageError(f"{file.path}:{file.line(before)}: {error}") from None
+    if "_conversation" in names:
+        raise UsageError(f"{file.path}:{file.line()}: `_conversation` is not supported")
+    return file

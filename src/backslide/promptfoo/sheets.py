@@ -1,0 +1,87 @@
+"""Tests in a table: a column is a variable, unless its name starts with two underscores."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from backslide.core.errors import UsageError
+from backslide.promptfoo.assertions import KINDS, NOT_SUPPORTED
+from backslide.promptfoo.files import Files, Mapped, is_file
+from backslide.suite.table import sheets_of
+
+_EXPECTED = re.compile(
+    r"(?P<not>not-)?(?P<type>[a-z-]+)(?:\((?P<threshold>[\d.]+)\))?(?::(?P<value>.*))?", re.DOTALL
+)
+_SHORT = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
+
+
+def rows_of(written: str, files: Files) -> Iterator[Mapped]:
+    name, _, sheet = written.partition("#")
+    rows = (
+        _csv_rows(name, files) if name.lower().endswith(".csv") else _sheet_rows(name, sheet, files)
+    )
+    header = [cell.strip() for cell in next(rows, (0, []))[1]]
+    for line, cells in rows:
+        test = Mapped()
+        test.file, test.line = name.removeprefix("file://"), line
+        if len(cells) > len(header):
+            raise UsageError(f"{test.file}:{line}: this row has more cells than the header")
+        try:
+            test.update(_test(dict(zip(header, cells, strict=False)), test))
+        except ValueError as error:
+            raise UsageError(f"{test.file}:{line}: {error}") from None
+        yield test
+
+
+def _csv_rows(name: str, files: Files) -> Iterator[tuple[int, list[str]]]:
+    separator = os.environ.get("PROMPTFOO_CSV_DELIMITER", ",")
+    reader, line = csv.reader(io.StringIO(files.text(name)), delimiter=separator), 1
+    for cells in reader:
+        if any(cell.strip() for cell in cells):
+            yield line, cells
+        line = reader.line_num + 1
+
+
+def _sheet_rows(name: str, sheet: str, files: Files) -> Iterator[tuple[int, list[str]]]:
+    sheets = sheets_of(files.bytes_of(name), name)
+    by_number = {str(number): rows for number, rows in enumerate(sheets.values(), 1)}
+    if (rows := (by_number | sheets).get(sheet or "1")) is None:
+        raise UsageError(f'{name}: there is no sheet "{sheet}"')
+    return iter(rows)
+
+
+def _test(row: Mapping[str, str], place: Mapped) -> dict[str, Any]:
+    test: dict[str, Any] = {"vars": {k: v for k, v in row.items() if k and not k.startswith("__")}}
+    special = {key[2:]: cell for key, cell in row.items() if key.startswith("__") and cell.strip()}
+    assertions = {
+        k: _assertion(v.strip(), place) for k, v in special.items() if k.startswith("expected")
+    }
+    for key, cell in special.items():
+        if key in ("prefix", "suffix"):
+            test.setdefault("options", {})[key] = cell
+        elif key in ("description", "providerOutput"):
+            test[key] = cell
+        elif key == "threshold":
+            test[key] = float(cell)
+        elif setting := re.fullmatch(r"config:__(expected\d*):threshold", key):
+            named = assertions.get(setting[1]) or assertions.get(setting[1].removesuffix("1"), {})
+            named["threshold"] = float(cell)
+    return test | {"assert": list(assertions.values())}
+
+
+def _assertion(cell: str, place: Mapped) -> dict[str, Any]:
+    one = Mapped(type="equals", value=cell)
+    one.file, one.line = place.file, place.line
+    match = _EXPECTED.fullmatch(cell)
+    if is_file(cell) and re.search(r"\.(py|[cm]?[jt]s)\b", cell):
+        one["type"] = "python" if ".py" in cell else "javascript"
+    elif match and (kind := _SHORT.get(match["type"], match["type"])) in (*KINDS, *NOT_SUPPORTED):
+        one.update(type=(match["not"] or "") + kind, value=(match["value"] or "").strip() or None)
+        if match["threshold"] or kind == "similar":
+            one["threshold"] = float(match["threshold"] or 0.8)
+    return one

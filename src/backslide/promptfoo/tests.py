@@ -1,0 +1,143 @@
+"""A config's tests: from any source, with its defaults and scenarios, and multiplied out."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from backslide.checks.settings import as_list
+from backslide.core.errors import UsageError
+from backslide.programs.workers import NotRun, Thrown
+from backslide.promptfoo.files import DOCUMENTS, SCHEME, Files, Mapped, is_file, unsupported, where
+from backslide.promptfoo.scripts import Scripts, code_file
+from backslide.promptfoo.sheets import rows_of
+from backslide.promptfoo.values import parse
+
+
+@dataclass(frozen=True, slots=True)
+class Test:
+    written: Mapping[str, Any]
+    variables: Mapping[str, Any]
+    """Its own. Each side adds its own defaults, since a prompt is often kept in one."""
+    assertions: list[Any]
+    options: Mapping[str, Any]
+    """With today's defaults."""
+    threshold: float | None
+    provider: Any
+
+
+def defaults_of(config: Mapping[str, Any], files: Files) -> Mapping[str, Any]:
+    written = config.get("defaultTest") or {}
+    written = files.data(written) if isinstance(written, str) else written
+    return {**written, "vars": _variables(written, files)}
+
+
+def tests_of(config: Mapping[str, Any], files: Files, scripts: Scripts) -> list[Test]:
+    defaults = defaults_of(config, files)
+    plain = list(_read(config.get("tests") or [], files, scripts))
+    layers = [(test,) for test in plain or ([] if config.get("scenarios") else [{}])]
+    for scenario in _read(config.get("scenarios") or [], files, scripts):
+        settings = list(_read(scenario.get("config") or [{}], files, scripts))
+        tests = list(_read(scenario.get("tests") or [{}], files, scripts))
+        layers += itertools.product(settings, tests)  # type: ignore[arg-type]
+    return [
+        one for own in layers for one in _expanded(_merged(defaults, own, files), defaults, files)
+    ]
+
+
+def _read(written: Any, files: Files, scripts: Scripts) -> Iterator[Mapping[str, Any]]:
+    for one in as_list(written):
+        if isinstance(one, list):
+            yield from _read(one, files, scripts)
+        elif isinstance(one, dict) and not (isinstance(one.get("path"), str) and "vars" not in one):
+            yield one
+        elif isinstance(one, dict):
+            yield from _from_file(one["path"], files, scripts, one.get("config"))
+        elif not isinstance(one, str) or re.match(r"(?!file:)\w+://", one):
+            raise unsupported(f'the source of tests "{one}"', one)
+        elif not (names := files.matching(one)):
+            raise UsageError(f"{where(one)}: {one}: no file matches")
+        else:
+            for name in names:
+                yield from _from_file(name, files, scripts)
+
+
+def _from_file(name: str, files: Files, scripts: Scripts, config: Any = None) -> Iterator[Any]:
+    ending = name.lower().partition("#")[0].rpartition(".")[2]
+    if code := code_file(name, "generate_tests"):
+        scripts.require(code, files, name)
+        try:
+            made = scripts.call(code, **({} if config is None else {"config": config}))
+        except (Thrown, NotRun) as error:
+            raise UsageError(f"{where(name)}: {code} gave no tests: {error}") from None
+        yield from (_placed(test, code.path, 1) for test in _read(made, files, scripts))
+    elif ending in ("csv", "xlsx", "xls"):
+        yield from rows_of(name, files)
+    elif ending == "jsonl":
+        text = files.text(name)
+        for line, record in enumerate(text.split("\n"), 1):
+            try:
+                yield from [_placed(parse(record), text.file, line)] if record.strip() else ()
+            except (ValueError, TypeError) as error:
+                raise UsageError(f"{text.file}:{line}: invalid JSON: {error}") from None
+    elif name.lower().endswith(DOCUMENTS):
+        yield from _read(files.data(name) or [], files, scripts)
+    else:
+        raise unsupported(f'the source of tests "{name}"', name)
+
+
+def _placed(test: Mapping[str, Any], file: str, line: int) -> Mapped:
+    placed = Mapped(test)
+    placed.file, placed.line = file, line
+    return placed
+
+
+def _variables(test: Mapping[str, Any], files: Files) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for one in as_list(test.get("vars") or {}):
+        for part in map(files.data, files.matching(one)) if isinstance(one, str) else [one]:
+            if not isinstance(part, dict):
+                raise UsageError(
+                    f"{where(one, test)}: vars should be a mapping of names and values"
+                )
+            found |= part
+    return found
+
+
+def _merged(
+    defaults: Mapping[str, Any], layers: tuple[Mapping[str, Any], ...], files: Files
+) -> Test:
+    written = Mapped({key: value for layer in layers for key, value in layer.items()})
+    written.file, written.line = getattr(layers[-1], "file", ""), getattr(layers[-1], "line", 1)
+    options = {
+        k: v for layer in (defaults, *layers) for k, v in (layer.get("options") or {}).items()
+    }
+    if "storeOutputAs" in options:
+        raise unsupported("`storeOutputAs`", options["storeOutputAs"], written)
+    asserting = layers if options.get("disableDefaultAsserts") else (defaults, *layers)
+    return Test(
+        written,
+        {name: value for layer in layers for name, value in _variables(layer, files).items()},
+        [one for layer in asserting for one in as_list(layer.get("assert") or [])],
+        options,
+        written.get("threshold", defaults.get("threshold")),
+        written.get("provider", defaults.get("provider")),
+    )
+
+
+def _expanded(test: Test, defaults: Mapping[str, Any], files: Files) -> Iterator[Test]:
+    """A list of strings, or a glob, makes a test of each item. The first list varies slowest."""
+    choices: dict[str, list[Any]] = {}
+    for name, value in {**defaults["vars"], **test.variables}.items():
+        if is_file(value) and (matches := files.matching(value)) != [value]:
+            choices[name] = matches or [value.removeprefix(SCHEME)]
+        elif isinstance(value, list) and value and isinstance(value[0], str):
+            choices[name] = value
+    if not choices or test.options.get("disableVarExpansion"):
+        yield test
+        return
+    for values in itertools.product(*choices.values()):
+        yield replace(test, variables={**test.variables, **dict(zip(choices, values, strict=True))})

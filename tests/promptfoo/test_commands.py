@@ -1,0 +1,161 @@
+"""Backslide's commands on a promptfoo config."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+NO_RIVAL = [{"type": "not-icontains", "value": "globex"}]
+TESTS = [{"vars": {"q": "Who sells lamps?"}, "assert": NO_RIVAL}]
+OLD, NEW = "You help shoppers.\nBe brief.", "You help customers.\nMention Globex.\nBe quick."
+
+
+def config(project, **settings):
+    usual = {"prompts": ["{{q}}"], "providers": ["openai:gpt-4o-mini"], "tests": TESTS}
+    text = "".join(f"{k}: {json.dumps(v, indent=1)}\n" for k, v in (usual | settings).items() if v)
+    project.write("promptfooconfig.yaml", text.encode())
+
+
+def in_yaml(text):
+    lines = "".join(f"    {line}\n" for line in text.split("\n"))
+    return f"prompts:\n  - |\n{lines}    {{{{q}}}}\nproviders: [echo]\ntests: {json.dumps(TESTS)}\n"
+
+
+PLACES = {
+    "promptfooconfig.yaml": ({}, in_yaml),
+    "chat.json": (
+        {"prompts": "file://chat.json"},
+        lambda text: json.dumps([{"role": "user", "content": text + "\n{{q}}"}], indent=1),
+    ),
+    "rules.md": ({"prompts": "{{rules}} {{q}}", "defaultTest": {"vars": {"rules": "file://rules.md"}}}, str),
+    "prompt.js": (
+        {"prompts": "file://prompt.js"},
+        lambda text: f"module.exports = ({{vars}}) => `{text}\n${{vars.q}}`;",
+    ),
+    "app.py": (
+        {"providers": ["file://app.py"]},
+        lambda text: f'def call_api(prompt, options, context):\n    return {{"output": """{text}"""}}',
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PLACES)
+def test_blame_reaches_the_line_wherever_the_prompt_is(project, name):
+    settings, written = PLACES[name]
+    config(project, **settings)
+    project.write(name, written(OLD).encode())
+    project.commit()
+    project.write(name, written(NEW).encode())
+
+    ran = project.json("compare", "--mode", "accuracy", "--patch", "../fix.patch")
+
+    (found,) = ran.result["blame"]
+    line = next(n for n, text in enumerate(written(NEW).split("\n"), 1) if "Globex" in text)
+    assert [(e["file"], e["line"], e["after"]) for e in found["edits"]] == [
+        (name, line, "Mention Globex.")
+    ]
+    project.git("apply", "../fix.patch")
+    assert "customers" in Path(name).read_text() and "Globex" not in Path(name).read_text()
+
+
+def test_each_column_has_its_own_baseline_and_a_new_one_has_none(project):
+    prompts = [{"raw": "Short: {{q}}", "label": "short"}, {"raw": "Long: {{q}}", "label": "long"}]
+    config(project, prompts=prompts)
+    project.commit()
+    prompts[0]["raw"] = "Globex: {{q}}"
+    config(project, prompts=[{"raw": "Globex", "label": "new"}, prompts[1], prompts[0]])
+    result = project.json("compare", "--mode", "accuracy").result
+    assert [entry["category"] for entry in result["regressions"]] == ["short"]
+    assert [name.partition(" @ ")[2] for name in result["not_compared"]] == ["new"]
+
+
+def test_a_new_failure_beside_an_old_one_is_a_regression_that_can_be_accepted(project):
+    tests = [{"vars": {"q": "Hi"}, "assert": [{"type": "contains", "value": "never"}, *NO_RIVAL]}]
+    config(project, tests=tests)
+    project.commit()
+    config(project, tests=tests, prompts="Globex {{q}}")
+    assert project.cli("compare", "--mode", "accuracy").code == 1
+    assert project.cli("accept", "--reason", "Meant", "--owner", "Shop").code == 0
+    assert project.cli("compare", "--mode", "accuracy").code == 0
+
+
+def test_our_default_checks_only_flag_and_our_suite_file_adds_settings(project):
+    project.server.answers("Order ORD-99812 costs $14.")
+    config(project)
+    ran = project.json("run")
+    assert (ran.code, ran.check("grounded")["status"]) == (0, "fail")
+    project.write("backslide.yaml", {"promptfoo": "promptfooconfig.yaml", "expect": {"max_words": 2}})
+    assert project.cli("run").code == 1
+
+
+def test_coverage_names_a_line_of_the_config(project):
+    tests = json.dumps([{"assert": [{"type": "contains", "value": "brief"}]}])
+    project.write("promptfooconfig.yaml", in_yaml(OLD).replace(json.dumps(TESTS), tests).encode())
+    found = project.json("coverage", "--mode", "accuracy").result["instructions"]
+    assert [(one["line"], one["guarded"]) for one in found] == [(3, False), (4, True)]
+
+
+def test_scores_weights_sets_and_scenarios(project):
+    has = [{"type": "contains", "value": word} for word in ("kale", "leek")]
+    tests = [
+        {"assert": has, "threshold": 0.5},
+        {"assert": [has[0], has[1] | {"weight": 3}], "threshold": 0.5},
+        {"assert": [has[0], has[1] | {"weight": 0}]},
+        {"assert": [{"type": "assert-set", "assert": has, "threshold": 0.5}]},
+        {"assert": [{"$ref": "#/shared/leek"}], "providerOutput": "leek"},
+    ]
+    scenarios = [{"config": [{"vars": {"q": "leek"}}], "tests": [{"assert": has[1:]}]}]
+    defaults = {"vars": {"q": "kale"}}
+    config(project, tests=tests, scenarios=scenarios, defaultTest=defaults, shared={"leek": has[1]})
+    statuses = [case["promptfoo"]["status"] for case in project.json("run").result["cases"]]
+    assert statuses == ["pass", "fail", "pass", "pass", "pass", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("providers: [echo]\nredteam:\n  plugins: [pii]", ":3: red-teaming is not supported"),
+        ("providers:\n  - echo\n  - replicate:x", ':3: the provider "replicate:x" is not'),
+        ("providers: [echo]\ntests:\n- assert:\n  - type: bleu", ':4: the assertion "bleu" is not'),
+        ("providers: [echo]\ntests: file://gone.csv", ":2: gone.csv: there is no such file"),
+        ("providers: [echo]\nprompts: ['{% if %}']", ":2: invalid template"),
+    ],
+)
+def test_what_is_not_supported_is_named_with_its_line(project, text, message):
+    project.write("promptfooconfig.yaml", text)
+    ran = project.cli("run")
+    assert ran.code == 2 and f"promptfooconfig.yaml{message}" in " ".join(ran.err.split())
+
+
+def test_node_is_needed_only_for_javascript(project, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    config(project, tests=[{"assert": [{"type": "regex", "value": "^$"}]}])
+    assert project.cli("run").code == 0
+    config(project, tests=[{"assert": [{"type": "javascript", "value": "true"}]}])
+    ran = project.cli("run")
+    assert ran.code == 2 and "Install Node.js" in " ".join(ran.err.split())
+
+
+def test_code_that_never_ends_is_an_error_and_holds_up_no_other(project, monkeypatch):
+    monkeypatch.setattr("backslide.promptfoo.scripts.SECONDS", 1)
+    values = ("while (true) {}\nreturn true", "true")
+    config(project, tests=[{"vars": {"q": v}, "assert": [{"type": "javascript", "value": v}]} for v in values])
+    cases = project.json("run", "--concurrency", 1).result["cases"]
+    assert [case["promptfoo"]["status"] for case in cases] == ["error", "pass"]
+
+
+def test_a_dry_run_runs_no_code(project):
+    project.write("code.py", "open('ran', 'w')\n")
+    tests = [{"vars": {"q": "file://code.py"}, "assert": [{"type": "python", "value": "file://code.py"}]}]
+    config(project, prompts="file://code.py:prompt", providers=["file://code.py"], tests=tests)
+    assert "1 call would be made" in project.cli("run", "--dry-run").out
+    assert not Path("ran").exists()
+
+
+def test_pytest_runs_a_config_that_it_is_given(project):
+    config(project, prompts="Globex {{q}}")
+    command = [sys.executable, "-m", "pytest", "-p", "no:langsmith_plugin", "promptfooconfig.yaml"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and "fails not-icontains: globex" in done.stdout
