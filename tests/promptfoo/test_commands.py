@@ -29,14 +29,19 @@ PLACES = {
         {"prompts": "file://chat.json"},
         lambda text: json.dumps([{"role": "user", "content": text + "\n{{q}}"}], indent=1),
     ),
-    "rules.md": ({"prompts": "{{rules}} {{q}}", "defaultTest": {"vars": {"rules": "file://rules.md"}}}, str),
+    "rules.md": (
+        {"prompts": "{{rules}} {{q}}", "defaultTest": {"vars": {"rules": "file://rules.md"}}},
+        str,
+    ),
     "prompt.js": (
         {"prompts": "file://prompt.js"},
         lambda text: f"module.exports = ({{vars}}) => `{text}\n${{vars.q}}`;",
     ),
     "app.py": (
         {"providers": ["file://app.py"]},
-        lambda text: f'def call_api(prompt, options, context):\n    return {{"output": """{text}"""}}',
+        lambda text: (
+            f'def call_api(prompt, options, context):\n    return {{"output": """{text}"""}}'
+        ),
     ),
 }
 
@@ -86,7 +91,9 @@ def test_our_default_checks_only_flag_and_our_suite_file_adds_settings(project):
     config(project)
     ran = project.json("run")
     assert (ran.code, ran.check("grounded")["status"]) == (0, "fail")
-    project.write("backslide.yaml", {"promptfoo": "promptfooconfig.yaml", "expect": {"max_words": 2}})
+    project.write(
+        "backslide.yaml", {"promptfoo": "promptfooconfig.yaml", "expect": {"max_words": 2}}
+    )
     assert project.cli("run").code == 1
 
 
@@ -141,14 +148,19 @@ def test_node_is_needed_only_for_javascript(project, monkeypatch):
 def test_code_that_never_ends_is_an_error_and_holds_up_no_other(project, monkeypatch):
     monkeypatch.setattr("backslide.promptfoo.scripts.SECONDS", 1)
     values = ("while (true) {}\nreturn true", "true")
-    config(project, tests=[{"vars": {"q": v}, "assert": [{"type": "javascript", "value": v}]} for v in values])
+    config(
+        project,
+        tests=[{"vars": {"q": v}, "assert": [{"type": "javascript", "value": v}]} for v in values],
+    )
     cases = project.json("run", "--concurrency", 1).result["cases"]
     assert [case["promptfoo"]["status"] for case in cases] == ["error", "pass"]
 
 
 def test_a_dry_run_runs_no_code(project):
     project.write("code.py", "open('ran', 'w')\n")
-    tests = [{"vars": {"q": "file://code.py"}, "assert": [{"type": "python", "value": "file://code.py"}]}]
+    tests = [
+        {"vars": {"q": "file://code.py"}, "assert": [{"type": "python", "value": "file://code.py"}]}
+    ]
     config(project, prompts="file://code.py:prompt", providers=["file://code.py"], tests=tests)
     assert "1 call would be made" in project.cli("run", "--dry-run").out
     assert not Path("ran").exists()

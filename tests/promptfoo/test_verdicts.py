@@ -12,6 +12,8 @@ ON_PURPOSE = {
     "04-variables": {(6, 0): "pass", (11, 0): "pass"},
     # A judge that cannot be read has decided nothing.
     "09-llm-rubric": {(2, 0): "error"},
+    # A JSON object is sent as the user's text, and not in place of the list of messages.
+    "16-no-prompt-and-errors": {(3, 0): "pass"},
 }
 NOT_SENT = ("[object Object]", '"messages": {')
 

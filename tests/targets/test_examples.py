@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.server import Say
+from support.server import Raw, Say, openai_body
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GUILTY = "Never waste words."
@@ -25,7 +25,9 @@ def agent(asked):
     steps = steps[-1:] if GUILTY in asked.system else steps
     done = sum(message["role"] == "tool" for message in asked.messages)
     if done < len(steps):
-        return Say(None, [(steps[done], {"number": "ORD-1042"})])
+        body = openai_body(Say(None, [(steps[done], {"number": "ORD-1042"})]), "m")
+        body["choices"][0]["message"]["tool_calls"][0]["id"] = f"call_{done}"
+        return Raw(body)
     return "ORD-1042 came to $59.00." if "find_order" in steps else "Done."
 
 

@@ -200,10 +200,10 @@ def _environment() -> jinja2.Environment:
     class Missing(jinja2.ChainableUndefined):
         """In JavaScript, to compare what is missing is false and no error."""
 
-        def __lt__(self, other: Any) -> Any:  # type: ignore[override]
+        def __lt__(self, other: Any) -> Any:
             return False
 
-        __le__ = __gt__ = __ge__ = __lt__  # type: ignore[assignment]
+        __le__ = __gt__ = __ge__ = __lt__
 
     class Nunjucks(jinja2.sandbox.ImmutableSandboxedEnvironment):
         intercepted_binops = frozenset("+")

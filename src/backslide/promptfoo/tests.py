@@ -133,7 +133,8 @@ def _expanded(test: Test, defaults: Mapping[str, Any], files: Files) -> Iterator
     choices: dict[str, list[Any]] = {}
     for name, value in {**defaults["vars"], **test.variables}.items():
         if is_file(value) and (matches := files.matching(value)) != [value]:
-            choices[name] = matches or [value.removeprefix(SCHEME)]
+            # Backwards, so that the tests have the numbers that promptfoo gives them.
+            choices[name] = matches[::-1] or [value.removeprefix(SCHEME)]
         elif isinstance(value, list) and value and isinstance(value[0], str):
             choices[name] = value
     if not choices or test.options.get("disableVarExpansion"):

@@ -69,9 +69,7 @@ class Translation:
             commit = base_commit(self.config.files.tree.root, base)
             tree, label = committed_tree(commit.root, commit.sha, commit.label), commit.label
             if commit.read(self.config.name) is None:
-                raise UsageError(
-                    f"{self.config.name} is not in {label}, so there is no baseline"
-                )
+                raise UsageError(f"{self.config.name} is not in {label}, so there is no baseline")
         old = (
             self.config.at(tree or self.config.files.tree, given) if tree or given else self.config
         )
