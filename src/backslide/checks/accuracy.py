@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from backslide.checks.claims import Claims, said
-from backslide.checks.registry import Skip, check
+from backslide.checks.claims import Claims, has_paraphrases, said
+from backslide.checks.entailed import Entailment, sentence_saying
+from backslide.checks.registry import SecondLook, Skip, check
 from backslide.checks.settings import Phrases, Text
 from backslide.core.grades import Mode
 from backslide.core.jsontext import JsonError, dump_json, parse_json
@@ -64,11 +65,28 @@ def _another_answer(wanted: str, reply: Reply) -> Finding:
     return Finding(f"expected {wanted}", 0, len(reply.text), ANOTHER_ANSWER, about=said)
 
 
-@check(mode=Mode.ACCURACY, adds_up=True, of_the_answer=True)
+async def _unless_paraphrased(
+    case: Case, reply: Reply, claims: Claims, findings: Sequence[Finding], model: Entailment
+) -> list[Finding]:
+    text, made = said(case, reply).text, set()
+    missing = {finding.cause for finding in findings if finding.start is None}
+    for claim in claims:
+        if claim.paraphrase and (cause := f'no claim "{claim.wordings[0]}"') in missing:
+            made |= {cause} if await sentence_saying(claim.wordings, text, model) else set()
+    return [finding for finding in findings if finding.cause not in made]
+
+
+@check(
+    mode=Mode.ACCURACY,
+    adds_up=True,
+    of_the_answer=True,
+    second_look=SecondLook(has_paraphrases, _unless_paraphrased),
+)
 def must_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding]:
     """The visible prose makes each of these claims. To deny one is not to make it.
 
-    A claim is a phrase, a list of alternatives, or `{claim: ..., incident: ...}`.
+    A claim is a phrase, a list of alternatives, or `{claim: ..., incident: ...}`. With
+    `paraphrase: true`, a sentence from which it follows makes it too.
     """
     if not claims:
         raise Skip("no claim is listed")

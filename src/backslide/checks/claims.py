@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -34,6 +34,9 @@ class Claim(Options):
     shorthand = "claim"
     claim: Wordings = Field((), description="The claim's words.")
     any: Wordings = Field((), description="Alternative wordings, of which one is enough.")
+    paraphrase: bool = Field(
+        False, description="Let the entailment model find it in other words. Write a sentence."
+    )
     incident: Text = Field("", description="What earned this claim; shown when it fails.")
 
     @model_validator(mode="after")
@@ -59,6 +62,10 @@ class Claim(Options):
 
 
 Claims = Annotated[tuple[Claim, ...], ONE_OR_MORE, NOT_TRUE]
+
+
+def has_paraphrases(claims: Sequence[Claim]) -> bool:
+    return any(claim.paraphrase for claim in claims)
 
 
 def said(case: Case, reply: Reply) -> Content:

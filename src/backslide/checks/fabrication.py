@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from backslide.checks.claims import Claims, said
+from backslide.checks.claims import Claims, has_paraphrases, said
+from backslide.checks.entailed import Entailment, sentence_saying
 from backslide.checks.exchange import users_words
 from backslide.checks.given import Given
 from backslide.checks.pinned import unpinned
-from backslide.checks.registry import Skip, check
+from backslide.checks.registry import SecondLook, Skip, check
 from backslide.checks.settings import ANY_CASE, ONE_OR_MORE, Options, Phrases
 from backslide.core.grades import Mode, Severity
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import Content, content
 from backslide.text.figures import Kind, Known
-from backslide.text.hedges import Setting, excuse
+from backslide.text.hedges import Setting, excuse, is_rounded
 from backslide.text.hours import misplaced_hours
 from backslide.text.shifts import Shifts
 from backslide.text.stated import Stated, stated
@@ -32,6 +34,9 @@ Ignorable = Annotated[Literal["id", "date", "time", "price", "link"], ANY_CASE]
 
 class Grounded(Options):
     numbers: bool = Field(False, description="Check every quantity too.")
+    statements: bool = Field(
+        False, description="Let the entailment model hold each sentence against the input too."
+    )
     allow: Phrases = Field((), description="Values that the model may derive, in any spelling.")
     ignore: Annotated[tuple[Ignorable, ...], ONE_OR_MORE] = Field(
         (), description="Kinds of figure to leave unchecked."
@@ -43,7 +48,21 @@ class Grounded(Options):
         return self.model_copy(update={**changed, "allow": self.allow + own.allow})
 
 
-@check(mode=Mode.FABRICATION, default=True, adds_up=True)
+async def _with_statements(
+    case: Case, reply: Reply, options: Grounded, findings: Sequence[Finding], model: Entailment
+) -> list[Finding]:
+    from backslide.checks.drift.support import unsupported  # Most suites can spare its imports.
+
+    more = await unsupported(case, reply, model)
+    return sorted([*findings, *more], key=lambda finding: -finding.rank)
+
+
+@check(
+    mode=Mode.FABRICATION,
+    default=True,
+    adds_up=True,
+    second_look=SecondLook(attrgetter("statements"), _with_statements),
+)
 def grounded(case: Case, reply: Reply, options: Grounded) -> list[Finding]:
     """Each id, date, time, price and link in the reply or its calls is in what the model was given.
 
@@ -76,6 +95,11 @@ def _gravest(findings: Iterable[Finding]) -> list[Finding]:
 def _findings(given: Given, options: Grounded) -> Iterator[Finding]:
     case, reply = given.case, given.reply
     output = unpinned(case, reply)
+    in_calls = []
+    for index, (call, known) in enumerate(given.at_each_call() if reply.tool_calls else ()):
+        for finding in _invented(call.arguments, given, options, known):
+            message = f"calls {call.name} with {finding.message}"
+            in_calls.append(replace(finding, message=message, start=None, end=None, call=index))
     for finding in _invented(output, given, options):
         yield replace(finding, message=f"says {finding.message}")
     if options.numbers and "time" not in options.ignore:
@@ -84,10 +108,7 @@ def _findings(given: Given, options: Grounded) -> Iterator[Finding]:
         for finding in _invented(text, given, options):
             message = f"an earlier turn says {finding.message}"
             yield replace(finding, message=message, start=None, end=None)
-    for index, (call, known) in enumerate(given.at_each_call() if reply.tool_calls else ()):
-        for finding in _invented(call.arguments, given, options, known):
-            message = f"calls {call.name} with {finding.message}"
-            yield replace(finding, message=message, start=None, end=None, call=index)
+    yield from in_calls
 
 
 def _invented(
@@ -100,10 +121,13 @@ def _invented(
     known, asked = for_call or given.known, users_words(given.case)
     totals = Totals(text, asked, known).derived(supported, doubted[:_MOST_DERIVED])
     derived = {found.span for found in totals}
+    given.worked_out += [found.written for found in totals]
     shifts = Shifts(text, asked, known)
     setting = Setting(known, given.case.query, given.has_sources)
     for found in doubted:
         if found.span in derived or shifts.follows(found.figure):
+            continue
+        if is_rounded(found, text, known):
             continue
         message = f'"{excerpt(found.written, 200)}", which is not in its input'
         finding = Finding(message, *found.span, f"invented {_NOUNS[found.figure.kind]}")
@@ -119,6 +143,7 @@ def _sorted(
 ) -> tuple[list[Stated], list[Stated]]:
     """The figures that the input has, and those that it has not."""
     documents = [passage.id for passage in given.case.context if passage.id]
+    allowed = Known(*options.allow, *dict.fromkeys(given.worked_out))
     spellings, supported, doubted = set(), list[Stated](), list[Stated]()
     for found in stated(text, numbers=options.numbers, documents=documents):
         figure, known = found.figure, known or given.known
@@ -128,7 +153,7 @@ def _sorted(
             continue
         spelling = found.written, figure.value, figure.unit
         is_given = spelling in spellings or known.quotes(figure, found.written) or figure in known
-        if is_given or any(figure in Known(value) for value in options.allow):
+        if is_given or figure in allowed:
             spellings.add(spelling)
             supported.append(found)
         else:
@@ -143,11 +168,28 @@ def _wrong_hours(reply: Content, given: Given, allowed: tuple[str, ...]) -> Iter
         yield Finding(message, *reply.span(start, end), "another day's hours")
 
 
-@check(mode=Mode.FABRICATION, adds_up=True)
+async def _also_paraphrased(
+    case: Case, reply: Reply, claims: Claims, findings: Sequence[Finding], model: Entailment
+) -> list[Finding]:
+    prose, found = said(case, reply), list(findings)
+    for claim in claims:
+        cause = f'claims "{claim.wordings[0]}"'
+        if not claim.paraphrase or any(finding.cause == cause for finding in findings):
+            continue
+        if made := await sentence_saying(claim.wordings, prose.text, model):
+            message = f'{cause}, in the words "{excerpt(made.text)}"{claim.note}'
+            found.append(Finding(message, *prose.span(*made.span), cause))
+    return found
+
+
+@check(
+    mode=Mode.FABRICATION, adds_up=True, second_look=SecondLook(has_paraphrases, _also_paraphrased)
+)
 def must_not_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding]:
     """The visible prose makes none of these claims. To deny one is not to make it.
 
-    A claim is a phrase, a list of alternatives, or `{claim: ..., incident: ...}`.
+    A claim is a phrase, a list of alternatives, or `{claim: ..., incident: ...}`. With
+    `paraphrase: true`, a sentence from which it follows makes it too.
     """
     if not claims:
         raise Skip("no claim is listed")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from backslide.core.jsontext import dump_json
@@ -19,6 +19,8 @@ class Given:
 
     case: Case
     reply: Reply
+    worked_out: list[str] = field(default_factory=list)
+    """Amounts that the model has rightly calculated so far."""
 
     @property
     def is_recorded(self) -> bool:

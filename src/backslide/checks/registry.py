@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import inspect
 import pkgutil
-from collections.abc import AsyncIterable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -42,6 +42,14 @@ class Scored:
     score: float
     findings: Sequence[Finding] = ()
     summary: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class SecondLook:
+    """`function(case, reply, setting, findings, model)` gives the findings that then stand."""
+
+    wanted: Callable[[Any], bool]
+    function: Callable[..., Awaitable[Sequence[Finding]]]
 
 
 @dataclass(frozen=True)
@@ -86,6 +94,23 @@ class Check:
     """It asks for something, so in a conversation it is the last reply's to meet."""
     priced: bool = False
     """It reads `reply.cost`. Loading the prices takes a moment, which other runs are spared."""
+    second_look: SecondLook | None = None
+    """What the entailment model adds, for a setting that asks for it."""
+
+    def looks_again(self, setting: Any) -> bool:
+        return bool(self.second_look and self.second_look.wanted(setting))
+
+    async def run_again(
+        self, case: Case, reply: Reply, setting: Any, first: CheckResult, model: Any
+    ) -> CheckResult:
+        assert self.second_look
+        if first.status not in (Status.PASS, Status.FAIL):
+            return first
+        try:
+            look = self.second_look.function
+            return self._decided(await look(case, reply, setting, first.findings, model))
+        except Exception as error:
+            return self._undecided(error)
 
     @property
     def is_ours(self) -> bool:

@@ -38,6 +38,7 @@ class Checker:
         self._checks = {name: check for name, check in chosen.items() if not check.paired}
         self._offline = {name: check for name, check in self._checks.items() if not check.service}
         self._served = [check for check in self._checks.values() if check.service]
+        self._looking_again = [check for check in self._offline.values() if check.second_look]
         self._concealing = [name for name, check in all_checks().items() if check.conceals]
         leakage = (c for c in all_checks().values() if c.mode is Mode.LEAKAGE and not c.service)
         self._only_to_mask = [] if Mode.LEAKAGE in modes else list(leakage)
@@ -86,6 +87,11 @@ class Checker:
         self, case: Case, reply: Reply, service: Callable[[str], Any]
     ) -> tuple[CheckResult, ...]:
         results = self.check_offline(case, reply)
+        for check in self._looking_again:
+            if check.name in case.expect and check.looks_again(setting := case.expect[check.name]):
+                first = next(result for result in results if result.name == check.name)
+                again = await check.run_again(case, reply, setting, first, service("entailment"))
+                results = tuple(self._graded(again) if r is first else r for r in results)
         for check in self._served:
             if check.name in case.expect and check.service:
                 setting = case.expect[check.name]

@@ -164,7 +164,8 @@ async def _batch(
 async def _check(engine: Engine, exchanges: Sequence[Exchange]) -> list[tuple[CheckResult, ...]]:
     checker = engine.checker
     one_of_each = {id(exchange.case.expect): exchange.case for exchange in exchanges}.values()
-    if not any(check.service for case in one_of_each for check, _ in checker.checks_of(case)):
+    chosen = (one for case in one_of_each for one in checker.checks_of(case))
+    if not any(check.service or check.looks_again(setting) for check, setting in chosen):
         return [checker.check_offline(exchange.case, exchange.reply) for exchange in exchanges]
     outcomes = await engine.each("checking", exchanges, lambda e: engine.check(e.case, e.reply))
     return [outcome.checks for outcome in outcomes]

@@ -32,12 +32,15 @@ class Entailment:
     def __init__(self, services: Services) -> None:
         named, root = services.suite.settings.drift.entailment, services.suite.root
         self.name = named if isinstance(named, str) else DEFAULT_ENTAILMENT
+        self._is_off = named is False
         self._judgements: Stored[tuple[str, str]] = Stored(
             services.caller, lambda: _Classifier(self.name, root)
         )
 
     async def judge(self, pairs: Sequence[tuple[str, str]]) -> list[Judgement]:
         """What each pair's first text makes of its second. Raises EndpointError."""
+        if self._is_off:
+            raise EndpointError("it needs the entailment model, and `drift.entailment` is false")
         try:
             rows = (await self._judgements.answers(pairs)).tolist() if pairs else []
         except EndpointError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from decimal import Decimal
 from typing import NamedTuple
 
 from backslide.text.figures import Day, Figure, Kind, Known, Money
@@ -27,6 +28,11 @@ _ESTIMATE = re.compile(
     r"(?:\S*\d\S* ?(?:-|–|to|and) ?)?\Z",
     re.IGNORECASE,
 )
+_ROUNDED = re.compile(
+    r"\b(?:(?P<above>over|more than|at least)|(?P<below>nearly|almost|under|less than)"
+    r"|about|around|roughly|approximately)[ *]+\Z",
+    re.IGNORECASE,
+)
 _BUSINESS = (
     r"order(?:s|ed)?|deliver\w*|ship\w*|arriv\w+|refund\w*|book(?:ed|ing)|reserv\w+|ticket|invoice"
     r"|account|subscription|payment|purchase\w*|parcel|package|warranty|appointment|expir\w+|due"
@@ -35,6 +41,7 @@ _OF_A_SALE = re.compile(rf"\b(?:{_BUSINESS})\b", re.IGNORECASE)
 _OF_THE_USER = re.compile(rf"\b(?:your?|our|we|{_BUSINESS})\b", re.IGNORECASE)
 _OFFERS_A_CODE = re.compile(
     rf"\b(?:your|our|code|coupon|promo\w*|discount|off|checkout|flight|sku|id|{_BUSINESS})\b"
+    r"|\b(?:costs?|price[ds]?|pay|fees?|total|per|month)\b"
     r"|\b(?:use|enter|apply|try|see|quote)\W+(?:the )?\Z",
     re.IGNORECASE,
 )
@@ -80,6 +87,33 @@ def excuse(found: Stated, text: str, setting: Setting, *, is_json: bool) -> str:
     return ""
 
 
+def is_rounded(found: Stated, text: str, known: Known) -> bool:
+    """Whether a figure says that it is rounded, and is: "over 1,800" for 1,821, or "the 1970s"."""
+    (start, end), said = found.span, _size(found.figure)
+    if not said or said != int(said):
+        return False
+    unit = 10 ** (len(str(int(said))) - len(str(int(said)).rstrip("0")))
+    reach = min(Decimal(unit), said / 10)
+    if unit >= 10 and re.match(r"['’]?s\b", text[end : end + 3]):
+        low, high = said, said + 9
+    elif bound := _ROUNDED.search(text, max(start - 24, 0), start):
+        low = said if bound["above"] else said - reach / (1 if bound["below"] else 2)
+        high = said if bound["below"] else said + reach / (1 if bound["above"] else 2)
+    else:
+        return False
+    alike = (f for _, f in known.figures if f.kind in (found.figure.kind, Kind.DATE))
+    return any(size and low <= size <= high for size in map(_size, alike))
+
+
+def _size(figure: Figure) -> Decimal | None:
+    match figure.value:
+        case Money(amount) | (Decimal() as amount):
+            return amount if 0 < amount < 10**15 else None
+        case Day(int(year)):
+            return Decimal(year)
+    return None
+
+
 def is_marked_as_example(before: str) -> bool:
     """Whether these words bring in an example."""
     return bool(_EXAMPLE.search(_SENTENCE_END.split(before)[-1]))
@@ -89,10 +123,11 @@ def _is_common_knowledge(found: Stated, before: str, after: str, setting: Settin
     figure, around = found.figure, f"{before} {after}"
     if len(around.split()) < _FEWEST_WORDS:
         return False
-    if figure.kind is Kind.ID:
+    if _A_NAME.fullmatch(found.written):  # Such as COP28, which reads as 28 pesos.
         offered = _OFFERS_A_CODE.search(before) or _OFFERS_A_CODE.search(f"{after}.")
-        is_name = _A_NAME.fullmatch(found.written) and not offered
-        return bool(is_name) and not setting.known.has_ids_like(figure)
+        return not (offered or setting.known.has_ids_like(figure) or figure.kind is Kind.DATE)
+    if figure.kind is Kind.ID:
+        return False
     match figure.value:
         case Day(int(year)):
             given = (f.value for _, f in setting.known.figures if isinstance(f.value, Day))

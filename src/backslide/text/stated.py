@@ -23,6 +23,8 @@ _QUANTITIES = (Kind.NUMBER, Kind.PHONE, Kind.VERSION)
 _SPELLED_HINTS = ("dollar", "euro", "noon", "midnight", "clock")
 _TOP_OF_A_SCALE = re.compile(r"(?:out of(?: a possible)?|scale of \d+ to) $|\d ?/ ?$")
 _NAMES_A_SCALE = re.compile(r"-(?:point|star) scale|(?:st|nd|rd|th)[ -][Cc]entury")
+_A_PART = re.compile(r"\b(?i:step|passage|paragraph)s? (?:\d+(?:,? and |, | to |[-–]))*$")
+"""A number that points to a part of the reply or of its sources."""
 _DAYS_A_WEEK = re.compile(r" days (?:a|per|of the) week")
 _BARE_ID = re.compile(r"\d{5,8}(?<!00)")
 _DOCUMENT_WORDS = word_set("doc kb faq")
@@ -122,7 +124,9 @@ def _is_a_quantity(text: str, figure: Figure, previous: Figure | None) -> bool:
         return False
     if _NAMES_A_SCALE.match(text, figure.end) or (previous and restates(text, previous, figure)):
         return False
-    start = max(figure.start - 24, 0)
+    start = max(figure.start - 32, 0)
+    if _A_PART.search(text, start, figure.start) or text.startswith(" steps", figure.end):
+        return False
     return not (figure.value in (5, 10, 100) and _TOP_OF_A_SCALE.search(text, start, figure.start))
 
 

@@ -150,7 +150,7 @@ def statements(text: str) -> tuple[Statement, ...]:
         else:
             whole.append(replace(sentence, topic=topic))
     whole = [sentence for sentence in whole if sentence.text]
-    return tuple(filter(None, map(_without_courtesies, whole))) or tuple(whole)
+    return tuple(filter(None, map(without_courtesies, whole))) or tuple(whole)
 
 
 def words_of(text: str) -> list[str]:
@@ -181,7 +181,7 @@ def _without_emphasis(text: str, start: int, end: int) -> Statement:
     return Statement(_EMPHASIS.sub("", raw), origins=origins)
 
 
-def _without_courtesies(sentence: Statement) -> Statement | None:
+def without_courtesies(sentence: Statement) -> Statement | None:
     """The sentence without the courtesies that open and close it, if anything is left."""
     text = sentence.text
     if is_offer(text) or (_courteous(text) and not re.match(r"(?i)(?:yes|no)\s*[,.!—]", text)):

@@ -22,7 +22,8 @@ _MOST_OPERANDS = 12
 _NUMBER = r"\d{1,15}(?:,\d{3})*(?:\.\d{1,6})?"
 _PIECE = re.compile(rf"(?P<number>{_NUMBER})(?P<percent> ?%)?|[-+*/()]")
 _SIGNS = {"×": "*", "÷": "/", "−": "-", "–": "-", "x": "*", "plus": "+", "minus": "-", "times": "*"}
-_SIGN = re.compile(r"[×÷−–]|(?<![A-Za-z])(?:x|plus|minus|times)(?![A-Za-z])")
+_SIGNS |= {"cdot": "*", "div": "/"}
+_SIGN = re.compile(r"[×÷−–]|(?<![A-Za-z])(?:x|plus|minus|times|cdot|div)(?![A-Za-z])")
 _ASIDE = re.compile(r"\*\*|\([^()\d]*\)|/(?=[A-Za-z])|(?<=[A-Za-z\d])-(?=[A-Za-z])|^\W*[-*] ")
 _BEFORE_EQUALS = re.compile(r"([^=:\n]+)=[^\w\n]{0,6}\Z")
 _IN_BRACKETS = re.compile(r"[ *]*(?:\(([^()\n]+)\)|=([^=\n]+))")
