@@ -118,6 +118,7 @@ def _report(screen: Screen, store: Store, row: RunRow, reports: ReportFlags) -> 
 def _document(store: Store, row: RunRow) -> Iterator[str]:
     """The JSON as it was stored, unless one of today's secrets is in it."""
     document = run_document(store, row.id) or {}
+    document.pop("texts", None)
     if store.redactor and store.redactor.everything(document) != document:
         return json_pieces(stored_result(store, row))
     return dump_document(document)

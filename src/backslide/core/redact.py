@@ -19,9 +19,10 @@ T = TypeVar("T")
 
 _OURS = frozenset(
     {"command", "date", "timestamp", "week", "hash", "cases_hash", "check", "checks", "drift"}
+    | {"commit"}
 )
 """Fields whose text we wrote and programs read. A secret can match one only by chance."""
-_SETUP = frozenset({"endpoint", "model", "label", "file", "files"})
+_SETUP = frozenset({"endpoint", "model", "label", "file", "files", "branch"})
 """Fields that say what was tested. A key can be in one, but a short secret only by chance."""
 _IDS = frozenset({"id", "case", "cases", "not_compared", "new_failing", "removed", "unchecked"})
 _MESSAGES = frozenset({"message", "cause", "reason", "summary", "detail"})

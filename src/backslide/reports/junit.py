@@ -24,6 +24,7 @@ _NOT_GATING = {
     Group.REGRESSIONS: "regressed, within the suite's limits",
     Group.ACCEPTED: "accepted",
     Group.ALREADY_FAILING: "already failing",
+    Group.BORDERLINE: "borderline",
     Group.NOISE: "noise",
 }
 

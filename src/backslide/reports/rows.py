@@ -11,6 +11,7 @@ from backslide.core.policy import gates
 from backslide.core.types import Finding
 from backslide.reports.plain import consequence
 from backslide.results.comparison import Comparison, Entry, Evidence
+from backslide.results.given import Input
 from backslide.results.run import CaseResult
 
 
@@ -18,12 +19,14 @@ class Group(StrEnum):
     """The lists in which cases are shown, the most pressing first."""
 
     REGRESSIONS = "regressions"
+    NEW_FAILING = "new and failing"
     FAILED = "failed"
     ERRORS = "errors"
     FLAGS = "flags"
     ACCEPTED = "accepted"
     FIXES = "fixes"
     ALREADY_FAILING = "already failing"
+    BORDERLINE = "borderline"
     NOISE = "noise"
     UNCHECKED = "unchecked"
     PASSED = "passed"
@@ -66,6 +69,7 @@ class Row:
     diff: str = ""
     error: str | None = None
     passed: tuple[tuple[str, Mode], ...] = ()
+    given: tuple[Input, ...] = ()
 
     @property
     def where(self) -> str:
@@ -97,28 +101,33 @@ def checked_row(case: CaseResult, level: Severity) -> Row:
     calls = [f"-> {call.name}({call.arguments})" for call in case.tool_calls]
     reply = None if case.output is None else "\n".join(filter(None, [case.output, *calls]))
     about = (case.id, case.category, case.query, case.file, case.line)
-    return Row(group, *about, reply, tuple(remarks), error=case.error, passed=passed)
+    return Row(
+        group, *about, reply, tuple(remarks), error=case.error, passed=passed, given=case.given
+    )
 
 
 def compared_rows(result: Comparison) -> Iterator[Row]:
     """Entries of one list that show the same pair of replies share a row."""
     stopped = result.verdict in (Verdict.BLOCK, Verdict.REVIEW)
+    added, failing = set(result.new_failing), result.already_failing
     for group, entries in (
         (Group.REGRESSIONS, result.regressions),
+        (Group.NEW_FAILING, [entry for entry in failing if entry.case in added]),
         (Group.FLAGS, result.flags),
         (Group.ACCEPTED, result.accepted),
         (Group.FIXES, result.fixes),
-        (Group.ALREADY_FAILING, result.already_failing),
+        (Group.ALREADY_FAILING, [entry for entry in failing if entry.case not in added]),
+        (Group.BORDERLINE, result.borderline),
         (Group.NOISE, result.noise),
     ):
         pairs: dict[tuple[str, str, str], list[Entry]] = {}
         for entry in sorted(entries, key=lambda entry: -entry.severity.rank):
             pairs.setdefault((entry.case, entry.baseline, entry.variant), []).append(entry)
         for same in pairs.values():
-            e, gating = same[0], stopped and group is Group.REGRESSIONS
+            e, gating = same[0], stopped and group in (Group.REGRESSIONS, Group.NEW_FAILING)
             remarks = tuple(_remark(entry, gating) for entry in same)
             about = (e.case, e.category, e.query, e.file, e.line)
-            yield Row(group, *about, e.variant, remarks, e.baseline, e.diff)
+            yield Row(group, *about, e.variant, remarks, e.baseline, e.diff, given=e.given)
 
 
 def _remark(entry: Entry, gating: bool) -> Remark:

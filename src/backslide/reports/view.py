@@ -70,7 +70,8 @@ class View:
     @cached_property
     def grid(self) -> dict[tuple[str, Mode], Cell]:
         words: dict[tuple[str, Mode], str] = {}
-        for row in self.listed(Group.REGRESSIONS, Group.FAILED, Group.ERRORS, Group.FLAGS):
+        gating = (Group.REGRESSIONS, Group.NEW_FAILING, Group.FAILED)
+        for row in self.listed(*gating, Group.ERRORS, Group.FLAGS):
             for remark in row.remarks:
                 if not remark.undecided:
                     key = row.category, remark.mode

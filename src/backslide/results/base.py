@@ -52,6 +52,12 @@ class Result:
     problems: tuple[str, ...] = ()
     """Why the run is incomplete. A blocked run can have some too."""
     notes: tuple[str, ...] = ()
+    commit: str | None = None
+    commit_subject: str | None = None
+    branch: str | None = None
+    """These three are of the checkout, whose files may have been edited since."""
+    texts: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+    """The newer side's prompts. Only the store holds them, for the site to show what changed."""
     number: int | None = field(default=None, repr=False, compare=False)
     """Its run's number, just after it was stored. It is no part of the JSON."""
 
@@ -65,7 +71,8 @@ class Result:
         return self.verdict is Verdict.PASS
 
 
-def json_pieces(result: Result) -> Iterator[str]:
+def json_pieces(result: Result, **more: Any) -> Iterator[str]:
     """The JSON result, to be written piece by piece."""
     head = {"format_version": None, "command": None, "verdict": None, "pass": result.passed}
-    return dump_document(head | {f.name: getattr(result, f.name) for f in fields(result) if f.repr})
+    own = {f.name: getattr(result, f.name) for f in fields(result) if f.repr}
+    return dump_document(head | own | more)

@@ -16,7 +16,8 @@ R = TypeVar("R", bound=Result)
 
 def record(store: Store, result: Result) -> int:
     """Save a result, and return its run's number."""
-    return save_run(store, result.command, result.date, result.verdict, json_pieces(result.kept))
+    document = json_pieces(result.kept, texts=result.texts)
+    return save_run(store, result.command, result.date, result.verdict, document)
 
 
 def stored(store: Store, run: int, kind: type[R]) -> R:

@@ -18,6 +18,7 @@ from backslide.engine.ledger import Ledger
 from backslide.engine.side import LiveSide
 from backslide.results.base import Answered, Result, Tested
 from backslide.results.history import record
+from backslide.suite.git import checked_out
 
 R = TypeVar("R", bound=Result)
 T = TypeVar("T")
@@ -34,6 +35,7 @@ class Stamp(TypedDict):
     cases_hash: str
     problems: tuple[str, ...]
     notes: tuple[str, ...]
+    texts: dict[str, str]
 
 
 def stamp(
@@ -53,11 +55,14 @@ def stamp(
         cases_hash=cases_hash(cases),
         problems=ledger.gaps.problems,
         notes=(*ledger.engine.suite.notes, *notes, *_fallback_notes(live)),
+        texts=live[-1].version.prompts if live else {},
     )
 
 
 def publish(engine: Engine, result: R, *, save: bool = True) -> R:
-    """The result with its count of calls, and with all that it quotes masked."""
+    """The result with its count of calls and its commit, and with all that it quotes masked."""
+    commit, subject, branch = checked_out(engine.suite.root)
+    result = replace(result, commit=commit, commit_subject=subject, branch=branch)
     result = engine.redactor().everything(replace(result, calls=engine.caller.calls))
     return replace(result, number=record(engine.store, result)) if save else result
 

@@ -21,6 +21,10 @@ _TARGET_BRANCH = (
     "BUILDKITE_PULL_REQUEST_BASE_BRANCH",
     "SYSTEM_PULLREQUEST_TARGETBRANCH",  # Azure
 )
+_BUILT_BRANCH = (
+    *("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "CHANGE_BRANCH", "GIT_BRANCH"),
+    *("BITBUCKET_BRANCH", "BUILDKITE_BRANCH", "CIRCLE_BRANCH", "BUILD_SOURCEBRANCH"),
+)
 _COMMIT_BEFORE = ("CI_COMMIT_BEFORE_SHA", "GIT_PREVIOUS_SUCCESSFUL_COMMIT", "GIT_PREVIOUS_COMMIT")
 _BUILDS_PUSHES = ("JENKINS_URL", "BITBUCKET_COMMIT", "BUILDKITE", "CIRCLECI", "TF_BUILD")
 _QUEUE = re.compile(r"(?:refs/heads/)?gh-readonly-queue/(.+)/pr-\d+-\w+")
@@ -32,6 +36,11 @@ def target_branch() -> str | None:
     if not named and (queued := _QUEUE.fullmatch(_first(["GITHUB_REF", "GITHUB_REF_NAME"]))):
         named = queued[1]
     return named.removeprefix("refs/heads/") if named else None
+
+
+def built_branch() -> str | None:
+    """The branch that is being built, which a checkout in CI seldom has by name."""
+    return _first(_BUILT_BRANCH).removeprefix("refs/heads/").removeprefix("origin/") or None
 
 
 def target_commit() -> str | None:

@@ -103,7 +103,7 @@ def base_commit(root: Path, ref: str | None) -> Commit:
 
 def _merge_base(root: Path, target: str | None) -> Commit:
     """With the branch that CI names, and with no other in its place; or else with the default."""
-    names = [target] if target else _default_branches(root)
+    names = [target] if target else default_branches(root)
     for branch in (ref for name in names for ref in (f"origin/{name}", name)):
         if _sha(root, branch):
             if sha := git_line(root, "merge-base", "HEAD", branch):
@@ -123,12 +123,22 @@ def last_edit(root: Path, names: Sequence[str]) -> str | None:
     return git_line(root, "log", "-1", "--format=commit %h of %as (%s)", "--", *names)
 
 
+def checked_out(root: Path) -> tuple[str | None, str | None, str | None]:
+    """The commit, its subject and the branch, as far as there are any."""
+    shown = "--no-show-signature", "--decorate=short", "--format=%H%x00%s%x00%D"
+    if not (line := git_line(root, "log", "-1", *shown)):
+        return None, None, None
+    commit, subject, names = line.split("\0")
+    branch = names.partition("HEAD -> ")[2].partition(",")[0]
+    return commit, subject, branch or ci.built_branch()
+
+
 def user_name(root: Path) -> str | None:
     """Who git takes the user to be, if it knows."""
     return git_line(root, "config", "user.name") or git_line(root, "config", "user.email")
 
 
-def _default_branches(root: Path) -> list[str]:
+def default_branches(root: Path) -> list[str]:
     remote = git_line(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD") or ""
     if "*" not in (git_line(root, "config", "--get-all", "remote.origin.fetch") or ""):
         remote = ""  # A clone of one branch calls that branch the default, whichever it is.

@@ -22,7 +22,7 @@ _RESERVED = 1_000
 _BUGS, _NAMES, _LINES, _NOT_GATING = 10, 5, 10, 50
 _IN_FULL, _OF_A_KIND, _LONGEST_REPLY = 20, 3, 1200
 _SIGNS = {Verdict.PASS: "✅", Verdict.REVIEW: "🟠", Verdict.BLOCK: "🛑", Verdict.INCOMPLETE: "⚠️"}
-_GATING = (Group.REGRESSIONS, Group.FAILED)
+_GATING = (Group.REGRESSIONS, Group.NEW_FAILING, Group.FAILED)
 
 
 class _Page:
