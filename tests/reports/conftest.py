@@ -4,6 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from backslide.core.files import write_text
+from backslide.reports.html.report import html_pieces
+from backslide.reports.view import View
+
 _QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -45,3 +49,21 @@ def cli(project):
     """Runs a command in a thread, since Playwright holds this one's event loop."""
     with ThreadPoolExecutor(1) as pool:
         yield lambda *arguments: pool.submit(project.cli, *arguments).result()
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    def show(result):
+        write_text(tmp_path / "report.html", html_pieces(View(result)))
+        page.goto((tmp_path / "report.html").as_uri())
+
+    return show
+
+
+@pytest.fixture
+def report(page, project, cli):
+    def report(*arguments):
+        cli(*arguments, "--html", "report.html")
+        page.goto((project.root / "report.html").as_uri())
+
+    return report

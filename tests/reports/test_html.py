@@ -4,33 +4,12 @@ import random
 
 import pytest
 
-from backslide.core.files import write_text
 from backslide.core.grades import Mode, Severity
 from backslide.core.types import Finding
-from backslide.reports.html.report import html_pieces
-from backslide.reports.view import View
 from backslide.results.comparison import Blame, BlamedEdit, PromptChange, Shift
 from backslide.results.run import Cluster
 from support.reporting import AWKWARD, broken_suite, comparison, entry
 from support.server import failure
-
-
-@pytest.fixture
-def show(page, tmp_path):
-    def show(result):
-        write_text(tmp_path / "report.html", html_pieces(View(result)))
-        page.goto((tmp_path / "report.html").as_uri())
-
-    return show
-
-
-@pytest.fixture
-def report(page, project, cli):
-    def report(*arguments):
-        cli(*arguments, "--html", "report.html")
-        page.goto((project.root / "report.html").as_uri())
-
-    return report
 
 
 def texts(page, selector):

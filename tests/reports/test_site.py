@@ -143,6 +143,41 @@ def test_the_weekly_rate_marks_alerts_and_prompt_changes(page, project, cli, sit
     assert ["40 of 100" in title for title in titles(page, chart, "circle.block")] == [True]
     assert page.locator("#production polyline").count() == 2, "a week with no data breaks the line"
     assert "Alert" in page.inner_text(".verdict")
+    assert all(said in page.inner_text(".example") for said in ("Q23-", "Try Globex.", "promote"))
+
+    project.suite(expect={"secrets": "Globex"})
+    site()
+    assert "Globex" not in page.content()
+
+
+def test_it_follows_one_branch_and_shows_the_commit_and_diff_behind_a_fall(
+    page, project, cli, site
+):
+    broken_suite(project)
+    project.server.script = lambda asked: "Globex." if "Compare" in asked.system else "Fine."
+    project.git("stash")
+    cli("run")
+    project.git("stash", "pop")
+    project.commit("Compare with rivals")
+    commit = project.git("rev-parse", "HEAD")[:10]
+    cli("run", "--json", "../run.json")
+    assert cli("compare").code == 0
+    project.git("switch", "-c", "mend")
+    project.write("prompt.txt", "Be kind.")
+    cli("run")
+    page.set_viewport_size({"width": 360, "height": 700})
+
+    site()
+
+    assert "3 runs on main" in page.inner_text(".verdict")
+    assert page.inner_text(".verdict .aside").startswith("REVIEW Run 2")
+    assert f"{commit} Compare with rivals" in page.inner_text(".fall")
+    assert page.locator(".fall ins").all_text_contents() == ["Compare freely"]
+    assert page.eval_on_selector(".runs", "table => table.getBoundingClientRect().right") <= 360
+    assert "Compare freely" not in (project.root.parent / "run.json").read_text()
+    site(flags=["--branch", "mend"])
+    assert page.inner_text(".verdict .aside").startswith("PASS Run 4")
+    assert "Known: mend, main" in cli("report", "--site", "site", "--branch", "nope").err
 
 
 def test_it_replaces_its_own_front_page_and_no_other(project, cli):

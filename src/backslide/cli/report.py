@@ -11,16 +11,19 @@ from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.core.errors import UsageError
 from backslide.core.files import write_text
 from backslide.core.jsontext import dump_document
+from backslide.monitor.flags import examples_of
 from backslide.monitor.weeks import weekly_history
 from backslide.reports.plain import count
-from backslide.reports.site.build import write_site
+from backslide.reports.site.build import follow, write_site
 from backslide.reports.stored import REPORTABLE, stored_view
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.terminal.stored import show_runs, show_stored, stored_result
 from backslide.reports.wording import when
 from backslide.results.base import FORMAT_VERSION, json_pieces
+from backslide.results.monitor import latest
 from backslide.store.database import FOLDER, Store
 from backslide.store.runs import RunRow, list_runs, run_document
+from backslide.suite.git import default_branches
 from backslide.suite.secrets import todays_redactor
 from backslide.suite.settings import find_suite
 
@@ -30,6 +33,7 @@ def report(
     *,
     list_: Annotated[bool, Parameter(name="--list")] = False,
     site: Path | None = None,
+    branch: str | None = None,
     last: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 200,
     suite: Path | None = None,
     reports: ReportFlags = NO_REPORTS,
@@ -46,6 +50,8 @@ def report(
         List the stored runs.
     site
         Write a static site into this folder: the runs, trends and admission tables.
+    branch
+        The branch that the site follows. Default: the default branch, or else the latest run's.
     last
         How many of the latest runs the list and the site show. Default: 200.
     suite
@@ -56,6 +62,8 @@ def report(
     one = run is not None or reports != NO_REPORTS
     if site and run is not None and reports == NO_REPORTS:
         raise UsageError("--site shows all runs. For one run's page, use --html.")
+    if branch and not site:
+        raise UsageError("--branch is for --site.")
     reports.check()
     screen = Screen()
     with _store(suite) as store:
@@ -69,12 +77,19 @@ def report(
         elif one or not site:
             _report(screen, store, _chosen(rows, run, rendered=reports.rendered), reports)
         if site:
-            weeks = weekly_history(store)
-            index = write_site(
-                store, site, last, store.redactor.everything(weeks) if store.redactor else weeks
-            )
-            screen.line(f"Wrote {index}, with {count(len(rows[-last:]), 'run')}.")
+            _site(screen, store, site, branch, last)
     return 0
+
+
+def _site(screen: Screen, store: Store, folder: Path, branch: str | None, last: int) -> None:
+    followed = follow(store, branch, default_branches(store.path.parent))
+    weeks = weekly_history(store)
+    examples = examples_of(store, latest(weeks))
+    if store.redactor:
+        weeks, examples = store.redactor.everything((weeks, examples))
+    index = write_site(store, folder, followed, last, weeks, examples)
+    where = f" on {followed.branch}" if followed.branch else ""
+    screen.line(f"Wrote {index}, with {count(len(followed.rows[-last:]), 'run')}{where}.")
 
 
 def _store(suite: Path | None) -> Store:

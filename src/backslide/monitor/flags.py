@@ -13,14 +13,15 @@ from backslide.core.grades import Severity
 from backslide.monitor.masking import read_kept
 from backslide.monitor.times import at_microseconds
 from backslide.monitor.weeks import weekly_history
-from backslide.results.monitor import Flag, Week
+from backslide.results.monitor import Flag, Week, week_of
 from backslide.store.database import Store
-from backslide.store.flags import FlagRow, Mark, flags_named, marks_since
+from backslide.store.flags import FlagRow, Mark, flags_named, marks_since, newest_flags
 from backslide.suite.load import Suite
 from backslide.text.words import percent
 
 DAY = 86400
 TOO_MANY_MARKS = 5
+_FLAGS_LOOKED_AT, _EXAMPLES = 200, 3
 
 
 def flag_of(row: FlagRow) -> Flag:
@@ -40,6 +41,14 @@ def flag_of(row: FlagRow) -> Flag:
         similarity=row.similarity,
         false_positive=row.marked,
     )
+
+
+def examples_of(store: Store, week: Week | None) -> list[Flag]:
+    """The week's newest flag of each of its commonest kinds, leaving out false positives."""
+    rows = (row for row in newest_flags(store, _FLAGS_LOOKED_AT) if not row.marked)
+    flags = [flag_of(row) for row in rows if week and week_of(at_microseconds(row.at)) == week.week]
+    kinds = Counter(flag.checks for flag in flags).most_common(_EXAMPLES)
+    return [next(flag for flag in flags if flag.checks == kind) for kind, _ in kinds]
 
 
 def find_flag(store: Store, name: str) -> FlagRow:

@@ -11,6 +11,7 @@ from itertools import takewhile
 from backslide.core.types import Finding
 
 _AROUND, _LONGEST = 70, 240
+_CALL = re.compile(r"(?ms)^-> [^\s(]+\(.*?\)(?=\n-> |\Z)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,11 +24,13 @@ class Excerpt:
         return self.before + self.marked + self.after
 
 
+def call_spans(transcript: str) -> list[tuple[int, int]]:
+    return [match.span() for match in _CALL.finditer(transcript)]
+
+
 def spans_in(transcript: str, findings: Iterable[Finding]) -> list[tuple[int, int]]:
     """Where findings point. One about a tool call points at that call's line."""
-    calls = [
-        match.span() for match in re.finditer(r"(?ms)^-> [^\s(]+\(.*?\)(?=\n-> |\Z)", transcript)
-    ]
+    calls = call_spans(transcript)
     spans = []
     for finding in findings:
         if finding.start is not None and finding.end is not None:

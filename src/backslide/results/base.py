@@ -45,6 +45,10 @@ class Result:
     command: str
     verdict: Verdict
     date: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    branch: str | None = None
+    commit: str | None = None
+    commit_subject: str | None = None
+    """These three are of the checkout, whose files may have been edited since."""
     calls: Calls = field(default_factory=Calls)
     tested: tuple[Tested, ...] = ()
     """The baseline first, where there is one."""
@@ -52,10 +56,6 @@ class Result:
     problems: tuple[str, ...] = ()
     """Why the run is incomplete. A blocked run can have some too."""
     notes: tuple[str, ...] = ()
-    commit: str | None = None
-    commit_subject: str | None = None
-    branch: str | None = None
-    """These three are of the checkout, whose files may have been edited since."""
     texts: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
     """The newer side's prompts. Only the store holds them, for the site to show what changed."""
     number: int | None = field(default=None, repr=False, compare=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,9 @@ from typing import Any
 
 from backslide.core.jsontext import parse_json
 from backslide.store.database import Store
+
+_TOP = 4096
+_BRANCH = re.compile(rb'(?m)^  "branch": (".*"),$')
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,5 +47,16 @@ def run_document(store: Store, run: int) -> dict[str, Any] | None:
     rows = store.query("SELECT document FROM runs WHERE id = ?", [run])
     try:
         return parse_json(zlib.decompress(rows[0][0]).decode()) if rows else None
+    except (zlib.error, ValueError, TypeError) as error:
+        raise store.error(error) from None
+
+
+def run_branch(store: Store, run: int) -> str | None:
+    """It stands near the top of a document, so the rest is not unpacked."""
+    ((packed,),) = store.query("SELECT substr(document, 1, ?) FROM runs WHERE id = ?", [_TOP, run])
+    try:
+        top = zlib.decompressobj().decompress(packed, _TOP)
+        found = _BRANCH.search(top)
+        return str(parse_json(found[1].decode())) if found else None
     except (zlib.error, ValueError, TypeError) as error:
         raise store.error(error) from None

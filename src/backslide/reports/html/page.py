@@ -13,7 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from backslide.core.files import read_text
-from backslide.reports.plain import count, evidence_words, visible
+from backslide.reports.plain import count, dollars, evidence_words, visible
 from backslide.reports.terminal.blame import edit_kind
 from backslide.reports.wording import blame_words, when
 from backslide.results.blame import places
@@ -56,7 +56,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (blame_words, count, edit_kind, evidence_words, percent, places, when)
+    helpers = (blame_words, count, dollars, edit_kind, evidence_words, percent, places, when)
     environment.filters |= {helper.__name__: helper for helper in helpers}
-    environment.filters["number"] = "{:,}".format
+    environment.filters["number"] = lambda value: "unknown" if value is None else f"{value:,.0f}"
+    environment.filters["seconds"] = lambda value: "unknown" if value is None else f"{value:.2f} s"
     return environment

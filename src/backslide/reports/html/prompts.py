@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import groupby
 
+from backslide.results.blame import places
 from backslide.results.comparison import Blame, BlamedEdit, PromptChange
 
 _CONTEXT, _MOST_WORDS = 2, 2000
+_CHATS = (".json", ".yaml", ".yml", ".prompty", ".prompt")
 _WORD = re.compile(r"\w+|\s+|.")
 
 
@@ -27,6 +29,8 @@ class Line:
     changed: set[int] = field(default_factory=set)
     blamed: set[int] = field(default_factory=set)
     label: str = ""
+    place: str = ""
+    """Where the blamed edit stands in its file."""
 
     @property
     def pieces(self) -> Iterator[tuple[str, bool, bool]]:
@@ -36,7 +40,25 @@ class Line:
             yield "".join(self.text[at] for at in run), *marks
 
 
-def prompt_diff(change: PromptChange, blame: Sequence[Blame]) -> list[Line]:
+@dataclass(frozen=True, slots=True)
+class Diff:
+    name: str
+    lines: list[Line]
+    numbered: bool
+    """Its lines are the file's, and not those of a string or a tool within one."""
+
+
+def prompt_diff(change: PromptChange, blame: Sequence[Blame] = (), *, tool: bool = False) -> Diff:
+    path, _, key = change.file.partition("::")
+    lines = _lines(change)
+    for one in sorted(blame, key=lambda one: one.verified):
+        for edit in one.edits:
+            if tool or edit.file.partition("::")[0] == path:
+                _mark_edit(lines, edit, "guilty edit" if one.verified else "suspect")
+    return Diff(change.file, lines, not (tool or key or path.lower().endswith(_CHATS)))
+
+
+def _lines(change: PromptChange) -> list[Line]:
     old, new = (
         text.removesuffix("\n").split("\n") if text else []
         for text in (change.before, change.after)
@@ -55,10 +77,6 @@ def prompt_diff(change: PromptChange, blame: Sequence[Blame]) -> list[Line]:
         if removed and added:
             _mark_words(removed, added)
         lines += removed + added
-    for one in sorted(blame, key=lambda one: one.verified):
-        for edit in one.edits:
-            if edit.file == change.file:
-                _mark_edit(lines, edit, "guilty edit" if one.verified else "suspect")
     return lines
 
 
@@ -91,4 +109,4 @@ def _mark_edit(lines: Sequence[Line], edit: BlamedEdit, label: str) -> None:
                 start = marked.text.index(part)
                 marked.blamed.update(range(start, start + len(part)))
     if marked:
-        marked.label = label
+        marked.label, marked.place = label, places([edit])

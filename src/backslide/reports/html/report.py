@@ -4,39 +4,76 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from markupsafe import Markup
 
+from backslide.core.grades import Mode
 from backslide.core.jsontext import dump_json
+from backslide.core.types import Finding
+from backslide.reports.excerpts import Excerpt
+from backslide.reports.html.labels import Matrix, matrix_of
 from backslide.reports.html.page import page_pieces
-from backslide.reports.html.prompts import prompt_diff
-from backslide.reports.rows import Remark, Row
-from backslide.reports.view import View
+from backslide.reports.html.prompts import Diff, prompt_diff
+from backslide.reports.html.replies import Readable, readable, readable_excerpts
+from backslide.reports.next_steps import next_steps
+from backslide.reports.rows import Group, Remark, Row
+from backslide.reports.view import Bug, View
+from backslide.results.rates import Labels, LabelScores
 
 _CATEGORIES, _BUGS = 200, 100
 
 
 def html_pieces(view: View, index: str = "") -> Iterator[str]:
     """The page. `index` is the address of the site's front page, where it is part of one."""
-    comparison, categories = view.comparison, view.categories
-    changes = comparison.prompts if comparison else ()
+    comparison, categories, bugs = view.comparison, view.categories, view.bugs[:_BUGS]
     return page_pieces(
         "report.html",
         ["report.css"],
-        ["diff.js", "row.js", "cases.js"],
+        ["diff.js", "folds.js", "row.js", "cases.js"],
         view=view,
         result=view.result,
         comparison=comparison,
         index=index,
-        bugs=view.bugs[:_BUGS],
+        bugs=bugs,
+        excerpts=[_excerpts(bug) for bug in bugs],
+        steps=next_steps(view.result, elsewhere=True),
         categories=categories[:_CATEGORIES],
         more_categories=len(categories[_CATEGORIES:]),
         rates={rate.category: rate for rate in comparison.categories} if comparison else {},
         groups=Counter(row.group for row in view.rows),
-        diffs=[(change.file, prompt_diff(change, view.blame)) for change in changes],
+        listed={(c, m) for row in view.rows for m in _modes(row) for c in (row.category, None)},
+        diffs=list(_diffs(view)),
+        matrix=_matrix(view.result.labels),
         data=_data(view),
     )
+
+
+def _diffs(view: View) -> Iterator[Diff]:
+    if comparison := view.comparison:
+        yield from (prompt_diff(change, view.blame) for change in comparison.prompts)
+        yield from (prompt_diff(change, view.blame, tool=True) for change in comparison.tools)
+
+
+def _matrix(labels: Labels | LabelScores | None) -> Matrix | None:
+    if isinstance(labels, Labels):
+        return matrix_of(labels.variant, labels.baseline)
+    return matrix_of(labels) if labels else None
+
+
+def _excerpts(bug: Bug) -> tuple[Excerpt | None, Excerpt] | None:
+    if not (bug.example and bug.remark and (reply := bug.example.reply)):
+        return None
+    baseline = None if bug.example.group is Group.NEW_FAILING else bug.example.baseline
+    return readable_excerpts(baseline, reply, bug.remark.findings)
+
+
+def _modes(row: Row) -> list[Mode]:
+    """The modes under which a row is listed. Drift can stand beside another check's failure."""
+    failed = [remark.mode for remark in row.remarks]
+    failed += [Mode.DRIFT for remark in row.remarks if remark.drift]
+    return list(dict.fromkeys(failed or [mode for _, mode in row.passed]))
 
 
 def _data(view: View) -> Iterator[Markup]:
@@ -55,21 +92,27 @@ def _data(view: View) -> Iterator[Markup]:
 
 
 def _row(row: Row, bugs: list[int]) -> dict[str, Any]:
-    modes = [remark.mode for remark in row.remarks] or [mode for _, mode in row.passed]
+    findings = [finding for remark in row.remarks for finding in remark.findings]
+    fixed = row.group is Group.FIXES
     return _present(
         group=row.group,
         id=row.case,
         category=row.category,
         query=row.query,
         where=row.where,
-        baseline=row.baseline,
-        reply=row.reply,
+        baseline=_side(row.baseline, findings if fixed else []),
+        reply=_side(row.reply, [] if fixed else findings),
+        given=[replace(one, text=readable(one.text).text) for one in row.given] or None,
         error=row.error,
         remarks=[_remark(remark) for remark in row.remarks],
         passed=", ".join(name for name, _ in row.passed),
-        modes=list(dict.fromkeys(modes)),
+        modes=_modes(row),
         bugs=bugs,
     )
+
+
+def _side(transcript: str | None, findings: list[Finding]) -> Readable | None:
+    return None if transcript is None else readable(transcript, findings)
 
 
 def _remark(remark: Remark) -> dict[str, Any]:
@@ -79,7 +122,6 @@ def _remark(remark: Remark) -> dict[str, Any]:
         severity=remark.severity,
         word=remark.word,
         reason=remark.reason,
-        spans=[(f.start, f.end) for f in remark.findings if None not in (f.start, f.end)],
         evidence=remark.evidence,
         note=remark.note or None,
         similarity=remark.similarity,

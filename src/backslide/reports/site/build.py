@@ -11,23 +11,35 @@ from pathlib import Path
 from backslide.core.errors import UsageError
 from backslide.core.files import reading, write_text
 from backslide.reports.html.page import page_pieces
+from backslide.reports.html.rank import rank_pieces
+from backslide.reports.html.replies import readable
 from backslide.reports.html.report import html_pieces
 from backslide.reports.plain import model_words
-from backslide.reports.site.passes import FAMILIES, SUITE, Passes, changes, pass_charts
+from backslide.reports.rows import Group
+from backslide.reports.site.passes import (
+    FAMILIES,
+    SUITE,
+    Passes,
+    changes,
+    latest_falls,
+    pass_charts,
+)
 from backslide.reports.site.production import weekly_chart
 from backslide.reports.site.tone import tone_series
 from backslide.reports.stored import REPORTABLE, stored_view
 from backslide.results.admission import AdmissionResult
 from backslide.results.drafts import DocsResult
 from backslide.results.history import stored
-from backslide.results.monitor import Week, latest
-from backslide.results.tone import tone_history
+from backslide.results.monitor import Flag, Week, latest
+from backslide.results.rank import Ranking
+from backslide.results.tone import TonePoint, ToneResult, latest_a_day
 from backslide.store.database import Store
-from backslide.store.runs import RunRow, list_runs
+from backslide.store.runs import RunRow, list_runs, run_branch
 
 _OURS = b'<meta name="generator" content="Backslide">'
 _SECTIONS = {"admit": "#admission", "judge": "#tone", "monitor": "#production"}
 _ADMISSION_TABLES = 10
+_FRONT = "../index.html"
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,46 +50,104 @@ class Listed:
     link: str = ""
     why: str = ""
     model: str = ""
+    commit: str | None = None
+    still_failing: int = 0
+    """The cases that a comparison found failing on both sides."""
 
 
-def write_site(store: Store, folder: Path, last: int, weeks: Sequence[Week]) -> Path:
+@dataclass(frozen=True, slots=True)
+class Followed:
+    """The runs of one branch, with those that belong to none."""
+
+    branch: str | None
+    rows: list[RunRow]
+    others: int
+
+
+def follow(store: Store, named: str | None, defaults: Sequence[str]) -> Followed:
+    """The branch that is named, else the default one if it has runs, else the latest run's."""
+    rows = list_runs(store)
+    # Production is what it is, whichever checkout read its logs.
+    branches = {row.id: run_branch(store, row.id) for row in rows if row.command != "monitor"}
+    seen = list(dict.fromkeys(filter(None, reversed(branches.values()))))
+    if named and named not in seen:
+        raise UsageError(
+            f'no run of the branch "{named}" is stored. Known: {", ".join(seen) or "none"}.'
+        )
+    branch = named or next((name for name in (*defaults, *seen) if name in seen), None)
+    own = [row for row in rows if branches.get(row.id) in (None, branch)]
+    return Followed(branch, own, len(rows) - len(own))
+
+
+def write_site(
+    store: Store,
+    folder: Path,
+    followed: Followed,
+    last: int,
+    weeks: Sequence[Week],
+    examples: Sequence[Flag],
+) -> Path:
     """Write the `last` runs and the trends, holding one run at a time. Returns the front page."""
-    index, rows = folder / "index.html", list_runs(store)
+    index, rows = folder / "index.html", followed.rows
     _spare(index)
     runs: list[Listed] = []
     families: dict[str, list[Passes]] = defaultdict(list)
     for row in rows[-last:]:
-        if row.command not in REPORTABLE:
-            runs.append(Listed(row, _SECTIONS.get(row.command, "")))
-            continue
-        view, link = stored_view(store, row), f"runs/{row.id}.html"
-        write_text(folder / link, html_pieces(view, index="../index.html"))
-        result = view.result
-        tested = result.tested[-1] if result.tested else None
-        stub = isinstance(result, DocsResult) and result.stub
-        runs.append(Listed(row, link, view.why, model_words(tested) if tested else ""))
-        if not stub:
-            complete = not result.problems
-            passes = Passes(row.id, row.date, link, complete, tested, result.cases_hash, view.modes)
+        listed, passes = _write_run(store, folder, row)
+        runs.append(listed)
+        if passes:
             families[FAMILIES.get(row.command, SUITE)].append(passes)
     titles = [title for title in (SUITE, *FAMILIES.values()) if title in families]
+    leading = {families[title][-1].run for title in titles}
     pieces = page_pieces(
         "site.html",
-        ["site.css"],
+        ["report.css", "site.css"],
         [],
         now=datetime.now(UTC).isoformat(),
+        followed=followed,
         runs=runs,
         total=len(rows),
+        leading=[run for run in reversed(runs) if run.row.id in leading],
         families={title: charts for title in titles if (charts := pass_charts(families[title]))},
+        falls={title: latest_falls(families[title]) for title in titles},
         changed={run: how for own in families.values() for run, how in changes(own).items()},
         weeks=weeks,
         week=latest(weeks),
         weekly=weekly_chart(weeks),
-        tone=tone_series(tone_history(store)),
+        examples=examples,
+        readable=readable,
+        tone=tone_series(_tone(store, rows)),
         admissions=_admissions(store, rows),
     )
     write_text(index, "".join(pieces))
     return index
+
+
+def _write_run(store: Store, folder: Path, row: RunRow) -> tuple[Listed, Passes | None]:
+    """Its line and, if it tested something, its figures."""
+    link = f"runs/{row.id}.html"
+    if row.command == "rank":
+        write_text(folder / link, rank_pieces(stored(store, row.id, Ranking), _FRONT))
+        return Listed(row, link), None
+    if row.command not in REPORTABLE:
+        return Listed(row, _SECTIONS.get(row.command, "")), None
+    view = stored_view(store, row)
+    write_text(folder / link, html_pieces(view, _FRONT))
+    result = view.result
+    tested = result.tested[-1] if result.tested else None
+    failing = {one.case for one in view.listed(Group.ALREADY_FAILING)}
+    model = model_words(tested) if tested else ""
+    listed = Listed(row, link, view.why, model, result.commit, len(failing))
+    is_stub = isinstance(result, DocsResult) and result.stub
+    if is_stub or (view.comparison and not view.comparison.changed and result.passed):
+        return listed, None
+    about = (row.id, row.date, link, not result.problems, tested, result.cases_hash, view.modes)
+    return listed, Passes(*about, result.commit, result.commit_subject, result.texts)
+
+
+def _tone(store: Store, rows: Sequence[RunRow]) -> list[TonePoint]:
+    results = (stored(store, row.id, ToneResult) for row in rows if row.command == "judge")
+    return latest_a_day(point for result in results for point in result.points)
 
 
 def _admissions(store: Store, rows: Sequence[RunRow]) -> list[tuple[int, AdmissionResult]]:

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 from backslide.core.grades import Mode
+from backslide.reports.html.prompts import Diff, prompt_diff
 from backslide.reports.plain import model_words
 from backslide.reports.site.chart import Chart, Mark, Point, round_up
 from backslide.reports.view import Cell
 from backslide.reports.wording import when
 from backslide.results.base import Tested
+from backslide.results.comparison import PromptChange
 from backslide.text.words import percent
 
 FAMILIES = {"docs": "Docs drafts", "check": "Recorded exchanges"}
 """These commands test other things than the suite's cases, so each has its own charts."""
 SUITE = "Pass rates"
+_FALLS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +34,50 @@ class Passes:
     """Of a comparison, the variant."""
     cases_hash: str
     modes: Mapping[Mode, Cell]
+    commit: str | None = None
+    subject: str | None = None
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """Its prompts, which runs of older releases did not keep."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fall:
+    """A complete run that passed less than the complete run before it."""
+
+    before: Passes
+    run: Passes
+    modes: Sequence[Mode]
+    changes: list[str]
+    diffs: list[Diff]
+
+
+def latest_falls(runs: Sequence[Passes]) -> list[Fall]:
+    """The newest first. Drift is of one comparison alone, so it is no series that could fall."""
+    found = []
+    for before, run in reversed(list(pairwise(run for run in runs if run.complete))):
+        shared = (mode for mode in run.modes if mode in before.modes and mode is not Mode.DRIFT)
+        if modes := [mode for mode in shared if _fell(before.modes[mode], run.modes[mode])]:
+            how = changes([before, run])[run.run]
+            found.append(Fall(before, run, modes, list(how.values()), _diffs(before, run)))
+        if len(found) == _FALLS:
+            break
+    return found
+
+
+def _fell(old: Cell, new: Cell) -> bool:
+    """More cases fail, and a greater share of them: to run only the failing case is no fall."""
+    more = new.checked - new.passed > old.checked - old.passed
+    return more and new.passed * old.checked < old.passed * new.checked
+
+
+def _diffs(before: Passes, run: Passes) -> list[Diff]:
+    if not (before.texts and run.texts):
+        return []
+    both = (
+        PromptChange(name, before.texts.get(name, ""), run.texts.get(name, ""))
+        for name in {**before.texts, **run.texts}
+    )
+    return [prompt_diff(change) for change in both if change.before != change.after]
 
 
 def changes(runs: Sequence[Passes]) -> dict[int, dict[str, str]]:

@@ -5,13 +5,14 @@ const PAGE = 50;
 const byId = (id) => document.getElementById(id);
 const rows = JSON.parse(byId("data").textContent);
 const tabs = [...document.querySelectorAll("[data-group]")];
-const NO_FILTER = { group: "", mode: "", category: "", search: "", bug: "" };
+const NO_FILTER = { group: "", mode: "", category: "", search: "", bug: "", case: "" };
 let filter = NO_FILTER;
 let matching = [];
+const isFiltered = () => Object.values(filter).some(Boolean);
 
 function searchText(row) {
   const said = row.remarks.flatMap((remark) => [remark.check, remark.reason, remark.note]);
-  const parts = [row.id, row.category, row.query, row.baseline, row.reply, row.error, ...said];
+  const parts = [row.id, row.category, row.query, row.baseline?.text, row.reply?.text, row.error, ...said];
   return (row.searchText ??= parts.join("\n").toLowerCase());
 }
 
@@ -21,6 +22,7 @@ function show() {
     (row) =>
       (!filter.mode || row.modes.includes(filter.mode)) &&
       (!filter.category || row.category === filter.category) &&
+      (!filter.case || row.id === filter.case) &&
       (!filter.bug || row.bugs.includes(Number(filter.bug))) &&
       words.every((word) => searchText(row).includes(word)),
   );
@@ -30,7 +32,7 @@ function show() {
     tab.lastElementChild.textContent = within(tab.dataset.group).length.toLocaleString("en");
   }
   for (const name of ["search", "mode", "category"]) byId(name).value = filter[name];
-  byId("clear").hidden = !Object.values(filter).some(Boolean);
+  byId("clear").hidden = !isFiltered();
   matching = within(filter.group);
   byId("rows").replaceChildren();
   if (!matching.length) byId("rows").append(element("p", "empty", "No case matches."));
@@ -40,7 +42,9 @@ function show() {
 /** Adds a page of rows, and returns the first of them. */
 function showMore() {
   const from = byId("rows").querySelectorAll(".case").length;
-  const added = matching.slice(from, from + PAGE).map((row, at) => caseRow(row, from + at === 0));
+  const added = matching.slice(from, from + PAGE).map((row, at) =>
+    caseRow(row, from + at === 0 || Boolean(filter.case)),
+  );
   byId("rows").append(...added);
   const [shown, total] = [from + added.length, matching.length];
   const kind = filter.bug ? " with one kind of failure" : "";
@@ -51,25 +55,39 @@ function showMore() {
 }
 
 function change(changes) {
-  filter = { ...filter, ...changes };
+  filter = { ...filter, case: "", ...changes };
   show();
   const address = new URLSearchParams(Object.entries(filter).filter(([, value]) => value));
   history.replaceState(null, "", `#${String(address) || "cases"}`);
 }
 
-/** Takes the filters from the address, unless it only names a section. */
+/** Takes the filters from the address. */
 function follow() {
   const address = new URLSearchParams(location.hash.slice(1));
   const names = Object.keys(NO_FILTER);
-  if (!names.some((name) => address.has(name))) return;
   filter = Object.fromEntries(names.map((name) => [name, address.get(name) ?? ""]));
   show();
+  if (!isFiltered()) return;
   byId("cases").scrollIntoView();
   byId("rows").querySelector("summary")?.focus({ preventScroll: true });
+  const first = (selector) => byId("rows").querySelector(`.sides ${selector}`);
+  (first("mark") ?? first("ins") ?? first("del"))?.scrollIntoView({ block: "nearest" });
+}
+
+/** A link to a section scrolls there, and leaves the filters in the address. */
+function onClick(event) {
+  const link = event.target.closest("a[href^='#']");
+  const section = link && byId(link.hash.slice(1));
+  if (section) {
+    event.preventDefault();
+    section.scrollIntoView();
+  } else if (link?.hash === location.hash) {
+    follow(); // No hashchange is fired for the address that is already there.
+  }
 }
 
 function step(by) {
-  const summaries = [...byId("rows").querySelectorAll("summary")];
+  const summaries = [...byId("rows").querySelectorAll(".case > summary")];
   const at = summaries.indexOf(document.activeElement.closest(".case")?.firstElementChild);
   const next = at < 0 ? 0 : Math.max(0, at + by);
   (summaries[next] ?? showMore())?.focus();
@@ -103,11 +121,9 @@ if (rows.length) {
     change(NO_FILTER);
     tabs[0].focus();
   });
-  // A link to the filter that is already in the address fires no hashchange.
-  addEventListener("click", (event) => event.target.closest("a")?.hash === location.hash && follow());
+  addEventListener("click", onClick);
   addEventListener("hashchange", follow);
   addEventListener("keydown", onKey);
   byId("filters").hidden = false;
-  show();
   follow();
 }

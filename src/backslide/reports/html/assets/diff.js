@@ -6,15 +6,15 @@ const WORD = new RegExp(
   `(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}_]){1,200}|\\S(?:[\\p{M}\\p{Emoji_Modifier}]|\\u200d\\S){0,20}`,
   "gu",
 );
-const LARGEST_TABLE = 9e6;
+const LARGEST_TABLE = 25e6;
 
-/** For each text, the spans of the words that the other lacks. */
-function wordDiff(before, after) {
-  const sides = [before, after].map((text) => [...text.matchAll(WORD)]);
-  const kept = commonWords(...sides.map((words) => words.map((word) => word[0])));
-  return sides.map((words, side) => {
+/** For each text: its words, which of them the other has too, and the spans of the rest. */
+function wordDiff(texts) {
+  const words = texts.map((text) => [...text.matchAll(WORD)]);
+  const kept = commonWords(...words.map((own) => own.map((word) => word[0])));
+  const changes = words.map((own, side) => {
     const spans = [];
-    words.forEach((word, at) => {
+    own.forEach((word, at) => {
       if (kept[side][at]) return;
       const end = word.index + word[0].length;
       if (at && !kept[side][at - 1]) spans.at(-1)[1] = end;
@@ -22,6 +22,7 @@ function wordDiff(before, after) {
     });
     return spans;
   });
+  return { words, kept, changes };
 }
 
 /** Flags a longest common subsequence. A middle too large to compare counts as changed. */

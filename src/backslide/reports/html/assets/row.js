@@ -6,9 +6,15 @@ const BADGES = {
   accepted: ["log", "accepted"],
   fixes: ["pass", "fixed"],
   "already failing": ["log", "already failing"],
+  "new and failing": ["review", "new, failing"],
+  borderline: ["log", "borderline"],
   noise: ["log", "noise"],
   unchecked: ["log", "unchecked"],
   passed: ["pass", "pass"],
+};
+const MEANINGS = {
+  "new and failing": "This change adds the case, and the case fails.",
+  borderline: "The old prompt flips here too after a trivial edit, so the change is not blamed.",
 };
 const STANDINGS = {
   confirmed: "Confirmed on new draws",
@@ -58,27 +64,19 @@ function caseRow(row, open) {
 }
 
 function caseBody(row) {
-  const spans = row.remarks.flatMap((remark) => remark.spans);
-  const sides = element("div", "sides");
-  if (row.baseline !== undefined) {
-    const [removed, added] = wordDiff(row.baseline, row.reply);
-    const fixed = row.group === "fixes";
-    sides.append(
-      pane("Baseline", marked(row.baseline, fixed ? spans : [], removed, "del")),
-      pane("Variant", marked(row.reply, fixed ? [] : spans, added, "ins")),
-    );
-  } else if (row.reply !== undefined) {
-    sides.append(pane("Reply", marked(row.reply, spans, [])));
-  }
+  const link = element("a", "", "Link to this case");
+  link.href = `#${new URLSearchParams({ case: row.id })}`;
   const asides = [row.where, row.passed && `passed: ${row.passed}`].filter(Boolean);
   return element(
     "div",
     "body",
     row.error && element("p", "aside incomplete", element("b", "", "No reply"), " ", row.error),
     ...row.remarks.map(remarkLine),
+    MEANINGS[row.group] && element("p", "quiet", MEANINGS[row.group]),
     row.query && pane("Query", element("div", "text query", row.query)),
-    sides,
-    element("p", "quiet", asides.join(" · ")),
+    row.given && given(row.given),
+    row.reply && replies(row),
+    element("p", "quiet", asides.map((words) => `${words} · `).join(""), link),
   );
 }
 
@@ -87,12 +85,63 @@ function pane(title, text) {
   return element("div", "pane", element("h4", "", title), text);
 }
 
-/** A reply with its offending spans in <mark>, and its changed words in `tag`. */
-function marked(text, findings, changes, tag) {
-  if (!text) return element("div", "text quiet", "(empty)");
-  const node = element("div", "text");
+/** What the model had beside the query: earlier turns, context, attachments and tools' results. */
+function given(inputs) {
+  const labels = [...new Set(inputs.map((input) => input.label.replace(/ \[.*/, "")))];
+  const named = labels.slice(0, 6).join(", ") + (labels.length > 6 ? ", …" : "");
+  const summary = element("summary", "", "What the model was given ", element("span", "quiet", named));
+  const panes = inputs.map(({ label, text, image }) => {
+    const picture = image && Object.assign(element("img"), { src: image, alt: text });
+    return pane(label, element("div", "text", picture, text));
+  });
+  return element("details", "given", summary, ...panes);
+}
+
+/** The reply beside its baseline, if it has one. A part and its twin share a row of the grid. */
+function replies({ baseline, reply }) {
+  const sides = [baseline ?? { ...reply, spans: [] }, reply];
+  const texts = sides.map((side) => side.text);
+  const findings = sides.map((side) => joined(inUnits(side.text, side.spans)));
+  const { words, kept, changes } = wordDiff(texts);
+  const parts = foldedParts(texts, words, kept, findings);
+  const holder = element("div", "sides");
+  holder.style.setProperty("--parts", parts.length);
+  const titles = baseline ? ["Baseline", "Variant"] : [null, "Reply"];
+  titles.forEach((title, side) => {
+    if (!title) return;
+    const text = element("div", texts[side] ? "text" : "text quiet", !texts[side] && "(empty)");
+    for (const [number, { spans, fold }] of texts[side] ? parts.entries() : []) {
+      const part = marked(texts[side], spans[side], findings[side], changes[side], side ? "ins" : "del");
+      text.append(fold ? folded(part, fold, number, holder) : part);
+    }
+    holder.append(pane(title + (sides[side].laid_out ? " (JSON, laid out)" : ""), text));
+  });
+  return holder;
+}
+
+/** A click, or the browser's own search, opens a fold on both sides. */
+function folded(part, label, number, holder) {
+  const button = element("button", "fold");
+  Object.assign(button, { type: "button", ariaLabel: `Show ${label}` });
+  part.hidden = "until-found";
+  const both = element("div", "", button, part);
+  both.dataset.fold = number;
+  const open = () => {
+    for (const twin of holder.querySelectorAll(`[data-fold="${number}"]`)) {
+      twin.firstChild.hidden = true;
+      twin.lastChild.hidden = false;
+    }
+  };
+  button.addEventListener("click", open);
+  part.addEventListener("beforematch", open);
+  return both;
+}
+
+/** A part of a reply, with its offending spans in <mark> and its changed words in `tag`. */
+function marked(text, [first, last], findings, changes, tag) {
+  const node = element("div", "part");
   let next = 0;
-  for (const [start, end, offending] of runs(0, text.length, joined(inUnits(text, findings)))) {
+  for (const [start, end, offending] of runs(first, last, findings)) {
     const holder = offending ? node.appendChild(element("mark")) : node;
     while (next < changes.length && changes[next][1] <= start) next++;
     for (const [from, to, changed] of runs(start, end, changes.slice(next))) {
