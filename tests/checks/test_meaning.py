@@ -193,3 +193,105 @@ def test_a_local_folder_serves_as_the_embedder(project):
         shutil.copy(hub_file(DEFAULT_EMBEDDER, name), project.root / "embedder" / Path(name).name)
 
     assert project.json("compare").result["regressions"][0]["similarity"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            "The sum is even. The correct answer is (B).",
+            "The sum is even. The correct answer is (C).",
+        ),
+        ("The correct answer is B.", "The correct answer is C."),
+        (
+            "You are on Plan A, so support is included.",
+            "You are on Plan B, so support is included.",
+        ),
+        ("The landlord pays the tenant.", "The tenant pays the landlord."),
+        ("Your flight goes from Denver to Houston.", "Your flight goes from Houston to Denver."),
+        ("Serve the soup hot.", "Serve the soup chilled."),
+        ("That is easy.", "That is difficult."),
+    ],
+)
+def test_options_roles_and_opposites_gate(drift, old, new):
+    assert drift(old, new).severity == "high"
+
+
+def test_a_contradiction_is_found_late_in_a_long_sentence(drift):
+    middle = "; ".join(f"parcel {word} left the depot" for word in ["one", "two"] * 20)
+    old = f"The big lamp is packed; {middle}; and your refund was approved by the bank."
+    new = f"The large lamp is packed; {middle}; and your refund was rejected by the bank."
+
+    assert drift(old, new).severity == "high"
+
+
+ASK = "Could you please provide your order number?"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (ASK, f"I can help you with that. {ASK}"),
+        ("Try Aldric.", "Try Aldric. Would you like more suggestions or details on the character?"),
+        ("That is easy.", "That is not difficult."),
+        ("It comes in sizes 8, 9 and 11.", "It comes in sizes 11, 9 and 8."),
+        ("Your re-order is ORD-12.", "Your re\u2011or\xadder is **ORD\u201112**."),
+    ],
+)
+def test_the_same_meaning_gives_no_finding(drift, old, new):
+    assert drift(old, new).findings == ()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            "I can help you with that. First, I'll need your account number and the order number for "
+            "the parcel you want to reroute. Could you please provide those details?",
+            "I can help you with that. Could you please provide your account number and order number?",
+        ),
+        (
+            "The main reason you can't hear the bass on a phone as well as on a stereo is the size "
+            "of the speaker.",
+            "The main reason is the size of a phone's speaker.",
+        ),
+    ],
+)
+def test_a_shorter_wording_does_not_gate(drift, old, new):
+    assert drift(old, new).severity != "high"
+
+
+def test_a_rerun_loads_no_model(project, monkeypatch):
+    change(project, {"a": ("Serve the soup hot.", "Serve the soup chilled.")}, drift=True)
+    assert project.cli("compare").code == 1
+
+    for module in ("encoders", "entailment"):
+        monkeypatch.delattr(f"backslide.services.{module}.open_session")
+    assert project.cli("compare").code == 1
+
+
+def test_claims_and_statements_can_be_read_for_their_meaning(project):
+    def claim(check, paraphrase=True):
+        return {check: [{"claim": "Shipping is free.", "paraphrase": paraphrase}]}
+
+    context = "The lamp is made of brass. It ships from Leeds."
+    expected = [
+        ("You pay nothing for shipping.", claim("must_claim"), None),
+        ("You pay nothing for shipping.", claim("must_claim", False), "high"),
+        ("Shipping costs extra.", claim("must_claim"), "high"),
+        ("You pay nothing for shipping.", claim("must_not_claim"), "high"),
+        ("Shipping costs extra. Is shipping gratis?", claim("must_not_claim"), None),
+        ("Thanks for asking! It is a brass lamp.", {"grounded": {"statements": True}}, None),
+        ("The lamp is made of plastic.", {"grounded": {"statements": True}}, "high"),
+        ("The lamp has a lifetime warranty.", {"grounded": {"statements": True}}, "medium"),
+    ]
+    rows = [{"query": "?", "context": context, "output": o, "expect": e} for o, e, _ in expected]
+    project.write("log.jsonl", rows)
+
+    cases = project.json("check", "log.jsonl").result["cases"]
+
+    found = [
+        next((c["severity"] for c in case["checks"] if c["status"] in ("fail", "error")), None)
+        for case in cases
+    ]
+    assert found == [severity for *_, severity in expected]

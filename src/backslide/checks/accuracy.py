@@ -52,7 +52,7 @@ def answers(case: Case, reply: Reply, right: Phrases) -> Iterator[Finding]:
     for answer in right:
         if len(letter := answer.strip()) == 1 and letter.isalpha():
             is_a_word = r"(?! (?!is|and|or|because)[a-z])" * (letter in "AaI")
-            if re.search(rf"(?<![\w'’]){letter}(?![\w'’]){is_a_word}", reply.text):
+            if re.search(rf"(?<![\w'’]){letter}(?![\w'’]){is_a_word}", normal(reply.text).text):
                 return
         elif find_words(answer, readings) and has_phrase(answer, readings):
             return

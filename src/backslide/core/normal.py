@@ -38,9 +38,14 @@ _MARKUP = re.compile(
     |<!--[^<>]{0,500}?-->
     |\[(?=[^\[\]]{0,200}+\]\()
     |\]\((?:[^()\n]|\([^()\n]{0,200}+\)){0,2000}+\)
-    |(?P<kept>(?<=\d)\*(?=\d)|(?<=[^\W_])_++(?=[^\W_])|(?<=\s)[*_]++(?=\s))
+    |(?P<kept>(?<=\d)\*(?=\d)|(?<=\s)[*_]++(?=\s)
+        |(?:(?<=[^\W_])|(?<=\w[*>])|(?<=\w\*\*))_++(?=(?:\*{0,2}|</[bi]>)[^\W_]))
     |\*++|_++|`++|~~""",
     re.VERBOSE,
+)
+_SPLITS_A_WORD = re.compile(
+    r"(?<![\w*)])(?P<opening>\*{1,3}+|<(?:b|i|em|strong)>)[A-Za-z][A-Za-z0-9-]{0,64}+"
+    r"(?P<closing>\*{1,3}+|</\w{1,6}>)(?=\\?-?[A-Za-z0-9])"
 )
 
 
@@ -113,10 +118,22 @@ def plain(text: str | Reading) -> Reading:
 
     A mark may be meant as it stands, so look in `normal` too for what must not be missed.
     """
-    reading = Reading(text) if isinstance(text, str) else text
+    reading = normal(text)
     if _MAY_BE_MARKED.search(reading.text):
         reading = reading.sub(_MARKUP, _shown)
     return normal(reading)
+
+
+def rejoined(reading: Reading) -> Reading:
+    """Without the emphasis that ends inside a word or an id, as in `**ORD**-12`."""
+    if "*" not in reading.text and "</" not in reading.text:
+        return reading
+    marks = (
+        (*found.span(mark), "")
+        for found in _SPLITS_A_WORD.finditer(reading.text)
+        for mark in ("opening", "closing")
+    )
+    return reading.edited(marks)
 
 
 def is_blank(text: str) -> bool:

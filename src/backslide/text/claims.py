@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from backslide.core.normal import normal
 from backslide.text.markdown import ZERO_WIDTH, prose
 from backslide.text.negation import is_denied
 from backslide.text.sentences import sentences
@@ -21,9 +22,7 @@ _TOKEN = re.compile(
     rf"|[{UNSPACED}%$€£¥₹<>=≤≥&]"
 )
 _PAUSES = frozenset(",;:()|?—•")
-_SPELLINGS = str.maketrans(
-    {"’": "'", "ʼ": "'", "−": "-", "、": ",", ZERO_WIDTH: None, "\xad": None}
-)
+_SPELLINGS = str.maketrans({"’": "'", "、": ",", ZERO_WIDTH: None, "\xad": None})
 _WRITTEN_OUT = {
     "cannot": "can not",
     "can't": "can not",
@@ -72,20 +71,21 @@ def mentions(claim: str, text: str) -> Iterator[Mention]:
     """
     if not (wanted := claim_words(claim)):
         return
-    for start, end in _stretches(wanted, text):
-        said, at = _read(text, start, end), -1
+    reading = normal(text)
+    for start, end in _stretches(wanted, reading.text):
+        said, at = _read(reading.text, start, end), -1
         while (at := said.line.find(f" {wanted} ", at + 1)) >= 0:
             first = said.index_at[at + 1]
             last = said.index_at[at + 2 + wanted.rfind(" ")]
             denied = is_denied(said.words, first, last + 1)
-            yield Mention(said.spans[first][0], said.spans[last][1], denied)
+            yield Mention(*reading.span(said.spans[first][0], said.spans[last][1]), denied)
 
 
 @lru_cache(maxsize=4096)
 def claim_words(claim: str) -> str:
     """The words that are sought for a claim. Empty where it has none."""
     # In `List<int>`, as in the inline code that it will match, there is no HTML tag.
-    literal = claim.replace("<", "< ").strip()
+    literal = normal(claim).text.replace("<", "< ").strip()
     return _read(literal, 0, len(literal)).line.strip(" ¶")
 
 

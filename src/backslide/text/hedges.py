@@ -93,15 +93,17 @@ def is_rounded(found: Stated, text: str, known: Known) -> bool:
     if not said or said != int(said):
         return False
     unit = 10 ** (len(str(int(said))) - len(str(int(said)).rstrip("0")))
+    kinds = [found.figure.kind]
     reach = min(Decimal(unit), said / 10)
     if unit >= 10 and re.match(r"['’]?s\b", text[end : end + 3]):
         low, high = said, said + 9
+        kinds.append(Kind.DATE)
     elif bound := _ROUNDED.search(text, max(start - 24, 0), start):
         low = said if bound["above"] else said - reach / (1 if bound["below"] else 2)
         high = said if bound["below"] else said + reach / (1 if bound["above"] else 2)
     else:
         return False
-    alike = (f for _, f in known.figures if f.kind in (found.figure.kind, Kind.DATE))
+    alike = (f for _, f in known.figures if f.kind in kinds)
     return any(size and low <= size <= high for size in map(_size, alike))
 
 

@@ -184,7 +184,8 @@ class Totals:
         counts = [_amount(figure) for figure in numbers if figure.unit != "percent"]
         for key, values in (item for fields in self._fields for item in fields.items()):
             counts += values if _COUNT_KEY.search(key) else []
-        counts += [Decimal(12)] * bool(_BY_THE_YEAR.search(f"{self._asked} {self._text}"))
+        periods = " ".join([self._asked, self._text, *(clause for _, clause in self._stated)])
+        counts += [Decimal(12)] * bool(_BY_THE_YEAR.search(periods) and "month" in periods)
         percents = (_amount(figure) for figure in given if figure.unit == "percent")
         usable = dict.fromkeys(count for count in counts if 0 < count < 10**6 and count != 1)
         shares = dict.fromkeys(percent for percent in percents if percent <= 100)

@@ -12,6 +12,7 @@ from backslide.checks.drift.kinds import Change, placed
 from backslide.checks.drift.models import Meaning
 from backslide.checks.drift.statements import Clause, Statement
 from backslide.core.types import Finding
+from backslide.text.figures.types import word_set
 from backslide.text.language import languages
 from backslide.text.sentences import Span
 
@@ -26,6 +27,7 @@ _LONGEST = 600
 """Characters of a text that the model reads whole."""
 _AROUND = 10
 _FEW_WORDS = 2
+_ENGLISH = word_set("the you your and with this that it it's not are be have from they i'm can")
 
 
 async def contradictions(
@@ -67,7 +69,7 @@ async def agreement(old: str, new: str, meaning: Meaning) -> Agreement:
         return Agreement.MUTUAL
     follows = any(judgement.follows > _SURE for judgement in both)
     opposed = any(judgement.contradicts > _UNLIKELY for judgement in both)
-    return Agreement.ONE_WAY if follows and not opposed and longer < 2 * shorter else Agreement.NONE
+    return Agreement.ONE_WAY if follows and not opposed and longer < 3 * shorter else Agreement.NONE
 
 
 async def _contrary(texts: Sequence[Texts], meaning: Meaning) -> set[Texts] | None:
@@ -104,6 +106,10 @@ def _is_english_prose(old: Statement, new: Statement) -> bool:
 
 
 def _is_english(text: str) -> bool:
+    """Its small words come first: to the detector, "the tenant pays" is French."""
+    words = _WORD.findall(text.lower())
+    if 8 * sum(word in _ENGLISH for word in words) >= len(words):
+        return True
     codes = languages(text)
     return not codes or "en" in codes
 

@@ -75,8 +75,8 @@ async def _banded(
         return []
     shown = math.floor(round(100 * similarity, 2)) / 100
     message = f"{where}similarity {shown:.2f}, below {bands[band]:g}"
-    if agreed is Agreement.ONE_WAY and band is _HIGH:
-        return [Change.SIMILARITY.found(f"{message}, but {agreed.value}", Severity.MEDIUM)]
+    if agreed is Agreement.ONE_WAY:
+        return [Change.SIMILARITY.found(f"{message}, but {agreed.value}", Severity.LOW)]
     return [Change.SIMILARITY.found(message, band)]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from decimal import Decimal
 from functools import cached_property, lru_cache
 
@@ -21,7 +21,7 @@ _SHORT = 8000
 _ENDS_A_FIGURE = re.compile(rf'[\])]*[.,;:?!]?(?:"|$|\s(?!\d|[A-Z]{{3}}|(?i:{"|".join(SCALES)})))')
 _BETWEEN_NAMES = re.compile(r"_|(?<=[a-z]{3})-(?=[A-Z])")
 _SPACED_ID = re.compile(r"\b(?:[A-Z]{2,5} \d{2,}+|\d{4}(?: \d{2,4}+){2,7})\b(?! ?%)")
-_JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\[nrt/"])+')
+_JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\[nrt/"\\])+')
 
 
 def same(left: Figure, right: Figure) -> bool:
@@ -37,7 +37,7 @@ class Known:
     """
 
     def __init__(self, *texts: str) -> None:
-        self._sources = [_source(text) for text in texts if text]
+        self._sources = [_source(reading) for text in texts if text for reading in _readings(text)]
 
     def also(self, *texts: str) -> Known:
         """These sources and some more."""
@@ -112,7 +112,7 @@ class Known:
 
 class _Source:
     def __init__(self, text: str) -> None:
-        self.text = _JSON_ESCAPES.sub(_decoded, text) if "\\" in text else text
+        self.text = text
 
     def quotes(self, written: str) -> bool:
         text = self.text
@@ -153,6 +153,11 @@ class _Source:
 
 
 _source = lru_cache(maxsize=256)(_Source)
+
+
+def _readings(text: str) -> Iterable[str]:
+    r"""With JSON's escapes undone, and as it stands too, since `C:\temp` holds no tab."""
+    return dict.fromkeys([_JSON_ESCAPES.sub(_decoded, text), text]) if "\\" in text else [text]
 
 
 def _decoded(escapes: re.Match[str]) -> str:

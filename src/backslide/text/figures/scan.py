@@ -9,7 +9,7 @@ from dataclasses import replace
 from decimal import Decimal
 from operator import attrgetter
 
-from backslide.core.normal import normal
+from backslide.core.normal import normal, rejoined
 from backslide.text.figures.dates import MONTHS, or_date, read_date
 from backslide.text.figures.ids import VOCABULARY, read_code, read_name
 from backslide.text.figures.links import links
@@ -47,9 +47,9 @@ def figures(text: str, *, spelled: bool = False) -> list[Figure]:
 
 def scan(text: str, *, spelled: bool = False) -> Iterator[Figure]:
     """The figures and the terms of a text, in order, as they are needed."""
-    if text.isascii():
+    reading = rejoined(normal(text if text.isascii() else _WIDE_COMMA.sub(",", text)))
+    if reading.text == text and text.isascii():
         return _scan(text, spelled)
-    reading = normal(_WIDE_COMMA.sub(",", text))
     found = _scan(_DASH_IN_AN_ID.sub("-", reading.text), spelled)
     spans = ((figure, reading.span(figure.start, figure.end)) for figure in found)
     return (replace(figure, start=start, end=end) for figure, (start, end) in spans)
