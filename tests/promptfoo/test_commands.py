@@ -136,6 +136,15 @@ def test_what_is_not_supported_is_named_with_its_line(project, text, message):
     assert ran.code == 2 and f"promptfooconfig.yaml{message}" in " ".join(ran.err.split())
 
 
+def test_a_table_of_tests_as_a_spreadsheet_saves_it(project):
+    config(project, tests="file://tests.csv")
+    project.write("tests.csv", "Lamp tests\nq;__expected\nHi, Sam;contains: Globex\n")
+    (case,) = project.json("run").result["cases"]
+    assert (case["output"], case["promptfoo"]["status"]) == ("Hi, Sam", "fail")
+    project.write("tests.csv", "Q,__expected\nHi,Hi\n")
+    assert 'the column "Q" is not read as "q"' in project.cli("run").err
+
+
 def test_node_is_needed_only_for_javascript(project, monkeypatch):
     monkeypatch.setenv("PATH", "")
     config(project, tests=[{"assert": [{"type": "regex", "value": "^$"}]}])

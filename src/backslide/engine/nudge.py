@@ -37,16 +37,16 @@ def nudged_prompt(request: Request, case: Case, n: int) -> Request:
 
 def nudged_query(request: Request, n: int) -> Request:
     """With white space after the user's last message, for where there is no prompt to reach."""
-    *earlier, last = request.messages
-    padding = _padding(n)
-    if not last.content:
+    messages, padding = list(request.messages), _padding(n)
+    asking = [at for at, message in enumerate(messages) if message.role == "user"]
+    if not (asking and (last := messages[asking[-1]]).content):
         return request
     parts = _padded(last, padding)
-    messages = (*earlier, replace(last, content=last.content + padding, parts=parts))
+    messages[asking[-1]] = replace(last, content=last.content + padding, parts=parts)
     inputs = request.inputs
     if inputs and inputs.get("query"):
         inputs = {**inputs, "query": inputs["query"] + padding}
-    return replace(request, messages=messages, inputs=inputs)
+    return replace(request, messages=tuple(messages), inputs=inputs)
 
 
 def _padded(message: Message, padding: str) -> tuple[str | Attachment, ...]:

@@ -70,7 +70,7 @@ class Tree:
 
     def read(self, name: str) -> bytes | None:
         """A file, by its path from the top."""
-        path = Path(self.moved(str(self.top / name)))
+        path = Path(self.moved(os.path.normpath(self.top / name)))
         return path.read_bytes() if path.is_file() else None
 
     def environment(self) -> dict[str, str]:

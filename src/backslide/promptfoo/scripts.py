@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 from collections.abc import Mapping
 from typing import Any
 
@@ -46,7 +47,7 @@ class Scripts:
 
     def __init__(self, tree: Tree, python: str | None = None, seconds: float = 0) -> None:
         self._tree, self._seconds = tree, seconds or SECONDS
-        self._python = python or os.environ.get("PROMPTFOO_PYTHON")
+        self._python = python or os.environ.get("PROMPTFOO_PYTHON") or shutil.which("python3")
         self._workers: dict[Language, Worker] = {}
 
     def require(self, code: Code, files: Files, written: str) -> None:

@@ -2,30 +2,38 @@
 
 from __future__ import annotations
 
-import csv
-import io
-import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from backslide.core.errors import UsageError
 from backslide.promptfoo.assertions import KINDS, NOT_SUPPORTED
 from backslide.promptfoo.files import Files, Mapped, is_file
-from backslide.suite.table import sheets_of
+from backslide.suite.names import field_name
+from backslide.suite.table import csv_rows, layout_of, sheets_of
 
 _EXPECTED = re.compile(
     r"(?P<not>not-)?(?P<type>[a-z-]+)(?:\((?P<threshold>[\d.]+)\))?(?::(?P<value>.*))?", re.DOTALL
 )
+_USUAL = ("__expected", "__expected1", "__expected2", "__description")
 _SHORT = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
 
 
-def rows_of(written: str, files: Files) -> Iterator[Mapped]:
+def rows_of(written: str, files: Files, used: Collection[str]) -> Iterator[Mapped]:
+    """`used` are the variables that the prompts take."""
     name, _, sheet = written.partition("#")
     rows = (
-        _csv_rows(name, files) if name.lower().endswith(".csv") else _sheet_rows(name, sheet, files)
+        _csv_rows(name, files, used)
+        if name.lower().endswith(".csv")
+        else _sheet_rows(name, sheet, files)
     )
     header = [cell.strip() for cell in next(rows, (0, []))[1]]
+    spelt = {field_name(one): one for one in (*_USUAL, *used)}
+    for column in header:
+        if (meant := spelt.get(field_name(column), column)) not in header:
+            problem = f'the column "{column}" is not read as "{meant}". Rename it.'
+            raise UsageError(f"{name.removeprefix('file://')}:1: {problem}")
     for line, cells in rows:
         test = Mapped()
         test.file, test.line = name.removeprefix("file://"), line
@@ -38,13 +46,11 @@ def rows_of(written: str, files: Files) -> Iterator[Mapped]:
         yield test
 
 
-def _csv_rows(name: str, files: Files) -> Iterator[tuple[int, list[str]]]:
-    separator = os.environ.get("PROMPTFOO_CSV_DELIMITER", ",")
-    reader, line = csv.reader(io.StringIO(files.text(name)), delimiter=separator), 1
-    for cells in reader:
-        if any(cell.strip() for cell in cells):
-            yield line, cells
-        line = reader.line_num + 1
+def _csv_rows(name: str, files: Files, used: Collection[str]) -> Iterator[tuple[int, list[str]]]:
+    text, separator, header = files.text(name), ",", 1
+    with suppress(UsageError):
+        separator, header = layout_of(text, text.file, {*_USUAL, *map(field_name, used)}, "")
+    return (row for row in csv_rows(text, text.file, separator, trim=False) if row[0] >= header)
 
 
 def _sheet_rows(name: str, sheet: str, files: Files) -> Iterator[tuple[int, list[str]]]:

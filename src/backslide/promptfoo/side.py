@@ -99,6 +99,12 @@ class Config:
         )
 
     @cached_property
+    def used(self) -> frozenset[str]:
+        """The variables that its prompts take."""
+        texts = (file.text for prompt in self.prompts for file in prompt.templates)
+        return frozenset[str]().union(*map(nunjucks.names_in, texts)) - {"env"}
+
+    @cached_property
     def kept_in_variables(self) -> dict[str, PromptFile]:
         """The long texts among the default variables, where a system prompt is often kept."""
         found = {}

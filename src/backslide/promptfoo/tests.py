@@ -6,15 +6,18 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
 from backslide.programs.workers import NotRun, Thrown
 from backslide.promptfoo.files import DOCUMENTS, SCHEME, Files, Mapped, is_file, unsupported, where
-from backslide.promptfoo.scripts import Scripts, code_file
+from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.sheets import rows_of
 from backslide.promptfoo.values import parse
+
+if TYPE_CHECKING:
+    from backslide.promptfoo.side import Config
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,47 +38,50 @@ def defaults_of(config: Mapping[str, Any], files: Files) -> Mapping[str, Any]:
     return {**written, "vars": _variables(written, files)}
 
 
-def tests_of(config: Mapping[str, Any], files: Files, scripts: Scripts) -> list[Test]:
-    defaults = defaults_of(config, files)
-    plain = list(_read(config.get("tests") or [], files, scripts))
-    layers = [(test,) for test in plain or ([] if config.get("scenarios") else [{}])]
-    for scenario in _read(config.get("scenarios") or [], files, scripts):
-        settings = list(_read(scenario.get("config") or [{}], files, scripts))
-        tests = list(_read(scenario.get("tests") or [{}], files, scripts))
+def tests_of(config: Config) -> list[Test]:
+    defaults, files, written = config.defaults, config.files, config.written
+    plain = list(_read(written.get("tests") or [], config))
+    if written.get("tests") and not plain:
+        raise UsageError(f"{where(*as_list(written['tests']))}: there are no tests")
+    layers = [(test,) for test in plain or ([] if written.get("scenarios") else [{}])]
+    for scenario in _read(written.get("scenarios") or [], config):
+        settings = list(_read(scenario.get("config") or [{}], config))
+        tests = list(_read(scenario.get("tests") or [{}], config))
         layers += itertools.product(settings, tests)  # type: ignore[arg-type]
     return [
         one for own in layers for one in _expanded(_merged(defaults, own, files), defaults, files)
     ]
 
 
-def _read(written: Any, files: Files, scripts: Scripts) -> Iterator[Mapping[str, Any]]:
+def _read(written: Any, config: Config) -> Iterator[Mapping[str, Any]]:
     for one in as_list(written):
         if isinstance(one, list):
-            yield from _read(one, files, scripts)
+            yield from _read(one, config)
         elif isinstance(one, dict) and not (isinstance(one.get("path"), str) and "vars" not in one):
             yield one
         elif isinstance(one, dict):
-            yield from _from_file(one["path"], files, scripts, one.get("config"))
+            yield from _from_file(one["path"], config, one.get("config"))
         elif not isinstance(one, str) or re.match(r"(?!file:)\w+://", one):
             raise unsupported(f'the source of tests "{one}"', one)
-        elif not (names := files.matching(one)):
+        elif not (names := config.files.matching(one)):
             raise UsageError(f"{where(one)}: {one}: no file matches")
         else:
             for name in names:
-                yield from _from_file(name, files, scripts)
+                yield from _from_file(name, config)
 
 
-def _from_file(name: str, files: Files, scripts: Scripts, config: Any = None) -> Iterator[Any]:
+def _from_file(name: str, config: Config, settings: Any = None) -> Iterator[Any]:
+    files, scripts = config.files, config.scripts
     ending = name.lower().partition("#")[0].rpartition(".")[2]
     if code := code_file(name, "generate_tests"):
         scripts.require(code, files, name)
         try:
-            made = scripts.call(code, **({} if config is None else {"config": config}))
+            made = scripts.call(code, **({} if settings is None else {"config": settings}))
         except (Thrown, NotRun) as error:
             raise UsageError(f"{where(name)}: {code} gave no tests: {error}") from None
-        yield from (_placed(test, code.path, 1) for test in _read(made, files, scripts))
+        yield from (_placed(test, code.path, 1) for test in _read(made, config))
     elif ending in ("csv", "xlsx", "xls"):
-        yield from rows_of(name, files)
+        yield from rows_of(name, files, config.used)
     elif ending == "jsonl":
         text = files.text(name)
         for line, record in enumerate(text.split("\n"), 1):
@@ -84,7 +90,7 @@ def _from_file(name: str, files: Files, scripts: Scripts, config: Any = None) ->
             except (ValueError, TypeError) as error:
                 raise UsageError(f"{text.file}:{line}: invalid JSON: {error}") from None
     elif name.lower().endswith(DOCUMENTS):
-        yield from _read(files.data(name) or [], files, scripts)
+        yield from _read(files.data(name) or [], config)
     else:
         raise unsupported(f'the source of tests "{name}"', name)
 

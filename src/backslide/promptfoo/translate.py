@@ -96,9 +96,7 @@ class Translation:
         self, old: Config, suite: Suite, notes: list[str]
     ) -> tuple[frozenset[str], tuple[str, ...]]:
         try:
-            before = {
-                _test_id(test): test for test in tests_of(old.written, old.files, old.scripts)
-            }
+            before = {_test_id(test): test for test in tests_of(old)}
         except BackslideError as error:
             notes.append(f"New and removed tests are not told apart: {error}")
             return frozenset(), ()
@@ -141,7 +139,7 @@ def translated(suite: Suite, path: Path) -> Suite:
         }
     try:
         config = Config(Tree(path.parent), path.name, given, suite.settings.python)
-        tests = tests_of(config.written, config.files, config.scripts)
+        tests = tests_of(config)
         translation = Translation(config, tests, dict(_columns(config)))
         cases = tuple(_cases(translation, suite))
     except (AttributeError, TypeError) as error:
@@ -165,8 +163,18 @@ def translated(suite: Suite, path: Path) -> Suite:
         files={case.file: FeatureSettings() for case in cases},
         cases=cases,
         whole=not suite.overrides.cases,
+        notes=tuple(_notes(config, tests)),
         translation=translation,
     )
+
+
+def _notes(config: Config, tests: Sequence[Test]) -> Iterator[str]:
+    given = {*config.defaults["vars"], *(name for test in tests for name in test.variables)}
+    is_code = any(test.options.get("transformVars") for test in tests)
+    if (unset := sorted(config.used - given)) and not is_code:
+        yield f"No test sets {', '.join(unset)}, so the prompt has nothing in its place."
+    if bare := sum(not test.assertions for test in tests):
+        yield f"{bare} of the {len(tests)} tests have no assertion, so only a flag can come of them."
 
 
 def _given(folder: Path, prompts: Sequence[Path], model: str | None) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ from backslide.suite.load import (
     feature_from,
     inheriting,
     model_of,
+    prompts_model,
     working_files,
 )
 from backslide.suite.prompts.read import Absent, Read, path_of
@@ -154,7 +156,8 @@ def _from_git(suite: Suite, commit: Commit) -> Sides:
     except Absent:
         shared = Feature()
     variant = suite.version
-    model = model_of(settings, suite.overrides) or variant.model
+    model = model_of(settings, suite.overrides) or prompts_model(shared, suite.overrides)
+    model = model or variant.model
     now = variant.model
     # How patiently to call is no part of what is tested, so today's settings serve both sides.
     model = replace(model, timeout=now.timeout, retries=now.retries, fallback=now.fallback)
@@ -171,6 +174,11 @@ def _from_git(suite: Suite, commit: Commit) -> Sides:
         # The interpreter is this machine's, and no part of the change.
         tree = committed_tree(suite.root, commit.sha, commit.label)
         model = replace(model, code=tree, options=now.options)
+        module = now.target.partition(":")[0]
+        if tree and now.provider == "python" and module in sys.modules.keys() - {"__main__"}:
+            # What this process imported may be older than the files.
+            apart = replace(now, options={"python": sys.executable, **now.options})
+            variant = replace(variant, model=apart)
     return Sides(
         Version(commit.label, model, shared, own_features),
         variant,

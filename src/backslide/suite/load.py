@@ -178,7 +178,7 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
     scope = replace(scope, judged=settings.judge.model is not None)
     scope = scope.under(settings.expect, data, ["expect"])
     model = None if settings.promptfoo else model_of(settings, overrides)
-    model = model or _prompts_model(shared, overrides)
+    model = model or prompts_model(shared, overrides)
     return Suite(root, path, settings, overrides, scope, model, shared)
 
 
@@ -193,7 +193,7 @@ def model_of(settings: SuiteSettings, overrides: Overrides) -> ModelSpec | None:
     return model
 
 
-def _prompts_model(feature: Feature, overrides: Overrides) -> ModelSpec | None:
+def prompts_model(feature: Feature, overrides: Overrides) -> ModelSpec | None:
     if not (feature.front and feature.front.model):
         return None
     try:
@@ -283,7 +283,7 @@ def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
             if suite.overrides.prompt:
                 raise UsageError(problem)
             notes.append(problem)
-    named = (_prompts_model(feature, suite.overrides) for feature in features.values())
+    named = (prompts_model(feature, suite.overrides) for feature in features.values())
     suite = replace(
         suite,
         model=suite.model or next(filter(None, named), None),

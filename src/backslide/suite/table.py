@@ -28,12 +28,18 @@ def read_table(
     The header is the first row that names the most `known` columns, under whichever separator
     makes that so. A title above it is passed over.
     """
+    separator, line = layout_of(text, name, known, needed)
+    return _records(csv_rows(text, name, separator), line, name, separator)
+
+
+def layout_of(text: str, name: str, known: Collection[str], needed: str) -> tuple[str, int]:
+    """A CSV file's separator, and the line of its header."""
     csv.field_size_limit(MAX_LINE_CHARS)
     tops, errors = {}, []
     for separator in _SEPARATORS:
         tops[separator] = top = list[Row]()
         try:
-            top.extend(islice(_rows(text, name, separator), _ROWS_ABOVE_HEADER))
+            top.extend(islice(csv_rows(text, name, separator), _ROWS_ABOVE_HEADER))
         except UsageError as error:
             errors.append(error)
     separator = max(tops, key=lambda one: _header(tops[one], known)[0])
@@ -42,7 +48,7 @@ def read_table(
         raise errors[0]
     if not score:
         raise _no_header(name, [row for top in tops.values() for row in top[:1]], needed)
-    return _records(_rows(text, name, separator), line, name, separator)
+    return separator, line
 
 
 def read_workbook(
@@ -104,12 +110,12 @@ def _records(every: Iterable[Row], header_line: int, name: str, separator: str) 
             yield line, {column: cell for column, cell in pairs if column}
 
 
-def _rows(text: str, name: str, separator: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=True)
+def csv_rows(text: str, name: str, separator: str, *, trim: bool = True) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=trim)
     line = 1
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells):
+            if "".join(cells).strip(" \t\n`"):  # A table copied from a chat ends in a code fence.
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
