@@ -51,7 +51,7 @@ def test_run_gives_and_stores_what_the_command_does(project):
     assert repr(result) == '<RunResult review: b: says "Globex">'
     with Store(project.root) as store:
         assert [row.command for row in list_runs(store)] == ["run", "run"]
-    assert project.cli("run").out.startswith(f"{result}\n")
+    assert project.cli("run").out.replace("note: Stored as run 3.\n", "") == f"{result}\n"
     assert str(result).endswith("REVIEW: 1 of 2 cases failed.")
 
 
@@ -91,7 +91,7 @@ def test_compare_needs_no_suite_file_and_works_inside_a_running_loop(project):
 
     assert not result
     assert [entry.check for entry in result.regressions] == ["json"]
-    assert str(result).endswith("BLOCK: 1 of 1 case regressed.")
+    assert "BLOCK: 1 of 1 case regressed." in str(result).splitlines()
     assert repr(result).startswith("<Comparison block: ")
 
 

@@ -28,7 +28,7 @@ def test_a_failure_gives_its_reason_and_the_summary_is_the_command_lines(project
     assert (
         'never_say (high): says "Globex"\n  cases.jsonl:2\n    > b?\n    | Try Globex.' in ran.text
     )
-    assert project.cli("run").out.partition("Stored as")[0] in ran.text
+    assert project.cli("run").out.partition("note: Stored as")[0] in ran.text
     assert runs(project) == [("run", "review")] * 3
 
 

@@ -112,4 +112,4 @@ def test_a_huge_result_fits_a_comment_and_says_what_it_left_out(word):
     assert_inert(report)
     shown = len(set(re.findall(r"`case-\d+`", report)))
     assert shown
-    assert f"{300 - shown} of 300 cases" in report.split("\n")[-2]
+    assert f"{300 - shown} of 300 cases" in report.rpartition("**Left out**")[2]

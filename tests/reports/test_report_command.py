@@ -31,7 +31,7 @@ def test_a_stored_run_gives_the_same_reports_with_no_call(project, server, comma
 
     assert (first.code, again.code, server.requests) == (1, 0, [])
     assert written(project, "now") == written(project, "then")
-    assert first.out.startswith(again.out.partition("\n")[2])
+    assert first.out.replace("note: Stored as run 1.\n", "") == again.out.partition("\n")[2]
 
 
 @pytest.mark.parametrize("command", ["blame", "coverage", "variance"])

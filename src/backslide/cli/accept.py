@@ -10,10 +10,18 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from backslide.comparing.accept import Terms, chosen, last_comparison, prunable, waivers_for
+from backslide.comparing.accept import (
+    Terms,
+    chosen,
+    comparison_in,
+    last_comparison,
+    prunable,
+    waivers_for,
+)
 from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
 from backslide.core.jsontext import scrub
+from backslide.core.redact import Redactor
 from backslide.reports.plain import count
 from backslide.reports.terminal.screen import Screen
 from backslide.results.comparison import Comparison, Entry
@@ -39,6 +47,7 @@ def accept(
     expires: str = "30d",
     min_similarity: _Similarity = None,
     prune: bool = False,
+    source: Annotated[Path | None, Parameter(name="--from")] = None,
     suite: Path | None = None,
 ) -> int:
     """Record an intended change from the last comparison as a reviewed exception.
@@ -66,6 +75,8 @@ def accept(
         For drift, the lowest similarity that is expected. Default: 0.05 below the one seen.
     prune
         Remove the exceptions that have expired, or that the last comparison left unused.
+    source
+        The JSON result of a comparison that ran elsewhere, such as in CI.
     suite
         The suite file. Default: backslide.yaml in this folder or above.
     """
@@ -75,13 +86,15 @@ def accept(
         raise UsageError('say why the change is intended: --reason "..."')
     loaded = load_settings(suite)
     file = WaiverFile(loaded)
-    with closing(Store(loaded.root, todays_redactor(suite)[0])) as store:
-        result = last_comparison(store)
+    result = _comparison(loaded.root, source, todays_redactor(suite)[0])
     if prune:
         _prune(file, result)
         return 0
     if result is None:
-        raise UsageError("there is no comparison to accept from. Run `backslide compare` first.")
+        raise UsageError(
+            "there is no comparison to accept from. Run `backslide compare` first, or name the "
+            "JSON result of one with --from."
+        )
     terms = Terms(
         scrub(reason.strip()),
         scrub(owner.strip()) or user_name(loaded.root) or _login(),
@@ -98,6 +111,13 @@ def accept(
     if critical:
         Screen().line(("not accepted, being critical: ", "bold red"), _named(critical))
     return 0
+
+
+def _comparison(root: Path, source: Path | None, redactor: Redactor | None) -> Comparison | None:
+    if source:
+        return comparison_in(source, redactor)
+    with closing(Store(root, redactor)) as store:
+        return last_comparison(store)
 
 
 def _add(file: WaiverFile, items: Sequence[Waiver]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TypeVar
 
 from backslide.cli.options import CallFlags
@@ -40,9 +41,9 @@ def drive(
     with progress_bar() as engine.progress:
         result = asyncio.run(driven(engine, work, save=save))
     reports.write(result)
-    show(Screen(), result)
     if result.command == "run":
-        Screen().line((f"Stored as run {result.number}.", "dim"))
+        result = replace(result, notes=(*result.notes, f"Stored as run {result.number}."))
+    show(Screen(), result)
     return result.verdict.exit_code
 
 

@@ -1,6 +1,6 @@
 """The flags that commands share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,15 +11,14 @@ from backslide.suite.baseline import Sides, sides_of
 from backslide.suite.load import Overrides, Suite, load_suite
 from backslide.suite.selection import select
 
+SUITE = Group.create_ordered("Suite")
 
-@Parameter(name="*", group=Group.create_ordered("Suite"))
+
+@Parameter(name="*", group=SUITE)
 @dataclass(frozen=True, kw_only=True)
-class SuiteFlags:
+class CaseFlags:
     suite: Path | None = None
     """The suite file. Default: backslide.yaml in this folder or above."""
-    prompt: tuple[Path, ...] = ()
-    """The system prompt's file. Repeat it to join several."""
-    model: Annotated[str | None, Parameter(help=f"One of {FORMS}.")] = None
     base_url: str | None = None
     """The model's endpoint."""
     cases: tuple[Path, ...] = ()
@@ -35,13 +34,25 @@ class SuiteFlags:
 
     @property
     def overrides(self) -> Overrides:
-        return Overrides(self.prompt, self.model, self.base_url, self.cases, self.concurrency)
+        return Overrides(base_url=self.base_url, cases=self.cases, concurrency=self.concurrency)
 
     def load(self) -> Suite:
         return self.select(load_suite(self.suite, self.overrides))
 
     def select(self, suite: Suite) -> Suite:
         return select(suite, self.id, self.category, self.mode)
+
+
+@Parameter(name="*", group=SUITE)
+@dataclass(frozen=True, kw_only=True)
+class SuiteFlags(CaseFlags):
+    prompt: tuple[Path, ...] = ()
+    """The system prompt's file. Repeat it to join several."""
+    model: Annotated[str | None, Parameter(help=f"One of {FORMS}.")] = None
+
+    @property
+    def overrides(self) -> Overrides:
+        return replace(super().overrides, prompt=self.prompt, model=self.model)
 
 
 @Parameter(name="*", group=Group.create_ordered("Baseline"))

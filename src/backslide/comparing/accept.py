@@ -7,19 +7,24 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
 
 from backslide.checks.drift.kinds import Change
 from backslide.checks.drift.settings import DRIFT
 from backslide.comparing.waivers import reviewable, signatures
 from backslide.core.errors import UsageError
+from backslide.core.files import read_text
 from backslide.core.grades import Severity
+from backslide.core.jsontext import JsonError, parse_json
+from backslide.core.redact import Redactor
 from backslide.results.comparison import Comparison, Entry
-from backslide.results.history import stored
+from backslide.results.history import parsed, stored
 from backslide.store.database import Store
 from backslide.store.runs import list_runs
 from backslide.suite.selection import matching
 from backslide.suite.waivers import Waiver
 
+_COMMANDS = ("compare", "blame")
 _MARGIN = 0.05
 """Below the similarity that was seen, since the model will word the same reply differently."""
 
@@ -35,17 +40,31 @@ class Terms:
 
 
 def last_comparison(store: Store) -> Comparison | None:
-    runs = list_runs(store, ("compare", "blame"))
+    runs = list_runs(store, _COMMANDS)
     return stored(store, runs[-1].id, Comparison) if runs else None
+
+
+def comparison_in(path: Path, redactor: Redactor | None) -> Comparison:
+    """The comparison that `--json` wrote."""
+    try:
+        document = parse_json(read_text(path, str(path)))
+    except JsonError as error:
+        raise UsageError(f"{path}: invalid JSON: {error}") from None
+    result = parsed(document, Comparison, str(path), redactor)
+    if result.command not in _COMMANDS:
+        raise UsageError(f"{path} is of `{result.command}`; only a comparison can be accepted")
+    return result
 
 
 def chosen(
     result: Comparison, cases: Sequence[str], categories: Sequence[str], checks: Sequence[str]
 ) -> list[Entry]:
     """The regressions that match every filter; also the flags, if they were asked for or gated."""
-    with_flags = cases or categories or checks or result.breaches
-    added = [entry for entry in result.already_failing if entry.case in result.new_failing]
-    entries = [*result.regressions, *added, *(result.flags if with_flags else ())]
+    entries = result.to_accept
+    if cases or categories or checks:
+        entries += [flag for flag in result.flags if flag not in entries]
+    if not entries and result.measures and (over := result.measures.over_limit):
+        raise UsageError(f"no exception clears a higher {over[0]}. Raise gate.{over[0]} instead.")
     if not entries:
         raise UsageError("the last comparison found no regression, so there is nothing to accept")
     for field, patterns in (("case", cases), ("category", categories), ("check", checks)):

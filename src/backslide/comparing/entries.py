@@ -11,6 +11,7 @@ from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult
 from backslide.core.version import Feature
 from backslide.engine.ledger import Line
+from backslide.engine.outcome import Outcome
 from backslide.results.comparison import Entry, Evidence, PromptChange
 from backslide.results.given import inputs_of
 from backslide.suite.baseline import Sides
@@ -44,7 +45,13 @@ def entry_for(line: Line, redactor: Redactor, drift: CheckResult | None) -> Entr
         file=case.file,
         line=case.line,
         given=inputs_of(line.pair[1].case, line.pair[1].reply),
+        baseline_calls=_calls(line.pair[0]),
+        variant_calls=_calls(line.pair[1]),
     )
+
+
+def _calls(outcome: Outcome) -> tuple[str, ...]:
+    return tuple(call.name for call in outcome.reply.tool_calls) if outcome.reply else ()
 
 
 def unified_diff(baseline: str, variant: str) -> str:

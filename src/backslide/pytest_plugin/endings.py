@@ -17,7 +17,8 @@ from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
-from backslide.reports.plain import evidence_words
+from backslide.reports.next_steps import next_steps
+from backslide.reports.plain import evidence_words, trajectories
 from backslide.reports.terminal.compare import show_comparison
 from backslide.reports.terminal.run import show_run
 from backslide.reports.terminal.screen import Screen, inert, printed
@@ -59,12 +60,16 @@ def of_error(problem: str, tests: Sequence[Test]) -> Drawn:
 def of_run(result: RunResult, ledger: Ledger, tests: Sequence[Test]) -> Drawn:
     redactor, tested = ledger.engine.redactor(), _tested(chain(*ledger.outcomes.values()))
 
+    met = {rate.check for rate in result.rates if rate.minimum is not None and not rate.too_low}
+
     def ending(mode: Mode, case: str) -> Ending:
         seen = ledger.outcomes[case]
         failed = [
             (o, c) for o in seen for c in o.checks if c.mode is mode and c.status is Status.FAIL
         ]
-        if gating := [(o, check) for o, check in failed if gates(check, result.gate_level)]:
+        if gating := [
+            (o, c) for o, c in failed if gates(c, result.gate_level) and c.name not in met
+        ]:
             outcome = gating[0][0]
             reasons = [_reason(check, redactor) for o, check in failed if o is outcome]
             return Ending("failed", _failure(reasons, outcome, redactor))
@@ -89,6 +94,7 @@ def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test
         "accepted": result.accepted,
         "flagged": result.flags,
         "borderline": result.borderline,
+        "within its rate": [entry for entry in result.noise if not entry.evidence],
         "already failing": result.already_failing,
     }.items():
         for entry in entries:
@@ -97,14 +103,18 @@ def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test
     def ending(mode: Mode, case: str) -> Ending:
         seen, entries = outcomes[case], listed[mode, case]
         if regressions := [entry for title, entry in entries if not title]:
-            return Ending("failed", _regression(regressions))
+            return Ending("failed", _regression(regressions, shown))
         if not seen:
             return Ending("skipped", "not compared: its prompt is new, so it has no baseline")
         measured = any(result.mode is mode for result in screening.paired[case, 0])
+        rated = any(outcome.result(check) for outcome in seen for check in engine.checker.by_rate)
+        if mode is Mode.DRIFT and not measured and rated and not shown.problems:
+            return Ending("skipped", "drift: this row is left to its rate")
         if mode is Mode.DRIFT and not measured and all(outcome.reply for outcome in seen):
             return Ending("error", inert(f"drift was not measured: {'; '.join(shown.problems)}"))
         known = [f"{title}: {entry.check}: {entry.reason}" for title, entry in entries]
-        return _undecided(mode, seen, redactor) or _expected(known) or _plain(mode, seen, tested)
+        passed = Ending("passed") if measured else _plain(mode, seen, tested)
+        return _undecided(mode, seen, redactor) or _expected(known) or passed
 
     endings = {test: ending(*test) for test in tests}
     summary = printed(lambda screen: show_comparison(screen, shown))
@@ -164,7 +174,7 @@ def _failure(reasons: Sequence[str], outcome: Outcome, redactor: Redactor) -> st
     return printed(show)
 
 
-def _regression(entries: Sequence[Entry]) -> str:
+def _regression(entries: Sequence[Entry], result: Comparison) -> str:
     def show(screen: Screen) -> None:
         for entry in entries:
             grounds = ", ".join(filter(None, [entry.severity, evidence_words(entry.evidence)]))
@@ -172,8 +182,11 @@ def _regression(entries: Sequence[Entry]) -> str:
         first = entries[0]
         screen.line(f"  {first.file}:{first.line}" if first.line else f"  {first.file}")
         screen.quote(first.query, ">")
+        if calls := trajectories(first):
+            screen.line(f"  {calls}")
         screen.quote(first.baseline, "-", limit=_LINES_SHOWN)
         screen.quote(first.variant, "+", limit=_LINES_SHOWN)
+        screen.steps(next_steps(result))
 
     return printed(show)
 

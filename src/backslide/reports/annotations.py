@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from backslide.reports.plain import count, visible
-from backslide.reports.terminal.blame import edit_kind
+from backslide.reports.terminal.blame import edit_kind, effect_words
 from backslide.results.comparison import Blame
 
 _CASES_NAMED = 5
@@ -28,7 +28,7 @@ def workflow_commands(blames: Iterable[Blame], root: Path, top: Path) -> Iterato
             message = (
                 f"The edit to {edit.file} ({edit_kind(edit)})"
                 + f", together with {count(others, 'other edit')}," * bool(others)
-                + f" breaks {', '.join(found.checks)} in {count(len(found.cases), 'case')}: "
+                + f" {effect_words(found)} in {count(len(found.cases), 'case')}: "
                 + f"{named} (verified both ways)."
             )
             listed = (f"{k}={visible(v).translate(_IN_PROPERTY)}" for k, v in properties.items())

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 from xml.sax.saxutils import escape, quoteattr
 
 from backslide.core.grades import Mode, Verdict
+from backslide.reports.figures import figures_of
 from backslide.reports.plain import count
 from backslide.reports.rows import Group, Remark, Row
-from backslide.reports.terminal.screen import inert
+from backslide.reports.terminal.screen import Screen, inert, printed
 from backslide.reports.view import View
 from backslide.reports.wording import blame_words, clipped, remark_words
 from backslide.text.words import excerpt
 
 WHOLE_RUN = "backslide"
-"""The suite for what belongs to no mode: cases with no reply, and limits that were passed."""
+"""The suite for what belongs to no mode: cases with no reply, and limits that were exceeded."""
 
-_LONGEST_TEXT = 4000
+_LONGEST_TEXT, _LABELS_SHOWN = 4000, 30
 _NOT_GATING = {
     Group.REGRESSIONS: "regressed, within the suite's limits",
     Group.ACCEPTED: "accepted",
@@ -47,9 +48,25 @@ def junit_pieces(view: View) -> Iterator[str]:
     for name, tests in suites.items():
         stamp = result.date.removesuffix("+00:00")
         yield f"  <testsuite{_attributes(name=name, timestamp=stamp)}{_counts(tests)}>\n"
-        yield from (_element(name, test) for test in tests)
+        yield from (_element(name, _with_steps(test, view)) for test in tests)
+        if name == next(iter(suites)) and (figures := _figures(view)):
+            yield f"    <system-out>{escape(inert(figures))}</system-out>\n"
         yield "  </testsuite>\n"
     yield "</testsuites>\n"
+
+
+def _with_steps(test: _Test, view: View) -> _Test:
+    if test.outcome != ("error" if view.result.verdict is Verdict.INCOMPLETE else "failure"):
+        return test
+    return replace(test, body="\n".join([test.body, "", *map(str, view.steps)]))
+
+
+def _figures(view: View) -> str:
+    def show(screen: Screen) -> None:
+        for figures in figures_of(view.result, _LABELS_SHOWN):
+            screen.figures(figures)
+
+    return printed(show)
 
 
 def _suites(view: View) -> dict[str, list[_Test]]:
@@ -94,6 +111,7 @@ def _case_test(
     checks = {remark.check for remark in gating}
     lines = [remark_words(remark) for remark in remarks]
     lines += [words for named, words in causes if not named or checks.intersection(named)]
+    lines += filter(None, [row.calls])
     sides = {"query": row.query, "baseline": row.baseline, "reply": row.reply}
     lines += [f"\n{side}:\n{text}" for side, text in sides.items() if text is not None]
     body = "\n".join(clipped(line, _LONGEST_TEXT) for line in lines)
@@ -124,13 +142,17 @@ def _whole_run(view: View, *, failed: bool) -> Iterator[_Test]:
             yield _Test(row.case, "error", f"no reply: {row.error}", row.error, "endpoint", row)
     breaches = view.comparison.breaches if view.comparison else ()
     if result.verdict in (Verdict.BLOCK, Verdict.REVIEW) and (breaches or not failed):
-        yield _Test("verdict", "failure", view.why, view.why, result.verdict)
+        body = "\n".join([view.why, *map(blame_words, view.other_blame), _figures(view)])
+        yield _Test("verdict", "failure", view.why, body.strip(), result.verdict)
     if result.problems or result.verdict is Verdict.INCOMPLETE:
         message = f"incomplete: {'; '.join(result.problems) or view.why}"
         yield _Test("everything was checked", "error", message, message, Verdict.INCOMPLETE)
-    if view.comparison and (left := view.comparison.not_compared):
-        message = f"{count(len(left), 'case')} not compared: {', '.join(left)}"
-        yield _Test("not compared", "skipped", message)
+    if (c := view.comparison) is None:
+        return
+    left_out = {"not compared": c.not_compared, "removed": c.removed, "not checked": c.unchecked}
+    for why, cases in left_out.items():
+        if cases:
+            yield _Test(why, "skipped", f"{count(len(cases), 'case')} {why}: {', '.join(cases)}")
 
 
 def _element(suite: str, test: _Test) -> str:

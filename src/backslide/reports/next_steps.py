@@ -49,9 +49,9 @@ def _to_repair(result: Comparison) -> Iterator[Step]:
     elif repair or result.against_run is not None:
         return
     elif any(blame.verified for blame in result.blame):
-        yield Step("For a patch that undoes it, run the comparison again with --patch fix.patch.")
+        yield Step("For a patch that undoes it, add --patch fix.patch to the command.")
     elif (result.regressions or dearer) and not result.blame:
-        yield Step("To find the edit and undo it, run the comparison again with --patch fix.patch.")
+        yield Step("To find the edit and undo it, run `backslide compare` with --patch fix.patch.")
 
 
 def _to_accept(result: Comparison, elsewhere: bool) -> Iterator[Step]:
@@ -87,7 +87,6 @@ def _after_a_run(result: RunResult) -> Iterator[Step]:
             )
     if result.command == "run":
         yield Step(
-            "To fail only on what a change made worse, with --patch to undo it or `backslide "
-            "accept` to keep it:",
-            "backslide compare",
+            "To fail only on what a change made worse, and to patch or accept that:",
+            "backslide compare --patch fix.patch",
         )

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from backslide.core.grades import Severity, Verdict
+from backslide.core.types import Calls
 from backslide.results.base import Result, Tested
-from backslide.results.comparison import Comparison, Evidence
+from backslide.results.comparison import Comparison, Entry, Evidence
 from backslide.stats.bet import Standing
+from backslide.text.words import excerpt
 
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -49,6 +52,20 @@ def evidence_words(evidence: Evidence | None) -> str:
     return ", ".join(filter(None, [evidence.standing, reruns]))
 
 
+def trajectory(calls: Sequence[str]) -> str:
+    """The tools that were called, in order. A run of one tool is counted."""
+    runs = ((name, len(list(same))) for name, same in groupby(calls))
+    steps = [name if times == 1 else f"{name} x{times}" for name, times in runs]
+    return excerpt(", ".join(steps), 200) or "none"
+
+
+def trajectories(entry: Entry) -> str:
+    """Both sides' calls, where they differ."""
+    if entry.baseline_calls == entry.variant_calls:
+        return ""
+    return f"calls: {trajectory(entry.baseline_calls)} -> {trajectory(entry.variant_calls)}"
+
+
 def model_words(tested: Tested) -> str:
     """The model asked for, and those that answered where their names differ."""
     asked = tested.model.partition(":")[2]
@@ -63,12 +80,15 @@ def headline(result: Result, cases: int) -> str:
         parts.append(" -> ".join(tested.label for tested in result.tested))
         parts.append(" -> ".join(dict.fromkeys(map(model_words, result.tested))))
     parts.append(count(cases, "case"))
-    calls = result.calls
-    if result.tested or calls.made:
-        parts.append(f"{count(calls.made, 'call')}, {calls.cached:,} cached")
-    if calls.input_tokens or calls.output_tokens:
-        parts.append(f"{calls.input_tokens:,} tokens in, {calls.output_tokens:,} out")
+    if result.tested or result.calls.made:
+        parts += calls_words(result.calls)
     return " · ".join(parts)
+
+
+def calls_words(calls: Calls) -> Iterator[str]:
+    yield f"{count(calls.made, 'call')}, {calls.cached:,} cached"
+    if calls.input_tokens or calls.output_tokens:
+        yield f"{calls.input_tokens:,} tokens in, {calls.output_tokens:,} out"
 
 
 def comparison_verdict(result: Comparison) -> str:

@@ -9,7 +9,7 @@ from enum import StrEnum
 from backslide.core.grades import Mode, Severity, Status, Verdict
 from backslide.core.policy import gates
 from backslide.core.types import Finding
-from backslide.reports.plain import consequence
+from backslide.reports.plain import consequence, trajectories
 from backslide.results.comparison import Comparison, Entry, Evidence
 from backslide.results.given import Input
 from backslide.results.run import CaseResult
@@ -70,6 +70,8 @@ class Row:
     error: str | None = None
     passed: tuple[tuple[str, Mode], ...] = ()
     given: tuple[Input, ...] = ()
+    calls: str = ""
+    """Both sides' tool calls in words, where they differ."""
 
     @property
     def where(self) -> str:
@@ -127,7 +129,16 @@ def compared_rows(result: Comparison) -> Iterator[Row]:
             e, gating = same[0], stopped and group in (Group.REGRESSIONS, Group.NEW_FAILING)
             remarks = tuple(_remark(entry, gating) for entry in same)
             about = (e.case, e.category, e.query, e.file, e.line)
-            yield Row(group, *about, e.variant, remarks, e.baseline, e.diff, given=e.given)
+            yield Row(
+                group,
+                *about,
+                e.variant,
+                remarks,
+                e.baseline,
+                e.diff,
+                given=e.given,
+                calls=trajectories(e),
+            )
 
 
 def _remark(entry: Entry, gating: bool) -> Remark:

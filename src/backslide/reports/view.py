@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from backslide.core.grades import Mode
+from backslide.reports.next_steps import next_steps
 from backslide.reports.plain import comparison_verdict, headline
 from backslide.reports.rows import Group, Remark, Row, checked_row, compared_rows
 from backslide.reports.terminal.blame import repair_words
@@ -62,6 +63,7 @@ class View:
         self.rows = sorted(rows, key=lambda row: (place[row.group], -_gravity(row)))
         self.blame = self.comparison.blame if self.comparison else ()
         repair = result.repair if isinstance(result, Blamed) else None
+        self.steps = next_steps(result, elsewhere=True)
         self.patch = repair_words(repair) if repair else ""
 
     def listed(self, *groups: Group) -> list[Row]:
@@ -123,6 +125,11 @@ class View:
             )
             bugs.append(Bug(cluster, word, example, best, tuple(blamed)))
         return bugs
+
+    @property
+    def other_blame(self) -> list[Blame]:
+        """What blame found of a rise in cost or latency, which is no bug's."""
+        return [b for b in self.blame if not any(b in bug.blame for bug in self.bugs)]
 
 
 def _blames(blame: Blame, cases: Iterable[str], check: str) -> bool:

@@ -58,6 +58,9 @@ class Entry:
     file: str = ""
     line: int = 0
     given: tuple[Input, ...] = ()
+    baseline_calls: tuple[str, ...] = ()
+    variant_calls: tuple[str, ...] = ()
+    """The names of the tools that each side called, in order."""
 
 
 @dataclass(frozen=True, slots=True)

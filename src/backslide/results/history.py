@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from backslide.core.errors import StoreError, UsageError
+from backslide.core.redact import Redactor
 from backslide.results.base import FORMAT_VERSION, Result, json_pieces
 from backslide.store.database import Store
 from backslide.store.runs import run_document, save_run
@@ -24,12 +25,19 @@ def stored(store: Store, run: int, kind: type[R]) -> R:
     """A stored run, as the kind of result that its command gives or any that this extends."""
     if (document := run_document(store, run)) is None:
         raise UsageError(f"the store has no run {run}")
+    return parsed(document, kind, f"run {run}", store.redactor)
+
+
+def parsed(document: Any, kind: type[R], name: str, redactor: Redactor | None) -> R:
+    """A JSON result, from the store or from the file of this name."""
+    if not (isinstance(document, dict) and isinstance(document.get("format_version"), int)):
+        raise UsageError(f"{name} is not a result of Backslide's. --json writes one.")
     if document["format_version"] > FORMAT_VERSION:
-        raise StoreError(f"run {run} was recorded by a newer Backslide. Upgrade Backslide.")
+        raise StoreError(f"{name} was recorded by a newer Backslide. Upgrade Backslide.")
     try:
         result = TypeAdapter(kind).validate_python(document)
     except ValidationError:
         raise UsageError(
-            f"run {run} is of `{document['command']}`, which does not fit here"
+            f"{name} is of `{document.get('command')}`, which does not fit here"
         ) from None
-    return store.redactor.everything(result) if store.redactor else result
+    return redactor.everything(result) if redactor else result

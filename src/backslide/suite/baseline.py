@@ -54,6 +54,7 @@ class Sides:
     """The baseline's files, where it runs from them and they differ."""
     translate: Callable[[Checkout | None], Version] | None = None
     """For another tool's suite: the version that any tree of files holds."""
+    model_by_flag: bool = False
 
 
 def sides_of(
@@ -75,7 +76,7 @@ def sides_of(
     if model:
         label = sides.baseline.label if base or prompts else "baseline model"
         old = replace(sides.baseline, label=label, model=renamed(sides.baseline.model, model))
-        return replace(sides, baseline=old)
+        return replace(sides, baseline=old, model_by_flag=True)
     return sides if prompts else replace(sides, notes=(*sides.notes, *_untested_swap(suite)))
 
 

@@ -162,7 +162,9 @@ class Changes:
         if old.base_url != new.base_url or before == after:
             # Addresses and headers can hold credentials, so they are not shown.
             after += ", with another address, key, header or body"
-        return Edit(*self.places.of(self.places.source("model"), ["model", "name"]), before, after)
+        if (source := self.places.source("model")) != "--model" and self.sides.model_by_flag:
+            source = "--baseline-model"
+        return Edit(*self.places.of(source, ["model", "name"]), before, after)
 
     def _param_edit(self, keys: Keys, before: Any, after: Any) -> Edit:
         place = self.places.of(self.places.source("params"), ["model", "params", *keys])

@@ -6,19 +6,23 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from backslide.core.grades import Mode, Verdict
+from backslide.reports.excerpts import excerpts
+from backslide.reports.figures import Figures, figures_of, ranking_figures, ranking_verdict
 from backslide.reports.markdown.quoting import cell, code, fence, prose
+from backslide.reports.next_steps import Step
 from backslide.reports.plain import count, evidence_words
 from backslide.reports.rows import Group, Row
 from backslide.reports.terminal.blame import edit_kind
 from backslide.reports.view import Bug, View
 from backslide.reports.wording import blame_words, clipped, reason_words, remark_words
 from backslide.results.comparison import Blame, BlamedEdit
+from backslide.results.rank import Ranking
 
 LIMIT = 60_000
 """Bytes. A comment holds 65,536 characters; the rest is for what a workflow puts around this."""
 
-_RESERVED = 1_000
-"""For the closing tags and the line on what was left out."""
+_RESERVED = 3_000
+"""For the closing tags, the line on what was left out, and the next steps."""
 _BUGS, _NAMES, _LINES, _NOT_GATING = 10, 5, 10, 50
 _IN_FULL, _OF_A_KIND, _LONGEST_REPLY = 20, 3, 1200
 _SIGNS = {Verdict.PASS: "✅", Verdict.REVIEW: "🟠", Verdict.BLOCK: "🛑", Verdict.INCOMPLETE: "⚠️"}
@@ -58,9 +62,18 @@ def markdown(view: View) -> str:
         blocks = (f"> **{title}:** {prose(line, 400)}" for line in lines)
         page.fill(blocks, len(lines), f"lines marked “{title}”", LIMIT // 4)
     page.add(_modes(view))
+    if result.never_tested:
+        page.add(f"Never tested: {', '.join(result.never_tested)}.")
+    for figures in figures_of(result, _LINES):
+        page.add(_figures(figures))
     page.fill(map(_bug, view.bugs[:_BUGS]), len(view.bugs), "kinds of failure", LIMIT // 2)
+    for blame in view.other_blame[:_LINES]:
+        page.add(f"**{', '.join(map(prose, blame.checks))}:** {_blame(blame)}")
     page.add(view.patch and f"**Patch:** {prose(view.patch, 500)}")
     _categories(page, view)
+    if comparison := view.comparison:
+        page.add(_names("**Removed:**", comparison.removed))
+        page.add(_names("**Not checked:**", comparison.unchecked))
     groups = [group for group in Group if group is not Group.PASSED and view.listed(group)]
     for index, group in enumerate(groups):
         # Each later list keeps some room, so that fixes are still shown beside many breaks.
@@ -71,7 +84,38 @@ def markdown(view: View) -> str:
             f"**Left out** for size: {'; '.join(page.left_out)}. "
             "The `--html` and `--json` reports hold everything."
         )
-    return "\n\n".join(filter(None, page.blocks)) + "\n"
+    return "\n\n".join(filter(None, [*page.blocks, *_steps(view.steps)])) + "\n"
+
+
+def ranking_markdown(result: Ranking) -> str:
+    blocks = [f"## Ranking: {prose(ranking_verdict(result), 600)}"]
+    blocks += [f"> **Incomplete:** {prose(line, 400)}" for line in result.problems]
+    blocks += [f"> **Note:** {prose(line, 400)}" for line in result.notes]
+    return "\n\n".join([*blocks, _figures(ranking_figures(result))]) + "\n"
+
+
+def _steps(steps: Sequence[Step]) -> Iterator[str]:
+    if steps:
+        yield "**What to do**"
+    for step in steps:
+        yield step.words
+        if step.command:
+            yield fence(step.command)
+
+
+def _figures(figures: Figures) -> str:
+    lines = "  \n".join(prose(line, 400) for line in figures.lines)
+    if not figures.table:
+        return lines
+    header, *rows = figures.table
+    table = _table(header, [[cell(name), *rest] for name, *rest in rows])
+    return f"{lines}\n\n{table}".lstrip()
+
+
+def _names(title: str, cases: Sequence[str]) -> str:
+    more = len(cases) - _NAMES
+    names = ", ".join(map(code, cases[:_NAMES])) + f", and {more:,} more" * (more > 0)
+    return f"{title} {names}" if cases else ""
 
 
 def _modes(view: View) -> str:
@@ -87,8 +131,6 @@ def _modes(view: View) -> str:
             rows.append(
                 [mode, *figures, f"**{total.word}**" if total.word.isupper() else total.word]
             )
-        elif mode in view.result.never_tested:
-            rows.append([mode, *[""] * len(header), "never tested"])
     return _table(["mode", *header, ""], rows) if rows else ""
 
 
@@ -121,9 +163,7 @@ def _bug(bug: Bug) -> str:
     reruns = evidence_words(bug.remark.evidence) if bug.remark and len(cluster.cases) == 1 else ""
     lines = [f"**{cluster.mode}:** {prose(cluster.summary, 400)}" + f" ({reruns})" * bool(reruns)]
     if len(cluster.cases) > 1:
-        more = len(cluster.cases) - _NAMES
-        names = ", ".join(map(code, cluster.cases[:_NAMES]))
-        lines.append(f"Cases: {names}" + f", and {more:,} more" * (more > 0))
+        lines.append(_names("Cases:", cluster.cases))
     if cluster.advice and not any(blame.verified for blame in bug.blame):
         lines.append(f"Advice: {prose(cluster.advice)}")
     blamed = [_blame(blame) for blame in bug.blame[:3]]
@@ -168,7 +208,8 @@ def _rows(group: Group, rows: Sequence[Row]) -> Iterator[str]:
             and kinds[kind] <= _OF_A_KIND
             and index - len(brief) < _IN_FULL
         ):
-            lines = (f"- {code(r.check)} {prose(reason_words(r))}" for r in row.remarks)
+            lines = [f"- {code(r.check)} {prose(reason_words(r), 600)}" for r in row.remarks]
+            lines += [f"- {prose(row.calls, 500)}"] * bool(row.calls)
             title = f"{code(row.case)} · {code(row.query, 200)}"
             yield "\n\n".join([title, "\n".join(lines), _replies(row)])
         else:
@@ -177,7 +218,11 @@ def _rows(group: Group, rows: Sequence[Row]) -> Iterator[str]:
 
 
 def _replies(row: Row) -> str:
-    if changes := "\n".join(row.diff.split("\n")[2:]):
-        lines = (clipped(line, _LONGEST_REPLY // 3) for line in changes.split("\n"))
-        return fence(clipped("\n".join(lines), _LONGEST_REPLY), "diff")
-    return fence(clipped(row.reply or "(empty)", _LONGEST_REPLY))
+    """The whole of what differs or, where that is long, the part that the findings are about."""
+    changes, reply = "\n".join(row.diff.split("\n")[2:]), row.reply or "(empty)"
+    if len(changes or reply) <= _LONGEST_REPLY:
+        return fence(changes, "diff") if changes else fence(reply)
+    findings = [finding for remark in row.remarks for finding in remark.findings]
+    old, new = excerpts(row.baseline if changes else None, reply, findings)
+    part = fence(f"-{old}\n+{new}", "diff") if old else fence(str(new))
+    return f"{part}\n\nThe rest of its {len(reply):,} characters are left out."

@@ -27,6 +27,16 @@ def show_blame(screen: Screen, result: Blamed) -> None:
     screen.ending(result, comparison_verdict(result))
 
 
+def effect_words(found: Blame) -> str:
+    """What the edits do: they break checks, and raise measures."""
+    raised = [name for name in found.checks if name in ("cost", "latency")]
+    broken = [name for name in found.checks if name not in raised]
+    effects = (("breaks", broken), ("raises", raised))
+    return (
+        " and ".join(f"{verb} {', '.join(names)}" for verb, names in effects if names) or "breaks"
+    )
+
+
 def edit_kind(edit: BlamedEdit) -> str:
     if not (edit.before and edit.after):
         return "removed" if edit.before else "added"
@@ -52,7 +62,7 @@ def _show_cause(screen: Screen, found: Blame) -> None:
         if several:
             screen.line(f"  {places([edit])}")
         show_edit(screen, edit)
-    screen.listed(f"  breaks {', '.join(found.checks)} in", found.cases)
+    screen.listed(f"  {effect_words(found)} in", found.cases)
     if found.note:
         screen.line(f"  {found.note}")
     screen.line()

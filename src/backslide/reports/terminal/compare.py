@@ -5,14 +5,28 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from backslide.core.grades import Mode, Severity
-from backslide.reports.plain import comparison_verdict, consequence, count, evidence_words, headline
-from backslide.reports.terminal.run import CLUSTERS_SHOWN
+from backslide.reports.excerpts import excerpts
+from backslide.reports.figures import figures_of
+from backslide.reports.plain import (
+    comparison_verdict,
+    consequence,
+    count,
+    evidence_words,
+    headline,
+    trajectories,
+)
+from backslide.reports.terminal.run import (
+    CLUSTERS_IN_FULL,
+    CLUSTERS_SHOWN,
+    LABELS_SHOWN,
+    is_shown_whole,
+)
 from backslide.reports.terminal.screen import STYLES, Part, Screen
 from backslide.results.comparison import CategoryRate, Comparison, Entry
 from backslide.results.run import Cluster
 from backslide.text.words import excerpt
 
-_FLAGS_SHOWN, _CATEGORIES_SHOWN = 5, 10
+_FLAGS_SHOWN, _CATEGORIES_SHOWN = 3, 5
 
 
 def show_comparison(screen: Screen, result: Comparison) -> None:
@@ -26,24 +40,32 @@ def show_findings(screen: Screen, result: Comparison) -> None:
     screen.line()
     header: list[Part] = ["mode", "baseline", "variant", "worse", "fixed", ""]
     screen.table([header, *_rows(result)], left=(0, 5))
+    screen.never_tested(result.never_tested)
     screen.line()
-    for cluster in result.clusters[:CLUSTERS_SHOWN]:
-        _show_cluster(screen, cluster, result.regressions)
+    for figures in figures_of(result, LABELS_SHOWN):
+        screen.figures(figures)
+    for cluster in result.clusters[:CLUSTERS_IN_FULL]:
+        _show_cluster(screen, cluster, result)
+    for cluster in result.clusters[CLUSTERS_IN_FULL:CLUSTERS_SHOWN]:
+        screen.cluster(cluster, advice=False)
     if hidden := result.clusters[CLUSTERS_SHOWN:]:
         screen.line(f"{count(len(hidden), 'more kind')} of regression: see --html or --json.")
     _show_categories(screen, result.categories)
     _show_flags(screen, result.flags)
+    added = [entry for entry in result.already_failing if entry.case in result.new_failing]
+    for entry in added[:_FLAGS_SHOWN]:
+        screen.line(("new and failing: ", "yellow"), f"{entry.case}: {excerpt(entry.reason, 160)}")
+    screen.listed("also new and failing", _named(added[_FLAGS_SHOWN:]))
     screen.listed("accepted", _named(result.accepted))
     screen.listed("fixed", _named(result.fixes))
-    screen.listed("already failing", _named(result.already_failing))
-    screen.listed("borderline, so not gating", _named(result.borderline))
-    screen.listed("new and failing", result.new_failing)
+    old = [entry for entry in result.already_failing if entry.case not in result.new_failing]
+    screen.listed("already failing", _named(old))
+    screen.listed("borderline (white space alone tips them)", _named(result.borderline))
     screen.listed("removed", result.removed)
     screen.listed("not checked", result.unchecked)
-    if result.noise:
-        screen.listed(
-            f"{count(len(result.noise), 'flip')} did not repeat (noise)", _named(result.noise)
-        )
+    # A row of a rate was not rerun, and is counted where the rate is shown.
+    if noise := [entry for entry in result.noise if entry.evidence]:
+        screen.listed(f"{count(len(noise), 'flip')} did not repeat (noise)", _named(noise))
 
 
 def _show_categories(screen: Screen, rates: Sequence[CategoryRate]) -> None:
@@ -80,26 +102,29 @@ def _show_flags(screen: Screen, entries: Sequence[Entry]) -> None:
     screen.listed("logged", _named([entry for entry in entries if entry.severity is Severity.LOW]))
 
 
-def _show_cluster(screen: Screen, cluster: Cluster, regressions: Sequence[Entry]) -> None:
+def _show_cluster(screen: Screen, cluster: Cluster, result: Comparison) -> None:
     cases, lone = set(cluster.cases), len(cluster.cases) == 1
-    entries = [e for e in regressions if e.case in cases and e.check in cluster.checks]
+    entries = [e for e in result.regressions if e.case in cases and e.check in cluster.checks]
     example = max(entries, key=lambda entry: entry.evidence.repeats if entry.evidence else 0)
     words = f" ({evidence_words(example.evidence)})" if example.evidence else ""
-    screen.cluster(cluster, words if lone else "")
+    blamed = any(blame.verified and not cases.isdisjoint(blame.cases) for blame in result.blame)
+    screen.cluster(cluster, words if lone else "", advice=not blamed)
     if not lone:
         screen.listed("  cases", cluster.cases)
-        screen.line(f"  {example.case}: {excerpt(example.reason, 200)}", (words, "dim"))
+        screen.line(f"  {example.case}: {excerpt(example.reason, 300)}", (words, "dim"))
     if example.note:
         screen.line(f"  {example.note}")
-    if lone and cluster.mode is Mode.FABRICATION:
+    if calls := trajectories(example):
+        screen.line(f"  {calls}")
+    if is_shown_whole(cluster, example.query, example.baseline, example.variant):
         screen.quote(example.query, ">", "dim", None)
         screen.quote(example.baseline, "-", "red", None)
         screen.quote(example.variant, "+", "green", None)
     else:
-        changed = example.diff.split("\n")[2:]
-        for marker, style in (("-", "red"), ("+", "green")):
-            if lines := [line[1:] for line in changed if line.startswith(marker)]:
-                screen.quote("\n".join(lines), marker, style, 3)
+        old, new = excerpts(example.baseline, example.variant, example.findings)
+        if old and example.baseline != example.variant:
+            screen.excerpt(old, "-", "red")
+        screen.excerpt(new, "+", "green")
     screen.line()
 
 
@@ -119,8 +144,6 @@ def _rows(result: Comparison) -> list[list[Part]]:
             worse, fixed = sum(s.worse for s in shifts), sum(s.fixed for s in shifts)
             word = _consequence(result, mode)
             rows.append([mode, old, new, str(worse), str(fixed), (word, STYLES.get(word, ""))])
-        elif mode in result.never_tested:
-            rows.append([(mode, "dim"), "", "", "", "", ("never tested", "dim")])
     return rows
 
 

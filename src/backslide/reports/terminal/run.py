@@ -3,42 +3,62 @@
 from __future__ import annotations
 
 from backslide.core.grades import Mode, Status, Verdict
-from backslide.reports.plain import consequence, count, headline
+from backslide.core.types import Reply
+from backslide.reports.excerpts import excerpts
+from backslide.reports.figures import figures_of
+from backslide.reports.plain import consequence, count, headline, trajectory
 from backslide.reports.terminal.screen import STYLES, Part, Screen
-from backslide.results.run import RunResult
+from backslide.results.run import Cluster, RunResult
 from backslide.text.words import excerpt
 
-CLUSTERS_SHOWN = 8
+CLUSTERS_SHOWN, CLUSTERS_IN_FULL = 8, 3
+"""The rest of those that are shown take a line each, so that all fits one screen."""
+LABELS_SHOWN = 5
+_WIDTH, _WHOLE = 100, 25
 
 
 def show_run(screen: Screen, result: RunResult) -> None:
     screen.line((headline(result, len(result.cases)), "bold"))
     screen.line()
     screen.table([["mode", "passed", "failed", ""], *_rows(result)], left=(0, 3))
+    screen.never_tested(result.never_tested)
     screen.line()
+    for figures in figures_of(result, LABELS_SHOWN):
+        screen.figures(figures)
     show_clusters(screen, result)
     screen.ending(result, run_verdict(result))
 
 
 def show_clusters(screen: Screen, result: RunResult) -> None:
-    shown = result.clusters[:CLUSTERS_SHOWN]
+    shown = result.clusters[:CLUSTERS_IN_FULL]
     wanted = {cluster.cases[0] for cluster in shown}
     examples = {case.id: case for case in result.cases if case.id in wanted}
     for cluster in shown:
         screen.cluster(cluster)
-        example, lone = examples[cluster.cases[0]], len(cluster.cases) == 1
-        if not lone:
+        example = examples[cluster.cases[0]]
+        failed = next(c for c in example.checks if c.name in cluster.checks and c.findings)
+        if len(cluster.cases) > 1:
             screen.listed("  cases", cluster.cases)
-            failed = (c for c in example.checks if c.name in cluster.checks and c.findings)
-            screen.line(f"  {example.id}: {excerpt(next(failed).reason, 200)}")
-        whole = lone and cluster.mode is Mode.FABRICATION
-        if whole:
+            screen.line(f"  {example.id}: {excerpt(failed.reason, 300)}")
+        if example.tool_calls:
+            screen.line(f"  calls: {trajectory([call.name for call in example.tool_calls])}")
+        transcript = Reply(example.output or "", example.tool_calls).transcript
+        if is_shown_whole(cluster, example.query, transcript):
             screen.quote(example.query, ">", "dim", None)
-        calls = [f"-> {call.name}({call.arguments})" for call in example.tool_calls]
-        screen.quote("\n".join([example.output or "", *calls]), limit=None if whole else 3)
+            screen.quote(transcript, limit=None)
+        else:
+            screen.excerpt(excerpts(None, transcript, failed.findings)[1])
         screen.line()
+    for cluster in result.clusters[CLUSTERS_IN_FULL:CLUSTERS_SHOWN]:
+        screen.cluster(cluster, advice=False)
     if hidden := result.clusters[CLUSTERS_SHOWN:]:
         screen.line(f"{count(len(hidden), 'more kind')} of failure: see --html or --json.")
+
+
+def is_shown_whole(cluster: Cluster, *texts: str) -> bool:
+    """A lone fabrication is judged by reading the exchange, if that fits the screen."""
+    lines = sum(1 + len(line) // _WIDTH for text in texts for line in text.split("\n") if line)
+    return cluster.mode is Mode.FABRICATION and len(cluster.cases) == 1 and lines <= _WHOLE
 
 
 def run_verdict(result: RunResult) -> str:
@@ -47,7 +67,8 @@ def run_verdict(result: RunResult) -> str:
         return "not everything could be checked, so this is no pass"
     level, total = result.gate_level.rank, count(len(result.cases), "case")
     if failing := {c for k in result.clusters if k.severity.rank >= level for c in k.cases}:
-        return f"{len(failing):,} of {total} failed"
+        low = [f"{r.check} is under {100 * (r.minimum or 0):g}%" for r in result.rates if r.too_low]
+        return "; ".join([*low, f"{len(failing):,} of {total} failed"])
     passed = sum(check.status is Status.PASS for case in result.cases for check in case.checks)
     flagged = len({case for cluster in result.clusters for case in cluster.cases})
     return f"{count(passed, 'check')} passed on {total}" + f", {flagged} flagged" * bool(flagged)
@@ -64,6 +85,4 @@ def _rows(result: RunResult) -> list[list[Part]]:
             rows.append(
                 [mode, f"{passed}/{checked}", str(checked - passed), (word, STYLES.get(word, ""))]
             )
-        elif mode in result.never_tested:
-            rows.append([(mode, "dim"), "", "", ("never tested", "dim")])
     return rows

@@ -11,7 +11,10 @@ from typing import IO
 from rich.console import Console
 from rich.text import Text
 
-from backslide.core.grades import Verdict
+from backslide.core.grades import Mode, Verdict
+from backslide.reports.excerpts import Excerpt
+from backslide.reports.figures import Figures
+from backslide.reports.next_steps import Step, next_steps
 from backslide.reports.plain import visible
 from backslide.results.base import Result
 from backslide.results.run import Cluster
@@ -78,10 +81,28 @@ class Screen:
         if limit and len(lines) > limit:
             self.line((f"    {marker} ... {len(lines) - limit} more", "dim"))
 
-    def cluster(self, cluster: Cluster, suffix: str = "") -> None:
+    def excerpt(self, part: Excerpt, marker: str = "|", style: str = "") -> None:
+        """The part of a reply that a finding is about."""
+        marked = part.marked if str(part).strip() else "(empty)"
+        opening = f"    {marker} {part.before.lstrip()}"
+        self.line((opening, style), (marked, f"{style} underline"), (part.after.rstrip(), style))
+
+    def cluster(self, cluster: Cluster, suffix: str = "", *, advice: bool = True) -> None:
         self.line((f"{cluster.mode}: ", "bold"), excerpt(cluster.summary, 400), (suffix, "dim"))
-        if cluster.advice:
+        if cluster.advice and advice:
             self.line(f"  {cluster.advice}")
+
+    def figures(self, figures: Figures) -> None:
+        if figures.table:
+            last = len(figures.table[0]) - 1
+            self.table(figures.table, left=(0,) if figures.table[0][last] else (0, last))
+        for line in figures.lines:
+            self.line(f"  {line}")
+        self.line()
+
+    def never_tested(self, modes: Sequence[Mode]) -> None:
+        if modes:
+            self.line((f"  never tested: {', '.join(modes)}", "dim"))
 
     def listed(self, title: str, items: Sequence[str], limit: int = 5) -> None:
         """A title and the first few items, on one line."""
@@ -90,12 +111,19 @@ class Screen:
             self.line((f"{title}: ", "bold"), ", ".join(items[:limit]) + more)
 
     def ending(self, result: Result, why: str) -> None:
-        """The notes, whatever left the run incomplete, and the verdict."""
+        """The notes, whatever left the run incomplete, the verdict, and what to do next."""
         for note in result.notes:
             self.line(("note: ", "cyan"), note)
         for problem in result.problems:
             self.line(("incomplete: ", "magenta"), problem)
         self.line((result.verdict.upper(), _VERDICT_STYLES[result.verdict]), f": {why}.")
+        self.steps(next_steps(result, elsewhere=bool(os.environ.get("CI"))))
+
+    def steps(self, steps: Iterable[Step]) -> None:
+        for step in steps:
+            self.line(f"  {step.words}")
+            if step.command:
+                self.line((f"    {step.command}", "bold"))
 
 
 def printed(show: Callable[[Screen], None]) -> str:

@@ -11,6 +11,7 @@ from backslide.reports.terminal.compare import show_comparison
 from backslide.reports.terminal.coverage import show_coverage
 from backslide.reports.terminal.docs import show_admissions, show_docs
 from backslide.reports.terminal.monitor import show_monitor
+from backslide.reports.terminal.rank import show_ranking
 from backslide.reports.terminal.run import show_run
 from backslide.reports.terminal.screen import STYLES, Part, Screen
 from backslide.reports.terminal.tone import show_tone
@@ -24,6 +25,7 @@ from backslide.results.coverage import Coverage
 from backslide.results.drafts import DocsResult
 from backslide.results.history import stored
 from backslide.results.monitor import MonitorResult
+from backslide.results.rank import Ranking
 from backslide.results.run import RunResult
 from backslide.results.tone import ToneResult
 from backslide.results.variance import Variance
@@ -40,6 +42,7 @@ _SCREENS: dict[str, tuple[type[Result], Callable[[Screen, Any], None]]] = {
     "monitor": (MonitorResult, show_monitor),
     "coverage": (Coverage, show_coverage),
     "variance": (Variance, show_variance),
+    "rank": (Ranking, show_ranking),
     "judge": (ToneResult, show_tone),
 }
 

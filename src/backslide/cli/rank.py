@@ -1,0 +1,73 @@
+"""`backslide rank`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from backslide.cli.driver import drive, plan_words
+from backslide.cli.options import ANY_CALLS, SUITE, CallFlags, CaseFlags
+from backslide.cli.output import REPORTS, JsonFlag
+from backslide.reports.terminal.rank import show_ranking
+from backslide.results.base import Result
+from backslide.results.rank import Ranking
+from backslide.running import rank as analysis
+from backslide.suite.load import load_suite
+
+
+@Parameter(name="*", group=REPORTS)
+@dataclass(frozen=True, kw_only=True)
+class RankReports(JsonFlag):
+    markdown: Path | None = None
+    """Write the ranking as Markdown."""
+
+    def _documents(self, result: Result) -> Iterable[tuple[Path, Iterable[str]]]:
+        yield from super()._documents(result)
+        assert isinstance(result, Ranking)
+        if self.markdown:
+            from backslide.reports.markdown.report import ranking_markdown
+
+            yield self.markdown, [ranking_markdown(result)]
+
+
+_ALL_CASES, _NO_REPORTS = CaseFlags(), RankReports()
+
+
+def rank(
+    *,
+    model: Annotated[tuple[str, ...], Parameter(group=SUITE)] = (),
+    prompt: Annotated[tuple[Path, ...], Parameter(group=SUITE)] = (),
+    what: CaseFlags = _ALL_CASES,
+    calls: CallFlags = ANY_CALLS,
+    reports: RankReports = _NO_REPORTS,
+) -> int:
+    """Rank models and prompts by pass rate, cost and latency.
+
+    Every model is tried on every prompt. It names the candidates that the cases cannot tell from
+    the best, and the cheapest of those. It never blocks.
+
+    Example: `backslide rank --model openai:gpt-6-luna --model anthropic:claude-haiku-4-5`
+
+    Parameters
+    ----------
+    model
+        A model to try. Repeat it for each. Default: the suite's.
+    prompt
+        A prompt's file to try. Repeat it for each. Default: the suite's.
+    """
+    choices = (
+        replace(what.overrides, model=name, prompt=files)
+        for name in dict.fromkeys(model) or [None]
+        for files in [[file] for file in dict.fromkeys(prompt)] or [[]]
+    )
+    suites = [what.select(load_suite(what.suite, choice)) for choice in choices]
+    return drive(
+        suites[0],
+        calls,
+        reports,
+        plan=lambda engine: plan_words(analysis.plan_rank(engine, suites), len(suites[0].cases)),
+        work=lambda engine: analysis.rank(engine, suites),
+        show=show_ranking,
+    )
