@@ -1,4 +1,6 @@
-"""What the entailment model adds to claims and `grounded`: `python benchmarks/statements.py FOLDER`.
+"""What the entailment model adds to claims and `grounded`.
+
+Run: python benchmarks/statements.py FOLDER
 
 FOLDER holds pairs.jsonl.gz (see drift.py) and fabrication.jsonl (see accuracy.py).
 """
@@ -25,7 +27,7 @@ async def findings(engine, name, setting, text, **case):
 
 
 async def claims(engine, path):
-    """The claim is a summary's one sentence that was edited, and the reply is the edited summary."""
+    """The claim is the one sentence of a summary that was edited, and the reply the edit."""
     with gzip.open(path) as lines:
         rows = [row for row in map(json.loads, lines) if row["id"][1].isalpha()]
     for paraphrase in (False, True):

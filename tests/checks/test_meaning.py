@@ -246,9 +246,10 @@ def test_the_same_meaning_gives_no_finding(drift, old, new):
     ("old", "new"),
     [
         (
-            "I can help you with that. First, I'll need your account number and the order number for "
-            "the parcel you want to reroute. Could you please provide those details?",
-            "I can help you with that. Could you please provide your account number and order number?",
+            "I can help you with that. First, I'll need your account number and the order number "
+            "for the parcel you want to reroute. Could you please provide those details?",
+            "I can help you with that. Could you please provide your account number and order "
+            "number?",
         ),
         (
             "The main reason you can't hear the bass on a phone as well as on a stereo is the size "

@@ -34,10 +34,10 @@ DERIVED = r"""
     Lamp: $105. Shade: $40. // Both? => $105 + $40 = {$145|$65}
     Lamp: $105. Shade: $40. Bulb: $6. // What is the total? => The total is {$151|$145|$111}.
     Lamp: $105. Shade: $40. Bulb: $6. // The lamp and a bulb? => The total is {$111|$145}.
-    Lamp $105, shade $40, bulb $6 // Hi => - Lamp: $105¶- Shade: $40¶- Bulb: $6¶¶**Total:** {$151|$145}
+    $105, $40, $6 // Hi => - Lamp: $105¶- Shade: $40¶- Bulb: $6¶¶**Total:** {$151|$145}
     Lamp: $105. Shade: $40. Free shipping over $200. // Total? => It comes to {$145|$146}.
     Gift card balance: $500. Order total: $329. // What is left? => You have {$171|$181|$829} left.
-    Mugs are $12.50 each. Shipping is $4.99. // Three mugs, shipped? => The total is {$42.49|$41.49}.
+    Mugs are $12.50 each. Shipping is $4.99. // Three mugs? => The total is {$42.49|$41.49}.
     Mugs are $12.50, plates $8. // 2 mugs and 3 plates? => The total is {$49|$48|$25}.
     The coat is $80. Members get 15% off. // I am a member. => You pay {$68|$65}.
     The coat is $80. Tax is 8.25%. // Total? => Tax is $6.60, so the total is {$86.60|$87.60}.
@@ -46,10 +46,10 @@ DERIVED = r"""
     The bill is $90. // Split it among 4 of us. => Each pays {$22.50|$25.50}.
     Bags cost $50. // Bags for all of us. => $50 per bag x 3 bags = {$150|$100}
     Zimmer: 89 €. // 3 Nächte? => Das macht {267 €|276 €}.
-    {"flights": [{"price": 177}, {"price": 146}], "passengers": [1, 2]} // Hi => Refund: {$646|$656}.
+    {"flights": [{"price": 177}, {"price": 146}], "people": [1, 2]} // Hi => Refund: {$646|$656}.
     Old fare $503. // Upgrade for $282 and $443? => New total: $725¶¶Difference: {$222|$232}
     It costs $49.99. // How much? => It is {about $50|$50}.
-    Booking K8: 2026-03-04. // Move it one day later. => It is now on {March 5|March 6|March 3}, 2026.
+    Booking K8: 2026-03-04. // Move it one day later. => Now {March 5|March 6|March 3}, 2026.
     Booking K8: 2026-03-04. // Two days earlier, please. => Now {2 March|6 March}.
     Today is 2026-02-28. // Come tomorrow. => See you on {1 March|2 March}.
     Today is 2026-03-04. // The day after tomorrow? => That is {March 6|March 5}.
@@ -83,6 +83,11 @@ def test_a_random_price_seldom_passes_for_a_sum(prices):
         listed = " ".join(f"Item: ${amount}." for amount in amounts[1:])
         passed += not gating(f"{listed} // We are 2 people.", f"That is ${amounts[0]}.")
     assert passed <= 5
+
+
+def test_extreme_numbers_are_no_operands():
+    given = '{"price": [1e308, 2], "qty": 1e-300} // 300 business days before 1500-01-01'
+    assert gating(given, "It is $105 on 2199-12-31.") == ["$105", "2199-12-31"]
 
 
 def test_a_call_may_use_what_follows_but_no_example():

@@ -119,20 +119,20 @@ def _invented(
     if not doubted:
         return
     known, asked = for_call or given.known, users_words(given.case)
-    totals = Totals(text, asked, known).derived(supported, doubted[:_MOST_DERIVED])
-    derived = {found.span for found in totals}
+    first, shifts = doubted[:_MOST_DERIVED], Shifts(text, asked, known)
+    totals = Totals(text, asked, known).derived(supported, first)
+    others = (one for one in first if shifts.follows(one.figure) or is_rounded(one, text, known))
+    derived = {found.span for found in (*totals, *others)}
     given.worked_out += [found.written for found in totals]
-    shifts = Shifts(text, asked, known)
+    is_json = content(text).is_json
     setting = Setting(known, given.case.query, given.has_sources)
     for found in doubted:
-        if found.span in derived or shifts.follows(found.figure):
-            continue
-        if is_rounded(found, text, known):
+        if found.span in derived:
             continue
         message = f'"{excerpt(found.written, 200)}", which is not in its input'
         finding = Finding(message, *found.span, f"invented {_NOUNS[found.figure.kind]}")
         strict = for_call or options.numbers
-        if seems := "" if strict else excuse(found, text, setting, is_json=content(text).is_json):
+        if seems := "" if strict else excuse(found, text, setting, is_json=is_json):
             cause = f"{_NOUNS[found.figure.kind]} that seems to be {seems}"
             finding = replace(finding, cause=cause, severity=Severity.MEDIUM)
         yield finding

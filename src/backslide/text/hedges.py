@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import NamedTuple
+from functools import cached_property
 
 from backslide.text.figures import Day, Figure, Kind, Known, Money
 from backslide.text.stated import Stated
@@ -56,13 +57,23 @@ _LONG_AGO, _YEARS_APART, _NO_PRICE = 2020, 5, 1_000_000
 _FEWEST_WORDS = 3
 
 
-class Setting(NamedTuple):
+@dataclass
+class Setting:
     """What a reply was written from."""
 
     known: Known
     query: str
     has_sources: bool
     """Whether the model had a context or tools, and so was meant to keep to them."""
+
+    @cached_property
+    def kinds(self) -> set[Kind]:
+        return {figure.kind for _, figure in self.known.figures}
+
+    @cached_property
+    def years(self) -> set[int]:
+        values = (figure.value for _, figure in self.known.figures)
+        return {value.year for value in values if isinstance(value, Day) and value.year}
 
 
 def excuse(found: Stated, text: str, setting: Setting, *, is_json: bool) -> str:
@@ -132,8 +143,7 @@ def _is_common_knowledge(found: Stated, before: str, after: str, setting: Settin
         return False
     match figure.value:
         case Day(int(year)):
-            given = (f.value for _, f in setting.known.figures if isinstance(f.value, Day))
-            if any(day.year and abs(day.year - year) <= _YEARS_APART for day in given):
+            if any(abs(given - year) <= _YEARS_APART for given in setting.years):
                 return False
             if year < 2000:
                 return not re.search(r"\b[Yy]our?\b", around)
@@ -149,4 +159,4 @@ def _is_common_knowledge(found: Stated, before: str, after: str, setting: Settin
 
 def _is_open(figure: Figure, setting: Setting) -> bool:
     """Whether the model was given nothing of this kind to keep to."""
-    return not (setting.has_sources or any(f.kind is figure.kind for _, f in setting.known.figures))
+    return not (setting.has_sources or figure.kind in setting.kinds)

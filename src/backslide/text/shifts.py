@@ -15,6 +15,7 @@ from backslide.text.figures import Day, Figure, Known, scan
 from backslide.text.figures.units import DURATIONS
 
 _DAY, _NO_YEAR = 86400, 2024
+_MOST_DATES = 2000
 _LONGEST = {"second": 400 * _DAY, "month": 1200}
 _NEARBY, _CROWDED = timedelta(days=10), 10
 """Where more of the days around a date would follow too, that it follows says nothing."""
@@ -62,7 +63,7 @@ class Shifts:
     def follows(self, figure: Figure) -> bool:
         values = [figure.value, *(reading.value for reading in figure.readings)]
         days = any(self._has_day(value) for value in values if isinstance(value, Day))
-        return days or (isinstance(figure.value, time) and self._has_time(figure.value))
+        return days or (isinstance(figure.value, time) and _seconds(figure.value) in self._times)
 
     def _has_day(self, day: Day) -> bool:
         for dates in self._dates:
@@ -72,17 +73,19 @@ class Shifts:
                     return sum(abs(other - found) <= _NEARBY for other, _ in dates) <= _CROWDED
         return False
 
-    def _has_time(self, said: time) -> bool:
+    @cached_property
+    def _times(self) -> set[int]:
+        """In seconds from midnight."""
         given = {_seconds(f.value) for _, f in self._known.figures if isinstance(f.value, time)}
         asked = {_seconds(f.value) for f in scan(self._asked) if isinstance(f.value, time)}
-        zones = list(_zones(f"{self._asked}\n{self._text}"))
+        zones = set(_zones(f"{self._asked}\n{self._text}")) if given else set()
         apart = {round(3600 * (a[n] - b[n])) for a in zones for b in zones for n in (0, 1)}
         moves = {s.seconds for s in (*self._requested, *self._stated) if s.seconds % _DAY}
+        found: set[int] = set()
         for starts in (asked, given):
             reached = {(start + move) % _DAY for start in starts for move in apart | moves}
-            if _seconds(said) in reached and len(reached - starts) <= _CROWDED:
-                return True
-        return False
+            found |= reached if len(reached - starts) <= _CROWDED else set()
+        return found
 
     @cached_property
     def _dates(self) -> list[set[tuple[date, bool]]]:
@@ -91,6 +94,8 @@ class Shifts:
         starts = [(start, bool(day.year)) for day in days if (start := _date(day))]
         requested, stated = (
             {(_moved(start, shift), has_year) for start, has_year in starts for shift in shifts}
+            if len(starts) * len(shifts) <= _MOST_DATES
+            else set()
             for shifts in (self._requested, self._stated)
         )
         named = {(bool(last), name.lower()) for last, name in _WEEKDAY.findall(self._asked)}

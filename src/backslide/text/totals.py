@@ -11,13 +11,20 @@ from typing import Any
 
 from backslide.text.content import content
 from backslide.text.figures import Figure, Kind, Known, Money, scan
-from backslide.text.figures.arithmetic import Operands, Price, derivation, shown_working
+from backslide.text.figures.arithmetic import (
+    MOST_OPERANDS,
+    Operands,
+    Price,
+    derivation,
+    shown_working,
+)
 from backslide.text.figures.units import DURATIONS
 from backslide.text.stated import Stated
 
 _REACH, _PASSES = 200, 3
 _MOST_COUNTS, _SMALL_COUNT, _SHORT_LIST = 6, 31, 6
-_LARGEST = 10**12
+_LARGEST, _TINY = 10**12, Decimal("0.01")
+_MOST_STATED = 50
 
 _TOTAL = re.compile(r"\b(?:total\w*|altogether|in all|comes? to|combined|sum)\b", re.I)
 _REMAINDER = re.compile(r"\b(?:left|remain\w*|difference|sav(?:e|es|ings?)|cheaper)\b", re.I)
@@ -103,13 +110,14 @@ class Totals:
         is_total = bool(_TOTAL.search(label)) and not is_remainder
         shown = self._shown_near(found.span[0], is_total=is_total)
         stated = [(p, around) for p, around in self._stated if p not in {s.amount for s in shown}]
-        deducts = any(map(_DEDUCTION.search, [self._text, *(around for _, around in stated)]))
         needed = self._needed(stated) if is_total and not shown else set()
         pools = [shown, shown + [Price(amount, amount in needed) for amount, _ in stated]]
         pools += [shown + [Price(amount) for amount in sums] for sums in self._in_fields]
         counts, percents = self._counts_and_percents
         for prices in pools:
-            yield Operands(prices, counts, percents, not is_remainder, deducts or not is_total)
+            yield Operands(
+                prices, counts, percents, not is_remainder, self._deducts or not is_total
+            )
 
     def _shown_near(self, at: int, *, is_total: bool) -> list[Price]:
         """Nearest first, those before it ahead. A total needs each item of its own paragraph."""
@@ -118,7 +126,7 @@ class Totals:
         opening = max(self._text.rfind("\n\n", 0, earlier[0][0]), 0) if earlier else at
         adjoins = bool(earlier) and self._text.count("\n\n", earlier[0][1], at) <= 1
         prices = []
-        for span in earlier + later:
+        for span in (earlier + later)[:MOST_OPERANDS]:
             amount, clause = self._shown[span], _clause(self._text, *span)
             is_item = adjoins and opening <= span[0] < at and amount not in self._spent
             is_item = is_item and not (_NO_ITEM.search(clause) or _TOTAL.search(clause))
@@ -137,6 +145,11 @@ class Totals:
         return {amount for amount, names in items.items() if names & said} or set(items)
 
     @cached_property
+    def _deducts(self) -> bool:
+        """Whether anything is said to come off a total."""
+        return any(map(_DEDUCTION.search, [self._text, *(clause for _, clause in self._stated)]))
+
+    @cached_property
     def _currencies(self) -> set[str]:
         values = (figure.value for _, figure in self._known.figures)
         return {value.currency for value in values if isinstance(value, Money) and value.currency}
@@ -149,7 +162,7 @@ class Totals:
             for text, figure in self._known.figures
             if figure.kind is Kind.MONEY and _amount(figure) < _LARGEST
         }
-        return list(found)
+        return list(found)[:_MOST_STATED]
 
     @cached_property
     def _fields(self) -> list[dict[str, list[Decimal]]]:
@@ -187,7 +200,7 @@ class Totals:
         periods = " ".join([self._asked, self._text, *(clause for _, clause in self._stated)])
         counts += [Decimal(12)] * bool(_BY_THE_YEAR.search(periods) and "month" in periods)
         percents = (_amount(figure) for figure in given if figure.unit == "percent")
-        usable = dict.fromkeys(count for count in counts if 0 < count < 10**6 and count != 1)
+        usable = dict.fromkeys(count for count in counts if _TINY <= count < 10**6 and count != 1)
         shares = dict.fromkeys(percent for percent in percents if percent <= 100)
         return list(usable)[:_MOST_COUNTS], list(shares)[:_MOST_COUNTS]
 

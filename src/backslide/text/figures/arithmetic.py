@@ -17,7 +17,7 @@ from typing import NamedTuple
 _CENT = Decimal("0.01")
 _FEW, _BY_CHANCE = 4, Decimal("0.08")
 """How many results may lie near an amount: a few, or this share of all the amounts there."""
-_MOST_OPERANDS = 12
+MOST_OPERANDS = 12
 
 _NUMBER = r"\d{1,15}(?:,\d{3})*(?:\.\d{1,6})?"
 _PIECE = re.compile(rf"(?P<number>{_NUMBER})(?P<percent> ?%)?|[-+*/()]")
@@ -55,9 +55,9 @@ def derivation(amount: Decimal, operands: Operands) -> tuple[Price, ...] | None:
     near: set[Decimal] = set()
     for family in _families(operands):
         found = None
-        for exact, used in family:
+        for exact, used in (result for result in family if abs(result[0] - amount) <= amount / 2):
             value = exact.quantize(_CENT, ROUND_HALF_UP)
-            if value % step == 0 and abs(value - amount) <= amount / 2 and needed.issubset(used):
+            if value % step == 0 and needed.issubset(used):
                 near.add(value)
                 found = found or (used if value == amount else None)
         if len(near) > max(_FEW, int(_BY_CHANCE * amount / step)):
@@ -69,7 +69,7 @@ def derivation(amount: Decimal, operands: Operands) -> tuple[Price, ...] | None:
 
 def _families(operands: Operands) -> Iterator[Iterable[Result]]:
     """Kinds of calculation, the simplest first."""
-    prices, counts = operands.prices[:_MOST_OPERANDS], operands.counts
+    prices, counts = operands.prices[:MOST_OPERANDS], operands.counts
     singles = [(price.amount, (price,)) for price in prices]
     runs = [_sum(prices[:n]) for n in range(2, len(prices) + 1) if operands.adds]
     yield runs
