@@ -11,6 +11,7 @@ from itertools import takewhile
 from backslide.core.types import Finding
 
 _AROUND, _LONGEST = 70, 240
+_WORD = re.compile(r"\w+(?:(?<=\d)[.,]\d+)*|\S")
 _CALL = re.compile(r"(?ms)^-> [^\s(]+\(.*?\)(?=\n-> |\Z)")
 
 
@@ -47,7 +48,7 @@ def excerpts(
     spans = [(start, end) for start, end in spans_in(reply, findings) if start < len(reply)]
     if baseline is None:
         return None, _around(reply, *(spans[0] if spans else (0, 0)))
-    words = [list(re.finditer(r"\w+|\S", text)) for text in (baseline, reply)]
+    words = [list(_WORD.finditer(text)) for text in (baseline, reply)]
     old, new = _first_change(words[0], words[1], spans[0][0] if spans else 0)
     return _around(baseline, *old), _around(reply, *(spans[0] if spans else new))
 

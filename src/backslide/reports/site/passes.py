@@ -49,6 +49,8 @@ class Fall:
     modes: Sequence[Mode]
     changes: list[str]
     diffs: list[Diff]
+    committed: Passes | None
+    """The first later run of the same prompts on another commit."""
 
 
 def latest_falls(runs: Sequence[Passes]) -> list[Fall]:
@@ -58,7 +60,10 @@ def latest_falls(runs: Sequence[Passes]) -> list[Fall]:
         shared = (mode for mode in run.modes if mode in before.modes and mode is not Mode.DRIFT)
         if modes := [mode for mode in shared if _fell(before.modes[mode], run.modes[mode])]:
             how = changes([before, run])[run.run]
-            found.append(Fall(before, run, modes, list(how.values()), _diffs(before, run)))
+            diffs = _diffs(before, run)
+            later = (one for one in runs if one.run > run.run and one.texts == run.texts)
+            committed = next((one for one in later if one.commit not in (None, run.commit)), None)
+            found.append(Fall(before, run, modes, [*how.values()], diffs, committed if diffs else None))
         if len(found) == _FALLS:
             break
     return found

@@ -3,7 +3,7 @@
 // Scripts that put no spaces between words are compared by character.
 const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Thai}\\p{sc=Lao}";
 const WORD = new RegExp(
-  `(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}_]){1,200}|\\S(?:[\\p{M}\\p{Emoji_Modifier}]|\\u200d\\S){0,20}`,
+  `(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}_]|(?<=\\d)[.,](?=\\d)){1,200}|\\S(?:[\\p{M}\\p{Emoji_Modifier}]|\\u200d\\S){0,20}`,
   "gu",
 );
 const LARGEST_TABLE = 25e6;
