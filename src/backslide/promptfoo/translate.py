@@ -174,7 +174,7 @@ def _notes(config: Config, tests: Sequence[Test]) -> Iterator[str]:
     if (unset := sorted(config.used - given)) and not is_code:
         yield f"No test sets {', '.join(unset)}, so the prompt has nothing in its place."
     if bare := sum(not test.assertions for test in tests):
-        yield f"{bare} of the {len(tests)} tests have no assertion, so only a flag can come of them."
+        yield f"{bare} of the {len(tests)} tests have no assertion, and can only flag."
 
 
 def _given(folder: Path, prompts: Sequence[Path], model: str | None) -> dict[str, Any]:

@@ -39,10 +39,13 @@ def record_of(row: Mapping[str, str], file: str, line: int, scope: Scope) -> dic
         if column in all_checks() and column not in variables:
             if column in EVERYDAY_NAMES and column not in expect:
                 record[column] = Cell(cell)
+        elif column in FIELDS & EVERYDAY_NAMES:
+            value = structure(cell)
+            record[column] = Cell(cell) if isinstance(value, str) or column in variables else value
         elif (column in FIELDS and column not in scope.placed) or column in ("query", "context"):
             # An empty output is a reply, but not in a row that asks nothing, such as a total.
             if cell.strip() or (column == "output" and row.get("query", "?").strip()):
-                record[column] = structure(cell) if column in (*STRUCTURED, "attach") else cell
+                record[column] = structure(cell) if column in STRUCTURED else cell
         elif column not in spoken_for and (likely := _meant(column)):
             raise UsageError(f'{file}:{line}: unknown column "{column}". Did you mean "{likely}"?')
         else:

@@ -351,7 +351,7 @@ def unsent(suite: Suite) -> Iterator[str]:
     for _, where, written, template in [one for found in strays for one in found][:1]:
         yield f"{where}: {written} is sent as it stands. To fill it, set `template: {template}`."
     live = [c for c in suite.cases if not isinstance(suite.files[c.file], FixtureSettings)]
-    given = {name for case in live for name in case.variables}
+    given = {name for case in live for name, value in case.variables.items() if value != ""}
     given |= {"system" for case in live if case.system and not case.recorded}
     if not (unused := sorted(given.difference(*map(placed, features), suite.scope.reading.used))):
         return

@@ -161,7 +161,7 @@ def _sorted_out(
         is_answer = name == "expected" and not (
             isinstance(value, dict) and value.keys() & all_checks()
         )
-        problem = value is not None and not is_answer and _slip(name)
+        problem = value is not None and not is_answer and _slip(name, scope.judged)
         if problem and name not in scope.variables and name not in scope.reading.used:
             raise data.error([*at, written], problem)
     for name, value in named.items():
@@ -183,9 +183,10 @@ def _is_field(name: str, value: Any, scope: Scope) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _slip(name: str) -> str | None:
+def _slip(name: str, judged: bool) -> str | None:
     """Why this is more likely a mistake than a variable, if it is."""
-    if name in EVERYDAY_NAMES:
+    needs_judge = name in all_checks() and all_checks()[name].judged
+    if name in EVERYDAY_NAMES and not (needs_judge and judged):
         return None
     if name in all_checks() and name != "language":
         return f'"{name}" is a check, and belongs under "expect"'
