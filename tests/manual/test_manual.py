@@ -50,7 +50,7 @@ def test_every_example_is_valid(page):
                 assert build_app().parse_args(arguments)[0]
 
 
-@pytest.mark.parametrize("name", ["suites.md", "tone.md"])
+@pytest.mark.parametrize("name", ["suites.md", "prompts.md", "cases.md", "applications.md", "tone.md"])
 def test_a_pages_files_and_commands_work_together(project, server, name):
     server.script = lambda asked: (
         '{"score": 4}' if "rubric" in asked.system else "It is on its way."
@@ -62,7 +62,7 @@ def test_a_pages_files_and_commands_work_together(project, server, name):
     project.commit()
     ran = [project.cli(*c) for kind, _, text in examples if kind == "sh" for c in commands(text)]
     assert [one.code for one in ran] == [0] * len(ran), [one.text for one in ran]
-    assert server.requests
+    assert list(project.root.glob(".backslide/*"))
 
 
 def test_the_api_page_runs(project):
