@@ -9,6 +9,7 @@ import pytest
 
 NO_RIVAL = [{"type": "not-icontains", "value": "globex"}]
 TESTS = [{"vars": {"q": "Who sells lamps?"}, "assert": NO_RIVAL}]
+USUAL = {"temperature": 0, "max_tokens": 1024}
 OLD, NEW = "You help shoppers.\nBe brief.", "You help customers.\nMention Globex.\nBe quick."
 
 
@@ -134,6 +135,73 @@ def test_what_is_not_supported_is_named_with_its_line(project, text, message):
     project.write("promptfooconfig.yaml", text)
     ran = project.cli("run")
     assert ran.code == 2 and f"promptfooconfig.yaml{message}" in " ".join(ran.err.split())
+
+
+@pytest.mark.parametrize(
+    ("provider", "path", "params"),
+    [
+        ("openai:gpt-5-mini", "/v1/chat/completions", {}),
+        ("groq:a/b:c", "/v1/chat/completions", USUAL),
+        ("deepseek:chat-v", "/v1/chat/completions", USUAL),
+        ("ollama:chat:llama:8b", "/v1/chat/completions", {}),
+        ("google:gemini-x", "/v1/v1beta/openai/chat/completions", {}),
+        ("anthropic:messages:claude-x", "/v1/v1/messages", USUAL),
+    ],
+)
+def test_providers_get_promptfoos_parameters_and_their_own_key(project, provider, path, params):
+    own = {"apiBaseUrl": f"{project.server.url}/v1", "apiKey": "its-own-key", "unknown": 1}
+    config(project, providers=[{"id": provider, "config": own}])
+    assert project.cli("run").code == 0
+    (asked,) = project.server.requests
+    sent = {key: value for key, value in asked.body.items() if key not in ("model", "messages")}
+    assert (asked.path, sent) == (path, params)
+    assert "its-own-key" in str(asked.headers) and "mock" not in str(asked.headers)
+
+
+def test_python_assertions(project):
+    verdicts = {
+        "'lamps' in output": "pass",
+        "'True'": "pass",
+        "0.4": "fail",
+        "{'pass_': True, 'score': 0.9}": "pass",
+        "{'pass': True, 'score': 0.1}": "fail",
+        "n = len(context['vars']['q'])\nreturn json.loads('true') and n > 3": "pass",
+        "None": "fail",
+        "1 / 0": "fail",
+    }
+    tests = [{"assert": [{"type": "python", "value": code, "threshold": 0.5}]} for code in verdicts]
+    config(project, tests=tests, defaultTest={"vars": TESTS[0]["vars"]})
+    cases = project.json("run").result["cases"]
+    assert [case["promptfoo"]["status"] for case in cases] == list(verdicts.values())
+
+
+def test_chat_files_include_files_and_need_no_escaping(project):
+    project.write("rules.txt", "Help {{ who }}.\n")
+    project.write("a.yaml", "- {role: system, content: 'file://rules.txt'}\n- {role: user, content: '{{q}}'}")
+    project.write("b.json", '[{% if who %}{"role": "user", "content": {{ q | dump }}}{% endif %}]')
+    config(project, prompts=["file://a.yaml", "file://b.json"], tests=[{"vars": {"who": "Sam", "q": 'a "b"'}}])
+    project.cli("run", "--concurrency", 1)
+    user = {"role": "user", "content": 'a "b"'}
+    sent = [asked.messages for asked in project.server.requests]
+    assert sent == [[{"role": "system", "content": "Help Sam.\n"}, user], [user]]
+
+
+def test_cost_latency_and_similar(project):
+    limits = [("cost", 1), ("cost", 1e-9), ("latency", 60_000), ("latency", 1e-6)]
+    listed = [{"type": kind, "threshold": limit} for kind, limit in limits]
+    listed += [{"type": "similar", "value": text} for text in ("Who is selling lamps?", "Rain falls.")]
+    config(project, tests=[{**TESTS[0], "assert": [one]} for one in listed])
+    cases = project.json("run").result["cases"]
+    assert [case["promptfoo"]["status"] for case in cases] == ["pass", "fail"] * 3
+
+
+def test_rank_ranks_the_columns_or_what_the_flags_name(project):
+    tests = [{"vars": {"q": "lamp"}, "assert": [{"type": "contains", "value": "lamp"}]}]
+    config(project, providers=["openai:shout", "openai:plain"], tests=tests)
+    for flags in ((), ("--model", "openai:shout", "--model", "openai:plain")):
+        ranked = project.json("rank", *flags).result["candidates"]
+        found = [(one["model"], one["passed"], one["checked"]) for one in ranked]
+        assert found == [("openai:plain", 1, 1), ("openai:shout", 0, 1)]
 
 
 def test_a_table_of_tests_as_a_spreadsheet_saves_it(project):

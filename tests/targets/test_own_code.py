@@ -153,6 +153,13 @@ def test_prints_crashes_and_hangs_are_no_replies(project, body, problem):
     assert ran.code == 3 and problem in ran.result["problems"][0]
 
 
+def test_one_cases_crash_is_not_charged_to_the_others(project):
+    body = "time.sleep(0.02 if query == 'b' else 0.1); return os._exit(1) if query == 'b' else 'Hi'"
+    project.write("app.py", f"import os, time\ndef answer(query):\n    {body}\n")
+    project.suite(list("abc"), model="python:app:answer")
+    assert [case["output"] for case in project.json("run").result["cases"]] == ["Hi", None, "Hi"]
+
+
 @pytest.mark.parametrize(
     "returned",
     [

@@ -65,6 +65,10 @@ class NotRun(BackslideError):
     """The code could not be loaded, ran out of time, or ended its worker."""
 
 
+class CrashedInCompany(NotRun):
+    """The worker ended while it had several jobs, so any of them may be the cause."""
+
+
 def interpreter(language: Language, root: Path, python: str | None = None) -> str:
     """The program that runs a language. Raises a UsageError if there is none."""
     if language == "javascript":
@@ -201,7 +205,8 @@ class Worker:
                 self.stop()
                 for job, _ in lost.values():
                     problem = f"its process ended with status {process.returncode}. {said}"
-                    job.set_exception(NotRun(problem.strip()))
+                    kind = CrashedInCompany if len(lost) > 1 else NotRun
+                    job.set_exception(kind(problem.strip()))
 
 
 class _Process:

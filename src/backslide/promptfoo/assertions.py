@@ -110,7 +110,6 @@ def _assertion(one: Mapping[str, Any], test: Test, config: Config) -> Assertion:
         config.scripts.require(
             Code("python" if kind == "python" else "javascript"), config.files, ""
         )
-    _check_templates(value, one)
     judge = one.get("provider") or test.options.get("provider")
     rubric_prompt = one.get("rubricPrompt") or test.options.get("rubricPrompt")
     if is_file(rubric_prompt):
@@ -130,15 +129,6 @@ def _assertion(one: Mapping[str, Any], test: Test, config: Config) -> Assertion:
         rubric_prompt=rubric_prompt,
         inner=tuple(_read(one.get("assert") or [], test, config)),
     )
-
-
-def _check_templates(value: Any, one: Mapping[str, Any]) -> None:
-    try:
-        for text in as_list(value):
-            if isinstance(text, str) and nunjucks.is_template(text):
-                nunjucks.names_in(text)
-    except nunjucks.TemplateError as error:
-        raise UsageError(f"{where(value, one)}: {error}") from None
 
 
 def _transform(written: Any, config: Config) -> Code | None:

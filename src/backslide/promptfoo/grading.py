@@ -151,6 +151,12 @@ class _Grading:
 
     def _untransformed(self) -> Any:
         reply, asked = self.reply, self.rendered.provider.config.get("response_format")
+        if reply.tool_calls and self.rendered.provider.spec.provider == "anthropic":
+            blocks = (
+                {"type": "tool_use", "id": c.id, "name": c.name, "input": parse(c.arguments)}
+                for c in reply.tool_calls
+            )
+            return "\n\n".join(filter(None, [reply.text, *map(as_text, blocks)]))
         if reply.tool_calls:
             calls = [
                 {

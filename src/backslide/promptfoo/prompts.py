@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -49,11 +50,14 @@ def prompts_of(written: Any, files: Files) -> list[Prompt]:
         written = [{"id": name, "label": label} for name, label in written.items()]
     found = []
     for index, one in enumerate(as_list(written or "{{prompt}}")):
-        own = one if isinstance(one, dict) else {"id": one}
+        own = one if isinstance(one, dict) else {"raw": one}
+        if isinstance(own.get("raw"), list):
+            found.append(_chat(own.get("label") or f"prompt {index + 1}", own["raw"], files))
+            continue
         if not isinstance(text := own.get("raw") or own.get("id"), str):
             raise unsupported("a prompt that is no text, file or {id} or {raw}", one, *as_list(one))
         for prompt in _read(text, files, f"prompts.{index}"):
-            label, name = own.get("label") or prompt.label, own.get("id") or ""
+            label, name = own.get("label") or prompt.label, own.get("id") or text
             found.append(
                 replace(prompt, label=str(label), id=str(name), config=own.get("config") or {})
             )
@@ -83,10 +87,12 @@ def _from_file(name: str, files: Files) -> Iterator[Prompt]:
         return
     text, ending = files.text(name), label.lower().rpartition(".")[2]
     if ending in ("yaml", "yml") or (ending == "json" and _structure(text) is not None):
-        with suppress(UsageError):
-            if isinstance(chat := files.data(name), list | dict):
-                yield _chat(label, chat, files)
-                return
+        chat = None
+        with suppress(UsageError):  # It may be YAML only once it is filled.
+            chat = files.data(name)
+        if isinstance(chat, list | dict):
+            yield _chat(label, chat, files)
+            return
     parts = [str(text)]
     if ending == "txt":
         parts = [part.strip() for part in _PARTS.split(text) if part.strip()]
@@ -129,7 +135,9 @@ def _chat(label: str, chat: Any, files: Files, whole: PromptFile | None = None) 
         if not isinstance(value, str) or key not in ("content", "text"):
             return value
         if is_file(value):
-            file = template_file(files.text(value))
+            beside = posixpath.join(posixpath.dirname(label), value.removeprefix(SCHEME))
+            is_beside = files.content(value.removeprefix(SCHEME)) is None and files.content(beside)
+            file = template_file(files.text(beside if is_beside else value))
         else:
             file = replace(template_file(value), message=Message(role, ""))
         templates.append(_checked(_inside(file, whole) if whole and not file.path else file))

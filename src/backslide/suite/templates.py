@@ -47,6 +47,9 @@ def placed_by(prompt: PromptFile) -> frozenset[str]:
 
 def fill(prompt: PromptFile, values: Mapping[str, Any], case: Case) -> str:
     """The prompt for one case. `values` is keyed by names as `field_name` spells them."""
+    if prompt.form == "source" and not (prompt.template or prompt.fields):
+        # `/orders/{id}` is not about the case's own id.
+        values = {name: value for name, value in values.items() if name != "id"}
     given = {used: values[name] for used, name in _spellings(prompt).items() if name in values}
     try:
         text = _filled(prompt, given, values)
@@ -54,7 +57,9 @@ def fill(prompt: PromptFile, values: Mapping[str, Any], case: Case) -> str:
         return text.translate(held) if held else text
     except Exception as error:
         problem = f"{error} is undefined" if isinstance(error, KeyError) else error
-        advice = " To send it as it stands, set `template: none`." * (not prompt.fields)
+        advice = " To send it as it stands, set `template: none`."
+        if prompt.fields:
+            advice = " A name in it must be a constant of that file, or a variable of the case."
         raise UsageError(
             f'{case.where}: case "{case.id}" cannot fill {prompt.name}: {problem}.{advice}'
         ) from None

@@ -23,13 +23,13 @@ from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.programs import worker
 from backslide.programs.listing import installed_packages
-from backslide.programs.workers import Answer, Code, NotRun, Thrown, Worker, interpreter
+from backslide.programs.workers import Answer, Code, CrashedInCompany, NotRun, Thrown, Worker, interpreter
 from backslide.targets.answers import reply_of
 from backslide.targets.application import Program, offered, refuse_what_is_lost
 from backslide.targets.client import Params, Spend
 
 _TAKE_THE_PROMPT = {"system", "prompt", "system_prompt", "messages", "request"}
-_SLOWEST_IMPORT = 120
+_SLOWEST_IMPORT = 30
 
 
 class PythonClient(Program):
@@ -49,6 +49,7 @@ class PythonClient(Program):
         if module in sys.modules and not (python or spec.code):
             self._function = import_object(spec.target, root)
         self._worker = Worker("python", self.tree, spec.timeout, python)
+        self._alone, self._turn = Worker("python", self.tree, spec.timeout, python), asyncio.Lock()
         self._failure, self._session = "", uuid.uuid4().hex
 
     @cached_property
@@ -106,11 +107,16 @@ class PythonClient(Program):
 
     async def close(self) -> None:
         self._worker.stop()
+        self._alone.stop()
         await super().close()
 
     async def _call(self, arguments: dict[str, Any]) -> Answer:
         if (function := self._function) is None:
-            return await self._worker.run(self._code, arguments)
+            try:
+                return await self._worker.run(self._code, arguments)
+            except CrashedInCompany:
+                async with self._turn:  # One case's crash must not be charged to the others.
+                    return await self._alone.run(self._code, arguments)
         try:
             async with asyncio.timeout(self.spec.timeout):
                 value = await _in_thread(partial(worker.call, function, arguments))

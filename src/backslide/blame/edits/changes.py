@@ -72,7 +72,11 @@ class Changes:
             name: self._parts_of(name, old.feature(case), new.feature(case))
             for name, case in examples.items()
         }
-        self._model = None if sides.translate else self._model_edit(old.model, new.model)
+        if sides.translate:
+            self._model = None if sides.tree else Edit("the flags", None, old.label, new.label)
+            old = new
+        else:
+            self._model = self._model_edit(old.model, new.model)
         self._params = ValueEdits(dict(old.model.params), dict(new.model.params), self._param_edit)
         self.tree = TreeEdits(sides.tree, self.files) if sides.tree else None
         found = [edit for parts in self._parts.values() for edit in parts.edits()]
@@ -89,6 +93,8 @@ class Changes:
     def hybrid(self, chosen: Set[Edit], label: str, files: Iterable[str] = ()) -> Version:
         """The baseline with the chosen edits applied, for these case files or else for all."""
         tree = self.tree.tree(chosen) if self.tree else None
+        if self.sides.translate and self._model and self._model not in chosen:
+            return self.sides.baseline
         if self.sides.translate:
             return replace(self.sides.translate(tree), label=label)
         old, new = self.sides.baseline.model, self.sides.variant.model
