@@ -50,7 +50,9 @@ def test_every_example_is_valid(page):
                 assert build_app().parse_args(arguments)[0]
 
 
-@pytest.mark.parametrize("name", ["suites.md", "prompts.md", "cases.md", "applications.md", "tone.md"])
+@pytest.mark.parametrize(
+    "name", ["suites.md", "prompts.md", "cases.md", "applications.md", "tone.md"]
+)
 def test_a_pages_files_and_commands_work_together(project, server, name):
     server.script = lambda asked: (
         '{"score": 4}' if "rubric" in asked.system else "It is on its way."

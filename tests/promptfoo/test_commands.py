@@ -177,9 +177,15 @@ def test_python_assertions(project):
 
 def test_chat_files_include_files_and_need_no_escaping(project):
     project.write("rules.txt", "Help {{ who }}.\n")
-    project.write("a.yaml", "- {role: system, content: 'file://rules.txt'}\n- {role: user, content: '{{q}}'}")
+    project.write(
+        "a.yaml", "- {role: system, content: 'file://rules.txt'}\n- {role: user, content: '{{q}}'}"
+    )
     project.write("b.json", '[{% if who %}{"role": "user", "content": {{ q | dump }}}{% endif %}]')
-    config(project, prompts=["file://a.yaml", "file://b.json"], tests=[{"vars": {"who": "Sam", "q": 'a "b"'}}])
+    config(
+        project,
+        prompts=["file://a.yaml", "file://b.json"],
+        tests=[{"vars": {"who": "Sam", "q": 'a "b"'}}],
+    )
     project.cli("run", "--concurrency", 1)
     user = {"role": "user", "content": 'a "b"'}
     sent = [asked.messages for asked in project.server.requests]
@@ -189,7 +195,9 @@ def test_chat_files_include_files_and_need_no_escaping(project):
 def test_cost_latency_and_similar(project):
     limits = [("cost", 1), ("cost", 1e-9), ("latency", 60_000), ("latency", 1e-6)]
     listed = [{"type": kind, "threshold": limit} for kind, limit in limits]
-    listed += [{"type": "similar", "value": text} for text in ("Who is selling lamps?", "Rain falls.")]
+    listed += [
+        {"type": "similar", "value": text} for text in ("Who is selling lamps?", "Rain falls.")
+    ]
     config(project, tests=[{**TESTS[0], "assert": [one]} for one in listed])
     cases = project.json("run").result["cases"]
     assert [case["promptfoo"]["status"] for case in cases] == ["pass", "fail"] * 3

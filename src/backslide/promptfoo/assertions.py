@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError, nearest
 from backslide.programs.workers import Code
-from backslide.promptfoo import nunjucks
 from backslide.promptfoo.files import DOCUMENTS, is_file, unsupported, where
 from backslide.promptfoo.scripts import code_file, transform_code
 

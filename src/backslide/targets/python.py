@@ -23,7 +23,15 @@ from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.programs import worker
 from backslide.programs.listing import installed_packages
-from backslide.programs.workers import Answer, Code, CrashedInCompany, NotRun, Thrown, Worker, interpreter
+from backslide.programs.workers import (
+    Answer,
+    Code,
+    CrashedInCompany,
+    NotRun,
+    Thrown,
+    Worker,
+    interpreter,
+)
 from backslide.targets.answers import reply_of
 from backslide.targets.application import Program, offered, refuse_what_is_lost
 from backslide.targets.client import Params, Spend

@@ -1,0 +1,60 @@
+"""Properties of reading strings from source, of writing them back, and of edits to source."""
+
+import ast
+import json
+from dataclasses import replace
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from backslide.blame.edits.source import SourceEdits
+from backslide.blame.edits.strings import written_back
+from backslide.core.jinja import render
+from backslide.suite.prompts.read import read_prompt
+
+PIECES = ["Be kind. ", "é😀", "\n", "\\", '"', "'", "`", "{x}", "${y}", "\t", "# no", "  ", ": "]
+TEXTS = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)
+FILES = {
+    "a.py": lambda text: f"é = 1\nP = {text!r}\n",
+    "b.py": lambda text: f"P = (\n    {text[:3]!r}  # one\n    {text[3:]!r}\n)\n",
+    "a.ts": lambda text: f"/* é */ const P: string = {json.dumps(text)};\n",
+    "a.json": lambda text: json.dumps({"P": text}, indent="\t"),
+    "a.yaml": lambda text: f"P: {json.dumps(text, ensure_ascii=False)}\nQ: 1\n",
+}
+LINES = st.sampled_from(
+    [
+        *("import os\n", "\n", "x = f(1)\n", "y = g(x)  # it's so\n", 'A = "Be kind. Be brief."\n'),
+        *('B = "Be kind. Say more."\n', 'C = """One rule.\nAnother rule.\n"""\n', "D = 'key'\n"),
+        *('E = (\n    "First rule. "\n    "Second rule."\n)\n', 'E = (\n    "First rule. "\n)\n'),
+    ]
+)
+
+
+def read(name, content):
+    return read_prompt(f"{name}::P", lambda path: content, "none")[0]
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(sorted(FILES)), TEXTS, TEXTS)
+def test_a_string_is_read_as_its_language_would_and_can_be_written_back(name, text, wanted):
+    content = FILES[name](text)
+    prompt = read(name, content)
+    assert prompt.text == text and len(prompt.origin.spots) == len(text)
+    assert read(name, written_back(replace(prompt, text=wanted), content)).text == wanted
+
+
+@settings(max_examples=150)
+@given(st.lists(LINES, max_size=6).map("".join), st.lists(LINES, max_size=6).map("".join))
+def test_source_edits_lead_from_the_old_text_to_the_new_and_a_sentence_alone_parses(old, new):
+    found = SourceEdits("a.py", old, new)
+    assert (found.text(set()), found.text(set(found.edits))) == (old, new)
+    for edit in found.edits:
+        if not edit.is_code:
+            ast.parse(found.text({edit}))
+
+
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from(["A. ", "\n", "{{ x }}", "{{- x -}}", "{#- c #}", "{#", "}}"])))
+def test_a_long_template_is_filled_as_a_short_one_is(pieces):
+    text, filler = "{% if x %}{% endif %}" + "".join(pieces), "." * 5000
+    assert render(filler + text, {"x": "1"}) == filler + render(text, {"x": "1"})
