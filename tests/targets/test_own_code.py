@@ -102,6 +102,18 @@ def test_another_interpreter_with_the_project_installed_needs_nothing_of_ours(pr
     assert ran.code == 1, ran.text
 
 
+def test_a_function_runs_in_the_current_folder_and_on_this_process_s_paths(project):
+    application(project, APP + "\n    open('app.py').close()\n", "src/")
+    Path("evals").mkdir()
+    for name in ("backslide.yaml", "cases.jsonl"):
+        Path(name).rename(f"evals/{name}")
+    project.commit()
+    break_it(project, "src/")
+    sys.path += [str(project.root), str(project.root / "src")]
+    ran = project.cli("compare", "--suite", "evals")
+    assert ran.code == 1, ran.text
+
+
 def test_ignored_files_reach_the_baseline(project):
     application(project, APP + "\n    open('.env').close(), open('index/words').close()\n")
     project.write(".env", "A=1")

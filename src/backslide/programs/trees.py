@@ -68,6 +68,12 @@ class Tree:
         """An absolute path into the working tree, as one into this tree."""
         return path
 
+    def current_folder(self) -> Path:
+        """Where the user's current folder is in this tree, if it is in it; else the suite's."""
+        here = Path.cwd().resolve()
+        own = Path(self.moved(str(here)))
+        return own if here.is_relative_to(self.top) and own.is_dir() else self.folder()
+
     def read(self, name: str) -> bytes | None:
         """A file, by its path from the top."""
         path = Path(self.moved(os.path.normpath(self.top / name)))
@@ -75,13 +81,13 @@ class Tree:
 
     def environment(self) -> dict[str, str]:
         """The variables under which a program finds these files, and no others. See `guard/`."""
-        variables = dict(os.environ)
+        variables = {name: value for name, value in os.environ.items() if name != "PWD"}
         for name in variables.keys() & _SEARCH_PATHS:
-            variables[name] = os.pathsep.join(map(self.moved, variables[name].split(os.pathsep)))
+            folders = (str(Path(one).absolute()) for one in variables[name].split(os.pathsep))
+            variables[name] = os.pathsep.join(map(self.moved, folders))
         return variables | {
             "PYTHONPATH": os.pathsep.join(filter(None, [str(_GUARD), variables.get("PYTHONPATH")])),
             "PYTHONDONTWRITEBYTECODE": "1",
-            "PWD": str(self.folder()),
             "BACKSLIDE_WORKING_TREE": str(self.top),
             "BACKSLIDE_OWN_TREE": self.moved(str(self.top)),
         }

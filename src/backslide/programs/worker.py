@@ -141,7 +141,9 @@ def main() -> None:
     # What the user's code prints or reads must not mix with the jobs and their answers.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.path.insert(0, str(Path.cwd()))
+    first, *others = sys.argv[1:] or [str(Path.cwd())]
+    sys.path[:] = [first, *sys.path, *(path for path in others if path not in sys.path)]
+    del sys.argv[1:]
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
 

@@ -107,11 +107,22 @@ def last_words(printed: bytes) -> str:
 
 
 class Worker:
-    """It starts with its first job, and again after it has crashed or been stopped."""
+    """It starts with its first job, and again after it has crashed or been stopped.
+
+    It runs in the suite's folder. One that is `like_us` runs where this process does, and can
+    import what this one can, as from a test runner's paths.
+    """
 
     def __init__(
-        self, language: Language, tree: Tree, seconds: float, python: str | None = None
+        self,
+        language: Language,
+        tree: Tree,
+        seconds: float,
+        python: str | None = None,
+        *,
+        like_us: bool = False,
     ) -> None:
+        self._like_us, self._is_ours = like_us, python in (None, sys.executable)
         self._command = [interpreter(language, tree.root, python), str(_HERE / "worker.py")]
         if language == "javascript":
             self._command[1:] = ["--no-warnings", str(_HERE / "worker.mjs"), sys.executable]
@@ -182,7 +193,12 @@ class Worker:
 
     def _send(self, line: bytes) -> None:
         if self._running is None:
-            self._running = running = _Process(self._command, self._tree)
+            tree, command, folder = self._tree, self._command, self._tree.folder()
+            if self._like_us:
+                paths = (str(Path(path).absolute()) for path in sys.path if self._is_ours)
+                command = [*command, str(folder), *map(tree.moved, paths)]
+                folder = tree.current_folder()
+            self._running = running = _Process(command, folder, tree.environment())
             self._starts += 1
             # The reader must not keep the worker alive, or it would never end with its owner.
             reading = (weakref.ref(self), running.process, running.printed)
@@ -210,12 +226,12 @@ class Worker:
 
 
 class _Process:
-    def __init__(self, command: list[str], tree: Tree) -> None:
+    def __init__(self, command: list[str], folder: Path, environment: dict[str, str]) -> None:
         self.printed = tempfile.TemporaryFile()  # noqa: SIM115 (its reader closes it)
         self.process = subprocess.Popen(
             command,
-            cwd=tree.folder(),
-            env=tree.environment(),
+            cwd=folder,
+            env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.printed,

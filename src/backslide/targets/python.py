@@ -56,8 +56,9 @@ class PythonClient(Program):
         self._function, self._code = None, Code("python", target=spec.target)
         if module in sys.modules and not (python or spec.code):
             self._function = import_object(spec.target, root)
-        self._worker = Worker("python", self.tree, spec.timeout, python)
-        self._alone, self._turn = Worker("python", self.tree, spec.timeout, python), asyncio.Lock()
+        worker_for = partial(Worker, "python", self.tree, spec.timeout, python, like_us=True)
+        self._worker = worker_for()
+        self._alone, self._turn = worker_for(), asyncio.Lock()
         self._failure, self._session = "", uuid.uuid4().hex
 
     @cached_property

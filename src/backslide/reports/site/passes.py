@@ -63,7 +63,9 @@ def latest_falls(runs: Sequence[Passes]) -> list[Fall]:
             diffs = _diffs(before, run)
             later = (one for one in runs if one.run > run.run and one.texts == run.texts)
             committed = next((one for one in later if one.commit not in (None, run.commit)), None)
-            found.append(Fall(before, run, modes, [*how.values()], diffs, committed if diffs else None))
+            found.append(
+                Fall(before, run, modes, [*how.values()], diffs, committed if diffs else None)
+            )
         if len(found) == _FALLS:
             break
     return found

@@ -138,8 +138,10 @@ class PythonSource:
         start, end = self._span(node)
         match node:
             case ast.Constant(value=str()) | ast.JoinedStr():
-                strings = (m for m in _STRING.finditer(self._text, start, end) if m["quote"])
-                return joined(self._string(match, scope) for match in strings)
+                strings = [m for m in _STRING.finditer(self._text, start, end) if m["quote"]]
+                # From Python 3.12 on, a field can hold its own string's quotes.
+                if not _STRING.sub("", self._text[start:end]).strip(" \t\n\\()"):
+                    return joined(self._string(match, scope) for match in strings)
             case ast.Constant(value=value):
                 return value
             case ast.BinOp(op=ast.Add()):
