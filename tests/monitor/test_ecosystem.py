@@ -174,7 +174,8 @@ def test_a_page_of_langfuses_api(project):
     asked, said = json.dumps(ASKED), json.dumps({"role": "assistant", "content": BAD})
     kinds = ("SPAN", "GENERATION")
     page = [usual | {"id": kind, "type": kind, "input": asked, "output": said} for kind in kinds]
-    found = flagged(project, {"data": page, "meta": {"page": 1}}, "page.json")
+    trace = {"timestamp": 1759190400, "input": "Hi", "output": "It is $5.", "observations": ["a"]}
+    found = flagged(project, {"data": [*page, trace], "meta": {"page": 1}}, "page.json")
     assert found == [("Who sells it?", BAD, ["never_say"])]
 
 

@@ -13,8 +13,8 @@ from backslide.core.jsonspans import span_of
 from backslide.core.types import Finding
 from backslide.reports.html.replies import readable
 from backslide.results.comparison import Shift
-from support.reporting import broken_suite, comparison, entry
-from support.server import Say
+from support.reporting import AWKWARD, broken_suite, comparison, entry
+from support.server import Raw, Say, openai_body
 
 SCREENS = pytest.mark.parametrize("size", [(1280, 800), (375, 667)], ids=["desk", "phone"])
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJ"
@@ -233,8 +233,44 @@ def test_a_labelled_set_shows_its_confusions_and_its_cost(page, project, server,
     report("compare")
 
     refund = page.locator(".matrix tbody tr").first.locator("td").all_inner_texts()
-    assert refund == ["100% → 0%", "–", "0 -12", "12 +12"]
-    assert "-50.0" in page.inner_text("#rates") and "$0.48" in page.inner_text("#measures")
+    assert refund == ["0 -12", "12 +12"]
+    assert all(said in page.inner_text("#figures") for said in ("-50.0", "100% → 0%", "$0.48"))
     assert fits(page)
     report("run")
-    assert "12/24" in page.inner_text("#rates") and page.locator(".matrix tbody tr").count() == 2
+    assert "12 of 24" in page.inner_text("#figures") and page.locator(".matrix td").count() == 4
+
+
+def test_a_judges_reason_is_shown(page, project, server, report):
+    project.suite(judge="openai:judge", expect={"criteria": ["Says who pays"]})
+    verdict = '{"reason": "It never mentions postage.", "pass": false}'
+    server.script = lambda asked: verdict if asked.body["model"] == "judge" else "Fine."
+    report("run")
+    assert "It never mentions postage." in page.inner_text(".remark")
+
+
+@SCREENS
+def test_a_ranking_plots_quality_against_cost_and_shows_replies_side_by_side(
+    page, project, server, cli, report, size
+):
+    project.suite([f"Question {n}" for n in range(12)], expect={"never_say": "Globex"})
+
+    def script(asked):
+        small = asked.body["model"] == "small"
+        said = AWKWARD if small and asked.user != "Question 0" else "Fine."
+        usage = {"prompt_tokens": 9, "completion_tokens": 5, "cost": 0.001 if small else 0.02}
+        return Raw(openai_body(Say(said), asked.body["model"]) | {"usage": usage})
+
+    server.script = script
+    page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+
+    report("rank", "--model", "openai:small", "--model", "openai:large")
+
+    small, large = (circle.bounding_box() for circle in page.locator(".scatter circle").all())
+    assert small["x"] < large["x"] and small["y"] > large["y"]
+    assert "$0.24" in page.inner_text("#ranking") and "$0.012" in page.text_content("#plot")
+    best, worst = page.locator("[open] .replies .pane").all_inner_texts()
+    assert "openai:large" in best and "Fine." in best and 'says "Globex"' in worst
+    assert page.locator("img").count() == 0 and fits(page)
+    assert cli("report", "--html", "again.html", "--site", "site").code == 0
+    for name in ("again.html", "site/runs/1.html"):
+        assert "$0.24" in (project.root / name).read_text()

@@ -22,6 +22,8 @@ from backslide.suite.load import load_suite
 class RankReports(JsonFlag):
     markdown: Path | None = None
     """Write the ranking as Markdown."""
+    html: Path | None = None
+    """Write a page with a plot of quality against cost, and the replies side by side."""
 
     def _documents(self, result: Result) -> Iterable[tuple[Path, Iterable[str]]]:
         yield from super()._documents(result)
@@ -30,6 +32,10 @@ class RankReports(JsonFlag):
             from backslide.reports.markdown.report import ranking_markdown
 
             yield self.markdown, [ranking_markdown(result)]
+        if self.html:
+            from backslide.reports.html.rank import rank_pieces
+
+            yield self.html, rank_pieces(result)
 
 
 _ALL_CASES, _NO_REPORTS = CaseFlags(), RankReports()

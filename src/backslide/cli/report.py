@@ -8,6 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from backslide.cli.output import NO_REPORTS, ReportFlags
+from backslide.cli.rank import RankReports
 from backslide.core.errors import UsageError
 from backslide.core.files import write_text
 from backslide.core.jsontext import dump_document
@@ -75,7 +76,7 @@ def report(
                 listed = {"format_version": FORMAT_VERSION, "runs": rows[-last:]}
                 write_text(reports.json, dump_document(listed))
         elif one or not site:
-            _report(screen, store, _chosen(rows, run, rendered=reports.rendered), reports)
+            _report(screen, store, _chosen(rows, run, reports), reports)
         if site:
             _site(screen, store, site, branch, last)
     return 0
@@ -110,10 +111,11 @@ def _no_runs(folder: Path) -> UsageError:
     return UsageError(f"no run is stored in {folder}. Use `backslide run` or `compare` first.")
 
 
-def _chosen(rows: Sequence[RunRow], run: int | None, *, rendered: bool) -> RunRow:
+def _chosen(rows: Sequence[RunRow], run: int | None, reports: ReportFlags) -> RunRow:
     if run is not None and not (rows := [row for row in rows if row.id == run]):
         raise UsageError(f"the store has no run {run}. See `backslide report --list`.")
-    if fitting := [row for row in rows if not rendered or row.command in REPORTABLE]:
+    commands = REPORTABLE if reports.junit else (*REPORTABLE, "rank")
+    if fitting := [row for row in rows if not reports.rendered or row.command in commands]:
         return fitting[-1]
     raise UsageError(
         f"run {rows[-1].id} is of `{rows[-1].command}`, and only {', '.join(REPORTABLE)} have "
@@ -124,7 +126,9 @@ def _chosen(rows: Sequence[RunRow], run: int | None, *, rendered: bool) -> RunRo
 def _report(screen: Screen, store: Store, row: RunRow, reports: ReportFlags) -> None:
     if reports.json:
         write_text(reports.json, _document(store, row))
-    if reports.rendered:
+    if row.command == "rank":
+        RankReports(markdown=reports.markdown, html=reports.html).write(stored_result(store, row))
+    elif reports.rendered:
         replace(reports, json=None).write(stored_view(store, row).result)
     screen.line((f"run {row.id} · backslide {row.command} · {when(row.date)}", "dim"))
     show_stored(screen, store, row)

@@ -31,6 +31,7 @@ def open_reply(value: Any) -> Opened | None:
         return None
     items, about = found
     messages = read_messages(items, logged=True, between="")
+    about = [one for one in about if isinstance(one, dict)]
     holders = [*about, *items, *(part for item in items for part in _parts(item))]
     refusal = next(filter(None, map(_refusal, holders)), None)
     unread = any(not isinstance(part, str) for message in messages for part in message.parts)
@@ -57,7 +58,7 @@ def last_turn(messages: Sequence[Message]) -> Reply:
     return Reply(said[-1].content if said else "", tuple(calls), interim=earlier)
 
 
-def _said(value: Any) -> tuple[list[Any], list[dict[str, Any]]] | None:
+def _said(value: Any) -> tuple[list[Any], list[Any]] | None:
     """The messages, and the mappings around them that may say how they ended."""
     match value:
         case {"choices": [{"message": dict(message)} as choice, *_]}:
@@ -69,7 +70,8 @@ def _said(value: Any) -> tuple[list[Any], list[dict[str, Any]]] | None:
         case {"object": "chat.completion" | "chat.completion.chunk"}:
             raise ValueError("the output is a completion that holds no whole reply")
         case {"object": "response", "output": list(items)}:
-            cut = (value.get("incomplete_details") or {}).get("reason")
+            details = value.get("incomplete_details")
+            cut = details.get("reason") if isinstance(details, dict) else None
             return items, [{"finish_reason": cut or value.get("status")}]
         case {"candidates": [{"content": {"parts": list(parts)}} as candidate, *_]}:
             return [{"role": "assistant", "parts": parts}], [candidate]
@@ -78,9 +80,7 @@ def _said(value: Any) -> tuple[list[Any], list[dict[str, Any]]] | None:
         case {"generations": [[{"message": message}, *_], *_]} | {"lc": 1, "kwargs": message}:
             return _said(message)
         case dict() if _is_reply(value):
-            return [{"content": value.get("parts"), **value}], [
-                value.get("response_metadata") or {}
-            ]
+            return [{"content": value.get("parts"), **value}], [value.get("response_metadata")]
         case {"type": "function_call", "call_id": _}:
             return [value], []
         case [_, *_] if all(_is_reply(item) or _is_step(item) for item in value):

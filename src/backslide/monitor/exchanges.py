@@ -67,6 +67,8 @@ class Exchanges:
                 yield from (one if isinstance(one, Bad) else self._of_span(one) for one in spans)
             elif _is_other_observation(item):
                 yield OTHER_SPAN
+            elif item.get("level") == "ERROR" and "traceId" in item and not item.get("output"):
+                yield Bad("a call that failed", week=week_or_none(item))
             else:
                 yield self._read(mapped(item, self._fields), item)
 

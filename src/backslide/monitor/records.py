@@ -73,6 +73,8 @@ def as_case(logged: Record, placed: Collection[str]) -> Record:
         _sort_conversation(record)
     if record.get("tools"):
         _sort_tools(record)
+    if "observations" in record and record.get("query"):
+        record["unseen"] = "agent_steps"  # A trace of Langfuse's only names what was retrieved.
     if unseen := record.pop("unseen", None):
         note = {"role": "system", "content": [{"type": str(unseen)}]}
         record["messages"] = [note, *(record.get("messages") or ())]

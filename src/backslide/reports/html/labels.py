@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from backslide.results.rates import LabelScore, LabelScores
+from backslide.results.rates import LabelScores
 
 _MOST_LABELS = 20
 _SHADES = 4
@@ -22,8 +22,6 @@ class Square:
 @dataclass(frozen=True, slots=True)
 class LabelRow:
     label: str
-    score: LabelScore
-    before: LabelScore | None
     squares: list[Square]
 
 
@@ -54,5 +52,5 @@ def matrix_of(scores: LabelScores, baseline: LabelScores | None = None) -> Matri
             count = now.get(answer, 0)
             shade = -(-count * _SHADES // score.support)
             squares.append(Square(count, count - before.get(answer, 0), answer == label, shade))
-        rows.append(LabelRow(label, score, old.get(label), squares))
+        rows.append(LabelRow(label, squares))
     return Matrix(answers, rows, len(scores.per_label) - len(labels))

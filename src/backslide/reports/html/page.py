@@ -58,6 +58,5 @@ def _environment() -> Environment:
     )
     helpers = (blame_words, count, dollars, edit_kind, evidence_words, percent, places, when)
     environment.filters |= {helper.__name__: helper for helper in helpers}
-    environment.filters["number"] = lambda value: "unknown" if value is None else f"{value:,.0f}"
-    environment.filters["seconds"] = lambda value: "unknown" if value is None else f"{value:.2f} s"
+    environment.filters["number"] = "{:,}".format
     return environment

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from backslide.reports.figures import ranking_figures, ranking_verdict
 from backslide.reports.html.page import page_pieces
 from backslide.reports.html.replies import readable
 from backslide.reports.plain import dollars
@@ -37,6 +38,8 @@ def rank_pieces(result: Ranking, index: str = "") -> Iterator[str]:
         [],
         result=result,
         index=index,
+        advice=ranking_verdict(result),
+        table=ranking_figures(result).table,
         plot=_plot(result.candidates),
         cases=cases[:_MOST_CASES],
         split=sum(_interest(case) == 0 for case in cases),

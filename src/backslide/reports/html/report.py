@@ -13,6 +13,7 @@ from backslide.core.grades import Mode
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Finding
 from backslide.reports.excerpts import Excerpt
+from backslide.reports.figures import figures_of
 from backslide.reports.html.labels import Matrix, matrix_of
 from backslide.reports.html.page import page_pieces
 from backslide.reports.html.prompts import Diff, prompt_diff
@@ -22,7 +23,7 @@ from backslide.reports.rows import Group, Remark, Row
 from backslide.reports.view import Bug, View
 from backslide.results.rates import Labels, LabelScores
 
-_CATEGORIES, _BUGS = 200, 100
+_CATEGORIES, _BUGS, _LABELS = 200, 100, 200
 
 
 def html_pieces(view: View, index: str = "") -> Iterator[str]:
@@ -45,6 +46,7 @@ def html_pieces(view: View, index: str = "") -> Iterator[str]:
         groups=Counter(row.group for row in view.rows),
         listed={(c, m) for row in view.rows for m in _modes(row) for c in (row.category, None)},
         diffs=list(_diffs(view)),
+        figures=list(figures_of(view.result, _LABELS)),
         matrix=_matrix(view.result.labels),
         data=_data(view),
     )

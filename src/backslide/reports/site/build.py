@@ -10,6 +10,7 @@ from pathlib import Path
 
 from backslide.core.errors import UsageError
 from backslide.core.files import reading, write_text
+from backslide.reports.figures import ranking_verdict
 from backslide.reports.html.page import page_pieces
 from backslide.reports.html.rank import rank_pieces
 from backslide.reports.html.replies import readable
@@ -127,8 +128,9 @@ def _write_run(store: Store, folder: Path, row: RunRow) -> tuple[Listed, Passes 
     """Its line and, if it tested something, its figures."""
     link = f"runs/{row.id}.html"
     if row.command == "rank":
-        write_text(folder / link, rank_pieces(stored(store, row.id, Ranking), _FRONT))
-        return Listed(row, link), None
+        ranking = stored(store, row.id, Ranking)
+        write_text(folder / link, rank_pieces(ranking, _FRONT))
+        return Listed(row, link, ranking_verdict(ranking), commit=ranking.commit), None
     if row.command not in REPORTABLE:
         return Listed(row, _SECTIONS.get(row.command, "")), None
     view = stored_view(store, row)
