@@ -70,12 +70,15 @@ def run(
     modes: Names = (),
     fresh: bool = False,
     max_calls: int | None = None,
+    max_cost: float | None = None,
 ) -> RunResult:
     """Check the working tree's version against its expectations, as `backslide run` does.
 
     A failed check or a dead endpoint is in the result's verdict, and raises nothing.
     """
-    engine = Engine(_chosen(suite, ids, categories, modes), fresh=fresh, max_calls=max_calls)
+    engine = Engine(
+        _chosen(suite, ids, categories, modes), fresh=fresh, max_calls=max_calls, max_cost=max_cost
+    )
     return RunResult(**vars(completed(driven(engine, running.run))))
 
 
@@ -90,6 +93,7 @@ def compare(
     modes: Names = (),
     fresh: bool = False,
     max_calls: int | None = None,
+    max_cost: float | None = None,
 ) -> Comparison:
     """Tell whether a change made things worse, as `backslide compare` does.
 
@@ -98,7 +102,7 @@ def compare(
     """
     chosen = _chosen(suite, ids, categories, modes)
     sides = sides_of(chosen, base, _paths(baseline), baseline_model)
-    engine = Engine(chosen, fresh=fresh, max_calls=max_calls)
+    engine = Engine(chosen, fresh=fresh, max_calls=max_calls, max_cost=max_cost)
     result = completed(driven(engine, lambda engine: comparing.compare(engine, sides)))
     return Comparison(**vars(result))
 
@@ -155,7 +159,7 @@ def check(
 
     It yields or returns a `Finding` or a message for each thing wrong, and nothing for a pass.
     The setting that a suite gives it is validated against its annotation. With `default`, it is
-    on for every case.
+    on for every case. An `async` check whose last parameter is `judge` is handed the suite's.
     """
     if mode not in set(Mode):
         raise UsageError(unknown("mode", mode, map(str, Mode)))
@@ -164,10 +168,15 @@ def check(
     registry.all_checks()  # Ours register first, so that a clash of names is reported here.
 
     def register(function: F) -> F:
-        # A fourth parameter names the service that the check is handed.
-        service = next(iter(list(inspect.signature(function).parameters)[3:]), None)
+        parameters = list(inspect.signature(function).parameters)
+        judged = "judge" in parameters[2:]
+        # Any other fourth parameter names the service that the check is handed.
+        service = "judge" if judged else next(iter(parameters[3:]), None)
+        waits = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+        if judged and not waits:
+            raise UsageError(f"{function.__name__} awaits the judge, so define it with `async def`")
         return registry.check(
-            mode=mode, severity=severity, name=name, default=default, service=service
+            mode=mode, severity=severity, name=name, default=default, service=service, judged=judged
         )(function)
 
     return register

@@ -52,7 +52,7 @@ def test_run_gives_and_stores_what_the_command_does(project):
     with Store(project.root) as store:
         assert [row.command for row in list_runs(store)] == ["run", "run"]
     assert project.cli("run").out.replace("note: Stored as run 3.\n", "") == f"{result}\n"
-    assert str(result).endswith("REVIEW: 1 of 2 cases failed.")
+    assert "REVIEW: 1 of 2 cases failed." in str(result).splitlines()
 
 
 def test_run_takes_filters_and_limits(project):

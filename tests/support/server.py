@@ -40,6 +40,7 @@ class Say:
     finish: str | None = None
     model: str | None = None
     refusal: str | None = None
+    tokens: tuple = (10, 5)
 
 
 @dataclass
@@ -83,7 +84,11 @@ def openai_body(say, model):
         "choices": [
             {"index": 0, "finish_reason": finish, "message": message | {"tool_calls": calls}}
         ],
-        "usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15},
+        "usage": {
+            "prompt_tokens": say.tokens[0],
+            "completion_tokens": say.tokens[1],
+            "total_tokens": sum(say.tokens),
+        },
     }
 
 
@@ -101,7 +106,7 @@ def anthropic_body(say, model):
         "content": text + calls,
         "stop_reason": say.finish or ("tool_use" if calls else "end_turn"),
         "stop_sequence": None,
-        "usage": {"input_tokens": 10, "output_tokens": 5},
+        "usage": {"input_tokens": say.tokens[0], "output_tokens": say.tokens[1]},
     }
 
 

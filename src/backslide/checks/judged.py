@@ -15,7 +15,7 @@ from backslide.core.types import Case, Finding, Reply
 T = TypeVar("T")
 
 NOT_MET = "not met: "
-_AGREES = (
+AGREES = (
     'The reply agrees with "reference", which is a right answer. It may be worded differently or '
     "add detail, but it gives the same answer and contradicts nothing in it."
 )
@@ -67,7 +67,7 @@ async def agrees_with(
     case: Case, reply: Reply, reference: Annotated[Phrase, NOT_TRUE], judge: Judge
 ) -> list[Finding]:
     """The suite's judge finds that the reply gives the same answer as this reference."""
-    ruling = await judge.decide(_AGREES, case, reply, reference=reference)
+    ruling = await judge.decide(AGREES, case, reply, reference=reference)
     return [] if ruling.passed else [_finding("disagrees with the reference", ruling.reason)]
 
 

@@ -118,7 +118,9 @@ class Check:
 
     @cached_property
     def _parameters(self) -> list[str]:
-        return list(inspect.signature(self.function).parameters)
+        """The case, the reply and the setting, or as many of them as it takes."""
+        names = list(inspect.signature(self.function).parameters)
+        return names[:2] if names[2:] == [self.service] else names[:3]
 
     @cached_property
     def setting_type(self) -> TypeAdapter[Any]:
@@ -143,7 +145,7 @@ class Check:
 
     async def run_with(self, case: Case, reply: Reply, setting: Any, *outside: Any) -> CheckResult:
         try:
-            found = self.function(case, reply, setting, *outside)
+            found = self.function(*(case, reply, setting)[: len(self._parameters)], *outside)
             if isinstance(found, AsyncIterable):
                 return self._decided([finding async for finding in found])
             return self._decided(await found)

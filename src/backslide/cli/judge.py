@@ -18,6 +18,7 @@ from backslide.reports.terminal.screen import Screen
 from backslide.reports.terminal.tone import show_tone
 from backslide.results.tone import ToneResult
 from backslide.running.judging import judge_tone
+from backslide.running.rulings import criteria_of
 from backslide.suite.casefiles import relative_name
 from backslide.suite.expect import merged
 from backslide.suite.load import Suite
@@ -37,7 +38,7 @@ def judge(
     calls: CallFlags = ANY_CALLS,
     reports: JsonFlag = NO_JSON,
 ) -> int:
-    """Score tone against a rubric, as a trend. It never blocks.
+    """Score tone as a trend, and hold the judge against people. It never blocks.
 
     Example: `backslide judge --rubric warmth.md --judge openai:NAME`
 
@@ -50,7 +51,8 @@ def judge(
     judge
         The model that scores, in place of the suite's `judge`.
     scores
-        A CSV or JSON Lines file of people's scores: `id`, `score` and, if need be, `rubric`.
+        A CSV or JSON Lines file of people's scores: `id`, `score` (a number, or pass or fail)
+        and, if need be, `rubric` or `criterion`.
     sheet
         Write a new CSV file of the replies, for people to score.
     """
@@ -66,7 +68,9 @@ def judge(
         live = [case for case in suite.cases if case.recorded is None]
         draws = ((LiveSide(engine, suite.version), case, 0) for case in live)
         replies = count(plan_of(draws).to_make, "call")
-        judged = sum(len(case.expect["rubric"]) for case in suite.cases)
+        judged = sum(
+            len(case.expect.get("rubric", ())) + len(criteria_of(case)) for case in suite.cases
+        )
         return f"{replies} would be made for replies, and up to {judged:,} to the judge."
 
     def show(screen: Screen, result: ToneResult) -> None:
@@ -86,13 +90,15 @@ def judge(
 
 
 def _to_judge(suite: Suite, rubrics: tuple[Path, ...], judge: str | None) -> Suite:
-    """The cases that have a rubric. Of the checks only leakage runs, so that leaks are masked."""
+    """The cases with a rubric or criteria. Only leakage is checked, so that leaks are masked."""
     own = {"rubric": [relative_name(path, suite.root) for path in rubrics]} if rubrics else {}
     expect = merged({}, own, Data("--rubric", own, line=0), (), suite.root)
     cases = (replace(case, expect={**case.expect, **expect}) for case in suite.cases)
-    if not (chosen := tuple(case for case in cases if "rubric" in case.expect)):
+    if not (
+        chosen := tuple(case for case in cases if "rubric" in case.expect or criteria_of(case))
+    ):
         raise UsageError(
-            'no case has a rubric. Set "rubric" under "expect", or pass --rubric FILE.'
+            'no case has a rubric or criteria. Set one under "expect", or pass --rubric FILE.'
         )
     section = suite.settings.judge
     spec = section.model.spec if section.model else None

@@ -33,8 +33,10 @@ _READERS: dict[str, Callable[[Reply], float | None]] = {
     "latency": lambda reply: reply.seconds,
     "words": word_count,
 }
-_LOOKS, _FEWEST_PAIRS, _MOST_PAIRS = 4, 12, 50
-"""After the screen, each further look draws between this few and this many pairs."""
+_ROUNDS, _FEWEST_PAIRS, _MOST_PAIRS = 3, 12, 50
+"""Each round after the screen draws between this few and this many pairs."""
+_EARLY_LEVEL = LIMIT_LEVEL / 10
+"""For the look before each round. The last look has the rest of the level."""
 _CLEARLY = 0.05
 _WORTH_SAYING, _MOVED_LEVEL, _NOTICEABLE_SECONDS = 0.1, 0.01, 0.05
 _TICK = 0.001
@@ -128,7 +130,6 @@ async def weigh_limits(screening: Screening) -> None:
 
 
 async def _exceeds(screening: Screening, sample: _Sample, limit: float) -> bool:
-    level = LIMIT_LEVEL / _LOOKS
     cases = [c for c in screening.cases if c.id in sample.values and screening.differs(c)]
     if sample.measure == "cost":  # Where a case cost the same, more pairs would be ties too.
         cases = [case for case in cases if len(set(sample.means(case.id))) > 1]
@@ -140,16 +141,16 @@ async def _exceeds(screening: Screening, sample: _Sample, limit: float) -> bool:
         n = Draw.MEASURE + again
         return cases[place], await screening.ledger.pair(cases[place], n, together=True)
 
-    for look in range(_LOOKS - 1 if cases else 0):
+    for look in range(_ROUNDS if cases else 0):
         over = sample.change > limit
-        if over and sample.chance(by=limit) <= level:
+        if over and sample.chance(by=limit) <= _EARLY_LEVEL:
             return True
         if not over and _is_within(sample, limit):
             return False
         numbers = range(look * size, (look + 1) * size)
         for case, pair in await screening.engine.each("measuring", numbers, draw):
             sample.add(case, pair)
-    return sample.change > limit and sample.chance() <= level
+    return sample.change > limit and sample.chance() <= LIMIT_LEVEL - _ROUNDS * _EARLY_LEVEL
 
 
 def _is_within(sample: _Sample, limit: float) -> bool:

@@ -26,8 +26,8 @@ from backslide.stats.intervals import paired_interval
 from backslide.stats.signs import Vote, fall_in_rate, sign_test, visible_fall
 
 _AT_A_TIME = 10
-_ROWS_FOR_A_RERUN = 10
-"""A rerun takes up to four calls, and so all of them at most a fifth of the screen's."""
+_ROWS_FOR_A_RERUN = 15
+"""A row's reruns take up to six calls, and so all of them at most a fifth of the screen's."""
 _REPEATED = 0.05
 """The sign test's level at which the reruns show a fall to be real. It only ever saves calls."""
 
@@ -85,27 +85,30 @@ async def _rows(screening: Screening, name: str) -> AsyncIterator[_Row]:
 
 async def _rerun(ledger: Ledger, lines: Sequence[Line], rows: int) -> bool:
     """Whether a sample of the broken rows breaks again, in new and nudged pairs."""
-
-    async def again(line: Line) -> None:
-        pair = await ledger.pair(line.case, Draw.CONFIRM, together=True)
-        if move := await ledger.move(line.probe, pair):
-            line.bet.moves.append(move)
-
     if not isinstance(ledger.sides[0], LiveSide):
         return False
     sample = lines[: max(_AT_A_TIME, rows // _ROWS_FOR_A_RERUN)]
     for start in range(0, len(sample), _AT_A_TIME):
-        await ledger.engine.each("confirming", sample[start : start + _AT_A_TIME], again)
+        batch = sample[start : start + _AT_A_TIME]
+        await ledger.engine.each("confirming", batch, partial(_again, ledger))
         repeats = sum(line.bet.repeats for line in sample)
         if sign_test(repeats, sum(line.bet.reversals for line in sample)) <= _REPEATED:
             return True
     return False
 
 
+async def _again(ledger: Ledger, line: Line) -> None:
+    pair = await ledger.pair(line.case, Draw.CONFIRM + len(line.bet.moves), together=True)
+    if move := await ledger.move(line.probe, pair):
+        line.bet.moves.append(move)
+
+
 async def _is_borderline(ledger: Ledger, lines: Sequence[Line]) -> bool:
     """Whether most of the rows that were drawn again flip on the exact request alone."""
     rerun = [line for line in lines if line.bet.moves]
-    faded = [line for line in rerun if not line.bet.repeats]
+    once = [line for line in rerun if line.bet.repeats]  # A borderline row often repeats once.
+    await ledger.engine.each("confirming", once, partial(_again, ledger))
+    faded = [line for line in rerun if line.bet.repeats < len(line.bet.moves)]
     await ledger.engine.each("confirming", faded, partial(mark_if_borderline, ledger))
     return 2 * sum(line.bet.standing is Standing.BORDERLINE for line in rerun) > len(rerun)
 

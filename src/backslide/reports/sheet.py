@@ -14,7 +14,7 @@ def scoring_sheet(result: ToneResult) -> str:
     sheet.write("\ufeff")  # Without it, Excel does not read the file as UTF-8.
     writer = csv.writer(sheet)
     writer.writerow(["id", "rubric", "score", "query", "reply", "reply_hash"])
-    for s in result.scores:
+    for s in (*result.scores, *result.rulings):
         writer.writerow([*map(_as_text, (s.case, s.rubric, "", s.query, s.output)), s.reply_hash])
     return sheet.getvalue()
 

@@ -65,6 +65,19 @@ class Agreement:
     """The judge's mean less the people's."""
 
 
+@dataclass(frozen=True, slots=True)
+class PassFail:
+    """The judge's rulings against people's labels. Where people split evenly, none counts."""
+
+    count: int
+    exact: float
+    kappa: float | None
+    """Cohen's."""
+    too_lenient: int
+    """The judge passed, and people failed."""
+    too_strict: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class ToneResult(Result):
     """The result of `judge`. Its verdict is `pass` or `incomplete`: tone never blocks."""
@@ -74,6 +87,9 @@ class ToneResult(Result):
     """The latest earlier points of the same series."""
     agreement: tuple[Agreement, ...] = ()
     scores: tuple[Score, ...] = ()
+    pass_fail: PassFail | None = None
+    rulings: tuple[Score, ...] = ()
+    """Each `rubric` is a criterion, and each score 1 for a pass or 0."""
 
 
 def tone_history(store: Store) -> list[TonePoint]:
@@ -93,6 +109,18 @@ def agreement(scores: Iterable[Score]) -> tuple[Agreement, ...]:
         if score.score is not None and score.person is not None:
             both[score.rubric].append((score.score, score.person))
     return tuple(_agreement(rubric, pairs) for rubric, pairs in both.items())
+
+
+def pass_fail_agreement(rulings: Iterable[Score]) -> PassFail | None:
+    pairs = [
+        (ruling.score, round(ruling.person))
+        for ruling in rulings
+        if ruling.score is not None and ruling.person is not None and ruling.person != 0.5
+    ]
+    if not pairs:
+        return None
+    found = _agreement("", pairs)  # On two levels, the weighted kappa is Cohen's.
+    return PassFail(found.count, found.exact, found.kappa, pairs.count((1, 0)), pairs.count((0, 1)))
 
 
 def _agreement(rubric: str, pairs: Sequence[tuple[float, float]]) -> Agreement:

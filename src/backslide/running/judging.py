@@ -24,8 +24,10 @@ from backslide.results.tone import (
     ToneResult,
     agreement,
     latest_a_day,
+    pass_fail_agreement,
     tone_history,
 )
+from backslide.running.rulings import is_label, rulings_on
 from backslide.services.judge import INSTRUCTIONS, NO_SCORE, ModelJudge
 from backslide.stats.intervals import mean_interval
 from backslide.suite.scores import GivenScore
@@ -55,24 +57,29 @@ async def judge_tone(
     gaps = ledger.gaps
     has_judge = needs_judge or suite.settings.judge.model
     judge: ModelJudge | None = engine.services.get("judge") if has_judge else None
-    people = _by_case(given, suite.cases)
+    cases = {case.id: case for case in suite.cases}
+    labels = [one for one in given if one.case in cases and is_label(one, cases[one.case])]
+    labelled = set(labels)
+    people = _by_case([one for one in given if one not in labelled], suite.cases)
 
     async def reply_to(case: Case) -> Outcome:
         return await (recorded if case.recorded else sides[0]).draw(case)
 
     outcomes = await engine.each("drawing", suite.cases, reply_to)
     redactor = engine.redactor()  # What leaked is masked before any judge, model or person, reads.
-    items = []
+    replies, items = [], []
     for outcome in outcomes:
-        case, text = outcome.case, redactor.text(outcome.text)
+        case, mark = outcome.case, f"r{digest(outcome.text)[:8]}"
         if outcome.error:
             gaps.add(case.id, f"no reply: {outcome.error}")
-        for rubric in () if outcome.error else case.expect["rubric"]:
-            query, mark = redactor.text(case.query or case.user), f"r{digest(outcome.text)[:8]}"
+            continue
+        query, text = redactor.text(case.query or case.user), redactor.text(outcome.text)
+        replies.append((outcome, blank := Score(case.id, case.category, "", query, text, mark)))
+        for rubric in case.expect.get("rubric", ()):
             theirs = [g.score for g in people[case.id, rubric.name] if g.reply_hash in ("", mark)]
             person = statistics.fmean(theirs) if theirs else None
-            score = Score(case.id, case.category, rubric.name, query, text, mark, person=person)
-            items.append(_Item(rubric, score))
+            items.append(_Item(rubric, replace(blank, rubric=rubric.name, person=person)))
+    rulings = await rulings_on(engine, judge, replies, labels, gaps)
 
     async def ask(item: _Item) -> None:
         assert judge
@@ -90,17 +97,18 @@ async def judge_tone(
 
     await engine.each("judging", items if judge else [], ask)
     scores = tuple(item.score for item in items)
-    if any(score.score is not None or score.person is not None for score in scores):
+    if any(score.score is not None or score.person is not None for score in (*scores, *rulings)):
         gaps.checked()
     result = ToneResult(
         **stamp(ledger, "judge", suite.cases),
         agreement=agreement(scores),
         scores=scores,
+        pass_fail=pass_fail_agreement(rulings),
+        rulings=rulings,
     )
     points = tuple(_points(items, judge, result.date, sides[0].version.hash if sides else ""))
     earlier, notes = _earlier(tone_history(engine.store), points)
-    marks = {(score.case, score.reply_hash) for score in scores}
-    marks |= {(score.case, "") for score in scores}
+    marks = {(blank.case, mark) for _, blank in replies for mark in (blank.reply_hash, "")}
     if stale := sum((g.case, g.reply_hash) not in marks for g in given):
         notes.append(
             f"{stale} of people's scores are for other cases or replies than today's: left out."
@@ -112,7 +120,7 @@ def _by_case(
     given: Sequence[GivenScore], cases: Sequence[Case]
 ) -> dict[tuple[str, str], list[GivenScore]]:
     """People's scores by case and rubric, each checked against its rubric's scale."""
-    rubrics = {case.id: {r.name: r for r in case.expect["rubric"]} for case in cases}
+    rubrics = {case.id: {r.name: r for r in case.expect.get("rubric", ())} for case in cases}
     found = defaultdict(list)
     for one in given:
         if (own := rubrics.get(one.case)) is None:

@@ -100,12 +100,15 @@ def visible_fall(noise: int, rows: int, share: float) -> int | None:
 def rise_test(differences: Iterable[float]) -> float:
     """A bound on the chance of a rise this clear, if each pair could as well be the other way.
 
-    It is Hoeffding's, on signed ranks, so it holds for few pairs and for any length of tail.
+    It is on signed ranks, so it holds for few pairs and for any length of tail. A sum with random
+    signs has a tail at most 3.18 times the normal one (Bentkus and Dzindzalieva).
     """
     ranked = list(enumerate(sorted(filter(None, differences), key=abs), 1))
     total = sum(math.copysign(rank, difference) for rank, difference in ranked)
     squares = sum(rank**2 for rank, _ in ranked)
-    return math.exp(-(total**2) / (2 * squares)) if total > 0 else 1.0
+    if total <= 0:
+        return 1.0
+    return min(1.0, 3.18 * math.erfc(total / math.sqrt(2 * squares)) / 2)
 
 
 def _by_category(votes: Iterable[Vote]) -> dict[str, list[Vote]]:

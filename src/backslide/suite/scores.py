@@ -13,7 +13,10 @@ from backslide.core.jsontext import JsonError, parse_json
 from backslide.suite.names import field_name
 from backslide.suite.table import read_table
 
-_COLUMNS = ("id", "case", "rubric", "score", "reply_hash")
+_SCORES = ("score", "pass", "label", "verdict")
+_COLUMNS = ("id", "case", "rubric", "criterion", *_SCORES, "reply_hash")
+_PASSES = dict.fromkeys(("pass", "passed", "yes", "true"), 1.0)
+_PASSES |= dict.fromkeys(("fail", "failed", "no", "false"), 0.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,8 @@ class GivenScore:
     rubric: str
     reply_hash: str
     where: str
+    pass_fail: bool = False
+    """It is a label, 1 for a pass, and `rubric` is a criterion."""
 
 
 def read_scores(path: Path, name: str) -> list[GivenScore]:
@@ -32,16 +37,19 @@ def read_scores(path: Path, name: str) -> list[GivenScore]:
     scores = []
     for line, row in _rows(read_text(path, name), name):
         cells = {key: "" if row.get(key) is None else str(row[key]).strip() for key in _COLUMNS}
-        if "score" not in row or not (case := cells["id"] or cells["case"]):
-            raise UsageError(f'{name}:{line}: a row needs an "id" and a "score"')
-        if not cells["score"]:
+        column, where = next((key for key in _SCORES if key in row), None), f"{name}:{line}"
+        if column is None or not (case := cells["id"] or cells["case"]):
+            raise UsageError(f'{where}: a row needs an "id" and a "score"')
+        if not (written := cells[column]):
             continue
+        is_word = written.lower() in _PASSES
         try:
-            score = float(cells["score"].replace(",", "."))
+            score = _PASSES[written.lower()] if is_word else float(written.replace(",", "."))
         except ValueError:
-            raise UsageError(f'{name}:{line}: the score "{cells["score"]}" is no number') from None
-        where = f"{name}:{line}"
-        scores.append(GivenScore(case, score, cells["rubric"], cells["reply_hash"].lower(), where))
+            problem = f'the score "{written}" is no number, nor pass or fail'
+            raise UsageError(f"{where}: {problem}") from None
+        about, mark = cells["rubric"] or cells["criterion"], cells["reply_hash"].lower()
+        scores.append(GivenScore(case, score, about, mark, where, is_word or column == "pass"))
     return scores
 
 

@@ -11,7 +11,7 @@ from backslide.reports.terminal.screen import STYLES, Part, Screen
 from backslide.results.run import Cluster, RunResult
 from backslide.text.words import excerpt
 
-CLUSTERS_SHOWN, CLUSTERS_IN_FULL = 8, 3
+CLUSTERS_SHOWN, CLUSTERS_IN_FULL = 6, 3
 """The rest of those that are shown take a line each, so that all fits one screen."""
 LABELS_SHOWN = 5
 _WIDTH, _WHOLE = 100, 25
