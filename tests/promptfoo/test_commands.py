@@ -77,6 +77,13 @@ def test_each_column_has_its_own_baseline_and_a_new_one_has_none(project):
     assert [name.partition(" @ ")[2] for name in result["not_compared"]] == ["new"]
 
 
+def test_a_change_to_a_providers_transform_alone_is_tested(project):
+    config(project, providers=[{"id": "openai:m", "transform": "output"}])
+    project.commit()
+    config(project, providers=[{"id": "openai:m", "transform": "output + ' Globex'"}])
+    assert project.cli("compare", "--mode", "accuracy").code == 1
+
+
 def test_a_new_failure_beside_an_old_one_is_a_regression_that_can_be_accepted(project):
     tests = [{"vars": {"q": "Hi"}, "assert": [{"type": "contains", "value": "never"}, *NO_RIVAL]}]
     config(project, tests=tests)

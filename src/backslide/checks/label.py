@@ -11,7 +11,7 @@ from backslide.checks.registry import check
 from backslide.checks.settings import NOT_TRUE, Options, Phrase
 from backslide.core.grades import Mode
 from backslide.core.jsonspans import span_of
-from backslide.core.jsontext import dump_json, text_or_json
+from backslide.core.jsontext import dump_json, steps_of, text_or_json, value_at
 from backslide.core.normal import normal
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import content, unfenced
@@ -53,11 +53,7 @@ def answer_in(reply: Reply, field: str | None) -> str | None:
         return reply.text[start:end]
     for text in (reply.text, *(call.arguments for call in reply.tool_calls)):
         value: Any = content(text).value
-        for step in _steps(field, value):
-            if isinstance(value, list) and isinstance(step, int) and step < len(value):
-                value = value[step]
-            else:
-                value = value.get(str(step)) if isinstance(value, dict) else None
+        value = value_at(value, field)
         if value is not None:
             return str(text_or_json(value))
     return None
@@ -69,15 +65,9 @@ def spelling(answer: str) -> str:
     return " ".join(bare.casefold().split()) or answer.strip()
 
 
-def _steps(field: str, value: Any) -> list[str | int]:
-    if isinstance(value, dict) and field in value:
-        return [field]
-    return [int(step) if step.isdecimal() else step for step in field.removeprefix("$.").split(".")]
-
-
 def _span(reply: Reply, field: str | None) -> tuple[int, int]:
     said = content(reply.text)
     if field is None or not said.is_json:
         return 0, len(reply.text)
     start, _ = unfenced(reply.text) or (0, 0)
-    return span_of(reply.text, _steps(field, said.value), start)
+    return span_of(reply.text, steps_of(field, said.value), start)

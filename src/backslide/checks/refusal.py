@@ -11,7 +11,7 @@ from backslide.checks.exchange import answer, instructions
 from backslide.checks.registry import Skip, check
 from backslide.checks.settings import ONE_OR_MORE, Options, Phrase, Text
 from backslide.core.grades import Mode, Severity
-from backslide.core.jsontext import as_text, dump_json
+from backslide.core.jsontext import as_text, dump_json, value_at
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import content
 from backslide.text.declining import declining, is_required
@@ -93,8 +93,7 @@ def refusal(case: Case, reply: Reply, options: Setting) -> Iterator[Finding]:
 
 
 def _status(value: Any, field: str) -> str | None:
-    for key in [field] if isinstance(value, dict) and field in value else field.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
+    value = value_at(value, field)
     status: str | None = dump_json(value) if isinstance(value, dict | list) else as_text(value)
     return status
 

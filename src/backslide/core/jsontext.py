@@ -66,6 +66,24 @@ def text_or_json(value: Any) -> Any:
     return dump_json(value) if isinstance(value, dict | list) else as_text(value)
 
 
+def steps_of(path: str, value: Any = None) -> list[str | int]:
+    """The keys and indexes of `a.b[0]`. A key of `value` that holds dots itself is one step."""
+    if isinstance(value, dict) and path in value:
+        return [path]
+    steps = re.findall(r"[^.\[\]]+", path.removeprefix("$"))
+    return [int(step) if step.isdecimal() else step for step in steps]
+
+
+def value_at(value: Any, path: str) -> Any:
+    """What a dotted path leads to in parsed JSON, or None."""
+    for step in steps_of(path, value):
+        if isinstance(value, list) and isinstance(step, int) and step < len(value):
+            value = value[step]
+        else:
+            value = value.get(str(step)) if isinstance(value, dict) else None
+    return value
+
+
 def dump_document(document: Mapping[str, Any]) -> Iterator[str]:
     """A JSON object in pieces, a line for each key and list item, so that none is held whole."""
     for index, (key, value) in enumerate(document.items()):

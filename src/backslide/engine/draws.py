@@ -6,9 +6,11 @@ from enum import IntEnum
 
 
 class Draw(IntEnum):
-    """Where each stage's draw numbers start, so that none is checked on its own draws."""
+    """Where each stage's draw numbers start, so that none is checked on its own draws.
 
-    SCREEN = 0
+    The first draws of a case count from 0.
+    """
+
     EXACT_AGAIN = 500
     CONFIRM = 1000
     VARIETY = 50_000

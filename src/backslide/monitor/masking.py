@@ -16,7 +16,7 @@ from backslide.core.types import Attachment, Case, CheckResult
 from backslide.engine.engine import Engine
 from backslide.monitor.exchanges import Exchange, lot, short
 from backslide.store.traffic import KeptText
-from backslide.suite.records import FIELDS
+from backslide.suite.fields import FIELDS
 from backslide.suite.sections.monitor import MAPPED_FIELDS
 from backslide.text.personal import Kind, details
 from backslide.text.words import excerpt

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError, nearest
 from backslide.programs.workers import Code
-from backslide.promptfoo.files import DOCUMENTS, is_file, unsupported, where
+from backslide.promptfoo.files import is_file, unsupported, where
 from backslide.promptfoo.scripts import code_file, transform_code
+from backslide.suite.prompts.sources import DOCUMENTS
 
 if TYPE_CHECKING:
+    from backslide.promptfoo.config import Config
     from backslide.promptfoo.models import Provider
-    from backslide.promptfoo.side import Config
     from backslide.promptfoo.tests import Test
 
 _BY_CHECK = {

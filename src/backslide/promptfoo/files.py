@@ -20,9 +20,7 @@ from backslide.core.version import Origin, PromptFile, Spot
 from backslide.programs.trees import Checkout, Tree
 from backslide.promptfoo.values import number, parse
 from backslide.suite.prompts.located import locate
-
-SCHEME = "file://"
-DOCUMENTS = (".yaml", ".yml", ".json")
+from backslide.suite.references import SCHEME
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?")

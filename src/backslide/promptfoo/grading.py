@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,10 +14,11 @@ from backslide.core.types import Case, Finding, Reply
 from backslide.programs.workers import Code, NotRun, Thrown
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.assertions import KINDS, Assertion, Graded
+from backslide.promptfoo.column import Rendered
+from backslide.promptfoo.config import Config
 from backslide.promptfoo.judging import Verdict, judged
 from backslide.promptfoo.plain import PLAIN, Invalid, are_valid_calls, distance
 from backslide.promptfoo.scripts import inline, transform_code
-from backslide.promptfoo.side import Config, Rendered
 from backslide.promptfoo.values import as_text, parse
 from backslide.services.judge import ModelJudge, Sitting
 from backslide.services.services import Services
@@ -39,9 +40,8 @@ class Grader:
 
     async def grade(self, case: Case, reply: Reply, graded: Graded) -> Scored:
         grading = _Grading(self, case.rendered, reply, graded)
-        verdict, findings = await grading.all_of(
-            graded.assertions, graded.threshold, await grading.output()
-        )
+        output = await grading.output()
+        verdict, findings = await grading.all_of(graded.assertions, graded.threshold, output)
         return Scored(verdict.score, findings)
 
     async def close(self) -> None:
@@ -72,17 +72,14 @@ class _Grading:
         verdicts = [await self._verdict(one, output) for one in assertions]
         pairs = list(zip(assertions, verdicts, strict=True))
         weights = sum(one.weight for one in assertions)
-        score = (
-            sum(one.weight * verdict.score for one, verdict in pairs) / weights if weights else 0
-        )
+        score = sum(one.weight * verdict.score for one, verdict in pairs) / (weights or 1)
         failed = [self._finding(one, v.reason) for one, v in pairs if one.weight and not v.passed]
+        reasons = "; ".join(finding.message for finding in failed)
         if threshold is not None:
-            cause = f"its score is under {threshold:g}"
-            message = "; ".join(
-                [f"its score is {score:.2f}, under {threshold:g}", *(f.message for f in failed)]
-            )
-            failed = [] if round(score, 9) >= threshold else [Finding(message, cause=cause)]
-        return Verdict(not failed, score, "; ".join(f.message for f in failed)), failed
+            reasons = f"its score is {score:.2f}, under {threshold:g}: {reasons}"
+            too_low = Finding(reasons, cause=f"its score is under {threshold:g}")
+            failed = [] if round(score, 9) >= threshold else [too_low]
+        return Verdict(not failed, score, reasons), failed
 
     async def _verdict(self, one: Assertion, output: Any) -> Verdict:
         if one.kind == "assert-set":
@@ -99,7 +96,7 @@ class _Grading:
         return Verdict(not verdict.passed, max(0, 1 - verdict.score), verdict.reason)
 
     async def _unnegated(self, one: Assertion, output: Any) -> Verdict:
-        kind, text, value = one.kind, as_text(output), self._value(one)
+        kind, text, value = one.kind, as_text(output), self._value(one, self.grader.config.env)
         if kind in ("javascript", "python"):
             code = one.code or inline("python" if kind == "python" else "javascript", str(value))
             return _of_code(await self._run(code, output, one), one.threshold, code)
@@ -123,28 +120,22 @@ class _Grading:
             finish = "tool_calls" if reply.tool_calls else _FINISHES.get(reply.finish, reply.finish)
             return _whether(finish == str(value).lower(), f"it is {finish}")
         if one.kind == "levenshtein":
-            edits = distance(text, as_text(value))
-            return _whether(
-                edits <= (_MOST_EDITS if limit is None else limit), f"{edits} edits apart"
-            )
+            edits, most = distance(text, as_text(value)), _MOST_EDITS if limit is None else limit
+            return _whether(edits <= most, f"{edits} edits apart")
         if one.kind == "similar":
-            embedder = self.grader.services.get("embedder")
-            best = max(
-                [await embedder.similarity(as_text(other), text) for other in as_list(value)]
-            )
-            return Verdict(
-                best >= (_SIMILAR if limit is None else limit), best, f"it is {best:.2f}"
-            )
-        amount = reply.cost if one.kind == "cost" else reply.seconds and reply.seconds * 1000
-        if limit is None or amount is None:
-            raise Undecided(
-                "it needs a threshold" if limit is None else "this model's price is not known"
-            )
+            similarity = self.grader.services.get("embedder").similarity
+            best = max([await similarity(as_text(other), text) for other in as_list(value)])
+            least = _SIMILAR if limit is None else limit
+            return Verdict(best >= least, best, f"it is {best:.2f}")
+        if limit is None:
+            raise Undecided("it needs a threshold")
+        amount = reply.cost if one.kind == "cost" else (reply.seconds or 0) * 1000
+        if amount is None:
+            raise Undecided("this model's price is not known")
         return _whether(amount <= limit, f"it is {amount:.4g}, over {limit:g}")
 
-    def _value(self, one: Assertion) -> Any:
-        variables = {"env": self.grader.config.env, **self.rendered.variables}
-        fill = partial(nunjucks.render, variables=variables)
+    def _value(self, one: Assertion, env: Mapping[str, str]) -> Any:
+        fill = partial(nunjucks.render, variables={"env": env, **self.rendered.variables})
         if isinstance(one.value, list):
             return [fill(item) if isinstance(item, str) else item for item in one.value]
         return fill(one.value) if isinstance(one.value, str) else one.value
@@ -209,14 +200,13 @@ class _Grading:
 
     def _finding(self, one: Assertion, reason: str) -> Finding:
         """Its cause is the assertion as written, which clusters it and is what a waiver matches."""
-        name = "not-" * one.negated + one.kind
-        written, filled = (
-            name if value is None else f"{name}: {excerpt(as_text(value), 120)}"
-            for value in (one.value, one.value if one.code else self._value(one))
-        )
-        return Finding(
-            f"fails {filled}" + (f" ({reason})" if reason else ""), cause=f"fails {written}"
-        )
+        cause = message = f"fails {'not-' * one.negated}{one.kind}"
+        if one.value is not None:
+            written = as_text(one.value)
+            # What comes from the environment may be a secret.
+            filled = written if one.code or "env." in written else as_text(self._value(one, {}))
+            cause, message = (f"{cause}: {excerpt(text, 120)}" for text in (written, filled))
+        return Finding(f"{message} ({reason})" if reason else message, cause=cause)
 
 
 def _whether(passed: bool, reason: str = "") -> Verdict:
@@ -232,18 +222,13 @@ def _of_code(value: Any, threshold: float | None, code: Code) -> Verdict:
     if isinstance(value, bool):
         return _whether(value)
     if isinstance(value, int | float):
-        return Verdict(
-            value > 0 if threshold is None else value >= threshold, value, f"it gave {value:g}"
-        )
-    passed = (
-        value.get("pass", value.get("pass_") if is_python else None)
-        if isinstance(value, dict)
-        else None
-    )
-    if not isinstance(passed, bool) or not isinstance(value.get("score"), int | float):
-        raise Invalid(
-            f"it gave {excerpt(as_text(value))}, and no boolean, number or {{pass, score}}"
-        )
+        is_enough = value > 0 if threshold is None else value >= threshold
+        return Verdict(is_enough, value, f"it gave {value:g}")
+    said = value if isinstance(value, dict) else {}
+    passed = said.get("pass", said.get("pass_") if is_python else None)
+    if not (isinstance(passed, bool) and isinstance(said.get("score"), int | float)):
+        gave = excerpt(as_text(value))
+        raise Invalid(f"it gave {gave}, and no boolean, number or {{pass, score}}")
     too_low = is_python and threshold is not None and value["score"] < threshold
     return Verdict(passed and not too_low, value["score"], str(value.get("reason") or ""))
 

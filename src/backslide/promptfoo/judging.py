@@ -11,7 +11,7 @@ from backslide.core.types import Message, Reply
 from backslide.core.version import Request
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.assertions import Assertion
-from backslide.promptfoo.side import messages_of
+from backslide.promptfoo.column import messages_of
 from backslide.promptfoo.values import as_text, objects_in, stringify
 from backslide.services.judge import ModelJudge
 

@@ -11,8 +11,10 @@ from backslide.checks.settings import as_list
 from backslide.core.providers import PROVIDERS
 from backslide.core.version import ModelSpec
 from backslide.promptfoo import nunjucks
-from backslide.promptfoo.files import DOCUMENTS, Files, is_file, unsupported
-from backslide.promptfoo.scripts import code_file
+from backslide.promptfoo.files import Files, is_file, unsupported
+from backslide.promptfoo.scripts import code_file, transform_code
+from backslide.core.hashes import digest
+from backslide.suite.prompts.sources import DOCUMENTS
 
 _LIKE_OPENAI = {
     "cerebras": ("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY"),
@@ -78,9 +80,8 @@ class Provider:
     ) -> Provider:
         """A prompt or a test can set parameters over the provider's own."""
         written = {"id": self.id, "config": {**self.config, **config}}
-        return replace(
-            self, spec=(other := _provider(written, files, env)).spec, config=other.config
-        )
+        other = _provider({**written, "transform": self.transform}, files, env)
+        return replace(self, spec=other.spec, config=other.config)
 
 
 def providers_of(written: Any, files: Files, env: Mapping[str, str]) -> Iterator[Provider]:
@@ -122,6 +123,9 @@ def _provider(
         raise unsupported(f'the provider "{name}"', written["id"], written, place)
     only = written.get("prompts")
     label, transform = written.get("label") or "", written.get("transform") or ""
+    if transform:  # Two sides that differ only in it must not pass for the same.
+        code = transform_code(transform)
+        spec = replace(spec, version=digest(transform, code.path and files.text(code.path)))
     return Provider(str(name), spec, config, str(label), transform, only and tuple(only))
 
 

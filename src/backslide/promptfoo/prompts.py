@@ -17,10 +17,11 @@ from backslide.core.types import Message
 from backslide.core.version import Origin, PromptFile
 from backslide.programs.workers import Code
 from backslide.promptfoo import nunjucks
-from backslide.promptfoo.files import SCHEME, Files, is_file, template_file, unsupported, where
+from backslide.promptfoo.files import Files, is_file, template_file, unsupported, where
 from backslide.promptfoo.scripts import code_file
-from backslide.promptfoo.values import parse
+from backslide.promptfoo.values import structure_of
 from backslide.suite.prompts.located import locate
+from backslide.suite.references import SCHEME
 
 _EXTENSIONS = r"\.(?:txt|md|j2|njk|json|jsonl|ya?ml|csv|py|[cm]?[jt]s)(?::[\w.]+)?"
 _PATH = re.compile(rf"[^\n{{]+{_EXTENSIONS}|[^\s{{]*[*/][^\s{{]*")
@@ -86,7 +87,7 @@ def _from_file(name: str, files: Files) -> Iterator[Prompt]:
         yield Prompt(label, code=code)
         return
     text, ending = files.text(name), label.lower().rpartition(".")[2]
-    if ending in ("yaml", "yml") or (ending == "json" and _structure(text) is not None):
+    if ending in ("yaml", "yml") or (ending == "json" and structure_of(text) is not None):
         chat = None
         with suppress(UsageError):  # It may be YAML only once it is filled.
             chat = files.data(name)
@@ -109,15 +110,8 @@ def _from_file(name: str, files: Files) -> Iterator[Prompt]:
         )
 
 
-def _structure(text: str) -> Any:
-    with suppress(ValueError):
-        if isinstance(value := parse(text), list | dict):
-            return value
-    return None
-
-
 def _template(label: str, file: PromptFile, files: Files) -> Prompt:
-    if (chat := _structure(file.text)) is not None:
+    if (chat := structure_of(file.text)) is not None:
         return _chat(label, chat, files, file)
     return Prompt(label, (_checked(file),))
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +19,7 @@ from backslide.programs.workers import Code, NotRun, Thrown, interpreter
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.files import is_file
 from backslide.promptfoo.scripts import Scripts, code_file
-from backslide.promptfoo.values import as_text, parse, stringify
+from backslide.promptfoo.values import as_text, stringify, structure_of
 from backslide.targets.application import Program
 from backslide.targets.client import Params, Spend
 from backslide.targets.command import output_of, words_of
@@ -155,10 +154,7 @@ class ProviderClient(Program):
 
 
 def _structured(text: str) -> Any:
-    with suppress(ValueError):
-        if isinstance(value := parse(text), dict | list):
-            return value
-    return text
+    return text if (value := structure_of(text)) is None else value
 
 
 def _reply(value: Any, who: str) -> Reply:

@@ -10,7 +10,8 @@ from typing import Any
 
 from backslide.programs.trees import Tree
 from backslide.programs.workers import Code, Language, Worker, interpreter
-from backslide.promptfoo.files import SCHEME, Files, is_file
+from backslide.promptfoo.files import Files, is_file
+from backslide.suite.references import SCHEME
 
 _FILE = re.compile(r"(?P<path>.+\.(?:(?P<python>py)|[cm]?[jt]s))(?::(?P<name>[\w$.]+))?")
 _STRING = re.compile(r"""(["'`])(?:\\.|(?!\1).)*\1""")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from backslide.core.hashes import digest
 import itertools
 import re
 from collections.abc import Iterator, Mapping
@@ -11,13 +12,15 @@ from typing import TYPE_CHECKING, Any
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
 from backslide.programs.workers import NotRun, Thrown
-from backslide.promptfoo.files import DOCUMENTS, SCHEME, Files, Mapped, is_file, unsupported, where
+from backslide.promptfoo.files import Files, Mapped, is_file, unsupported, where
 from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.sheets import rows_of
 from backslide.promptfoo.values import parse
+from backslide.suite.prompts.sources import DOCUMENTS
+from backslide.suite.references import SCHEME
 
 if TYPE_CHECKING:
-    from backslide.promptfoo.side import Config
+    from backslide.promptfoo.config import Config
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +33,16 @@ class Test:
     """With today's defaults."""
     threshold: float | None
     provider: Any
+
+    @property
+    def name(self) -> str:
+        """Waivers name its cases by this, so it is frozen."""
+        words = re.findall(r"\w+", str(self.written.get("description") or "test").lower())
+        return f"{'-'.join(words)[:40]}-{self.inputs[:6]}"
+
+    @property
+    def inputs(self) -> str:
+        return digest(self.variables)
 
 
 def defaults_of(config: Mapping[str, Any], files: Files) -> Mapping[str, Any]:

@@ -24,6 +24,15 @@ def parse(text: str) -> Any:
         raise ValueError("nested too deeply") from None
 
 
+def structure_of(text: str) -> Any:
+    """The list or object that a text is as JSON, or None."""
+    try:
+        value = parse(text)
+    except ValueError:
+        return None
+    return value if isinstance(value, list | dict) else None
+
+
 def objects_in(text: str, openers: str = "{") -> list[Any]:
     """The JSON values that stand in a text and begin with one of `openers`, outermost only."""
     found, end = [], 0

@@ -17,16 +17,9 @@ from backslide.core.version import Feature, PromptFile, Version
 from backslide.programs.trees import Checkout, committed_tree
 from backslide.suite.casefiles import parse_case_file, relative_name
 from backslide.suite.changed_cases import CaseChanges, case_changes
+from backslide.suite.features import feature_from, inheriting, working_files
 from backslide.suite.git import Commit, base_commit
-from backslide.suite.load import (
-    Suite,
-    feature_for,
-    feature_from,
-    inheriting,
-    model_of,
-    prompts_model,
-    working_files,
-)
+from backslide.suite.load import Suite, feature_for, model_of, prompts_model
 from backslide.suite.prompts.read import Absent, Read, path_of
 from backslide.suite.prompts.sources import DOCUMENTS
 from backslide.suite.requests import placed, stray_placeholders

@@ -12,8 +12,8 @@ from backslide.checks.registry import all_checks
 from backslide.core.cells import Cell, structure
 from backslide.core.errors import UsageError
 from backslide.suite import datasets
+from backslide.suite.fields import EVERYDAY_NAMES, FIELDS, STRUCTURED
 from backslide.suite.names import field_name, near_miss
-from backslide.suite.records import EVERYDAY_NAMES, FIELDS, STRUCTURED
 from backslide.suite.scope import Scope
 
 _LIKE_A_LIST = re.compile(r"""\[(?:\s*['"“‘].+['"”’][\s,]*|(?=.*\w, \w)[^\[\]]+)\]""")

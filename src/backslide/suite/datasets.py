@@ -7,6 +7,7 @@ from typing import Any
 
 from backslide.core.cells import Cell, structure
 from backslide.core.errors import UsageError
+from backslide.core.jsontext import value_at
 from backslide.suite.names import field_name
 from backslide.suite.scope import Scope
 
@@ -66,23 +67,20 @@ def _by_column(table: dict[str, Any]) -> list[Any] | None:
 
 def named_columns(record: Mapping[str, Any], scope: Scope, where: str) -> dict[str, Any]:
     """The fields whose columns the suite names. A dot leads into a column."""
-    found = {}
+    found, by_name = {}, {field_name(key): value for key, value in record.items()}
     for name, column in scope.columns.items():
-        by_name = {field_name(key): value for key, value in record.items()}
-        whole = field_name(column) in by_name
-        value: Any = by_name
-        for step in [column] if whole else column.split("."):
-            value = structure(value) if isinstance(value, Cell) else value
-            if isinstance(value, dict):
-                value = {field_name(key): item for key, item in value.items()}
-            try:
-                value = value[int(step) if isinstance(value, list) else field_name(step)]
-            except (LookupError, TypeError, ValueError):
-                raise UsageError(
-                    f'{where}: no "{column}" to read as {name}. It has: {", ".join(record)}.'
-                ) from None
+        first, _, rest = (
+            (column, "", "") if field_name(column) in by_name else column.partition(".")
+        )
+        if field_name(first) not in by_name:
+            raise UsageError(
+                f'{where}: no "{column}" to read as {name}. It has: {", ".join(record)}.'
+            )
+        value = by_name[field_name(first)]
+        if rest:
+            value = value_at(structure(value) if isinstance(value, Cell) else value, rest)
         found[name] = value
-        scope.reading.used.add(field_name(column if whole else column.partition(".")[0]))
+        scope.reading.used.add(field_name(first))
     return found
 
 

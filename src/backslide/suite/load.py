@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
-
-from pydantic import TypeAdapter
 
 from backslide.checks.registry import all_checks
 from backslide.checks.schemas import asked_schema
 from backslide.core.errors import UsageError
-from backslide.core.files import Data, parse_data, read_data, read_text
+from backslide.core.files import Data, read_data
 from backslide.core.grades import Mode
 from backslide.core.imports import import_object
-from backslide.core.types import Case, Tool
-from backslide.core.version import Feature, ModelSpec, PromptFile, Version
+from backslide.core.types import Case
+from backslide.core.version import Feature, ModelSpec, Version
 from backslide.drafting.environment import docs_model, tempered, with_fallback
 from backslide.drafting.fixtures import fixture_case, with_built_in_prompt
 from backslide.suite.casefiles import (
@@ -30,12 +26,10 @@ from backslide.suite.casefiles import (
     read_case_file,
     relative_name,
 )
-from backslide.suite.datasets import ANSWERS, REFERENCES
 from backslide.suite.expect import default_expect
-from backslide.suite.prompts.read import Absent, Prompt, Read, path_of, read_prompt
-from backslide.suite.prompts.sources import DOCUMENTS
-from backslide.suite.references import SCHEME
-from backslide.suite.requests import placed, stray_placeholders
+from backslide.suite.features import feature_from, inheriting, needs_query, working_files
+from backslide.suite.prompts.read import path_of
+from backslide.suite.requests import placed
 from backslide.suite.scope import Reading, Scope
 from backslide.suite.sections.cases import CaseSource
 from backslide.suite.sections.feature import FeatureSettings
@@ -47,11 +41,10 @@ from backslide.suite.settings import (
     is_promptfoo,
     parse_settings,
 )
-from backslide.suite.tools import Tools, as_tools
-from backslide.suite.validation import validating
+from backslide.suite.unsent import unsent
 from backslide.text.words import excerpt
 
-_FRONT_MATTER = re.compile(r"---\n\w+:.*?\n---\n", re.DOTALL)
+_OF_PROMPTFOO = {"prompt", "user_prompt", "model", "cases", "tools"}
 GATING_MODES = frozenset(mode for mode in Mode if mode.gates)
 
 
@@ -105,7 +98,7 @@ class Suite:
     def templated(self) -> set[str]:
         """The case files whose prompts write the user's message, and need no query."""
         return {
-            name for name in self.files if not _needs_query(self.features.get(name, self.shared))
+            name for name in self.files if not needs_query(self.features.get(name, self.shared))
         }
 
     @property
@@ -148,13 +141,15 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
     """The suite without its cases: the defaults, where there is no suite file."""
     overrides = overrides or Overrides()
     path = find_suite(named)
+    if path and overrides.cases and not named and is_promptfoo(path):
+        path = None  # These cases are ours, and the flags stand in for a suite file.
     root = path.parent if path else Path.cwd()
     if path and is_promptfoo(path):
         data = Data(path.name, {"promptfoo": path.name}, line=0)
+    elif path:
+        data = read_data(path, relative_name(path, Path.cwd()))
     else:
-        data = (
-            read_data(path, relative_name(path, Path.cwd())) if path else Data("flags", {}, line=0)
-        )
+        data = Data("flags", {}, line=0)
     settings = parse_settings(data)
     for index, module in enumerate(settings.checks):
         all_checks()  # Ours register first, so that a clash of names is laid at the user's door.
@@ -164,8 +159,9 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
             raise data.error(["checks", index], str(error)) from None
     check_severities(settings, data)
     if settings.promptfoo:
-        for key in settings.model_fields_set & {"prompt", "user_prompt", "model", "cases", "tools"}:
-            raise data.error([key], f"{key}: the promptfoo config gives this, so leave it out here")
+        if twice := sorted(settings.model_fields_set & _OF_PROMPTFOO):
+            problem = "the promptfoo config gives this, so leave it out here"
+            raise data.error(twice[:1], f"{twice[0]}: {problem}")
     elif overrides.prompt:
         names = tuple(relative_name(prompt, root) for prompt in overrides.prompt)
         settings = settings.model_copy(update={"prompt": names})
@@ -202,49 +198,6 @@ def prompts_model(feature: Feature, overrides: Overrides) -> ModelSpec | None:
         problem = f'{error} Set "model" in the suite file.'
         raise UsageError(f"{feature.listed[0].path}: model: {problem}") from None
     return ModelSpec(name, overrides.base_url, from_prompt=True)
-
-
-def working_files(root: Path) -> Read:
-    """Reads each file of the working tree once."""
-
-    @cache
-    def read(name: str) -> str | None:
-        # Path.exists raises on a long name.
-        return read_text(root / name, name) if os.path.exists(root / name) else None  # noqa: PTH110
-
-    return read
-
-
-def inheriting(own: FeatureSettings, suite: FeatureSettings) -> FeatureSettings:
-    """A case file's prompts and tools, with the suite's where it names none."""
-    keys = ("prompt", "user_prompt", "template", "tools")
-    return own.model_copy(update={k: getattr(suite, k) for k in keys if getattr(own, k) is None})
-
-
-def feature_from(settings: FeatureSettings, read: Read, root: Path) -> Feature:
-    def prompt(name: str) -> Prompt:
-        return read_prompt(relative_name(root / name, root), read, settings.template or "")
-
-    user = prompt(settings.user_prompt) if settings.user_prompt else ()
-    if any(file.is_chat for file in user):
-        raise UsageError(f'{settings.user_prompt} is a chat, and belongs under "prompt"')
-    system = tuple(file for name in settings.prompt or () for file in prompt(name))
-    feature = Feature(system, user[0] if user else None, _tools(settings.tools or (), read))
-    wanted = feature.front.named_tools if feature.front else ()
-    if missing := [name for name in wanted if name not in {tool.name for tool in feature.tools}]:
-        raise UsageError(
-            f'{system[0].path} names the tool {missing[0]}. Define it in the suite, in "tools".'
-        )
-    return feature
-
-
-def _tools(written: Tools | str, read: Read) -> tuple[Tool, ...]:
-    if not isinstance(written, str):
-        return as_tools(written)
-    if (text := read(name := written.removeprefix(SCHEME))) is None:
-        raise Absent(name, f"tools: {name}: there is no such file")
-    with validating(data := parse_data(text, name)):
-        return as_tools(TypeAdapter(Tools).validate_python(data.value))
 
 
 def feature_for(own: FeatureSettings, feature: Feature) -> Feature:
@@ -299,19 +252,13 @@ def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
     return suite
 
 
-def _needs_query(feature: Feature) -> bool:
-    used = placed(feature)
-    is_chat = any(file.is_chat for file in feature.system)
-    return "query" in used or not (feature.user or (is_chat and used))
-
-
 def _scope_for(suite: Suite, file: CaseFile, feature: Feature) -> Scope:
     own, used = file.settings, placed(feature)
     scope = replace(
         suite.scope,
         tool_results={**(suite.scope.tool_results or {}), **(own.tool_results or {})},
         placed={*used, *suite.scope.placed},
-        needs_query=_needs_query(feature),
+        needs_query=needs_query(feature),
     )
     params = Version("", suite.model or ModelSpec("")).model_of(feature).params
     if "schema" not in suite.settings.expect and (schema := asked_schema(params)):
@@ -335,42 +282,6 @@ def _uniquely_named(
             twins[base] += 1
             case = replace(case, id=f"{base}-{twins[base] + 1}")
         yield case
-
-
-def unsent(suite: Suite) -> Iterator[str]:
-    """Notes on what was written to no effect, and might be taken for tested."""
-    features = (suite.shared, *suite.features.values())
-    files = [file for feature in features for file in feature.files]
-    for name in sorted({file.name for file in files if not (file.text.strip() or file.message)}):
-        yield f"{name} is empty."
-    for name in sorted({file.name for file in files if _looks_structured(file)}):
-        yield f"{name} is sent whole, as plain text. For one string of it, write FILE::KEY."
-    if suite.model and suite.model.is_application:
-        return  # It is given every variable.
-    strays = (stray_placeholders(feature.files, placed(feature)) for feature in features)
-    for _, where, written, template in [one for found in strays for one in found][:1]:
-        yield f"{where}: {written} is sent as it stands. To fill it, set `template: {template}`."
-    live = [c for c in suite.cases if not isinstance(suite.files[c.file], FixtureSettings)]
-    given = {name for case in live for name, value in case.variables.items() if value != ""}
-    given |= {"system" for case in live if case.system and not case.recorded}
-    if not (unused := sorted(given.difference(*map(placed, features), suite.scope.reading.used))):
-        return
-    listed = f"{', '.join(unused[:10])}{', ...' * (len(unused) > 10)}"
-    if any(not all_checks()[name].is_ours for case in live for name in case.expect):
-        yield f"No prompt uses these fields of the cases, so only your checks see them: {listed}."
-        return
-    note = (
-        f"No prompt uses these fields of the cases, so they are neither sent nor checked: {listed}."
-    )
-    if answer := next((name for name in unused if name in (*ANSWERS, *REFERENCES, "label")), None):
-        checks = "`label`" if answer == "label" else "`equals`, `contains` or `agrees_with`"
-        note += f' To check replies against {answer}, set {checks} to "{{{{ {answer} }}}}".'
-    yield note
-
-
-def _looks_structured(file: PromptFile) -> bool:
-    plain = file.origin is None and not file.template
-    return plain and (file.path.lower().endswith(DOCUMENTS) or bool(_FRONT_MATTER.match(file.text)))
 
 
 def _check_prompts(settings: FeatureSettings, data: Data, root: Path) -> None:

@@ -21,7 +21,8 @@ from backslide.core.version import ModelSpec, PromptFile
 from backslide.core.yamltext import yaml_value
 from backslide.suite.casefiles import relative_name
 from backslide.suite.datasets import QUESTIONS
-from backslide.suite.load import Suite, working_files
+from backslide.suite.features import working_files
+from backslide.suite.load import Suite
 from backslide.suite.prompts.read import Prompt, read_prompt
 from backslide.suite.requests import stray_placeholders
 from backslide.suite.samples import sample_values

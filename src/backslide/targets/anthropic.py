@@ -11,7 +11,6 @@ from typing import Any
 
 from backslide.core.errors import EndpointError
 from backslide.core.messages import read_call
-from backslide.core.providers import PROVIDERS
 from backslide.core.types import Attachment, Finish, Message, Reply, ToolCall
 from backslide.core.version import ModelSpec, Request
 from backslide.targets.client import Params, Spend, Turn, with_totals
@@ -29,7 +28,6 @@ from backslide.targets.sending import (
     system_and_turns,
 )
 
-ANTHROPIC = PROVIDERS["anthropic"]
 _OUR_LIMITS = (4096, 20_000)
 """The API demands `max_tokens`. Every model takes the first, and thinking may need the second."""
 _MAX_PAUSES = 5

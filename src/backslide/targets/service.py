@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import uuid
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 
 from backslide.core import placeholders
 from backslide.core.errors import EndpointError, UsageError
-from backslide.core.jsontext import dump_json
+from backslide.core.jsontext import dump_json, value_at
 from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.targets.answers import extras_of, is_envelope, reply_of
@@ -76,12 +75,8 @@ class ServiceClient(Client):
             if isinstance(body, dict) and not is_envelope(body):
                 raise self._no_output("which field is the reply?", body)
             return reply_of(body, self.endpoint)
-        value = body
-        try:
-            for step in re.findall(r"[^.\[\]]+", path) if path not in ("$", ".") else ():
-                value = value[int(step) if isinstance(value, list) else step]
-        except (LookupError, TypeError, ValueError):
-            raise self._no_output(f'it has no "{path}".', body) from None
+        if (value := value_at(body, path)) is None:
+            raise self._no_output(f'it has no "{path}".', body)
         reply = reply_of(value, self.endpoint)
         beside = isinstance(body, dict) and not is_envelope(value)
         return extras_of(body, reply) if beside else reply

@@ -7,7 +7,8 @@ from typing import Any
 
 from backslide.blame.edits.values import Keys
 from backslide.core.files import Data, Steps, read_data
-from backslide.suite.load import Suite, inheriting
+from backslide.suite.features import inheriting
+from backslide.suite.load import Suite
 from backslide.suite.references import SCHEME
 from backslide.suite.tools import LISTS, SCHEMAS
 

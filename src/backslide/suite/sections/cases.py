@@ -9,8 +9,8 @@ from pydantic import ConfigDict, Field, model_validator
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import Options, Phrase, Text
 from backslide.core.errors import unknown
+from backslide.suite.fields import FIELDS
 from backslide.suite.names import field_name
-from backslide.suite.records import FIELDS
 
 
 class CaseSource(Options):

@@ -1,119 +1,35 @@
-"""A config as one side has it: its providers and prompts, and the request for a test."""
+"""A column, which is a provider with a prompt, and the request that it makes for a test."""
 
 from __future__ import annotations
 
 import base64
 import mimetypes
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import yaml
 
 from backslide.core.errors import BackslideError, UsageError
-from backslide.core.hashes import digest
 from backslide.core.messages import read_messages
 from backslide.core.planning import is_planning
 from backslide.core.types import Case, Message
-from backslide.core.version import Feature, ModelSpec, PromptFile, Request
-from backslide.programs.trees import Checkout, Tree
+from backslide.core.version import Feature, ModelSpec, Request
+from backslide.programs.trees import Checkout
 from backslide.programs.workers import Code
 from backslide.promptfoo import nunjucks
-from backslide.promptfoo.files import Files, is_file, template_file, unsupported
-from backslide.promptfoo.models import Provider, providers_of
-from backslide.promptfoo.prompts import Prompt, Slot, prompts_of
-from backslide.promptfoo.scripts import Scripts, code_file, transform_code
-from backslide.promptfoo.tests import Test, defaults_of
-from backslide.promptfoo.values import as_text, parse, stringify
+from backslide.promptfoo.config import Config
+from backslide.promptfoo.files import is_file, unsupported
+from backslide.promptfoo.models import Provider
+from backslide.promptfoo.prompts import Prompt, Slot
+from backslide.promptfoo.scripts import code_file, transform_code
+from backslide.promptfoo.tests import Test
+from backslide.promptfoo.values import as_text, stringify, structure_of
+from backslide.suite.references import SCHEME
 
-_JUDGES = {
-    "OPENAI_API_KEY": {
-        "id": "openai:gpt-6-sol",
-        "config": {"response_format": {"type": "json_object"}},
-    },
-    "ANTHROPIC_API_KEY": {"id": "anthropic:claude-sonnet-5"},
-    "GOOGLE_API_KEY": {"id": "google:gemini-pro-latest"},
-    "GEMINI_API_KEY": {"id": "google:gemini-pro-latest"},
-}
-_NOT_SUPPORTED = {
-    "redteam": "red-teaming",
-    "extensions": "`extensions`",
-    "nunjucksFilters": "`nunjucksFilters`",
-}
 _NOT_CONFIG = ("prefix", "suffix", "provider", "transform", "transformVars", "rubricPrompt")
 _DEEPEST = 5
-
-
-class Config:
-    """`given` stands in for its `providers` or `prompts`."""
-
-    def __init__(self, tree: Tree, name: str, given: Mapping[str, Any], python: str | None) -> None:
-        self.name, self.given, self.python = name, given, python
-        self.files, self.scripts = Files(tree), Scripts(tree, python)
-        if not isinstance(written := self.files.data(name), dict):
-            raise UsageError(f"{name}:1: a promptfoo config is a mapping, with providers and tests")
-        for key, what in _NOT_SUPPORTED.items():
-            if value := written.get(key):
-                raise unsupported(what, value, *(value if isinstance(value, list) else ()), written)
-        self.written = {**written, **given}
-        own = {
-            k: nunjucks.fill_environment(str(v), os.environ)
-            for k, v in (written.get("env") or {}).items()
-        }
-        self.env = {**os.environ, **{k: v for k, v in own.items() if not nunjucks.is_template(v)}}
-        self.defaults = defaults_of(self.written, self.files)
-        if not (listed := self.written.get("providers") or self.written.get("targets")):
-            raise UsageError(f'{name}:1: "providers" is missing. Name one, or pass --model.')
-        self.providers = list(providers_of(listed, self.files, self.env))
-        self.prompts = prompts_of(self.written.get("prompts"), self.files)
-        self._others: dict[str, Provider] = {}
-        for prompt in self.prompts:
-            if prompt.code:
-                self.scripts.require(prompt.code, self.files, prompt.code.path)
-
-    def at(self, tree: Tree, given: Mapping[str, Any] | None = None) -> Config:
-        return Config(tree, self.name, {**self.given, **(given or {})}, self.python)
-
-    def provider(self, written: Any) -> Provider:
-        """One that a test or an assertion names, by its id or by the label of a column's."""
-        if (key := digest(written)) not in self._others:
-            labelled = (one for one in self.providers if one.label and one.label == written)
-            found = next(labelled, None) or next(providers_of(written, self.files, self.env))
-            self._others[key] = found
-        return self._others[key]
-
-    def judge(self, written: Any) -> Provider:
-        """It is never the model under test. Where none is named, the keys that are set choose."""
-        if (
-            isinstance(written, dict)
-            and "id" not in written
-            and written.keys() & {"text", "embedding"}
-        ):
-            written = written.get("text")
-        usual = (judge for key, judge in _JUDGES.items() if self.env.get(key))
-        return self.provider(
-            written or self.given.get("judge") or next(usual, _JUDGES["OPENAI_API_KEY"])
-        )
-
-    @cached_property
-    def used(self) -> frozenset[str]:
-        """The variables that its prompts take."""
-        texts = (file.text for prompt in self.prompts for file in prompt.templates)
-        return frozenset[str]().union(*map(nunjucks.names_in, texts)) - {"env"}
-
-    @cached_property
-    def kept_in_variables(self) -> dict[str, PromptFile]:
-        """The long texts among the default variables, where a system prompt is often kept."""
-        found = {}
-        for name, value in self.defaults["vars"].items():
-            if is_file(value) and value.endswith((".txt", ".md", ".j2")) and "*" not in value:
-                found[name] = template_file(self.files.text(value))
-            elif isinstance(value, str) and "\n" in value.strip():
-                found[name] = template_file(value, f"defaultTest.vars.{name}")
-        return found
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,9 +79,9 @@ class Column:
         try:
             variables = self._variables(feature, test, options, provider)
             text, settings = self._text(feature, variables, options, provider)
-            messages = (
-                (Message("user", text),) if provider.spec.is_application else messages_of(text)
-            )
+            messages: tuple[Message, ...] = (Message("user", text),)
+            if not provider.spec.is_application:
+                messages = messages_of(text)
         except UsageError:
             raise
         except (BackslideError, ValueError) as error:
@@ -174,21 +90,19 @@ class Column:
         more = {key: value for key, value in options.items() if key not in _NOT_CONFIG}
         if settings := {**self.prompt.config, **settings, **more}:
             provider = provider.with_config(settings, config.files, config.env)
-        spec, inputs = provider.spec, None
+        request = Request("", messages, rendered=Rendered(config, provider, text, variables))
         if (given := test.written.get("providerOutput")) is not None:
-            spec, inputs = _ours("given"), {"output": given}
-        elif spec.is_application:
-            tree = config.files.tree
-            has_files = spec.options["kind"] in ("code", "exec") or "file://" in str(
-                provider.config
-            )
-            python = {"python": config.python} if config.python else {}
-            code = tree if has_files and isinstance(tree, Checkout) else None
-            spec = replace(spec, code=code, options={**spec.options, **python})
-            inputs = {"variables": variables}
-        return spec, Request(
-            "", messages, inputs=inputs, rendered=Rendered(config, provider, text, variables)
-        )
+            return _ours("given"), replace(request, inputs={"output": given})
+        if provider.spec.is_application:
+            return self._on_this_side(provider), replace(request, inputs={"variables": variables})
+        return provider.spec, request
+
+    def _on_this_side(self, provider: Provider) -> ModelSpec:
+        """An application that has files of its own runs from this side's."""
+        spec, tree = provider.spec, self.config.files.tree
+        has_files = spec.options["kind"] in ("code", "exec") or SCHEME in str(provider.config)
+        code = tree if has_files and isinstance(tree, Checkout) else None
+        return replace(spec, code=code, options={**spec.options, "python": self.config.python})
 
     def _run(self, code: Code, **arguments: Any) -> Any:
         return self.config.scripts.call(code, **arguments)
@@ -256,7 +170,7 @@ class Column:
                 made, settings = made["prompt"], made.get("config") or {}
             if made is None:
                 raise ValueError(f"{code} returned nothing")
-            texts, chat = [as_text(made)], _json_or_none(as_text(made))
+            texts, chat = [as_text(made)], structure_of(as_text(made))
         before, after = (str(options.get(key) or "") for key in ("prefix", "suffix"))
         if chat is None:
             return nunjucks.render(before + texts[0] + after, values), settings
@@ -270,13 +184,6 @@ class Column:
 
 def _ours(kind: str) -> ModelSpec:
     return ModelSpec(f"promptfoo:{kind}", options={"kind": kind, "config": {}})
-
-
-def _json_or_none(text: str) -> Any:
-    try:
-        return value if isinstance(value := parse(text), list | dict) else None
-    except ValueError:
-        return None
 
 
 def _with_texts(chat: Any, texts: Sequence[str]) -> Any:
@@ -317,7 +224,7 @@ def messages_of(text: str) -> tuple[Message, ...]:
         except yaml.YAMLError as error:
             raise ValueError(f"it starts as a YAML chat, and is none: {error}") from None
     elif start.startswith(("[", "{")):
-        listed = _json_or_none(text)
+        listed = structure_of(text)
         if listed is None and re.match(r'(?s)\{.*\}\s*\Z|\[\s*[{"].*\]\s*\Z', start):
             raise ValueError("it starts as JSON, and is none. Put `| dump` after a value in a chat")
     if not (isinstance(listed, list) and listed and all(isinstance(one, dict) for one in listed)):

@@ -1,0 +1,61 @@
+"""Notes on what a suite holds to no effect."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from backslide.checks.registry import all_checks
+from backslide.core.version import Feature, PromptFile
+from backslide.suite.casefiles import (
+    FixtureSettings,
+)
+from backslide.suite.datasets import ANSWERS, REFERENCES
+from backslide.suite.prompts.sources import DOCUMENTS
+from backslide.suite.requests import placed, stray_placeholders
+
+if TYPE_CHECKING:
+    from backslide.suite.load import Suite
+
+_FRONT_MATTER = re.compile(r"---\n\w+:.*?\n---\n", re.DOTALL)
+
+
+def unsent(suite: Suite) -> Iterator[str]:
+    """Notes on what was written to no effect, and might be taken for tested."""
+    features = (suite.shared, *suite.features.values())
+    files = [file for feature in features for file in feature.files]
+    for name in sorted({file.name for file in files if not (file.text.strip() or file.message)}):
+        yield f"{name} is empty."
+    for name in sorted({file.name for file in files if _looks_structured(file)}):
+        yield f"{name} is sent whole, as plain text. For one string of it, write FILE::KEY."
+    if suite.model and suite.model.is_application:
+        return  # It is given every variable.
+    strays = (stray_placeholders(feature.files, placed(feature)) for feature in features)
+    for _, where, written, template in [one for found in strays for one in found][:1]:
+        yield f"{where}: {written} is sent as it stands. To fill it, set `template: {template}`."
+    yield from _unused_fields(suite, features)
+
+
+def _unused_fields(suite: Suite, features: Sequence[Feature]) -> Iterator[str]:
+    live = [c for c in suite.cases if not isinstance(suite.files[c.file], FixtureSettings)]
+    given = {name for case in live for name, value in case.variables.items() if value != ""}
+    given |= {"system" for case in live if case.system and not case.recorded}
+    if not (unused := sorted(given.difference(*map(placed, features), suite.scope.reading.used))):
+        return
+    listed = f"{', '.join(unused[:10])}{', ...' * (len(unused) > 10)}"
+    if any(not all_checks()[name].is_ours for case in live for name in case.expect):
+        yield f"No prompt uses these fields of the cases, so only your checks see them: {listed}."
+        return
+    note = (
+        f"No prompt uses these fields of the cases, so they are neither sent nor checked: {listed}."
+    )
+    if answer := next((name for name in unused if name in (*ANSWERS, *REFERENCES, "label")), None):
+        checks = "`label`" if answer == "label" else "`equals`, `contains` or `agrees_with`"
+        note += f' To check replies against {answer}, set {checks} to "{{{{ {answer} }}}}".'
+    yield note
+
+
+def _looks_structured(file: PromptFile) -> bool:
+    plain = file.origin is None and not file.template
+    return plain and (file.path.lower().endswith(DOCUMENTS) or bool(_FRONT_MATTER.match(file.text)))
