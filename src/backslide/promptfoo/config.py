@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from backslide.promptfoo.scripts import transform_code
 import os
 from collections.abc import Mapping
 from functools import cached_property
@@ -16,7 +15,7 @@ from backslide.promptfoo import nunjucks
 from backslide.promptfoo.files import Files, is_file, template_file, unsupported
 from backslide.promptfoo.models import Provider, providers_of
 from backslide.promptfoo.prompts import prompts_of
-from backslide.promptfoo.scripts import Scripts
+from backslide.promptfoo.scripts import Scripts, transform_code
 from backslide.promptfoo.tests import defaults_of
 
 _JUDGES = {

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from backslide.checks.settings import as_list
+from backslide.core.hashes import digest
 from backslide.core.providers import PROVIDERS
 from backslide.core.version import ModelSpec
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.files import Files, is_file, unsupported
 from backslide.promptfoo.scripts import code_file, transform_code
-from backslide.core.hashes import digest
 from backslide.suite.prompts.sources import DOCUMENTS
 
 _LIKE_OPENAI = {

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from backslide.core.hashes import digest
 import itertools
 import re
 from collections.abc import Iterator, Mapping
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
+from backslide.core.hashes import digest
 from backslide.programs.workers import NotRun, Thrown
 from backslide.promptfoo.files import Files, Mapped, is_file, unsupported, where
 from backslide.promptfoo.scripts import code_file

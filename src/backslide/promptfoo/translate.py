@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from backslide.promptfoo.sides import Translation, reference, standing_in
-import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -15,25 +13,20 @@ from typing import Any
 from dotenv import load_dotenv
 
 from backslide.checks.registry import all_checks
-from backslide.core.errors import BackslideError, UsageError
+from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
-from backslide.core.hashes import digest
 from backslide.core.types import Case
-from backslide.core.version import Feature, Version
-from backslide.programs.trees import Checkout, Tree, committed_tree
+from backslide.programs.trees import Tree
 from backslide.promptfoo.assertions import checks_of
-from backslide.promptfoo.column import Column
 from backslide.promptfoo.config import Config
 from backslide.promptfoo.files import where
 from backslide.promptfoo.models import Provider
 from backslide.promptfoo.prompts import Prompt
 from backslide.promptfoo.scripts import transform_code
+from backslide.promptfoo.sides import Translation, reference, standing_in
 from backslide.promptfoo.tests import Test, tests_of
 from backslide.promptfoo.values import as_text
-from backslide.suite.baseline import Sides
-from backslide.suite.git import base_commit
 from backslide.suite.load import Suite
-from backslide.suite.references import SCHEME
 from backslide.suite.sections.feature import FeatureSettings
 
 _QUESTIONS = ("query", "question", "input", "message", "user_input", "prompt", "text")
