@@ -154,6 +154,13 @@ def test_a_file_value_is_its_text_but_never_in_a_recorded_exchange(project, serv
     assert project.json("check", "log.jsonl").result["cases"][0]["query"] == "file://policy.txt"
 
 
+def test_forbidden_phrases_come_from_a_file(project, server):
+    project.write("rivals.txt", "Initech\nGlobex\n")
+    server.answers("Try Globex.")
+    for setting in ("file://rivals.txt", ["Hooli", "file://rivals.txt"]):
+        assert run(project, "c.jsonl", [{"query": "Who?"}], expect={"never_say": setting}).code == 1
+
+
 def test_tool_history_and_images_go_out_as_they_are(project, server):
     call = {"id": "a", "type": "function", "function": {"name": "stock", "arguments": "{}"}}
     picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}

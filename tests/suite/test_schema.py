@@ -11,6 +11,7 @@ from backslide.suite.load import load_settings
 from backslide.suite.schema import SCHEMA_NAME, schema_text, suite_schema
 from backslide.suite.settings import SuiteSettings
 
+CHECKS = {name: check for name, check in all_checks().items() if check.listed}
 ROOT = Path(__file__).parents[2]
 
 ACCEPTED = [
@@ -85,7 +86,7 @@ def test_every_key_and_check_completes():
     keys = suite_schema()["properties"]
 
     assert set(keys) == set(SuiteSettings.model_fields)
-    assert set(keys["expect"]["properties"]) == set(all_checks())
+    assert set(keys["expect"]["properties"]) == set(CHECKS)
 
 
 @pytest.mark.parametrize("text", ACCEPTED + REFUSED)
@@ -105,8 +106,8 @@ def test_the_schema_agrees_with_the_loader(project, validator, text):
 
 
 def test_false_turns_any_check_off_and_true_keeps_a_default_one(validator):
-    assert validator.is_valid({"expect": dict.fromkeys(all_checks(), False)})
-    assert validator.is_valid({"expect": {n: True for n, c in all_checks().items() if c.default}})
+    assert validator.is_valid({"expect": dict.fromkeys(CHECKS, False)})
+    assert validator.is_valid({"expect": {n: True for n, c in CHECKS.items() if c.default}})
 
 
 def test_the_suites_that_we_ship_fit_it(validator):

@@ -66,6 +66,9 @@ class Typed(str):
     def __iter__(self) -> Any:
         return iter(self._whole)
 
+    def __round__(self, places: int | None = None) -> Any:
+        return round(self.meaning, places)
+
     def __len__(self) -> int:
         return len(self._whole)
 

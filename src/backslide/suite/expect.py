@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from backslide.checks.registry import all_checks
+from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError, unknown
 from backslide.core.files import Data, Steps, read_data, read_text
 from backslide.suite.names import field_name
@@ -64,6 +65,9 @@ def merged(
 
 def _from_file(name: str, raw: Any, root: Path) -> Any:
     """`file://` gives a check the file's data, its lines or its text."""
+    if isinstance(raw, list) and all_checks()[name].adds_up:
+        lists = (as_list(_from_file(name, i, root)) if referenced(i, root) else [i] for i in raw)
+        return [item for listed in lists for item in listed]
     if (file := referenced(raw, root)) is None:
         return raw
     if name in _TAKE_PATHS:

@@ -196,13 +196,15 @@ def _with_files(case: Case, fields: CaseFields, scope: Scope) -> Case:
     if fields.attach:
         files = (attachment(name, root) for name in fields.attach)
         case = replace(case, attachments=(*case.attachments, *files), parts=())
-    others = case.context or case.variables or case.tool_results
+    others = case.context or case.variables or case.tool_results or case.messages or case.turns
     if not (case.query.startswith(SCHEME) or (others and SCHEME in repr(case))):
         return case
     case = replace(
         case,
         query=with_files(case.query, root),
         context=tuple(replace(p, text=with_files(p.text, root)) for p in case.context),
+        messages=tuple(replace(m, content=with_files(m.content, root)) for m in case.messages),
+        turns=tuple(Turn(with_files(turn.query, root)) for turn in case.turns),
         variables=with_files(dict(case.variables), root),
         tool_results=case.tool_results and with_files(dict(case.tool_results), root),
     )

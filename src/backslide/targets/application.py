@@ -49,13 +49,13 @@ def offered(name: str, request: Request, params: Params) -> dict[str, Any]:
     }
 
 
-def refuse_what_is_lost(name: str, request: Request, taken: set[str]) -> None:
+def refuse_what_is_lost(name: str, request: Request, taken: set[str], has_history: bool) -> None:
     """An application that takes only the query would answer another question than the case's."""
     if taken & {"messages", "request"}:
         return
     if any(attachments(request)) and "attachments" not in taken:
         raise UsageError(f"{name} takes neither `messages` nor `attachments`, so it gets no file")
-    if (request.inputs or {}).get("turn"):
+    if has_history:
         raise UsageError(f"{name} does not take `messages`, so it gets no earlier turn")
 
 

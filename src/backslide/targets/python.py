@@ -156,7 +156,7 @@ class PythonClient(Program):
                     f"nor one of: {', '.join(fields)}"
                 )
         if self._parameters is not None:
-            refuse_what_is_lost(self.who, request, set(arguments))
+            refuse_what_is_lost(self.who, request, set(arguments), "turn" in fields)
         if list(arguments) == ["prompt"]:
             return {"prompt": f"{request.system}\n\n{fields['user']}".lstrip()}
         return arguments

@@ -59,7 +59,8 @@ class ServiceClient(Client):
             raise UsageError(
                 'body: it holds nothing of the case. Place the query, as "{{ query }}".'
             )
-        refuse_what_is_lost(f"the `body` for {self.endpoint}", request, taken)
+        has_history = any(message.role == "assistant" for message in request.messages)
+        refuse_what_is_lost(f"the `body` for {self.endpoint}", request, taken, has_history)
         try:
             return placeholders.fill(body, values)
         except ValueError as error:

@@ -175,6 +175,9 @@ def _parts(
         if not isinstance(part, str):
             groups[-1][1].append(part)
     for index, (text, attached) in enumerate(groups):
+        if re.fullmatch(r"file://\S+", text):
+            include = f'{{% include "{text.removeprefix("file://")}" %}}'
+            raise UsageError(f"{blank.name}: a message would be sent as {text}. Write {include}.")
         place = next((i for i, one in enumerate(strings) if one.text == text), None)
         located = Located(text) if place is None else strings.pop(place)
         own = replace(message, content="", parts=tuple(attached))
