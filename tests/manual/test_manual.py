@@ -51,11 +51,11 @@ def test_every_example_is_valid(page):
 
 
 @pytest.mark.parametrize(
-    "name", ["suites.md", "prompts.md", "cases.md", "applications.md", "tone.md"]
+    "name", ["suites.md", "prompts.md", "cases.md", "applications.md", "judge.md"]
 )
 def test_a_pages_files_and_commands_work_together(project, server, name):
     server.script = lambda asked: (
-        '{"score": 4}' if "rubric" in asked.system else "It is on its way."
+        '{"score": 4, "pass": true}' if "JSON only" in asked.system else "It is on its way."
     )
     examples = list(fences(ROOT / "docs" / name))
     for _, title, text in examples:

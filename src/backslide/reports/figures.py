@@ -185,7 +185,7 @@ def ranking_verdict(result: Ranking) -> str:
     alike = [one for one in result.candidates if one.like_best]
     if result.problems or not alike:
         return "not everything could be checked, so the order may be wrong"
-    words = f"{candidate_name(alike[0], result)} passed the most"
+    words = f"{candidate_name(alike[0], result)} ranks first"
     if len(alike) == 1:
         return words + ", and is clearly ahead" * (len(result.candidates) > 1)
     words += f", but these cases cannot tell it from {count(len(alike) - 1, 'other')}"
