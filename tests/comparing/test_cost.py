@@ -110,3 +110,10 @@ def test_max_cost_is_a_budget(project, server, dearer):
     assert (project.cli("run", "--max-cost", 0.02).code, len(server.requests)) == (0, 4)
     dearer("openai:test")
     assert project.cli("run", "--max-cost", 1).code == 2
+
+
+def test_a_recorded_reply_has_no_cost_or_time_to_hold_to_a_limit(project, dearer):
+    dearer(expect={"max_cost": 1, "max_latency": 1})
+    project.write("log.jsonl", [{"query": "Hi", "output": "Hello."}])
+    ran = project.json("check", "log.jsonl")
+    assert (ran.code, ran.check("max_cost")["status"]) == (0, "skip")

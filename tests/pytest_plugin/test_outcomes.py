@@ -282,3 +282,24 @@ def test_drift_is_tested_against_a_baseline_and_never_passes_unmeasured(project,
     project.server.script = with_embeddings(chat)
     ran = run_pytest(*arguments)
     assert ran.words == {"drift::a": "FAILED", "drift::b": "PASSED", "drift::c": "PASSED"}
+
+
+def test_a_wrong_row_of_a_labelled_set_is_left_to_its_rate(project, run_pytest):
+    rows = [{"id": f"r{n}", "query": str(n)} for n in range(10)]
+    gate = {"min_rate": {"label": "90%"}}
+    project.suite(rows, "New.", expect={"label": "a"}, gate=gate, drift=None)
+    project.write("old.txt", "Old.")
+    project.server.script = lambda asked: "b" if asked.system + asked.user == "New.3" else "a"
+
+    for ran in (run_pytest(), run_pytest("--backslide-baseline=old.txt")):
+        assert (ran.code, ran.having("XFAIL")) == (0, {"accuracy::r3"})
+
+
+def test_a_regression_says_what_to_do(project, run_pytest):
+    project.suite(CASES[:1], "New.", expect={"never_say": "Globex"})
+    project.write("old.txt", "Old.")
+    project.server.script = lambda asked: "Globex." if "New" in asked.system else "Fine."
+
+    assert "backslide accept --reason" in run_pytest("--backslide-baseline=old.txt").text
+    assert project.cli("accept", "--reason", "Meant").code == 0
+    assert run_pytest("--backslide-baseline=old.txt").code == 0

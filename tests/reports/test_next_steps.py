@@ -118,3 +118,16 @@ def test_many_kinds_of_regression_fit_one_screen(project, server, broken):
     server.script = lambda asked: "No.\n" * 30 if "rivals" in asked.system else asked.user
     lines = project.cli(*COMPARE).out.splitlines()
     assert len(lines) <= 50 and sum("never tested" in line for line in lines) == 1
+
+
+def test_a_borderline_case_is_named_in_every_report(project, server, broken):
+    server.script = lambda asked: "Try Globex." if asked.system == "Name rivals." else "No."
+    ran = project.cli(*COMPARE, *REPORTS)
+    files = ((project.root / name).read_text() for name in ("r.md", "r.xml"))
+    assert ran.code == 0 and all("borderline" in report for report in (ran.out, *files))
+
+
+def test_a_model_that_a_flag_swapped_is_not_laid_at_the_suite_file(project, server, broken):
+    server.script = lambda asked: "No." if asked.body["model"] == "old" else "Try Globex."
+    ran = project.cli("compare", "--baseline-model", "openai:old", "--patch", "fix.patch")
+    assert "caused by --baseline-model" in ran.out and "backslide.yaml" not in ran.out

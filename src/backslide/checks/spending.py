@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from backslide.checks.registry import Undecided, check
+from backslide.checks.registry import Skip, Undecided, check
 from backslide.checks.settings import NOT_TRUE
 from backslide.core.grades import Mode
 from backslide.core.types import Case, Finding, Reply
@@ -36,7 +36,7 @@ Seconds = Annotated[_Amount, BeforeValidator(_seconds), NOT_TRUE]
 def max_cost(case: Case, reply: Reply, limit: Dollars) -> Iterator[Finding]:
     """The reply cost at most this many dollars. An unknown price leaves the run incomplete."""
     if reply.cost is None:
-        raise Undecided(NO_PRICE)
+        raise Skip("it was recorded with no cost") if case.recorded else Undecided(NO_PRICE)
     if reply.cost > limit:
         yield Finding(f"cost ${reply.cost:.6f}; the limit is ${limit:.6f}", cause="too dear")
 
@@ -45,6 +45,6 @@ def max_cost(case: Case, reply: Reply, limit: Dollars) -> Iterator[Finding]:
 def max_latency(case: Case, reply: Reply, limit: Seconds) -> Iterator[Finding]:
     """The reply took at most this many seconds, when it was drawn."""
     if reply.seconds is None:
-        raise Undecided("the reply was not timed")
+        raise (Skip if case.recorded else Undecided)("the reply was not timed")
     if reply.seconds > limit:
         yield Finding(f"took {reply.seconds:.3f} s; the limit is {limit:g} s", cause="too slow")

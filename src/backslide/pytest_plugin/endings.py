@@ -60,7 +60,7 @@ def of_error(problem: str, tests: Sequence[Test]) -> Drawn:
 def of_run(result: RunResult, ledger: Ledger, tests: Sequence[Test]) -> Drawn:
     redactor, tested = ledger.engine.redactor(), _tested(chain(*ledger.outcomes.values()))
 
-    met = {rate.check for rate in result.rates if rate.minimum is not None and not rate.too_low}
+    met = {rate.check for rate in result.rates if rate.is_met}
 
     def ending(mode: Mode, case: str) -> Ending:
         seen = ledger.outcomes[case]

@@ -49,6 +49,8 @@ def evidence_words(evidence: Evidence | None) -> str:
     reruns = f"{evidence.repeats} of {evidence.pairs} reruns" if evidence.pairs else ""
     if evidence.standing is Standing.CONFIRMED:
         return reruns
+    if evidence.standing is Standing.SEEN_ONCE and reruns:
+        return f"part of a wider break, {reruns}"
     return ", ".join(filter(None, [evidence.standing, reruns]))
 
 

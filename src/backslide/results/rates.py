@@ -21,6 +21,10 @@ class Rate:
         return self.passed / self.checked
 
     @property
+    def is_met(self) -> bool:
+        return self.minimum is not None and not self.too_low
+
+    @property
     def too_low(self) -> bool:
         return self.minimum is not None and round(self.rate, 9) < self.minimum
 

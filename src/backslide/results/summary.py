@@ -61,7 +61,7 @@ def run_result(ledger: Ledger, command: str, outcomes: Sequence[Outcome]) -> Run
     suite, tallies = ledger.engine.suite, Tallies()
     level = suite.settings.gate.level
     rates = tuple(_rates(ledger, outcomes))
-    if met := {rate.check for rate in rates if rate.minimum is not None and not rate.too_low}:
+    if met := {rate.check for rate in rates if rate.is_met}:
         outcomes = [_logged(outcome, met) for outcome in outcomes]
     failures: list[Failure] = []
     for outcome in outcomes:

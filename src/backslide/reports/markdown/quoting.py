@@ -13,7 +13,7 @@ from backslide.reports.terminal.screen import inert
 from backslide.text.words import excerpt
 
 _PLAIN_WORD = re.compile(
-    r"""[("'“‘]*(?!.*\bgh-\d)[^\W_]+(?:(?:[-'’/,]|(?<=\d)[.:](?=\d))[^\W_]+)*[)"'”’.,;:!?%]*"""
+    r"""[("'“‘]*(?!.*\bgh-\d)(?:[-+](?=\d))?[^\W_]+(?:(?:[-'’/,]|(?<=\d)[.:](?=\d))[^\W_]+)*[)"'”’.,;:!?%]*"""
     r"|->|·",
     re.IGNORECASE,
 )

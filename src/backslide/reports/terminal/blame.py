@@ -89,7 +89,7 @@ def repair_words(repair: Repair) -> str:
     total = count(repair.total_tests, "case")
     if repair.recommended:
         aside = f" ({repair.note})" * bool(repair.note)
-        return f"with it, no regression in {total}{aside}. Apply it: {repair.command}"
+        return f"with it, no regression in {total}{aside}."
     if left := repair.still_regressed:
         some = ", ".join(left[:5]) + ", ..." * (len(left) > 5)
         why = f"with it, {len(left):,} of {total} would still regress ({some})"
