@@ -72,11 +72,9 @@ async def explain(oracle: Oracle, known: Sequence[Edits] = ()) -> Explanation:
     if isinstance(found.stopped, DoesNotRun):
         found = await _explain(oracle, known, await units(oracle, parts, runs))
     tried: set[Edits] = set()
-    while lumps := [
-        u for u in found.units if len(u & code) > 1 and u not in tried and _in_a_cause(u, found)
-    ]:
+    while lumps := _guilty_code(found, code) - tried:
         tried.update(lumps)
-        finer = [part for lump in lumps for part in _split(lump, oracle.code)]
+        finer = [part for lump in sorted(lumps, key=min) for part in _split(lump, oracle.code)]
         others = [unit for unit in found.units if unit not in lumps]
         parts = [*others, *await units(oracle, finer, runs)]
         closer = await _explain(oracle, known, parts) if len(parts) > len(found.units) else found
@@ -84,8 +82,10 @@ async def explain(oracle: Oracle, known: Sequence[Edits] = ()) -> Explanation:
     return found
 
 
-def _in_a_cause(unit: Edits, found: Explanation) -> bool:
-    return any(unit <= cause for cause in found.causes)
+def _guilty_code(found: Explanation, code: Edits) -> set[Edits]:
+    """The units of several code edits that are part of a cause."""
+    guilty = NONE.union(*found.causes)
+    return {unit for unit in found.units if unit <= guilty and len(unit & code) > 1}
 
 
 def _singly(edits: Edits) -> list[Edits]:

@@ -71,13 +71,12 @@ def checks_of(test: Test, config: Config) -> dict[str, Graded]:
     assertions = tuple(_read(test.assertions, test, config))
     written = test.options.get("transform") or test.options.get("postprocess")
     transform = _transform(written, config)
-    groups: dict[str, list[Assertion]] = (
-        {"promptfoo.text": []} if transform and not assertions else {}
-    )
+    groups: dict[str, list[Assertion]] = {}
     for one in assertions:
-        groups.setdefault(KINDS[one.kind if test.threshold is None else "assert-set"], []).append(
-            one
-        )
+        check = KINDS[one.kind] if test.threshold is None else "promptfoo.score"
+        groups.setdefault(check, []).append(one)
+    if transform and not assertions:  # It can still fail.
+        groups["promptfoo.text"] = []
     threshold = _number(test.threshold, "threshold", test.written)
     return {
         name: Graded(tuple(own), threshold, transform, test.written) for name, own in groups.items()

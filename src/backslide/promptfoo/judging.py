@@ -100,9 +100,8 @@ def _read(kind: str, threshold: float | None, answer: Reply) -> Verdict | None:
         )
     said: dict[str, Any] = next(iter(objects_in(text)), {})
     reason, score = str(said.get("reason") or ""), _number(said.get("score"))
-    if kind == "factuality" and (
-        letter := re.match(r"\(?([A-E])\b", str(said.get("category") or text))
-    ):
+    letter = re.match(r"\(?([A-E])\b", str(said.get("category") or text))
+    if kind == "factuality" and letter:  # A prompt of the user's own asks for promptfoo's letters.
         return Verdict(letter[1] != "D", letter[1] != "D", reason)
     if said.get("pass") is None and score is None:
         return None

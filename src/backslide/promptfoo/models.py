@@ -88,11 +88,9 @@ def providers_of(written: Any, files: Files, env: Mapping[str, str]) -> Iterator
     for one in as_list(written):
         name = one.get("id") if isinstance(one, dict) else one
         if is_file(name) and name.lower().endswith(DOCUMENTS):
+            own = {k: v for k, v in one.items() if k != "id"} if isinstance(one, dict) else {}
             for file in files.matching(name):
                 for inner in as_list(files.data(file)):
-                    own = (
-                        {k: v for k, v in one.items() if k != "id"} if isinstance(one, dict) else {}
-                    )
                     yield from providers_of({**inner, **own} if own else inner, files, env)
         elif isinstance(one, dict) and name is None and len(one) == 1:
             ((name, rest),) = one.items()
@@ -158,11 +156,8 @@ def _model(name: str, config: Mapping[str, Any], env: Mapping[str, str]) -> Mode
     kind, model = (kind, rest) if kind in _KINDS else ("", model)
     model = model or config.get("model") or config.get("deploymentName") or ""
     is_known = vendor in _LIKE_OPENAI or (vendor in PROVIDERS and not PROVIDERS[vendor].application)
-    if (
-        not (is_known and model)
-        or _NO_CHAT.match(model)
-        or (vendor, kind) == ("openai", "completion")
-    ):
+    is_chat = not _NO_CHAT.match(model) and (vendor, kind) != ("openai", "completion")
+    if not (is_known and model and is_chat):
         return None
     ours = "openai" if vendor in _LIKE_OPENAI else vendor
     url, key_env = _address(vendor, config, env)
@@ -209,10 +204,7 @@ def _params(vendor: str, model: str, config: Mapping[str, Any]) -> dict[str, Any
     flat = {**config, **(config.get("generationConfig") or {})}
     own = {_RENAMED.get(key, key): value for key, value in flat.items() if value is not None}
     params = {key: value for key, value in own.items() if key in _PARAMS}
-    if own.get("responseMimeType") == "application/json" or (vendor, own.get("format")) == (
-        "ollama",
-        "json",
-    ):
+    if own.get("responseMimeType") == "application/json" or own.get("format") == "json":
         params["response_format"] = {"type": "json_object"}
     if vendor not in ("anthropic", "bedrock"):
         params.pop("top_k", None)

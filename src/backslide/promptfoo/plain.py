@@ -27,10 +27,9 @@ def _needed(value: Any) -> str:
 def _listed(value: Any) -> list[str]:
     if not value:
         raise Undecided("it needs a list as its value")
-    items = (
-        [part.strip() for part in value.split(",")] if isinstance(value, str) else as_list(value)
-    )
-    return [printed(item) for item in items]
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return [printed(item) for item in as_list(value)]
 
 
 def _equals(text: str, value: Any) -> bool:

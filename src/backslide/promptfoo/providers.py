@@ -123,10 +123,9 @@ class ProviderClient(Program):
 
         def read(response: Response) -> tuple[Any, Response]:
             # A 200 is for `transformResponse` to judge, whatever it holds.
-            json = (
-                _structured(response.text) if response.status == 200 else endpoint.json_of(response)
-            )
-            return None if isinstance(json, str) else json, response
+            if response.status == 200:
+                return structure_of(response.text), response
+            return endpoint.json_of(response), response
 
         (json, response), seconds = await endpoint.send("", payload, read, method)
         output = response.text if json is None else json

@@ -23,11 +23,8 @@ _SHORT = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
 def rows_of(written: str, files: Files, used: Collection[str]) -> Iterator[Mapped]:
     """`used` are the variables that the prompts take."""
     name, _, sheet = written.partition("#")
-    rows = (
-        _csv_rows(name, files, used)
-        if name.lower().endswith(".csv")
-        else _sheet_rows(name, sheet, files)
-    )
+    is_csv = name.lower().endswith(".csv")
+    rows = _csv_rows(name, files, used) if is_csv else _sheet_rows(name, sheet, files)
     header = [cell.strip() for cell in next(rows, (0, []))[1]]
     spelt = {field_name(one): one for one in (*_USUAL, *used)}
     for column in header:

@@ -69,9 +69,9 @@ def named_columns(record: Mapping[str, Any], scope: Scope, where: str) -> dict[s
     """The fields whose columns the suite names. A dot leads into a column."""
     found, by_name = {}, {field_name(key): value for key, value in record.items()}
     for name, column in scope.columns.items():
-        first, _, rest = (
-            (column, "", "") if field_name(column) in by_name else column.partition(".")
-        )
+        first, _, rest = column.partition(".")
+        if field_name(column) in by_name:
+            first, rest = column, ""
         if field_name(first) not in by_name:
             raise UsageError(
                 f'{where}: no "{column}" to read as {name}. It has: {", ".join(record)}.'

@@ -145,9 +145,8 @@ def _asked(
         query = turns[0].query
     context = tuple(Passage(p.text, p.id) for p in fields.context if p.text.strip())
     category = fields.category.strip() or _stem(file)
-    name = (
-        fields.id.strip() or f"{_stem(file)}-{content_hash(fields, context, category, variables)}"
-    )
+    if not (name := fields.id.strip()):
+        name = f"{_stem(file)}-{content_hash(fields, context, category, variables)}"
     ends_in_answer = not query and messages and messages[-1].role == "assistant"
     if ends_in_answer and scope.needs_query and not was_recorded:
         messages, variables = _without_answer(messages, variables)

@@ -86,10 +86,8 @@ class Scope:
                 ready[written] = raw
                 continue
             for part in as_list(raw) if checks[name].adds_up else [raw]:
-                part = (
-                    [part] if checks[name].adds_up and not placeholders.stands_alone(part) else part
-                )
-                waiting.append(_Waiting(name, part, data, [*at, written]))
+                is_item = checks[name].adds_up and not placeholders.stands_alone(part)
+                waiting.append(_Waiting(name, [part] if is_item else part, data, [*at, written]))
         expect = merged(self.expect, ready, data, at, self.root)
         return replace(self, expect=expect, waiting=tuple(waiting))
 

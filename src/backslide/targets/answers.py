@@ -54,20 +54,20 @@ def extras_of(envelope: Mapping[str, Any], reply: Reply) -> Reply:
     listed = envelope.get("tool_calls") or []
     calls = tuple(_calls(listed if isinstance(listed, list) else [listed]))
     usage = _first(envelope, ("usage", "usage_metadata")) or {}
-    sent, received = (
-        max(count(usage, f"{name}_tokens") or count(usage, f"{name}Tokens") for name in names)
-        or None
-        for names in (("input", "prompt"), ("output", "completion"))
-    )
     return replace(
         reply,
         tool_calls=reply.tool_calls + calls,
         context=tuple(_passages(_first(envelope, _RETRIEVED))),
-        input_tokens=sent,
-        billed_output_tokens=received,
+        input_tokens=_tokens(usage, "input", "prompt"),
+        billed_output_tokens=_tokens(usage, "output", "completion"),
         cost=stated_cost(usage),
         model=str(usage.get("model") or "") if isinstance(usage, dict) else "",
     )
+
+
+def _tokens(usage: Any, *names: str) -> int | None:
+    spellings = (spelt for name in names for spelt in (f"{name}_tokens", f"{name}Tokens"))
+    return max(count(usage, spelt) for spelt in spellings) or None
 
 
 def _opened(envelope: dict[str, Any], who: str) -> Reply:

@@ -27,6 +27,7 @@ _PROSE = (
     ".prompty",
 )
 _DATA = (".csv", ".tsv", ".jsonl", ".ndjson", ".lock", "-lock.json", "-lock.yaml", ".svg")
+_WHOLE = "(the whole file)"
 _LONGEST = 1_000_000
 
 TextEdits = ProseEdits | SourceEdits
@@ -68,9 +69,7 @@ class TreeEdits:
             if old is not None and new is not None and old != new:
                 self._texts[path] = files.of(name, old, new)
             else:
-                before, after = (
-                    "" if content is None else "(the whole file)" for content in contents
-                )
+                before, after = ("" if one is None else _WHOLE for one in contents)
                 self._whole[path] = Edit(name, None, before, after, is_code=True)
         inside = (edit for own in self._texts.values() for edit in own.edits)
         self.edits = (*inside, *self._whole.values())
@@ -87,10 +86,10 @@ class TreeEdits:
         now = self._base.now
         files = {path: now.read(path) for path, edit in self._whole.items() if edit in chosen}
         for path, own in self._texts.items():
-            if not chosen.isdisjoint(own.edits):
-                files[path] = (
-                    now.read(path) if chosen >= set(own.edits) else own.text(chosen).encode()
-                )
+            if chosen >= set(own.edits):
+                files[path] = now.read(path)
+            elif not chosen.isdisjoint(own.edits):
+                files[path] = own.text(chosen).encode()
         return self._base.edited(files) if files else self._base
 
 

@@ -42,6 +42,10 @@ class _Swap:
     line: int
     edit: Edit | None = None
 
+    @property
+    def edits(self) -> tuple[Edit, ...]:
+        return (self.edit,) if self.edit else ()
+
     def text(self, chosen: Set[Edit]) -> str:
         return self.new if self.edit in chosen else self.old
 
@@ -66,10 +70,7 @@ class SourceEdits:
         for hunk in filter(None, hunks):
             self._name(hunk)
         self._free_whole_strings(hunks)
-        found = (
-            slot.edits if isinstance(slot, ProseEdits) else [slot.edit] for slot in self._slots
-        )
-        self.edits = tuple(dict.fromkeys(edit for own in found for edit in own if edit))
+        self.edits = tuple(dict.fromkeys(edit for slot in self._slots for edit in slot.edits))
 
     def text(self, chosen: Set[Edit]) -> str:
         return "".join(slot.text(chosen) for slot in self._slots)

@@ -152,10 +152,9 @@ class JavaScriptSource:
                 return {key: self._read(value, scope) for key, value in self._pairs(node)}
             case "identifier" | "member_expression" | "subscript_expression":
                 return self._named(node, scope, f"${{{self._written(node)}}}")
-            case "call_expression" if (
-                value := self._called(parts[0], parts[-1], scope)
-            ) is not None:
-                return value
+            case "call_expression":
+                if (value := self._called(parts[0], parts[-1], scope)) is not None:
+                    return value
         raise Unreadable(node.start_byte, f"`{self._written(node)[:60]}` is computed")
 
     def _called(self, function: Node, arguments: Node, scope: Scope) -> Any:
