@@ -77,7 +77,9 @@ class Exchanges:
         if isinstance(exchange, Bad):
             return exchange
         if name := span.record["id"]:
-            exchange = replace(exchange, whole=_hash([name, exchange.reply.text]))
+            # Stores hold this hash, and a refusal's words have never been part of it.
+            text = "" if exchange.reply.text == exchange.reply.refusal else exchange.reply.text
+            exchange = replace(exchange, whole=_hash([name, text]))
         return replace(exchange, span=span)
 
     def _read(self, record: dict[str, Any], logged: Any) -> Exchange | Bad:

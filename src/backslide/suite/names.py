@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import lru_cache
 
 from backslide.core.errors import nearest
 
 
+@lru_cache(maxsize=4096)
 def field_name(written: str) -> str:
     """A key or column as we spell it: `Max Words ` is `max_words`."""
     return "_".join(written.replace("-", " ").split()).lower()

@@ -28,6 +28,7 @@ from backslide.suite.scope import Scope
 from backslide.suite.tools import as_tools
 from backslide.suite.validation import validating
 
+_NO_REPLY = Reply()
 _ALWAYS_FIELDS = ("id", "query", "category", "context", "output")
 
 
@@ -220,18 +221,18 @@ def _stem(name: str) -> str:
 def _with_reply(case: Case, fields: CaseFields, output: Any) -> Case:
     """With its recorded reply, which may stand in a vendor's envelope."""
     opened = open_reply(output) if isinstance(output, dict | list) else None
-    reply = opened.reply if opened else Reply(fields.output or "")
+    said = opened.reply if opened else _NO_REPLY
     reason = fields.finish_reason or (opened.reason if opened else None)
     try:
         finish = finish_of(reason)
     except UnknownFinish:
         finish = "unknown"
-    reply = replace(
-        reply,
-        text=without_reasoning(reply.text, keep_offsets=True),
-        tool_calls=tuple(ToolCall(**dict(call)) for call in fields.tool_calls) or reply.tool_calls,
+    reply = Reply(
+        text=without_reasoning(said.text if opened else fields.output or "", keep_offsets=True),
+        tool_calls=tuple(ToolCall(**dict(call)) for call in fields.tool_calls) or said.tool_calls,
         finish=finish,
-        refusal=reply.refusal or (reason if finish == "filtered" else None),
+        refusal=said.refusal or (reason if finish == "filtered" else None),
+        interim=said.interim,
     )
     unseen = (UNSEEN,) if opened and opened.searched else ()
     return replace(case, recorded=reply, attachments=case.attachments + unseen)
