@@ -206,7 +206,7 @@ def test_any_form_of_prompt_reaches_a_verdict(project, server, name, content, sy
     ran = project.cli("run", "--id", "greeting")
 
     (sent,) = server.requests
-    assert ran.code == 0 and "note" not in ran.out
+    assert ran.code == 0 and "No prompt uses" not in ran.out
     hello = f"{user}Hello! What can you help me with?"
     assert [message["content"].strip() for message in sent.messages] == [system, hello]
     assert (sent.body["model"] == "own") is name.endswith(".prompty")
