@@ -6,11 +6,12 @@ from support.server import failure
 from support.traffic import GOOD, exchange, stored_bytes, totals, traffic, with_embeddings
 
 OFF_TOPIC = "Bananas ripen best beside apples."
+BAG = {"model": "openai:bag", "entailment": False}
 
 
 @pytest.fixture
 def replaying(project, server):
-    project.suite(text="New.", drift={"model": "openai:bag"}, monitor={"baseline": "old.txt"})
+    project.suite(text="New.", drift=BAG, monitor={"baseline": "old.txt"})
     project.write("old.txt", "Old.")
     server.script = with_embeddings(lambda asked: GOOD)
     return project
@@ -64,7 +65,7 @@ def test_a_baselines_own_variety_is_no_drift(replaying, server, kinds):
 
     replaying.write("log.jsonl", [exchange(n, output=one_of_many()) for n in range(100)])
     replaying.suite(
-        drift={"model": "openai:bag"},
+        drift=BAG,
         monitor={"baseline": "old.txt", "sample": 1, "max_calls": 2000},
         concurrency=1,
     )
@@ -84,7 +85,7 @@ def test_a_rare_answer_of_the_baselines_is_taken_off_the_rate(replaying, server,
     healthy = [exchange(n, output=mostly_good()) for n in range(broken, 700)]
     replaying.write("log.jsonl", traffic(broken, output=OFF_TOPIC) + healthy)
     monitor = {"baseline": "old.txt", "sample": 1, "max_calls": 5000}
-    replaying.suite(drift={"model": "openai:bag"}, monitor=monitor, concurrency=1)
+    replaying.suite(drift=BAG, monitor=monitor, concurrency=1)
     server.script = with_embeddings(mostly_good)
     ran = replaying.json("monitor", "log.jsonl")
     (week,) = ran.result["weeks"]
@@ -134,7 +135,7 @@ def test_marks_on_drift_suggest_a_band_that_clears_them(replaying):
     band = float(said.partition("{high: ")[2].partition("}")[0])
     assert flags[0]["similarity"] - 0.011 <= band < flags[0]["similarity"]
 
-    replaying.suite(drift={"model": "openai:bag", "bands": {"high": band}})
+    replaying.suite(drift=BAG | {"bands": {"high": band}})
     replaying.write("log.jsonl", traffic(5, week=41, output=reworded))
     ran = replaying.json("monitor", "log.jsonl", "--sample", "1", "--baseline", "old.txt")
     assert totals(ran) == {"2025-W40": (0, 5), "2025-W41": (0, 5)}
