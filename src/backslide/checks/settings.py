@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -26,12 +27,17 @@ class Options(BaseModel):
             return {}
         if not isinstance(value, dict):
             return {cls.shorthand: value} if cls.shorthand else value
-        known = [field.alias or name for name, field in cls.model_fields.items()]
+        known = _keys_of(cls)
         for key in value:
             if key not in known and cls.model_config.get("extra") == "forbid":
                 context = {"message": unknown("key", str(key), known), "key": key}
                 raise PydanticCustomError("unknown_key", "{message}", context)
         return {key: item for key, item in value.items() if item is not None}
+
+
+@cache
+def _keys_of(options: type[Options]) -> list[str]:
+    return [field.alias or name for name, field in options.model_fields.items()]
 
 
 def as_list(value: Any) -> Any:

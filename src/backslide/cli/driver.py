@@ -38,8 +38,15 @@ def drive(
     if calls.dry_run:
         asyncio.run(_say_plan(engine, plan))
         return 0
+    results: list[R] = []
+
+    async def main() -> None:
+        # Not returned: on its way out, asyncio.run takes the whole repr of a task's result.
+        results.append(await driven(engine, work, save=save))
+
     with progress_bar() as engine.progress:
-        result = asyncio.run(driven(engine, work, save=save))
+        asyncio.run(main())
+    (result,) = results
     reports.write(result)
     if result.command == "run":
         result = replace(result, notes=(*result.notes, f"Stored as run {result.number}."))
