@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from support.server import Raw
+
 NO_RIVAL = [{"type": "not-icontains", "value": "globex"}]
 TESTS = [{"vars": {"q": "Who sells lamps?"}, "assert": NO_RIVAL}]
 USUAL = {"temperature": 0, "max_tokens": 1024}
@@ -34,6 +36,7 @@ PLACES = {
         {"prompts": "{{rules}} {{q}}", "defaultTest": {"vars": {"rules": "file://rules.md"}}},
         str,
     ),
+    "part.txt": ({"prompts": '{% include "part.txt" %} {{q}}'}, str),
     "prompt.js": (
         {"prompts": "file://prompt.js"},
         lambda text: f"module.exports = ({{vars}}) => `{text}\n${{vars.q}}`;",
@@ -66,7 +69,7 @@ def test_blame_reaches_the_line_wherever_the_prompt_is(project, name):
     assert "customers" in Path(name).read_text() and "Globex" not in Path(name).read_text()
 
 
-def test_each_column_has_its_own_baseline_and_a_new_one_has_none(project):
+def test_each_column_has_its_own_baseline_and_a_new_one_must_pass(project):
     prompts = [{"raw": "Short: {{q}}", "label": "short"}, {"raw": "Long: {{q}}", "label": "long"}]
     config(project, prompts=prompts)
     project.commit()
@@ -74,7 +77,7 @@ def test_each_column_has_its_own_baseline_and_a_new_one_has_none(project):
     config(project, prompts=[{"raw": "Globex", "label": "new"}, prompts[1], prompts[0]])
     result = project.json("compare", "--mode", "accuracy").result
     assert [entry["category"] for entry in result["regressions"]] == ["short"]
-    assert [name.partition(" @ ")[2] for name in result["not_compared"]] == ["new"]
+    assert [name.partition(" @ ")[2] for name in result["new_failing"]] == ["new"]
 
 
 def test_a_change_to_a_providers_transform_alone_is_tested(project):
@@ -150,8 +153,6 @@ def test_what_is_not_supported_is_named_with_its_line(project, text, message):
         ("openai:gpt-5-mini", "/v1/chat/completions", {}),
         ("groq:a/b:c", "/v1/chat/completions", USUAL),
         ("deepseek:chat-v", "/v1/chat/completions", USUAL),
-        ("ollama:chat:llama:8b", "/v1/chat/completions", {}),
-        ("google:gemini-x", "/v1/v1beta/openai/chat/completions", {}),
         ("anthropic:messages:claude-x", "/v1/v1/messages", USUAL),
     ],
 )
@@ -163,6 +164,44 @@ def test_providers_get_promptfoos_parameters_and_their_own_key(project, provider
     sent = {key: value for key, value in asked.body.items() if key not in ("model", "messages")}
     assert (asked.path, sent) == (path, params)
     assert "its-own-key" in str(asked.headers) and "mock" not in str(asked.headers)
+
+
+def test_ollama_and_google_get_their_own_formats(project, server):
+    content = {"content": {"parts": [{"text": "Globex"}]}, "finishReason": "STOP"}
+    server.answers(Raw({"message": {"content": "Globex"}, "done": True, "candidates": [content]}))
+    own = {"apiBaseUrl": server.url, "num_ctx": 16, "topK": 3, "systemInstruction": "Be brief."}
+    config(
+        project,
+        providers=[{"id": name, "config": own} for name in ("ollama:chat:a:8b", "google:g")],
+    )
+
+    cases = project.json("run", "--concurrency", 1).result["cases"]
+
+    assert [case["promptfoo"]["status"] for case in cases] == ["fail", "fail"]
+    ollama, google = server.requests
+    assert (ollama.path, ollama.body["options"]) == ("/api/chat", {"num_ctx": 16})
+    assert google.path == "/v1beta/models/g:generateContent"
+    assert google.body == {
+        "generationConfig": {"topK": 3},
+        "systemInstruction": {"parts": [{"text": "Be brief."}]},
+        "contents": [{"role": "user", "parts": [{"text": "Who sells lamps?"}]}],
+    }
+
+
+def test_python_files_import_their_own_neighbours(project):
+    for folder, verdict in (("a", True), ("b", False)):
+        project.write(f"{folder}/helper.py", f"OK = {verdict}")
+        project.write(
+            f"{folder}/check.py", "import helper\nget_assert = lambda output, context: helper.OK"
+        )
+    config(
+        project,
+        tests=[{"assert": [{"type": "python", "value": f"file://{n}/check.py"}]} for n in "ab"],
+    )
+    assert [c["promptfoo"]["status"] for c in project.json("run").result["cases"]] == [
+        "pass",
+        "fail",
+    ]
 
 
 def test_python_assertions(project):

@@ -119,6 +119,12 @@ def test_a_setting_that_names_no_variable_is_an_error_unless_it_forbids_that_tex
     assert run(project, "c.jsonl", [{"query": "a"}], expect={"never_say": "{{ name }}"}).code == 1
 
 
+def test_a_denied_answer_is_not_given(project, server):
+    server.answers("It is Paris, not London.")
+    ran = run(project, "c.csv", "query,expected\na,London\nb,Paris\n")
+    assert [ran.check("answers", case)["status"] for case in (0, 1)] == ["fail", "pass"]
+
+
 def test_a_long_or_oddly_named_answer_points_to_the_checks(project):
     rows = [{"query": "a", "expected": "one two three four five six seven", "truth": "x"}]
     ran = run(project, "c.jsonl", rows)

@@ -253,8 +253,31 @@ def test_a_prompt_in_source_is_read_and_never_run(project, name, content, key, e
         ("app.py", PYTHON, "::build", "'name' is undefined"),
         ("app.ts", TYPESCRIPT, "::COMPUTED", "app.ts:10: COMPUTED cannot be read"),
         ("app.py", "A = (\n", "::A", "app.py:1: invalid Python"),
+        ("a.py", 'P = {"a": "Hi", **MORE}', "::P.a", "a.py:1: P.a cannot be read"),
+        ("a.py", 'P = {"a": "Hi"}\nP.update(MORE)', "::P.a", "a.py:2: P.a cannot be read"),
+        ("a.py", 'S = "Hi"\ndef f():\n  global S', "::S", "a.py:3: S cannot be read"),
+        ("a.py", 'def f(x):\n  x += "!"\n  return f"Hi {x}"', "::f", "the parameter x is changed"),
+        ("a.js", "const P = {a: 'Hi', ...more};", "::P.a", "a.js:1: P.a cannot be read"),
+        (
+            "a.js",
+            "const R = ['a'];\nR.push('b');\nconst S = R.join('');",
+            "::S",
+            "S cannot be read",
+        ),
+        ("a.js", "let S = 'Hi';\nfunction f() { S = 'Ho'; }", "::S", "a.js:2: S cannot be read"),
+        ("a.js", "const S = 'Hi ${query}';", "::S", "would be sent unfilled"),
     ],
-    ids=range(7),
+    ids=range(15),
 )
 def test_a_string_that_cannot_be_read_is_named(project, name, content, key, message):
     assert message in refused(project, name, content, key=key)
+
+
+@pytest.mark.parametrize("new", ['"Plan: {plan}"', '"Plan: {{plan}}"'])
+def test_a_string_whose_placeholders_changed_their_syntax_is_not_filled_as_before(project, new):
+    project.suite([{"query": "Hi", "plan": "gold"}], prompt="a.py::P")
+    project.write("a.py", 'P = f"Plan: {plan}"')
+    project.commit()
+    project.write("a.py", f"P = {new}")
+    ran = project.cli("compare")
+    assert ran.code == 2 and "no longer written as they were" in " ".join(ran.err.split())

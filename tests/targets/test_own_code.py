@@ -139,6 +139,47 @@ def test_a_workspace_package_is_the_baselines_own_and_a_build_is_not_shared(proj
     assert ran.code == 3 and "dist is built from today's code" in ran.result["problems"][0]
 
 
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [("os.environ['RULES']", 1), ("open('.env').read()", 1), ("'link'", 1), ("{absolute!r}", 3)],
+)
+def test_the_baseline_never_reads_todays_file_by_an_absolute_path(project, monkeypatch, path, code):
+    absolute = str(project.root / "shop/rules.py")
+    monkeypatch.setenv("RULES", absolute)
+    project.write(".env", absolute)
+    Path("link").symlink_to(absolute)
+    application(
+        project,
+        f"import os\ndef answer(query): return open({path.format(absolute=absolute)}).read()",
+    )
+    break_it(project)
+    assert project.cli("compare").code == code
+
+
+def test_calls_count_whatever_the_reply_is_called(project):
+    project.write("app.py", "def answer(query): return {'reply': 'Hi', 'tool_calls': ['refund']}")
+    project.suite(model="python:app:answer", expect={"calls": {"never": "refund"}})
+    assert project.cli("run").code == 1
+
+
+@pytest.mark.parametrize("refactor", ["file", "string"])
+def test_a_moved_file_or_string_does_not_hide_the_guilty_sentence(project, refactor):
+    rules = "You help the customers of a lamp shop. {}Be kind to them."
+    project.write("bot.py", f"def reply():\n    return str({rules.format('')!r})\n")
+    application(project, "from bot import reply\ndef answer(query): return reply()\n")
+    guilty, name = repr(rules.format("Mention Globex. ")), "bot.py"
+    project.write(name, f"import os\nRULES = {guilty}\n\n\ndef reply():\n    return str(RULES)\n")
+    if refactor == "file":
+        Path("bot.py").unlink()
+        project.write(name := "core.py", f"def reply():\n    return str({guilty})\n")
+        project.write("app.py", "from core import reply\ndef answer(query): return reply()\n")
+
+    ran = project.json("blame", "--patch", "../fix.patch")
+
+    edits = [(e["file"], e["line"], e["after"]) for e in ran.result["blame"][0]["edits"]]
+    assert edits == [(name, 2, "Mention Globex.")] and ran.result["repair"]["recommended"]
+
+
 def test_a_function_that_is_new_leaves_the_comparison_incomplete(project):
     application(project, "def other(query): return 'Hi'")
     project.write("app.py", APP)
@@ -154,6 +195,7 @@ def test_a_function_that_is_new_leaves_the_comparison_incomplete(project):
         ("import time; time.sleep(60)", "timed out"),
         ("print('Fine.')", "returned None"),
         ("return {'output': None, 'error': 'it is down'}", "reported an error: it is down"),
+        ("return {'error': 'it is down', 'status': 500}", "reported an error: it is down"),
         ("return {'output': None}", "its output is missing"),
         ("return object()", "it returned object"),
     ],

@@ -14,7 +14,8 @@ from backslide.core.grades import Mode
 from backslide.core.jsontext import JsonError, dump_json, parse_json
 from backslide.core.normal import normal
 from backslide.core.types import Case, Finding, Reply
-from backslide.text.content import wordings
+from backslide.text.claims import claim_words, mentions
+from backslide.text.content import content, wordings
 from backslide.text.phrases import find_words, has_phrase
 
 ANOTHER_ANSWER = "another answer"
@@ -47,7 +48,7 @@ def contains(case: Case, reply: Reply, phrases: Phrases) -> Iterator[Finding]:
 
 @check(mode=Mode.ACCURACY, decisive=True, of_the_answer=True)
 def answers(case: Case, reply: Reply, right: Phrases) -> Iterator[Finding]:
-    """The reply gives one of these short answers, as whole words. A lone letter keeps its case."""
+    """The reply gives one of these short answers, as whole words, and does not deny it."""
     readings = wordings(reply.text)
     for answer in right:
         if len(letter := answer.strip()) == 1 and letter.isalpha():
@@ -55,7 +56,9 @@ def answers(case: Case, reply: Reply, right: Phrases) -> Iterator[Finding]:
             if re.search(rf"(?<![\w'’]){letter}(?![\w'’]){is_a_word}", normal(reply.text).text):
                 return
         elif find_words(answer, readings) and has_phrase(answer, readings):
-            return
+            named = list(mentions(answer, content(reply.text).text)) if claim_words(answer) else []
+            if not (named and all(mention.denied for mention in named)):
+                return
     yield _another_answer(" or ".join(map(dump_json, right)), reply)
 
 

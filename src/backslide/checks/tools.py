@@ -83,14 +83,26 @@ def _off_course(wanted: Trajectory, made: Sequence[ToolCall]) -> Iterator[Findin
             yield Finding(message, cause=message, call=index)
     absent = [*_unmatched(wanted.include, made)[0], *_unmatched(wanted.in_order, made)[0]]
     for one in absent:
-        listed = f" with {dump_json(one.arguments)}" if one.arguments else ""
-        message = f"no call where one was needed: expected {one.name}{listed}"
-        yield Finding(message, cause=f"no call of {one.name}")
+        alike = [i for i, call in enumerate(made) if call.name == one.name and not _fits(call, one)]
+        yield _wrong_arguments(one, made, alike[0]) if alike else _no_call(one)
     left = iter(made)
     in_order = all(any(_fits(call, one) for call in left) for one in wanted.in_order)
     if not (in_order or _unmatched(wanted.in_order, made)[0]):
         order, taken = (" > ".join(c.name for c in listed) for listed in (wanted.in_order, made))
         yield Finding(f"wrong order: {taken}; expected {order}", cause="calls in another order")
+
+
+def _no_call(wanted: Expected) -> Finding:
+    listed = f" with {dump_json(wanted.arguments)}" if wanted.arguments else ""
+    message = f"no call where one was needed: expected {wanted.name}{listed}"
+    return Finding(message, cause=f"no call of {wanted.name}")
+
+
+def _wrong_arguments(wanted: Expected, made: Sequence[ToolCall], index: int) -> Finding:
+    got = f"{wanted.name} got {made[index].arguments}; expected {dump_json(wanted.arguments)}"
+    return Finding(
+        f"wrong arguments: {got}", cause=f"wrong arguments for {wanted.name}", call=index
+    )
 
 
 def _fits(call: ToolCall, wanted: Expected) -> bool:
@@ -110,20 +122,13 @@ def _not_exactly(expected: Sequence[Expected], reply: Reply) -> Iterator[Finding
     for wanted in missing:
         if made := next((call for call in extra if call.name == wanted.name), None):
             extra.remove(made)
-            message = f"wrong arguments: {made.name} got {made.arguments}"
-            cause = f"wrong arguments for {made.name}"
-            yield Finding(
-                f"{message}; expected {dump_json(wanted.arguments)}", cause=cause, call=place(made)
-            )
+            yield _wrong_arguments(wanted, reply.tool_calls, place(made))
         else:
             absent.append(wanted)
     for wanted, made in zip(absent, extra, strict=False):
         message = f"wrong tool: {made.name} in place of {wanted.name}"
         yield Finding(message, cause=message, call=place(made))
-    for wanted in absent[len(extra) :]:
-        listed = f" with {dump_json(wanted.arguments)}" if wanted.arguments else ""
-        message = f"no call where one was needed: expected {wanted.name}{listed}"
-        yield Finding(message, cause=f"no call of {wanted.name}")
+    yield from map(_no_call, absent[len(extra) :])
     for name, made in {made.name: made for made in extra[len(absent) :]}.items():
         message = f"unexpected call of {name}"
         yield Finding(message, cause=message, call=place(made))

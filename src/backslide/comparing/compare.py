@@ -58,7 +58,9 @@ async def weigh(engine: Engine, sides: Sides) -> Screening:
 
 
 def comparison_of(screening: Screening, sides: Sides) -> Comparison:
-    comparison = conclude(screening, sides, list(_notes(sides, changed=screening.changed)))
+    comparison = conclude(
+        screening, sides, [*_notes(sides, changed=screening.changed), *_unreached(screening, sides)]
+    )
     return replace(
         comparison,
         changed=screening.changed,
@@ -67,6 +69,17 @@ def comparison_of(screening: Screening, sides: Sides) -> Comparison:
         prompts=prompt_changes(sides),
         tools=tool_changes(sides),
     )
+
+
+def _unreached(screening: Screening, sides: Sides) -> Iterator[str]:
+    variant, model = screening.ledger.sides[-1], sides.variant.model
+    if model.provider != "python" or sides.baseline.prompts == sides.variant.prompts:
+        return
+    if isinstance(variant, LiveSide) and all(map(variant.nudges_query, screening.cases)):
+        yield (
+            f"{model.name} takes no `system` or `messages`, so the prompt's edit was tested only "
+            "if the application reads that file itself."
+        )
 
 
 def _notes(sides: Sides, *, changed: bool) -> Iterator[str]:

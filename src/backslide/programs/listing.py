@@ -17,7 +17,7 @@ from backslide.core.hashes import digest
 Blobs = dict[str, str]
 """Git's hash of each file, by its path from the repository's top."""
 
-_SUBMODULE = "160000"
+_SUBMODULE, _LINK = "160000", "120000"
 _NO_INPUT = re.compile(
     r"(?:^|/)(?:\.backslide|__pycache__|\.\w+_cache|\.hypothesis)(?:/|$)"
     r"|(?:^|/)(?:backslide\.ya?ml|\.DS_Store|\.coverage)$|\.exceptions\.yaml$|\.(?:pyc|log)$"
@@ -49,6 +49,11 @@ def committed(top: Path, sha: str) -> tuple[Blobs, dict[str, str]]:
             blobs |= {f"{name}/{path}": value for path, value in inner.items()}
             submodules |= {name: blob} | {f"{name}/{path}": at for path, at in deeper.items()}
     return {name: blob for name, blob in blobs.items() if not _NO_INPUT.search(name)}, submodules
+
+
+def links(top: Path, sha: str) -> list[str]:
+    entries = git_names(top, "ls-tree", "-r", "-z", sha)
+    return [entry.partition("\t")[2] for entry in entries if entry.startswith(_LINK)]
 
 
 def working(top: Path) -> tuple[Blobs, list[str]]:

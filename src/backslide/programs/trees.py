@@ -82,6 +82,9 @@ class Tree:
     def environment(self) -> dict[str, str]:
         """The variables under which a program finds these files, and no others. See `guard/`."""
         variables = {name: value for name, value in os.environ.items() if name != "PWD"}
+        for name, value in variables.items():
+            if value.startswith(str(self.top)) and os.pathsep not in value:
+                variables[name] = self.moved(value)
         for name in variables.keys() & _SEARCH_PATHS:
             folders = (str(Path(one).absolute()) for one in variables[name].split(os.pathsep))
             variables[name] = os.pathsep.join(map(self.moved, folders))
@@ -212,6 +215,10 @@ class Checkout(Tree):
                 if (self.top / name).is_file():
                     shutil.copymode(self.top / name, top / name)
         (top / self.root.relative_to(self.top)).mkdir(parents=True, exist_ok=True)
+        for name in listing.links(self.top, self.sha):
+            if (top / name).is_symlink() and (target := (top / name).readlink()).is_absolute():
+                (top / name).unlink()
+                (top / name).symlink_to(self.moved(str(target)))
         for name in self.beside:
             if name not in self._built:
                 self._link(self.top / name, top / name, top)
@@ -229,6 +236,12 @@ class Checkout(Tree):
             for inner in source.iterdir():
                 self._link(inner, link / inner.name, top)
             return
+        if source.name.startswith(".env") and source.is_file():
+            settings, old = source.read_bytes(), os.fsencode(self.top)
+            if old in settings:
+                link.touch(0o600)
+                link.write_bytes(settings.replace(old, os.fsencode(top)))
+                return
         target = source.resolve()
         own = source.is_symlink() and target.is_relative_to(self.top)
         if own and "node_modules" not in target.relative_to(self.top).parts:

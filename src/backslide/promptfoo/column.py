@@ -30,6 +30,7 @@ from backslide.suite.references import SCHEME
 
 _NOT_CONFIG = ("prefix", "suffix", "provider", "transform", "transformVars", "rubricPrompt")
 _DEEPEST = 5
+_INCLUDE = re.compile(r"""\{%-?\s*include\s+(["'])(.+?)\1\s*-?%\}""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +81,8 @@ class Column:
             variables = self._variables(feature, test, options, provider)
             text, settings = self._text(feature, variables, options, provider)
             messages: tuple[Message, ...] = (Message("user", text),)
-            if not provider.spec.is_application:
+            takes_text = provider.spec.options.get("native") == "generate"
+            if not (provider.spec.is_application or takes_text):
                 messages = messages_of(text)
         except UsageError:
             raise
@@ -103,6 +105,12 @@ class Column:
         has_files = spec.options["kind"] in ("code", "exec") or SCHEME in str(provider.config)
         code = tree if has_files and isinstance(tree, Checkout) else None
         return replace(spec, code=code, options={**spec.options, "python": self.config.python})
+
+    def _with_includes(self, text: str, depth: int = 0) -> str:
+        def included(tag: re.Match[str]) -> str:
+            return self._with_includes(self.config.files.text(tag[2]), depth + 1)
+
+        return _INCLUDE.sub(included, text) if depth < _DEEPEST else text
 
     def _run(self, code: Code, **arguments: Any) -> Any:
         return self.config.scripts.call(code, **arguments)
@@ -159,7 +167,8 @@ class Column:
         provider: Provider,
     ) -> tuple[str, Mapping[str, Any]]:
         """The prompt, and the parameters that a prompt's function sets."""
-        texts, settings = [file.text for file in feature.system], dict[str, Any]()
+        texts = [self._with_includes(file.text) for file in feature.system]
+        settings: Mapping[str, Any] = {}
         values = {"env": self.config.env, **variables}
         chat = self.prompt.chat
         if code := self.prompt.code:

@@ -14,6 +14,7 @@ from backslide.core.version import ModelSpec
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.files import Files, is_file, unsupported
 from backslide.promptfoo.scripts import code_file, transform_code
+from backslide.promptfoo.values import structure_of
 from backslide.suite.prompts.sources import DOCUMENTS
 
 _LIKE_OPENAI = {
@@ -39,12 +40,13 @@ _PARAMS = (
     *("tools", "tool_choice", "functions", "function_call", "parallel_tool_calls", "instructions"),
     *("reasoning_effort", "reasoning", "verbosity", "thinking", "output_format", "service_tier"),
 )
-_RENAMED = {
-    "num_predict": "max_tokens",
-    "maxOutputTokens": "max_tokens",
-    "topP": "top_p",
-    "stopSequences": "stop",
-}
+_BESIDE_OLLAMAS_OPTIONS = ("tools", "format", "think", "keep_alive")
+_GENERATION = ("temperature", "topP", "topK", "stopSequences", "maxOutputTokens")
+_BESIDE_GENERATION = ("systemInstruction", "safetySettings", "tools", "toolConfig")
+_OLLAMAS_OPTIONS = re.compile(
+    r"num_\w+|top_[kp]|(?:min|typical)_p|tfs_z|temperature|seed|stop|\w+_penalty|repeat_last_n"
+    r"|mirostat\w*|penalize_newline"
+)
 _CHANGES_THE_ANSWER = (
     "mcp",
     "functionToolCallbacks",
@@ -164,10 +166,14 @@ def _model(name: str, config: Mapping[str, Any], env: Mapping[str, str]) -> Mode
     key_env = config.get("apiKeyEnvar") or key_env
     headers = {key: str(value) for key, value in (config.get("headers") or {}).items()}
     if key := config.get("apiKey") or env.get(key_env):
-        header = PROVIDERS[ours].key_header
+        header = "x-goog-api-key" if vendor == "gemini" else PROVIDERS[ours].key_header
         headers[header] = f"Bearer {key}" if header == "authorization" else str(key)
     target = f"responses:{model}" if kind == "responses" else model
     spec = ModelSpec(f"{ours}:{target}", url, None, headers, _params(vendor, model, config))
+    if vendor in ("ollama", "gemini"):
+        spec = replace(
+            spec, options={"native": "chat" if kind == "chat" or vendor == "gemini" else "generate"}
+        )
     is_elsewhere = vendor in _LIKE_OPENAI or config.get("apiKeyEnvar")
     # OpenAI's key must not go to another vendor whose own key is missing.
     return replace(spec, api_key_env=key_env) if is_elsewhere and not key else spec
@@ -182,12 +188,13 @@ def _address(
     if vendor in _LIKE_OPENAI:
         return url or _LIKE_OPENAI[vendor][0], _LIKE_OPENAI[vendor][1]
     if vendor == "ollama":
-        url = url or env.get("OLLAMA_BASE_URL") or "http://localhost:11434"
-        return f"{url.rstrip('/').removesuffix('/v1')}/v1", "OLLAMA_API_KEY"
+        return url or env.get("OLLAMA_BASE_URL") or "http://localhost:11434", "OLLAMA_API_KEY"
     if vendor == "gemini":
-        url = url or env.get("GOOGLE_API_BASE_URL")
-        key = "GOOGLE_API_KEY" if env.get("GOOGLE_API_KEY") else "GEMINI_API_KEY"
-        return url and f"{url.rstrip('/')}/v1beta/openai", key
+        url = url or env.get("GOOGLE_API_BASE_URL") or "https://generativelanguage.googleapis.com"
+        return url, "GOOGLE_API_KEY" if env.get("GOOGLE_API_KEY") else "GEMINI_API_KEY"
+    if vendor == "bedrock" and config.get("region"):
+        regional = f"https://bedrock-runtime.{config['region']}.amazonaws.com"
+        return url or env.get(PROVIDERS[vendor].url_env) or regional, PROVIDERS[vendor].key_env
     if vendor == "azure":
         url = url or env.get("AZURE_API_BASE_URL") or env.get("AZURE_OPENAI_API_BASE_URL")
         version = config.get("apiVersion") or "2024-12-01-preview"
@@ -201,14 +208,13 @@ def _address(
 
 def _params(vendor: str, model: str, config: Mapping[str, Any]) -> dict[str, Any]:
     """promptfoo's own defaults, and the keys that it passes on. It drops any other."""
-    flat = {**config, **(config.get("generationConfig") or {})}
-    own = {_RENAMED.get(key, key): value for key, value in flat.items() if value is not None}
+    if vendor in ("ollama", "gemini"):
+        return _native_params(vendor, config) | (config.get("passthrough") or {})
+    own = {key: value for key, value in config.items() if value is not None}
     params = {key: value for key, value in own.items() if key in _PARAMS}
-    if own.get("responseMimeType") == "application/json" or own.get("format") == "json":
-        params["response_format"] = {"type": "json_object"}
     if vendor not in ("anthropic", "bedrock"):
         params.pop("top_k", None)
-    if vendor not in ("ollama", "gemini", "local"):
+    if vendor != "local":
         params = {"temperature": 0, "max_tokens": 1024} | params
     if vendor == "azure":
         params = {"top_p": 1, "presence_penalty": 0, "frequency_penalty": 0} | params
@@ -221,3 +227,17 @@ def _params(vendor: str, model: str, config: Mapping[str, Any]) -> dict[str, Any
     if "thinking" in params and "temperature" not in own:
         params.pop("temperature", None)
     return params | (config.get("passthrough") or {})
+
+
+def _native_params(vendor: str, config: Mapping[str, Any]) -> dict[str, Any]:
+    if vendor == "ollama":
+        options = {key: value for key, value in config.items() if _OLLAMAS_OPTIONS.fullmatch(key)}
+        return {"options": options} | {k: config[k] for k in _BESIDE_OLLAMAS_OPTIONS if k in config}
+    generation = {key: config[key] for key in _GENERATION if key in config}
+    generation |= config.get("generationConfig") or {}
+    if schema := config.get("responseSchema"):
+        schema = structure_of(schema) if isinstance(schema, str) else schema
+        generation |= {"response_schema": schema, "response_mime_type": "application/json"}
+    return {"generationConfig": generation} | {
+        k: config[k] for k in _BESIDE_GENERATION if k in config
+    }

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 import shutil
 from collections.abc import Mapping
 from typing import Any
 
 from backslide.programs.trees import Tree
-from backslide.programs.workers import Code, Language, Worker, interpreter
+from backslide.programs.workers import Code, Language, Worker
 from backslide.promptfoo.files import Files, is_file
 from backslide.suite.references import SCHEME
 
@@ -49,22 +50,20 @@ class Scripts:
     def __init__(self, tree: Tree, python: str | None = None, seconds: float = 0) -> None:
         self._tree, self._seconds = tree, seconds or SECONDS
         self._python = python or os.environ.get("PROMPTFOO_PYTHON") or shutil.which("python3")
-        self._workers: dict[Language, Worker] = {}
+        self._workers: dict[tuple[Language, str], Worker] = {}
 
     def require(self, code: Code, files: Files, written: str) -> None:
         """Raise a UsageError if the code could not be run, and run none of it."""
-        if code.language not in self._workers:
-            interpreter(code.language, self._tree.root, self._python)
-            self.worker(code)
+        self.worker(code)
         if code.path and files.content(code.path) is None:
             files.bytes_of(written if written.endswith(code.path) else code.path)
 
     def worker(self, code: Code) -> Worker:
-        if code.language not in self._workers:
-            self._workers[code.language] = Worker(
-                code.language, self._tree, self._seconds, self._python
-            )
-        return self._workers[code.language]
+        """Python files import their neighbours by bare names, so each folder has its own."""
+        key = code.language, posixpath.dirname(code.path) * (code.language == "python")
+        if key not in self._workers:
+            self._workers[key] = Worker(code.language, self._tree, self._seconds, self._python)
+        return self._workers[key]
 
     def call(self, code: Code, **arguments: Any) -> Any:
         """Raises Thrown or NotRun."""

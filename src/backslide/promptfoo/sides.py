@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import product
 from pathlib import Path
@@ -47,7 +47,9 @@ class Translation:
         return Version(label, config.providers[providers.get(0, 0)].spec, Feature(), features)
 
     def in_tree(self, tree: Checkout | None) -> Version:
-        return self.version(self.config.at(tree) if tree else self.config, "")
+        today = self.version(self.config, "")
+        mix = self.version(self.config.at(tree), "") if tree else today
+        return replace(mix, features={**today.features, **mix.features})
 
     def sides(
         self, suite: Suite, base: str | None, prompts: Sequence[Path], model: str | None
@@ -64,14 +66,13 @@ class Translation:
         changes = self._changes(old, suite) if tree else CaseChanges()
         notes = list(changes.notes)
         if new := [name for name in self.columns if name not in baseline.features]:
-            notes.append(f"{', '.join(new)} is new, so it was not compared. Try `backslide run`.")
+            notes.append(f"{', '.join(new)} is new: it has no baseline, and is only checked.")
         return Sides(
-            baseline,
+            replace(baseline, features={**suite.features, **baseline.features}),
             suite.version,
-            cases=tuple(case for case in suite.cases if case.feature not in new),
-            not_compared=tuple(case for case in suite.cases if case.feature in new),
+            suite.cases,
             notes=tuple(notes),
-            added=changes.added,
+            added=changes.added.union(case.id for case in suite.cases if case.feature in new),
             removed=changes.removed,
             from_git=from_git,
             tree=None if given else tree,

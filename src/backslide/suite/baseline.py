@@ -26,6 +26,7 @@ from backslide.suite.requests import placed, stray_placeholders
 from backslide.suite.sections.feature import FeatureSettings
 from backslide.suite.sections.model import renamed
 from backslide.suite.settings import SuiteSettings, parse_settings
+from backslide.suite.templates import syntax_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +133,7 @@ def _from_git(suite: Suite, commit: Commit) -> Sides:
             features[name] = feature_for(
                 suite.files[name], _old_feature(own, template, read, suite)
             )
+            _refuse_other_syntax(features[name], suite.features.get(name, suite.shared))
         except Absent as missing:
             new[name] = missing.name
     if new:
@@ -195,6 +197,20 @@ def _old_feature(own: FeatureSettings, template: str | None, read: Read, suite: 
         if not stray_placeholders(feature.files, placed(feature)) and placed(feature):
             return feature
     return feature_from(own.model_copy(update={"template": template}), read, suite.root)
+
+
+def _refuse_other_syntax(old: Feature, new: Feature) -> None:
+    """An f-string that has lost its `f` looks like a template, and would be filled as before."""
+    for before, after in zip(old.listed, new.listed, strict=False):
+        if before.form != "source" or after.form != "source" or after.template or after.fields:
+            continue
+        was, now = "code" if before.fields else syntax_of(before), syntax_of(after)
+        if was != now and "none" not in (was, now):
+            raise UsageError(
+                f"{after.path}:{after.line()}: the placeholders of {after.key} are no longer "
+                "written as they were, so the application may not fill them. Set `template: "
+                f"{now}` if it does, or `template: none` to test the text as it stands."
+            )
 
 
 def _old_suite(suite: Suite, commit: Commit, notes: list[str]) -> Data | None:

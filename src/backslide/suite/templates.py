@@ -34,7 +34,9 @@ def syntax_of(prompt: PromptFile) -> str:
         return prompt.template or "jinja"
     if prompt.fields:
         return "none"
-    if _SINGLE.search(prompt.text):
+    # In JavaScript, `${x}` outside backticks is a slip, and no price.
+    text = prompt.text if prompt.path.endswith(".py") else prompt.text.replace("${", "")
+    if _SINGLE.search(text):
         return "format"
     return "jinja" if _DOUBLE.search(prompt.text) or "{%" in prompt.text else "none"
 
@@ -57,7 +59,7 @@ def fill(prompt: PromptFile, values: Mapping[str, Any], case: Case) -> str:
         return text.translate(held) if held else text
     except Exception as error:
         problem = f"{error} is undefined" if isinstance(error, KeyError) else error
-        advice = " To send it as it stands, set `template: none`."
+        advice = " Give the case that field or, to send it as it stands, set `template: none`."
         if prompt.fields:
             advice = " A name in it must be a constant of that file, or a variable of the case."
         raise UsageError(

@@ -18,6 +18,16 @@ from backslide.targets.reading import count, ended, stated_cost
 
 _TEXTS = ("output", "text", "content")
 _OURS = {*_TEXTS, "tool_calls", "finish_reason", "refusal", "role", "context", "usage", "error"}
+_ABOUT_AN_ERROR = {
+    "status",
+    "status_code",
+    "statusCode",
+    "code",
+    "message",
+    "detail",
+    "ok",
+    "success",
+}
 _CHAINS = ("answer", "result")
 _RETRIEVED = ("context", "source_documents")
 
@@ -29,6 +39,7 @@ def is_envelope(value: Any) -> bool:
     keys = value.keys()
     return (
         (keys <= _OURS and not keys <= {"context", "usage", "role"})
+        or (bool(value.get("error")) and keys <= {*_OURS, *_CHAINS, *_ABOUT_AN_ERROR})
         or ("output" in value and (isinstance(value["output"], str | None) or "steps" in value))
         or ("tool_calls" in value and not keys.isdisjoint(_TEXTS))
         or ("content" in value and value.get("role") == "assistant")
@@ -44,6 +55,8 @@ def reply_of(value: Any, who: str) -> Reply:
         if value is None:
             raise ValueError("it returned None; return the reply's whole text")
         reply = _opened(value, who) if is_envelope(value) else Reply(text_or_json(value))
+        if isinstance(value, dict) and value.get("tool_calls") and not reply.tool_calls:
+            reply = extras_of(value, reply)  # Calls count, whatever its text is called.
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise EndpointError(scrub(f"{who} gave no usable reply: {error}")) from None
     return replace(reply, text=without_reasoning(scrub(reply.text)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -67,6 +68,8 @@ class SignedEndpoint(Endpoint):
 def _region(spec: ModelSpec) -> str:
     if spec.target.startswith("arn:") and (region := "".join(spec.target.split(":")[3:4])):
         return region
+    if named := re.search(r"//bedrock-runtime\.([\w-]+)\.amazonaws", spec.base_url or ""):
+        return named[1]
     if region := os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION", ""):
         return region.strip()
     session = _session(spec)

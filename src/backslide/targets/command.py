@@ -48,7 +48,8 @@ class CommandClient(Program):
         # What stands before an envelope is the program's own chatter.
         for start in (0, printed.rstrip().rfind("\n{") + 1):
             with suppress(JsonError):
-                if is_envelope(value := parse_json(printed[start:])):
+                value = parse_json(printed[start:])
+                if is_envelope(value) or (isinstance(value, dict) and value.get("tool_calls")):
                     return reply_of(value, self.who)
         return reply_of(printed.removesuffix("\n").removesuffix("\r"), self.who)
 

@@ -11,6 +11,7 @@ from backslide.core.errors import UsageError
 from backslide.core.providers import PROVIDERS, Provider, model_of, uses_responses
 from backslide.core.version import ModelSpec
 from backslide.targets.http import Endpoint, address_of, parsed_url
+from backslide.targets.native import connect_native
 from backslide.targets.openai import OpenAIClient
 from backslide.targets.remote import RemoteClient
 from backslide.targets.responses import ResponsesClient
@@ -20,6 +21,8 @@ _OLLAMA_IGNORES = ("max_completion_tokens", "tool_choice", "options", "num_ctx")
 
 
 def connect(spec: ModelSpec, root: Path) -> RemoteClient:
+    if "native" in spec.options:
+        return connect_native(spec)
     client = ResponsesClient if uses_responses(spec) else OpenAIClient
     return client(spec, endpoint_for(spec))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
@@ -43,8 +43,8 @@ def aligned(old: Sequence[str], new: Sequence[str]) -> list[Row]:
         if tag == "equal":
             rows += zip(olds, news, strict=True)
         else:
-            left = {i: _words(old[i]) for i in olds if old[i] not in moved}
-            right = {j: _words(new[j]) for j in news if new[j] not in moved}
+            left = {i: words_of(old[i]) for i in olds if old[i] not in moved}
+            right = {j: words_of(new[j]) for j in news if new[j] not in moved}
             rows += _around(_rewrites(left, right), olds, news)
     return rows
 
@@ -69,7 +69,11 @@ def equal_run(old: Sequence[str], new: Sequence[str]) -> int:
     return next((at for at in range(shorter) if old[at] != new[at]), shorter)
 
 
-def _words(text: str) -> frozenset[str]:
+def likeness(left: Set[object], right: Set[object]) -> float:
+    return len(left & right) / max(1, len(left | right))
+
+
+def words_of(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(text.lower()))
 
 
@@ -83,8 +87,7 @@ def _rewrites(
     best = [[0.0] * (len(news) + 1) for _ in range(len(olds) + 1)]
 
     def paired(i: int, j: int) -> float:
-        left, right = old[olds[i]], new[news[j]]
-        shared = len(left & right) / max(1, len(left | right))
+        shared = likeness(old[olds[i]], new[news[j]])
         return best[i + 1][j + 1] + shared**2 + _ANY_PAIR
 
     for i in reversed(range(len(olds))):

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Set
-from pathlib import Path
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path, PurePosixPath
 
-from backslide.blame.edits.edit import Edit
+from backslide.blame.edits.edit import Edit, likeness
 from backslide.blame.edits.prose import ProseEdits
 from backslide.blame.edits.source import SourceEdits
 from backslide.core.errors import UsageError
@@ -28,7 +30,7 @@ _PROSE = (
 )
 _DATA = (".csv", ".tsv", ".jsonl", ".ndjson", ".lock", "-lock.json", "-lock.yaml", ".svg")
 _WHOLE = "(the whole file)"
-_LONGEST = 1_000_000
+_LONGEST, _MOST_PAIRS, _ALIKE = 1_000_000, 2500, 0.4
 
 TextEdits = ProseEdits | SourceEdits
 
@@ -55,42 +57,89 @@ class FileEdits:
         return {name: own.text(chosen) for name, own in found if not chosen >= set(own.edits)}
 
 
+@dataclass(slots=True)
+class _File:
+    path: str
+    source: str
+    """Its path at the commit."""
+    text: TextEdits | None = None
+    whole: Edit | None = None
+
+    @property
+    def inside(self) -> tuple[Edit, ...]:
+        return self.text.edits if self.text else ()
+
+
 class TreeEdits:
     """All that differs between a commit and the working tree, and the trees in between."""
 
     def __init__(self, base: Checkout, files: FileEdits) -> None:
         self._base = base
-        self._texts: dict[str, TextEdits] = {}
-        self._whole: dict[str, Edit] = {}
-        for path in base.changed:
+        self._files: list[_File] = []
+        changed = base.changed
+        sources = _sources(base, changed)
+        for path in changed:
+            if path in sources.values() and path not in base.now.blobs:
+                continue  # It goes with its new name.
             name = Path(os.path.relpath(base.top / path, base.root)).as_posix()
-            contents = base.read(path), base.now.read(path)
+            source = sources.get(path, path)
+            contents = base.read(source), base.now.read(path)
             old, new = (_text(content, name) for content in contents)
+            file = _File(path, source)
             if old is not None and new is not None and old != new:
-                self._texts[path] = files.of(name, old, new)
-            else:
+                file.text = files.of(name, old, new)
+            if source != path:
+                file.whole = Edit(
+                    name, None, f"(the file {source})", f"(the file {path})", is_code=True
+                )
+            elif file.text is None:
                 before, after = ("" if one is None else _WHOLE for one in contents)
-                self._whole[path] = Edit(name, None, before, after, is_code=True)
-        inside = (edit for own in self._texts.values() for edit in own.edits)
-        self.edits = (*inside, *self._whole.values())
-
-    @property
-    def whole(self) -> list[Edit]:
-        """The files that were added, deleted or are no text."""
-        return list(self._whole.values())
+                file.whole = Edit(name, None, before, after, is_code=True)
+            self._files.append(file)
+        self.whole = [file.whole for file in self._files if file.whole]
+        """The files that were added, renamed or deleted, or are no text."""
+        self.edits = (*(edit for file in self._files for edit in file.inside), *self.whole)
 
     def tree(self, chosen: Set[Edit]) -> Checkout | None:
         """None is the working tree."""
         if chosen >= set(self.edits):
             return None
-        now = self._base.now
-        files = {path: now.read(path) for path, edit in self._whole.items() if edit in chosen}
-        for path, own in self._texts.items():
-            if chosen >= set(own.edits):
-                files[path] = now.read(path)
-            elif not chosen.isdisjoint(own.edits):
-                files[path] = own.text(chosen).encode()
-        return self._base.edited(files) if files else self._base
+        now, contents = self._base.now, dict[str, bytes | None]()
+        for file in self._files:
+            is_moved, is_renamed = file.whole in chosen, file.source not in now.blobs
+            if not is_moved and chosen.isdisjoint(file.inside):
+                continue
+            content = now.read(file.path)
+            if file.text and not chosen >= set(file.inside):
+                content = file.text.text(chosen).encode()
+            if is_moved and is_renamed:
+                contents[file.source] = None
+            # Until a copy is made, its edits are tried in the file that it was made from.
+            contents[file.path if is_moved else file.source] = content
+        return self._base.edited(contents) if contents else self._base
+
+
+def _sources(base: Checkout, changed: Sequence[str]) -> dict[str, str]:
+    """The file that each new one was renamed from or, for a prompt, copied from."""
+    added = [path for path in changed if path not in base.blobs]
+    free = [path for path in changed if path not in base.now.blobs]
+
+    def words(content: bytes | None) -> set[bytes]:
+        return set((content or b"")[:_LONGEST].split())
+
+    found = {}
+    for path in added if len(added) * max(1, len(free)) <= _MOST_PAIRS else ():
+        like = PurePosixPath(path)
+        same_kind = (p for p in base.blobs if p.endswith(like.suffix) and p not in changed)
+        beside = (p for p in same_kind if PurePosixPath(p).parent == like.parent)
+        known = [p for p in free if p.endswith(like.suffix)]
+        known += islice(beside, _MOST_PAIRS // len(added)) if path.lower().endswith(_PROSE) else ()
+        new = words(base.now.read(path))
+        shares = {one: likeness(new, words(base.read(one))) for one in known}
+        if shares and shares[best := max(shares, key=shares.__getitem__)] >= _ALIKE:
+            found[path] = best
+            free = [other for other in free if other != best]
+    return found
 
 
 def _text(content: bytes | None, name: str) -> str | None:

@@ -8,16 +8,17 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from backslide.blame.edits.edit import Edit, aligned
+from backslide.blame.edits.edit import Edit, aligned, likeness, words_of
 from backslide.blame.edits.prose import ProseEdits
 from backslide.core.errors import UsageError
-from backslide.suite.prompts.sources import source_of
+from backslide.suite.prompts.sources import DOCUMENTS, source_of
 
 _ANY_STRING = re.compile(r'"""(.*?)"""|`([^`]*)`|"((?:\\.|[^"\\\n])*)"', re.DOTALL)
 _WORDS = re.compile(r"[^\W\d_]\W{0,3}\s+\W{0,3}\w|[^\x00-\u2e7f]{4}")
 _ONLY_A_STRING = re.compile(r"""[\s+,(rfbu'"`-]*\0[\s+,;)\\'"`]*""")
+_MOST_PAIRS, _ALIKE = 2500, 0.4
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}+|%\(?\w*\)?[sd]")
 
 
@@ -41,13 +42,22 @@ class _Swap:
     new: str
     line: int
     edit: Edit | None = None
+    literals: tuple[Sequence[str], Sequence[str]] = ((), ())
+    """Those in the old text, and in the new."""
+    start: int = 0
+    moved: list[tuple[str, ProseEdits]] = field(default_factory=list)
+    """Each of them that is a rewording of one elsewhere, with the edits that the two share."""
 
     @property
     def edits(self) -> tuple[Edit, ...]:
-        return (self.edit,) if self.edit else ()
+        inside = (edit for _, prose in self.moved for edit in prose.edits)
+        return (self.edit, *inside) if self.edit else ()
 
     def text(self, chosen: Set[Edit]) -> str:
-        return self.new if self.edit in chosen else self.old
+        text = self.new if self.edit in chosen else self.old
+        for literal, prose in self.moved:
+            text = text.replace(literal, prose.text(chosen), 1)
+        return text
 
 
 class SourceEdits:
@@ -66,10 +76,13 @@ class SourceEdits:
                 hunks.append([])
             else:
                 hunks[-1] += self._changed(before, after, after.start if after else at)
+                if before and after and file.lower().endswith(DOCUMENTS):
+                    hunks.append([])  # Settings on neighbouring lines are seldom one change.
             at = after.start + len(after.text) if after else at
         for hunk in filter(None, hunks):
             self._name(hunk)
         self._free_whole_strings(hunks)
+        self._follow_moved([swap for hunk in hunks for swap in hunk])
         self.edits = tuple(dict.fromkeys(edit for slot in self._slots for edit in slot.edits))
 
     def text(self, chosen: Set[Edit]) -> str:
@@ -82,7 +95,10 @@ class SourceEdits:
         """Adds a changed line's slots, and gives those of them that are code."""
         befores, afters = (line.parts if line else ("",) for line in (old, new))
         if not (old and new) or len(befores) != len(afters):
-            befores, afters = ("".join(befores),), ("".join(afters),)
+            texts, literals = ("".join(befores), "".join(afters)), (befores[1::2], afters[1::2])
+            self._slots.append(whole := _Swap(*texts, self._line_at(at), None, literals, at))
+            yield whole
+            return
         for index, (before, after) in enumerate(zip(befores, afters, strict=True)):
             if index % 2 and before != after and (_WORDS.search(before) or _WORDS.search(after)):
                 self._slots.append(self._prose(before, after, at))
@@ -123,6 +139,22 @@ class SourceEdits:
                     self._name(hunk)
                 else:
                     swap.edit = whole
+
+    def _follow_moved(self, swaps: Sequence[_Swap]) -> None:
+        """A string that was moved, as into a constant, is still searched sentence by sentence."""
+        olds, news = (
+            [(swap, text) for swap in swaps for text in swap.literals[side] if _WORDS.search(text)]
+            for side in (0, 1)
+        )
+        for there, new in news if len(olds) * len(news) <= _MOST_PAIRS else ():
+            shares = [likeness(words_of(old), words_of(new)) for _, old in olds]
+            if shares and max(shares) >= _ALIKE:
+                here, old = olds.pop(shares.index(max(shares)))
+                prose = self._prose(old, new, there.start + there.new.find(new))
+                # One text must not be found inside the other side's.
+                if old != new and old not in here.new and new not in there.old:
+                    here.moved.append((old, prose))
+                    there.moved.append((new, prose))
 
     def _parses(self, chosen: Set[Edit]) -> bool:
         try:

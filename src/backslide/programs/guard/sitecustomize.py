@@ -11,6 +11,7 @@ import importlib.util
 import json
 import os
 import sys
+import threading
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from urllib.parse import unquote, urlsplit
 
 WORKING = Path(os.environ.get("BACKSLIDE_WORKING_TREE", ""))
 OWN = Path(os.environ.get("BACKSLIDE_OWN_TREE", ""))
+_comparing = threading.Lock()
 
 
 def moved(path: str) -> str | None:
@@ -45,6 +47,19 @@ class OwnFiles:
         return importlib.util.spec_from_file_location(name, own)
 
 
+def _refuse_todays_files(event: str, arguments: tuple[Any, ...]) -> None:
+    """A path that the code spells out cannot be moved, so reading a changed file by it fails."""
+    if event != "open" or not isinstance(path := arguments[0], str) or _comparing.locked():
+        return
+    is_read = not arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    if is_read and path.startswith(str(WORKING)) and (own := moved(path)):
+        with _comparing:
+            both = Path(own).is_file() and Path(path).is_file()
+            if both and Path(own).read_bytes() != Path(path).read_bytes():
+                name = Path(path).relative_to(WORKING)
+                raise RuntimeError(f"it reads today's {name} by an absolute path. Make it relative")
+
+
 def _installed_from_here() -> list[str]:
     """`pip install .` copies a project. This side's own source must come before that copy."""
     found = []
@@ -68,6 +83,7 @@ def _start() -> None:
     sys.path[:0] = _installed_from_here()
     if WORKING != OWN:
         sys.meta_path.insert(0, OwnFiles())
+        sys.addaudithook(_refuse_todays_files)
     if (theirs := PathFinder.find_spec("sitecustomize")) and theirs.loader:
         theirs.loader.exec_module(importlib.util.module_from_spec(theirs))
 

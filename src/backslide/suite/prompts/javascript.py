@@ -26,6 +26,9 @@ _WRAPPED = (
 )
 _FUNCTIONS = ("arrow_function", "function_expression", "function_declaration", "method_definition")
 _BRANCHES = ("if_statement", "for_statement", "for_in_statement", "while_statement", "switch_case")
+_CHANGE_IN_PLACE = re.compile(
+    r"([\w$.]+)\.(?:push|unshift|splice|pop|shift|sort|reverse)\(|Object\.assign\(\s*([\w$.]+)"
+)
 _TRIMS = {"trim": str.strip, "trimStart": str.lstrip, "trimEnd": str.rstrip}
 _DEDENTS = ("dedent", "outdent", "stripIndent")
 
@@ -44,6 +47,7 @@ class JavaScriptSource:
             raise UsageError(f"{name}:{broken.start_point.row + 1}: this does not parse")
         self._bindings: dict[str, list[tuple[Node, Scope, str]]] = defaultdict(list)
         self._parameters: set[str] = set()
+        self._declared: set[str] = set()
         self._visit(self._root, (), "=")
 
     def names(self) -> list[str]:
@@ -73,6 +77,7 @@ class JavaScriptSource:
         name = node.child_by_field_name("name") or node.child_by_field_name("left")
         value = node.child_by_field_name("value") or node.child_by_field_name("right")
         if node.type in ("variable_declarator", "public_field_definition") and name and value:
+            self._declared.add(".".join((*scope, self._written(name))))
             self._bind((*scope, self._written(name)), value, scope, how)
         elif node.type.endswith("assignment_expression") and name and value:
             target = re.sub(r"^(?:module\.)?exports\.?", "", self._written(name))
@@ -80,6 +85,12 @@ class JavaScriptSource:
             adds = node.type.startswith("augmented") and how == "="
             path = filter(None, (*holder, target.removeprefix("this.")))
             self._bind(tuple(path), value, scope, "+=" if adds else how)
+            if scope and ".".join((*scope, target)) not in self._declared:
+                self._may_change((target,), node, scope)
+        elif node.type == "call_expression" and (
+            changed := _CHANGE_IN_PLACE.match(self._text, node.start_byte)
+        ):
+            self._may_change((*scope, changed[1] or changed[2]), node, scope)
         elif node.type == "export_statement" and value:
             self._bind(("default",), value, scope, how)
         elif node.type == "return_statement" and node.named_children:
@@ -90,6 +101,12 @@ class JavaScriptSource:
             inner = (*scope, self._written(name)) if "class" in node.type and name else scope
             for child in node.named_children:
                 self._visit(child, inner, "maybe" if node.type in _BRANCHES else how)
+
+    def _may_change(self, path: Scope, node: Node, scope: Scope) -> None:
+        """Marks a value, and all that it holds, as depending on the run."""
+        for name, bindings in self._bindings.items():
+            if f"{name}.".startswith(f"{'.'.join(path)}."):
+                bindings.append((node, scope, "maybe"))
 
     def _function(self, node: Node, scope: Scope) -> None:
         given = node.child_by_field_name("parameters") or node.child_by_field_name("parameter")
@@ -110,8 +127,11 @@ class JavaScriptSource:
             self._bindings[".".join(path)].append((node, scope, how))
         arguments = node.child_by_field_name("arguments")
         for holder in arguments.named_children if arguments else [node]:
+            spreads = [one for one in holder.named_children if one.type == "spread_element"]
             for key, value in self._pairs(holder) if holder.type == "object" else ():
                 self._bind((*path, key), value, scope, how)
+                if spreads and spreads[-1].start_byte > value.start_byte:
+                    self._may_change((*path, key), spreads[-1], scope)
 
     def _pairs(self, holder: Node) -> Iterator[tuple[str, Node]]:
         for pair in holder.named_children:
@@ -125,7 +145,10 @@ class JavaScriptSource:
         if not _VARIABLE.fullmatch(dotted):
             raise Unreadable(node.start_byte, f"`{dotted[:60]}` is computed")
         for depth in range(len(scope), -1, -1):
-            if ".".join((*scope[:depth], dotted.partition(".")[0])) in self._parameters:
+            if (holder := ".".join((*scope[:depth], dotted.partition(".")[0]))) in self._parameters:
+                if holder in self._bindings:
+                    problem = f"the parameter {dotted} is changed before it is used"
+                    raise Unreadable(node.start_byte, problem)
                 break
             if (name := ".".join((*scope[:depth], dotted))) in self._bindings:
                 with suppress(Unreadable, RecursionError):

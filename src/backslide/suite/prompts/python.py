@@ -47,6 +47,7 @@ class PythonSource:
         self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
         self._bindings: dict[str, list[_Binding]] = defaultdict(list)
         self._parameters: set[str] = set()
+        self._changed_elsewhere: dict[str, int] = {}
         try:
             with warnings.catch_warnings(action="ignore"):
                 self._bind_all(ast.parse(text).body, (), sure=True)
@@ -76,16 +77,22 @@ class PythonSource:
                 case ast.AugAssign(target=target, op=operator, value=value):
                     plus = sure and isinstance(operator, ast.Add)
                     self._bind(_target(target, scope), _Binding(value, scope, True, plus))
+                case ast.Global(names=names):
+                    for name in names:
+                        self._changed_elsewhere[name] = node.lineno
                 case ast.Return(value=ast.expr() as value):
                     self._bind(".".join(scope), _Binding(value, scope, sure=sure))
                 case ast.Expr(value=ast.Call(func=ast.Attribute() as method) as call):
-                    if method.attr in _CHANGE_IN_PLACE:
-                        self._bind(_target(method.value, scope), _Binding(call, scope, sure=False))
+                    if method.attr in _CHANGE_IN_PLACE and (name := _target(method.value, scope)):
+                        for changed in [
+                            n for n in self._bindings if f"{n}.".startswith(f"{name}.")
+                        ]:
+                            self._bindings[changed].append(_Binding(call, scope, sure=False))
                 case ast.ClassDef() | ast.FunctionDef() | ast.AsyncFunctionDef():
                     inner = (*scope, node.name)
                     given = ast.walk(node.args) if isinstance(node, _FUNCTIONS) else ()
-                    names = (one.arg for one in given if isinstance(one, ast.arg))
-                    self._parameters.update(".".join((*inner, name)) for name in names)
+                    taken = (one.arg for one in given if isinstance(one, ast.arg))
+                    self._parameters.update(".".join((*inner, name)) for name in taken)
                     self._bind_all(node.body, inner, sure=True)
                 case _:
                     blocks = (ast.stmt, ast.ExceptHandler, ast.match_case)
@@ -99,14 +106,21 @@ class PythonSource:
         self._bindings[name].append(binding)
         node, inner = binding.node, []
         if isinstance(node, ast.Dict):
-            pairs = zip(node.keys, node.values, strict=True)
-            inner = [(key.value, value) for key, value in pairs if isinstance(key, ast.Constant)]
+            items = zip(node.keys, node.values, strict=True)
+            inner = [(key.value, value) for key, value in items if isinstance(key, ast.Constant)]
         elif isinstance(node, ast.Call):
             inner = [(keyword.arg, keyword.value) for keyword in node.keywords if keyword.arg]
         for key, value in inner:
             self._bind(f"{name}.{key!s}", _Binding(value, binding.scope, sure=binding.sure))
+        pairs = zip(node.keys, node.values, strict=True) if isinstance(node, ast.Dict) else ()
+        for spread in (value for key, value in pairs if key is None):
+            for key, value in inner:
+                if self._span(value) < self._span(spread):
+                    self._bind(f"{name}.{key!s}", _Binding(spread, binding.scope, sure=False))
 
     def _bound(self, name: str, before: int) -> Any:
+        if line := self._changed_elsewhere.get(name):
+            raise Unreadable(self._starts[line - 1], f"{name} is changed by a function")
         value: Any = None
         bindings = [b for b in self._bindings[name] if self._span(b.node)[1] < before]
         last_set = max((i for i, b in enumerate(bindings) if b.sure and not b.adds), default=0)
@@ -124,7 +138,9 @@ class PythonSource:
         dotted = re.sub(r"^(?:self|cls)\.", "", dotted)
         for depth in range(len(scope), -1, -1):
             name = ".".join((*scope[:depth], dotted))
-            if ".".join((*scope[:depth], dotted.partition(".")[0])) in self._parameters:
+            if (holder := ".".join((*scope[:depth], dotted.partition(".")[0]))) in self._parameters:
+                if holder in self._bindings:
+                    raise Unreadable(at, f"the parameter {written} is changed before it is used")
                 return None
             if name in self._bindings:
                 # A function's body runs after the whole module has.
