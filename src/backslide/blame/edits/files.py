@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from backslide.blame.edits.edit import Edit, likeness
+from backslide.blame.edits.edit import Edit, likeness, words_of
 from backslide.blame.edits.prose import ProseEdits
 from backslide.blame.edits.source import SourceEdits
 from backslide.core.errors import UsageError
@@ -30,7 +30,7 @@ _PROSE = (
 )
 _DATA = (".csv", ".tsv", ".jsonl", ".ndjson", ".lock", "-lock.json", "-lock.yaml", ".svg")
 _WHOLE = "(the whole file)"
-_LONGEST, _MOST_PAIRS, _ALIKE = 1_000_000, 2500, 0.4
+_LONGEST, _MOST_PAIRS, _ALIKE = 1_000_000, 2500, 0.2
 
 TextEdits = ProseEdits | SourceEdits
 
@@ -124,8 +124,8 @@ def _sources(base: Checkout, changed: Sequence[str]) -> dict[str, str]:
     added = [path for path in changed if path not in base.blobs]
     free = [path for path in changed if path not in base.now.blobs]
 
-    def words(content: bytes | None) -> set[bytes]:
-        return set((content or b"")[:_LONGEST].split())
+    def words(content: bytes | None) -> frozenset[str]:
+        return words_of((content or b"")[:_LONGEST].decode(errors="replace"))
 
     found = {}
     for path in added if len(added) * max(1, len(free)) <= _MOST_PAIRS else ():
@@ -135,7 +135,9 @@ def _sources(base: Checkout, changed: Sequence[str]) -> dict[str, str]:
         known = [p for p in free if p.endswith(like.suffix)]
         known += islice(beside, _MOST_PAIRS // len(added)) if path.lower().endswith(_PROSE) else ()
         new = words(base.now.read(path))
-        shares = {one: likeness(new, words(base.read(one))) for one in known}
+        # A file that is gone is the likelier source.
+        bonus = dict.fromkeys(free, _ALIKE / 2)
+        shares = {one: likeness(new, words(base.read(one))) + bonus.get(one, 0) for one in known}
         if shares and shares[best := max(shares, key=shares.__getitem__)] >= _ALIKE:
             found[path] = best
             free = [other for other in free if other != best]
