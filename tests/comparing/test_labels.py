@@ -99,3 +99,30 @@ def test_a_check_that_has_no_rate_is_refused(project, labelled, name):
 def test_what_counts_as_the_label(output, setting, right):
     result = check_output(output, expect={"label": setting})
     assert result.verdict == ("pass" if right else "review")
+
+
+def test_a_fall_since_a_stored_run_is_seen_and_a_flip_is_not(project, labelled):
+    labelled("")
+    project.cli("run")
+    for edit, code in (("Swap.", 0), (MERGE, 1)):
+        labelled(edit)
+        assert project.cli("compare", "--against-run", "last").code == code
+
+
+def test_a_wrong_row_that_a_change_adds_needs_no_review(project, labelled):
+    labelled("")
+    rows = (project.root / "rows.csv").read_text()
+    project.commit()
+    labelled("Be quick.")
+    project.write("rows.csv", f"{rows}added,Row 36,account\n")
+    ran = project.json("compare", "--base", "HEAD")
+    assert (ran.code, ran.result["new_failing"]) == (0, [])
+
+
+def test_a_turns_label_counts_towards_the_rate(project, server):
+    turns = [[{"query": f"Row {n}", "expect": {"label": "a"}}, "Thanks"] for n in range(10)]
+    project.suite([{"turns": own} for own in turns], "New.")
+    project.write("old.txt", "Old.")
+    server.script = lambda a: "a" if "Row" in a.user and a.system + a.user != "New.Row 1" else "b"
+    ran = project.json(*COMPARE)
+    assert (ran.code, ran.result["labels"]["variant"]["accuracy"]) == (0, 0.9)

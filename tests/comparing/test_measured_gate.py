@@ -119,3 +119,16 @@ def test_all_tests_together_stay_within_the_bound(tmp_path, monkeypatch):
     rated, share = seen[0]
     signs = (1 + len(rated)) * share * (SUITE_LEVEL + CATEGORY_LEVEL)
     assert (len(rated), signs + 2 * LIMIT_LEVEL + CONFIRM_LEVEL) == (2, pytest.approx(0.05))
+
+
+def test_a_move_is_seldom_announced_by_chance(tmp_path):
+    def moved(seed, more):
+        rng = random.Random(seed)
+
+        def answer(request):
+            return Reply("yes", seconds=rng.lognormvariate(0, 0.3) + more * is_new(request))
+
+        return bool(simulate(numbered(6), answer, tmp_path).measures.moved)
+
+    assert statistics.fmean(moved(seed, 0) for seed in range(60)) <= 0.05
+    assert statistics.fmean(moved(seed, 1.5) for seed in range(20)) >= 0.9

@@ -42,7 +42,8 @@ def equals(
 def contains(case: Case, reply: Reply, phrases: Phrases) -> Iterator[Finding]:
     """The reply contains each of these phrases, in any letter case. `4` is not found in `14`."""
     for phrase in phrases:
-        if not has_phrase(phrase, wordings(reply.text)):
+        as_written = has_phrase(phrase, [content(reply.text).reading])  # It spares the others.
+        if not (as_written or has_phrase(phrase, wordings(reply.text))):
             yield Finding(f'does not contain "{phrase}"', cause=f'no "{phrase}"')
 
 

@@ -146,10 +146,12 @@ def matches(case: Case, reply: Reply, patterns: Patterns) -> Iterator[Finding]:
     Look-alike hyphens, quotes and spaces count as the usual ones, except from `^` to `$`.
     """
     for pattern in patterns:
-        texts = [reply.text, content(reply.text).text]
+        if search(pattern, reply.text):
+            continue
+        texts = [content(reply.text).text]
         if not _WHOLE_REPLY.fullmatch(pattern.pattern):
             texts += [reading.text for reading in wordings(reply.text, markup=False)]
-        if not any(search(pattern, text) for text in dict.fromkeys(texts)):
+        if not any(search(pattern, text) for text in set(texts) - {reply.text}):
             message = f"does not match /{pattern.pattern}/"
             yield Finding(message, cause=message)
 

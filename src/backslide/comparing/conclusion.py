@@ -52,7 +52,8 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
     unchecked = ledger.gaps.cases - regressed
     checked = [case for case in cases if case.id not in unchecked]
     rates = category_rates(checked, regressions, flags, gate)
-    exceeded = (*breaches(rates, flags, gate), *screening.over_limit.values())
+    dearer = (words for _, words in screening.over_limit.values())
+    exceeded = (*breaches(rates, flags, gate), *dearer)
     new_failing = _new_failing(screening, sides)
     gating = [entry.severity for entry in regressions if not tolerated(entry, gate)]
     gating += [Severity.HIGH] * bool(new_failing)

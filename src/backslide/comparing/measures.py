@@ -39,6 +39,8 @@ _EARLY_LEVEL = LIMIT_LEVEL / 10
 """For the look before each round. The last look has the rest of the level."""
 _CLEARLY = 0.05
 _WORTH_SAYING, _MOVED_LEVEL, _NOTICEABLE_SECONDS = 0.1, 0.01, 0.05
+_A_LONG_WAY = ((3, 2.0), (5, 1.25))
+"""So many cases, each by this factor."""
 _TICK = 0.001
 _BLAMED_CASES = 3
 
@@ -123,7 +125,7 @@ async def weigh_limits(screening: Screening) -> None:
         proven = await _exceeds(screening, sample, limit)
         words = f"{measure} rose by {sample.change:.0%}, over its limit of +{100 * limit:g}%"
         if proven:
-            screening.over_limit[measure] = words
+            screening.over_limit[measure] = sample.change, words
             screening.dearer.append(list(_lines(screening, sample, words)))
         elif sample.change > limit:
             screening.notes.append(f"The {words}, but the pairs vary too much to prove a rise.")
@@ -193,21 +195,28 @@ def measures_of(screening: Screening) -> Measures:
     for measure, sample in samples.items():
         for case, pair in timed if measure == "latency" else firsts:
             sample.add(case, pair)
-    return Measures(usages[0], usages[1], tuple(_moved(samples)), tuple(screening.over_limit))
+    changes = {name: one.change for name, one in samples.items() if _has_moved(one, samples)}
+    # A limit's own figure rests on more pairs.
+    changes |= {name: change for name, (change, _) in screening.over_limit.items()}
+    moved = tuple(Moved(name, change) for name, change in changes.items() if change < math.inf)
+    return Measures(usages[0], usages[1], moved, tuple(screening.over_limit))
 
 
-def _moved(samples: Mapping[str, _Sample]) -> Iterator[Moved]:
-    for measure, sample in samples.items():
-        if not sample.pairs or not _WORTH_SAYING <= abs(change := sample.change) < math.inf:
-            continue
-        old, new = sample.sides
-        if measure == "latency" and abs(new - old) < _NOTICEABLE_SECONDS:
-            continue
-        # What is sent is no matter of chance. Of the rest, a doubling in every case needs no test.
-        ratios = [after / (before or _TICK) for before, after in map(sample.means, sample.values)]
-        doubled = len(ratios) > 2 and (min(ratios) >= 2 or max(ratios) <= 0.5)
-        if measure == "tokens_in" or doubled or sample.chance(rise=change > 0) <= _MOVED_LEVEL:
-            yield Moved(measure, change)
+def _has_moved(sample: _Sample, samples: Mapping[str, _Sample]) -> bool:
+    if not sample.pairs or abs(change := sample.change) < _WORTH_SAYING:
+        return False
+    old, new = sample.sides
+    if sample.measure == "latency" and abs(new - old) < _NOTICEABLE_SECONDS:
+        return False
+    # What is sent is no matter of chance, and nor is what it costs.
+    sent = samples["tokens_in"].change if samples["tokens_in"].pairs else 0
+    if sample.measure in ("tokens_in", "cost") and sent / change >= 1:
+        return True
+    # A few cases are too few for the test, unless all of them moved a long way.
+    pairs = (sample.means(case)[:: 1 if change > 0 else -1] for case in sample.values)
+    least = min(more / less if less else math.inf if more else 1 for less, more in pairs)
+    by_far = any(len(sample.values) >= cases and least >= by for cases, by in _A_LONG_WAY)
+    return by_far or sample.chance(rise=change > 0) <= _MOVED_LEVEL
 
 
 def _firsts(screening: Screening) -> list[tuple[Case, Pair]]:

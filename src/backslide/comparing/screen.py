@@ -53,8 +53,8 @@ class Screening:
         self.too_varied: list[str] = []
         """The cases in which drift could not have seen a change."""
         self.rates: list[RateChange] = []
-        self.over_limit: dict[str, str] = {}
-        """The measures that rose by more than the gate allows, each in words."""
+        self.over_limit: dict[str, tuple[float, str]] = {}
+        """The measures that rose by more than the gate allows: by how much, and in words."""
         self.dearer: list[list[Line]] = []
         """For each of those, the cases on which blame can search."""
         self.notes: list[str] = []
@@ -65,7 +65,7 @@ class Screening:
         """Fixed before any draw. A set that is too small to show any fall gates row by row."""
         checker, levels = self.engine.checker, SUITE_LEVEL + CATEGORY_LEVEL
         left = 1 - len(self.engine.suite.settings.gate.rises) * LIMIT_LEVEL / levels
-        sizes = {name: sum(name in case.expect for case in self.cases) for name in checker.by_rate}
+        sizes = {name: sum(case.has_check(name) for case in self.cases) for name in checker.by_rate}
         sizes = {name: size for name, size in sizes.items() if size}
         rated = [n for n, size in sizes.items() if visible_fall(0, size, left / (1 + len(sizes)))]
         self.notes += [

@@ -184,6 +184,10 @@ class Case:
     def where(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file
 
+    def has_check(self, name: str) -> bool:
+        """Whether the case, or any of its turns, sets this check."""
+        return name in self.expect or any(name in turn.expect for turn in self.turns)
+
 
 @dataclass(frozen=True, slots=True)
 class Finding:

@@ -61,7 +61,7 @@ class Checker:
 
     def paired_of(self, case: Case) -> list[Check]:
         """The selected checks of a case that read two replies. Drift leaves a label to its rate."""
-        labelled = not self._labels.isdisjoint(case.expect)
+        labelled = any(map(case.has_check, self._labels))
         own = (check for check in self._paired if check.name in case.expect)
         return [check for check in own if not (labelled and check.mode is Mode.DRIFT)]
 

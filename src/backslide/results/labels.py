@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from backslide.checks.label import LABEL, Label, answer_in, spelling
+from backslide.core.grades import Status
 from backslide.engine.outcome import Outcome, Pair
 from backslide.results.rates import Change, Confusion, Labels, LabelScore, LabelScores
 from backslide.stats.intervals import jackknife_reach, paired_interval
@@ -65,7 +66,11 @@ def _rows(outcomes: Sequence[Outcome]) -> list[_Row]:
     for outcome in outcomes:
         wanted = label_of(outcome)
         answer = answer_in(outcome.reply, wanted.field) if outcome.reply else None
-        rows.append((names[spelling(wanted.right)], names.get(spelling(answer or ""), OTHER)))
+        label, given = names[spelling(wanted.right)], names.get(spelling(answer or ""), OTHER)
+        # The check has the last word: in a conversation, it may have read an earlier reply.
+        result = outcome.result(LABEL)
+        passed = result and result.status is Status.PASS
+        rows.append((label, label if passed else OTHER if given == label else given))
     return rows
 
 
