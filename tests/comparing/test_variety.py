@@ -184,7 +184,7 @@ def test_a_suite_with_its_own_embedder_goes_on_without_entailment(project, offli
     ran = project.json("compare")
 
     assert (ran.code, sorted(ran.ids("regressions"))) == (1, ["denied", "figure"])
-    assert "but not for other contradictions" in notes(ran)
+    assert "Contradictions were not measured" in notes(ran)
 
 
 def test_an_entailment_model_that_was_named_must_work(project):

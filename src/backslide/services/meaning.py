@@ -45,9 +45,9 @@ class Meaning:
     def notes(self, compared: Iterable[Reply]) -> Iterator[str]:
         if self._missing:
             yield (
-                "Drift looked for changed figures, values and plain negations, but not for other "
-                f"contradictions, because {self._missing}. Name a folder that holds it in "
-                "`drift.entailment`, or set that to false."
+                "Contradictions were not measured: drift saw only changed figures, values, answers "
+                "and plain negations. Name a folder that holds the entailment model in "
+                f"`drift.entailment`, or set that to false. The cause: {self._missing}."
             )
         if not self.embedder.english_only:
             return

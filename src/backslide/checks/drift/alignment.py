@@ -90,7 +90,7 @@ async def _likeness(
 ) -> dict[tuple[Statement, Statement], float]:
     scores = {(a, b): overlap(a.concepts, b.concepts) for a in old for b in new}
     sure = {statement for pair, score in scores.items() if score >= _SURE for statement in pair}
-    old, new = ([statement for statement in side if statement not in sure] for side in (old, new))
+    old, new = ([s for s in side if not (s in sure or s.is_formula)] for side in (old, new))
     if old and new:
         vectors = await embedder.embed([statement.text for statement in (*old, *new)])
         cosines = (vectors[: len(old)] @ vectors[len(old) :].T).ravel().tolist()

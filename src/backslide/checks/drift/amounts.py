@@ -7,9 +7,11 @@ import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 
-from backslide.text.figures import Figure, Kind, same, scan
+from backslide.text.figures import Figure, Kind, scan
 from backslide.text.figures.conversions import SIZES
+from backslide.text.figures.keys import Key, offered, wanted
 from backslide.text.figures.units import DURATIONS, ORDINAL
 
 _SECONDS = {"second": 1, "month": 365 * 86400 / 12}
@@ -48,7 +50,7 @@ _IN_WORDS = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Amount:
     """A figure, or words that stand for one, at `start:end` of a sentence."""
 
@@ -63,7 +65,14 @@ class Amount:
     loose: bool = False
     """Often no figure: "one" of our agents, have a nice "day"."""
 
-    @property
+    @cached_property
+    def _keys(self) -> tuple[set[Key], set[Key]]:
+        """What its figure offers and wants. Each amount is held against many others."""
+        return (
+            (set(offered(self.figure)), set(wanted(self.figure))) if self.figure else (set(), set())
+        )
+
+    @cached_property
     def dimension(self) -> str:
         return _SIZES[self.unit][0] if self.unit in _SIZES else ""
 
@@ -77,7 +86,8 @@ class Amount:
         if "share" in (self.dimension, other.dimension) and math.isclose(self.size, other.size):
             return True
         if self.figure and other.figure:
-            return same(self.figure, other.figure)
+            (offers, wants), (other_offers, other_wants) = self._keys, other._keys
+            return not (offers.isdisjoint(other_wants) and other_offers.isdisjoint(wants))
         return (self.kind, self.value) == (other.kind, other.value)
 
     def rivals(self, other: Amount) -> bool:

@@ -20,8 +20,6 @@ Texts = tuple[str, str]
 
 _SURE, _LIKELY, _UNLIKELY = 0.9, 0.5, 0.1
 _WORD = re.compile(r"\w+(?:['’]\w+)?")
-_PLAIN_WORD = re.compile(r"(?<![\\\w{^])[^\W\d_]{2,}")
-_SYMBOL = re.compile(r"[\\=^{}<>]")
 _LIST = re.compile(r"\b\w+(?:, \w+){1,20},? (?:and|or) \w+\b")
 _LONGEST = 600
 """Characters of a text that the model reads whole."""
@@ -101,8 +99,7 @@ def _plainly_denied(old: Statement, new: Statement) -> bool:
 
 def _is_english_prose(old: Statement, new: Statement) -> bool:
     """The model knows no other language, and takes any two formulas to contradict each other."""
-    text = f"{old.text} {new.text}"
-    return 2 * len(_SYMBOL.findall(text)) <= len(_PLAIN_WORD.findall(text)) and _is_english(text)
+    return not (old.is_formula or new.is_formula) and _is_english(f"{old.text} {new.text}")
 
 
 def _is_english(text: str) -> bool:

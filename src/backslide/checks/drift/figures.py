@@ -45,11 +45,12 @@ def changed_figures(
     for before in old:
         for after in new:
             fit = overlap(before.role, after.role)
-            likeness = aligned.likeness(before.sentence, after.sentence)
             if before.amount.equals(after.amount):
                 for one in (before, after):
                     kept[one] = max(kept.get(one, 0), fit)
-            elif before.amount.rivals(after.amount) and max(likeness, fit) >= MATCH:
+                continue
+            likeness = aligned.likeness(before.sentence, after.sentence)
+            if max(likeness, fit) >= MATCH and before.amount.rivals(after.amount):
                 rivals.append((fit + likeness, fit, before, after))
     changed: dict[_Placed, _Placed] = {}
     for _, fit, before, after in sorted(rivals, key=lambda rival: -rival[0]):

@@ -19,6 +19,8 @@ NOT = "<not>"
 """The concept of a negating word."""
 
 _WORD = re.compile(rf"(?i:non-(?=\w))?[^\W_{UNSPACED}]+(?:['’][a-z]+)?|[{UNSPACED}]")
+_PLAIN_WORD = re.compile(r"(?<![\\\w{^])[^\W\d_]{2,}")
+_SYMBOL = re.compile(r"[\\=^{}<>]")
 _SUFFIX = re.compile(r"n['’]t$|['’]\w+$|-")
 _EMPHASIS = re.compile(r"(?<!\*)\*{1,3}+(?=\w)|(?<=[\w.:!])\*{1,3}+(?![\w*])|`")
 _BREAK = re.compile(
@@ -71,6 +73,11 @@ class Statement:
     @cached_property
     def amounts(self) -> list[Amount]:
         return amounts(self.text)
+
+    @cached_property
+    def is_formula(self) -> bool:
+        """TeX or code, of which neither model makes sense."""
+        return 2 * len(_SYMBOL.findall(self.text)) > len(_PLAIN_WORD.findall(self.text)) + 2
 
     @cached_property
     def words(self) -> tuple[str, ...]:
