@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-from dataclasses import astuple
 from pathlib import Path
 
 from backslide.blame.edits.changes import Changes
@@ -61,7 +60,7 @@ def _introduce(screen: Screen, changes: Changes) -> None:
     edits = count(len(changes.edits), "edit")
     screen.line(f"A prompt turns orders into JSON. Someone has tidied it up, with {edits}:\n")
     for edit in changes.edits:
-        show_edit(screen, BlamedEdit(*astuple(edit)))
+        show_edit(screen, BlamedEdit(edit.file, edit.line, edit.before, edit.after))
     screen.line(
         "\nDid anything get worse? Running both versions on ",
         (changes.sides.variant.model.target, "bold"),
