@@ -48,7 +48,7 @@ SCENES = {
 }
 
 
-async def simulate(suite, embedder, rng, old, new):
+async def simulate(suite, meaning, rng, old, new):
     """Whether `compare` and `compare --against-run` stop the build, and their extra calls."""
 
     async def result_of(work, coins):
@@ -58,7 +58,7 @@ async def simulate(suite, embedder, rng, old, new):
             return USUAL if rng.random() < chance else odd
 
         engine = engine_on(suite, toss)
-        engine.services.get = lambda name: embedder
+        engine.services.get = lambda name: meaning
         return await driven(engine, work, save=work is run)
 
     sides = sides_of(suite, prompts=[suite.root / "old.txt"])
@@ -77,14 +77,14 @@ async def main(root, runs):
     suite = load_suite(root)
     checks = {name: suite.scope.expect[name] for name in ("never_say", "drift")}
     suite = replace(suite, cases=tuple(replace(case, expect=checks) for case in suite.cases))
-    embedder = Engine(suite).services.get("embedder")
+    meaning = Engine(suite).services.get("meaning")
     print("| change | `compare` stops | extra calls | `--against-run` stops | extra calls |")
     print("|---|---|---|---|---|")
     for name, (model, change) in SCENES.items():
         rows = []
         for rng in map(random.Random, range(runs)):
             old = model(rng)
-            rows.append(await simulate(suite, embedder, rng, old, change(old)))
+            rows.append(await simulate(suite, meaning, rng, old, change(old)))
         means = map(statistics.fmean, zip(*rows, strict=True))
         print("| {} | {:.0%} | {:.0f} | {:.0%} | {:.0f} |".format(name, *means), flush=True)
 
