@@ -47,6 +47,7 @@ def test_each_prompt_is_a_candidate_and_draws_are_shared(project):
     result = project.json(*command).result
     found = [(one["prompt"], one["passed"]) for one in result["candidates"]]
     assert (found, result["calls"]["made"]) == ([("prompt.txt", 20), ("guess.txt", 10)], 20)
+    assert not any(one["cheapest"] for one in result["candidates"])
 
 
 def test_a_candidate_that_hardly_answers_is_not_the_best(project, server):

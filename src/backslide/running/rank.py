@@ -157,7 +157,11 @@ def _is_like(best: _Entrant, other: _Entrant, rivals: int) -> bool:
 
 
 def _with_the_cheapest(candidates: Sequence[Candidate]) -> tuple[Candidate, ...]:
-    priced = (one for one in candidates if one.like_best and one.cost is not None)
+    """Marks the cheapest of those that are as good as the best, where there is a choice."""
+    alike = [one for one in candidates if one.like_best]
+    if len(alike) < 2:
+        return tuple(candidates)
+    priced = (one for one in alike if one.cost is not None)
     cheapest = min(priced, key=lambda one: one.cost or 0, default=None)
     return tuple(replace(one, cheapest=one is cheapest) for one in candidates)
 
