@@ -18,6 +18,8 @@ SETTINGS = {
     **dict.fromkeys(["min_words", "min_sentences", "min_chars"], 100),
     **dict.fromkeys(["never_say", "contains", "equals", "matches", "not_matches"], "free trial"),
     **dict.fromkeys(["must_claim", "must_not_claim", "pinned_blocks"], "the heron is blue"),
+    **dict.fromkeys(["answers", "label"], "heron"),
+    **dict.fromkeys(["max_cost", "max_latency"], 1),
     "grounded": {"numbers": True},
     "no_leaks": {"also": ["phone", "ip"]},
     "secrets": ["blue heron", "4821"],

@@ -3,6 +3,7 @@
 Every figure is of a whole process, from its start, with an empty store. Linux and macOS only.
 """
 
+import compileall
 import json
 import os
 import statistics
@@ -66,6 +67,8 @@ def main(peer_python, url):
     def row(name, ours, against, target):
         print(f"| {name} | {ours} | {against} | {target} |", flush=True)
 
+    # pip compiles what it installs, as it did the peer, but not an editable install.
+    compileall.compile_dir(HERE.parent / "src", quiet=1)
     run, instant = [*BACKSLIDE, "run"], f"{url}/0"
     print("| measure | Backslide | against | target |\n|---|---|---|---|")
     # In turns, so that both see the same changes in the machine's speed.

@@ -107,7 +107,8 @@ def test_both_trajectories_are_shown(project, server, broken):
     assert "tool descriptions" not in project.cli(*COMPARE, "--blame").out
 
 
-def test_many_kinds_of_regression_fit_one_screen(project, server, broken):
+def test_many_kinds_of_regression_fit_one_screen(project, server, broken, monkeypatch):
+    monkeypatch.delenv("CI", raising=False)  # A CI log also says how to accept from elsewhere.
     words = ["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "ibis", "jay", "kite", "lark"]
     cases = [
         {"query": f"Say {n}", "category": word, "expect": {"contains": word}}
