@@ -38,6 +38,9 @@ def test_a_function_can_report_tool_calls(project):
     [
         ("1 / 0", "ZeroDivisionError"),
         ("None", "returned None"),
+        ("{'text': 'Done.', 'toolCalls': [{'name': 'delete'}]}", "tool_calls"),
+        ("{'output': 'Done', 'finishReason': 'length'}", "finish_reason"),
+        ("{'output': 'Done.', 'errors': ['no index']}", "would not be read"),
         ("(c for c in 'ab')", "returned generator"),
         ("time.sleep(5)", "timed out"),
     ],

@@ -28,6 +28,8 @@ _ABOUT_AN_ERROR = {
     "ok",
     "success",
 }
+_MUST_BE_READ = {"toolcall": "tool_calls", "finishreason": "finish_reason", "error": "error"}
+"""Keys that can fail a reply, by their bare spelling."""
 _CHAINS = ("answer", "result")
 _RETRIEVED = ("context", "source_documents")
 
@@ -41,7 +43,7 @@ def is_envelope(value: Any) -> bool:
         (keys <= _OURS and not keys <= {"context", "usage", "role"})
         or (bool(value.get("error")) and keys <= {*_OURS, *_CHAINS, *_ABOUT_AN_ERROR})
         or ("output" in value and (isinstance(value["output"], str | None) or "steps" in value))
-        or ("tool_calls" in value and not keys.isdisjoint(_TEXTS))
+        or ("tool_calls" in map(_meant_by, keys) and not keys.isdisjoint(_TEXTS))
         or ("content" in value and value.get("role") == "assistant")
         or (not keys.isdisjoint(_CHAINS) and _are_documents(_first(value, _RETRIEVED)))
         or _is_conversation(value.get("messages"))
@@ -64,6 +66,9 @@ def reply_of(value: Any, who: str) -> Reply:
 
 def extras_of(envelope: Mapping[str, Any], reply: Reply) -> Reply:
     """The reply with the calls, context and usage that stand beside it."""
+    for key, value in envelope.items():
+        if value and (meant := _meant_by(key)) != key and meant not in envelope:
+            raise ValueError(f'its "{key}" would not be read. Name it "{meant}"')
     listed = envelope.get("tool_calls") or []
     calls = tuple(_calls(listed if isinstance(listed, list) else [listed]))
     usage = _first(envelope, ("usage", "usage_metadata")) or {}
@@ -76,6 +81,12 @@ def extras_of(envelope: Mapping[str, Any], reply: Reply) -> Reply:
         cost=stated_cost(usage),
         model=str(usage.get("model") or "") if isinstance(usage, dict) else "",
     )
+
+
+def _meant_by(key: str) -> str:
+    """`tool_calls` for `toolCalls`, and `error` for `errors`. Any other key is itself."""
+    bare = str(key).lower().replace("_", "").replace("-", "").removesuffix("s")
+    return _MUST_BE_READ.get(bare, key)
 
 
 def _tokens(usage: Any, *names: str) -> int | None:
