@@ -302,3 +302,30 @@ def test_pytest_runs_a_config_that_it_is_given(project):
     command = [sys.executable, "-m", "pytest", "-p", "no:langsmith_plugin", "promptfooconfig.yaml"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1 and "fails not-icontains: globex" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("settings", "meant"),
+    [
+        ({"defaultTest": {"assertions": NO_RIVAL}}, "assert"),
+        ({"defaultTests": {"assert": NO_RIVAL}}, "defaultTest"),
+        ({"tests": [{"assert": [{"type": "is-json", "vaule": {"type": "array"}}]}]}, "value"),
+        ({"tests": "file://tests.csv"}, "__expected"),
+    ],
+)
+def test_a_slip_that_would_lose_a_check_is_refused(project, settings, meant):
+    project.write("tests.csv", "q,__expectd\na,contains: b\n")
+    config(project, **settings)
+    ran = project.cli("run")
+    assert ran.code == 2 and f'"{meant}"' in ran.text
+
+
+def test_a_slip_in_one_test_is_named_and_keeps_promptfoos_verdict(project):
+    config(project, tests=[{"vars": {"q": "a"}, "asserts": NO_RIVAL}])
+    ran = project.cli("run")
+    assert ran.code == 0 and '"asserts" is not read' in ran.out
+
+
+def test_a_key_that_only_holds_anchors_is_let_be(project):
+    config(project, defaults={"assert": NO_RIVAL})
+    assert project.cli("run").code == 0

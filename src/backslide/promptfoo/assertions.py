@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError, nearest
 from backslide.programs.workers import Code
-from backslide.promptfoo.files import is_file, unsupported, where
+from backslide.promptfoo.files import is_file, refuse_slips, unsupported, where
 from backslide.promptfoo.scripts import code_file, transform_code
 from backslide.suite.prompts.sources import DOCUMENTS
 
@@ -95,6 +95,7 @@ def _read(listed: Sequence[Any], test: Test, config: Config) -> Iterator[Asserti
 
 
 def _assertion(one: Mapping[str, Any], test: Test, config: Config) -> Assertion:
+    refuse_slips(one, ("value", "threshold", "transform", "assert"), cutoff=0.8)
     kind, value, code = one["type"].removeprefix("not-"), one.get("value"), None
     if kind not in KINDS:
         likely = None if kind in NOT_SUPPORTED else nearest(kind, KINDS, 0.8)

@@ -12,7 +12,7 @@ from backslide.core.hashes import digest
 from backslide.core.version import PromptFile
 from backslide.programs.trees import Tree
 from backslide.promptfoo import nunjucks
-from backslide.promptfoo.files import Files, is_file, template_file, unsupported
+from backslide.promptfoo.files import Files, is_file, refuse_slips, template_file, unsupported
 from backslide.promptfoo.models import Provider, providers_of
 from backslide.promptfoo.prompts import prompts_of
 from backslide.promptfoo.scripts import Scripts, transform_code
@@ -45,6 +45,7 @@ class Config:
         for key, what in _NOT_SUPPORTED.items():
             if value := written.get(key):
                 raise unsupported(what, value, *(value if isinstance(value, list) else ()), written)
+        refuse_slips(written, ("tests", "defaultTest", "scenarios"))
         self.written = {**written, **given}
         self.env = _environment(written.get("env") or {})
         self.defaults = defaults_of(self.written, self.files)

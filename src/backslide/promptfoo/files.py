@@ -5,14 +5,14 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeGuard
 
 import yaml
 
-from backslide.core.errors import UsageError
+from backslide.core.errors import UsageError, nearest
 from backslide.core.files import decode
 from backslide.core.jsontext import scrub
 from backslide.core.limits import MAX_ALIAS_VALUES, MAX_NESTING
@@ -229,3 +229,16 @@ class _Builder:
         for source in merged if isinstance(merged, list) else [merged]:
             own.update({key: value for key, value in source.items() if key not in own})
         return own
+
+
+def slips(written: Mapping[str, Any], keys: Sequence[str], cutoff: float) -> Iterator[str]:
+    """promptfoo ignores a key that it does not know. A slip for one of these loses a check."""
+    absent = {key.lower(): key for key in keys if key not in written}
+    for key in written:
+        if key not in keys and (meant := nearest(str(key), absent, cutoff)):
+            yield f'{where(key, written)}: "{key}" is not read. Did you mean "{absent[meant]}"?'
+
+
+def refuse_slips(written: Mapping[str, Any], keys: Sequence[str], cutoff: float = 0.85) -> None:
+    if slip := next(slips(written, keys, cutoff), None):
+        raise UsageError(slip)

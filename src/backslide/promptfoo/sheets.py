@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from backslide.core.errors import UsageError
+from backslide.core.errors import UsageError, nearest
 from backslide.promptfoo.assertions import KINDS, NOT_SUPPORTED
 from backslide.promptfoo.files import Files, Mapped, is_file
 from backslide.suite.names import field_name
@@ -28,8 +28,11 @@ def rows_of(written: str, files: Files, used: Collection[str]) -> Iterator[Mappe
     header = [cell.strip() for cell in next(rows, (0, []))[1]]
     spelt = {field_name(one): one for one in (*_USUAL, *used)}
     for column in header:
-        if (meant := spelt.get(field_name(column), column)) not in header:
-            problem = f'the column "{column}" is not read as "{meant}". Rename it.'
+        meant = spelt.get(field_name(column), column)
+        is_other = column.startswith("__") and not column.startswith("__expected")
+        slip_for = nearest(column, ["__expected"], 0.8) if is_other else None
+        if slip_for or meant not in header:
+            problem = f'the column "{column}" is not read as "{slip_for or meant}". Rename it.'
             raise UsageError(f"{name.removeprefix('file://')}:1: {problem}")
     for line, cells in rows:
         test = Mapped()

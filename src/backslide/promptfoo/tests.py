@@ -12,7 +12,15 @@ from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
 from backslide.core.hashes import digest
 from backslide.programs.workers import NotRun, Thrown
-from backslide.promptfoo.files import Files, Mapped, is_file, unsupported, where
+from backslide.promptfoo.files import (
+    Files,
+    Mapped,
+    is_file,
+    refuse_slips,
+    slips,
+    unsupported,
+    where,
+)
 from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.sheets import rows_of
 from backslide.promptfoo.values import parse
@@ -21,6 +29,8 @@ from backslide.suite.references import SCHEME
 
 if TYPE_CHECKING:
     from backslide.promptfoo.config import Config
+
+_CHECKING = ("assert", "threshold", "options")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,10 +54,16 @@ class Test:
     def inputs(self) -> str:
         return digest(self.variables)
 
+    @property
+    def slips(self) -> Iterator[str]:
+        """Its misspelt keys. They are only named, so that its verdict stays promptfoo's."""
+        return slips(self.written, _CHECKING, cutoff=0.75)
+
 
 def defaults_of(config: Mapping[str, Any], files: Files) -> Mapping[str, Any]:
     written = config.get("defaultTest") or {}
     written = files.data(written) if isinstance(written, str) else written
+    refuse_slips(written, _CHECKING, cutoff=0.75)
     return {**written, "vars": _variables(written, files)}
 
 

@@ -86,6 +86,7 @@ def _notes(config: Config, tests: Sequence[Test]) -> Iterator[str]:
         yield f"No test sets {', '.join(unset)}, so the prompt has nothing in its place."
     if bare := sum(not test.assertions for test in tests):
         yield f"{bare} of the {len(tests)} tests have no assertion, and can only flag."
+    yield from dict.fromkeys(slip for test in tests for slip in test.slips)
 
 
 def _columns(config: Config) -> Iterator[tuple[str, tuple[int, int]]]:
