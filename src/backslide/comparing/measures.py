@@ -61,17 +61,19 @@ class _Sample:
         self.pairs += 1
         return True
 
+    def _mean(self, values: Sequence[float]) -> float:
+        """For times it is geometric, so that one stalled call does not decide."""
+        return _geometric(values) if self.measure == "latency" else statistics.fmean(values)
+
     def means(self, case: str) -> tuple[float, float]:
-        mean = _geometric if self.measure == "latency" else statistics.fmean
         old, new = zip(*self.values[case], strict=True)
-        return mean(old), mean(new)
+        return self._mean(old), self._mean(new)
 
     @property
     def sides(self) -> tuple[float, float]:
-        """A mean reply's. For times it is geometric, so that one stalled call does not decide."""
-        mean = _geometric if self.measure == "latency" else statistics.fmean
+        """A mean reply's."""
         old, new = zip(*map(self.means, self.values), strict=True)
-        return mean(old), mean(new)
+        return self._mean(old), self._mean(new)
 
     @property
     def change(self) -> float:
