@@ -74,6 +74,12 @@ def test_run_holds_a_set_to_its_minimum(project, labelled, minimum, code):
     assert ("min_rate" in ran.out) == (minimum is None)
 
 
+def test_a_minimum_that_no_case_could_miss_is_refused(project):
+    project.suite(["Hi"], gate={"min_rate": {"label": "90%"}})
+    ran = project.cli("run")
+    assert ran.code == 2 and 'no case has the check "label"' in ran.text
+
+
 @pytest.mark.parametrize("name", ["lable", "drift", "secrets"])
 def test_a_check_that_has_no_rate_is_refused(project, labelled, name):
     labelled("", gate={"by_rate": [name]})

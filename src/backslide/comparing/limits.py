@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from backslide.core.errors import UsageError, unknown
-from backslide.core.files import read_data
 from backslide.core.grades import Severity
 from backslide.core.types import Case
 from backslide.results.comparison import CategoryRate, Entry
@@ -22,7 +21,7 @@ def check_category_names(suite: Suite) -> None:
     known, gate = {case.category for case in suite.cases}, suite.settings.gate
     for key, named in (("limits", gate.limits), ("weights", gate.weights)):
         for name in sorted(named.keys() - known - {ANY_CATEGORY}):
-            where = suite.path and read_data(suite.path, suite.path.name).where(["gate", key, name])
+            where = suite.where("gate", key, name)
             raise UsageError(f"{where}: gate.{key}: {unknown('category', name, known)}")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from backslide.core.errors import UsageError
 from backslide.core.grades import Status
 from backslide.core.types import Case
 from backslide.engine.engine import Engine
@@ -11,6 +12,7 @@ from backslide.engine.plan import Plan, plan_of
 from backslide.engine.side import LiveSide
 from backslide.results.run import RunResult
 from backslide.results.summary import run_result
+from backslide.suite.load import Suite
 
 
 def plan_run(engine: Engine) -> Plan:
@@ -24,6 +26,8 @@ async def run(engine: Engine) -> RunResult:
 
 async def draw_all(engine: Engine) -> Ledger:
     """Draw the working tree's version on every case."""
+    if engine.suite.whole:
+        _check_minimums(engine.suite)
     side = LiveSide(engine, engine.suite.version)
     side.prepare(engine.suite.cases)
     ledger = Ledger(engine, side)
@@ -41,6 +45,14 @@ def result_of(ledger: Ledger) -> RunResult:
     drawn = (ledger.outcomes[case.id] for case in ledger.engine.suite.cases)
     worst = [max(own, key=_badness) if len(own) > 1 else own[0] for own in drawn]
     return run_result(ledger, "run", worst)
+
+
+def _check_minimums(suite: Suite) -> None:
+    """A minimum for a check that no case has would guard nothing."""
+    for name in suite.settings.gate.min_rate:
+        if not any(case.has_check(name) for case in suite.cases):
+            where = suite.where("gate", "min_rate", name)
+            raise UsageError(f'{where}: gate.min_rate: no case has the check "{name}"')
 
 
 def _badness(outcome: Outcome) -> tuple[int, bool]:

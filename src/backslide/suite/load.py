@@ -106,6 +106,10 @@ class Suite:
         """The cases that are docs fixtures."""
         return tuple(c for c in self.cases if isinstance(self.files.get(c.file), FixtureSettings))
 
+    def where(self, *keys: str) -> str | None:
+        """`file:line` of a key of the suite file."""
+        return read_data(self.path, self.path.name).where(list(keys)) if self.path else None
+
 
 def load_suite(named: Path | None = None, overrides: Overrides | None = None) -> Suite:
     """The suite with its cases. Without a suite file, `overrides` stands in for one."""
