@@ -172,3 +172,12 @@ def test_a_nudge_that_an_application_cannot_take_hides_no_break(project):
     project.suite(["Hi"], prompt=None, model="python:app:new", expect={"equals": "yes"})
 
     assert project.cli("compare", "--baseline-model", "python:app:old").code == 1
+
+
+def test_a_prompt_in_source_is_not_suspected_when_only_the_model_changed(project, server):
+    server.script = lambda asked: "{}" if asked.body["model"] == "old" else "Sure."
+    project.write("cases.jsonl", [{"query": f"Order {name}"} for name in "abc"])
+    project.write("app.py", 'SYSTEM = "Answer in JSON."\n')
+    project.suite("cases.jsonl", prompt="app.py::SYSTEM", expect={"json": True})
+    ran = project.json("compare", "--baseline-model", "openai:old")
+    assert ran.result["clusters"][0]["advice"].startswith("No prompt changed")

@@ -132,3 +132,22 @@ def test_a_turns_label_counts_towards_the_rate(project, server):
     server.script = lambda a: "a" if "Row" in a.user and a.system + a.user != "New.Row 1" else "b"
     ran = project.json(*COMPARE)
     assert (ran.code, ran.result["labels"]["variant"]["accuracy"]) == (0, 0.9)
+
+
+@pytest.mark.parametrize(("wrong", "code"), [(0, 0), (1, 0), (20, 1)])
+def test_recorded_outputs_gate_on_their_rate_too(project, wrong, code):
+    def rows(wrong):
+        labels = [INTENTS[n % 3] for n in range(36)]
+        return [
+            {"query": f"Row {n}", "output": "other" if n < wrong else label, "intent": label}
+            for n, label in enumerate(labels)
+        ]
+
+    project.write("old.jsonl", rows(0))
+    project.write("new.jsonl", rows(wrong))
+    project.suite(prompt=None, model=None, expect={"label": "{{ intent }}"}, gate={"cost": "+5%"})
+    ran = project.json("compare", "--baseline", "old.jsonl", "--cases", "new.jsonl")
+    assert (ran.code, ran.result["rates"][0]["worse"]) == (code, wrong)
+    assert len(ran.ids("regressions")) == (wrong if code else 0)
+    assert "gate.cost was not tested" in ran.out
+    assert "--patch" not in ran.out and "unknown" not in ran.out

@@ -13,6 +13,7 @@ from functools import partial
 from backslide.comparing.compare import ESTABLISH_ANEW
 from backslide.comparing.conclusion import conclude
 from backslide.comparing.confirm import shuffled
+from backslide.comparing.measures import untested_limits
 from backslide.comparing.rates import weigh_rates
 from backslide.comparing.screen import screen
 from backslide.comparing.variety import quieten
@@ -117,9 +118,7 @@ async def compare_with_run(engine: Engine, name: str) -> Comparison:
     notes = list(_notes(old, new, left_out))
     if not left_out and len(run.cases) == len(then) and run.cases_hash != cases_hash(suite.cases):
         notes.append(f"Some cases' inputs were edited after run {number}.")
-    for measure in suite.settings.gate.rises:
-        notes.append(f"gate.{measure} was not tested: it needs both sides drawn together.")
-    result = conclude(screening, None, notes)
+    result = conclude(screening, None, [*notes, *untested_limits(screening)])
     return replace(result, tested=(old, new), not_compared=left_out, against_run=number)
 
 

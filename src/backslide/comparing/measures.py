@@ -133,6 +133,12 @@ async def weigh_limits(screening: Screening) -> None:
             screening.notes.append(f"The {words}, but the pairs vary too much to prove a rise.")
 
 
+def untested_limits(screening: Screening) -> Iterator[str]:
+    """Notes for a comparison whose old side cannot be drawn again."""
+    for measure in screening.engine.suite.settings.gate.rises:
+        yield f"gate.{measure} was not tested: it needs both sides drawn together."
+
+
 async def _exceeds(screening: Screening, sample: _Sample, limit: float) -> bool:
     cases = [c for c in screening.cases if c.id in sample.values and screening.differs(c)]
     if sample.measure == "cost":  # Where a case cost the same, more pairs would be ties too.

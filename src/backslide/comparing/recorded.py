@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from backslide.comparing.conclusion import conclude
+from backslide.comparing.measures import untested_limits
+from backslide.comparing.rates import weigh_rates
 from backslide.comparing.screen import screen
 from backslide.core.errors import UsageError
 from backslide.core.hashes import digest
@@ -51,12 +53,13 @@ async def compare_recorded(engine: Engine, old: Sequence[Case]) -> Comparison:
     engine.prepare(new)
     ledger = Ledger(engine, _OldFile(engine, twins), RecordedSide(engine))
     screening = await screen(ledger, [replace(c, draws=1) for c in new if c.id in twins])
+    await weigh_rates(screening)
     for line in ledger.suspects:
         if line.undecided and not line.explained:
             line.bet.standing = Standing.SEEN_ONCE
     gone = (case.id for left in waiting.values() for case in left)
     return replace(
-        conclude(screening, None, [_NOT_REDRAWN]),
+        conclude(screening, None, [_NOT_REDRAWN, *untested_limits(screening)]),
         not_compared=tuple(case.id for case in new if case.id not in twins),
         removed=tuple(gone) if engine.suite.whole else (),
     )

@@ -38,7 +38,7 @@ def figures_of(result: RunResult | Comparison, labels_shown: int) -> Iterator[Fi
         yield Figures((*lines, *_label_words(labels)), _labels_table(labels, fell_in, labels_shown))
     elif lines:
         yield Figures(tuple(lines))
-    if result.measures and result.measures.variant.replies:
+    if result.measures and _says_something(result.measures):
         yield _measures(result.measures)
 
 
@@ -126,6 +126,13 @@ def _first(rows: Sequence[tuple[str, ...]], shown: int) -> Sequence[tuple[str, .
 
 def _name(label: str) -> str:
     return excerpt(label, 40)
+
+
+def _says_something(measures: Measures) -> bool:
+    """Recorded outputs have no tokens, cost or times, and a table of those would be empty."""
+    usage = measures.variant
+    figures = (usage.tokens_in, usage.tokens_out, usage.cost, usage.latency_p50)
+    return bool(measures.moved) or any(figure is not None for figure in figures)
 
 
 def _measures(measures: Measures) -> Figures:

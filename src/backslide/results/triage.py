@@ -13,6 +13,7 @@ from backslide.core.version import Version
 from backslide.results.run import Cluster
 from backslide.suite.git import last_edit
 from backslide.suite.load import Suite
+from backslide.suite.prompts.read import path_of
 
 _MANY = 3
 
@@ -89,13 +90,13 @@ def _prompt_edit(suite: Suite, baseline: Version | None, broken: Sequence[Failur
     """Points to the last edit of the prompts that the broken cases run on."""
     names = dict.fromkeys(case.file for case, _ in broken)
     features = (suite.features.get(name, suite.shared) for name in names)
-    prompts = {file.path: file.text for feature in features for file in feature.files}
-    paths = list(prompts)
+    prompts = {name: text for feature in features for name, text in feature.prompts.items()}
     if baseline is None:
-        edit = last_edit(suite.root, paths)
+        edit = last_edit(suite.root, list(map(path_of, prompts)))
         return f"Look at the last prompt edit: {edit}." if edit else "Look at the prompt."
-    changed = [path for path in paths if baseline.prompts.get(path) != prompts[path]]
+    before = baseline.prompts
+    changed = [name for name, text in prompts.items() if before.get(name) != text]
     if not changed:
         return "No prompt changed, so look at the model, its parameters and the tools."
-    edit = last_edit(suite.root, changed)
+    edit = last_edit(suite.root, list(map(path_of, changed)))
     return f"Look at the last prompt edit: {edit or ', '.join(changed)}."
