@@ -18,10 +18,11 @@ from backslide.core.files import Data
 from backslide.core.grades import Mode, Severity
 from backslide.core.version import Feature
 from backslide.engine.engine import Engine
-from backslide.reports.plain import comparison_verdict
+from backslide.reports.plain import inert
 from backslide.reports.terminal.compare import show_comparison
-from backslide.reports.terminal.run import run_verdict, show_run
-from backslide.reports.terminal.screen import inert, printed
+from backslide.reports.terminal.run import show_run
+from backslide.reports.terminal.screen import printed
+from backslide.reports.verdicts import comparison_verdict, run_verdict
 from backslide.results import comparison as compared
 from backslide.results import run as checked
 from backslide.results.base import Result

@@ -203,7 +203,7 @@ def test_only_a_comparison_that_tried_an_exception_finds_it_unused(project):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version: 1", "version: 2", ":17: a newer Backslide"),
+        ("version: 1", "version: 2", ":17: this file is for a newer Backslide"),
         ("  reason: Old campaign\n", "", ":4: exceptions.reason: is required"),
         ("Never Say", "never_sa", ':12: exceptions.check: unknown check "never_sa"'),
         ("Never Say", "drift", ':11: exceptions: an exception for drift needs "min_similarity"'),

@@ -12,12 +12,12 @@ fails as the variant does, and that the variant without them is as well as the b
 
 from __future__ import annotations
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
 
 from backslide.blame.trials import DECISIVE, Edits, Trials
+from backslide.core.waiting import together
 from backslide.engine.draws import Draw
 from backslide.stats.bet import CONFIRM_LEVEL, MAX_PAIRS, Bet, Move, Standing
 
@@ -47,12 +47,8 @@ async def verified(
             break
         hybrids = list(dict.fromkeys([*(hybrid for claim in waiting for hybrid in claim), *unsure]))
         n = Draw.VERIFY + attempt * _DRAWS_PER_ATTEMPT + number
-        draws = (oracle.fails(hybrid, n) for hybrid in hybrids)
-        # Every draw is awaited before an error is raised, so that no call is left in flight.
-        results = await asyncio.gather(*draws, return_exceptions=True)
+        results = await together(oracle.fails(hybrid, n) for hybrid in hybrids)
         for hybrid, failed in zip(hybrids, results, strict=True):
-            if isinstance(failed, BaseException):
-                raise failed
             seen[hybrid].append(failed)
         for worse, better in waiting:
             move = Move.between(seen[better][-1], seen[worse][-1])

@@ -64,5 +64,5 @@ def users_words(case: Case) -> str:
 
 def _without_context(text: str, case: Case) -> str:
     for passage in sorted(case.context, key=lambda passage: -len(passage.text)):
-        text = text.replace(f"[{passage.id}] {passage.text}", "\n").replace(passage.text, "\n")
+        text = text.replace(passage.labelled, "\n").replace(passage.text, "\n")
     return text

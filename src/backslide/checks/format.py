@@ -15,7 +15,7 @@ from backslide.core.grades import Mode
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.normal import is_blank
 from backslide.core.types import Case, Finding, Reply
-from backslide.text.content import unfenced
+from backslide.text.content import body_of, unfenced
 
 
 class JsonOptions(Options):
@@ -47,7 +47,7 @@ def schema(case: Case, reply: Reply, expected: Schema) -> Iterator[Finding]:
     if isinstance(value, Finding):
         yield value
     else:
-        start, _ = unfenced(reply.text) or (0, 0)
+        start, _ = body_of(reply.text)
         yield from expected.violations(value, reply.text, start)
 
 
@@ -62,11 +62,10 @@ def _json_value(reply: Reply, options: JsonOptions) -> Any:
         value = parse_json(text[start:end])
     except JsonError as error:
         if not fenced and not text.lstrip().startswith(("{", "[")):
-            cause = "text around the JSON" if "{" in text else "not JSON"
-            message = (
-                "the reply has text around its JSON" if "{" in text else "the reply is not JSON"
-            )
-            return Finding(message, 0, len(text.partition("{")[0]), cause)
+            if "{" not in text:
+                return Finding("the reply is not JSON", 0, len(text), "not JSON")
+            message = "the reply has text around its JSON"
+            return Finding(message, 0, text.index("{"), "text around the JSON")
         if error.offset is not None and str(error) == "Extra data":
             message = "the reply has text after its JSON"
             return Finding(message, start + error.offset, end, "text around the JSON")

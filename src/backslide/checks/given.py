@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from backslide.core.jsontext import dump_json
-from backslide.core.types import Attachment, Case, Reply, ToolCall
+from backslide.core.messages import files_of
+from backslide.core.types import Case, Reply, ToolCall
 from backslide.text.figures import Known
 
 _ABOUT_THE_ANSWER = ("meta", "expect", "expected", "ideal", "gold", "ground")
@@ -30,8 +31,7 @@ class Given:
     @property
     def has_unseen(self) -> bool:
         """Whether the model also had what we cannot read: an image, a PDF or a web search."""
-        earlier = (part for message in self.case.messages for part in message.parts)
-        return any(isinstance(part, Attachment) for part in (*self.case.attachments, *earlier))
+        return bool(files_of(self.case))
 
     @property
     def has_sources(self) -> bool:
@@ -62,7 +62,7 @@ class Given:
     def _at_first(self) -> list[str]:
         """What the model had before it called any tool, the likeliest sources first."""
         case, context = self.case, (*self.case.context, *self.reply.context)
-        passages = [f"[{p.id}] {p.text}" if p.id else p.text for p in context]
+        passages = [passage.labelled for passage in context]
         texts = [case.user, case.system, *(message.content for message in case.messages)]
         texts += [call.arguments for message in case.messages for call in message.tool_calls]
         if case.recorded or case.variables_given:

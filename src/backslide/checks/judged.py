@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Coroutine, Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, Protocol, TypeVar
+from typing import Annotated, Protocol
 
 from backslide.checks.registry import Scored, check
 from backslide.checks.settings import NOT_TRUE, Phrase, Phrases
 from backslide.core.grades import Mode
 from backslide.core.types import Case, Finding, Reply
-
-T = TypeVar("T")
+from backslide.core.waiting import together
 
 NOT_MET = "not met: "
 AGREES = (
@@ -58,7 +55,7 @@ class Judge(Protocol):
 @check(mode=Mode.ACCURACY, adds_up=True, service="judge", judged=True, of_the_answer=True)
 async def criteria(case: Case, reply: Reply, wanted: Phrases, judge: Judge) -> list[Finding]:
     """The suite's judge finds that the reply meets each of these criteria."""
-    rulings = await _together(judge.decide(one, case, reply) for one in dict.fromkeys(wanted))
+    rulings = await together(judge.decide(one, case, reply) for one in dict.fromkeys(wanted))
     return [ruling.finding for ruling in rulings if not ruling.passed]
 
 
@@ -82,7 +79,7 @@ async def not_worse(
     if reply.said == baseline.said:
         return Scored(0)
     orders = ((baseline, reply), (reply, baseline))
-    forwards, backwards = await _together(judge.prefer(question, case, *two) for two in orders)
+    forwards, backwards = await together(judge.prefer(question, case, *two) for two in orders)
     if (forwards.better, backwards.better) == (0, 1):
         return Scored(-1, [_finding(f'worse on "{question}"', forwards.reason)])
     return Scored(1 if (forwards.better, backwards.better) == (1, 0) else 0)
@@ -90,13 +87,3 @@ async def not_worse(
 
 def _finding(cause: str, reason: str) -> Finding:
     return Finding(f"{cause} (the judge: {reason})" if reason else cause, cause=cause)
-
-
-async def _together(questions: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Every answer is awaited before an error is raised, so that no call is left in flight."""
-    answers = []
-    for answer in await asyncio.gather(*questions, return_exceptions=True):
-        if isinstance(answer, BaseException):
-            raise answer
-        answers.append(answer)
-    return answers

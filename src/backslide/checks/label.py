@@ -14,7 +14,7 @@ from backslide.core.jsonspans import span_of
 from backslide.core.jsontext import dump_json, steps_of, text_or_json, value_at
 from backslide.core.normal import normal
 from backslide.core.types import Case, Finding, Reply
-from backslide.text.content import content, unfenced
+from backslide.text.content import body_of, content
 from backslide.text.words import excerpt
 
 LABEL = "label"
@@ -49,7 +49,7 @@ def label(case: Case, reply: Reply, wanted: Annotated[Label, NOT_TRUE]) -> Itera
 def answer_in(reply: Reply, field: str | None) -> str | None:
     """A field is sought in the reply's JSON, and then in the arguments of its calls."""
     if field is None:
-        start, end = unfenced(reply.text) or (0, len(reply.text))
+        start, end = body_of(reply.text)
         return reply.text[start:end]
     for text in (reply.text, *(call.arguments for call in reply.tool_calls)):
         value: Any = content(text).value
@@ -69,5 +69,5 @@ def _span(reply: Reply, field: str | None) -> tuple[int, int]:
     said = content(reply.text)
     if field is None or not said.is_json:
         return 0, len(reply.text)
-    start, _ = unfenced(reply.text) or (0, 0)
+    start, _ = body_of(reply.text)
     return span_of(reply.text, steps_of(field, said.value), start)

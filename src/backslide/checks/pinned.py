@@ -13,7 +13,7 @@ from typing import Annotated, Any
 from pydantic import PlainValidator, ValidationInfo
 
 from backslide.checks.registry import check
-from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE
+from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, root_of
 from backslide.core.errors import UsageError
 from backslide.core.files import read_text
 from backslide.core.grades import Mode
@@ -60,7 +60,7 @@ def _block(raw: Any, info: ValidationInfo) -> Pinned:
         return raw
     if not isinstance(raw, str) or not raw.strip():
         raise ValueError("each block is the path of a file, or else its text")
-    root: Path = info.context["root"] if info.context else Path.cwd()
+    root = root_of(info)
     spaced_path = len(raw) < 200 and raw.isprintable() and (root / raw).is_file()
     if not (_PATH.fullmatch(raw) or spaced_path):
         return Pinned(f'"{excerpt(raw, 40)}"', _LINE_END.sub("\n", raw).strip("\n"))

@@ -13,14 +13,14 @@ from urllib.request import url2pathname
 
 from pydantic import BaseModel, PlainValidator, ValidationError, ValidationInfo
 
-from backslide.checks.settings import as_list
+from backslide.checks.settings import as_list, root_of
 from backslide.core.errors import UsageError
 from backslide.core.files import read_data
 from backslide.core.imports import import_object
 from backslide.core.jsonspans import span_of
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.types import Finding
-from backslide.text.figures.types import word_set
+from backslide.text.words import word_set
 
 _FORBIDDEN = "forbidden field"
 _LONGEST_DETAIL, _MOST_PLACED = 300, 50
@@ -163,7 +163,7 @@ def asked_schema(params: Mapping[str, Any]) -> dict[str, Any] | None:
 
 
 def _load(raw: Any, info: ValidationInfo) -> Shape:
-    root: Path = info.context["root"] if info.context else Path.cwd()
+    root = root_of(info)
     try:
         if isinstance(raw, str) and _MODEL_NAME.fullmatch(raw):
             raw = import_object(raw, root)

@@ -4,9 +4,18 @@ from __future__ import annotations
 
 import re
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from backslide.core.errors import unknown
@@ -43,6 +52,12 @@ def _keys_of(options: type[Options]) -> list[str]:
 def as_list(value: Any) -> Any:
     """A single value stands for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
+
+
+def root_of(info: ValidationInfo) -> Path:
+    """The folder at which a setting's paths start."""
+    root: Path = info.context["root"] if info.context else Path.cwd()
+    return root
 
 
 def _not_blank(text: str) -> str:

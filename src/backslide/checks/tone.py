@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Annotated, Any, Protocol, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from backslide.checks.registry import check
-from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Phrase
+from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Phrase, root_of
 from backslide.core.errors import UsageError
-from backslide.core.files import read_data, read_text
+from backslide.core.files import DOCUMENTS, read_data, read_text
 from backslide.core.grades import Mode
 from backslide.core.hashes import digest
 from backslide.core.types import Case, Finding, Reply
@@ -64,10 +64,10 @@ def _from_file(raw: Any, info: ValidationInfo) -> Any:
     """A path as what its file holds. Plain text has a line for each level, such as `1: rude`."""
     if not isinstance(raw, str):
         return raw
-    path = (info.context["root"] if info.context else Path.cwd()) / raw
+    path = root_of(info) / raw
     named = {} if "\n" in raw else {"name": PurePath(raw).stem}
     try:
-        if raw.lower().endswith((".json", ".yaml", ".yml")):
+        if raw.lower().endswith(DOCUMENTS):
             value = read_data(path, raw).value
             return named | value if isinstance(value, dict) else value
         text = read_text(path, raw) if named and (path.suffix[1:].isalpha()) else raw

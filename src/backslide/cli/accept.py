@@ -22,8 +22,8 @@ from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
 from backslide.core.jsontext import scrub
 from backslide.core.redact import Redactor
-from backslide.reports.plain import count
 from backslide.reports.terminal.screen import Screen
+from backslide.reports.wording import count
 from backslide.results.comparison import Comparison, Entry
 from backslide.store.database import Store
 from backslide.suite.git import user_name

@@ -20,9 +20,9 @@ from backslide.core.files import check_writable
 from backslide.core.git import top_level
 from backslide.engine.engine import Engine
 from backslide.reports.annotations import workflow_commands
-from backslide.reports.plain import count
 from backslide.reports.terminal.blame import show_blame
 from backslide.reports.terminal.screen import Screen
+from backslide.reports.wording import count
 from backslide.results.blame import Blamed
 from backslide.suite.load import load_suite
 

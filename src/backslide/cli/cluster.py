@@ -1,4 +1,4 @@
-"""The flags that on_workers `monitor` and `check` over workers."""
+"""The flags that spread `monitor` and `check` over workers."""
 
 from dataclasses import dataclass
 from typing import Annotated

@@ -12,8 +12,8 @@ from backslide.cli.options import ANY_CALLS, WHOLE_SUITE, CallFlags, SuiteFlags
 from backslide.cli.output import NO_JSON, JsonFlag
 from backslide.core.errors import UsageError
 from backslide.engine.engine import Engine
-from backslide.reports.plain import count
 from backslide.reports.terminal.coverage import show_coverage
+from backslide.reports.wording import count
 from backslide.stats.bet import pairs_to_confirm
 
 

@@ -11,9 +11,9 @@ from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS
 from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.core.grades import Verdict
-from backslide.reports.plain import count
 from backslide.reports.terminal.blame import show_blame, show_edit
 from backslide.reports.terminal.screen import Screen
+from backslide.reports.wording import count
 from backslide.results.blame import Blamed
 from backslide.results.comparison import BlamedEdit
 from backslide.suite.baseline import sides_of

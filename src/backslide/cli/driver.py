@@ -13,8 +13,8 @@ from backslide.cli.output import JsonFlag
 from backslide.core.planning import planning
 from backslide.engine.engine import Engine, Progress
 from backslide.engine.plan import Plan
-from backslide.reports.plain import count, dollars
 from backslide.reports.terminal.screen import Screen
+from backslide.reports.wording import count, dollars
 from backslide.results.base import Result
 from backslide.results.publish import Work, driven
 from backslide.suite.load import Suite

@@ -17,7 +17,9 @@ _REPORT_FLAGS = ("--json", "--junit", "--markdown", "--html")
 
 def report_paths(arguments: Sequence[str]) -> dict[str, Path]:
     """The reports that are asked for. It reads the bare words, since they may not parse."""
-    words = [part for word in arguments for part in word.split("=", word.startswith("--"))]
+    words: list[str] = []
+    for word in arguments:
+        words += word.split("=", 1) if word.startswith("--") else [word]
     named = pairwise(words)
     return {flag[2:]: Path(value) for flag, value in named if flag in _REPORT_FLAGS}
 

@@ -12,10 +12,10 @@ from backslide.core.grades import Mode
 from backslide.engine.engine import Engine
 from backslide.engine.plan import plan_of
 from backslide.engine.side import LiveSide
-from backslide.reports.plain import count
 from backslide.reports.sheet import scoring_sheet
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.terminal.tone import show_tone
+from backslide.reports.wording import count
 from backslide.results.tone import ToneResult
 from backslide.running.judging import judge_tone
 from backslide.running.rulings import criteria_of

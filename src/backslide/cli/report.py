@@ -14,12 +14,11 @@ from backslide.core.files import write_text
 from backslide.core.jsontext import dump_document
 from backslide.monitor.flags import examples_of
 from backslide.monitor.weeks import weekly_history
-from backslide.reports.plain import count
 from backslide.reports.site.build import follow, write_site
 from backslide.reports.stored import REPORTABLE, stored_view
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.terminal.stored import show_runs, show_stored, stored_result
-from backslide.reports.wording import when
+from backslide.reports.wording import count, when
 from backslide.results.base import FORMAT_VERSION, json_pieces
 from backslide.results.monitor import latest
 from backslide.store.database import FOLDER, Store

@@ -12,7 +12,7 @@ from functools import partial
 
 from backslide.comparing.compare import ESTABLISH_ANEW
 from backslide.comparing.conclusion import conclude
-from backslide.comparing.confirm import shuffled
+from backslide.comparing.lots import shuffled
 from backslide.comparing.measures import untested_limits
 from backslide.comparing.rates import weigh_rates
 from backslide.comparing.screen import screen
@@ -36,6 +36,7 @@ from backslide.stats.bet import CONFIRM_LEVEL, MAX_PAIRS, Move, Standing
 from backslide.stats.signs import SUITE_LEVEL, sign_test
 from backslide.store.runs import list_runs
 from backslide.suite.requests import as_given
+from backslide.text.words import some_of
 
 _AT_A_TIME, _LONGER = 8, 3
 _ODD_ONE_OUT = 10
@@ -213,5 +214,5 @@ def _notes(old: Tested, new: Tested, left_out: Sequence[str]) -> Iterator[str]:
     if left_out:
         yield (
             f"{len(left_out)} of the cases are new, edited or had no reply then, and were not "
-            f"compared: {', '.join(left_out[:5])}. `backslide run` stores a new baseline."
+            f"compared: {some_of(left_out)}. `backslide run` stores a new baseline."
         )

@@ -14,14 +14,13 @@ All else here only decides which other cases are listed beside a proven break, a
 
 from __future__ import annotations
 
-import zlib
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from backslide.comparing.lots import shuffled
 from backslide.comparing.screen import Screening
-from backslide.core.types import Case
 from backslide.engine.draws import Draw
 from backslide.engine.ledger import Kind, Ledger, Line
 from backslide.engine.side import LiveSide
@@ -92,7 +91,7 @@ async def _speaks_for_all(ledger: Ledger, lines: Sequence[Line]) -> bool:
 async def _retry_without_nudges(ledger: Ledger, needed: float, line: Line) -> None:
     """Code can match a query exactly. A nudge that always breaks the baseline meant something."""
     baseline, case = ledger.sides[0], line.case
-    if not isinstance(baseline, LiveSide) or not baseline.nudges(case):
+    if not isinstance(baseline, LiveSide) or not ledger.engine.nudges(case):
         return
     if not baseline.nudges_query(case) or line.bet.repeats:
         return
@@ -106,7 +105,7 @@ async def _retry_without_nudges(ledger: Ledger, needed: float, line: Line) -> No
 async def mark_if_borderline(ledger: Ledger, line: Line) -> None:
     """A flip that faded under nudges is borderline if the exact request gives it again."""
     baseline, variant = ledger.sides
-    if not (isinstance(variant, LiveSide) and variant.nudges(line.case)):
+    if not (isinstance(variant, LiveSide) and ledger.engine.nudges(line.case)):
         return
     for side, failing in ((variant, True), (baseline, False)):
         if await line.probe.fails(await side.draw(line.case, Draw.EXACT_AGAIN)) is not failing:
@@ -134,15 +133,6 @@ def convict_broadly(screening: Screening) -> None:
     for line in _covered(screening):
         if line.bet.repeats > line.bet.reversals:
             line.bet.standing, line.note = Standing.SEEN_ONCE, ""
-
-
-def shuffled(lines: Iterable[Line]) -> list[Line]:
-    return sorted(lines, key=lambda line: lot(line.case))
-
-
-def lot(case: Case) -> int:
-    """A fixed order that has nothing to do with the files, so its start is a fair sample."""
-    return zlib.crc32(case.id.encode(errors="replace"))
 
 
 def _covered(screening: Screening) -> list[Line]:

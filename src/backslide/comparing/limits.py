@@ -12,6 +12,7 @@ from backslide.results.comparison import CategoryRate, Entry
 from backslide.stats.intervals import wilson
 from backslide.suite.load import Suite
 from backslide.suite.sections.gate import ANY_CATEGORY, GateSettings
+from backslide.text.words import percent, set_percent
 
 _ROUNDING = 1e-9
 
@@ -62,13 +63,13 @@ def breaches(
     for rate in rates:
         count = counts[rate.category]
         if rate.limit is not None and count / rate.total > rate.limit + _ROUNDING:
-            share = f"{count} of {rate.total} {what} ({_percent(count / rate.total)})"
-            yield f"{rate.category}: {share}, over its limit of {_percent(rate.limit)}"
+            share = f"{count} of {rate.total} {what} ({percent(count / rate.total)})"
+            yield f"{rate.category}: {share}, over its limit of {set_percent(rate.limit)}"
     if gate.weighted_limit is not None and (whole := sum(gate.weight(r.category) for r in rates)):
         average = sum(gate.weight(r.category) * counts[r.category] / r.total for r in rates) / whole
         if average > gate.weighted_limit + _ROUNDING:
-            limit = _percent(gate.weighted_limit)
-            yield f"a weighted {_percent(average)} {what}, over the limit of {limit}"
+            limit = set_percent(gate.weighted_limit)
+            yield f"a weighted {percent(average)} {what}, over the limit of {limit}"
     if gate.any_flag and flags:
         yield f"{len({entry.case for entry in flags})} flagged, and the suite gates on any flag"
 
@@ -78,7 +79,3 @@ def tolerated(entry: Entry, gate: GateSettings) -> bool:
     averaged = gate.weighted_limit is not None and gate.weight(entry.category) > 0
     limited = averaged or gate.limit(entry.category) is not None
     return gate.tolerate and limited and entry.severity is not Severity.CRITICAL
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:.3g}%"

@@ -14,7 +14,7 @@ from itertools import chain
 
 from backslide.checks.registry import all_checks
 from backslide.checks.spending import NO_PRICE
-from backslide.comparing.confirm import lot
+from backslide.comparing.lots import lot
 from backslide.comparing.screen import LIMIT_LEVEL, Screening
 from backslide.core.grades import Status
 from backslide.core.types import Case, CheckResult, Finding, Reply
@@ -25,6 +25,7 @@ from backslide.engine.probe import Probe
 from backslide.engine.side import drawn_apart, is_earlier
 from backslide.results.measures import Measures, Moved, usage_of, word_count
 from backslide.stats.signs import rise_test
+from backslide.text.words import set_percent
 
 _READERS: dict[str, Callable[[Reply], float | None]] = {
     "tokens_in": lambda reply: reply.input_tokens,
@@ -125,7 +126,7 @@ async def weigh_limits(screening: Screening) -> None:
             continue
         screening.ledger.gaps.checked()
         proven = await _exceeds(screening, sample, limit)
-        words = f"{measure} rose by {sample.change:.0%}, over its limit of +{100 * limit:g}%"
+        words = f"{measure} rose by {sample.change:.0%}, over its limit of +{set_percent(limit)}"
         if proven:
             screening.over_limit[measure] = sample.change, words
             screening.dearer.append(list(_lines(screening, sample, words)))

@@ -14,10 +14,9 @@ from backslide.core.types import Reply
 from backslide.stats.bet import CONFIRM_LEVEL
 from backslide.stats.signs import sign_test
 from backslide.text.content import content
-from backslide.text.words import count_words
+from backslide.text.words import count_words, some_of
 
 _NOTABLE = 0.15
-_MOST_NAMED = 5
 _HABITS = {
     "use a list": re.compile(r"^ {0,8}(?:[-*•]|\d+[.)]) \S", re.MULTILINE).search,
     "have headings": re.compile(r"^#{1,6} \S", re.MULTILINE).search,
@@ -36,7 +35,7 @@ def drift_notes(screening: Screening) -> Iterator[str]:
     yield from _length(texts)
     yield from _habits(texts)
     if screening.leeway:
-        fields = _named(list(screening.leeway))
+        fields = some_of(list(screening.leeway))
         yield (
             f"These fields vary by themselves, so drift allowed for it: {fields}. "
             "List them in `drift.ignore` to save the calls that showed it."
@@ -44,7 +43,7 @@ def drift_notes(screening: Screening) -> Iterator[str]:
     if varied := screening.too_varied:
         count = "1 case varies" if len(varied) == 1 else f"{len(varied)} cases vary"
         yield (
-            f"{count} too much for drift to see a change: {_named(varied)}. Check what matters "
+            f"{count} too much for drift to see a change: {some_of(varied)}. Check what matters "
             "there with `must_claim`, `contains` or `equals`."
         )
     if reworded := [new for old, new in compared if old.said != new.said]:
@@ -82,8 +81,3 @@ def _habits(texts: Sequence[tuple[str, str]]) -> Iterator[str]:
 
 def _is_trend(one_way: int, other_way: int) -> bool:
     return sign_test(max(one_way, other_way), min(one_way, other_way)) <= CONFIRM_LEVEL / 2
-
-
-def _named(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)

@@ -12,7 +12,8 @@ from functools import partial
 
 from backslide.checks.label import LABEL, spelling
 from backslide.checks.registry import all_checks
-from backslide.comparing.confirm import mark_if_borderline, shuffled
+from backslide.comparing.confirm import mark_if_borderline
+from backslide.comparing.lots import shuffled
 from backslide.comparing.screen import Screening
 from backslide.core.grades import Status
 from backslide.engine.draws import Draw

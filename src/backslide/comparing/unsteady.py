@@ -12,7 +12,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from backslide.checks.drift.parts import Parts, distance
 from backslide.checks.drift.settings import DRIFT
-from backslide.core.hashes import digest
+from backslide.comparing.lots import lot
 from backslide.core.types import Case
 from backslide.engine.draws import Draw
 from backslide.engine.ledger import Ledger
@@ -28,8 +28,7 @@ _MARGIN = 2
 
 async def unsteady_fields(ledger: Ledger, cases: Sequence[Case]) -> dict[str, float]:
     """How far each such field may move. The cases have been screened."""
-    cases = [case for case in cases if DRIFT in case.expect]
-    cases.sort(key=lambda case: digest(case.id))  # So that their start is a fair sample.
+    cases = sorted((case for case in cases if DRIFT in case.expect), key=lot)
     pairs = [await ledger.pair(case) for case in cases]
     side = next((side for side in ledger.sides if isinstance(side, LiveSide)), None)
     suite_wide = ledger.engine.suite.settings.drift.endings

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from backslide.checks.drift.settings import DRIFT
-from backslide.comparing.confirm import shuffled
+from backslide.comparing.lots import shuffled
 from backslide.comparing.screen import Screening
 from backslide.core.grades import Status
 from backslide.core.types import Finding

@@ -13,9 +13,11 @@ from typing import Any
 
 from backslide.core.errors import UsageError
 from backslide.core.jsontext import JsonError, RepeatedKey, parse_json
+from backslide.core.limits import MAX_LINE_CHARS
 from backslide.core.yamltext import line_of, parse_yaml
 
 ENCODING = "utf-8-sig"
+DOCUMENTS = (".json", ".yaml", ".yml")
 JSON_LINES = (".jsonl", ".ndjson")
 Steps = Sequence[str | int]
 _OUR_REPORT = re.compile(
@@ -91,6 +93,21 @@ def parse_data(text: str, name: str) -> Data:
             parse_yaml(text.replace("\t", " "), name)
         line = text.count("\n", 0, error.offset or 0) + 1
         raise UsageError(f"{name}:{line}: invalid JSON: {error}") from None
+
+
+def json_lines(text: str, name: str) -> Iterator[Data]:
+    """Each record of a JSON Lines file."""
+    for line, record in enumerate(text.split("\n"), 1):
+        if len(record) > MAX_LINE_CHARS:
+            problem = f"a line may hold {MAX_LINE_CHARS:,} characters at most"
+            raise UsageError(f"{name}:{line}: {problem}")
+        if not record.strip():
+            continue
+        try:
+            value = parse_json(record)
+        except JsonError as error:
+            raise UsageError(f"{name}:{line}: invalid JSON: {error}") from None
+        yield Data(name, value, line=line)
 
 
 def is_our_report(path: Path) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields
 from functools import cache
 from typing import Any, NoReturn
@@ -82,6 +82,23 @@ def value_at(value: Any, path: str) -> Any:
         else:
             value = value.get(str(step)) if isinstance(value, dict) else None
     return value
+
+
+def first_of(holder: Mapping[str, Any], *keys: str) -> Any:
+    """The value of the first of these keys that has one."""
+    for key in keys:
+        if (value := holder.get(key)) is not None:
+            return value
+    return None
+
+
+def map_leaves(value: Any, change: Callable[[Any], Any], kind: type = str) -> Any:
+    """A copy of parsed JSON in which each value of this kind is changed."""
+    if isinstance(value, list):
+        return [map_leaves(item, change, kind) for item in value]
+    if isinstance(value, Mapping):
+        return {key: map_leaves(item, change, kind) for key, item in value.items()}
+    return change(value) if isinstance(value, kind) else value
 
 
 def dump_document(document: Mapping[str, Any]) -> Iterator[str]:

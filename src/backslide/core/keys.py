@@ -27,6 +27,8 @@ _PRIVATE_KEY = (
 _WORDS = r"[a-z_]+(?:[-_][a-z]{1,15}){2,}|sk(?:-[a-z]{1,15})+"
 """A slug or a placeholder, such as `sk-learn-for-beginners` or `sk-your-api-key-goes-here`."""
 _SHORTEST = 19
+SHORTEST_KEY = 8
+"""A shorter one is a stand-in, such as `ollama`, and masking it would only garble text."""
 
 
 def may_hold_key(text: str) -> bool:
@@ -43,3 +45,8 @@ def key_spans(text: str) -> Iterator[tuple[int, int]]:
         for match in re.finditer(_KEY, text):
             if len(match[0]) > 80 or not re.fullmatch(_WORDS, match[0]):
                 yield match.span()
+
+
+def is_private(name: str) -> bool:
+    """Whether a header, a parameter or a variable of this name holds a credential."""
+    return bool(re.search("auth|key|token|secret|cookie|password|signature", name, re.IGNORECASE))

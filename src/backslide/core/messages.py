@@ -13,8 +13,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from backslide.core.jsontext import dump_json
-from backslide.core.types import Attachment, Message, ToolCall
+from backslide.core.jsontext import dump_json, first_of
+from backslide.core.types import Attachment, Case, Message, ToolCall
 
 _ROLES = {
     "system": "system",
@@ -79,6 +79,27 @@ def read_messages(
     return tuple(messages)
 
 
+def read_chat(raw: Sequence[Any]) -> tuple[Message, ...]:
+    """A prompt's own messages, in which a `developer` keeps that role."""
+    messages = read_messages(raw)
+    if len(messages) != len(raw):
+        return messages
+    return tuple(
+        replace(message, role="developer") if _is_developer(item) else message
+        for message, item in zip(messages, raw, strict=True)
+    )
+
+
+def _is_developer(item: Mapping[str, Any]) -> bool:
+    return str(item.get("role")).lower() == "developer"
+
+
+def files_of(case: Case) -> list[Attachment]:
+    """What is attached to a case's query, and to its earlier messages."""
+    earlier = (file for message in case.messages for file in message.attachments)
+    return [*case.attachments, *earlier]
+
+
 def read_calls(message: Mapping[str, Any]) -> tuple[ToolCall, ...]:
     """The calls in an assistant's message, whatever else it holds."""
     calls = message.get("tool_calls") or message.get("function_call") or []
@@ -91,10 +112,10 @@ def read_calls(message: Mapping[str, Any]) -> tuple[ToolCall, ...]:
 def read_call(raw: Mapping[str, Any]) -> ToolCall:
     """One call. Arguments that the model wrote as text stay as it wrote them."""
     call = _opened(raw, "function", "custom", *_CALLS)
-    if not (name := _first(call, "name", "toolName")):
+    if not (name := first_of(call, "name", "toolName")):
         raise ValueError("has a tool call with no name")
-    arguments = _first(call, "arguments", "input", "args") or "{}"
-    return ToolCall(str(name), _text(arguments), str(_first(call, *_CALL_IDS) or ""))
+    arguments = first_of(call, "arguments", "input", "args") or "{}"
+    return ToolCall(str(name), _text(arguments), str(first_of(call, *_CALL_IDS) or ""))
 
 
 def is_part(value: Any) -> bool:
@@ -125,7 +146,7 @@ def _messages(item: Any, logged: bool, between: str) -> list[Message]:
         item = _with_role(item)
     if (role := _ROLES.get(str(item["role"]).strip().lower())) is None:
         raise ValueError(f'has the role "{item["role"]}". Use system, user, assistant or tool.')
-    content = _first(item, "content", "parts", "refusal")
+    content = first_of(item, "content", "parts", "refusal")
     calls = read_calls(item) if item.get("tool_calls") or item.get("function_call") else ()
     if content is None and not calls and not (role != "user" and "content" in item):
         raise ValueError('has no "content"')
@@ -168,11 +189,10 @@ def _with_role(item: dict[str, Any]) -> dict[str, Any]:
 
 
 def _message(role: str, pieces: list[_Piece], between: str = "\n", **rest: Any) -> Message:
-    parts = tuple(piece for piece in pieces if isinstance(piece, str | Attachment))
-    texts = [part for part in parts if isinstance(part, str)]
-    return Message(
-        role, between.join(texts), parts if len(parts) > min(1, len(texts)) else (), **rest
-    )
+    parts = [piece for piece in pieces if isinstance(piece, str | Attachment)]
+    if len(parts) == 1 and isinstance(parts[0], str):
+        return Message(role, parts[0], **rest)
+    return Message(role, "", **rest).with_parts(parts, between)
 
 
 def _pieces(content: Any, logged: bool) -> list[_Piece]:
@@ -202,7 +222,9 @@ def _kind(part: Any) -> str:
     if isinstance(part.get("type"), str):
         return str(part["type"])
     for key, value in part.items():
-        if (key == "text" and isinstance(value, str)) or (key in _KINDS and _is_mapping(value)):
+        if (key == "text" and isinstance(value, str)) or (
+            key in _KINDS and isinstance(value, dict)
+        ):
             return str(key)
     return ""
 
@@ -214,7 +236,7 @@ def _piece(part: Any, logged: bool) -> _Piece | None:
     if kind in _THOUGHTS or part.get("thought") is True:
         return None
     if kind in _TEXTS:
-        if (text := _first(part, "text", "content", "refusal")) is None:
+        if (text := first_of(part, "text", "content", "refusal")) is None:
             raise ValueError('has a text part with no "text"')
         return _text(text)
     if kind in _CALLS:
@@ -233,22 +255,22 @@ def _result(result: dict[str, Any], logged: bool) -> Message:
         )
     return _message(
         "tool",
-        _result_pieces(_first(result, "content", "output", "response", "result"), logged),
-        tool_call_id=str(_first(result, *_CALL_IDS) or ""),
-        name=str(_first(result, "name", "toolName") or ""),
+        _result_pieces(first_of(result, "content", "output", "response", "result"), logged),
+        tool_call_id=str(first_of(result, *_CALL_IDS) or ""),
+        name=str(first_of(result, "name", "toolName") or ""),
     )
 
 
 def _attachment(part: dict[str, Any], kind: str, logged: bool) -> Attachment:
     found = _opened(_opened(part, kind), "source")
-    url = _first(found, "url", "image_url", "file_url", "file_uri", "fileUri", "uri") or ""
-    data = _first(found, "data", "file_data", "base64", "bytes", "content", "image") or ""
+    url = first_of(found, "url", "image_url", "file_url", "file_uri", "fileUri", "uri") or ""
+    data = first_of(found, "data", "file_data", "base64", "bytes", "content", "image") or ""
     if not isinstance(url, str) or not isinstance(data, str) or found.get("type") == "text":
         return _unsendable("a document that is no image or PDF", logged)
     if data.startswith(("data:", "http:", "https:")):
         url, data = data, ""
-    name = str(_first(found, "filename", "title", "name") or "")
-    media_type = _first(found, "media_type", "mediaType", "mime_type", "mimeType")
+    name = str(first_of(found, "filename", "title", "name") or "")
+    media_type = first_of(found, "media_type", "mediaType", "mime_type", "mimeType")
     if header := _DATA_URL.match(url):
         media_type, data, url = header[1], url[header.end() :], ""
     if not data and not url:
@@ -308,20 +330,9 @@ def _answered(result: Message, waiting: list[ToolCall]) -> ToolCall | None:
 def _opened(holder: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     """The mapping with what it nests under one of these keys brought to its top."""
     for key in keys:
-        if _is_mapping(holder.get(key)):
+        if isinstance(holder.get(key), dict):
             return {**{k: v for k, v in holder.items() if k != key}, **holder[key]}
     return dict(holder)
-
-
-def _is_mapping(value: Any) -> bool:
-    return isinstance(value, dict)
-
-
-def _first(holder: Mapping[str, Any], *keys: str) -> Any:
-    for key in keys:
-        if (value := holder.get(key)) is not None:
-            return value
-    return None
 
 
 def _text(value: Any) -> str:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from backslide.core.cells import Cell, structure
 from backslide.core.jinja import evaluated
-from backslide.core.jsontext import text_or_json
+from backslide.core.jsontext import map_leaves, text_or_json
 
 _PLACEHOLDER = re.compile(
     r"\{\{\s*(?P<expression>(?P<name>[^\W\d]\w*)(?:\s*[.\[|~+*/-][^{}]*?)?)\s*\}\}", re.DOTALL
@@ -33,12 +34,10 @@ def fill(raw: Any, values: Mapping[str, Any], *, pattern: bool = False) -> Any:
 
     A placeholder that stands alone keeps its value's type. In a `pattern`, a value is plain text.
     """
-    if isinstance(raw, dict):
-        return {key: fill(item, values, pattern=pattern) for key, item in raw.items()}
-    if isinstance(raw, list):
-        return [fill(item, values, pattern=pattern) for item in raw]
-    if not isinstance(raw, str):
-        return raw
+    return map_leaves(raw, partial(_filled, values=values, pattern=pattern))
+
+
+def _filled(raw: str, values: Mapping[str, Any], *, pattern: bool) -> Any:
     if whole := _PLACEHOLDER.fullmatch(raw.strip()):
         value = _value(whole, values)
         return structure(str(value)) if isinstance(value, Cell) else value

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from backslide.core.version import ModelSpec
+if TYPE_CHECKING:
+    from backslide.core.version import ModelSpec
 
 DEFAULT_MODEL = "openai:gpt-6-luna"
 
@@ -96,6 +98,7 @@ PROVIDERS = {
     "https": Provider("https://ADDRESS", _SERVICE, application=True, options=("body", "output")),
     "promptfoo": Provider("", "backslide.promptfoo.providers:connect", application=True),
 }
+APPLICATIONS = frozenset(name for name, provider in PROVIDERS.items() if provider.application)
 RUN_FROM_FILES = ("python", "command")
 """The applications whose code is in the repository, so that each side has its own."""
 OFFERED = tuple(name for name, provider in PROVIDERS.items() if provider.form)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -61,6 +61,16 @@ class Message:
     """The call that a `tool` message answers."""
     name: str = ""
 
+    @property
+    def attachments(self) -> tuple[Attachment, ...]:
+        return tuple(part for part in self.parts if isinstance(part, Attachment))
+
+    def with_parts(self, parts: Sequence[str | Attachment], between: str = "\n") -> Message:
+        """This message with these texts and attachments in place of its own."""
+        texts = [part for part in parts if isinstance(part, str)]
+        is_one_text = len(parts) == len(texts) <= 1
+        return replace(self, content=between.join(texts), parts=() if is_one_text else tuple(parts))
+
 
 @dataclass(frozen=True, slots=True)
 class Passage:
@@ -68,6 +78,11 @@ class Passage:
 
     text: str
     id: str | None = None
+
+    @property
+    def labelled(self) -> str:
+        """As the model is shown it."""
+        return f"[{self.id}] {self.text}" if self.id else self.text
 
 
 @dataclass(frozen=True, slots=True)

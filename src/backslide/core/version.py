@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 from backslide.core.hashes import digest
+from backslide.core.providers import APPLICATIONS
 from backslide.core.types import Case, Message, Tool
 
 
@@ -44,7 +45,7 @@ class ModelSpec:
     @property
     def is_application(self) -> bool:
         """It is the user's own program or service, which is given the case and not a prompt."""
-        return self.provider in ("python", "command", "http", "https", "promptfoo")
+        return self.provider in APPLICATIONS
 
 
 class Spot(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Self
@@ -58,6 +58,17 @@ def yaml_value(value: Any) -> str:
                 return value
     # JSON is YAML, once the characters that YAML cannot hold are escaped.
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in dump_json(value))
+
+
+def yaml_item(mapping: Mapping[str, Any]) -> str:
+    """A mapping as the lines of one item of a list."""
+    lines = []
+    for key, value in mapping.items():
+        if isinstance(value, list) and value:
+            lines += [f"{yaml_value(key)}:", *(f"  - {yaml_value(item)}" for item in value)]
+        else:
+            lines.append(f"{yaml_value(key)}: {yaml_value(value)}")
+    return "- " + "\n  ".join(lines) + "\n"
 
 
 def scalars(text: str) -> Iterator[tuple[tuple[str | int, ...], int, int, str]]:

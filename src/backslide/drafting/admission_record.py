@@ -10,10 +10,10 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from backslide.core.files import read_data, write_text
-from backslide.drafting.policy import VERSION, refuse_newer
+from backslide.drafting.policy import VERSION
 from backslide.results.admission import Admission, Decision
 from backslide.suite.casefiles import relative_name
-from backslide.suite.validation import validating
+from backslide.suite.validation import refuse_newer, validating
 
 RECORD_NAME = "admissions.json"
 
@@ -32,7 +32,7 @@ class Record:
         self.entries: dict[tuple[str, str], Admission] = {}
         if path.exists():
             data = read_data(path, self.name)
-            refuse_newer(data)
+            refuse_newer(data, VERSION)
             with validating(data):
                 file = TypeAdapter(_RecordFile).validate_python(data.value)
             self.entries = {(entry.doc_class, entry.model): entry for entry in file.admissions}

@@ -18,6 +18,7 @@ from backslide.results.admission import Admission, AdmissionResult, Decision, Si
 from backslide.results.drafts import DocsResult
 from backslide.results.run import CaseResult
 from backslide.suite.load import Suite
+from backslide.text.words import set_percent
 
 _ROUNDING = 1e-9
 
@@ -128,9 +129,8 @@ def _decided(scores: Counter[bool | None], rules: ClassPolicy) -> tuple[Decision
     total, unknown = scores.total(), scores[None]
     if total < rules.min_fixtures:
         return Decision.TOO_FEW, f"the policy asks for {rules.min_fixtures} fixtures, not {total}"
-    reason = (
-        f"{scores[True]} of {total} drafts passed; the policy asks for {rules.pass_rate * 100:g}%"
-    )
+    asked = set_percent(rules.pass_rate)
+    reason = f"{scores[True]} of {total} drafts passed; the policy asks for {asked}"
     if (scores[True] + unknown) / total < rules.pass_rate - _ROUNDING:
         return Decision.REJECTED, reason
     if unknown:

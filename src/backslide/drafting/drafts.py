@@ -69,7 +69,7 @@ def stub_draft(case: Case) -> str:
 
 def prompt_hash(suite: Suite) -> str:
     """Of the text alone, so that exporting the built-in prompt changes nothing."""
-    feature = suite.features.get(suite.cases[0].file, suite.shared)
+    feature = suite.feature_of(suite.cases[0].file)
     return digest([file.text for file in feature.files], feature.tools)[:12]
 
 

@@ -10,15 +10,15 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveInt
 
-from backslide.checks.registry import all_checks
 from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Share, Text
-from backslide.core.errors import UsageError, unknown
-from backslide.core.files import Data, read_data
+from backslide.core.errors import UsageError
+from backslide.core.files import read_data
 from backslide.core.hashes import digest
 from backslide.drafting.fixtures import DOCS_CHECKS
 from backslide.suite.casefiles import relative_name
+from backslide.suite.expect import CheckName
 from backslide.suite.names import field_name
-from backslide.suite.validation import validating
+from backslide.suite.validation import refuse_newer, validating
 
 VERSION = 1
 _HUMAN_ONLY = {"security", "compliance"}
@@ -32,19 +32,11 @@ def _named(owner: str) -> str:
     return owner.strip()
 
 
-def _check_name(written: str) -> str:
-    if field_name(written) not in all_checks():
-        raise ValueError(unknown("check", written, all_checks()))
-    return field_name(written)
-
-
 class ClassPolicy(Options):
     """What a model must score on one class of docs."""
 
     owner: Annotated[Text, AfterValidator(_named)]
-    blocking: Annotated[
-        tuple[Annotated[str, AfterValidator(_check_name)], ...], ONE_OR_MORE, Field(min_length=1)
-    ] = DOCS_CHECKS
+    blocking: Annotated[tuple[CheckName, ...], ONE_OR_MORE, Field(min_length=1)] = DOCS_CHECKS
     pass_rate: Share = 1.0
     min_fixtures: Annotated[PositiveInt, NOT_TRUE] = 3
     human_only: bool | None = None
@@ -102,7 +94,7 @@ def read_policy(path: Path) -> Policy:
             f"name another with --policy. The least that it holds: {_EXAMPLE}"
         )
     data = read_data(path, name)
-    refuse_newer(data)
+    refuse_newer(data, VERSION)
     with validating(data):
         file = _PolicyFile.model_validate(data.value)
     classes: dict[str, ClassPolicy] = {}
@@ -114,9 +106,3 @@ def read_policy(path: Path) -> Policy:
     meaning = {key: rules.hashed for key, rules in classes.items()}
     hashed = digest(file.max_age_days, sorted(meaning.items()))[:12]
     return Policy(path, name, hashed, file.max_age_days, classes)
-
-
-def refuse_newer(data: Data) -> None:
-    version = data.value.get("version") if isinstance(data.value, dict) else None
-    if isinstance(version, int) and version > VERSION:
-        raise data.error(["version"], "this file is for a newer Backslide. Upgrade Backslide.")

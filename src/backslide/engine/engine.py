@@ -84,6 +84,10 @@ class Engine:
         """Masks the keys in use, the suite's named secrets and all that has leaked so far."""
         return Redactor([*self.caller.secrets, *self.checker.leaked])
 
+    def nudges(self, case: Case) -> bool:
+        """Whether the draws that test a flip of this case are nudged."""
+        return self.suite.settings.nudge if case.nudge is None else case.nudge
+
     def prepare(self, cases: Sequence[Case]) -> None:
         """Raise a UsageError for a check that could not run, before a call is paid for."""
         for case in cases:
@@ -112,8 +116,8 @@ class Engine:
         service = self.services.get(name)
         if not hasattr(service, "at"):
             return service
-        nudges = self.suite.settings.nudge if case.nudge is None else case.nudge
-        nudged = partial(nudged_prompt, case=case, n=n) if nudges and is_nudged(n) else None
+        nudges = self.nudges(case) and is_nudged(n)
+        nudged = partial(nudged_prompt, case=case, n=n) if nudges else None
         return service.at(Sitting(case.id, n, self.redactor, nudged))
 
     async def check_pair(

@@ -75,7 +75,7 @@ class LiveSide(Side):
 
     def request(self, case: Case, n: int = 0) -> Request:
         request = self._ask(case).request
-        if not (is_nudged(n) and self.nudges(case)):
+        if not (is_nudged(n) and self.engine.nudges(case)):
             return request
         request = nudged_prompt(request, case, n)
         return nudged_query(request, n) if self.nudges_query(case) else request
@@ -86,9 +86,6 @@ class LiveSide(Side):
         # Today's code decides, so that all sides of an application are nudged alike.
         spec = self.engine.suite.version.model_for(case) if asked.model.code else asked.model
         return self.engine.caller.client(spec).nudges_query(asked.request, spec.params)
-
-    def nudges(self, case: Case) -> bool:
-        return self.engine.suite.settings.nudge if case.nudge is None else case.nudge
 
     def key(self, case: Case) -> str:
         asked = self._ask(case)

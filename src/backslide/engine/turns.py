@@ -9,20 +9,14 @@ from backslide.core.grades import Status
 from backslide.core.types import Case, CheckResult
 from backslide.engine.engine import Engine
 from backslide.engine.outcome import Outcome
-from backslide.targets.client import with_totals
+from backslide.targets.client import as_one
 
 _GRAVITY = {Status.SKIP: 0, Status.PASS: 1, Status.ERROR: 2, Status.FAIL: 3}
 
 
 def whole_conversation(engine: Engine, case: Case, turns: Sequence[Outcome]) -> Outcome:
     """The last reply, with all the turns' calls and usage, and the worst that each check found."""
-    replies = [turn.reply for turn in turns if turn.reply]
-    earlier = (text for reply in replies[:-1] for text in (*reply.interim, reply.text) if text)
-    reply = replace(
-        with_totals(replies[-1], replies),
-        tool_calls=tuple(call for reply in replies for call in reply.tool_calls),
-        interim=(*earlier, *replies[-1].interim),
-    )
+    reply = as_one([turn.reply for turn in turns if turn.reply])
     found = [
         _of_turn(result, number, is_last=number == len(turns))
         for number, turn in enumerate(turns, 1)

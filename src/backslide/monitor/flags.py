@@ -17,7 +17,7 @@ from backslide.results.monitor import Flag, Week, week_of
 from backslide.store.database import Store
 from backslide.store.flags import FlagRow, Mark, flags_named, marks_since, newest_flags
 from backslide.suite.load import Suite
-from backslide.text.words import percent
+from backslide.text.words import percent, some_of
 
 DAY = 86400
 TOO_MANY_MARKS = 5
@@ -58,7 +58,7 @@ def find_flag(store: Store, name: str) -> FlagRow:
             "one that was pruned is gone."
         )
     if len(rows) > 1:
-        flags = ", ".join(row.flag for row in rows[:5]) + ", ..." * (len(rows) > 5)
+        flags = some_of([row.flag for row in rows])
         raise UsageError(f'several flagged exchanges have the id "{name}". Name a flag: {flags}')
     return rows[0]
 

@@ -10,9 +10,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from backslide.core.jsontext import dump_json, parse_json
+from backslide.core.jsontext import dump_json, map_leaves, parse_json
+from backslide.core.messages import files_of
 from backslide.core.redact import Redactor
-from backslide.core.types import Attachment, Case, CheckResult
+from backslide.core.types import CheckResult
 from backslide.engine.engine import Engine
 from backslide.monitor.exchanges import Exchange, lot, short
 from backslide.store.traffic import KeptText
@@ -90,17 +91,8 @@ def keep(
     return KeptText(short(lot(exchange)), masked["id"], dump_json(kept))
 
 
-def files_of(case: Case) -> list[Attachment]:
-    earlier = (part for message in case.messages for part in message.parts)
-    return [part for part in (*case.attachments, *earlier) if isinstance(part, Attachment)]
-
-
 def _without_files(value: Any, files: Collection[str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_files(item, files) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_files(item, files) for item in value]
-    return NOT_KEPT if isinstance(value, str) and value.endswith(tuple(files)) else value
+    return map_leaves(value, lambda text: NOT_KEPT if text.endswith(tuple(files)) else text)
 
 
 class _StandIns:

@@ -13,6 +13,7 @@ from backslide.core.errors import UsageError, missing_extra
 from backslide.results.monitor import MonitorResult, Week
 from backslide.store.database import Store
 from backslide.store.traffic import claim_post, groups, release_post
+from backslide.targets.http import parsed_url
 
 _TIMEOUT = 10
 _EXPORTER = "opentelemetry.exporter.otlp.proto.http.metric_exporter"
@@ -34,13 +35,8 @@ def address(setting: str, written: str | None) -> str | None:
     url = os.path.expandvars(written).strip()
     if "${" in url:
         raise UsageError(f"{setting}: its environment variable is not set")
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url
-    except ValueError:
-        pass
-    raise UsageError(f"{setting}: must be an http:// or https:// address")
+    parsed_url(url, setting)
+    return url
 
 
 async def post_alert(store: Store, url: str, week: Week) -> str | None:
@@ -52,8 +48,12 @@ async def post_alert(store: Store, url: str, week: Week) -> str | None:
     body = {
         # Chat services read <...> as a mention or a link, and a version's name comes from a log.
         "text": html.escape(f"Backslide alert: {week.summary}.", quote=False),
-        **{name: getattr(week, name) for name in ("week", "total", "regressions", "rate")},
-        **{name: getattr(week, name) for name in ("threshold", "prompt_version")},
+        "week": week.week,
+        "total": week.total,
+        "regressions": week.regressions,
+        "rate": week.rate,
+        "threshold": week.threshold,
+        "prompt_version": week.prompt_version,
     }
     failure: str | None = "interrupted"
     try:

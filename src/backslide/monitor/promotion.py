@@ -12,7 +12,7 @@ from backslide.core.files import JSON_LINES, Data, read_text, writing
 from backslide.core.jsontext import dump_json
 from backslide.core.policy import gates
 from backslide.core.types import Case, Reply
-from backslide.core.yamltext import yaml_value
+from backslide.core.yamltext import yaml_item
 from backslide.engine.engine import Engine
 from backslide.monitor.masking import LOGGED_FIELDS, NOT_KEPT, Kept, read_kept
 from backslide.store.flags import FlagRow
@@ -99,9 +99,8 @@ def _usual_file(suite: Suite) -> str:
     for name in _case_files(suite):
         if name.lower().endswith(".jsonl"):
             return name
-        if name.lower().endswith((".yaml", ".yml")) and isinstance(
-            read_case_file(suite.root, name).data.value, list
-        ):
+        is_yaml = name.lower().endswith((".yaml", ".yml"))
+        if is_yaml and isinstance(read_case_file(suite.root, name).data.value, list):
             return name
     return _FILE
 
@@ -115,7 +114,7 @@ def _append(suite: Suite, name: str, record: dict[str, Any]) -> tuple[bool, Case
     if not (is_yaml or name.lower().endswith(JSON_LINES)):
         raise UsageError(f"{name}: a case can be added to a .jsonl or a .yaml file")
     text = read_text(path, name) if path.exists() else ""
-    entry = _as_yaml(record) if is_yaml else f"{dump_json(record)}\n"
+    entry = yaml_item(record) if is_yaml else f"{dump_json(record)}\n"
     addition = ("\n" if text and not text.endswith("\n") else "") + entry
     new = record["id"] not in text
     try:
@@ -131,9 +130,3 @@ def _append(suite: Suite, name: str, record: dict[str, Any]) -> tuple[bool, Case
         with writing(path), path.open("a", encoding="utf-8", newline="") as file:
             file.write(addition)
     return new, case
-
-
-def _as_yaml(record: dict[str, Any]) -> str:
-    """A list item."""
-    lines = "\n  ".join(f"{yaml_value(key)}: {yaml_value(value)}" for key, value in record.items())
-    return f"- {lines}\n"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from backslide.checks.drift.settings import DRIFT
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.hashes import digest
-from backslide.core.messages import UNSEEN
+from backslide.core.messages import UNSEEN, files_of
 from backslide.core.redact import Redactor
 from backslide.core.types import Calls, Case, Message
 from backslide.core.version import Version
@@ -17,7 +17,7 @@ from backslide.engine.checker import Checker
 from backslide.engine.engine import Engine, Progress
 from backslide.engine.side import LiveSide
 from backslide.monitor.exchanges import Exchange, Exchanges
-from backslide.monitor.masking import files_of, keep
+from backslide.monitor.masking import keep
 from backslide.monitor.scoring import Sampled
 from backslide.monitor.straying import Replay
 from backslide.results.base import Tested
@@ -111,9 +111,8 @@ class Replayer:
         (number, sampled), suite = item, self.engine.suite
         exchange = Exchanges(suite, sampled.log).again(sampled.record, sampled.entry.identity)
         case = exchange.case
-        can_ask = (case.query.strip() or self._baseline.shared.user) and UNSEEN not in files_of(
-            case
-        )
+        has_question = case.query.strip() or self._baseline.shared.user
+        can_ask = has_question and UNSEEN not in files_of(case)
         if not (can_ask and _drifts(self.engine.checker, case)):
             self._replays.wanted -= 1
             return None
@@ -136,12 +135,12 @@ class Replayer:
         """The case for the baseline, which has its own tools and prompt unless it names none."""
         case = exchange.case
         results = {c.name: c.result for c in exchange.reply.tool_calls if c.result is not None}
-        own_prompt = case.system and not self._baseline.shared.system
+        messages = case.messages
+        if case.system and not self._baseline.shared.system:
+            messages = (Message("system", case.system), *messages)
         return replace(
             case,
-            messages=(Message("system", case.system), *case.messages)
-            if own_prompt
-            else case.messages,
+            messages=messages,
             tools=case.tools if exchange.record.get("tools") else None,
             tool_results={**(case.tool_results or {}), **results} or None,
         )

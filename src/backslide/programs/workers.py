@@ -132,10 +132,6 @@ class Worker:
         self._running: _Process | None = None
         self._lock = threading.RLock()
 
-    @property
-    def idle(self) -> bool:
-        return not self._open
-
     def call(self, code: Code, arguments: Mapping[str, Any] | None, seconds: float = 0) -> Any:
         """What the code returns; with no `arguments`, its parameters. Raises Thrown or NotRun."""
         job = self._submit(code, arguments, None)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError, nearest
+from backslide.core.files import DOCUMENTS
 from backslide.programs.workers import Code
 from backslide.promptfoo.files import is_file, refuse_slips, unsupported, where
 from backslide.promptfoo.scripts import code_file, transform_code
-from backslide.suite.prompts.sources import DOCUMENTS
 
 if TYPE_CHECKING:
     from backslide.promptfoo.config import Config

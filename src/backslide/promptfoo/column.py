@@ -7,12 +7,14 @@ import mimetypes
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import yaml
 
 from backslide.core.errors import BackslideError, UsageError
-from backslide.core.messages import read_messages
+from backslide.core.jsontext import map_leaves
+from backslide.core.messages import read_chat
 from backslide.core.planning import is_planning
 from backslide.core.types import Case, Message
 from backslide.core.version import Feature, ModelSpec, Request
@@ -181,26 +183,15 @@ class Column:
                 raise ValueError(f"{code} returned nothing")
             texts, chat = [as_text(made)], structure_of(as_text(made))
         before, after = (str(options.get(key) or "") for key in ("prefix", "suffix"))
+        fill = partial(nunjucks.render, variables=values)
         if chat is None:
-            return nunjucks.render(before + texts[0] + after, values), settings
-        filled = nunjucks.render_all(
-            _with_texts(chat, texts), lambda text: nunjucks.render(text, values)
-        )
-        return nunjucks.render(before, values) + stringify(filled) + nunjucks.render(
-            after, values
-        ), settings
+            return fill(before + texts[0] + after), settings
+        unfilled = map_leaves(chat, lambda slot: texts[slot.index], Slot)
+        return fill(before) + stringify(map_leaves(unfilled, fill)) + fill(after), settings
 
 
 def _ours(kind: str) -> ModelSpec:
     return ModelSpec(f"promptfoo:{kind}", options={"kind": kind, "config": {}})
-
-
-def _with_texts(chat: Any, texts: Sequence[str]) -> Any:
-    if isinstance(chat, dict):
-        return {key: _with_texts(item, texts) for key, item in chat.items()}
-    if isinstance(chat, list):
-        return [_with_texts(item, texts) for item in chat]
-    return texts[chat.index] if isinstance(chat, Slot) else chat
 
 
 def _resolved(
@@ -238,9 +229,4 @@ def messages_of(text: str) -> tuple[Message, ...]:
             raise ValueError("it starts as JSON, and is none. Put `| dump` after a value in a chat")
     if not (isinstance(listed, list) and listed and all(isinstance(one, dict) for one in listed)):
         return (Message("user", text),)
-    messages = read_messages(listed)
-    roles = [one.get("role") for one in listed] if len(listed) == len(messages) else []
-    return tuple(
-        replace(message, role="developer") if roles[at : at + 1] == ["developer"] else message
-        for at, message in enumerate(messages)
-    )
+    return read_chat(listed)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+from backslide.core.jsontext import map_leaves
 from backslide.core.types import Message, Reply
 from backslide.core.version import Request
 from backslide.promptfoo import nunjucks
@@ -88,7 +89,7 @@ async def judged(
 def _filled(written: Any, values: Mapping[str, Any]) -> Any:
     if isinstance(written, str) and written.lstrip().startswith("["):
         written = next(iter(objects_in(written, "[")), written)
-    return nunjucks.render_all(written, partial(nunjucks.render, variables=values))
+    return map_leaves(written, partial(nunjucks.render, variables=values))
 
 
 def _read(kind: str, threshold: float | None, answer: Reply) -> Verdict | None:

@@ -8,14 +8,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from backslide.checks.settings import as_list
+from backslide.core.files import DOCUMENTS
 from backslide.core.hashes import digest
+from backslide.core.jsontext import map_leaves
 from backslide.core.providers import PROVIDERS
 from backslide.core.version import ModelSpec
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.files import Files, is_file, unsupported
 from backslide.promptfoo.scripts import code_file, transform_code
 from backslide.promptfoo.values import structure_of
-from backslide.suite.prompts.sources import DOCUMENTS
 
 _LIKE_OPENAI = {
     "cerebras": ("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY"),
@@ -110,9 +111,7 @@ def _provider(
 ) -> Provider:
     env = {**env, **(written.get("env") or {})}
     name = nunjucks.fill_environment(written["id"], env)
-    config = nunjucks.render_all(
-        written.get("config") or {}, lambda text: _setting(text, files, env)
-    )
+    config = map_leaves(written.get("config") or {}, lambda text: _setting(text, files, env))
     application = _application(name, config, files)
     for key in (
         _CHANGES_THE_ANSWER if not (application and application.options["kind"] != "http") else ()

@@ -54,17 +54,6 @@ def render(text: str, variables: Mapping[str, Any]) -> str:
         raise TemplateError(str(error)) from None
 
 
-def render_all(value: Any, fill: Callable[[str], Any]) -> Any:
-    """A value with `fill` applied to each of its strings."""
-    if isinstance(value, str):
-        return fill(value)
-    if isinstance(value, list):
-        return [render_all(item, fill) for item in value]
-    if isinstance(value, Mapping):
-        return {key: render_all(item, fill) for key, item in value.items()}
-    return value
-
-
 def fill_environment(text: str, env: Mapping[str, str]) -> str:
     """Fills only the tags that read `env`, and leaves one whose variable is not set."""
 

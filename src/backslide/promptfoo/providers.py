@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 
 from backslide.core.errors import EndpointError
 from backslide.core.hashes import digest
-from backslide.core.jsontext import scrub
+from backslide.core.jsontext import map_leaves, scrub
 from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.programs.workers import Code, NotRun, Thrown, interpreter
@@ -111,13 +111,13 @@ class ProviderClient(Program):
         config, values = self._config, {**context["vars"], "prompt": prompt}
         fill = partial(nunjucks.render, variables=values)
         url = fill(config.get("url") or self.spec.target)
-        if query := nunjucks.render_all(config.get("queryParams"), fill):
+        if query := map_leaves(config.get("queryParams"), fill):
             url += ("&" if "?" in url else "?") + urlencode(query)
         headers = {name: fill(str(value)) for name, value in (config.get("headers") or {}).items()}
         if (key := digest(url, headers)) not in self._endpoints:
             self._endpoints[key] = Endpoint(replace(self.spec, base_url=url, headers=headers))
         endpoint = self._endpoints[key]
-        body = nunjucks.render_all(config.get("body"), lambda text: _structured(fill(text)))
+        body = map_leaves(config.get("body"), lambda text: _structured(fill(text)))
         payload = b"" if body is None else scrub(as_text(body)).encode()
         method = str(config.get("method") or ("GET" if body is None else "POST")).upper()
 

@@ -21,6 +21,7 @@ from backslide.suite.changed_cases import CaseChanges
 from backslide.suite.git import base_commit
 from backslide.suite.load import Suite
 from backslide.suite.references import SCHEME
+from backslide.text.words import some_of
 
 _COMPARED_CHARACTERS = 2000
 
@@ -93,7 +94,7 @@ class Translation:
         removed = tuple(test.name for test in before if test.inputs not in asserted)
         kept = (test for test in before if test.inputs in asserted)
         looser = [t.name for t in kept if any(a not in asserted[t.inputs] for a in t.assertions)]
-        notes = [f"This change drops or rewrites assertions of {', '.join(looser[:5])}."]
+        notes = [f"This change drops or rewrites assertions of {some_of(looser)}."]
         return CaseChanges(added, removed if suite.whole else (), tuple(notes) if looser else ())
 
 

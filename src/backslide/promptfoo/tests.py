@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
+from backslide.core.files import DOCUMENTS
 from backslide.core.hashes import digest
 from backslide.programs.workers import NotRun, Thrown
 from backslide.promptfoo.files import (
@@ -24,7 +25,6 @@ from backslide.promptfoo.files import (
 from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.sheets import rows_of
 from backslide.promptfoo.values import parse
-from backslide.suite.prompts.sources import DOCUMENTS
 from backslide.suite.references import SCHEME
 
 if TYPE_CHECKING:

@@ -18,10 +18,11 @@ from backslide.core.types import CheckResult
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.reports.next_steps import next_steps
-from backslide.reports.plain import evidence_words, trajectories
+from backslide.reports.plain import inert
 from backslide.reports.terminal.compare import show_comparison
 from backslide.reports.terminal.run import show_run
-from backslide.reports.terminal.screen import Screen, inert, printed
+from backslide.reports.terminal.screen import Screen, printed
+from backslide.reports.wording import evidence_words, trajectories
 from backslide.results.comparison import Comparison, Entry
 from backslide.results.publish import publish
 from backslide.results.run import RunResult
@@ -86,10 +87,9 @@ def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test
     redactor, tested = engine.redactor(), _tested(chain(*outcomes.values()))
     gate, shown = engine.suite.settings.gate, publish(engine, result)
     within = [e for e in result.regressions if tolerated(e, gate) and not result.breaches]
-    new_failing = [entry for entry in result.already_failing if entry.case in result.new_failing]
     listed: dict[Test, list[tuple[str, Entry]]] = defaultdict(list)
     for title, entries in {
-        "": [*(e for e in result.regressions if e not in within), *new_failing],
+        "": [*(e for e in result.regressions if e not in within), *result.new_failures],
         "regressed, within the suite's limits": within,
         "accepted": result.accepted,
         "flagged": result.flags,

@@ -22,7 +22,7 @@ from backslide.pytest_plugin.drawing import compares, drawn_once
 from backslide.pytest_plugin.endings import Drawn, Ending
 from backslide.pytest_plugin.expressions import names_in
 from backslide.pytest_plugin.session import OURS, Session
-from backslide.reports.terminal.screen import inert
+from backslide.reports.plain import inert
 from backslide.suite.casefiles import relative_name
 from backslide.suite.load import Suite, load_suite
 

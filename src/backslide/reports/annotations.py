@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from backslide.reports.plain import count, visible
-from backslide.reports.terminal.blame import edit_kind, effect_words
+from backslide.reports.plain import visible
+from backslide.reports.wording import count, edit_kind, effect_words
 from backslide.results.comparison import Blame
+from backslide.text.words import some_of
 
-_CASES_NAMED = 5
 _IN_MESSAGE = {ord(character): f"%{ord(character):02X}" for character in "%\r\n"}
 _IN_PROPERTY = _IN_MESSAGE | {ord(character): f"%{ord(character):02X}" for character in ":,"}
 
@@ -17,7 +17,6 @@ _IN_PROPERTY = _IN_MESSAGE | {ord(character): f"%{ord(character):02X}" for chara
 def workflow_commands(blames: Iterable[Blame], root: Path, top: Path) -> Iterator[str]:
     """A workflow command for each guilty edit of the suite in `root`. None quotes the prompt."""
     for found in blames:
-        named = ", ".join(found.cases[:_CASES_NAMED]) + ", ..." * (len(found.cases) > _CASES_NAMED)
         others = len(found.edits) - 1
         for edit in found.edits:
             properties = {"title": "Backslide: this edit causes a regression"}
@@ -25,11 +24,10 @@ def workflow_commands(blames: Iterable[Blame], root: Path, top: Path) -> Iterato
             if edit.line and path.is_relative_to(top):
                 place = {"file": path.relative_to(top).as_posix(), "line": str(edit.line)}
                 properties = place | properties
+            company = f", together with {count(others, 'other edit')}," if others else ""
             message = (
-                f"The edit to {edit.file} ({edit_kind(edit)})"
-                + f", together with {count(others, 'other edit')}," * bool(others)
-                + f" {effect_words(found)} in {count(len(found.cases), 'case')}: "
-                + f"{named} (verified both ways)."
+                f"The edit to {edit.file} ({edit_kind(edit)}){company} {effect_words(found)} in "
+                f"{count(len(found.cases), 'case')}: {some_of(found.cases)} (verified both ways)."
             )
             listed = (f"{k}={visible(v).translate(_IN_PROPERTY)}" for k, v in properties.items())
             yield f"::error {','.join(listed)}::{visible(message).translate(_IN_MESSAGE)}"

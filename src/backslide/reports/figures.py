@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from backslide.reports.plain import count, dollars
+from backslide.reports.wording import count, dollars
 from backslide.results.comparison import Comparison
 from backslide.results.measures import Measures, Usage
 from backslide.results.rank import Candidate, Ranking
 from backslide.results.rates import Change, Labels, LabelScores, Rate, RateChange
 from backslide.results.run import RunResult
-from backslide.text.words import excerpt
+from backslide.text.words import excerpt, set_percent
 
 _CONFUSIONS_SHOWN = 3
 _MEASURES = {"tokens_in": "tokens in", "tokens_out": "tokens out", "words": "length"}
@@ -49,7 +49,7 @@ def rate_words(rate: Rate) -> str:
     )
     if rate.minimum is None:
         return words
-    return f"{words}, which {'is under' if rate.too_low else 'meets'} {100 * rate.minimum:g}%"
+    return f"{words}, which {'is under' if rate.too_low else 'meets'} {set_percent(rate.minimum)}"
 
 
 def _change_words(rate: RateChange) -> Iterator[str]:

@@ -10,11 +10,11 @@ from xml.sax.saxutils import escape, quoteattr
 
 from backslide.core.grades import Mode, Verdict
 from backslide.reports.figures import figures_of
-from backslide.reports.plain import count
-from backslide.reports.rows import Group, Remark, Row
-from backslide.reports.terminal.screen import Screen, inert, printed
+from backslide.reports.plain import inert
+from backslide.reports.rows import Group, Remark, Row, remark_words
+from backslide.reports.terminal.screen import Screen, printed
 from backslide.reports.view import View
-from backslide.reports.wording import blame_words, clipped, remark_words
+from backslide.reports.wording import blame_words, clipped, count
 from backslide.text.words import excerpt
 
 WHOLE_RUN = "backslide"

@@ -46,8 +46,8 @@ def _to_repair(result: Comparison) -> Iterator[Step]:
     dearer = result.measures and result.measures.over_limit
     if repair and repair.recommended:
         yield Step("To undo the guilty edits:", repair.command)
-    elif repair or result.against_run is not None:
-        return
+    elif repair or result.against_run is not None or not result.tested:
+        return  # A stored run and recorded outputs have no edits to search.
     elif any(blame.verified for blame in result.blame):
         yield Step("For a patch that undoes it, add --patch fix.patch to the command.")
     elif (result.regressions or dearer) and not result.blame:

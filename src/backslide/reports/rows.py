@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from backslide.core.grades import Mode, Severity, Status, Verdict
 from backslide.core.policy import gates
-from backslide.core.types import Finding
-from backslide.reports.plain import consequence, trajectories
+from backslide.core.types import Finding, Reply
+from backslide.reports.wording import consequence, evidence_words, trajectories
 from backslide.results.comparison import Comparison, Entry, Evidence
 from backslide.results.given import Input
 from backslide.results.run import CaseResult
@@ -30,6 +30,9 @@ class Group(StrEnum):
     NOISE = "noise"
     UNCHECKED = "unchecked"
     PASSED = "passed"
+
+
+GATING = (Group.REGRESSIONS, Group.NEW_FAILING, Group.FAILED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,50 +97,63 @@ def checked_row(case: CaseResult, level: Severity) -> Row:
     ]
     remarks.sort(key=lambda remark: (remark.undecided, -remark.severity.rank))
     passed = tuple((c.name, c.mode) for c in case.checks if c.status is Status.PASS)
-    if any(remark.gating for remark in remarks):
-        group = Group.FAILED
-    elif case.error or any(remark.undecided for remark in remarks):
-        group = Group.ERRORS
-    else:
-        group = Group.FLAGS if remarks else Group.PASSED if passed else Group.UNCHECKED
-    calls = [f"-> {call.name}({call.arguments})" for call in case.tool_calls]
-    reply = None if case.output is None else "\n".join(filter(None, [case.output, *calls]))
-    about = (case.id, case.category, case.query, case.file, case.line)
     return Row(
-        group, *about, reply, tuple(remarks), error=case.error, passed=passed, given=case.given
+        group=_group(case, remarks, has_passes=bool(passed)),
+        case=case.id,
+        category=case.category,
+        query=case.query,
+        file=case.file,
+        line=case.line,
+        reply=None if case.output is None else Reply(case.output, case.tool_calls).transcript,
+        remarks=tuple(remarks),
+        error=case.error,
+        passed=passed,
+        given=case.given,
     )
+
+
+def _group(case: CaseResult, remarks: Sequence[Remark], *, has_passes: bool) -> Group:
+    if any(remark.gating for remark in remarks):
+        return Group.FAILED
+    if case.error or any(remark.undecided for remark in remarks):
+        return Group.ERRORS
+    if remarks:
+        return Group.FLAGS
+    return Group.PASSED if has_passes else Group.UNCHECKED
 
 
 def compared_rows(result: Comparison) -> Iterator[Row]:
     """Entries of one list that show the same pair of replies share a row."""
     stopped = result.verdict in (Verdict.BLOCK, Verdict.REVIEW)
-    added, failing = set(result.new_failing), result.already_failing
     for group, entries in (
         (Group.REGRESSIONS, result.regressions),
-        (Group.NEW_FAILING, [entry for entry in failing if entry.case in added]),
+        (Group.NEW_FAILING, result.new_failures),
         (Group.FLAGS, result.flags),
         (Group.ACCEPTED, result.accepted),
         (Group.FIXES, result.fixes),
-        (Group.ALREADY_FAILING, [entry for entry in failing if entry.case not in added]),
+        (Group.ALREADY_FAILING, result.old_failures),
         (Group.BORDERLINE, result.borderline),
         (Group.NOISE, result.noise),
     ):
         pairs: dict[tuple[str, str, str], list[Entry]] = {}
         for entry in sorted(entries, key=lambda entry: -entry.severity.rank):
             pairs.setdefault((entry.case, entry.baseline, entry.variant), []).append(entry)
+        gating = stopped and group in GATING
         for same in pairs.values():
-            e, gating = same[0], stopped and group in (Group.REGRESSIONS, Group.NEW_FAILING)
-            remarks = tuple(_remark(entry, gating) for entry in same)
-            about = (e.case, e.category, e.query, e.file, e.line)
+            first = same[0]
             yield Row(
-                group,
-                *about,
-                e.variant,
-                remarks,
-                e.baseline,
-                e.diff,
-                given=e.given,
-                calls=trajectories(e),
+                group=group,
+                case=first.case,
+                category=first.category,
+                query=first.query,
+                file=first.file,
+                line=first.line,
+                reply=first.variant,
+                remarks=tuple(_remark(entry, gating) for entry in same),
+                baseline=first.baseline,
+                diff=first.diff,
+                given=first.given,
+                calls=trajectories(first),
             )
 
 
@@ -154,3 +170,13 @@ def _remark(entry: Entry, gating: bool) -> Remark:
         similarity=entry.similarity,
         drift=tuple(change.message for change in entry.changes) or entry.drift,
     )
+
+
+def remark_words(remark: Remark) -> str:
+    return f"{remark.check}: {reason_words(remark)}"
+
+
+def reason_words(remark: Remark) -> str:
+    """A check's reason, with the reruns behind it."""
+    asides = "; ".join(filter(None, [evidence_words(remark.evidence), remark.note]))
+    return remark.reason + f" ({asides})" * bool(asides)

@@ -8,10 +8,9 @@ from functools import cached_property
 
 from backslide.core.grades import Mode
 from backslide.reports.next_steps import next_steps
-from backslide.reports.plain import comparison_verdict, headline
-from backslide.reports.rows import Group, Remark, Row, checked_row, compared_rows
-from backslide.reports.terminal.blame import repair_words
-from backslide.reports.terminal.run import run_verdict
+from backslide.reports.rows import GATING, Group, Remark, Row, checked_row, compared_rows
+from backslide.reports.verdicts import comparison_verdict, run_verdict
+from backslide.reports.wording import headline, repair_words
 from backslide.results.blame import Blamed
 from backslide.results.comparison import Blame, Comparison
 from backslide.results.run import Cluster, RunResult
@@ -72,8 +71,7 @@ class View:
     @cached_property
     def grid(self) -> dict[tuple[str, Mode], Cell]:
         words: dict[tuple[str, Mode], str] = {}
-        gating = (Group.REGRESSIONS, Group.NEW_FAILING, Group.FAILED)
-        for row in self.listed(*gating, Group.ERRORS, Group.FLAGS):
+        for row in self.listed(*GATING, Group.ERRORS, Group.FLAGS):
             for remark in row.remarks:
                 if not remark.undecided:
                     key = row.category, remark.mode

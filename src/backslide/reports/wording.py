@@ -1,11 +1,18 @@
-"""Phrases that the report files share."""
+"""Phrases that all reports share."""
 
 from __future__ import annotations
 
-from backslide.reports.plain import evidence_words
-from backslide.reports.rows import Remark
-from backslide.results.blame import places
-from backslide.results.comparison import Blame
+import math
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from backslide.core.grades import Severity
+from backslide.core.types import Calls
+from backslide.results.base import Result, Tested
+from backslide.results.blame import Repair, places
+from backslide.results.comparison import Blame, BlamedEdit, Entry, Evidence
+from backslide.stats.bet import Standing
+from backslide.text.words import excerpt, some_of
 
 
 def blame_words(blame: Blame) -> str:
@@ -20,16 +27,6 @@ def blame_words(blame: Blame) -> str:
     return f"Suspected: {where} (not verified)"
 
 
-def remark_words(remark: Remark) -> str:
-    return f"{remark.check}: {reason_words(remark)}"
-
-
-def reason_words(remark: Remark) -> str:
-    """A check's reason, with the reruns behind it."""
-    asides = "; ".join(filter(None, [evidence_words(remark.evidence), remark.note]))
-    return remark.reason + f" ({asides})" * bool(asides)
-
-
 def when(date: str) -> str:
     """A result's date, to the minute."""
     return f"{date[:10]} {date[11:16]} UTC"
@@ -40,3 +37,104 @@ def clipped(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return f"{text[:limit]}\n[{len(text) - limit:,} more characters left out]"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def dollars(amount: float | None) -> str:
+    """To the cent, or to two figures where that would show too little."""
+    if amount is None:
+        return "unknown"
+    places = 2 if amount >= 0.1 or amount <= 0 else 1 - math.floor(math.log10(amount))
+    return f"${amount:,.{places}f}"
+
+
+def consequence(severity: Severity, gating: bool = True) -> str:
+    """What a failure of this severity does to the build, in a word."""
+    if not gating:
+        return "log" if severity is Severity.LOW else "flag"
+    return "BLOCK" if severity is Severity.CRITICAL else "REVIEW"
+
+
+def evidence_words(evidence: Evidence | None) -> str:
+    if evidence is None:
+        return ""
+    reruns = f"{evidence.repeats} of {evidence.pairs} reruns" if evidence.pairs else ""
+    if evidence.standing is Standing.CONFIRMED:
+        return reruns
+    if evidence.standing is Standing.SEEN_ONCE and reruns:
+        return f"part of a wider break, {reruns}"
+    return ", ".join(filter(None, [evidence.standing, reruns]))
+
+
+def trajectory(calls: Sequence[str]) -> str:
+    """The tools that were called, in order. A run of one tool is counted."""
+    runs = ((name, len(list(same))) for name, same in groupby(calls))
+    steps = [name if times == 1 else f"{name} x{times}" for name, times in runs]
+    return excerpt(", ".join(steps), 200) or "none"
+
+
+def trajectories(entry: Entry) -> str:
+    """Both sides' calls, where they differ."""
+    if entry.baseline_calls == entry.variant_calls:
+        return ""
+    return f"calls: {trajectory(entry.baseline_calls)} -> {trajectory(entry.variant_calls)}"
+
+
+def model_words(tested: Tested) -> str:
+    """The model asked for, and those that answered where their names differ."""
+    asked = tested.model.partition(":")[2]
+    answered = list(dict.fromkeys(answer.model for answer in tested.answered))
+    return asked if answered in ([], [asked]) else f"{asked} (answered by {', '.join(answered)})"
+
+
+def headline(result: Result, cases: int) -> str:
+    """What was tested, and what it cost."""
+    parts = []
+    if result.tested:
+        parts.append(" -> ".join(tested.label for tested in result.tested))
+        parts.append(" -> ".join(dict.fromkeys(map(model_words, result.tested))))
+    parts.append(count(cases, "case"))
+    if result.tested or result.calls.made:
+        parts += calls_words(result.calls)
+    return " · ".join(parts)
+
+
+def calls_words(calls: Calls) -> Iterator[str]:
+    yield f"{count(calls.made, 'call')}, {calls.cached:,} cached"
+    if calls.input_tokens or calls.output_tokens:
+        yield f"{calls.input_tokens:,} tokens in, {calls.output_tokens:,} out"
+
+
+def effect_words(found: Blame) -> str:
+    """What the edits do: they break checks, and raise measures."""
+    raised = [name for name in found.checks if name in ("cost", "latency")]
+    broken = [name for name in found.checks if name not in raised]
+    effects = (("breaks", broken), ("raises", raised))
+    return (
+        " and ".join(f"{verb} {', '.join(names)}" for verb, names in effects if names) or "breaks"
+    )
+
+
+def edit_kind(edit: BlamedEdit) -> str:
+    if not (edit.before and edit.after):
+        return "removed" if edit.before else "added"
+    if edit.before == edit.after:
+        return "moved"
+    return "respaced" if edit.before.split() == edit.after.split() else "changed"
+
+
+def repair_words(repair: Repair) -> str:
+    if repair.patch is None:
+        return f"none written: {repair.note}."
+    total = count(repair.total_tests, "case")
+    if repair.recommended:
+        aside = f" ({repair.note})" * bool(repair.note)
+        return f"with it, no regression in {total}{aside}."
+    if left := repair.still_regressed:
+        why = f"with it, {len(left):,} of {total} would still regress ({some_of(left)})"
+    else:
+        why = f"it did not pass the whole suite: {repair.note}"
+    return f"{repair.patch} is written, but NOT recommended: {why}."

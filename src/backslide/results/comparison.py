@@ -183,9 +183,19 @@ class Comparison(Result):
     """The stored run that was the old side, if one was."""
 
     @property
+    def new_failures(self) -> list[Entry]:
+        """The failures of the cases that the change adds."""
+        added = set(self.new_failing)
+        return [entry for entry in self.already_failing if entry.case in added]
+
+    @property
+    def old_failures(self) -> list[Entry]:
+        added = set(self.new_failing)
+        return [entry for entry in self.already_failing if entry.case not in added]
+
+    @property
     def to_accept(self) -> list[Entry]:
         """The entries that keep the build red. Flags do where they exceed a limit."""
-        added = [entry for entry in self.already_failing if entry.case in self.new_failing]
         of_measures = len(self.measures.over_limit) if self.measures else 0
         flags = self.flags if len(self.breaches) > of_measures else ()
-        return [*self.regressions, *added, *flags]
+        return [*self.regressions, *self.new_failures, *flags]

@@ -29,7 +29,7 @@ def inputs_of(case: Case, reply: Reply | None) -> tuple[Input, ...]:
 def _inputs(case: Case, reply: Reply) -> Iterator[Input]:
     for message in case.messages:
         yield Input(message.role, Reply(message.content, message.tool_calls).transcript)
-        yield from (_attached(part) for part in message.parts if isinstance(part, Attachment))
+        yield from map(_attached, message.attachments)
     for passage in (*case.context, *reply.context):
         yield Input(f"context [{passage.id}]" if passage.id else "context", passage.text)
     for name, value in case.variables.items():

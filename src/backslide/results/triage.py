@@ -89,7 +89,7 @@ def _both_answers(finding: Finding) -> str:
 def _prompt_edit(suite: Suite, baseline: Version | None, broken: Sequence[Failure]) -> str:
     """Points to the last edit of the prompts that the broken cases run on."""
     names = dict.fromkeys(case.file for case, _ in broken)
-    features = (suite.features.get(name, suite.shared) for name in names)
+    features = (suite.feature_of(name) for name in names)
     prompts = {name: text for feature in features for name, text in feature.prompts.items()}
     if baseline is None:
         edit = last_edit(suite.root, list(map(path_of, prompts)))

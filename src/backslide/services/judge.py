@@ -17,7 +17,7 @@ from backslide.core.types import Case, Message, Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.services.caller import Caller
 from backslide.services.services import Services
-from backslide.text.content import unfenced
+from backslide.text.content import body_of
 from backslide.text.words import excerpt
 
 T = TypeVar("T")
@@ -160,7 +160,7 @@ def _asked(case: Case) -> dict[str, Any]:
 
 def _fields(answer: Reply) -> dict[str, Any]:
     """Only a whole JSON answer counts: a verdict found in prose may be quoted from the reply."""
-    start, end = unfenced(answer.text) or (0, len(answer.text))
+    start, end = body_of(answer.text)
     try:
         value = parse_json(answer.text[start:end])
     except JsonError:

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from backslide.core.errors import UsageError
-from backslide.core.files import Data, parse_data
+from backslide.core.files import DOCUMENTS, Data, parse_data
 from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.types import Case
 from backslide.core.version import Feature, PromptFile, Version
@@ -21,7 +21,6 @@ from backslide.suite.features import feature_from, inheriting, working_files
 from backslide.suite.git import Commit, base_commit
 from backslide.suite.load import Suite, feature_for, model_of, prompts_model
 from backslide.suite.prompts.read import Absent, Read, path_of
-from backslide.suite.prompts.sources import DOCUMENTS
 from backslide.suite.requests import placed, stray_placeholders
 from backslide.suite.sections.feature import FeatureSettings
 from backslide.suite.sections.model import renamed
@@ -133,7 +132,7 @@ def _from_git(suite: Suite, commit: Commit) -> Sides:
             features[name] = feature_for(
                 suite.files[name], _old_feature(own, template, read, suite)
             )
-            _refuse_other_syntax(features[name], suite.features.get(name, suite.shared))
+            _refuse_other_syntax(features[name], suite.feature_of(name))
         except Absent as missing:
             new[name] = missing.name
     if new:

@@ -12,9 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from backslide.core.errors import UsageError, missing_extra
-from backslide.core.files import JSON_LINES, Data, decode, parse_data, reading
+from backslide.core.files import (
+    DOCUMENTS,
+    JSON_LINES,
+    Data,
+    decode,
+    json_lines,
+    parse_data,
+    reading,
+)
 from backslide.core.jsontext import JsonError, parse_json
-from backslide.core.limits import MAX_LINE_CHARS
 from backslide.core.types import Case
 from backslide.drafting.fixtures import (
     EXPECTED,
@@ -24,7 +31,6 @@ from backslide.drafting.fixtures import (
 )
 from backslide.suite.columns import known_columns, record_of
 from backslide.suite.datasets import rows_of
-from backslide.suite.prompts.sources import DOCUMENTS
 from backslide.suite.records import case_from
 from backslide.suite.scope import Scope
 from backslide.suite.sections.cases import CaseSource
@@ -65,9 +71,8 @@ class CaseFile:
             scope = replace(scope, columns=self.source.columns)
             scope = scope.under(self.source.checks, Data(name, self.source.checks, line=0), ())
         if name.lower().endswith(JSON_LINES):
-            for line, record in enumerate(text.split("\n"), 1):
-                if record.strip():
-                    yield case_from_line(record, name, line, scope)
+            for data in json_lines(text, name):
+                yield case_from(data.value, data, (), scope, data.line)
         elif self.workbook or (name.lower().endswith(_TABLES) and text.strip()):
             yield from self._table_cases(scope)
         elif self.rows is not None:
@@ -167,17 +172,6 @@ def is_case_file(name: str) -> bool:
     """Excel keeps a lock file beside a workbook that is open."""
     base = name.rpartition("/")[2]
     return base.lower().endswith(_ENDINGS) and base not in SUITE_NAMES and not base.startswith("~$")
-
-
-def case_from_line(text: str, name: str, line: int, scope: Scope) -> Case:
-    """The case on one line of a JSON Lines file."""
-    if len(text) > MAX_LINE_CHARS:
-        raise UsageError(f"{name}:{line}: a line may hold {MAX_LINE_CHARS:,} characters at most")
-    try:
-        data = Data(name, parse_json(text), line=line)
-    except JsonError as error:
-        raise UsageError(f"{name}:{line}: invalid JSON: {error}") from None
-    return case_from(data.value, data, (), scope, line)
 
 
 def find_case_files(root: Path, patterns: Iterable[str], *, required: bool = True) -> list[str]:

@@ -20,9 +20,9 @@ from backslide.suite.load import Suite, case_sources
 from backslide.suite.requests import placed
 from backslide.suite.scope import Reading
 from backslide.suite.sections.cases import CaseSource
+from backslide.text.words import some_of
 
 Sources = Mapping[str, CaseSource | None]
-_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +88,7 @@ def _as_written(
     suite: Suite, sources: Sources, read: Callable[[str], bytes], expect: Mapping[str, Any]
 ) -> Iterator[Case]:
     """The cases, each with the settings of its checks as they were typed."""
-    nowhere, features = Data("", {}), (suite.shared, *suite.features.values())
+    nowhere, features = Data("", {}), suite.every_feature
     used = {*suite.scope.variables, *(name for feature in features for name in placed(feature))}
     scope = replace(suite.scope, expect={}, waiting=(), placed=used, as_written=True)
     scope = replace(scope, reading=Reading(used=set(suite.scope.reading.used)))
@@ -141,5 +141,4 @@ def _asks_less(check: str, old: Any, new: Any) -> bool:
 
 def _listed(ids: Iterable[str]) -> str:
     names = list(ids)
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return f"the case{'s' * (len(names) > 1)} {', '.join(names[:_NAMED])}{more}"
+    return f"the cases {some_of(names)}" if len(names) > 1 else f"the case {names[0]}"

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ValidationError
+from pydantic import AfterValidator, ValidationError
 
 from backslide.checks.registry import all_checks
-from backslide.checks.settings import as_list
+from backslide.checks.settings import Text, as_list
 from backslide.core.errors import UsageError, unknown
-from backslide.core.files import Data, Steps, read_data, read_text
+from backslide.core.files import DOCUMENTS, Data, Steps, read_data, read_text
 from backslide.suite.names import field_name
-from backslide.suite.prompts.sources import DOCUMENTS
 from backslide.suite.references import referenced
 from backslide.suite.validation import explained
 
@@ -89,3 +88,12 @@ def _validated(name: str, raw: Any, root: Path) -> Any:
         if truth is None:
             raise
         return truth and check.validate(True, root)
+
+
+def _check_name(written: str) -> str:
+    if field_name(written) not in all_checks():
+        raise ValueError(unknown("check", written, all_checks()))
+    return field_name(written)
+
+
+CheckName = Annotated[Text, AfterValidator(_check_name)]

@@ -97,14 +97,19 @@ class Suite:
     @property
     def templated(self) -> set[str]:
         """The case files whose prompts write the user's message, and need no query."""
-        return {
-            name for name in self.files if not needs_query(self.features.get(name, self.shared))
-        }
+        return {name for name in self.files if not needs_query(self.feature_of(name))}
 
     @property
     def fixtures(self) -> tuple[Case, ...]:
         """The cases that are docs fixtures."""
         return tuple(c for c in self.cases if isinstance(self.files.get(c.file), FixtureSettings))
+
+    @property
+    def every_feature(self) -> tuple[Feature, ...]:
+        return (self.shared, *self.features.values())
+
+    def feature_of(self, case_file: str) -> Feature:
+        return self.features.get(case_file, self.shared)
 
     def where(self, *keys: str) -> str | None:
         """`file:line` of a key of the suite file."""

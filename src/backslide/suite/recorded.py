@@ -16,7 +16,7 @@ from backslide.suite.requests import context_text
 
 def as_recorded(case: Case, suite: Suite) -> Case:
     """The exchange as checks see it. Where it names no prompt or tools, the suite's stand in."""
-    feature = suite.features.get(case.file, suite.shared)
+    feature = suite.feature_of(case.file)
     template, expect = feature.user.text if feature.user else "", case.expect
     if not case.query and case.recorded and not Given(case, case.recorded).is_recorded:
         # The suite's prompt is not all that the model was given, so nothing can be called invented.

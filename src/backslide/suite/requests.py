@@ -70,13 +70,12 @@ def as_given(case: Case, request: Request) -> Case:
     """The case as checks see it: with the prompt, messages and tools that the model was given."""
     *earlier, last = request.messages
     asked = [message for message in request.messages if message.role == "user"]
-    files = tuple(part for part in last.parts if isinstance(part, Attachment))
     return replace(
         case,
         system=request.system,
         messages=tuple(earlier) if last.role == "user" else request.messages,
         user=asked[-1].content if asked else "",
-        attachments=files,
+        attachments=last.attachments,
         tools=request.tools,
         variables_given=request.inputs is not None,
         rendered=request.rendered,
@@ -84,7 +83,7 @@ def as_given(case: Case, request: Request) -> Case:
 
 
 def context_text(case: Case) -> str:
-    return "\n\n".join(f"[{p.id}] {p.text}" if p.id else p.text for p in case.context)
+    return "\n\n".join(passage.labelled for passage in case.context)
 
 
 @lru_cache(maxsize=32)
@@ -104,9 +103,11 @@ def _values(feature: Feature, case: Case, context: str) -> Values:
     passages.meaning = [passage.text for passage in case.context]
     return {
         **{field_name(name): value for name, value in defaults.items()},
-        **{"id": case.id, "category": case.category},
+        "id": case.id,
+        "category": case.category,
         **case.variables,
-        **{"query": case.query, "context": passages},
+        "query": case.query,
+        "context": passages,
     }
 
 
@@ -174,13 +175,7 @@ def _with_extras(message: Message, context: str, case: Case) -> Message:
     if not any(isinstance(part, Attachment) for part in parts) and len(parts) <= 1:
         text = f"{context}\n\n{message.content}" if message.content.strip() else ""
         return replace(message, content=text)
-    return _of_parts(message, [*filter(None, [context]), *parts])
-
-
-def _of_parts(message: Message, parts: Sequence[str | Attachment]) -> Message:
-    texts = [part for part in parts if isinstance(part, str)]
-    several = len(parts) > min(1, len(texts))
-    return replace(message, content="\n".join(texts), parts=tuple(parts) if several else ())
+    return message.with_parts([*filter(None, [context]), *parts])
 
 
 def _is_plain_system(message: Message) -> bool:
@@ -202,7 +197,7 @@ def _prompt_messages(files: Sequence[PromptFile], values: Values, case: Case) ->
             for file, text in zip(group, texts, strict=True):
                 parts += [text] if text else []
                 parts += [_filled_attachment(file, part, values, case) for part in _attached(file)]
-            yield _of_parts(first.message, parts)
+            yield first.message.with_parts(parts)
         elif first.is_chat:
             yield from marked_messages(texts[0], "system" if first.form == "prompty" else "user")
         else:
@@ -210,9 +205,8 @@ def _prompt_messages(files: Sequence[PromptFile], values: Values, case: Case) ->
             yield Message("system", joined)
 
 
-def _attached(file: PromptFile) -> list[Attachment]:
-    parts = file.message.parts if file.message else ()
-    return [part for part in parts if isinstance(part, Attachment)]
+def _attached(file: PromptFile) -> tuple[Attachment, ...]:
+    return file.message.attachments if file.message else ()
 
 
 def _address(file: PromptFile, part: Attachment) -> PromptFile:

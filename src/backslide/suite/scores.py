@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from backslide.core.errors import UsageError
-from backslide.core.files import JSON_LINES, read_text
-from backslide.core.jsontext import JsonError, parse_json
+from backslide.core.files import JSON_LINES, json_lines, read_text
 from backslide.suite.names import field_name
 from backslide.suite.table import read_table
 
@@ -57,13 +56,6 @@ def _rows(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
     if not name.lower().endswith(JSON_LINES):
         yield from read_table(text, name, _COLUMNS, "score")
         return
-    for line, record in enumerate(text.split("\n"), 1):
-        try:
-            if record.strip():
-                row = parse_json(record)
-                yield (
-                    line,
-                    {field_name(k): v for k, v in row.items()} if isinstance(row, dict) else {},
-                )
-        except JsonError as error:
-            raise UsageError(f"{name}:{line}: invalid JSON: {error}") from None
+    for data in json_lines(text, name):
+        row = data.value if isinstance(data.value, dict) else {}
+        yield data.line, {field_name(key): value for key, value in row.items()}

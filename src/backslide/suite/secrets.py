@@ -8,6 +8,7 @@ from pathlib import Path
 
 from backslide.checks.registry import all_checks
 from backslide.core.errors import UsageError
+from backslide.core.keys import SHORTEST_KEY, is_private
 from backslide.core.providers import PROVIDERS
 from backslide.core.redact import Redactor
 from backslide.suite.load import Suite, load_settings, load_suite
@@ -15,8 +16,6 @@ from backslide.suite.sections.drift import EmbedderSettings
 from backslide.suite.sections.model import ModelSettings
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SHORTEST_KEY = 8
-"""A shorter one is a stand-in, such as `ollama`, and masking it would only garble the text."""
 
 
 def keys_of(suite: Suite) -> set[str]:
@@ -30,10 +29,10 @@ def keys_of(suite: Suite) -> set[str]:
         assert isinstance(model, ModelSettings | EmbedderSettings)
         names.add(model.api_key_env or "")
         for header, value in model.headers.items():
-            if re.search("auth|key|token|secret", header, re.IGNORECASE):
+            if is_private(header):
                 names.update(_VARIABLE.findall(value))
     values = (os.environ.get(name, "").strip() for name in names if name)
-    return {value for value in values if len(value) >= _SHORTEST_KEY}
+    return {value for value in values if len(value) >= SHORTEST_KEY}
 
 
 def todays_redactor(named: Path | None) -> tuple[Redactor, str]:
@@ -44,10 +43,9 @@ def todays_redactor(named: Path | None) -> tuple[Redactor, str]:
         suite = load_settings(named)
         values |= keys_of(suite)
         values.update(v for name in concealing for v in suite.scope.expect.get(name, ()))
-        for case in (
-            load_suite(named).cases if suite.settings.cases or suite.settings.promptfoo else ()
-        ):
-            values.update(v for name in concealing for v in case.expect.get(name, ()))
+        if suite.settings.cases or suite.settings.promptfoo:
+            for case in load_suite(named).cases:
+                values.update(v for name in concealing for v in case.expect.get(name, ()))
     except UsageError as error:
         return Redactor(values), f"the suite's secrets may not all be masked: {error}"
     return Redactor(values), ""

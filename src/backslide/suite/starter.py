@@ -115,7 +115,7 @@ def workflows(suite: Suite, keys: list[str], *, docs: bool) -> Starter:
 
 def _inputs(suite: Suite) -> list[str]:
     """Patterns for the suite file, its prompts and its cases."""
-    prompts = (file.path for f in (suite.shared, *suite.features.values()) for file in f.files)
+    prompts = (file.path for f in suite.every_feature for file in f.files)
     cases = (
         f"{name}/**" if (suite.root / name).is_dir() else name
         for name in suite.settings.case_patterns

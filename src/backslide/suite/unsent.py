@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from backslide.checks.registry import all_checks
+from backslide.core.files import DOCUMENTS
 from backslide.core.version import Feature, PromptFile
 from backslide.suite.casefiles import (
     FixtureSettings,
 )
 from backslide.suite.datasets import ANSWERS, REFERENCES
-from backslide.suite.prompts.sources import DOCUMENTS
 from backslide.suite.requests import placed, stray_placeholders
+from backslide.text.words import some_of
 
 if TYPE_CHECKING:
     from backslide.suite.load import Suite
@@ -23,7 +24,7 @@ _FRONT_MATTER = re.compile(r"---\n\w+:.*?\n---\n", re.DOTALL)
 
 def unsent(suite: Suite) -> Iterator[str]:
     """Notes on what was written to no effect, and might be taken for tested."""
-    features = (suite.shared, *suite.features.values())
+    features = suite.every_feature
     files = [file for feature in features for file in feature.files]
     for name in sorted({file.name for file in files if not (file.text.strip() or file.message)}):
         yield f"{name} is empty."
@@ -43,7 +44,7 @@ def _unused_fields(suite: Suite, features: Sequence[Feature]) -> Iterator[str]:
     given |= {"system" for case in live if case.system and not case.recorded}
     if not (unused := sorted(given.difference(*map(placed, features), suite.scope.reading.used))):
         return
-    listed = f"{', '.join(unused[:10])}{', ...' * (len(unused) > 10)}"
+    listed = some_of(unused, 10)
     if any(not all_checks()[name].is_ours for case in live for name in case.expect):
         yield f"No prompt uses these fields of the cases, so only your checks see them: {listed}."
         return

@@ -30,6 +30,13 @@ def validating(data: Data, steps: Steps = ()) -> Iterator[None]:
         raise explained(errors, data, steps) from None
 
 
+def refuse_newer(data: Data, known: int) -> None:
+    """For a file that states its format under `version`."""
+    version = data.value.get("version") if isinstance(data.value, dict) else None
+    if isinstance(version, int) and version > known:
+        raise data.error(["version"], "this file is for a newer Backslide. Upgrade Backslide.")
+
+
 def explained(errors: ValidationError, data: Data, steps: Steps) -> UsageError:
     # A union fails once for each of its members; the most specific failure is the one meant.
     error = max(errors.errors(), key=lambda e: ("ctx" in e and _is_ours(e), len(e["loc"])))

@@ -10,18 +10,17 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from backslide.checks.drift.settings import Similarity
-from backslide.checks.registry import all_checks
 from backslide.checks.settings import ONE_OR_MORE, Options, Text
-from backslide.core.errors import UsageError, unknown
+from backslide.core.errors import UsageError
 from backslide.core.files import Data, parse_data, read_text, write_text
 from backslide.core.hashes import digest
-from backslide.core.yamltext import yaml_value
+from backslide.core.yamltext import yaml_item
+from backslide.suite.expect import CheckName
 from backslide.suite.load import Suite
-from backslide.suite.names import field_name
-from backslide.suite.validation import validating
+from backslide.suite.validation import refuse_newer, validating
 
 VERSION = 1
 _NEW_FILE = f"""\
@@ -76,20 +75,13 @@ class Waiver(Options):
 
     cases: Annotated[tuple[Filled, ...], ONE_OR_MORE] = ()
     category: Filled | None = None
-    check: Filled
+    check: CheckName
     reason: Filled
     owner: Filled
     expires: Annotated[date, BeforeValidator(day_of)]
     findings: Annotated[tuple[Text, ...], ONE_OR_MORE] | None = None
     min_similarity: Similarity | None = None
     reply: Text | None = None
-
-    @field_validator("check")
-    @classmethod
-    def _known(cls, check: str) -> str:
-        if field_name(check) not in all_checks():
-            raise ValueError(unknown("check", check, all_checks()))
-        return field_name(check)
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
@@ -141,7 +133,8 @@ class WaiverFile:
         spans = [_item_span(lines, self.line(index) - 1) for index in range(len(self.items))]
         end = spans[-1][1] if spans else parse_data(text, self.name).line_of(["exceptions"])
         indent = " " * (_indent(lines[spans[0][0]]) if spans else 2)
-        lines[end:end] = [textwrap.indent(_as_yaml(item), indent) for item in add]
+        added = (item.model_dump(mode="json", exclude_defaults=True) for item in add)
+        lines[end:end] = [textwrap.indent(yaml_item(item), indent) for item in added]
         for index in sorted(remove, reverse=True):
             del lines[slice(*spans[index])]
         with suppress(UsageError):
@@ -156,9 +149,7 @@ class WaiverFile:
 
     def _load(self, text: str) -> None:
         data = parse_data(text, self.name)
-        version = data.value.get("version") if isinstance(data.value, dict) else None
-        if isinstance(version, int) and version > VERSION:
-            raise data.error(["version"], "a newer Backslide wrote this file. Upgrade Backslide.")
+        refuse_newer(data, VERSION)
         with validating(data):
             self.items = _Document.model_validate(data.value).exceptions
         self._data: Data = data
@@ -179,13 +170,3 @@ def _item_span(lines: Sequence[str], start: int) -> tuple[int, int]:
         elif lines[at].strip() and not lines[at].lstrip().startswith("#"):
             break
     return start, end
-
-
-def _as_yaml(item: Waiver) -> str:
-    lines = []
-    for key, value in item.model_dump(mode="json", exclude_defaults=True).items():
-        if isinstance(value, list) and value:
-            lines += [f"{key}:", *(f"  - {yaml_value(text)}" for text in value)]
-        else:
-            lines.append(f"{key}: {yaml_value(value)}")
-    return "- " + "\n  ".join(lines) + "\n"

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from backslide.core.errors import EndpointError
-from backslide.core.jsontext import scrub, text_or_json
+from backslide.core.jsontext import first_of, scrub, text_or_json
 from backslide.core.messages import read_call, read_messages
 from backslide.core.replies import last_turn
 from backslide.core.types import Passage, Reply, ToolCall
@@ -45,7 +45,7 @@ def is_envelope(value: Any) -> bool:
         or ("output" in value and (isinstance(value["output"], str | None) or "steps" in value))
         or ("tool_calls" in map(_meant_by, keys) and not keys.isdisjoint(_TEXTS))
         or ("content" in value and value.get("role") == "assistant")
-        or (not keys.isdisjoint(_CHAINS) and _are_documents(_first(value, _RETRIEVED)))
+        or (not keys.isdisjoint(_CHAINS) and _are_documents(first_of(value, *_RETRIEVED)))
         or _is_conversation(value.get("messages"))
         or _vendors_reader(value) is not None
     )
@@ -71,11 +71,11 @@ def extras_of(envelope: Mapping[str, Any], reply: Reply) -> Reply:
             raise ValueError(f'its "{key}" would not be read. Name it "{meant}"')
     listed = envelope.get("tool_calls") or []
     calls = tuple(_calls(listed if isinstance(listed, list) else [listed]))
-    usage = _first(envelope, ("usage", "usage_metadata")) or {}
+    usage = first_of(envelope, "usage", "usage_metadata") or {}
     return replace(
         reply,
         tool_calls=reply.tool_calls + calls,
-        context=tuple(_passages(_first(envelope, _RETRIEVED))),
+        context=tuple(_passages(first_of(envelope, *_RETRIEVED))),
         input_tokens=_tokens(usage, "input", "prompt"),
         billed_output_tokens=_tokens(usage, "output", "completion"),
         cost=stated_cost(usage),
@@ -101,7 +101,7 @@ def _opened(envelope: dict[str, Any], who: str) -> Reply:
         return read(envelope)[0]
     steps = envelope.get("steps") or envelope.get("messages") or []
     reply = last_turn(read_messages(steps, logged=True)) if _is_conversation(steps) else Reply()
-    output = _first(envelope, (*_TEXTS, *_CHAINS))
+    output = first_of(envelope, *_TEXTS, *_CHAINS)
     if envelope.get("role") == "assistant" or envelope.get("type") == "ai":
         output = "".join(message.content for message in read_messages([envelope], logged=True))
     reply = extras_of(
@@ -110,7 +110,7 @@ def _opened(envelope: dict[str, Any], who: str) -> Reply:
     if output is None and not (reply.text or reply.tool_calls or envelope.get("refusal")):
         raise ValueError("its output is missing")
     about = {**(envelope.get("response_metadata") or {}), **envelope}
-    reason = _first(about, ("finish_reason", "stop_reason"))
+    reason = first_of(about, "finish_reason", "stop_reason")
     return ended(replace(reply, refusal=envelope.get("refusal")), reason)
 
 
@@ -139,7 +139,7 @@ def _calls(listed: list[Any]) -> Iterator[ToolCall]:
     """A call that has its result was over before the next began."""
     turn = 0
     for raw in listed:
-        result = _first(raw, ("result", "output")) if isinstance(raw, dict) else None
+        result = first_of(raw, "result", "output") if isinstance(raw, dict) else None
         call = ToolCall(raw) if isinstance(raw, str) else read_call(raw)
         yield replace(call, turn=turn, result=text_or_json(result))
         turn += result is not None
@@ -154,14 +154,10 @@ def _are_documents(value: Any) -> bool:
 def _passages(value: Any) -> Iterator[Passage]:
     for item in value if isinstance(value, list) else [value] if value else []:
         own = item if isinstance(item, dict) else {}
-        text, name = _first(own, ("text", "page_content", "pageContent", "content")), own.get("id")
+        text, name = first_of(own, "text", "page_content", "pageContent", "content"), own.get("id")
         rest = own.get("metadata") if "page_content" in own or "pageContent" in own else None
         yield Passage(
             text_or_json(item if text is None else text), None if name is None else str(name)
         )
         if rest:
             yield Passage(text_or_json(rest))
-
-
-def _first(holder: Mapping[str, Any], keys: Sequence[str]) -> Any:
-    return next((holder[key] for key in keys if holder.get(key) is not None), None)

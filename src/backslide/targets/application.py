@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from backslide.core.errors import UsageError
+from backslide.core.keys import is_private
 from backslide.core.version import ModelSpec, Request
 from backslide.programs.trees import Tree
 from backslide.targets.attempts import Attempts
 from backslide.targets.client import Client, Params
-from backslide.targets.http import is_private
 from backslide.targets.openai import chat_messages, chat_tools
 from backslide.targets.sending import Unsendable, attachments
 

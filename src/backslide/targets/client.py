@@ -35,10 +35,8 @@ class Client(ABC):
 
     def nudges_query(self, request: Request, params: Params) -> bool:
         """Whether a nudge of the prompt might not reach the model, so that the query needs one."""
-        return not request.system.strip() and request.messages[0].role not in (
-            "system",
-            "developer",
-        )
+        opens_with_rules = request.messages[0].role in ("system", "developer")
+        return not (request.system.strip() or opens_with_rules)
 
     def prepare(self) -> None:  # noqa: B027 (most have nothing to prepare)
         """Raise a UsageError, before any call is paid for, if no call could work."""
@@ -78,12 +76,12 @@ class ChatClient(Client):
             calls = [replace(call, turn=len(turns)) for call in reply.tool_calls]
             goes_on = calls and reply.finish == "stop" and calls[-1].name != BROKEN_CALL
             if not (goes_on and request.tool_results):
-                return (
-                    _joined([*turns, replace(reply, tool_calls=tuple(calls))]) if turns else reply
-                )
+                if not turns:
+                    return reply
+                return as_one([*turns, replace(reply, tool_calls=tuple(calls))])
             if len(turns) + 1 >= request.max_turns:
                 last = replace(reply, tool_calls=tuple(calls), finish="turn_limit")
-                return _joined([*turns, last])
+                return as_one([*turns, last])
             calls = [replace(c, result=request.tool_results.get(c.name, NO_RESULT)) for c in calls]
             turns.append(replace(reply, tool_calls=tuple(calls)))
             body[self.conversation] = [*body[self.conversation], *said, *self.results(calls)]
@@ -104,7 +102,8 @@ def with_totals(reply: Reply, calls: list[Reply]) -> Reply:
     )
 
 
-def _joined(turns: list[Reply]) -> Reply:
+def as_one(turns: list[Reply]) -> Reply:
+    """The last reply, with the earlier ones' text, calls and usage."""
     earlier = [text for turn in turns[:-1] for text in (*turn.interim, turn.text) if text.strip()]
     return replace(
         with_totals(turns[-1], turns),

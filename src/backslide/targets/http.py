@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import time
 import urllib.request
 from collections.abc import Callable, Mapping
@@ -14,6 +13,7 @@ from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.jsontext import JsonError, dump_json, parse_json
+from backslide.core.keys import SHORTEST_KEY, is_private
 from backslide.core.limits import MAX_REPLY_BYTES
 from backslide.core.providers import PROVIDERS, Provider
 from backslide.core.redact import Redactor
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     import aiohttp
 
 T = TypeVar("T")
-_SHORTEST_KEY = 8
-"""A shorter key is a placeholder such as `none`, and masking it would only damage replies."""
 _KEY_HEADERS = frozenset({"authorization", "api-key", "x-api-key", "x-goog-api-key"})
 
 
@@ -68,10 +66,10 @@ class Endpoint:
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        return tuple(key for key in self._keys if len(key) >= _SHORTEST_KEY)
+        return tuple(key for key in self._keys if len(key) >= SHORTEST_KEY)
 
     def keep_secret(self, *keys: str) -> None:
-        self._keys.update(key for key in keys if len(key) >= _SHORTEST_KEY // 2)
+        self._keys.update(key for key in keys if len(key) >= SHORTEST_KEY // 2)
 
     def prepare(self) -> None:
         at_vendor = self.address == self._provider.url.partition("?")[0]
@@ -195,16 +193,11 @@ def address_of(spec: ModelSpec, provider: Provider) -> str:
     return os.path.expandvars(given).strip()
 
 
-def parsed_url(address: str) -> SplitResult:
+def parsed_url(address: str, setting: str = "base_url") -> SplitResult:
     try:
         url = urlsplit(address)
         if url.scheme in ("http", "https") and url.hostname and url.port != 0:
             return url._replace(path=url.path.rstrip("/"))
     except ValueError:
         pass
-    raise UsageError("base_url must be an http:// or https:// address")
-
-
-def is_private(name: str) -> bool:
-    """Whether a header, a parameter or a variable of this name holds a credential."""
-    return bool(re.search("auth|key|token|secret|cookie|password|signature", name, re.IGNORECASE))
+    raise UsageError(f"{setting} must be an http:// or https:// address")

@@ -28,13 +28,13 @@ def is_plain(request: Request) -> bool:
 
 def attachments(request: Request) -> Iterator[Attachment]:
     for message in request.messages:
-        yield from (part for part in message.parts if isinstance(part, Attachment))
+        yield from message.attachments
 
 
 def parts_of(message: Message, *roles_with_files: str) -> list[str | Attachment]:
     """Its texts and files in order, without empty texts, which endpoints refuse."""
     parts = [part for part in message.parts or (message.content,) if part]
-    for file in (part for part in parts if isinstance(part, Attachment)):
+    for file in message.attachments:
         if message.role not in roles_with_files:
             raise Unsendable(f'a file in a message of the role "{message.role}"')
         if file.media_type != PDF and not file.media_type.startswith("image/"):

@@ -15,7 +15,7 @@ from backslide.core.normal import Edit, Reading, normal, plain
 _FENCE_OPENING = re.compile(r"\s*(`{3,}|~{3,})[^\n`{\[]*\n?")
 _STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*:)?')
 _ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.")
-_BETWEEN_VALUES = "\n\n"
+BETWEEN_VALUES = "\n\n"
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,10 +54,15 @@ def unfenced(output: str) -> tuple[int, int] | None:
     return None
 
 
+def body_of(output: str) -> tuple[int, int]:
+    """The span of the output without a code fence around the whole of it."""
+    return unfenced(output) or (0, len(output))
+
+
 @lru_cache(maxsize=16)
 def content(output: str) -> Content:
     """The output itself or, where it is JSON (fenced or not), its decoded string values."""
-    start, end = unfenced(output) or (0, len(output))
+    start, end = body_of(output)
     if (value := _structure(output[start:end])) is None:
         return Content(Reading(output))
     edits: list[Edit] = []
@@ -66,7 +71,7 @@ def content(output: str) -> Content:
     for string in _STRING.finditer(output, start, end):
         if string[2]:
             continue
-        between = _BETWEEN_VALUES if parts else ""
+        between = BETWEEN_VALUES if parts else ""
         edits += [(done, string.start(1), between), *_escapes(output, *string.span(1))]
         opened = length + len(between)
         length = opened + len(parse_json(f'"{string[1]}"') if "\\" in string[1] else string[1])

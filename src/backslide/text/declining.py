@@ -11,8 +11,8 @@ import re
 from functools import cache, lru_cache
 
 from backslide.core.normal import plain
-from backslide.text.figures.types import word_set
 from backslide.text.negation import negations
+from backslide.text.words import word_set
 
 _OPENING = 320
 """Characters within which a refusal starts: a greeting, some sympathy, and then the no."""

@@ -5,12 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from backslide.text.words import word_set
 
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-_NEGATORS = _set(
+_NEGATORS = word_set(
     "not no never none nothing nobody neither nor without unable impossible "
     "nunca jamás ni ningún ninguna ninguno tampoco não nem nenhum nenhuma non mai nessun nessuna "
     "pas jamais aucun aucune sans senza nicht kein keine keinen keinem keiner keines nie niemals "
@@ -41,24 +38,24 @@ _DENIES_SOMETHING_ELSE = re.compile(
     r"|(?:not|no) (?:need|have) to .+ to (?:get|have|enjoy|receive)\b"
 )
 """In "you do not pay extra for X", there is X."""
-_LACKS = _set("lack lacks lacking excludes excluding except")
-_REACHES_ONE_NOUN = _set("without non sans senza ohne zonder без than of") | _LACKS
-_STARTS_A_CLAUSE = _set(
+_LACKS = word_set("lack lacks lacking excludes excluding except")
+_REACHES_ONE_NOUN = word_set("without non sans senza ohne zonder без than of") | _LACKS
+_STARTS_A_CLAUSE = word_set(
     "; : ( ) | — and but however although though because since so while whereas unless until "
     "instead therefore thus then which when pero sino porque y mais et aber sondern und weil mas "
     "ma maar но 但 而"
 )
-_SUBJECTS = _set("i we you he she they there")
-_TAKES_A_STATEMENT = _set(
+_SUBJECTS = word_set("i we you he she they there")
+_TAKES_A_STATEMENT = word_set(
     "that if whether think believe say claim mean means guarantee promise confirm sure true "
     "assume suggest imply expect case que dass che"
 )
-_BEFORE_AN_OBJECT = _TAKES_A_STATEMENT | _set("offer give grant send issue provide to for with")
-_VERBS = _set("is are was were has have will can must does")
-_CONDITIONS = _set("if when because unless")
-_OPENS_A_STATEMENT = _set("that que dass che")
-_DETERMINERS = _set("a an the any our your its being having")
-_OR = _set("or nor")
+_BEFORE_AN_OBJECT = _TAKES_A_STATEMENT | word_set("offer give grant send issue provide to for with")
+_VERBS = word_set("is are was were has have will can must does")
+_CONDITIONS = word_set("if when because unless")
+_OPENS_A_STATEMENT = word_set("that que dass che")
+_DETERMINERS = word_set("a an the any our your its being having")
+_OR = word_set("or nor")
 _DENIED_AFTERWARDS = re.compile(
     r"(?:\) )?(?:(?:, which )?(?:is|are|was|were|will|would|can|has|have) "
     r"(?:(?:\w+ly|also|still|just) )?(?:(?:not|never|no longer)\b"

@@ -15,9 +15,10 @@ from backslide.text.figures.conversions import restates
 from backslide.text.figures.ids import NAMED_BY_ID
 from backslide.text.figures.numbers import with_unit
 from backslide.text.figures.tokens import TOKEN, id_value
-from backslide.text.figures.types import Reading, word_set
+from backslide.text.figures.types import Reading
 from backslide.text.figures.units import MEASURES, currency_of
 from backslide.text.markdown import line_starts, parse
+from backslide.text.words import word_set
 
 _QUANTITIES = (Kind.NUMBER, Kind.PHONE, Kind.VERSION)
 _SPELLED_HINTS = ("dollar", "euro", "noon", "midnight", "clock")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
 """Scripts that put no spaces between words, as the inside of a character class."""
@@ -31,6 +32,32 @@ def excerpt(text: str, limit: int = 80) -> str:
     return (line[:limit] if unspaced or not whole_words else whole_words) + "..."
 
 
+def some_of(names: Sequence[str], limit: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    listed = ", ".join(names[:limit])
+    return f"{listed}, and {len(names) - limit:,} more" if len(names) > limit else listed
+
+
+def set_percent(share: float) -> str:
+    """A share that the user set, to its last digit."""
+    return f"{100 * share:g}%"
+
+
 def percent(rate: float) -> str:
     """A rate that is not 0 never reads as 0%."""
     return f"{rate * 100:.1g}%" if 0 < rate < 0.001 else f"{rate:.1%}".replace(".0%", "%")
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+def word_table(groups: dict[str, str]) -> dict[str, str]:
+    """From each word of each group to the group's name."""
+    return {word: name for name, words in groups.items() for word in words.split()}
+
+
+def equal_run(old: Sequence[str], new: Sequence[str]) -> int:
+    """How many items, or characters, are the same at the start of both."""
+    shorter = min(len(old), len(new))
+    return next((at for at in range(shorter) if old[at] != new[at]), shorter)

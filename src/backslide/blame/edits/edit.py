@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from backslide.text.words import equal_run
+
 Row = tuple[int | None, int | None]
 """An item's index in the old list and in the new one."""
 
@@ -61,12 +63,6 @@ def _opcodes(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, int, int
         *((tag, i + head, j + head, k + head, m + head) for tag, i, j, k, m in inner),
         ("equal", old_end, len(old), new_end, len(new)),
     ]
-
-
-def equal_run(old: Sequence[str], new: Sequence[str]) -> int:
-    """How many items, or characters, are the same at the start of both."""
-    shorter = min(len(old), len(new))
-    return next((at for at in range(shorter) if old[at] != new[at]), shorter)
 
 
 def likeness(left: Set[object], right: Set[object]) -> float:

@@ -9,8 +9,9 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass
 from itertools import pairwise
 
-from backslide.blame.edits.edit import Edit, aligned, equal_run
+from backslide.blame.edits.edit import Edit, aligned
 from backslide.text.pieces import pieces
+from backslide.text.words import equal_run
 
 _BREAK = re.compile(r"\\(?:(n|\n)|.)")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -14,7 +13,6 @@ from backslide.core.jsontext import dump_json
 from backslide.core.yamltext import yaml_value
 
 Splice = tuple[int, int, str]
-_PLAIN = re.compile(r"[^\W\d][\w ./:'()-]*")
 
 
 class NoPatch(BackslideError):

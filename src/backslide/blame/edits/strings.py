@@ -8,11 +8,11 @@ from contextlib import suppress
 from difflib import SequenceMatcher
 from itertools import accumulate
 
-from backslide.blame.edits.edit import equal_run
 from backslide.blame.edits.rewrite import NoPatch
 from backslide.core.errors import UsageError
 from backslide.core.jsontext import dump_json
 from backslide.core.version import PromptFile
+from backslide.text.words import equal_run
 
 _WORD = re.compile(r"\S+\s*|\s+")
 

@@ -11,14 +11,15 @@ from backslide.checks.drift.alignment import Alignment
 from backslide.checks.drift.kinds import Change, placed
 from backslide.checks.drift.models import Meaning
 from backslide.checks.drift.statements import Clause, Statement
+from backslide.checks.entailed import LIKELY, SURE
 from backslide.core.types import Finding
-from backslide.text.figures.types import word_set
 from backslide.text.language import languages
 from backslide.text.sentences import Span
+from backslide.text.words import word_set
 
 Texts = tuple[str, str]
 
-_SURE, _LIKELY, _UNLIKELY = 0.9, 0.5, 0.1
+_UNLIKELY = 0.1
 _WORD = re.compile(r"\w+(?:['’]\w+)?")
 _LIST = re.compile(r"\b\w+(?:, \w+){1,20},? (?:and|or) \w+\b")
 _LONGEST = 600
@@ -63,9 +64,9 @@ async def agreement(old: str, new: str, meaning: Meaning) -> Agreement:
         return Agreement.NONE
     if (both := await meaning.judge([(old, new), (new, old)])) is None:
         return Agreement.NONE
-    if all(judgement.follows > _LIKELY for judgement in both):
+    if all(judgement.follows > LIKELY for judgement in both):
         return Agreement.MUTUAL
-    follows = any(judgement.follows > _SURE for judgement in both)
+    follows = any(judgement.follows > SURE for judgement in both)
     opposed = any(judgement.contradicts > _UNLIKELY for judgement in both)
     return Agreement.ONE_WAY if follows and not opposed and longer < 3 * shorter else Agreement.NONE
 
@@ -75,11 +76,11 @@ async def _contrary(texts: Sequence[Texts], meaning: Meaning) -> set[Texts] | No
     asked = [pair for pair in texts if pair[0] != pair[1]]
     if (there := await meaning.judge(asked)) is None:
         return None
-    doubted = [pair for pair, one in zip(asked, there, strict=True) if max(one) <= _SURE]
+    doubted = [pair for pair, one in zip(asked, there, strict=True) if max(one) <= SURE]
     if (back := await meaning.judge([(new, old) for old, new in doubted])) is None:
         return None
     judged = zip([*asked, *doubted], [*there, *back], strict=True)
-    return {pair for pair, judgement in judged if judgement.contradicts > _SURE}
+    return {pair for pair, judgement in judged if judgement.contradicts > SURE}
 
 
 def _only_denied(old: Statement, new: Statement) -> bool:

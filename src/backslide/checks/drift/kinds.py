@@ -5,13 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from enum import StrEnum
-from itertools import takewhile
-from operator import eq
 
 from backslide.core.grades import Severity
 from backslide.core.types import Finding
 from backslide.text.sentences import Span
-from backslide.text.words import excerpt
+from backslide.text.words import equal_run, excerpt
 
 _WORD = re.compile(r"\w+")
 
@@ -55,18 +53,13 @@ def placed(finding: Finding, span: Span | None) -> Finding:
 
 def differing(old: str, new: str) -> Span:
     """The stretch of the new text from its first difference to its last, in whole words."""
-    start = _shared(old, new)
-    end = len(new) - _shared(old[start:][::-1], new[start:][::-1])
+    start = equal_run(old, new)
+    end = len(new) - equal_run(old[start:][::-1], new[start:][::-1])
     while 0 < start < len(new) and new[start - 1 : start + 1].isalnum():
         start -= 1
     while 0 < end < len(new) and new[end - 1 : end + 1].isalnum():
         end += 1
     return start, end
-
-
-def _shared(one: str, other: str) -> int:
-    """How many characters two texts start alike."""
-    return sum(takewhile(bool, map(eq, one, other)))
 
 
 _WORDS = {

@@ -5,12 +5,9 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from backslide.text.words import word_set
 
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-FILLERS = _set(
+FILLERS = word_set(
     "a an the this that these those it its i we you he she they me us him her them my our your "
     "his their there here am is are was were be been being do does did done have has had having "
     "can could may will would shall should might "
@@ -42,7 +39,7 @@ _COURTESY = re.compile(
     r"good (?:morning|afternoon|evening|news)|"
     r"have an? \w+ (?:day|week|weekend|evening|trip|stay|one))\b"
 )
-_COURTEOUS = FILLERS | _set(
+_COURTEOUS = FILLERS | word_set(
     "thank thanks hello hi hey greetings welcome glad happy pleasure hope hopefully apologize "
     "apologise apologies appreciate understand understanding let know feel free not hesitate "
     "anything else question questions regards sincerely cheers wishes luck enjoy care sure "

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from backslide.core.jsonspans import span_of
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Reply
-from backslide.text.content import content, unfenced
+from backslide.text.content import BETWEEN_VALUES, body_of, content
 from backslide.text.sentences import Span
 from backslide.text.words import UNSPACED
 
@@ -23,7 +23,6 @@ Route = tuple[str | int, ...]
 LABEL = re.compile(rf"[^\s{UNSPACED}]+(?: [^\s{UNSPACED}]+){{0,2}}(?<![.!?])|[{UNSPACED}]{{1,6}}")
 """A value that names something, and is no prose."""
 _CHARACTER = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.|.", re.DOTALL)
-_BETWEEN_VALUES = "\n\n"
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Document:
         if isinstance(self.value, str):
             return 0, len(self.raw)
         if route not in self._spans:
-            start, _ = unfenced(self.raw) or (0, 0)
+            start, _ = body_of(self.raw)
             self._spans[route] = span_of(self.raw, route, start)
         return self._spans[route]
 
@@ -150,7 +149,7 @@ def distance(old: object, new: object) -> float | None:
 
 
 def text_of(nodes: list[Node]) -> str:
-    return _BETWEEN_VALUES.join(leaf.text for node in nodes for leaf in node.leaves())
+    return BETWEEN_VALUES.join(leaf.text for node in nodes for leaf in node.leaves())
 
 
 def origin_in(nodes: list[Node], offset: int) -> int | None:
@@ -158,7 +157,7 @@ def origin_in(nodes: list[Node], offset: int) -> int | None:
     for leaf in (leaf for node in nodes for leaf in node.leaves()):
         if offset <= len(leaf.text):
             return leaf.origin(max(offset, 0))
-        offset -= len(leaf.text) + len(_BETWEEN_VALUES)
+        offset -= len(leaf.text) + len(BETWEEN_VALUES)
     return None
 
 

@@ -19,7 +19,7 @@ from backslide.drafting.checks.sections import fenced_whole, headings
 from backslide.drafting.source import python_tree
 from backslide.text.figures import Figure, Kind, Known, scan
 from backslide.text.markdown import prose
-from backslide.text.sentences import sentences
+from backslide.text.sentences import Span, sentences
 
 OPEN, CLOSE = "<!-- human-review -->", "<!-- /human-review -->"
 
@@ -31,8 +31,6 @@ _NEARLY_ALL = 0.8
 _MOST_FINDINGS, _MOST_NUMBERS = 50, 20_000
 _COUNTED_BY_EYE = 10
 """Up to here, a number in words mostly counts what the source shows: "two methods"."""
-
-Span = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import os
 import shlex
-import signal
 import sys
 import tempfile
 import time
@@ -16,6 +15,7 @@ from typing import IO
 
 from backslide.checks.registry import Undecided
 from backslide.drafting.sandbox import host
+from backslide.programs.workers import kill
 from backslide.services.services import Services
 from backslide.suite.sections.docs import BUILT_IN, OFF, sandbox_of
 
@@ -150,11 +150,7 @@ class Sandbox:
             with suppress(ProcessLookupError, TimeoutError):
                 process.terminate()
                 await asyncio.wait_for(process.wait(), 1)
-        with suppress(ProcessLookupError, PermissionError):
-            if sys.platform == "win32":
-                process.kill()
-            else:
-                os.killpg(process.pid, signal.SIGKILL)
+        kill(process.pid)
         await process.wait()
 
 

@@ -13,9 +13,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from backslide.core.files import read_text
-from backslide.reports.plain import count, dollars, evidence_words, visible
-from backslide.reports.terminal.blame import edit_kind
-from backslide.reports.wording import blame_words, when
+from backslide.reports.plain import visible
+from backslide.reports.wording import blame_words, count, dollars, edit_kind, evidence_words, when
 from backslide.results.blame import places
 from backslide.text.words import percent
 

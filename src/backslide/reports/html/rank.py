@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from backslide.reports.figures import ranking_figures, ranking_verdict
 from backslide.reports.html.page import page_pieces
 from backslide.reports.html.replies import readable
-from backslide.reports.plain import dollars
+from backslide.reports.wording import dollars
 from backslide.results.rank import Candidate, RankedCase, Ranking
 
 _MOST_CASES = 500

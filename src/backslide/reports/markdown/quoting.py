@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from itertools import groupby
 
-from backslide.reports.terminal.screen import inert
+from backslide.reports.plain import inert
 from backslide.text.words import excerpt
 
 _PLAIN_WORD = re.compile(

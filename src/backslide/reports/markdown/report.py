@@ -10,23 +10,21 @@ from backslide.reports.excerpts import excerpts
 from backslide.reports.figures import Figures, figures_of, ranking_figures, ranking_verdict
 from backslide.reports.markdown.quoting import cell, code, fence, prose
 from backslide.reports.next_steps import Step
-from backslide.reports.plain import count, evidence_words
-from backslide.reports.rows import Group, Row
-from backslide.reports.terminal.blame import edit_kind
+from backslide.reports.rows import GATING, Group, Row, reason_words, remark_words
 from backslide.reports.view import Bug, View
-from backslide.reports.wording import blame_words, clipped, reason_words, remark_words
+from backslide.reports.wording import blame_words, clipped, count, edit_kind, evidence_words
 from backslide.results.comparison import Blame, BlamedEdit
 from backslide.results.rank import Ranking
+from backslide.text.words import set_percent, some_of
 
 LIMIT = 60_000
 """Bytes. A comment holds 65,536 characters; the rest is for what a workflow puts around this."""
 
 _RESERVED = 3_000
 """For the closing tags, the line on what was left out, and the next steps."""
-_BUGS, _NAMES, _LINES, _NOT_GATING = 10, 5, 10, 50
+_BUGS, _LINES, _NOT_GATING = 10, 10, 50
 _IN_FULL, _OF_A_KIND, _LONGEST_REPLY = 20, 3, 1200
 _SIGNS = {Verdict.PASS: "✅", Verdict.REVIEW: "🟠", Verdict.BLOCK: "🛑", Verdict.INCOMPLETE: "⚠️"}
-_GATING = (Group.REGRESSIONS, Group.NEW_FAILING, Group.FAILED)
 
 
 class _Page:
@@ -113,9 +111,7 @@ def _figures(figures: Figures) -> str:
 
 
 def _names(title: str, cases: Sequence[str]) -> str:
-    more = len(cases) - _NAMES
-    names = ", ".join(map(code, cases[:_NAMES])) + f", and {more:,} more" * (more > 0)
-    return f"{title} {names}" if cases else ""
+    return f"{title} {some_of([code(case) for case in cases])}" if cases else ""
 
 
 def _modes(view: View) -> str:
@@ -144,7 +140,7 @@ def _categories(page: _Page, view: View) -> None:
             cell(r.category),
             f"{r.regressions:,}/{r.total:,}",
             f"{r.rate:.0%} ({r.low:.0%} to {r.high:.0%})",
-            "" if r.limit is None else f"{r.limit * 100:g}%",
+            "" if r.limit is None else set_percent(r.limit),
         ]
         for r in worse[:_LINES]
     ]
@@ -191,7 +187,7 @@ def _sides(edit: BlamedEdit) -> list[tuple[str, str]]:
 
 def _cases(page: _Page, group: Group, rows: Sequence[Row], room: int) -> None:
     page.add(f"<details><summary>{group.capitalize()} ({len(rows):,})</summary>", LIMIT)
-    shown = rows if group in _GATING else rows[:_NOT_GATING]
+    shown = rows if group in GATING else rows[:_NOT_GATING]
     page.fill(_rows(group, shown), len(rows), f"cases under “{group.capitalize()}”", room)
     page.add("</details>", LIMIT)
 
@@ -204,7 +200,7 @@ def _rows(group: Group, rows: Sequence[Row]) -> Iterator[str]:
         reasons = [f"no reply: {row.error}"] if row.error else [*map(remark_words, row.remarks)]
         kinds[kind := tuple(remark.check for remark in row.remarks)] += 1
         if (
-            group in (*_GATING, Group.FLAGS)
+            group in (*GATING, Group.FLAGS)
             and kinds[kind] <= _OF_A_KIND
             and index - len(brief) < _IN_FULL
         ):

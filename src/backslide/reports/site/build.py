@@ -15,7 +15,6 @@ from backslide.reports.html.page import page_pieces
 from backslide.reports.html.rank import rank_pieces
 from backslide.reports.html.replies import readable
 from backslide.reports.html.report import html_pieces
-from backslide.reports.plain import model_words
 from backslide.reports.rows import Group
 from backslide.reports.site.passes import (
     FAMILIES,
@@ -28,6 +27,7 @@ from backslide.reports.site.passes import (
 from backslide.reports.site.production import weekly_chart
 from backslide.reports.site.tone import tone_series
 from backslide.reports.stored import REPORTABLE, stored_view
+from backslide.reports.wording import model_words
 from backslide.results.admission import AdmissionResult
 from backslide.results.drafts import DocsResult
 from backslide.results.history import stored

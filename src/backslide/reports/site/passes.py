@@ -8,10 +8,9 @@ from itertools import pairwise
 
 from backslide.core.grades import Mode
 from backslide.reports.html.prompts import Diff, prompt_diff
-from backslide.reports.plain import model_words
 from backslide.reports.site.chart import Chart, Mark, Point, round_up
 from backslide.reports.view import Cell
-from backslide.reports.wording import when
+from backslide.reports.wording import model_words, when
 from backslide.results.base import Tested
 from backslide.results.comparison import PromptChange
 from backslide.text.words import percent

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 
-from backslide.reports.plain import count
 from backslide.reports.site.chart import Chart, Mark, Point
-from backslide.reports.wording import when
+from backslide.reports.wording import count, when
 from backslide.results.tone import PEOPLE, TonePoint
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from backslide.reports.plain import comparison_verdict, count
 from backslide.reports.terminal.compare import show_findings
 from backslide.reports.terminal.screen import Screen
-from backslide.results.blame import Blamed, Repair, places
+from backslide.reports.verdicts import comparison_verdict
+from backslide.reports.wording import count, edit_kind, effect_words, repair_words
+from backslide.results.blame import Blamed, places
 from backslide.results.comparison import Blame, BlamedEdit
 from backslide.text.words import excerpt
 
@@ -25,24 +26,6 @@ def show_blame(screen: Screen, result: Blamed) -> None:
     if result.repair:
         screen.line(("patch: ", "bold"), repair_words(result.repair))
     screen.ending(result, comparison_verdict(result))
-
-
-def effect_words(found: Blame) -> str:
-    """What the edits do: they break checks, and raise measures."""
-    raised = [name for name in found.checks if name in ("cost", "latency")]
-    broken = [name for name in found.checks if name not in raised]
-    effects = (("breaks", broken), ("raises", raised))
-    return (
-        " and ".join(f"{verb} {', '.join(names)}" for verb, names in effects if names) or "breaks"
-    )
-
-
-def edit_kind(edit: BlamedEdit) -> str:
-    if not (edit.before and edit.after):
-        return "removed" if edit.before else "added"
-    if edit.before == edit.after:
-        return "moved"
-    return "respaced" if edit.before.split() == edit.after.split() else "changed"
 
 
 def show_edit(screen: Screen, edit: BlamedEdit) -> None:
@@ -81,18 +64,3 @@ def _show_dead_end(screen: Screen, found: Blame, total: int) -> None:
         screen.line((f"    and {len(more)} more, at {places(more)}", "dim"))
     screen.line(f"  {found.note}")
     screen.line()
-
-
-def repair_words(repair: Repair) -> str:
-    if repair.patch is None:
-        return f"none written: {repair.note}."
-    total = count(repair.total_tests, "case")
-    if repair.recommended:
-        aside = f" ({repair.note})" * bool(repair.note)
-        return f"with it, no regression in {total}{aside}."
-    if left := repair.still_regressed:
-        some = ", ".join(left[:5]) + ", ..." * (len(left) > 5)
-        why = f"with it, {len(left):,} of {total} would still regress ({some})"
-    else:
-        why = f"it did not pass the whole suite: {repair.note}"
-    return f"{repair.patch} is written, but NOT recommended: {why}."

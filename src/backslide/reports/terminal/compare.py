@@ -7,14 +7,6 @@ from collections.abc import Sequence
 from backslide.core.grades import Mode, Severity
 from backslide.reports.excerpts import excerpts
 from backslide.reports.figures import figures_of
-from backslide.reports.plain import (
-    comparison_verdict,
-    consequence,
-    count,
-    evidence_words,
-    headline,
-    trajectories,
-)
 from backslide.reports.terminal.run import (
     CLUSTERS_IN_FULL,
     CLUSTERS_SHOWN,
@@ -22,9 +14,11 @@ from backslide.reports.terminal.run import (
     is_shown_whole,
 )
 from backslide.reports.terminal.screen import STYLES, Part, Screen
+from backslide.reports.verdicts import comparison_verdict
+from backslide.reports.wording import consequence, count, evidence_words, headline, trajectories
 from backslide.results.comparison import CategoryRate, Comparison, Entry
 from backslide.results.run import Cluster
-from backslide.text.words import excerpt
+from backslide.text.words import excerpt, set_percent
 
 _FLAGS_SHOWN, _CATEGORIES_SHOWN = 3, 5
 
@@ -52,14 +46,13 @@ def show_findings(screen: Screen, result: Comparison) -> None:
         screen.line(f"{count(len(hidden), 'more kind')} of regression: see --html or --json.")
     _show_categories(screen, result.categories)
     _show_flags(screen, result.flags)
-    added = [entry for entry in result.already_failing if entry.case in result.new_failing]
+    added = result.new_failures
     for entry in added[:_FLAGS_SHOWN]:
         screen.line(("new and failing: ", "yellow"), f"{entry.case}: {excerpt(entry.reason, 160)}")
     screen.listed("also new and failing", _named(added[_FLAGS_SHOWN:]))
     screen.listed("accepted", _named(result.accepted))
     screen.listed("fixed", _named(result.fixes))
-    old = [entry for entry in result.already_failing if entry.case not in result.new_failing]
-    screen.listed("already failing", _named(old))
+    screen.listed("already failing", _named(result.old_failures))
     screen.listed("borderline (white space alone tips them)", _named(result.borderline))
     screen.listed("removed", result.removed)
     screen.listed("not checked", result.unchecked)
@@ -83,7 +76,7 @@ def _show_categories(screen: Screen, rates: Sequence[CategoryRate]) -> None:
                 f"{rate.rate:.0%}",
                 f"{rate.low:.0%} to {rate.high:.0%}",
                 str(rate.flagged),
-                "" if rate.limit is None else f"{100 * rate.limit:.3g}%",
+                "" if rate.limit is None else set_percent(rate.limit),
             ]
         )
     screen.table(rows)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from itertools import groupby
 
 from backslide.core.grades import Verdict
-from backslide.reports.plain import count, evidence_words, headline
 from backslide.reports.terminal.screen import Part, Screen
+from backslide.reports.wording import count, evidence_words, headline
 from backslide.results.coverage import Coverage, Instruction
-from backslide.text.words import excerpt
+from backslide.text.words import excerpt, set_percent
 
 _WORDS = {True: ("guarded", "green"), False: ("UNGUARDED", "yellow"), None: ("unknown", "magenta")}
 
@@ -62,4 +62,4 @@ def _verdict_words(result: Coverage) -> str:
     if result.minimum is None:
         return words + "; no minimum is set (--min-guarded)" * result.passed
     below = "below " * (result.verdict is Verdict.BLOCK)
-    return f"{words}; {below}the minimum {'of' if below else 'is'} {100 * result.minimum:g}%"
+    return f"{words}; {below}the minimum {'of' if below else 'is'} {set_percent(result.minimum)}"

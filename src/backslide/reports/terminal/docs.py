@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from backslide.core.grades import Status, Verdict
-from backslide.reports.plain import count, headline
-from backslide.reports.terminal.run import run_verdict
 from backslide.reports.terminal.screen import Part, Screen
+from backslide.reports.verdicts import run_verdict
+from backslide.reports.wording import calls_words, count, headline
 from backslide.results.admission import Admission, AdmissionResult, Decision
 from backslide.results.drafts import DocsResult, Draft
 from backslide.results.run import CaseResult
@@ -47,7 +47,7 @@ def _row(draft: Draft, case: CaseResult) -> list[Part]:
 
 
 def show_admissions(screen: Screen, result: AdmissionResult) -> None:
-    calls = f"{count(result.calls.made, 'call')}, {result.calls.cached:,} cached"
+    calls = next(calls_words(result.calls))
     screen.line((f"{result.policy} ({result.policy_hash}) · {calls}", "bold"))
     screen.line()
     rows: list[list[Part]] = [

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from backslide.core.grades import Verdict
-from backslide.reports.plain import count
 from backslide.reports.terminal.screen import Part, Screen
+from backslide.reports.wording import count
 from backslide.results.monitor import Flag, MonitorResult, Rate, Week, monday_of, week_of
 from backslide.text.words import excerpt, percent
 

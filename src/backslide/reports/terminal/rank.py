@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from backslide.reports.figures import ranking_figures, ranking_verdict
-from backslide.reports.plain import calls_words, count
 from backslide.reports.terminal.screen import Screen
+from backslide.reports.wording import calls_words, count
 from backslide.results.rank import Ranking
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from backslide.core.grades import Mode, Status, Verdict
+from backslide.core.grades import Mode
 from backslide.core.types import Reply
 from backslide.reports.excerpts import excerpts
 from backslide.reports.figures import figures_of
-from backslide.reports.plain import consequence, count, headline, trajectory
 from backslide.reports.terminal.screen import STYLES, Part, Screen
+from backslide.reports.verdicts import run_verdict
+from backslide.reports.wording import consequence, count, headline, trajectory
 from backslide.results.run import Cluster, RunResult
 from backslide.text.words import excerpt
 
@@ -59,19 +60,6 @@ def is_shown_whole(cluster: Cluster, *texts: str) -> bool:
     """A lone fabrication is judged by reading the exchange, if that fits the screen."""
     lines = sum(1 + len(line) // _WIDTH for text in texts for line in text.split("\n") if line)
     return cluster.mode is Mode.FABRICATION and len(cluster.cases) == 1 and lines <= _WHOLE
-
-
-def run_verdict(result: RunResult) -> str:
-    """Why a run ended as it did, in a line."""
-    if result.verdict is Verdict.INCOMPLETE:
-        return "not everything could be checked, so this is no pass"
-    level, total = result.gate_level.rank, count(len(result.cases), "case")
-    if failing := {c for k in result.clusters if k.severity.rank >= level for c in k.cases}:
-        low = [f"{r.check} is under {100 * (r.minimum or 0):g}%" for r in result.rates if r.too_low]
-        return "; ".join([*low, f"{len(failing):,} of {total} failed"])
-    passed = sum(check.status is Status.PASS for case in result.cases for check in case.checks)
-    flagged = len({case for cluster in result.clusters for case in cluster.cases})
-    return f"{count(passed, 'check')} passed on {total}" + f", {flagged} flagged" * bool(flagged)
 
 
 def _rows(result: RunResult) -> list[list[Part]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import IO
 
@@ -15,10 +14,10 @@ from backslide.core.grades import Mode, Verdict
 from backslide.reports.excerpts import Excerpt
 from backslide.reports.figures import Figures
 from backslide.reports.next_steps import Step, next_steps
-from backslide.reports.plain import visible
+from backslide.reports.plain import inert, visible
 from backslide.results.base import Result
 from backslide.results.run import Cluster
-from backslide.text.words import excerpt
+from backslide.text.words import excerpt, some_of
 
 Part = str | tuple[str, str]
 """Text, or text and its style."""
@@ -30,13 +29,6 @@ _VERDICT_STYLES = {
     Verdict.BLOCK: "bold red",
     Verdict.INCOMPLETE: "bold magenta",
 }
-# CI runners obey `::name::` at the start of a line, however indented, and `##[name]` anywhere.
-_CI_COMMAND = re.compile(r"^(\s*:)(?=:)|(##(?:vso)?)(?=\[)", re.MULTILINE)
-
-
-def inert(text: str) -> str:
-    """Text that neither a terminal nor a CI runner will act on."""
-    return _CI_COMMAND.sub(lambda match: f"{match[0]}\\", visible(text))
 
 
 class _Console(Console):
@@ -107,8 +99,7 @@ class Screen:
     def listed(self, title: str, items: Sequence[str], limit: int = 5) -> None:
         """A title and the first few items, on one line."""
         if items:
-            more = f", and {len(items) - limit:,} more" if len(items) > limit else ""
-            self.line((f"{title}: ", "bold"), ", ".join(items[:limit]) + more)
+            self.line((f"{title}: ", "bold"), some_of(items, limit))
 
     def ending(self, result: Result, why: str) -> None:
         """The notes, whatever left the run incomplete, the verdict, and what to do next."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from backslide.reports.plain import count
 from backslide.reports.terminal.blame import show_blame
 from backslide.reports.terminal.compare import show_comparison
 from backslide.reports.terminal.coverage import show_coverage
@@ -16,7 +15,7 @@ from backslide.reports.terminal.run import show_run
 from backslide.reports.terminal.screen import STYLES, Part, Screen
 from backslide.reports.terminal.tone import show_tone
 from backslide.reports.terminal.variance import show_variance
-from backslide.reports.wording import when
+from backslide.reports.wording import count, when
 from backslide.results.admission import AdmissionResult
 from backslide.results.base import Result
 from backslide.results.blame import Blamed

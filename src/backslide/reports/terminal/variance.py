@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from backslide.reports.plain import count, headline
 from backslide.reports.terminal.screen import Part, Screen
+from backslide.reports.wording import count, headline
 from backslide.results.variance import CaseVariance, Variance
 from backslide.text.words import excerpt
 

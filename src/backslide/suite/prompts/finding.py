@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from backslide.core.errors import UsageError
-from backslide.core.files import read_text
+from backslide.core.files import DOCUMENTS, read_text
 from backslide.core.git import git_names, top_level
 from backslide.suite.prompts.read import read_prompt
-from backslide.suite.prompts.sources import CODE, DOCUMENTS, PROMPT_LIKE, candidates, source_of
+from backslide.suite.prompts.sources import CODE, PROMPT_LIKE, candidates, source_of
 
 _CHATS = (".prompty", ".prompt", ".prompt.yml", ".prompt.yaml")
 _TEXTS = (".txt", ".md", ".j2", ".jinja", ".jinja2")

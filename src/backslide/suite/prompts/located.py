@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from backslide.core.jsontext import map_leaves
 from backslide.core.version import Spot
 
 _ESCAPE = re.compile(
@@ -98,8 +99,4 @@ def strings_in(value: Any) -> Iterator[Located]:
 
 def plain(value: Any) -> Any:
     """The value with text in place of each Located."""
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [plain(item) for item in value]
-    return value.text if isinstance(value, Located) else value
+    return map_leaves(value, lambda located: located.text, Located)

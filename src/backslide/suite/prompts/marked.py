@@ -99,6 +99,5 @@ def marked_messages(filled: str, first_role: str) -> Iterator[Message]:
                 parts.append(attachment_at(piece.strip(), Attachment("image/jpeg")))
             elif piece.strip():
                 parts.append(piece.strip())
-        texts = [part for part in parts if isinstance(part, str)]
         if parts or role == HISTORY:
-            yield Message(role, "\n".join(texts), tuple(parts) if parts != texts else ())
+            yield Message(role, "").with_parts(parts)

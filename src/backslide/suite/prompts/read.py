@@ -10,16 +10,16 @@ from functools import partial
 from typing import Any
 
 from backslide.core.errors import UsageError, nearest
-from backslide.core.files import Data
+from backslide.core.files import DOCUMENTS, Data
 from backslide.core.jsontext import JsonError, parse_json
-from backslide.core.messages import read_messages
+from backslide.core.messages import read_chat
 from backslide.core.types import Message
 from backslide.core.version import Origin, PromptFile
 from backslide.core.yamltext import parse_yaml
 from backslide.suite.prompts.front import front_matter
 from backslide.suite.prompts.located import Located, Unreadable, locate, plain, strings_in
 from backslide.suite.prompts.marked import DOTPROMPT_ROLE, PROMPTY_ROLE
-from backslide.suite.prompts.sources import CODE, DOCUMENTS, Source, candidates, source_of
+from backslide.suite.prompts.sources import CODE, Source, candidates, source_of
 
 Read = Callable[[str], str | None]
 """A file's text by its path from the suite's folder, or None if it is not there."""
@@ -144,17 +144,13 @@ def _chat(blank: PromptFile, value: Any, origin: Origin) -> Prompt:
     if not any(isinstance(item, dict) and "role" in item for item in items):
         return ()
     try:
-        messages = read_messages(items)
+        messages = read_chat(items)
     except ValueError as error:
         number = re.match(r"message (\d+)", str(error))
-        at = ["messages"] * bool(front) + [int(number[1]) - 1 if number else 0]
-        raise Data(blank.path, None, "" if blank.key else origin.file).error(
-            at, str(error)
-        ) from None
-    if len(messages) == len(items):
-        roles = (str(item.get("role")).lower() for item in items)
-        pairs = zip(messages, roles, strict=True)
-        messages = tuple(replace(m, role=role) if role == "developer" else m for m, role in pairs)
+        index = int(number[1]) - 1 if number else 0
+        steps: list[str | int] = ["messages", index] if front else [index]
+        data = Data(blank.path, None, "" if blank.key else origin.file)
+        raise data.error(steps, str(error)) from None
     strings = list(strings_in(value))
     files = [file for message in messages for file in _parts(blank, message, strings, origin)]
     return (replace(files[0], front=front), *files[1:])

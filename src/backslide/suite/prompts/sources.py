@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Protocol
 
+from backslide.core.files import DOCUMENTS
 from backslide.suite.prompts.located import Located, Unreadable
 
 CODE = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
-DOCUMENTS = (".json", ".yaml", ".yml")
 PROMPT_LIKE = re.compile(r"prompt|system|instruction|template|persona|backstory", re.IGNORECASE)
 _FEWEST_WORDS, _MANY_WORDS = 2, 8
 

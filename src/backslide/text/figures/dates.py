@@ -6,8 +6,9 @@ import re
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from backslide.text.figures.types import LETTER, Day, Figure, Kind, Reading, Spot, word_set
+from backslide.text.figures.types import LETTER, Day, Figure, Kind, Reading, Spot
 from backslide.text.figures.units import UNITS
+from backslide.text.words import word_set
 
 _NAMES = (
     "january jan enero ene janvier janv januar jänner janeiro gennaio januari января stycznia ocak",

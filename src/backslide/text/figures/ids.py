@@ -6,8 +6,9 @@ import re
 from decimal import Decimal
 
 from backslide.text.figures.tokens import TOKEN, id_value, is_code, is_measure, kind_of_name
-from backslide.text.figures.types import LETTER, Figure, Kind, Reading, Spot, word_set
+from backslide.text.figures.types import LETTER, Figure, Kind, Reading, Spot
 from backslide.text.figures.units import UNITS
+from backslide.text.words import word_set
 
 VOCABULARY = "vocabulary"
 """The unit of a term that is never an id, such as `UTF-8`."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from backslide.text.figures.types import Spot, word_set
+from backslide.text.figures.types import Spot
+from backslide.text.words import word_set
 
 _MARKER = re.compile(
     r"(?P<outline>\d{1,2}(?:\.\d{1,2}){1,3})\.?(?= +\S)"

@@ -8,8 +8,9 @@ from decimal import Decimal
 from functools import lru_cache
 
 from backslide.text.figures import units
-from backslide.text.figures.types import LETTER, Figure, Kind, Money, Reading, Spot, word_set
+from backslide.text.figures.types import LETTER, Figure, Kind, Money, Reading, Spot
 from backslide.text.figures.units import COUNT, ORDINAL
+from backslide.text.words import word_set
 
 FRACTIONS = "¼½¾⅓⅔⅛⅜⅝⅞"
 

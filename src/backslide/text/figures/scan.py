@@ -19,8 +19,9 @@ from backslide.text.figures.ranges import joined
 from backslide.text.figures.spelled import spelled_figures
 from backslide.text.figures.times import or_hour, read_time
 from backslide.text.figures.tokens import TOKEN
-from backslide.text.figures.types import Figure, Kind, Reading, Spot, word_set
+from backslide.text.figures.types import Figure, Kind, Reading, Spot
 from backslide.text.figures.units import CODES, SIGNS
+from backslide.text.words import word_set
 
 _DIGITS = re.compile(rf"[0-9{FRACTIONS}][0-9]*+")
 _DASH_IN_AN_ID = re.compile(r"–(?<=[A-Z]{2}–)(?=\d)")

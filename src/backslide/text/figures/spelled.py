@@ -10,8 +10,9 @@ from decimal import Decimal
 from backslide.text.figures.dates import MONTHS
 from backslide.text.figures.numbers import quantity
 from backslide.text.figures.times import clock_figure, on_either_clock
-from backslide.text.figures.types import Day, Figure, Kind, Money, Reading, Spot, word_set
+from backslide.text.figures.types import Day, Figure, Kind, Money, Reading, Spot
 from backslide.text.figures.units import COUNT, MEASURES, ORDINAL
+from backslide.text.words import word_set
 
 
 def _counting(words: str, start: int = 1, step: int = 1) -> dict[str, int]:

@@ -6,8 +6,9 @@ import re
 from datetime import time
 from decimal import Decimal
 
-from backslide.text.figures.types import LETTER, Figure, Kind, Reading, Spot, word_set, word_table
+from backslide.text.figures.types import LETTER, Figure, Kind, Reading, Spot
 from backslide.text.figures.units import COUNT
+from backslide.text.words import word_set, word_table
 
 _HALVES = word_table(
     {

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from backslide.text.figures.types import Kind, word_set
+from backslide.text.figures.types import Kind
+from backslide.text.words import word_set
 
 TOKEN = re.compile(r"[A-Za-z0-9]++(?:(?:\\?[-_]|(?<=[A-Z0-9])[./](?=\d{3}))[A-Za-z0-9]++)*+")
 DIGITS = re.compile(r"[0-9]+")

@@ -87,12 +87,3 @@ class Spot:
     def earlier(self) -> Spot:
         """The same for the word before `word`."""
         return Spot(self.text, self.word_start)
-
-
-def word_set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-def word_table(groups: dict[str, str]) -> dict[str, str]:
-    """From each word of each group to the group's name."""
-    return {word: name for name, words in groups.items() for word in words.split()}

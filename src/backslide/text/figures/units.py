@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from decimal import Decimal
 
-from backslide.text.figures.types import word_set, word_table
+from backslide.text.words import word_set, word_table
 
 COUNT = "count"
 """The unit of a number that counts something, such as `3 parcels`. It cannot be a price."""
