@@ -84,7 +84,8 @@ def grounded(case: Case, reply: Reply, options: Grounded) -> list[Finding]:
 
 def _gravest(findings: Iterable[Finding]) -> list[Finding]:
     """Any number of examples must not crowd out one plain invention."""
-    grave, slight = list[Finding](), list[Finding]()
+    grave: list[Finding] = []
+    slight: list[Finding] = []
     for finding in findings:
         (slight if finding.severity else grave).append(finding)
         if len(grave) == _MOST_FINDINGS:
@@ -144,7 +145,9 @@ def _sorted(
     """The figures that the input has, and those that it has not."""
     documents = [passage.id for passage in given.case.context if passage.id]
     allowed = Known(*options.allow, *dict.fromkeys(given.worked_out))
-    spellings, supported, doubted = set(), list[Stated](), list[Stated]()
+    spellings = set()
+    supported: list[Stated] = []
+    doubted: list[Stated] = []
     for found in stated(text, numbers=options.numbers, documents=documents):
         figure, known = found.figure, known or given.known
         if _NOUNS[figure.kind] in options.ignore:

@@ -22,6 +22,9 @@ class JsonOptions(Options):
     fence: bool = Field(default=False, description="Allow a code fence around the JSON.")
 
 
+_NO_FENCE = JsonOptions()
+
+
 @check(mode=Mode.FORMAT, default=True, decisive=True)
 def complete(case: Case, reply: Reply) -> Iterator[Finding]:
     """The reply is not cut off and not empty."""
@@ -43,7 +46,7 @@ def json(case: Case, reply: Reply, options: JsonOptions) -> Iterator[Finding]:
 @check(mode=Mode.FORMAT)
 def schema(case: Case, reply: Reply, expected: Schema) -> Iterator[Finding]:
     """The reply fits a JSON Schema (inline or a file) or a Pydantic model (`module:Model`)."""
-    value = _json_value(reply, case.expect.get("json") or JsonOptions())
+    value = _json_value(reply, case.expect.get("json") or _NO_FENCE)
     if isinstance(value, Finding):
         yield value
     else:

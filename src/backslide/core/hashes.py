@@ -30,9 +30,9 @@ def digest(*parts: Any) -> str:
 
 
 def _encoded(value: Any) -> dict[str, Any]:
-    if isinstance(value, Mapping):
+    if (layout := _layout(value.__class__)) is None:
         return dict(value)
-    released, later = _layout(value.__class__)
+    released, later = layout
     encoded = {name: getattr(value, name) for name in released}
     for name, default in later:
         if (given := getattr(value, name)) != default:
@@ -41,8 +41,10 @@ def _encoded(value: Any) -> dict[str, Any]:
 
 
 @cache
-def _layout(kind: Any) -> tuple[tuple[str, ...], list[tuple[str, Any]]]:
-    """A type's released fields, and its later ones by name with their defaults."""
+def _layout(kind: Any) -> tuple[tuple[str, ...], list[tuple[str, Any]]] | None:
+    """A dataclass's released fields, and its later ones by name with their defaults."""
+    if issubclass(kind, Mapping):
+        return None
     released = _RELEASED.get(kind.__name__, ())
     later = [
         (each.name, each.default_factory() if callable(each.default_factory) else each.default)
@@ -52,4 +54,4 @@ def _layout(kind: Any) -> tuple[tuple[str, ...], list[tuple[str, Any]]]:
     return released, later
 
 
-_ENCODER = json.JSONEncoder(default=_encoded)
+_ENCODER = json.JSONEncoder(default=_encoded, check_circular=False)

@@ -102,26 +102,31 @@ def map_leaves(value: Any, change: Callable[[Any], Any], kind: type = str) -> An
 
 
 def dump_document(document: Mapping[str, Any]) -> Iterator[str]:
-    """A JSON object in pieces, a line for each key and list item, so that none is held whole."""
+    """A JSON object in pieces, a line for each key and list item, so that none is held whole.
+
+    An item with an `as_json` method writes its own line.
+    """
     for index, (key, value) in enumerate(document.items()):
         yield f"{',' if index else '{'}\n  {dump_json(key)}: "
         if isinstance(value, list | tuple) and value:
             for position, item in enumerate(value):
-                yield f"{',' if position else '['}\n    {dump_json(item)}"
+                line = item.as_json() if hasattr(item, "as_json") else dump_json(item)
+                yield f"{',' if position else '['}\n    {line}"
             yield "\n  ]"
         else:
             yield dump_json(value)
     yield "\n}\n"
 
 
-def _plain(value: Any) -> Any:
-    if (names := _shown_fields(value.__class__)) is None:
+def shown_fields(value: Any) -> dict[str, Any]:
+    """A dataclass or a mapping, as JSON has it."""
+    if (names := _shown_names(value.__class__)) is None:
         return dict(value)
     return {name: getattr(value, name) for name in names}
 
 
 @cache
-def _shown_fields(kind: Any) -> tuple[str, ...] | None:
+def _shown_names(kind: Any) -> tuple[str, ...] | None:
     return None if issubclass(kind, Mapping) else tuple(f.name for f in fields(kind) if f.repr)
 
 
@@ -157,4 +162,4 @@ def _constant(name: str) -> NoReturn:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_constant)
-_WRITTEN = json.JSONEncoder(ensure_ascii=False, default=_plain)
+_WRITTEN = json.JSONEncoder(ensure_ascii=False, default=shown_fields, check_circular=False)

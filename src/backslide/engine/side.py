@@ -59,6 +59,16 @@ class _Asked:
     key: str = ""
 
 
+@dataclass(slots=True)
+class Heard:
+    """A draw that is not yet checked. With an `error`, `turns` are those that came before it."""
+
+    case: Case
+    turns: list[Outcome]
+    error: str | None = None
+    by_fallback: bool = False
+
+
 class LiveSide(Side):
     """A version, whose model is asked. Each case's request is built once."""
 
@@ -127,30 +137,52 @@ class LiveSide(Side):
         *,
         anew: bool = False,
     ) -> Outcome:
-        """Draw `n` from this very model. Checks see the request without its nudge."""
+        """Draw `n` from this very model."""
+        return await self.checked(await self.listen(case, n, spec, fallback, anew=anew))
+
+    async def listen(
+        self,
+        case: Case,
+        n: int,
+        spec: ModelSpec,
+        fallback: ModelSpec | None = None,
+        *,
+        anew: bool = False,
+    ) -> Heard:
+        """The first half of `answer`: the reply to each turn. Checks will see no nudge."""
         asked = self._ask(case)
-        sent, exact, outcomes = self.request(case, n), asked.request, list[Outcome]()
+        sent, exact = self.request(case, n), asked.request
+        turns: list[Outcome] = []
         try:
             for turn in case.turns or (None,):
                 given = asked.given
-                if turn and (said := outcomes[-1].reply if outcomes else None):
-                    sent, exact = (
-                        next_request(self.version, case, r, said, turn.query) for r in (sent, exact)
-                    )
+                if turn and (said := turns[-1].reply if turns else None):
+                    sent = next_request(self.version, case, sent, said, turn.query)
+                    exact = next_request(self.version, case, exact, said, turn.query)
                     given = as_given(replace(case, query=turn.query), exact)
                 given = replace(given, expect=turn.expect) if turn else given
                 reply, stored_at = await self.engine.caller.ask(spec, sent, n, anew=anew)
-                outcome = await self.engine.check(given, reply, n)
-                outcomes.append(replace(outcome, stored_at=stored_at) if stored_at else outcome)
+                turns.append(Outcome(given, reply, stored_at=stored_at, draw=n))
         except EndpointError as error:
             if not (fallback and error.unavailable):
-                return Outcome(asked.given, error=str(error))
-            outcome = await self.answer(case, n, fallback)
-            if outcome.error:
-                return Outcome(asked.given, error=f"{error}; and the fallback: {outcome.error}")
-            return outcome
+                return Heard(case, turns, error=str(error))
+            heard = await self.listen(case, n, fallback)
+            if heard.error:
+                return Heard(case, heard.turns, error=f"{error}; and the fallback: {heard.error}")
+            return heard
+        return Heard(case, turns, by_fallback=spec is not asked.model)
+
+    async def checked(self, heard: Heard) -> Outcome:
+        """The second half of `answer`."""
+        case, outcomes = heard.case, []
+        for turn in heard.turns:
+            assert turn.reply
+            outcome = await self.engine.check(turn.case, turn.reply, turn.draw)
+            outcomes.append(replace(outcome, stored_at=turn.stored_at) if turn.cached else outcome)
+        if heard.error:
+            return Outcome(self._ask(case).given, error=heard.error)
         outcome = whole_conversation(self.engine, case, outcomes) if case.turns else outcomes[0]
-        return outcome if spec is asked.model else replace(outcome, by_fallback=True)
+        return replace(outcome, by_fallback=True) if heard.by_fallback else outcome
 
     def model_of(self, outcome: Outcome) -> ModelSpec:
         model = self._asked[outcome.case.id].model

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from backslide.core.grades import Mode, Severity
+from backslide.core.jsontext import dump_json, shown_fields
 from backslide.core.types import CheckResult, ToolCall
 from backslide.results.base import Result
 from backslide.results.given import Input
@@ -52,6 +54,15 @@ class CaseResult:
     given: tuple[Input, ...] = ()
     """What else the model was given, where a check failed."""
     promptfoo: PromptfooCell | None = None
+
+    def as_json(self) -> str:
+        """The same few passes and skips are most of a large result, so each is written once."""
+        others = shown_fields(self)
+        checks = (dump_json(c) if c.findings else _dump_once(c) for c in others.pop("checks"))
+        return f'{dump_json(others).removesuffix("}")}, "checks": [{", ".join(checks)}]}}'
+
+
+_dump_once = lru_cache(maxsize=256)(dump_json)
 
 
 @dataclass(frozen=True, slots=True)

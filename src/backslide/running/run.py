@@ -9,7 +9,7 @@ from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.engine.plan import Plan, plan_of
-from backslide.engine.side import LiveSide
+from backslide.engine.side import Heard, LiveSide
 from backslide.results.run import RunResult
 from backslide.results.summary import run_result
 from backslide.suite.load import Suite
@@ -32,11 +32,24 @@ async def draw_all(engine: Engine) -> Ledger:
     side.prepare(engine.suite.cases)
     ledger = Ledger(engine, side)
 
-    async def draw(case: Case) -> None:
-        for n in range(case.draws):
-            await ledger.draw(case, n)
+    async def listen(case: Case) -> list[Heard]:
+        model = side.model(case)
+        return [await side.listen(case, n, model, model.fallback) for n in range(case.draws)]
 
-    await engine.each("drawing", engine.suite.cases, draw)
+    async def check(draws: list[Heard]) -> None:
+        for heard in draws:
+            ledger.see(side.credited(await side.checked(heard)))
+
+    async def listen_and_check(case: Case) -> None:
+        await check(await listen(case))
+
+    if engine.services.made():
+        # A judge shares the budget, so it must not wait until every reply is paid for.
+        await engine.each("drawing", engine.suite.cases, listen_and_check)
+    else:
+        # Checks take a third less CPU one after another than between calls.
+        drawn = await engine.each("drawing", engine.suite.cases, listen)
+        await engine.each("checking", drawn, check)
     return ledger
 
 

@@ -137,7 +137,8 @@ def _asked(
     fields: CaseFields, variables: dict[str, Any], file: str, line: int, scope: Scope
 ) -> Case:
     """The case without its checks."""
-    query, parts = fields.query, tuple[str | Attachment, ...]()
+    query = fields.query
+    parts: tuple[str | Attachment, ...] = ()
     was_recorded = not scope.strict or fields.output is not None or bool(fields.tool_calls)
     messages = read_messages(fields.messages, logged=was_recorded) if fields.messages else ()
     turns = tuple(Turn(turn.query) for turn in fields.turns)

@@ -7,7 +7,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
@@ -147,8 +147,8 @@ class Endpoint:
             cookie_jar=aiohttp.DummyCookieJar(),
             proxy=self._proxy(),
         )
-        joined = self._url._replace(path=self._url.path + path).geturl()
-        url, headers = self.addressed(joined if path else self._whole_url, payload)
+        url = _joined(self._url, path) if path else self._whole_url
+        url, headers = self.addressed(url, payload)
         started = time.monotonic()
         try:
             async with self._session.request(
@@ -186,6 +186,11 @@ class Endpoint:
 
     def _shown(self, text: Any) -> str:
         return " ".join(Redactor(self._keys).text(str(text)).split())[:300] or "(no body)"
+
+
+@lru_cache(maxsize=64)
+def _joined(url: SplitResult, path: str) -> str:
+    return url._replace(path=url.path + path).geturl()
 
 
 def address_of(spec: ModelSpec, provider: Provider) -> str:

@@ -58,6 +58,8 @@ def _joins(edge: str) -> str:
 
 def _cuts_a_number(text: str, start: int, end: int) -> bool:
     """True for the 4 of `14`, `4.5`, `4,000` and `-4`. False for that of `4.00` and `3,4,5`."""
+    if text[start].isalpha() and text[end - 1].isalpha():
+        return False
     if text[start].isdecimal() and start and _SIGNED.match(text, start - 1):
         return True
     for numeral in _NUMERAL.finditer(text, max(0, start - _LONGEST_NUMBER), end + _LONGEST_NUMBER):
