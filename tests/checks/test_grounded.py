@@ -77,10 +77,11 @@ def test_a_result_supports_the_answer_and_later_calls():
 def test_a_result_does_not_excuse_its_own_call_or_one_made_with_it():
     result = "ORD-99 was not found"
     calls = (call("find", {"id": "ORD-99"}, result=result), call("cancel", {"id": "ORD-99"}))
-    findings = checked("grounded", Reply("No ORD-99.", calls), query="Hello").findings
-    assert [(finding.message, finding.start) for finding in findings] == [
-        ('calls find with "ORD-99", which is not in its input', None),
-        ('calls cancel with "ORD-99", which is not in its input', None),
+    reply = Reply("No ORD-99.", calls)
+    findings = checked("grounded", reply, query="Hello").findings
+    assert [(f.message, f.call, reply.transcript[f.start : f.end]) for f in findings] == [
+        ('calls find with "ORD-99", which is not in its input', 0, "ORD-99"),
+        ('calls cancel with "ORD-99", which is not in its input', 1, "ORD-99"),
     ]
 
 

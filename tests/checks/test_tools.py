@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backslide.core.types import Reply, Tool, ToolCall
+from backslide.reports.excerpts import spans_in
 from support.checking import checked
 from support.server import Say
 
@@ -48,6 +49,40 @@ def test_calls(expected, made, causes):
     result = checked("calls", calling(*made), expected)
     assert [finding.cause for finding in result.findings] == causes
     assert result.status == ("fail" if causes else "pass")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "marked"),
+    [
+        ({"id": 2, "to": {"stops": ["Oslo", "Bergen"]}}, "2"),
+        ({"id": 1, "to": {"stops": ["Oslo", "Bodo"]}}, '"Bodo"'),
+        ({"id": 1, "to": {"stops": ["Oslo"]}}, '["Oslo"]'),
+        ({"id": 1, "to": {"zip": 5}}, '{"zip": 5}'),
+        ({"id": 1}, '-> find({"id": 1})'),
+        ("{id: 1", "-> find({id: 1)"),
+    ],
+)
+def test_a_wrong_argument_is_marked(arguments, marked):
+    reply = calling(("greet", {"id": 2}), ("find", arguments))
+    wanted = find(id=1, to={"stops": ["Oslo", "Bergen"]})
+    for expected in (["greet", wanted], {"include": [wanted]}):
+        ((start, end),) = spans_in(reply.transcript, checked("calls", reply, expected).findings)
+        assert reply.transcript[start:end] == marked
+
+
+def test_an_argument_is_marked_in_any_turn_of_a_conversation(project, server):
+    def script(asked):
+        if asked.messages[-1]["role"] == "tool":
+            return f"I have looked for {asked.user}."
+        return Say(None, [("find", {"id": asked.user})])
+
+    server.script = script
+    project.suite([{"turns": ["a hat", "a coat"]}], tools=[FIND], tool_results={"find": "none"})
+    ran = project.json("run")
+    shown = 'I have looked for a coat.\n-> find({"id": "a hat"})\n-> find({"id": "a coat"})'
+    findings = ran.check("valid_arguments")["findings"]
+    marks = [(one["call"], shown[one["start"] : one["end"]]) for one in findings]
+    assert marks == [(0, '"a hat"'), (1, '"a coat"')]
 
 
 _ARGUMENTS = st.dictionaries(st.sampled_from("ab"), st.integers(0, 1))

@@ -100,7 +100,7 @@ def _findings(given: Given, options: Grounded) -> Iterator[Finding]:
     for index, (call, known) in enumerate(given.at_each_call() if reply.tool_calls else ()):
         for finding in _invented(call.arguments, given, options, known):
             message = f"calls {call.name} with {finding.message}"
-            in_calls.append(replace(finding, message=message, start=None, end=None, call=index))
+            in_calls.append(replace(finding, message=message).in_call(reply, index))
     for finding in _invented(output, given, options):
         yield replace(finding, message=f"says {finding.message}")
     if options.numbers and "time" not in options.ignore:

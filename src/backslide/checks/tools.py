@@ -15,6 +15,7 @@ from backslide.checks.registry import Skip, Undecided, check
 from backslide.checks.schemas import compile_schema
 from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Phrase
 from backslide.core.grades import Mode
+from backslide.core.jsonspans import span_of
 from backslide.core.jsontext import JsonError, dump_json, parse_json
 from backslide.core.types import Case, Finding, Reply, Tool, ToolCall
 
@@ -72,11 +73,12 @@ def calls(case: Case, reply: Reply, expected: Setting) -> Iterator[Finding]:
     For an agent, `{in_order, include, never}` names a subsequence, a subset and what is forbidden.
     """
     if isinstance(expected, Trajectory):
-        return _off_course(expected, reply.tool_calls)
+        return _off_course(expected, reply)
     return _not_exactly(expected, reply)
 
 
-def _off_course(wanted: Trajectory, made: Sequence[ToolCall]) -> Iterator[Finding]:
+def _off_course(wanted: Trajectory, reply: Reply) -> Iterator[Finding]:
+    made = reply.tool_calls
     for index, call in enumerate(made):
         if any(_fits(call, forbidden) for forbidden in wanted.never):
             message = f"forbidden call of {call.name}"
@@ -84,7 +86,7 @@ def _off_course(wanted: Trajectory, made: Sequence[ToolCall]) -> Iterator[Findin
     absent = [*_unmatched(wanted.include, made)[0], *_unmatched(wanted.in_order, made)[0]]
     for one in absent:
         alike = [i for i, call in enumerate(made) if call.name == one.name and not _fits(call, one)]
-        yield _wrong_arguments(one, made, alike[0]) if alike else _no_call(one)
+        yield _wrong_arguments(one, reply, alike[0]) if alike else _no_call(one)
     left = iter(made)
     in_order = all(any(_fits(call, one) for call in left) for one in wanted.in_order)
     if not (in_order or _unmatched(wanted.in_order, made)[0]):
@@ -98,11 +100,28 @@ def _no_call(wanted: Expected) -> Finding:
     return Finding(message, cause=f"no call of {wanted.name}")
 
 
-def _wrong_arguments(wanted: Expected, made: Sequence[ToolCall], index: int) -> Finding:
-    got = f"{wanted.name} got {made[index].arguments}; expected {dump_json(wanted.arguments)}"
-    return Finding(
-        f"wrong arguments: {got}", cause=f"wrong arguments for {wanted.name}", call=index
-    )
+def _wrong_arguments(wanted: Expected, reply: Reply, index: int) -> Finding:
+    """Its span is the first wrong value, or else the object that lacks one."""
+    call = reply.tool_calls[index]
+    got = f"{wanted.name} got {call.arguments}; expected {dump_json(wanted.arguments)}"
+    finding = Finding(f"wrong arguments: {got}", cause=f"wrong arguments for {wanted.name}")
+    if path := _first_wrong(_arguments(call), wanted.arguments):
+        start, end = span_of(call.arguments, path)
+        finding = replace(finding, start=start, end=end)
+    return finding.in_call(reply, index)
+
+
+def _first_wrong(given: Any, listed: Any) -> list[str | int]:
+    """The keys and indexes that lead to the first value which is not as listed."""
+    steps: Sequence[str | int] = ()
+    if isinstance(given, dict) and isinstance(listed, dict):
+        steps = [key for key in listed if key in given]
+    elif isinstance(given, list) and isinstance(listed, list) and len(given) == len(listed):
+        steps = range(len(listed))
+    for step in steps:
+        if not _covers(given[step], listed[step]):
+            return [step, *_first_wrong(given[step], listed[step])]
+    return []
 
 
 def _fits(call: ToolCall, wanted: Expected) -> bool:
@@ -122,7 +141,7 @@ def _not_exactly(expected: Sequence[Expected], reply: Reply) -> Iterator[Finding
     for wanted in missing:
         if made := next((call for call in extra if call.name == wanted.name), None):
             extra.remove(made)
-            yield _wrong_arguments(wanted, reply.tool_calls, place(made))
+            yield _wrong_arguments(wanted, reply, place(made))
         else:
             absent.append(wanted)
     for wanted, made in zip(absent, extra, strict=False):

@@ -226,12 +226,14 @@ class Finding:
     def rank(self) -> int:
         return (self.severity or Severity.HIGH).rank
 
+    def shifted(self, by: int) -> Finding:
+        if self.start is None or self.end is None:
+            return self
+        return replace(self, start=self.start + by, end=self.end + by)
+
     def in_call(self, reply: Reply, place: int) -> Finding:
         """A finding on a call's arguments, with its span moved to the reply's transcript."""
-        if self.start is None or self.end is None:
-            return replace(self, call=place)
-        at = reply.arguments_start(place)
-        return replace(self, start=at + self.start, end=at + self.end, call=place)
+        return replace(self.shifted(reply.arguments_start(place)), call=place)
 
 
 @dataclass(frozen=True, slots=True)

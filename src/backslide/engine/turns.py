@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from backslide.core.grades import Status
-from backslide.core.types import Case, CheckResult
+from backslide.core.types import Case, CheckResult, Reply
 from backslide.engine.engine import Engine
 from backslide.engine.outcome import Outcome
 from backslide.targets.client import as_one
@@ -16,9 +16,10 @@ _GRAVITY = {Status.SKIP: 0, Status.PASS: 1, Status.ERROR: 2, Status.FAIL: 3}
 
 def whole_conversation(engine: Engine, case: Case, turns: Sequence[Outcome]) -> Outcome:
     """The last reply, with all the turns' calls and usage, and the worst that each check found."""
-    reply = as_one([turn.reply for turn in turns if turn.reply])
+    replies = [turn.reply for turn in turns if turn.reply]
+    reply = as_one(replies)
     found = [
-        _of_turn(result, number, is_last=number == len(turns))
+        _of_turn(result, replies[:number], reply, is_last=number == len(turns))
         for number, turn in enumerate(turns, 1)
         for result in turn.checks
     ]
@@ -35,19 +36,23 @@ def whole_conversation(engine: Engine, case: Case, turns: Sequence[Outcome]) -> 
     return Outcome(given, reply, tuple(worst.values()), stored_at=stored_at, draw=turns[-1].draw)
 
 
-def _of_turn(result: CheckResult, number: int, *, is_last: bool) -> CheckResult:
-    """Only findings in the last reply keep their offsets."""
-    findings = tuple(
-        replace(
-            finding,
-            message=f"turn {number}: {finding.message}",
-            start=finding.start if is_last else None,
-            end=finding.end if is_last else None,
-            call=None,
-        )
-        for finding in result.findings
-    )
-    return replace(result, findings=findings) if findings else result
+def _of_turn(
+    result: CheckResult, so_far: Sequence[Reply], whole: Reply, *, is_last: bool
+) -> CheckResult:
+    """What a check found in the last of these replies, as it stands in the whole conversation.
+
+    That shows every call, but only the last reply's text.
+    """
+    findings = []
+    for finding in result.findings:
+        if finding.call is not None:
+            place = finding.call + sum(len(reply.tool_calls) for reply in so_far[:-1])
+            shift = whole.arguments_start(place) - so_far[-1].arguments_start(finding.call)
+            placed = replace(finding.shifted(shift), call=place)
+        else:
+            placed = finding if is_last else replace(finding, start=None, end=None)
+        findings.append(replace(placed, message=f"turn {len(so_far)}: {finding.message}"))
+    return replace(result, findings=tuple(findings))
 
 
 def _worse(one: CheckResult, other: CheckResult) -> CheckResult:
