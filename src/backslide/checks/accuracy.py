@@ -53,8 +53,8 @@ def answers(case: Case, reply: Reply, right: Phrases) -> Iterator[Finding]:
     readings = wordings(reply.text)
     for answer in right:
         if len(letter := answer.strip()) == 1 and letter.isalpha():
-            is_a_word = r"(?! (?!is|and|or|because)[a-z])" * (letter in "AaI")
-            if re.search(rf"(?<![\w'’]){letter}(?![\w'’]){is_a_word}", normal(reply.text).text):
+            not_as_a_word = r"(?! (?!is|and|or|because)[a-z])" if letter in "AaI" else ""
+            if re.search(rf"(?<![\w'’]){letter}(?![\w'’]){not_as_a_word}", normal(reply.text).text):
                 return
         elif find_words(answer, readings) and has_phrase(answer, readings):
             named = list(mentions(answer, content(reply.text).text)) if claim_words(answer) else []
@@ -75,8 +75,10 @@ async def _unless_paraphrased(
     text, made = said(case, reply).text, set()
     missing = {finding.cause for finding in findings if finding.start is None}
     for claim in claims:
-        if claim.paraphrase and (cause := f'no claim "{claim.wordings[0]}"') in missing:
-            made |= {cause} if await sentence_saying(claim.wordings, text, model) else set()
+        cause = f'no claim "{claim.wordings[0]}"'
+        may_be_reworded = claim.paraphrase and cause in missing
+        if may_be_reworded and await sentence_saying(claim.wordings, text, model):
+            made.add(cause)
     return [finding for finding in findings if finding.cause not in made]
 
 

@@ -178,13 +178,17 @@ def _first_match(pattern: re.Pattern[str], output: str) -> tuple[int, int] | Non
     return None
 
 
+def _amount(count: int, unit: str) -> str:
+    return f"1 {unit}" if count == 1 else f"{count} {unit}s"
+
+
 def _at_least(limit: int, count: int, unit: str) -> Iterator[Finding]:
     if count < limit:
-        message = f"{count} {unit}{'s' * (count != 1)}; the minimum is {limit}"
+        message = f"{_amount(count, unit)}; the minimum is {limit}"
         yield Finding(message, cause=f"too few {unit}s")
 
 
 def _at_most(limit: int, count: int, unit: str) -> Iterator[Finding]:
     if count > limit:
-        message = f"{count} {unit}{'s' * (count != 1)}; the limit is {limit}"
+        message = f"{_amount(count, unit)}; the limit is {limit}"
         yield Finding(message, cause=f"too many {unit}s")

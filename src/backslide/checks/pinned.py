@@ -119,7 +119,7 @@ def _visible(block: Pinned, output: str, spans: list[tuple[int, int]]) -> bool:
         elif token.type == "inline" and in_prose:
             page.append(_CODE_SPAN.sub("", token.content).replace("<!--", ""))
         elif token.type in ("fence", "code_block") and not block.markdown:
-            page.append(_STAND_IN * (_STAND_IN in token.content))
+            page.append(_STAND_IN if _STAND_IN in token.content else "")
     hiding: Counter[str] = Counter()
     for mark in _MARKUP.finditer("\n".join(page)):
         tag = (mark[2] or "").lower()

@@ -127,7 +127,8 @@ def _add(file: WaiverFile, items: Sequence[Waiver]) -> None:
     screen = Screen()
     for item in items[:_SHOWN]:
         what = "; ".join(item.findings or ()) or item.reply or ""
-        screen.line(("accepted: ", "green"), _scope(item), f": {excerpt(what, 120)}" * bool(what))
+        detail = f": {excerpt(what, 120)}" if what else ""
+        screen.line(("accepted: ", "green"), _scope(item), detail)
     screen.line(
         f"Wrote {count(len(items), 'exception')} to {file.name}, owned by {items[0].owner} and "
         f"valid through {items[0].expires}. Commit the file."

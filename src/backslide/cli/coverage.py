@@ -60,5 +60,5 @@ def _share(written: str) -> float:
     """A fraction, or a percentage: with its sign, or above 1."""
     bare_percentage = re.fullmatch(r"\d+\.?\d*", written.strip()) and float(written) > 1
     with suppress(ValueError):
-        return TypeAdapter(Share).validate_python(written + "%" * bool(bare_percentage))
+        return TypeAdapter(Share).validate_python(f"{written}%" if bare_percentage else written)
     raise UsageError(f'--min-guarded: "{written}" should be a share, such as 80% or 0.8')

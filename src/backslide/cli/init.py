@@ -112,7 +112,7 @@ def _chosen(screen: Screen, found: list[Found]) -> str | None:
     for number, one in enumerate(found, 1):
         screen.line(f"  {number}. {one.name}  ", (excerpt(" ".join(one.text.split()), 50), "dim"))
     if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
-        advice = ' For another, edit "prompt" in backslide.yaml.' * (len(found) > 1)
+        advice = ' For another, edit "prompt" in backslide.yaml.' if len(found) > 1 else ""
         screen.line(f"The suite tests {found[0].name}.{advice}\n")
         return found[0].name
     choices = {"": found[0].name, "0": None} | {str(n): f.name for n, f in enumerate(found, 1)}
@@ -179,7 +179,9 @@ def _keys(suite: Suite, *, docs: bool) -> list[str]:
     judge = suite.settings.judge.model
     specs = (suite.model, suite.model and suite.model.fallback, judge and judge.spec)
     names = [name for spec in specs if spec for name in _variables(spec)]
-    return [name for name in dict.fromkeys(["DOCS_API_KEY"] * docs + names) if name.isidentifier()]
+    if docs:
+        names.insert(0, "DOCS_API_KEY")
+    return [name for name in dict.fromkeys(names) if name.isidentifier()]
 
 
 def _variables(spec: ModelSpec) -> list[str]:

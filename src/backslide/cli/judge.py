@@ -94,9 +94,8 @@ def _to_judge(suite: Suite, rubrics: tuple[Path, ...], judge: str | None) -> Sui
     own = {"rubric": [relative_name(path, suite.root) for path in rubrics]} if rubrics else {}
     expect = merged({}, own, Data("--rubric", own, line=0), (), suite.root)
     cases = (replace(case, expect={**case.expect, **expect}) for case in suite.cases)
-    if not (
-        chosen := tuple(case for case in cases if "rubric" in case.expect or criteria_of(case))
-    ):
+    chosen = tuple(case for case in cases if "rubric" in case.expect or criteria_of(case))
+    if not chosen:
         raise UsageError(
             'no case has a rubric or criteria. Set one under "expect", or pass --rubric FILE.'
         )

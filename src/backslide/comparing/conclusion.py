@@ -56,7 +56,8 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
     exceeded = (*breaches(rates, flags, gate), *dearer)
     new_failing = _new_failing(screening, sides)
     gating = [entry.severity for entry in regressions if not tolerated(entry, gate)]
-    gating += [Severity.HIGH] * bool(new_failing)
+    if new_failing:
+        gating.append(Severity.HIGH)
     complete = not ledger.gaps.problems
     whole = suite.whole and complete and len(cases) == len(suite.cases)
     uses = screening.waivers.uses(cases if sides and complete else (), whole=whole)

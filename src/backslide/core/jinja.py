@@ -83,7 +83,9 @@ def _skeleton(text: str) -> tuple[str, list[str]]:
     """
     if len(text) < _LONG:
         return _with_comments(text), []
-    pieces, texts, done = [], list[str](), 0
+    pieces: list[str] = []
+    texts: list[str] = []
+    done = 0
     for start, end in [*(tag.span() for tag in TAG.finditer(text)), (len(text), len(text))]:
         between = text[done:start]
         if has_tags(between):

@@ -50,13 +50,14 @@ async def admit(
         for cell in cells
         if cell.decision is Decision.INCOMPLETE and not problems
     )
+    stub_notes = [] if versions else [STUB_NOTE]
     result = AdmissionResult(
         command="admit",
         verdict=verdict_of((), problems),
         tested=tuple(run.tested[0] for run in runs),
         cases_hash=runs[0].cases_hash,
         problems=problems,
-        notes=(*suite.notes, *[STUB_NOTE] * (not versions), *policy_notes(cells)),
+        notes=(*suite.notes, *stub_notes, *policy_notes(cells)),
         policy=policy.name,
         policy_hash=policy.hash,
         policy_changed=any(cell.policy_changed for cell in cells),

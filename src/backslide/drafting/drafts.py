@@ -42,12 +42,13 @@ async def draft_fixtures(engine: Engine, version: Version | None) -> DocsResult:
     outcomes = await engine.each(stage, suite.cases, ledger.draw)
     run = run_result(ledger, "docs", outcomes)
     drafts = tuple(_draft(engine, version, outcome) for outcome in outcomes)
+    stub_notes = [STUB_NOTE] if stub else []
     to_sign = (f"{d.fixture} needs a signature: {text}" for d in drafts for text in d.signatures)
     return replace(
         DocsResult(**vars(run), stub=stub, prompt_hash=prompt_hash(suite), drafts=drafts),
         tested=run.tested or (_STUB_TESTED,),
         cases_hash=fixtures_hash(suite, suite.cases),
-        notes=(*run.notes, *[STUB_NOTE] * stub, *to_sign),
+        notes=(*run.notes, *stub_notes, *to_sign),
     )
 
 
@@ -63,7 +64,7 @@ def stub_draft(case: Case) -> str:
     # Unescaped, the end of "returns Vec<u8>" would be a tag, which no reader sees.
     claims = [c.wordings[0].replace("<", "\\<") for c in case.expect.get("must_claim", ())]
     pinned = [block.text for block in case.expect.get("pinned_blocks", ())]
-    code = ['```python\nprint("stub")\n```'] * ("executable" in case.expect)
+    code = ['```python\nprint("stub")\n```'] if "executable" in case.expect else []
     return "\n\n".join([*sections[:1], "Stub.", *claims, *code, *pinned, *sections[1:]]) + "\n"
 
 

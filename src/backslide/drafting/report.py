@@ -26,7 +26,8 @@ def write_reports(path: Path, results: Sequence[DocsResult]) -> None:
     written: set[Path] = set()
     for report in (report for result in results for report in _reports(result)):
         name = re.sub(r"[^\w.-]+", "-", report["model"]).strip(".-")
-        name += "-fallback" * bool(report["fallback_for"])
+        if report["fallback_for"]:
+            name += "-fallback"
         while (target := _place(path, name, first=not written)) in written:
             name += "-again"
         written.add(target)

@@ -76,9 +76,8 @@ def strictness(store: Store, suite: Suite) -> str | None:
 
 
 def _for_drift(marks: Sequence[Mark], suite: Suite) -> str | None:
-    if not (
-        drifts := [m.similarity for m in marks if DRIFT in m.checks and m.similarity is not None]
-    ):
+    drifts = [m.similarity for m in marks if DRIFT in m.checks and m.similarity is not None]
+    if not drifts:
         return None
     bands = suite.settings.drift.thresholds()
     if DRIFT in suite.scope.expect:

@@ -74,7 +74,8 @@ class Replay:
 
     async def _variety(self, replies: Sequence[int]) -> tuple[float | None, int]:
         """The lowest similarity of replies that drift apart, and how many have no like."""
-        apart, matched = [], set[int]()
+        apart = []
+        matched: set[int] = set()
         for pair in combinations(replies, 2):
             if gates(drift := await self._drift(*pair), self._level):
                 apart.append(drift.score or 0.0)

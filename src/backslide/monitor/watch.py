@@ -212,11 +212,11 @@ def _notes(
 ) -> Iterable[str]:
     settings, week = suite.settings.monitor, latest(weeks)
     if reading.other_spans:
-        yield (
-            f"spans that are no model's call, or repeat one, were ignored: {reading.other_spans:,}."
-            + " To score another kind, name its attribute with --field output=NAME."
-            * (not reading.scored)
-        )
+        note = "spans that are no model's call, or repeat one, were ignored: "
+        note += f"{reading.other_spans:,}."
+        if not reading.scored:
+            note += " To score another kind, name its attribute with --field output=NAME."
+        yield note
     if reading.zoneless:
         yield f"{reading.zoneless:,} timestamps have no offset, and were read as UTC."
     if reading.duplicates > reading.scored:

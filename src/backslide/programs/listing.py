@@ -38,7 +38,8 @@ def blob_of(content: bytes) -> str:
 
 def committed(top: Path, sha: str) -> tuple[Blobs, dict[str, str]]:
     """The files of a commit, and the commit of each submodule that is checked out."""
-    blobs, submodules = {}, dict[str, str]()
+    blobs: Blobs = {}
+    submodules: dict[str, str] = {}
     for entry in git_names(top, "ls-tree", "-r", "-z", sha):
         about, _, name = entry.partition("\t")
         mode, _, blob = about.split()
@@ -66,14 +67,16 @@ def working(top: Path) -> tuple[Blobs, list[str]]:
         state, mode, blob, _ = about.split()
         if mode != _SUBMODULE:
             blobs[name] = blob
-            unsure += [name] * (state != "H")  # Git was told not to look at it.
+            if state != "H":  # Git was told not to look at it.
+                unsure.append(name)
         elif (top / name / ".git").exists():
             inner, around = working(top / name)
             blobs |= {f"{name}/{path}": value for path, value in inner.items()}
             beside += [f"{name}/{path}" for path in around]
     for name in git_names(top, "ls-files", "-z", "-o", "--exclude-standard"):
         if holder := _installed_in(top, name) or (name if _DOT_ENV.search(name) else ""):
-            beside += [holder] * (holder not in beside[-1:])
+            if holder not in beside[-1:]:
+                beside.append(holder)
         elif not (_NO_INPUT.search(name) or name.endswith(".patch") or is_our_report(top / name)):
             unsure.append(name)
     for name in unsure:

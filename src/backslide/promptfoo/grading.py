@@ -200,7 +200,7 @@ class _Grading:
 
     def _finding(self, one: Assertion, reason: str) -> Finding:
         """Its cause is the assertion as written, which clusters it and is what a waiver matches."""
-        cause = message = f"fails {'not-' * one.negated}{one.kind}"
+        cause = message = f"fails not-{one.kind}" if one.negated else f"fails {one.kind}"
         if one.value is not None:
             written = as_text(one.value)
             # What comes from the environment may be a secret.

@@ -104,7 +104,7 @@ def _from_file(name: str, files: Files) -> Iterator[Prompt]:
     for number, part in enumerate(parts, 1):
         spots = locate(part, text, max(0, text.find(part)), len(text), "", escapes=False).spots
         origin = Origin(str(text), spots, (0, 0), lambda edited: ())
-        key = f"part {number}" * (len(parts) > 1)
+        key = f"part {number}" if len(parts) > 1 else ""
         yield _template(
             f"{label} {key}".strip(), PromptFile(text.file, part, key, origin=origin), files
         )

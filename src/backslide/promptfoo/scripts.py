@@ -60,7 +60,8 @@ class Scripts:
 
     def worker(self, code: Code) -> Worker:
         """Python files import their neighbours by bare names, so each folder has its own."""
-        key = code.language, posixpath.dirname(code.path) * (code.language == "python")
+        folder = posixpath.dirname(code.path) if code.language == "python" else ""
+        key = code.language, folder
         if key not in self._workers:
             self._workers[key] = Worker(code.language, self._tree, self._seconds, self._python)
         return self._workers[key]

@@ -119,7 +119,8 @@ def _cases(translation: Translation, suite: Suite) -> Iterator[Case]:
     repeat = int((config.written.get("evaluateOptions") or {}).get("repeat") or 1)
     for number, test in enumerate(translation.tests):
         twins[name := test.name] += 1
-        name += f"-{twins[name]}" * (twins[name] > 1)
+        if twins[name] > 1:
+            name += f"-{twins[name]}"
         if test.provider:
             config.provider(test.provider)
         if change := test.options.get("transformVars"):

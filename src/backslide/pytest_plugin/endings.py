@@ -68,9 +68,8 @@ def of_run(result: RunResult, ledger: Ledger, tests: Sequence[Test]) -> Drawn:
         failed = [
             (o, c) for o in seen for c in o.checks if c.mode is mode and c.status is Status.FAIL
         ]
-        if gating := [
-            (o, c) for o, c in failed if gates(c, result.gate_level) and c.name not in met
-        ]:
+        gating = [(o, c) for o, c in failed if gates(c, result.gate_level) and c.name not in met]
+        if gating:
             outcome = gating[0][0]
             reasons = [_reason(check, redactor) for o, check in failed if o is outcome]
             return Ending("failed", _failure(reasons, outcome, redactor))

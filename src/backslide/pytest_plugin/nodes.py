@@ -93,7 +93,8 @@ class ModeGroup(pytest.Collector):
         for case in self.cases:
             name = _node_name(self.file.redactor.text(case.id))
             twins[name] += 1
-            name += f"~{twins[name]}" * (twins[name] > 1)
+            if twins[name] > 1:
+                name += f"~{twins[name]}"
             yield CaseTest.from_parent(self, name=name, group=self, case=case)
 
 

@@ -79,6 +79,6 @@ def _span(words: Sequence[re.Match[str]], first: int, stop: int) -> tuple[int, i
 def _around(text: str, start: int, end: int) -> Excerpt:
     end = min(end, start + _LONGEST)
     first, last = max(0, start - _AROUND), end + (_AROUND if end else _LONGEST)
-    before = "…" * bool(first) + text[first:start]
-    after = text[end:last] + "…" * (last < len(text))
+    before = "…" + text[first:start] if first else text[:start]
+    after = text[end:last] + "…" if last < len(text) else text[end:]
     return Excerpt(*(re.sub(r"\s+", " ", part) for part in (before, text[start:end], after)))

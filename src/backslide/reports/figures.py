@@ -97,7 +97,7 @@ def _labels_table(labels: Labels, fell_in: set[str], shown: int) -> tuple[tuple[
             f"{new[name].support:,}",
             f"{old[name].recall:.0%} -> {new[name].recall:.0%}",
             f"{old[name].f1:.2f} -> {new[name].f1:.2f}",
-            "fell" * (name in fell_in),
+            "fell" if name in fell_in else "",
         )
         for name in sorted(new, key=order)
     ]
@@ -194,9 +194,9 @@ def ranking_verdict(result: Ranking) -> str:
         return "not everything could be checked, so the order may be wrong"
     words = f"{candidate_name(alike[0], result)} ranks first"
     if len(alike) == 1:
-        return words + ", and is clearly ahead" * (len(result.candidates) > 1)
+        return f"{words}, and is clearly ahead" if len(result.candidates) > 1 else words
     words += f", but these cases cannot tell it from {count(len(alike) - 1, 'other')}"
     if cheapest := next((one for one in alike if one.cheapest), None):
-        known = " with a known price" * any(one.cost is None for one in alike)
+        known = " with a known price" if any(one.cost is None for one in alike) else ""
         words += f". The cheapest of them{known} is {candidate_name(cheapest, result)}"
     return words

@@ -179,4 +179,4 @@ def remark_words(remark: Remark) -> str:
 def reason_words(remark: Remark) -> str:
     """A check's reason, with the reruns behind it."""
     asides = "; ".join(filter(None, [evidence_words(remark.evidence), remark.note]))
-    return remark.reason + f" ({asides})" * bool(asides)
+    return f"{remark.reason} ({asides})" if asides else remark.reason

@@ -21,4 +21,5 @@ def scoring_sheet(result: ToneResult) -> str:
 
 def _as_text(cell: str) -> str:
     """A cell that no spreadsheet will take for a formula."""
-    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + visible(cell)
+    is_formula = cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{visible(cell)}" if is_formula else visible(cell)

@@ -22,7 +22,8 @@ def run_verdict(result: RunResult) -> str:
         return "; ".join([*low, f"{len(failing):,} of {total} failed"])
     passed = sum(check.status is Status.PASS for case in result.cases for check in case.checks)
     flagged = len({case for cluster in result.clusters for case in cluster.cases})
-    return f"{count(passed, 'check')} passed on {total}" + f", {flagged} flagged" * bool(flagged)
+    words = f"{count(passed, 'check')} passed on {total}"
+    return f"{words}, {flagged} flagged" if flagged else words
 
 
 def comparison_verdict(result: Comparison) -> str:

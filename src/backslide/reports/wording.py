@@ -131,7 +131,7 @@ def repair_words(repair: Repair) -> str:
         return f"none written: {repair.note}."
     total = count(repair.total_tests, "case")
     if repair.recommended:
-        aside = f" ({repair.note})" * bool(repair.note)
+        aside = f" ({repair.note})" if repair.note else ""
         return f"with it, no regression in {total}{aside}."
     if left := repair.still_regressed:
         why = f"with it, {len(left):,} of {total} would still regress ({some_of(left)})"

@@ -93,7 +93,8 @@ class _Counts:
         return sum(self.f1(label, without) for label in self._support) / len(self._support)
 
     def scores(self) -> LabelScores:
-        per_label, confusion = {}, dict[str, dict[str, int]]()
+        per_label = {}
+        confusion: dict[str, dict[str, int]] = {}
         for label, support in sorted(self._support.items()):
             hits, given = self._cells[label, label], self._given[label]
             precision = hits / given if given else None

@@ -23,7 +23,9 @@ _AGREES_WITH = "agrees_with"
 
 def criteria_of(case: Case) -> list[str]:
     """The names of a case's pass/fail questions."""
-    named = [*case.expect.get("criteria", ()), *[_AGREES_WITH] * (_AGREES_WITH in case.expect)]
+    named = list(case.expect.get("criteria", ()))
+    if _AGREES_WITH in case.expect:
+        named.append(_AGREES_WITH)
     return list(dict.fromkeys(named))
 
 

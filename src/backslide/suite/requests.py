@@ -50,7 +50,8 @@ def next_request(
     version: Version, case: Case, request: Request, reply: Reply, query: str
 ) -> Request:
     """The request for a conversation's next turn, after the real reply to this one."""
-    feature, said = version.feature(case), list[Message]()
+    feature = version.feature(case)
+    said: list[Message] = []
     for _, together in groupby(reply.tool_calls, lambda call: call.turn):
         start = len(request.messages) + len(said)
         calls = [replace(c, id=c.id or f"call_{start}_{i}") for i, c in enumerate(together)]
@@ -242,5 +243,6 @@ def stray_placeholders(
         for name, match, template in unfilled(file):
             if name not in used and name not in found:
                 where = f"{file.path}:{file.line(match.start())}"
-                found[name] = (name, where, "$" * (template == "shell") + match[0], template)
+                written = f"${match[0]}" if template == "shell" else match[0]
+                found[name] = (name, where, written, template)
     return list(found.values())

@@ -109,11 +109,12 @@ class Scope:
         for one in self.waiting:
             names = set(placeholders.names_in(one.raw))
             self.reading.used |= names
-            if missing := sorted(names - values.keys()):
+            missing = sorted(names - values.keys())
+            given = names & values.keys()
+            blank = sorted(n for n in given if values[n] is None or not str(values[n]).strip())
+            if missing:
                 yield from self._without(one, missing[0], values, where)
-            elif blank := sorted(
-                n for n in names if values[n] is None or not str(values[n]).strip()
-            ):
+            elif blank:
                 self.reading.say(
                     f'Cases with an empty "{blank[0]}" are not checked by {one.check}.'
                 )

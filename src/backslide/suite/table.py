@@ -37,7 +37,8 @@ def layout_of(text: str, name: str, known: Collection[str], needed: str) -> tupl
     csv.field_size_limit(MAX_LINE_CHARS)
     tops, errors = {}, []
     for separator in _SEPARATORS:
-        tops[separator] = top = list[Row]()
+        top: list[Row] = []
+        tops[separator] = top
         try:
             top.extend(islice(csv_rows(text, name, separator), _ROWS_ABOVE_HEADER))
         except UsageError as error:
@@ -83,7 +84,9 @@ def _header(rows: Iterable[Row], known: Collection[str]) -> tuple[int, int]:
 def _no_header(name: str, first_rows: list[Row], needed: str) -> UsageError:
     widest = max((cells for _, cells in first_rows), key=len, default=[])
     found = ", ".join(cell.strip()[:30] for cell in widest[:12])
-    advice = ", or name yours with `cases: {file: ..., query: COLUMN}`" * (needed == "query")
+    advice = ""
+    if needed == "query":
+        advice = ", or name yours with `cases: {file: ..., query: COLUMN}`"
     return UsageError(
         f"{name}:1: no header row was found. The first row has: {found}. "
         f'Name a column "{needed}"{advice}.'

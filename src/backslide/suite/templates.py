@@ -75,7 +75,8 @@ def unfilled(prompt: PromptFile) -> Iterator[tuple[str, re.Match[str], str]]:
     tags = [tag.span() for tag in jinja.TAG.finditer(prompt.text)] if syntax == "jinja" else []
     for match in _SINGLE.finditer(prompt.text) if syntax != "format" else ():
         is_shell = prompt.text[match.start() - 1 : match.start()] == "$"
-        filled = "$" * is_shell + match[0] in prompt.fields or (is_shell and syntax == "shell")
+        written = f"${match[0]}" if is_shell else match[0]
+        filled = written in prompt.fields or (is_shell and syntax == "shell")
         if not filled and not any(start <= match.start() < end for start, end in tags):
             yield field_name(match[1]), match, "shell" if is_shell else "format"
     for match in _DOUBLE.finditer(prompt.text) if syntax != "jinja" else ():

@@ -198,7 +198,8 @@ class Totals:
         for key, values in (item for fields in self._fields for item in fields.items()):
             counts += values if _COUNT_KEY.search(key) else []
         periods = " ".join([self._asked, self._text, *(clause for _, clause in self._stated)])
-        counts += [Decimal(12)] * bool(_BY_THE_YEAR.search(periods) and "month" in periods)
+        if _BY_THE_YEAR.search(periods) and "month" in periods:
+            counts.append(Decimal(12))
         percents = (_amount(figure) for figure in given if figure.unit == "percent")
         usable = dict.fromkeys(count for count in counts if _TINY <= count < 10**6 and count != 1)
         shares = dict.fromkeys(percent for percent in percents if percent <= 100)

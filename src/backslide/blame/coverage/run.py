@@ -103,7 +103,7 @@ async def coverage(engine: Engine, minimum: float | None = None) -> Coverage:
             "guards nothing. See `backslide run`."
         )
     too_few = minimum is not None and at_best < minimum
-    gating = [Severity.CRITICAL] * too_few
+    gating = [Severity.CRITICAL] if too_few else []
     return Coverage(
         **stamp(ledger, "coverage", suite.cases, gating=gating, notes=notes),
         total_tests=len(suite.cases),

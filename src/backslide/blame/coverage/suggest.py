@@ -84,11 +84,10 @@ def _forms(text: str) -> Iterator[Suggestion]:
 
     if asks(rf"{_ANSWERS}.*\bjson\b|\b(?:only|valid) json\b|\bjson only\b"):
         yield "json", True
+    in_a_language = rf"^(?!.*\b(?:if|when|unless)\b).*{_ANSWERS}.* in ({'|'.join(_LANGUAGES)})\b"
     if asks(_OWN_LANGUAGE.pattern):
         yield "language", "same"
-    elif match := asks(
-        rf"^(?!.*\b(?:if|when|unless)\b).*{_ANSWERS}.* in ({'|'.join(_LANGUAGES)})\b"
-    ):
+    elif match := asks(in_a_language):
         yield "language", _LANGUAGES[match[1]]
     if asks(r"\bcit(?:e|ations?)\b"):
         yield "cites", True

@@ -104,7 +104,8 @@ class TreeEdits:
         """None is the working tree."""
         if chosen >= set(self.edits):
             return None
-        now, contents = self._base.now, dict[str, bytes | None]()
+        now = self._base.now
+        contents: dict[str, bytes | None] = {}
         for file in self._files:
             is_moved, is_renamed = file.whole in chosen, file.source not in now.blobs
             if not is_moved and chosen.isdisjoint(file.inside):

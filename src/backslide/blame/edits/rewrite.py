@@ -74,8 +74,10 @@ class _Splicer:
                 pairs = zip(heads, news[k:m], strict=True)
                 lines = "".join(f"{indent}{head} {yaml_value(value)}\n" for head, value in pairs)
                 start = starts[i] if j > i or i == 0 else ends[i - 1]
-                unended = start == len(self._text) and not self._text.endswith("\n")
-                yield start, ends[j - 1] if j > i else start, "\n" * unended + lines
+                end = ends[j - 1] if j > i else start
+                if start == len(self._text) and not self._text.endswith("\n"):
+                    lines = "\n" + lines
+                yield start, end, lines
 
     def _line_starts(self, node: Any) -> list[int] | None:
         """Where each entry's line starts, or None unless each has lines of its own."""

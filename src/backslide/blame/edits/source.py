@@ -182,7 +182,9 @@ def _literals(text: str, name: str) -> Iterator[tuple[int, int]]:
 
 
 def _lines(text: str, name: str) -> list[_Line]:
-    lines, parts, start, done = [], list[str](), 0, 0
+    lines = []
+    parts: list[str] = []
+    start = done = 0
     for begins, ends in (*_literals(text, name), (len(text), len(text))):
         *whole, rest = text[done:begins].split("\n")
         for code in whole:

@@ -43,6 +43,7 @@ async def prose_difference(old_text: str, new_text: str, meaning: Meaning) -> Di
             more = f" and {len(alone) - 1} more" if len(alone) > 1 else ""
             finding = kind.found(f'{kind}: "{excerpt(alone[0].text)}"{more}')
             findings.append(placed(finding, alone[0].span() if kind is Change.ADDED else None))
-    findings += [UNREAD] * aligned.cut
+    if aligned.cut:
+        findings.append(UNREAD)
     read = sum(len(statement.text) for statement in aligned.new)
     return Difference(tuple(findings), bool(aligned.old or aligned.new), read)

@@ -148,7 +148,8 @@ class Statement:
 @lru_cache(maxsize=256)
 def statements(text: str) -> tuple[Statement, ...]:
     """A reply's sentences without its pleasantries, unless it says nothing else."""
-    whole, topic = [], frozenset[str]()
+    whole = []
+    topic: frozenset[str] = frozenset()
     for start, end in (m.span() for span in sentences(text) for m in _PART.finditer(text, *span)):
         sentence = _without_emphasis(text, start, end)
         if text.endswith("# ", 0, start) or text.endswith((":", "**"), start, end):

@@ -56,7 +56,8 @@ def symbols(case: Case, reply: Reply) -> Iterator[Finding]:
             if len(parts) > 1 and not called and _is_file(parts, source):
                 continue
             if not source.has(parts, instances.get(parts[0], "")):
-                message = f"`{name[:120]}{'()' * called}` is not in the source"
+                shown = f"{name[:120]}()" if called else name[:120]
+                message = f"`{shown}` is not in the source"
                 yield Finding(message, offset + start, offset + end, "invented symbol")
 
 

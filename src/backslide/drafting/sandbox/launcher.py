@@ -39,7 +39,8 @@ def _restrict_files(readable: list[bytes]) -> int:
     scopes = _SOCKETS_AND_SIGNALS if version >= _SCOPES_SINCE else 0
     handled = struct.pack("QQQ", everything, 0, scopes)
     ruleset = _call("Landlock", "syscall", _CREATE_RULESET, handled, len(handled), 0)
-    rights = {p: _READ_FOLDER | (_READ_FILE | _EXECUTE) * (p[-1:] != b"/") for p in readable}
+    read_and_run = _READ_FOLDER | _READ_FILE | _EXECUTE
+    rights = {path: _READ_FOLDER if path.endswith(b"/") else read_and_run for path in readable}
     rights[b"."] = everything & ~_MAKE_DEVICE & ~_EXECUTE
     rights[b"/dev/null"] = _READ_FILE | _WRITE_FILE | _TRUNCATE
     for path, allowed in rights.items():

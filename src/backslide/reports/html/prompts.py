@@ -67,7 +67,8 @@ def _lines(change: PromptChange) -> list[Line]:
     for tag, i, i_end, j, j_end in SequenceMatcher(None, old, new).get_opcodes():
         if tag == "equal":
             same = [Line(" ", old[i + k], i + k + 1, j + k + 1) for k in range(i_end - i)]
-            head, tail = _CONTEXT * bool(i or j), _CONTEXT * (i_end < len(old) or j_end < len(new))
+            head = _CONTEXT if i or j else 0
+            tail = _CONTEXT if i_end < len(old) or j_end < len(new) else 0
             if (hidden := len(same) - head - tail) > 1:
                 same[head : head + hidden] = [Line("…", f"{hidden:,} unchanged lines")]
             lines += same

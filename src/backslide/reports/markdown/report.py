@@ -157,7 +157,8 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 def _bug(bug: Bug) -> str:
     cluster = bug.cluster
     reruns = evidence_words(bug.remark.evidence) if bug.remark and len(cluster.cases) == 1 else ""
-    lines = [f"**{cluster.mode}:** {prose(cluster.summary, 400)}" + f" ({reruns})" * bool(reruns)]
+    title = f"**{cluster.mode}:** {prose(cluster.summary, 400)}"
+    lines = [f"{title} ({reruns})" if reruns else title]
     if len(cluster.cases) > 1:
         lines.append(_names("Cases:", cluster.cases))
     if cluster.advice and not any(blame.verified for blame in bug.blame):
@@ -205,7 +206,8 @@ def _rows(group: Group, rows: Sequence[Row]) -> Iterator[str]:
             and index - len(brief) < _IN_FULL
         ):
             lines = [f"- {code(r.check)} {prose(reason_words(r), 600)}" for r in row.remarks]
-            lines += [f"- {prose(row.calls, 500)}"] * bool(row.calls)
+            if row.calls:
+                lines.append(f"- {prose(row.calls, 500)}")
             title = f"{code(row.case)} · {code(row.query, 200)}"
             yield "\n\n".join([title, "\n".join(lines), _replies(row)])
         else:

@@ -152,7 +152,8 @@ def pass_charts(runs: Sequence[Passes]) -> list[Chart]:
 
 def _share(run: Passes, mode: Mode) -> str:
     cell = run.modes[mode]
-    return f"{cell.passed:,}/{cell.checked:,}" + " (incomplete)" * (not run.complete)
+    share = f"{cell.passed:,}/{cell.checked:,}"
+    return share if run.complete else f"{share} (incomplete)"
 
 
 def _points(runs: Sequence[Passes], mode: Mode) -> list[Point]:

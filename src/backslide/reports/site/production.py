@@ -17,8 +17,9 @@ def weekly_chart(weeks: Sequence[Week]) -> Chart | None:
     for week in weeks:
         if not lines or _place(week) - lines[-1][-1].at > 1:
             lines.append([])
-        words = "Alert: " * week.alert + week.summary
-        lines[-1].append(Point(_place(week), week.rate, words, week.interval, "block" * week.alert))
+        words = f"Alert: {week.summary}" if week.alert else week.summary
+        style = "block" if week.alert else ""
+        lines[-1].append(Point(_place(week), week.rate, words, week.interval, style))
     return Chart(
         title="Exchanges that regressed, by week",
         latest=f"{percent(last.rate)} in {last.week}",

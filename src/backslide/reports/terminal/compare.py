@@ -66,7 +66,7 @@ def _show_categories(screen: Screen, rates: Sequence[CategoryRate]) -> None:
     if not (limited or (len(rates) > 1 and any(rate.regressions for rate in rates))):
         return
     rows: list[list[Part]] = [
-        ["category", "regressed", "rate", "95% interval", "flagged", "limit" * limited]
+        ["category", "regressed", "rate", "95% interval", "flagged", "limit" if limited else ""]
     ]
     for rate in rates[:_CATEGORIES_SHOWN]:
         rows.append(

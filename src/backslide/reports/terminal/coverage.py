@@ -60,6 +60,7 @@ def _verdict_words(result: Coverage) -> str:
     if unknown := sum(instruction.guarded is None for instruction in result.instructions):
         words += f", {unknown} unknown"
     if result.minimum is None:
-        return words + "; no minimum is set (--min-guarded)" * result.passed
-    below = "below " * (result.verdict is Verdict.BLOCK)
-    return f"{words}; {below}the minimum {'of' if below else 'is'} {set_percent(result.minimum)}"
+        return f"{words}; no minimum is set (--min-guarded)" if result.passed else words
+    if result.verdict is Verdict.BLOCK:
+        return f"{words}; below the minimum of {set_percent(result.minimum)}"
+    return f"{words}; the minimum is {set_percent(result.minimum)}"

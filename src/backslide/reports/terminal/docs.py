@@ -41,8 +41,10 @@ def _row(draft: Draft, case: CaseResult) -> list[Part]:
     verdict: Part = ("accept", "green") if draft.accepted else ("reject", "red")
     remarks = [check.name for check in case.checks if check.status is Status.FAIL]
     remarks += [f"{c.name} (undecided)" for c in case.checks if c.status is Status.ERROR]
-    remarks += ["(no reply)"] * bool(case.error)
-    remarks += [f"(drafted by the fallback {draft.model})"] * draft.by_fallback
+    if case.error:
+        remarks.append("(no reply)")
+    if draft.by_fallback:
+        remarks.append(f"(drafted by the fallback {draft.model})")
     return [case.id, case.category, verdict, ", ".join(remarks)]
 
 

@@ -53,7 +53,7 @@ def show_flags(screen: Screen, flags: Sequence[Flag]) -> None:
         return
     screen.line(("newest flags", "bold"), (", for `backslide mark` and `backslide promote`", "dim"))
     for flag in flags:
-        marked = " (marked as a false positive)" * flag.false_positive
+        marked = " (marked as a false positive)" if flag.false_positive else ""
         said = f"{excerpt(flag.id)} · {', '.join(flag.checks)}: {excerpt(flag.reason, 120)}"
         screen.line(f"  {flag.flag}  {said}", (marked, "dim"))
     screen.line()
@@ -80,8 +80,8 @@ def _week_rows(weeks: Sequence[Week]) -> Iterator[list[Part]]:
         yield [
             *(week.week, f"{week.total:,}", f"{week.regressions:,}", percent(week.rate)),
             _change(week.change),
-            version + " (new)" * (week.prompt_version in week.new_versions),
-            ("ALERT" * week.alert, "bold red"),
+            f"{version} (new)" if week.prompt_version in week.new_versions else version,
+            ("ALERT" if week.alert else "", "bold red"),
         ]
 
 

@@ -49,7 +49,7 @@ def dotprompt_as_jinja(text: str) -> str:
         return ".".join(filter(None, [loops[depth - 1], re.sub(r"^this\.?", "", name)]))
 
     def tag(match: re.Match[str]) -> str:
-        opens, closes = ("-" * len(match[side] or "") for side in (1, 3))
+        opens, closes = ("-" if match[side] else "" for side in (1, 3))
         match (match[2] or "!").replace(">", "> ", 1).split():
             case [word, *_] if word.startswith("!"):
                 return ""
@@ -62,8 +62,10 @@ def dotprompt_as_jinja(text: str) -> str:
             case ["media", *given] if urls := [g[4:] for g in given if g.startswith("url=")]:
                 url = urls[0][1:-1] if urls[0][0] in "'\"" else f"{{{{ {value(urls[0])} }}}}"
                 return f"{_MEDIA}{url}{_END}"
-            case ["#if" | "#unless" as word, path]:
-                statement = f"if {'not ' * (word == '#unless')}{value(path)} | default(false)"
+            case ["#if", path]:
+                statement = f"if {value(path)} | default(false)"
+            case ["#unless", path]:
+                statement = f"if not {value(path)} | default(false)"
             case ["else", "if", path]:
                 statement = f"elif {value(path)} | default(false)"
             case ["#each", path]:

@@ -221,7 +221,7 @@ def _includes(file: PromptFile, read: Read, found: dict[str, PromptFile]) -> dic
         above = ("/".join([*folders[:depth], written]) for depth in range(len(folders), -1, -1))
         paths = (path for path in map(posixpath.normpath, above) if read(path) is not None)
         if path := next(paths, None):
-            form = file.form * (file.form == "dotprompt")
+            form = file.form if file.form == "dotprompt" else ""
             found[name] = PromptFile(path, read(path) or "", template=file.template, form=form)
             _includes(found[name], read, found)
         elif not optional:

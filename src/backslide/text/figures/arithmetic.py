@@ -83,7 +83,7 @@ def _families(operands: Operands) -> Iterator[Iterable[Result]]:
         yield [(share, used), (value + share, used), (value - share, used)]
     yield ((value / count, used) for (value, used), count in product(singles + runs[-1:], counts))
     yield ((value * n, used) for (value, used), n in product(runs + sums + differences, counts))
-    signs = [1] * operands.adds + [-1] * operands.subtracts
+    signs = [sign for sign, used in ((1, operands.adds), (-1, operands.subtracts)) if used]
     yield (
         (a.amount + sign * b.amount * count, (a, b))
         for (a, b), count, sign in product(pairs, counts, signs)

@@ -114,8 +114,9 @@ def _without_year(spot: Spot) -> Figure | None:
     if not (found := _SHORT.match(spot.text, spot.start)):
         return None
     if found[3]:
-        is_date = spot.word in ("am", "bis", "vom")
-        return _figure([Day(None, int(found[4]), int(found[3]))] * is_date, *found.span())
+        if spot.word not in ("am", "bis", "vom"):
+            return None
+        return _figure([Day(None, int(found[4]), int(found[3]))], *found.span())
     padded = len(found[0]) == 5 and "0" in (found[1][0], found[2][0])
     is_a_share = spot.text.startswith(" of ", found.end()) or _measures(spot, found.end())
     is_date = padded or (spot.word in _BEFORE_A_DATE and found[0] != "24/7" and not is_a_share)

@@ -100,7 +100,9 @@ def _label(spot: Spot) -> str:
     if not gap.isascii() and _UNSPACED_LABEL.search(gap):
         return "id"
     in_apposition = gap == ", " and _LONG_NUMBER.match(spot.text, spot.start)
-    if gap.strip(_AFTER_A_LABEL + "." * (word in ("no", "nr", "ref", "n"))) and not in_apposition:
+    is_abbreviation = word in ("no", "nr", "ref", "n")
+    punctuation = _AFTER_A_LABEL + "." if is_abbreviation else _AFTER_A_LABEL
+    if gap.strip(punctuation) and not in_apposition:
         return ""
     if word in _LINKING_WORDS:
         subject = spot.earlier()

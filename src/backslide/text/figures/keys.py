@@ -47,8 +47,10 @@ def wants(kind: Kind, value: Hashable, unit: str = "") -> list[Key]:
     match value:
         case Decimal() if unit in MEASURES:
             return [(kind, value, each) for each in (unit, "", COUNT)] + _duration(value, unit)
+        case Decimal() if unit == COUNT:
+            return [(kind, value, ANY)]
         case Decimal():
-            return [(kind, value, ANY)] + [(_PIECE, value)] * (unit != COUNT)
+            return [(kind, value, ANY), (_PIECE, value)]
         case Money(amount, currency):
             return [
                 (kind, amount, code) for code in (*SHARED_SIGNS.get(unit, [currency or ANY]), "")
@@ -76,8 +78,11 @@ def _offers(kind: Kind, value: Hashable, unit: str) -> list[Key]:
             return _day_offers(value)
         case time(hour=hour, minute=minute):
             keys: list[Key] = [(kind, value), (kind, time(hour, minute))]
-            keys += [(kind, time(0))] * ((hour, minute) == (23, 59))
-            return keys + [(_PIECE, hour), (_PIECE, hour % 12 or 12)] * (not minute)
+            if (hour, minute) == (23, 59):
+                keys.append((kind, time(0)))
+            if not minute:
+                keys += [(_PIECE, hour), (_PIECE, hour % 12 or 12)]
+            return keys
         case str() if kind is Kind.LINK:
             return _link_offers(value, unit)
         case str() if kind is Kind.PHONE:
@@ -88,7 +93,7 @@ def _offers(kind: Kind, value: Hashable, unit: str) -> list[Key]:
         case str() if value:
             # The digits of a doubtful term may be a quantity that lost its space: `for10 minutes`.
             keys = _id_offers(value, COUNT if kind is Kind.TERM and not unit else ANY)
-            return keys + [(SHAPE, shape(value))] * (unit != VOCABULARY)
+            return keys if unit == VOCABULARY else [*keys, (SHAPE, shape(value))]
     return []
 
 
@@ -126,5 +131,6 @@ def _link_offers(link: str, unit: str) -> list[Key]:
     shorter = (link.partition("#")[0], page, host, site, path, page[len(host) :])
     keys: list[Key] = [(Kind.LINK, link, WHOLE), *((Kind.LINK, each) for each in (link, *shorter))]
     for token in re.findall(r"[\w-]+", path):
-        keys += _id_offers(id_value(token), ANY) if DIGITS.search(token) else []
-    return keys + [(TEMPLATE, link)] * (unit == TEMPLATE)
+        if DIGITS.search(token):
+            keys += _id_offers(id_value(token), ANY)
+    return [*keys, (TEMPLATE, link)] if unit == TEMPLATE else keys

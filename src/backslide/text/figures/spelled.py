@@ -100,12 +100,14 @@ def _number(spot: Spot, word: str, end: int) -> Figure:
     total, group, room, scale = 0, 0, 100, 10**12
     while True:
         if word in _SCALES:
-            group, room = (group or 1) * _SCALES[word], 100 * (word != "dozen")
+            group = (group or 1) * _SCALES[word]
+            room = 0 if word == "dozen" else 100
             if _SCALES[word] >= 1000:
                 total, group, scale = total + group, 0, _SCALES[word]
         else:
             value = _CARDINALS.get(word, _ORDINALS.get(word, 0))
-            group, room = group + value, 10 * (value >= 20)
+            group += value
+            room = 10 if value >= 20 else 0
         if word in _ORDINALS:
             return _ordinal(spot, total + group, end)
         if not (after := _NEXT.match(text, end)):

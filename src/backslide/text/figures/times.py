@@ -44,7 +44,8 @@ def read_time(spot: Spot, after_date: bool) -> Figure | None:
     by_a_program = found["second"] or after_date or len(found["minute"] or "") == 1
     if half and hour <= 12:
         small_hours = part == "night" and hour % 12 < 5
-        clocks = [time(hour % 12 + 12 * (half == "p" and not small_hours), minute, second)]
+        after_noon = 12 if half == "p" and not small_hours else 0
+        clocks = [time(hour % 12 + after_noon, minute, second)]
     elif found["hour"][0] == "0" or by_a_program:
         clocks = [time(hour % 24, minute, second)]
     else:
