@@ -116,7 +116,7 @@ def test_a_stopped_run_loses_only_the_calls_in_flight(project, server, name, cod
         return Cut(after=60)
 
     server.script = script
-    process = project.spawn("run", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = project.spawn("run")
     stuck.wait(60)
     process.send_signal(getattr(signal, name))
     assert b"Traceback" not in process.communicate()[0]

@@ -2,6 +2,7 @@
 
 import io
 import json
+import signal
 import subprocess
 import sys
 import textwrap
@@ -9,6 +10,11 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 
 from backslide.cli.app import main
+
+
+def _obey_ctrl_c():
+    """A shell's background job ignores Ctrl-C, and so would every process that it starts."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @dataclass
@@ -88,4 +94,4 @@ class Project:
         """Start a command as a process of its own."""
         command = [sys.executable, "-m", "backslide", *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "cwd": self.root}
-        return subprocess.Popen(command, **pipes | options)
+        return subprocess.Popen(command, preexec_fn=_obey_ctrl_c, **pipes | options)
