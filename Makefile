@@ -6,8 +6,11 @@ BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 demo: .venv-demo/installed
 	.venv-demo/$(BIN)/backslide demo
 
+# Many tests start a process, which would compile the source anew where no bytecode is kept.
+unexport PYTHONDONTWRITEBYTECODE
+
 test: lint
-	.venv/$(BIN)/pytest -n 2
+	.venv/$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/installed
 	.venv/$(BIN)/ruff check .

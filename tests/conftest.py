@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -10,6 +11,7 @@ from support.server import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(20_000)  # As the command line does: most tests run it in this process.
 
 _OUTSIDE = (
     *("OPENAI_", "ANTHROPIC_", "AZURE_", "GEMINI_", "GROQ_", "OPENROUTER_", "OLLAMA_", "AWS_"),

@@ -154,7 +154,7 @@ class Server(ThreadingHTTPServer):
         self.script = lambda asked: "Fine."
         self.requests = []
         self.url = f"http://127.0.0.1:{self.server_port}"
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
 
     def answers(self, *replies):
         """Give these replies in turn, and then the last one for good."""

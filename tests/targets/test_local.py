@@ -7,8 +7,8 @@ from backslide.targets.local import hub_weights, serve
 pytestmark = pytest.mark.real_model
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 JSON_PROMPT = """You are the support bot of Acme. Reply with JSON only.
-Example: {"intent": "shipping", "reply": "It ships in two days."}"""
-PARAMS = {"temperature": 0, "max_tokens": 24}
+Example: {"intent": "shipping"}"""
+PARAMS = {"temperature": 0, "max_tokens": 12}
 
 
 def test_compare_finds_a_real_regression(project):
