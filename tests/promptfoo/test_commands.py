@@ -308,6 +308,7 @@ def test_pytest_runs_a_config_that_it_is_given(project):
     ("settings", "meant"),
     [
         ({"defaultTest": {"assertions": NO_RIVAL}}, "assert"),
+        ({"defaultTest": {"checks": NO_RIVAL}}, "assert"),
         ({"defaultTests": {"assert": NO_RIVAL}}, "defaultTest"),
         ({"tests": [{"assert": [{"type": "is-json", "vaule": {"type": "array"}}]}]}, "value"),
         ({"tests": "file://tests.csv"}, "__expected"),
@@ -320,10 +321,42 @@ def test_a_slip_that_would_lose_a_check_is_refused(project, settings, meant):
     assert ran.code == 2 and f'"{meant}"' in ran.text
 
 
-def test_a_slip_in_one_test_is_named_and_keeps_promptfoos_verdict(project):
-    config(project, tests=[{"vars": {"q": "a"}, "asserts": NO_RIVAL}])
+@pytest.mark.parametrize(
+    "lost", [{"asserts": NO_RIVAL}, {"checks": NO_RIVAL}, {"assert": NO_RIVAL, "treshold": 0.5}]
+)
+def test_a_slip_in_one_test_keeps_its_status_and_is_no_pass(project, lost):
+    config(project, tests=[*TESTS, {"vars": {"q": "a"}, **lost}])
+    ran = project.json("run")
+    assert ran.code == 3 and f'"{[*lost][-1]}" is not read' in ran.result["problems"][0]
+    assert [case["promptfoo"]["status"] for case in ran.result["cases"]] == ["pass", "pass"]
+
+
+def test_a_key_that_holds_no_assertion_is_let_be(project):
+    config(project, tests=[{**TESTS[0], "id": 7, "about": {"type": "smoke"}}])
+    assert project.cli("run").code == 0
+
+
+@pytest.mark.parametrize(
+    ("test", "code", "said"),
+    [
+        ({"assert": [{"type": "assert-set", "checks": NO_RIVAL}]}, 2, "needs a list"),
+        ({"assert": NO_RIVAL, "assertScoringFunction": "file://s.js"}, 2, "is not supported"),
+        ({"assert": [{"type": "word-count", "value": {"maximum": 1}}]}, 3, '"min" and "max"'),
+        ({"assert": [{"type": "word-count"}]}, 3, '"min" and "max"'),
+    ],
+)
+def test_a_check_that_cannot_be_made_is_no_pass(project, test, code, said):
+    config(project, tests=[{"vars": {"q": "a"}, **test}])
     ran = project.cli("run")
-    assert ran.code == 0 and '"asserts" is not read' in ran.out
+    assert ran.code == code and said in ran.text
+
+
+@pytest.mark.parametrize(("word", "code"), [("unsure", 3), ("no", 0), ("yes", 1)])
+def test_a_judges_unknown_word_is_not_negated_into_a_pass(project, word, code):
+    project.write("judge.py", f"def call_api(*_): return {{'output': {{'pass': {word!r}}}}}")
+    rubric = {"type": "not-llm-rubric", "value": "Is rude.", "provider": "file://judge.py"}
+    config(project, tests=[{"vars": {"q": "a"}, "assert": [rubric]}])
+    assert project.cli("run").code == code
 
 
 def test_a_key_that_only_holds_anchors_is_let_be(project):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 
 from backslide.core.grades import Status
 from backslide.engine.outcome import Outcome
@@ -14,9 +15,10 @@ NOTHING_CHECKED = "nothing was checked: no check applied to any reply"
 
 
 class Gaps:
-    """Gathers the reasons why a run is incomplete."""
+    """Gathers the reasons why a run is incomplete. `unread` are the suite's own."""
 
-    def __init__(self) -> None:
+    def __init__(self, unread: Sequence[str] = ()) -> None:
+        self._unread = unread
         self._cases: dict[str, set[str]] = {}
         self._decided = False
 
@@ -48,8 +50,9 @@ class Gaps:
         counts = Counter({reason: len(cases) for reason, cases in self._cases.items()})
         lines = [
             f"{count} cases: {reason}" if count > 1 else f"{min(self._cases[reason])}: {reason}"
-            for reason, count in counts.most_common(_PROBLEMS_SHOWN)
+            for reason, count in counts.most_common()
         ]
-        if len(counts) > _PROBLEMS_SHOWN:
-            lines.append(f"and {len(counts) - _PROBLEMS_SHOWN} other errors")
+        lines += self._unread
+        if len(lines) > _PROBLEMS_SHOWN:
+            lines[_PROBLEMS_SHOWN:] = [f"and {len(lines) - _PROBLEMS_SHOWN} other errors"]
         return tuple(lines) or (() if self._decided else (NOTHING_CHECKED,))

@@ -65,7 +65,7 @@ class Ledger:
 
     def __init__(self, engine: Engine, *sides: Side, gaps: Gaps | None = None) -> None:
         self.engine, self.sides = engine, sides
-        self.gaps = gaps or Gaps()
+        self.gaps = gaps or Gaps(engine.suite.unread)
         self.outcomes: dict[str, list[Outcome]] = defaultdict(list)
         """By the case's id."""
         self.lines: list[Line] = []

@@ -110,6 +110,9 @@ def _assertion(one: Mapping[str, Any], test: Test, config: Config) -> Assertion:
         config.scripts.require(
             Code("python" if kind == "python" else "javascript"), config.files, ""
         )
+    inner = tuple(_read(one.get("assert") or [], test, config))
+    if kind == "assert-set" and not inner:
+        raise UsageError(f'{where(one, test.written)}: an assert-set needs a list under "assert"')
     judge = one.get("provider") or test.options.get("provider")
     rubric_prompt = one.get("rubricPrompt") or test.options.get("rubricPrompt")
     if is_file(rubric_prompt):
@@ -127,7 +130,7 @@ def _assertion(one: Mapping[str, Any], test: Test, config: Config) -> Assertion:
         config=one.get("config") or {},
         judge=config.judge(judge) if KINDS[kind] == "promptfoo.judge" else None,
         rubric_prompt=rubric_prompt,
-        inner=tuple(_read(one.get("assert") or [], test, config)),
+        inner=inner,
     )
 
 

@@ -236,7 +236,11 @@ def slips(written: Mapping[str, Any], keys: Sequence[str], cutoff: float) -> Ite
     absent = {key.lower(): key for key in keys if key not in written}
     for key in written:
         if key not in keys and (meant := nearest(str(key), absent, cutoff)):
-            yield f'{where(key, written)}: "{key}" is not read. Did you mean "{absent[meant]}"?'
+            yield not_read(key, absent[meant], written)
+
+
+def not_read(key: str, meant: str, holder: Mapping[str, Any]) -> str:
+    return f'{where(key, holder)}: "{key}" is not read. Did you mean "{meant}"?'
 
 
 def refuse_slips(written: Mapping[str, Any], keys: Sequence[str], cutoff: float = 0.85) -> None:

@@ -45,6 +45,10 @@ _QUESTIONS = {
 }
 _SEES_THE_PROMPT = ("g-eval", "model-graded-closedqa", "factuality")
 _G_EVAL_THRESHOLD = 0.7
+_PASSED = {
+    **dict.fromkeys(("true", "yes", "y", "pass"), True),
+    **dict.fromkeys(("false", "no", "n", "fail"), False),
+}
 _TAG = re.compile(r"<(?=/?(?:input|query|context|output|rubric)>)", re.IGNORECASE)
 
 
@@ -104,18 +108,19 @@ def _read(kind: str, threshold: float | None, answer: Reply) -> Verdict | None:
     letter = re.match(r"\(?([A-E])\b", str(said.get("category") or text))
     if kind == "factuality" and letter:  # A prompt of the user's own asks for promptfoo's letters.
         return Verdict(letter[1] != "D", letter[1] != "D", reason)
-    if said.get("pass") is None and score is None:
-        return None
     if kind == "g-eval" and score is not None:
         return Verdict(
             score / 10 >= (_G_EVAL_THRESHOLD if threshold is None else threshold),
             score / 10,
             reason,
         )
-    passed = str(said.get("pass")).strip().lower() in ("true", "yes", "pass", "y")
-    score = float(passed) if score is None else score
-    if said.get("pass") is None:
+    if said.get("pass") is None and score is not None:
         passed = score > 0 or threshold is not None
+    elif (word := str(said.get("pass")).strip().lower()) in _PASSED:
+        passed = _PASSED[word]
+    else:
+        return None
+    score = float(passed) if score is None else score
     return Verdict(passed and (threshold is None or score >= threshold), score, reason)
 
 

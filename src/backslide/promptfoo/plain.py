@@ -76,6 +76,8 @@ def _is_json(text: str, schema: Any) -> bool:
 
 def _word_count(text: str, value: Any) -> bool:
     limits = value if isinstance(value, dict) else {"min": value, "max": value}
+    if value is None or not limits or limits.keys() - {"min", "max"}:
+        raise Undecided('it needs a number, or "min" and "max", as its value')
     words = len(text.split())
     return int(limits.get("min", 0)) <= words <= int(limits.get("max", words))
 

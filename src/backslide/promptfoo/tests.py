@@ -13,11 +13,12 @@ from backslide.core.errors import UsageError
 from backslide.core.files import DOCUMENTS
 from backslide.core.hashes import digest
 from backslide.programs.workers import NotRun, Thrown
+from backslide.promptfoo.assertions import KINDS, NOT_SUPPORTED
 from backslide.promptfoo.files import (
     Files,
     Mapped,
     is_file,
-    refuse_slips,
+    not_read,
     slips,
     unsupported,
     where,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from backslide.promptfoo.config import Config
 
 _CHECKING = ("assert", "threshold", "options")
+_HOLD_ANYTHING = ("assert", "vars", "metadata", "providerOutput")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,14 +58,29 @@ class Test:
 
     @property
     def slips(self) -> Iterator[str]:
-        """Its misspelt keys. They are only named, so that its verdict stays promptfoo's."""
-        return slips(self.written, _CHECKING, cutoff=0.75)
+        """They make the run incomplete. The test's own status stays promptfoo's."""
+        return _slips(self.written)
+
+
+def _slips(test: Mapping[str, Any]) -> Iterator[str]:
+    """Its keys that lose a check: a misspelt one, or any other that holds assertions."""
+    misplaced = [key for key in test if key not in _HOLD_ANYTHING and _are_assertions(test[key])]
+    for key in misplaced:
+        yield not_read(key, "assert", test)
+    if not misplaced:
+        yield from slips(test, _CHECKING, cutoff=0.75)
+
+
+def _are_assertions(value: Any) -> bool:
+    kinds = (str(one.get("type")) for one in as_list(value) if isinstance(one, dict))
+    return any(kind.removeprefix("not-") in (*KINDS, *NOT_SUPPORTED) for kind in kinds)
 
 
 def defaults_of(config: Mapping[str, Any], files: Files) -> Mapping[str, Any]:
     written = config.get("defaultTest") or {}
     written = files.data(written) if isinstance(written, str) else written
-    refuse_slips(written, _CHECKING, cutoff=0.75)
+    if slip := next(_slips(written), None):
+        raise UsageError(slip)
     return {**written, "vars": _variables(written, files)}
 
 
@@ -152,6 +169,8 @@ def _merged(
     }
     if "storeOutputAs" in options:
         raise unsupported("`storeOutputAs`", options["storeOutputAs"], written)
+    if scoring := {**defaults, **written}.get("assertScoringFunction"):
+        raise unsupported("`assertScoringFunction`", scoring, written)
     asserting = layers if options.get("disableDefaultAsserts") else (defaults, *layers)
     return Test(
         written,

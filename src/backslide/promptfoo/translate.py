@@ -61,6 +61,7 @@ def translated(suite: Suite, path: Path) -> Suite:
         cases=cases,
         whole=not suite.overrides.cases,
         notes=tuple(_notes(config, tests)),
+        unread=tuple(dict.fromkeys(slip for test in tests for slip in test.slips)),
         translation=translation,
     )
 
@@ -86,7 +87,6 @@ def _notes(config: Config, tests: Sequence[Test]) -> Iterator[str]:
         yield f"No test sets {', '.join(unset)}, so the prompt has nothing in its place."
     if bare := sum(not test.assertions for test in tests):
         yield f"{bare} of the {len(tests)} tests have no assertion, and can only flag."
-    yield from dict.fromkeys(slip for test in tests for slip in test.slips)
 
 
 def _columns(config: Config) -> Iterator[tuple[str, tuple[int, int]]]:

@@ -76,6 +76,8 @@ class Suite:
     cases: tuple[Case, ...] = ()
     modes: frozenset[Mode] = GATING_MODES
     notes: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()
+    """Checks that were written under a key that is not read. The cases run, but it is no pass."""
     whole: bool = True
     """No filter has narrowed it, so a name that matches no case is stale or misspelt."""
     translation: Any = field(default=None, compare=False, repr=False)
