@@ -65,14 +65,14 @@ def reply_of(value: Any, who: str) -> Reply:
 
 
 def extras_of(envelope: Mapping[str, Any], reply: Reply) -> Reply:
-    """The reply with the calls, context and usage that stand beside it."""
+    """The reply with the calls, context, usage and finish that stand beside it."""
     for key, value in envelope.items():
         if value and (meant := _meant_by(key)) != key and meant not in envelope:
             raise ValueError(f'its "{key}" would not be read. Name it "{meant}"')
     listed = envelope.get("tool_calls") or []
     calls = tuple(_calls(listed if isinstance(listed, list) else [listed]))
     usage = first_of(envelope, "usage", "usage_metadata") or {}
-    return replace(
+    reply = replace(
         reply,
         tool_calls=reply.tool_calls + calls,
         context=tuple(_passages(first_of(envelope, *_RETRIEVED))),
@@ -81,6 +81,8 @@ def extras_of(envelope: Mapping[str, Any], reply: Reply) -> Reply:
         cost=stated_cost(usage),
         model=str(usage.get("model") or "") if isinstance(usage, dict) else "",
     )
+    about = {**(envelope.get("response_metadata") or {}), **envelope}
+    return ended(reply, first_of(about, "finish_reason", "stop_reason"))
 
 
 def _meant_by(key: str) -> str:
@@ -104,14 +106,11 @@ def _opened(envelope: dict[str, Any], who: str) -> Reply:
     output = first_of(envelope, *_TEXTS, *_CHAINS)
     if envelope.get("role") == "assistant" or envelope.get("type") == "ai":
         output = "".join(message.content for message in read_messages([envelope], logged=True))
-    reply = extras_of(
-        envelope, reply if output is None else replace(reply, text=text_or_json(output))
-    )
+    text = reply.text if output is None else text_or_json(output)
+    reply = extras_of(envelope, replace(reply, text=text, refusal=envelope.get("refusal")))
     if output is None and not (reply.text or reply.tool_calls or envelope.get("refusal")):
         raise ValueError("its output is missing")
-    about = {**(envelope.get("response_metadata") or {}), **envelope}
-    reason = first_of(about, "finish_reason", "stop_reason")
-    return ended(replace(reply, refusal=envelope.get("refusal")), reason)
+    return reply
 
 
 def _vendors_reader(value: Mapping[str, Any]) -> Callable[[Any], Turn] | None:
