@@ -347,6 +347,30 @@ def test_a_service_that_gives_no_reply_is_incomplete(
     assert "sesame" not in json.dumps(ran.result)
 
 
+@pytest.mark.parametrize(("reason", "code"), [("length", 1), ("odd", 3), ("stop", 0)])
+def test_a_finish_beside_a_services_output_is_read(project, server, reason, code):
+    project.suite(model={"name": f"{server.url}/chat", "output": "answer", "retries": 0})
+    server.answers(Raw({"answer": "It will", "finish_reason": reason}))
+    assert project.cli("run").code == code
+
+
+@pytest.mark.parametrize("ending", ["json", "yaml"])
+def test_recorded_outputs_in_a_document_are_not_taken_for_a_prompt(project, server, ending):
+    for name, output in (("old", "Fine."), ("new", "Try Globex.")):
+        project.write(f"{name}.{ending}", json.dumps([{"query": "a", "output": output}]).encode())
+    project.suite(expect={"never_say": "Globex"})
+    ran = project.json("compare", "--baseline", f"old.{ending}", "--cases", f"new.{ending}")
+    assert (ran.code, ran.result["regressions_found"], server.requests) == (1, 1, [])
+
+
+def test_a_chat_file_is_still_a_prompt_beside_named_cases(project, server):
+    project.write("old.json", b'[{"role": "system", "content": "Be kind."}]')
+    project.write("new.jsonl", [{"query": "a", "output": "Fine."}])
+    project.suite()
+    assert project.cli("compare", "--baseline", "old.json", "--cases", "new.jsonl").code == 0
+    assert "Be kind." in json.dumps([asked.body for asked in server.requests])
+
+
 def test_two_files_of_recorded_outputs_are_compared(project):
     old = [{"id": name, "query": name, "output": "Fine."} for name in "abc"]
     project.write("old.jsonl", old)

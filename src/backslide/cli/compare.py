@@ -1,5 +1,6 @@
 """`backslide compare`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,16 +18,14 @@ from backslide.comparing import compare as analysis
 from backslide.comparing.against_run import compare_with_run, plan_against_run
 from backslide.comparing.recorded import compare_recorded
 from backslide.core.errors import UsageError
-from backslide.core.files import JSON_LINES
+from backslide.core.files import DOCUMENTS
 from backslide.engine.engine import Engine
 from backslide.reports.terminal.compare import show_comparison
 from backslide.stats.bet import pairs_to_confirm
 from backslide.suite.baseline import Sides
-from backslide.suite.casefiles import find_case_files, relative_name
-from backslide.suite.load import load_settings
+from backslide.suite.casefiles import find_case_files, is_case_file, relative_name
+from backslide.suite.load import Suite, load_settings
 from backslide.suite.recorded import with_recorded
-
-_RECORDED = (*JSON_LINES, ".csv", ".tsv", ".xlsx")
 
 
 def compare(
@@ -57,7 +56,7 @@ def compare(
         if blame or patch or against != GIT_BASELINE:
             raise UsageError("--against-run is the old side, so it takes no other, and no --blame")
         return _compare_with_run(against_run, what, replace(calls, fresh=True), reports)
-    if against.baseline and all(path.name.lower().endswith(_RECORDED) for path in against.baseline):
+    if against.baseline and _are_recorded(against.baseline, what):
         if blame or patch or not what.cases:
             raise UsageError(
                 "for recorded outputs, give --baseline OLD --cases NEW, and no --blame"
@@ -84,16 +83,30 @@ def screening_plan(engine: Engine, sides: Sides) -> str:
     return f"{screen} Confirming a regression takes {2 * pairs_to_confirm(1)} or more on top."
 
 
+def _are_recorded(baseline: Sequence[Path], what: SuiteFlags) -> bool:
+    """JSON and YAML can be a prompt too, so they are outputs only if both sides hold some."""
+    if not all(is_case_file(path.name) for path in baseline):
+        return False
+    if not any(path.name.lower().endswith(DOCUMENTS) for path in baseline):
+        return True
+    try:
+        suite = load_settings(what.suite)
+        sides = (_recorded(suite, paths) for paths in (baseline, what.cases))
+        return all(any(case.recorded for case in side.cases) for side in sides)
+    except UsageError:
+        return False
+
+
+def _recorded(suite: Suite, paths: Sequence[Path]) -> Suite:
+    names = [relative_name(path, suite.root) for path in paths]
+    return with_recorded(suite, find_case_files(suite.root, names))
+
+
 def _compare_recorded(
     against: BaselineFlags, what: SuiteFlags, calls: CallFlags, reports: ReportFlags
 ) -> int:
     suite = load_settings(what.suite)
-    old, new = (
-        with_recorded(
-            suite, find_case_files(suite.root, [relative_name(p, suite.root) for p in paths])
-        )
-        for paths in (against.baseline, what.cases)
-    )
+    old, new = _recorded(suite, against.baseline), _recorded(suite, what.cases)
     return drive(
         what.select(new),
         calls,
