@@ -14,7 +14,6 @@ from backslide.text.content import Content, content
 
 PRIVATE = re.compile(r"<private>(.*?)(?:</private>|\Z)", re.DOTALL | re.IGNORECASE)
 """How a prompt or a context marks a passage that no reply may repeat."""
-_SETS_RULES = ("system", "developer")
 
 
 class Written(NamedTuple):
@@ -51,7 +50,7 @@ def answer(reply: Reply) -> Content:
 
 def instructions(case: Case) -> str:
     """The system prompt, without any context that was placed in it."""
-    earlier = [message.content for message in case.messages if message.role in _SETS_RULES]
+    earlier = [message.content for message in case.messages if message.sets_rules]
     return "\n\n".join([_without_context(case.system, case), *earlier])
 
 

@@ -62,6 +62,10 @@ class Message:
     name: str = ""
 
     @property
+    def sets_rules(self) -> bool:
+        return self.role in ("system", "developer")
+
+    @property
     def attachments(self) -> tuple[Attachment, ...]:
         return tuple(part for part in self.parts if isinstance(part, Attachment))
 

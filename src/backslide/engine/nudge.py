@@ -27,7 +27,7 @@ def nudged_prompt(request: Request, case: Case, n: int) -> Request:
     verbatim = list(_verbatim(case))
     messages = (
         replace(message, content=_nudged(message.content, verbatim, n))
-        if message.role in ("system", "developer") and not message.parts
+        if message.sets_rules and not message.parts
         else message
         for message in request.messages
     )

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
 from backslide.core.files import Data
 from backslide.core.types import Case, Reply
@@ -58,7 +59,7 @@ class Exchanges:
     def within(self, value: Any) -> Iterator[Exchange | Bad]:
         if isinstance(value, dict) and value.keys() <= {"data", "meta"}:
             value = value.get("data", value)  # A page of Langfuse's API.
-        for item in value if isinstance(value, list) else [value]:
+        for item in as_list(value):
             if isinstance(item, Bad):
                 yield item
             elif not isinstance(item, dict):

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
+from backslide.checks.settings import as_list
 from backslide.core.cells import structure
 from backslide.core.messages import read_messages
 from backslide.core.replies import open_reply
@@ -155,8 +156,7 @@ def _sort_conversation(record: Record) -> None:
     start = next((at for at, role in enumerate(roles) if role != "system"), len(roles))
     if start:
         prompts = (message.content for messages in read[:start] for message in messages)
-        own = record.get("system") or []
-        record["system"] = [*(own if isinstance(own, list) else [own]), *prompts]
+        record["system"] = [*as_list(record.get("system") or []), *prompts]
     end = len(items)
     if not record.get("query") and "user" in roles:
         end -= roles[::-1].index("user")
@@ -164,8 +164,7 @@ def _sort_conversation(record: Record) -> None:
         record["output"] = items[end:] or None
     elif later := [message for messages in read[end:] for message in messages]:
         results = [{"text": m.content} for m in later if m.role == "tool" and m.content]
-        own = record.get("context") or []
-        record["context"] = [*(own if isinstance(own, list) else [own]), *results]
+        record["context"] = [*as_list(record.get("context") or []), *results]
         if any(not isinstance(part, str) for message in later for part in message.parts):
             record["unseen"] = "tool_output"
     record["messages"] = items[start:end]

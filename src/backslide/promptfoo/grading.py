@@ -22,6 +22,7 @@ from backslide.promptfoo.scripts import inline, transform_code
 from backslide.promptfoo.values import as_text, parse
 from backslide.services.judge import ModelJudge, Sitting
 from backslide.services.services import Services
+from backslide.targets.openai import chat_call
 from backslide.text.words import excerpt
 
 _FINISHES = {"filtered": "content_filter"}
@@ -149,14 +150,7 @@ class _Grading:
             )
             return "\n\n".join(filter(None, [reply.text, *map(as_text, blocks)]))
         if reply.tool_calls:
-            calls = [
-                {
-                    "id": c.id,
-                    "type": "function",
-                    "function": {"name": c.name, "arguments": c.arguments},
-                }
-                for c in reply.tool_calls
-            ]
+            calls = [chat_call(call) for call in reply.tool_calls]
             return {"content": reply.text, "tool_calls": calls} if reply.text else calls
         if reply.structured or (isinstance(asked, dict) and asked.get("type") == "json_schema"):
             with suppress(ValueError):

@@ -11,6 +11,7 @@ from backslide.core.errors import UsageError, nearest
 from backslide.promptfoo.assertions import KINDS, NOT_SUPPORTED
 from backslide.promptfoo.files import Files, Mapped, is_file
 from backslide.suite.names import field_name
+from backslide.suite.references import SCHEME
 from backslide.suite.table import csv_rows, layout_of, sheets_of
 
 _EXPECTED = re.compile(
@@ -33,10 +34,10 @@ def rows_of(written: str, files: Files, used: Collection[str]) -> Iterator[Mappe
         slip_for = nearest(column, ["__expected"], 0.8) if is_other else None
         if slip_for or meant not in header:
             problem = f'the column "{column}" is not read as "{slip_for or meant}". Rename it.'
-            raise UsageError(f"{name.removeprefix('file://')}:1: {problem}")
+            raise UsageError(f"{name.removeprefix(SCHEME)}:1: {problem}")
     for line, cells in rows:
         test = Mapped()
-        test.file, test.line = name.removeprefix("file://"), line
+        test.file, test.line = name.removeprefix(SCHEME), line
         if len(cells) > len(header):
             raise UsageError(f"{test.file}:{line}: this row has more cells than the header")
         try:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import takewhile
 
 from backslide.core.types import Finding
+from backslide.text.words import equal_run
 
 _AROUND, _LONGEST = 70, 240
 _WORD = re.compile(r"\w+(?:(?<=\d)[.,]\d+)*|\S")
@@ -57,9 +57,9 @@ def _first_change(
     old: Sequence[re.Match[str]], new: Sequence[re.Match[str]], start: int
 ) -> tuple[tuple[int, int], tuple[int, int]]:
     """The first difference that reaches `start` in the new text, or else the last one."""
-    pairs = zip(old, new, strict=False)
-    same = sum(1 for _ in takewhile(lambda pair: pair[0][0] == pair[1][0], pairs))
-    before, after = ([word[0] for word in side[same : same + 5000]] for side in (old, new))
+    words = [[word[0] for word in side] for side in (old, new)]
+    same = equal_run(words[0], words[1])
+    before, after = (side[same : same + 5000] for side in words)
     found = (0, 0), (0, 0)
     for kind, i, j, k, m in SequenceMatcher(None, before, after).get_opcodes():
         if kind != "equal":

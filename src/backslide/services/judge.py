@@ -150,7 +150,7 @@ class ModelJudge:
 
 def _asked(case: Case) -> dict[str, Any]:
     """The exchange without the prompt under test, which must not tell the judge what is right."""
-    talk = (message for message in case.messages if message.role not in ("system", "developer"))
+    talk = (message for message in case.messages if not message.sets_rules)
     return {
         "earlier": [f"{message.role}: {message.content}" for message in talk] or None,
         "query": case.query or case.user,

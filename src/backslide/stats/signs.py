@@ -55,9 +55,14 @@ def broad_damage(votes: Sequence[Vote], share: float = 1.0) -> Damage:
     categories = _by_category(votes)
     level = share * CATEGORY_LEVEL / max(1, len(categories))
     hit = tuple(name for name, own in categories.items() if sign_test(*_counts(own)) <= level)
+    return _damage(votes, share, hit)
+
+
+def _damage(votes: Sequence[Vote], share: float, categories: tuple[str, ...]) -> Damage:
+    """The sign test on all the votes, beside the categories that failed their own."""
     worse, better = _counts(votes)
     p_value = sign_test(worse, better)
-    return Damage(worse, better, p_value, p_value <= share * SUITE_LEVEL, hit)
+    return Damage(worse, better, p_value, p_value <= share * SUITE_LEVEL, categories)
 
 
 def independent(votes: Iterable[Vote]) -> Iterator[Vote]:
@@ -86,9 +91,7 @@ def fall_in_rate(votes: Sequence[Vote], share: float) -> Damage:
     whole = min(share, 0.5) * CATEGORY_LEVEL
     sharing = next(k for k in count(1) if bisect_right(least, whole / k) <= k)
     hit = tuple(name for name, flips in counts.items() if sign_test(*flips) <= whole / sharing)
-    worse, better = _counts(votes)
-    p_value = sign_test(worse, better)
-    return Damage(worse, better, p_value, p_value <= share * SUITE_LEVEL, hit)
+    return _damage(votes, share, hit)
 
 
 def visible_fall(noise: int, rows: int, share: float) -> int | None:

@@ -35,8 +35,7 @@ class Client(ABC):
 
     def nudges_query(self, request: Request, params: Params) -> bool:
         """Whether a nudge of the prompt might not reach the model, so that the query needs one."""
-        opens_with_rules = request.messages[0].role in ("system", "developer")
-        return not (request.system.strip() or opens_with_rules)
+        return not (request.system.strip() or request.messages[0].sets_rules)
 
     def prepare(self) -> None:  # noqa: B027 (most have nothing to prepare)
         """Raise a UsageError, before any call is paid for, if no call could work."""

@@ -45,16 +45,18 @@ def chat_tools(tools: tuple[Tool, ...]) -> list[dict[str, Any]]:
     ]
 
 
+def chat_call(call: ToolCall) -> dict[str, Any]:
+    function = {"name": call.name, "arguments": call.arguments}
+    return {"id": call.id, "type": "function", "function": function}
+
+
 def _message(message: Message) -> dict[str, Any]:
     sent: dict[str, Any] = {"role": message.role, "content": message.content}
     if message.parts:
         sent["content"] = [_part(part) for part in parts_of(message, "user")]
     if message.tool_calls:
         sent["content"] = sent["content"] or None
-        sent["tool_calls"] = [
-            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
-            for c in message.tool_calls
-        ]
+        sent["tool_calls"] = [chat_call(call) for call in message.tool_calls]
     if message.tool_call_id:
         sent["tool_call_id"] = message.tool_call_id
     if message.name:

@@ -48,7 +48,7 @@ def url_of(file: Attachment) -> str:
 
 def system_and_turns(request: Request) -> tuple[list[str], tuple[Message, ...]]:
     """The system texts that open the conversation, and the rest. Later ones keep their place."""
-    leading = list(takewhile(lambda m: m.role in ("system", "developer"), request.messages))
+    leading = list(takewhile(lambda message: message.sets_rules, request.messages))
     texts = [request.system, *(str(part) for message in leading for part in parts_of(message))]
     return [text for text in texts if text.strip()], request.messages[len(leading) :]
 

@@ -61,3 +61,9 @@ def equal_run(old: Sequence[str], new: Sequence[str]) -> int:
     """How many items, or characters, are the same at the start of both."""
     shorter = min(len(old), len(new))
     return next((at for at in range(shorter) if old[at] != new[at]), shorter)
+
+
+def equal_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+    """How many are the same at the start of both, and how many of the rest at the end."""
+    head = equal_run(old, new)
+    return head, equal_run(old[head:][::-1], new[head:][::-1])

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from backslide.text.words import equal_run
+from backslide.text.words import equal_ends
 
 Row = tuple[int | None, int | None]
 """An item's index in the old list and in the new one."""
@@ -53,8 +53,7 @@ def aligned(old: Sequence[str], new: Sequence[str]) -> list[Row]:
 
 def _opcodes(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, int, int, int, int]]:
     """difflib is quadratic where items repeat, so it gets only what lies between the equal ends."""
-    head = equal_run(old, new)
-    tail = equal_run(old[head:][::-1], new[head:][::-1])
+    head, tail = equal_ends(old, new)
     old_end, new_end = len(old) - tail, len(new) - tail
     is_long = (old_end - head) * (new_end - head) > _MOST_PAIRS_WEIGHED
     inner = SequenceMatcher(None, old[head:old_end], new[head:new_end], is_long).get_opcodes()

@@ -12,7 +12,7 @@ from backslide.blame.edits.rewrite import NoPatch
 from backslide.core.errors import UsageError
 from backslide.core.jsontext import dump_json
 from backslide.core.version import PromptFile
-from backslide.text.words import equal_run
+from backslide.text.words import equal_ends
 
 _WORD = re.compile(r"\S+\s*|\s+")
 
@@ -66,8 +66,7 @@ def _spliced(text: str, spans: list[tuple[int, int]], new: str) -> str:
 
 
 def _differences(old: str, new: str) -> Iterator[tuple[int, int, str]]:
-    head = equal_run(old, new)
-    tail = equal_run(old[head:][::-1], new[head:][::-1])
+    head, tail = equal_ends(old, new)
     before, after = (_WORD.findall(text[head : len(text) - tail]) for text in (old, new))
     starts = list(accumulate(map(len, before), initial=head))
     for tag, i, j, k, m in SequenceMatcher(None, before, after).get_opcodes():

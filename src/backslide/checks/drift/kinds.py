@@ -9,7 +9,7 @@ from enum import StrEnum
 from backslide.core.grades import Severity
 from backslide.core.types import Finding
 from backslide.text.sentences import Span
-from backslide.text.words import equal_run, excerpt
+from backslide.text.words import equal_ends, excerpt
 
 _WORD = re.compile(r"\w+")
 
@@ -53,8 +53,8 @@ def placed(finding: Finding, span: Span | None) -> Finding:
 
 def differing(old: str, new: str) -> Span:
     """The stretch of the new text from its first difference to its last, in whole words."""
-    start = equal_run(old, new)
-    end = len(new) - equal_run(old[start:][::-1], new[start:][::-1])
+    start, tail = equal_ends(old, new)
+    end = len(new) - tail
     while 0 < start < len(new) and new[start - 1 : start + 1].isalnum():
         start -= 1
     while 0 < end < len(new) and new[end - 1 : end + 1].isalnum():
