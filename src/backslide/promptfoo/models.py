@@ -113,10 +113,9 @@ def _provider(
     name = nunjucks.fill_environment(written["id"], env)
     config = map_leaves(written.get("config") or {}, lambda text: _setting(text, files, env))
     application = _application(name, config, files)
-    for key in (
-        _CHANGES_THE_ANSWER if not (application and application.options["kind"] != "http") else ()
-    ):
-        if config.get(key):
+    reads_its_own_config = application and application.options["kind"] != "http"
+    for key in _CHANGES_THE_ANSWER:
+        if config.get(key) and not reads_its_own_config:
             raise unsupported(f"`{key}` in a provider's config", written.get("config"), written)
     if (spec := application or _model(name, config, env)) is None:
         raise unsupported(f'the provider "{name}"', written["id"], written, place)

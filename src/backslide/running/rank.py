@@ -126,10 +126,10 @@ def _candidate(entrant: _Entrant) -> Candidate:
     passed, checked = verdicts.count(True), len(verdicts) - verdicts.count(None)
     replies = [reply for case in cases if (reply := entrant.drawn[case.id][0].reply)]
     usage, (low, high) = usage_of(replies, replies), wilson(passed, checked)
-    features = {id(feature): feature for feature in map(side.version.feature, cases)}.values()
+    prompts = (file.name for case in cases for file in side.version.feature(case).system)
     return Candidate(
         model=", ".join(dict.fromkeys(side.model(case).name for case in cases)),
-        prompt=" + ".join({file.name: 0 for feature in features for file in feature.system}),
+        prompt=" + ".join(dict.fromkeys(prompts)),
         passed=passed,
         checked=checked,
         cost=usage.cost if len(replies) == len(cases) else None,

@@ -242,7 +242,8 @@ def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
     settings = {file.data.name: file.settings for file in files}
     if suite.shared.system and all(own.prompt is not None for own in settings.values()):
         used = {prompt.name for feature in features.values() for prompt in feature.system}
-        if unused := ", ".join({p.name: 0 for p in suite.shared.system if p.name not in used}):
+        names = dict.fromkeys(prompt.name for prompt in suite.shared.system)
+        if unused := ", ".join(name for name in names if name not in used):
             problem = f"{unused} is used by no case: every case file names its own prompt."
             if suite.overrides.prompt:
                 raise UsageError(problem)

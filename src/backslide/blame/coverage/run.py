@@ -131,7 +131,7 @@ def _instructions(whole: LiveSide) -> list[Removal]:
         whole.key(case)  # A fault of the prompt's own is not a removal's.
     found = [removal for file in files for removal in removals(file)]
     if not found:
-        names = ", ".join({file.name: 0 for file in files})
+        names = ", ".join(dict.fromkeys(file.name for file in files))
         raise UsageError(
             f"{names}: there is no instruction to remove"
             if files
