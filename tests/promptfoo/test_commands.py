@@ -359,6 +359,28 @@ def test_a_judges_unknown_word_is_not_negated_into_a_pass(project, word, code):
     assert project.cli("run").code == code
 
 
+@pytest.mark.parametrize(
+    ("column", "cell", "code"),
+    [
+        ("__assert", "contains: b", 2),
+        ("__check", "is-json", 2),
+        ("__treshold", "0.5", 2),
+        ("__notes", "see: the wiki", 0),
+        ("__metric", "cost", 0),
+    ],
+)
+def test_a_column_that_would_lose_a_check_is_refused(project, column, cell, code):
+    project.write("tests.csv", f"q,{column}\na,{cell}\n")
+    config(project, tests="file://tests.csv")
+    assert project.cli("run").code == code
+
+
+@pytest.mark.parametrize(("tests", "code"), [([{"vars": {"q": "a"}}], 3), (TESTS, 0)])
+def test_assertions_at_the_top_are_no_pass_unless_a_test_takes_them(project, tests, code):
+    config(project, tests=tests, **{"assert": NO_RIVAL})
+    assert project.cli("run").code == code
+
+
 def test_a_key_that_only_holds_anchors_is_let_be(project):
     config(project, defaults={"assert": NO_RIVAL})
     assert project.cli("run").code == 0

@@ -18,6 +18,8 @@ _EXPECTED = re.compile(
     r"(?P<not>not-)?(?P<type>[a-z-]+)(?:\((?P<threshold>[\d.]+)\))?(?::(?P<value>.*))?", re.DOTALL
 )
 _USUAL = ("__expected", "__expected1", "__expected2", "__description")
+_CHECKING = ("__expected", "__threshold")
+_NO_CHECK = ("metric", "metadata")
 _SHORT = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
 
 
@@ -30,8 +32,8 @@ def rows_of(written: str, files: Files, used: Collection[str]) -> Iterator[Mappe
     spelt = {field_name(one): one for one in (*_USUAL, *used)}
     for column in header:
         meant = spelt.get(field_name(column), column)
-        is_other = column.startswith("__") and not column.startswith("__expected")
-        slip_for = nearest(column, ["__expected"], 0.8) if is_other else None
+        is_other = column.startswith("__") and not column.startswith(_CHECKING)
+        slip_for = nearest(column, _CHECKING, 0.8) if is_other else None
         if slip_for or meant not in header:
             problem = f'the column "{column}" is not read as "{slip_for or meant}". Rename it.'
             raise UsageError(f"{name.removeprefix(SCHEME)}:1: {problem}")
@@ -78,7 +80,14 @@ def _test(row: Mapping[str, str], place: Mapped) -> dict[str, Any]:
         elif setting := re.fullmatch(r"config:__(expected\d*):threshold", key):
             named = assertions.get(setting[1]) or assertions.get(setting[1].removesuffix("1"), {})
             named["threshold"] = float(cell)
+        elif not key.startswith(("expected", *_NO_CHECK)) and _is_typed(cell, place):
+            raise ValueError(f'the column "__{key}" is not read as "__expected". Rename it.')
     return test | {"assert": list(assertions.values())}
+
+
+def _is_typed(cell: str, place: Mapped) -> bool:
+    """Whether it names a kind of assertion. Any other text may be a remark."""
+    return bool(_assertion(cell.strip(), place)["value"] != cell.strip())
 
 
 def _assertion(cell: str, place: Mapped) -> dict[str, Any]:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from backslide.checks.settings import as_list
-from backslide.core.errors import UsageError
+from backslide.core.errors import UsageError, nearest
 from backslide.core.files import DOCUMENTS
 from backslide.core.hashes import digest
 from backslide.programs.workers import NotRun, Thrown
@@ -69,6 +69,15 @@ def _slips(test: Mapping[str, Any]) -> Iterator[str]:
         yield not_read(key, "assert", test)
     if not misplaced:
         yield from slips(test, _CHECKING, cutoff=0.75)
+
+
+def left_outside(config: Config, tests: Sequence[Test]) -> Iterator[str]:
+    """Assertions at the config's top. Those that a test takes, as by an anchor, are read."""
+    taken = [one for test in tests for one in test.assertions]
+    for key, value in config.written.items():
+        is_meant = nearest(str(key), ["assert"], 0.75) and _are_assertions(value)
+        if is_meant and not any(one in taken for one in as_list(value)):
+            yield not_read(key, "defaultTest.assert", as_list(value)[0])
 
 
 def _are_assertions(value: Any) -> bool:

@@ -24,7 +24,7 @@ from backslide.promptfoo.models import Provider
 from backslide.promptfoo.prompts import Prompt
 from backslide.promptfoo.scripts import transform_code
 from backslide.promptfoo.sides import Translation, reference, standing_in
-from backslide.promptfoo.tests import Test, tests_of
+from backslide.promptfoo.tests import Test, left_outside, tests_of
 from backslide.promptfoo.values import as_text
 from backslide.suite.load import Suite
 from backslide.suite.sections.feature import FeatureSettings
@@ -52,6 +52,7 @@ def translated(suite: Suite, path: Path) -> Suite:
     defaults = [name for name, check in all_checks().items() if check.default]
     severity = {name: Severity.MEDIUM for name in defaults if name not in settings.expect}
     severity |= settings.severity
+    slips = dict.fromkeys(slip for test in tests for slip in test.slips)
     return replace(
         suite,
         settings=settings.model_copy(update={"severity": severity}),
@@ -61,7 +62,7 @@ def translated(suite: Suite, path: Path) -> Suite:
         cases=cases,
         whole=not suite.overrides.cases,
         notes=tuple(_notes(config, tests)),
-        unread=tuple(dict.fromkeys(slip for test in tests for slip in test.slips)),
+        unread=(*left_outside(config, tests), *slips),
         translation=translation,
     )
 
