@@ -363,6 +363,18 @@ def test_recorded_outputs_in_a_document_are_not_taken_for_a_prompt(project, serv
     assert (ran.code, ran.result["regressions_found"], server.requests) == (1, 1, [])
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [({"output": "Fine."}, {}), ({"output": "Fine.", "expect": {"odd": 1}}, {"output": "Fine."})],
+)
+def test_faulty_recorded_outputs_are_an_error_and_no_prompt(project, server, old, new):
+    for name, fields in (("old", old), ("new", new)):
+        project.write(f"{name}.json", json.dumps([{"query": "a", **fields}]).encode())
+    project.suite()
+    ran = project.cli("compare", "--baseline", "old.json", "--cases", "new.json")
+    assert (ran.code, server.requests) == (2, [])
+
+
 def test_a_chat_file_is_still_a_prompt_beside_named_cases(project, server):
     project.write("old.json", b'[{"role": "system", "content": "Be kind."}]')
     project.write("new.jsonl", [{"query": "a", "output": "Fine."}])

@@ -25,7 +25,7 @@ from backslide.stats.bet import pairs_to_confirm
 from backslide.suite.baseline import Sides
 from backslide.suite.casefiles import find_case_files, is_case_file, relative_name
 from backslide.suite.load import Suite, load_settings
-from backslide.suite.recorded import with_recorded
+from backslide.suite.recorded import holds_outputs, with_recorded
 
 
 def compare(
@@ -84,17 +84,12 @@ def screening_plan(engine: Engine, sides: Sides) -> str:
 
 
 def _are_recorded(baseline: Sequence[Path], what: SuiteFlags) -> bool:
-    """JSON and YAML can be a prompt too, so they are outputs only if both sides hold some."""
+    """JSON and YAML can be a prompt too, so what they hold decides."""
     if not all(is_case_file(path.name) for path in baseline):
         return False
     if not any(path.name.lower().endswith(DOCUMENTS) for path in baseline):
         return True
-    try:
-        suite = load_settings(what.suite)
-        sides = (_recorded(suite, paths) for paths in (baseline, what.cases))
-        return all(any(case.recorded for case in side.cases) for side in sides)
-    except UsageError:
-        return False
+    return bool(what.cases) and any(map(holds_outputs, baseline))
 
 
 def _recorded(suite: Suite, paths: Sequence[Path]) -> Suite:

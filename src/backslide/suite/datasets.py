@@ -20,10 +20,13 @@ REFERENCES = ("expected", "ideal", "expected_output", "expected_answer", "expect
 ANSWERS = ("answer", "truth", "ground_truth", "reference", "target", "gold", "completion")
 """These may be a right answer too, but other things go by the same names."""
 
+OUTPUTS = ("actual_output", "response")
+"""Other names for the output."""
+
 _OTHER_FIELDS = {
     "messages": ("conversations", "conversation"),
     "context": ("contexts", "retrieved_contexts", "retrieval_context"),
-    "output": ("actual_output", "response"),
+    "output": OUTPUTS,
 }
 _ENVELOPES = ("item", "row", "inputs", "input", "vars", "outputs")
 _LISTS = ("rows", "data", "examples", "goldens", "records", "samples", "test", "train")

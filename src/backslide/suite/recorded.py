@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from backslide.checks.given import Given
 from backslide.core.errors import UsageError
 from backslide.core.types import Case
 from backslide.core.version import Feature
 from backslide.suite.casefiles import read_case_file
+from backslide.suite.datasets import OUTPUTS
 from backslide.suite.load import Suite, with_cases
+from backslide.suite.names import field_name
 from backslide.suite.requests import context_text
 
 
@@ -28,6 +31,17 @@ def as_recorded(case: Case, suite: Suite) -> Case:
         user="\n\n".join(filter(None, [template, context_text(case), case.query])),
         tools=feature.offered if case.tools is None else case.tools,
     )
+
+
+def holds_outputs(path: Path) -> bool:
+    """Whether a JSON or YAML file lists replies, even if one of its cases would not load."""
+    try:
+        file = read_case_file(path.parent, path.name)
+    except UsageError:
+        return False
+    rows = file.rows or getattr(file.settings, "cases", file.data.value) or ()
+    cases = (row for row in rows if isinstance(row, dict) and "role" not in row)
+    return any(field_name(str(key)) in ("output", *OUTPUTS) for case in cases for key in case)
 
 
 def with_recorded(suite: Suite, names: Sequence[str]) -> Suite:
