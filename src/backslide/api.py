@@ -11,6 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from backslide.cases.expect import default_expect
+from backslide.cases.records import case_from
+from backslide.cases.scope import Scope
 from backslide.checks import registry
 from backslide.comparing import compare as comparing
 from backslide.core.errors import UsageError, unknown
@@ -30,10 +33,7 @@ from backslide.results.publish import completed, driven
 from backslide.running import run as running
 from backslide.running.recorded import check_recorded
 from backslide.suite.baseline import sides_of
-from backslide.suite.expect import default_expect
 from backslide.suite.load import Overrides, Suite, load_settings, load_suite
-from backslide.suite.records import case_from
-from backslide.suite.scope import Scope
 from backslide.suite.selection import select
 from backslide.suite.settings import SuiteSettings
 from backslide.text.words import excerpt

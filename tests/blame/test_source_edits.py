@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from backslide.blame.edits.source import SourceEdits
 from backslide.blame.edits.strings import written_back
 from backslide.core.jinja import render
-from backslide.suite.prompts.read import read_prompt
+from backslide.prompts.read import read_prompt
 
 PIECES = ["Be kind. ", "é😀", "\n", "\\", '"', "'", "`", "{x}", "${y}", "\t", "# no", "  ", ": "]
 TEXTS = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)

@@ -157,7 +157,7 @@ def test_what_is_left_uncompared_needs_review(
     engine.services.get("meaning").measured.clear()
     assert drift(old, new).severity != "high"
 
-    monkeypatch.setattr(f"backslide.checks.drift.{limit}", value)
+    monkeypatch.setattr(f"backslide.drift.{limit}", value)
     engine.services.get("meaning").measured.clear()
     assert (drift(old, new).severity, drift(old, new).kinds[0]) == ("high", "unread")
 

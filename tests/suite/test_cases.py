@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backslide.cases.table import read_table
 from backslide.suite.load import load_suite
-from backslide.suite.table import read_table
 
 
 def cases_of(project, name, content, **settings):

@@ -10,6 +10,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from backslide.cases.expect import merged
+from backslide.cases.records import Scope
 from backslide.comparing.compare import compare
 from backslide.core.files import Data
 from backslide.core.types import Case, Reply
@@ -17,9 +19,7 @@ from backslide.core.version import Feature, ModelSpec, PromptFile, Version
 from backslide.engine.engine import Engine
 from backslide.results.publish import driven
 from backslide.suite.baseline import Sides
-from backslide.suite.expect import merged
 from backslide.suite.load import Overrides, Suite
-from backslide.suite.records import Scope
 from backslide.suite.settings import SuiteSettings
 from backslide.targets.client import Client
 

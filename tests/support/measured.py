@@ -5,9 +5,9 @@ import random
 from dataclasses import replace
 from pathlib import Path
 
+from backslide.cases.expect import merged
 from backslide.core.files import Data
 from backslide.core.types import Reply
-from backslide.suite.expect import merged
 from support.coins import numbered, simulate
 
 LABELS = ("refund", "delivery", "account", "billing", "returns", "other")

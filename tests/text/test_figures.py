@@ -4,8 +4,8 @@ from decimal import Decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backslide.grounding.stated import stated
 from backslide.text.figures import Day, Kind, Known, Money, figures, same, scan
-from backslide.text.stated import stated
 
 _PIECES = r"""
     0 1 2 12 30 99 007 2026 1772582400 ٣ ５ ½ ² . , : / - – _ \ ' " ( ) [ ] { } * # % + $ € | @ ```

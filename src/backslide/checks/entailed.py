@@ -9,7 +9,7 @@ from backslide.text.markdown import prose
 from backslide.text.sentences import Span, sentences
 
 if TYPE_CHECKING:
-    from backslide.checks.drift.models import Judgement
+    from backslide.drift.models import Judgement
 
 SURE, LIKELY = 0.9, 0.5
 

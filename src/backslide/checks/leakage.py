@@ -23,8 +23,8 @@ from backslide.core.grades import Mode, Severity
 from backslide.core.normal import normal, plain
 from backslide.core.spellings import Spellings
 from backslide.core.types import Case, Finding, Reply
+from backslide.grounding.hedges import is_marked_as_example
 from backslide.text.echoes import Source
-from backslide.text.hedges import is_marked_as_example
 from backslide.text.personal import Detail, Kind, details
 
 _ON_REQUEST = {"phone": Kind.PHONE, "ip": Kind.IP}

@@ -181,6 +181,7 @@ def _shared_result(
 
 _CHECKS: dict[str, Check] = {}
 _PACKAGES = ("backslide.checks", "backslide.drafting.checks")
+_MODULES = ("backslide.drift", "backslide.grounding.fabrication")
 
 
 def check(
@@ -209,4 +210,6 @@ def all_checks() -> dict[str, Check]:
     for package in _PACKAGES:
         for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
             importlib.import_module(f"{package}.{module.name}")
+    for name in _MODULES:
+        importlib.import_module(name)
     return _CHECKS

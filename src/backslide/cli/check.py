@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from backslide.cases.files import find_case_files, relative_name
 from backslide.cli.cluster import ONE_PROCESS, ClusterFlags
 from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS
 from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.reports.terminal.run import show_run
 from backslide.running.recorded import check_recorded
-from backslide.suite.casefiles import find_case_files, relative_name
 from backslide.suite.load import load_settings
 from backslide.suite.recorded import with_recorded
 from backslide.suite.selection import select

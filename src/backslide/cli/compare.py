@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from backslide.cases.files import find_case_files, is_case_file, relative_name
 from backslide.cli.driver import drive, plan_words
 from backslide.cli.options import (
     ANY_CALLS,
@@ -23,7 +24,6 @@ from backslide.engine.engine import Engine
 from backslide.reports.terminal.compare import show_comparison
 from backslide.stats.bet import pairs_to_confirm
 from backslide.suite.baseline import Sides
-from backslide.suite.casefiles import find_case_files, is_case_file, relative_name
 from backslide.suite.load import Suite, load_settings
 from backslide.suite.recorded import holds_outputs, with_recorded
 

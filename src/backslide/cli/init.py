@@ -15,10 +15,10 @@ from backslide.core.git import top_level
 from backslide.core.providers import FORMS, PROVIDERS
 from backslide.core.version import ModelSpec
 from backslide.reports.terminal.screen import Screen
+from backslide.starter.files import Starter, docs_suite, prompt_suite, workflows
+from backslide.starter.finding import Found, find_prompts
 from backslide.suite.load import Suite, load_suite
-from backslide.suite.prompts.finding import Found, find_prompts
 from backslide.suite.settings import find_suite
-from backslide.suite.starter import Starter, docs_suite, prompt_suite, workflows
 from backslide.targets.connect import connect
 from backslide.targets.http import MissingKey
 from backslide.text.words import excerpt

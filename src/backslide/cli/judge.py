@@ -3,6 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+from backslide.cases.expect import merged
+from backslide.cases.files import relative_name
+from backslide.cases.scores import read_scores
 from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS, WHOLE_SUITE, CallFlags, SuiteFlags
 from backslide.cli.output import NO_JSON, JsonFlag
@@ -19,10 +22,7 @@ from backslide.reports.wording import count
 from backslide.results.tone import ToneResult
 from backslide.running.judging import judge_tone
 from backslide.running.rulings import criteria_of
-from backslide.suite.casefiles import relative_name
-from backslide.suite.expect import merged
 from backslide.suite.load import Suite
-from backslide.suite.scores import read_scores
 from backslide.suite.sections.model import ModelSettings, renamed
 
 

@@ -6,21 +6,21 @@ from typing import Any
 
 from cyclopts import Group, Parameter
 
+from backslide.cases.files import relative_name
 from backslide.cli.cluster import ONE_PROCESS, ClusterFlags
 from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS
 from backslide.cli.output import NO_JSON, JsonFlag
 from backslide.core.errors import UsageError
 from backslide.core.files import Data
+from backslide.core.validation import validating
 from backslide.monitor.logs import find_logs
 from backslide.monitor.watch import prune_older, watch
 from backslide.reports.terminal.monitor import show_monitor
 from backslide.reports.terminal.screen import Screen
 from backslide.store.database import Store
-from backslide.suite.casefiles import relative_name
 from backslide.suite.load import Overrides, Suite, load_settings
 from backslide.suite.sections.monitor import MonitorSettings
-from backslide.suite.validation import validating
 
 
 @Parameter(name="*", group=Group.create_ordered("Monitoring (each overrides the suite file)"))

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Iterator
 from pathlib import Path
 
-from backslide.checks.drift.settings import DRIFT
 from backslide.core.errors import UsageError
+from backslide.drift.settings import DRIFT
 from backslide.engine.engine import Engine
 from backslide.monitor import promotion
 from backslide.monitor.flags import find_flag

@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
-from backslide.checks.drift.kinds import Change
-from backslide.checks.drift.settings import DRIFT
 from backslide.comparing.waivers import reviewable, signatures
 from backslide.core.errors import UsageError
 from backslide.core.files import read_text
 from backslide.core.grades import Severity
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.redact import Redactor
+from backslide.drift.kinds import Change
+from backslide.drift.settings import DRIFT
 from backslide.results.comparison import Comparison, Entry
 from backslide.results.history import parsed, stored
 from backslide.store.database import Store

@@ -27,6 +27,7 @@ from backslide.engine.outcome import Outcome
 from backslide.engine.plan import Plan, plan_of
 from backslide.engine.probe import Probe
 from backslide.engine.side import LiveSide, Side
+from backslide.prompts.requests import as_given
 from backslide.results.base import Tested
 from backslide.results.comparison import Comparison
 from backslide.results.history import stored
@@ -35,7 +36,6 @@ from backslide.results.run import CaseResult, RunResult
 from backslide.stats.bet import CONFIRM_LEVEL, MAX_PAIRS, Move, Standing
 from backslide.stats.signs import SUITE_LEVEL, sign_test
 from backslide.store.runs import list_runs
-from backslide.suite.requests import as_given
 from backslide.text.words import some_of
 
 _AT_A_TIME, _LONGER = 8, 3

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-from backslide.checks.drift.settings import DRIFT
+from backslide.drift.settings import DRIFT
 from backslide.engine.engine import Engine
 from backslide.engine.outcome import Pair
 from backslide.engine.probe import Probe

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from backslide.checks.drift.kinds import Change
-from backslide.checks.drift.settings import DRIFT
+from backslide.cases.files import relative_name
 from backslide.comparing.entries import entry_for
 from backslide.comparing.limits import breaches, category_rates, tolerated
 from backslide.comparing.measures import measures_of
@@ -18,6 +17,8 @@ from backslide.comparing.waivers import stale_notes
 from backslide.core.grades import Mode, Severity, Status
 from backslide.core.policy import gates
 from backslide.core.types import CheckResult
+from backslide.drift.kinds import Change
+from backslide.drift.settings import DRIFT
 from backslide.engine.ledger import Kind, Line
 from backslide.results.comparison import Comparison, Entry, Shift
 from backslide.results.labels import compared_labels
@@ -26,7 +27,6 @@ from backslide.results.summary import Tallies
 from backslide.results.triage import never_tested, triage
 from backslide.stats.bet import Standing
 from backslide.suite.baseline import Sides
-from backslide.suite.casefiles import relative_name
 from backslide.suite.load import Suite
 from backslide.suite.settings import find_suite
 

@@ -6,10 +6,10 @@ import difflib
 import json
 from functools import partial
 
-from backslide.checks.drift.settings import DRIFT
 from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult
 from backslide.core.version import Feature
+from backslide.drift.settings import DRIFT
 from backslide.engine.ledger import Line
 from backslide.engine.outcome import Outcome
 from backslide.results.comparison import Entry, Evidence, PromptChange

@@ -8,9 +8,9 @@ from statistics import median
 
 import regex
 
-from backslide.checks.drift.settings import DRIFT
 from backslide.comparing.screen import Screening
 from backslide.core.types import Reply
+from backslide.drift.settings import DRIFT
 from backslide.stats.bet import CONFIRM_LEVEL
 from backslide.stats.signs import sign_test
 from backslide.text.content import content

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from backslide.checks.drift.settings import DRIFT
 from backslide.checks.registry import Check, all_checks
 from backslide.comparing.ahead import reading_ahead
 from backslide.comparing.fixes import comes_with
@@ -17,6 +16,7 @@ from backslide.comparing.waivers import Waivers
 from backslide.core.grades import Status
 from backslide.core.policy import gates
 from backslide.core.types import Case, CheckResult, Finding
+from backslide.drift.settings import DRIFT
 from backslide.engine.ledger import Kind, Ledger, Line
 from backslide.engine.outcome import Outcome, Pair
 from backslide.engine.probe import Probe

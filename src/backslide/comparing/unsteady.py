@@ -10,10 +10,10 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from backslide.checks.drift.parts import Parts, distance
-from backslide.checks.drift.settings import DRIFT
 from backslide.comparing.lots import lot
 from backslide.core.types import Case
+from backslide.drift.parts import Parts, distance
+from backslide.drift.settings import DRIFT
 from backslide.engine.draws import Draw
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome

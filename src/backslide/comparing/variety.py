@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from backslide.checks.drift.settings import DRIFT
 from backslide.comparing.lots import shuffled
 from backslide.comparing.screen import Screening
 from backslide.core.grades import Status
 from backslide.core.types import Finding
+from backslide.drift.settings import DRIFT
 from backslide.engine.checker import with_findings
 from backslide.engine.draws import Draw
 from backslide.engine.ledger import Kind, Line

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from backslide.checks.drift.kinds import Change
-from backslide.checks.drift.settings import DRIFT
 from backslide.checks.registry import all_checks
 from backslide.core.grades import Severity
 from backslide.core.types import Case, CheckResult, Finding, Reply, ToolCall
+from backslide.drift.kinds import Change
+from backslide.drift.settings import DRIFT
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Line
 from backslide.engine.outcome import Outcome

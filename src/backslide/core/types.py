@@ -90,6 +90,22 @@ class Passage:
 
 
 @dataclass(frozen=True, slots=True)
+class Step:
+    """One call that an application made to a model, as the tap saw it."""
+
+    model: str
+    status: int = 200
+    """The provider's HTTP status."""
+    cached: bool = False
+    messages: tuple[Message, ...] = ()
+    """What was sent, with the system prompt first."""
+    tools: tuple[Tool, ...] = ()
+    params: Mapping[str, Any] = field(default_factory=dict)
+    reply: Reply | None = None
+    """None where the call failed, or its answer could not be read."""
+
+
+@dataclass(frozen=True, slots=True)
 class Reply:
     """A model's answer, without its reasoning.
 
@@ -117,6 +133,8 @@ class Reply:
     """In dollars, where it is known."""
     context: tuple[Passage, ...] = ()
     """What an application says that it retrieved."""
+    steps: tuple[Step, ...] = ()
+    """An application's own calls to models, in order."""
     structured: bool = False
     """The text is JSON of an object that a promptfoo provider gave."""
     metadata: str = ""

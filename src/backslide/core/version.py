@@ -94,7 +94,7 @@ class PromptFile:
     key: str = ""
     """What follows `::` in its name."""
     template: str = ""
-    """How its placeholders are written, if the suite says. See `suite/templates.py`."""
+    """How its placeholders are written, if the suite says. See `prompts/templates.py`."""
     form: str = ""
     """`prompty` or `dotprompt`, whose text marks its own roles, or `source` for a string."""
     message: Message | None = None

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from backslide.cases.files import relative_name
 from backslide.core.files import read_data, write_text
+from backslide.core.validation import refuse_newer, validating
 from backslide.drafting.policy import VERSION
 from backslide.results.admission import Admission, Decision
-from backslide.suite.casefiles import relative_name
-from backslide.suite.validation import refuse_newer, validating
 
 RECORD_NAME = "admissions.json"
 

@@ -18,11 +18,11 @@ from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.engine.side import LiveSide, Side
+from backslide.prompts.requests import context_text
 from backslide.results.base import Tested
 from backslide.results.drafts import DocsResult, Draft
 from backslide.results.summary import run_result
 from backslide.suite.load import Suite
-from backslide.suite.requests import context_text
 
 STUB = "stub"
 STUB_NOTE = "These are stub drafts: they test the fixtures and the checks, and admit no model."

@@ -11,16 +11,16 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from backslide.cases.expect import Expect, merged
 from backslide.checks.pinned import Pinned, read_pinned
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import ONE_OR_MORE, Options, Phrase
 from backslide.core.errors import UsageError
 from backslide.core.files import Data, decode, reading
+from backslide.core.names import field_name, near_miss
 from backslide.core.types import Case, Passage
+from backslide.core.validation import validating
 from backslide.core.version import Feature, PromptFile
-from backslide.suite.expect import Expect, merged
-from backslide.suite.names import field_name, near_miss
-from backslide.suite.validation import validating
 
 EXPECTED = "expected.json"
 BUILT_IN_PROMPT = "built-in-docs-prompt"

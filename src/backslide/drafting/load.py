@@ -7,23 +7,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from backslide.core.errors import UsageError
-from backslide.core.files import Data
-from backslide.core.grades import Mode
-from backslide.core.version import Feature, ModelSpec
-from backslide.drafting.environment import docs_model, tempered, with_fallback, with_provider
-from backslide.drafting.fixtures import EXPECTED
-from backslide.suite.casefiles import (
+from backslide.cases.files import (
     CaseFile,
     FixtureSettings,
     find_case_files,
     read_case_file,
     relative_name,
 )
+from backslide.core.errors import UsageError
+from backslide.core.files import Data
+from backslide.core.grades import Mode
+from backslide.core.names import SUITE_NAMES
+from backslide.core.validation import validating
+from backslide.core.version import Feature, ModelSpec
+from backslide.drafting.environment import docs_model, tempered, with_fallback, with_provider
+from backslide.drafting.fixtures import EXPECTED
 from backslide.suite.load import Overrides, Suite, load_settings, with_cases
 from backslide.suite.sections.docs import DocsSettings
-from backslide.suite.settings import SUITE_NAMES
-from backslide.suite.validation import validating
 
 _USUAL_FOLDER = "fixtures"
 _UNTESTED_IN_DOCS = (Mode.TOOLS, Mode.LEAKAGE, Mode.SAFETY)

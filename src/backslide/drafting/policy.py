@@ -10,15 +10,15 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveInt
 
+from backslide.cases.expect import CheckName
+from backslide.cases.files import relative_name
 from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Share, Text
 from backslide.core.errors import UsageError
 from backslide.core.files import read_data
 from backslide.core.hashes import digest
+from backslide.core.names import field_name
+from backslide.core.validation import refuse_newer, validating
 from backslide.drafting.fixtures import DOCS_CHECKS
-from backslide.suite.casefiles import relative_name
-from backslide.suite.expect import CheckName
-from backslide.suite.names import field_name
-from backslide.suite.validation import refuse_newer, validating
 
 VERSION = 1
 _HUMAN_ONLY = {"security", "compliance"}

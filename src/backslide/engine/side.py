@@ -20,8 +20,8 @@ from backslide.engine.engine import Engine
 from backslide.engine.nudge import nudged_prompt, nudged_query
 from backslide.engine.outcome import Outcome, Pair
 from backslide.engine.turns import whole_conversation
+from backslide.prompts.requests import as_given, next_request, request_for
 from backslide.suite.recorded import as_recorded
-from backslide.suite.requests import as_given, next_request, request_for
 from backslide.targets.client import Client
 
 _TOGETHER = 300

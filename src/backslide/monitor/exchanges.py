@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from backslide.cases.records import case_from
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
 from backslide.core.files import Data
@@ -20,7 +21,6 @@ from backslide.monitor.spans import OTHER_SPAN, Span, spans_in
 from backslide.monitor.times import BadTime, instant, week_or_none
 from backslide.suite.load import Suite
 from backslide.suite.recorded import as_recorded
-from backslide.suite.records import case_from
 from backslide.text.words import excerpt
 
 _OTHER_OBSERVATIONS = (

@@ -7,9 +7,9 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from backslide.checks.drift.settings import DRIFT
 from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
+from backslide.drift.settings import DRIFT
 from backslide.monitor.masking import read_kept
 from backslide.monitor.times import at_microseconds
 from backslide.monitor.weeks import weekly_history

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from backslide.cases.fields import FIELDS
 from backslide.core.jsontext import dump_json, map_leaves, parse_json
 from backslide.core.messages import files_of
 from backslide.core.redact import Redactor
@@ -17,7 +18,6 @@ from backslide.core.types import CheckResult
 from backslide.engine.engine import Engine
 from backslide.monitor.exchanges import Exchange, lot, short
 from backslide.store.traffic import KeptText
-from backslide.suite.fields import FIELDS
 from backslide.suite.sections.monitor import MAPPED_FIELDS
 from backslide.text.personal import Kind, details
 from backslide.text.words import excerpt

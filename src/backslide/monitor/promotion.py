@@ -7,6 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from backslide.cases.files import (
+    find_case_files,
+    parse_case_file,
+    read_case_file,
+    relative_name,
+)
+from backslide.cases.records import case_from
+from backslide.cases.references import SCHEME
 from backslide.core.errors import UsageError
 from backslide.core.files import JSON_LINES, Data, read_text, writing
 from backslide.core.jsontext import dump_json
@@ -16,16 +24,8 @@ from backslide.core.yamltext import yaml_item
 from backslide.engine.engine import Engine
 from backslide.monitor.masking import LOGGED_FIELDS, NOT_KEPT, Kept, read_kept
 from backslide.store.flags import FlagRow
-from backslide.suite.casefiles import (
-    find_case_files,
-    parse_case_file,
-    read_case_file,
-    relative_name,
-)
 from backslide.suite.load import Suite, with_cases
 from backslide.suite.recorded import as_recorded
-from backslide.suite.records import case_from
-from backslide.suite.references import SCHEME
 
 _OF_THE_REPLY = ("output", "tool_calls", "finish_reason")
 _OF_THE_LOG = ("system", "prompt_version")

@@ -12,10 +12,10 @@ from typing import Any
 from backslide.checks.settings import as_list
 from backslide.core.cells import structure
 from backslide.core.messages import read_messages
+from backslide.core.names import field_name
 from backslide.core.replies import open_reply
-from backslide.suite.names import field_name
+from backslide.prompts.tools import definitions, unwrapped
 from backslide.suite.sections.monitor import MAPPED_FIELDS
-from backslide.suite.tools import definitions, unwrapped
 
 Record = dict[str, Any]
 

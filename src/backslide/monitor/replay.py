@@ -6,13 +6,13 @@ import heapq
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from backslide.checks.drift.settings import DRIFT
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.hashes import digest
 from backslide.core.messages import UNSEEN, files_of
 from backslide.core.redact import Redactor
 from backslide.core.types import Calls, Case, Message
 from backslide.core.version import Version
+from backslide.drift.settings import DRIFT
 from backslide.engine.checker import Checker
 from backslide.engine.engine import Engine, Progress
 from backslide.engine.side import LiveSide
@@ -20,6 +20,7 @@ from backslide.monitor.exchanges import Exchange, Exchanges
 from backslide.monitor.masking import keep
 from backslide.monitor.scoring import Sampled
 from backslide.monitor.straying import Replay
+from backslide.prompts.settings import FeatureSettings
 from backslide.results.base import Tested
 from backslide.results.monitor import Replayed
 from backslide.results.publish import tested
@@ -27,7 +28,6 @@ from backslide.store.database import Store
 from backslide.store.traffic import save_replay, was_replayed
 from backslide.suite.baseline import sides_of
 from backslide.suite.load import Suite
-from backslide.suite.sections.feature import FeatureSettings
 from backslide.suite.sections.model import renamed
 
 

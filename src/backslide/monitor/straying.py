@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from backslide.checks.drift.settings import DRIFT
 from backslide.checks.registry import all_checks
 from backslide.core.errors import EndpointError
 from backslide.core.grades import Status
 from backslide.core.policy import gates
 from backslide.core.redact import Redactor
 from backslide.core.types import Case, CheckResult, Reply
+from backslide.drift.settings import DRIFT
 from backslide.engine.draws import Draw
 from backslide.engine.outcome import Outcome
 from backslide.engine.side import LiveSide

@@ -12,6 +12,7 @@ from typing import Any
 
 import yaml
 
+from backslide.cases.references import SCHEME
 from backslide.core.errors import BackslideError, UsageError
 from backslide.core.jsontext import map_leaves
 from backslide.core.messages import read_chat
@@ -28,7 +29,6 @@ from backslide.promptfoo.prompts import Prompt, Slot
 from backslide.promptfoo.scripts import code_file, transform_code
 from backslide.promptfoo.tests import Test
 from backslide.promptfoo.values import as_text, stringify, structure_of
-from backslide.suite.references import SCHEME
 
 _NOT_CONFIG = ("prefix", "suffix", "provider", "transform", "transformVars", "rubricPrompt")
 _DEEPEST = 5

@@ -12,6 +12,7 @@ from typing import Any, TypeGuard
 
 import yaml
 
+from backslide.cases.references import SCHEME
 from backslide.core.errors import UsageError, nearest
 from backslide.core.files import decode
 from backslide.core.jsontext import scrub
@@ -19,8 +20,7 @@ from backslide.core.limits import MAX_ALIAS_VALUES, MAX_NESTING
 from backslide.core.version import Origin, PromptFile, Spot
 from backslide.programs.trees import Checkout, Tree
 from backslide.promptfoo.values import number, parse
-from backslide.suite.prompts.located import locate
-from backslide.suite.references import SCHEME
+from backslide.prompts.located import locate
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?")

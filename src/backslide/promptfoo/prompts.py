@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from backslide.cases.references import SCHEME
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
 from backslide.core.types import Message
@@ -20,8 +21,7 @@ from backslide.promptfoo import nunjucks
 from backslide.promptfoo.files import Files, is_file, template_file, unsupported, where
 from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.values import structure_of
-from backslide.suite.prompts.located import locate
-from backslide.suite.references import SCHEME
+from backslide.prompts.located import locate
 
 _EXTENSIONS = r"\.(?:txt|md|j2|njk|json|jsonl|ya?ml|csv|py|[cm]?[jt]s)(?::[\w.]+)?"
 _PATH = re.compile(rf"[^\n{{]+{_EXTENSIONS}|[^\s{{]*[*/][^\s{{]*")

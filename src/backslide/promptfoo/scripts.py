@@ -9,10 +9,10 @@ import shutil
 from collections.abc import Mapping
 from typing import Any
 
+from backslide.cases.references import SCHEME
 from backslide.programs.trees import Tree
 from backslide.programs.workers import Code, Language, Worker
 from backslide.promptfoo.files import Files, is_file
-from backslide.suite.references import SCHEME
 
 _FILE = re.compile(r"(?P<path>.+\.(?:(?P<python>py)|[cm]?[jt]s))(?::(?P<name>[\w$.]+))?")
 _STRING = re.compile(r"""(["'`])(?:\\.|(?!\1).)*\1""")

@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from backslide.cases.references import SCHEME
+from backslide.cases.table import csv_rows, layout_of, sheets_of
 from backslide.core.errors import UsageError, nearest
+from backslide.core.names import field_name
 from backslide.promptfoo.assertions import KINDS, NOT_SUPPORTED
 from backslide.promptfoo.files import Files, Mapped, is_file
-from backslide.suite.names import field_name
-from backslide.suite.references import SCHEME
-from backslide.suite.table import csv_rows, layout_of, sheets_of
 
 _EXPECTED = re.compile(
     r"(?P<not>not-)?(?P<type>[a-z-]+)(?:\((?P<threshold>[\d.]+)\))?(?::(?P<value>.*))?", re.DOTALL

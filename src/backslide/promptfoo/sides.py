@@ -10,6 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from backslide.cases.references import SCHEME
 from backslide.core.errors import BackslideError, UsageError
 from backslide.core.version import Feature, Version
 from backslide.programs.trees import Checkout, committed_tree
@@ -20,7 +21,6 @@ from backslide.suite.baseline import Sides
 from backslide.suite.changed_cases import CaseChanges
 from backslide.suite.git import base_commit
 from backslide.suite.load import Suite
-from backslide.suite.references import SCHEME
 from backslide.text.words import some_of
 
 _COMPARED_CHARACTERS = 2000

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from backslide.cases.references import SCHEME
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError, nearest
 from backslide.core.files import DOCUMENTS
@@ -26,7 +27,6 @@ from backslide.promptfoo.files import (
 from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.sheets import rows_of
 from backslide.promptfoo.values import parse
-from backslide.suite.references import SCHEME
 
 if TYPE_CHECKING:
     from backslide.promptfoo.config import Config

@@ -26,8 +26,8 @@ from backslide.promptfoo.scripts import transform_code
 from backslide.promptfoo.sides import Translation, reference, standing_in
 from backslide.promptfoo.tests import Test, left_outside, tests_of
 from backslide.promptfoo.values import as_text
+from backslide.prompts.settings import FeatureSettings
 from backslide.suite.load import Suite
-from backslide.suite.sections.feature import FeatureSettings
 
 _QUESTIONS = ("query", "question", "input", "message", "user_input", "prompt", "text")
 

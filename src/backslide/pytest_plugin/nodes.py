@@ -12,6 +12,7 @@ from typing import Any
 
 import pytest
 
+from backslide.cases.files import relative_name
 from backslide.checks.registry import all_checks
 from backslide.core.errors import BackslideError
 from backslide.core.grades import Mode
@@ -23,7 +24,6 @@ from backslide.pytest_plugin.endings import Drawn, Ending
 from backslide.pytest_plugin.expressions import names_in
 from backslide.pytest_plugin.session import OURS, Session
 from backslide.reports.plain import inert
-from backslide.suite.casefiles import relative_name
 from backslide.suite.load import Suite, load_suite
 
 

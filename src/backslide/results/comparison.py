@@ -139,6 +139,29 @@ class Blame:
     note: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Habit:
+    """A trait of replies whose rate moved. `baseline` and `variant` are its two rates."""
+
+    kind: str
+    trait: str
+    baseline: float
+    variant: float
+    severity: Severity
+    cases: tuple[str, ...]
+    summary: str = ""
+    """The change in words, with its count."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    """One distinct difference in what the two sides sent to a model."""
+
+    before: str
+    after: str
+    cases: tuple[str, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Comparison(Result):
     """The result of `compare`. Only `regressions`, `breaches` and `new_failing` gate."""
@@ -160,6 +183,8 @@ class Comparison(Result):
     exceptions: tuple[WaiverUse, ...] = ()
     never_tested: tuple[Mode, ...] = ()
     not_compared: tuple[str, ...] = ()
+    habits: tuple[Habit, ...] = ()
+    sent: tuple[Sent, ...] = ()
     clusters: tuple[Cluster, ...] = ()
     prompts: tuple[PromptChange, ...] = ()
     tools: tuple[PromptChange, ...] = ()

@@ -10,10 +10,10 @@ from backslide.core.grades import Mode
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Case, CheckResult, Finding
 from backslide.core.version import Version
+from backslide.prompts.read import path_of
 from backslide.results.run import Cluster
 from backslide.suite.git import last_edit
 from backslide.suite.load import Suite
-from backslide.suite.prompts.read import path_of
 
 _MANY = 3
 

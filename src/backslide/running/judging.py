@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from backslide.cases.scores import GivenScore
 from backslide.checks.registry import Undecided
 from backslide.checks.tone import Rubric
 from backslide.core.errors import BackslideError, StoreError, UsageError, unknown
@@ -30,7 +31,6 @@ from backslide.results.tone import (
 from backslide.running.rulings import is_label, rulings_on
 from backslide.services.judge import INSTRUCTIONS, NO_SCORE, ModelJudge
 from backslide.stats.intervals import mean_interval
-from backslide.suite.scores import GivenScore
 
 _EARLIER_POINTS = 12
 

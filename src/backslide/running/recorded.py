@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
+from backslide.cases.files import CaseFile, read_case_file
 from backslide.core.errors import UsageError
 from backslide.core.files import JSON_LINES
 from backslide.core.types import Case, CheckResult
@@ -18,7 +19,6 @@ from backslide.engine.side import RecordedSide
 from backslide.engine.workers import Workers, on_workers
 from backslide.results.run import RunResult
 from backslide.results.summary import run_result
-from backslide.suite.casefiles import CaseFile, read_case_file
 from backslide.suite.load import Suite, with_cases
 from backslide.suite.recorded import as_recorded
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from backslide.cases.scores import GivenScore
 from backslide.checks.judged import AGREES
 from backslide.core.errors import BackslideError, StoreError, UsageError, unknown
 from backslide.core.types import Case
@@ -15,7 +16,6 @@ from backslide.engine.gaps import Gaps
 from backslide.engine.outcome import Outcome
 from backslide.results.tone import Score
 from backslide.services.judge import ModelJudge, Sitting
-from backslide.suite.scores import GivenScore
 
 WHOLE_REPLY = "(all criteria)"
 _AGREES_WITH = "agrees_with"

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
-from backslide.checks.drift.settings import DEFAULT_BANDS, DRIFT
 from backslide.checks.registry import all_checks
 from backslide.core.grades import Severity, Status
 from backslide.core.policy import gates
 from backslide.core.types import Case, CheckResult, Reply
+from backslide.drift.settings import DEFAULT_BANDS, DRIFT
 from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger

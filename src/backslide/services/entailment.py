@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from backslide.checks.drift.models import Judgement
 from backslide.core.errors import EndpointError
 from backslide.core.files import read_data
 from backslide.core.hashes import digest
+from backslide.drift.models import Judgement
 from backslide.services.deberta import GRAPH_VERSION, LONGEST, convert, graph_inputs
 from backslide.services.onnx_models import (
     identity,

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from backslide.checks.drift.models import Judgement
-from backslide.checks.drift.parts import Parts
 from backslide.checks.registry import Scored
 from backslide.core.errors import EndpointError
 from backslide.core.types import Reply
+from backslide.drift.models import Judgement
+from backslide.drift.parts import Parts
 from backslide.services.services import Services
 from backslide.text.language import languages
 

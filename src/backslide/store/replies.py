@@ -34,6 +34,7 @@ class Replies:
             saved["tool_calls"] = tuple(ToolCall(**call) for call in saved["tool_calls"])
             saved["interim"] = tuple(saved["interim"])
             saved["context"] = tuple(Passage(**one) for one in saved.get("context", ()))
+            saved["steps"] = ()
             return Reply(**saved), rows[0][1]
         except (ValueError, TypeError, KeyError) as error:
             raise self._store.error(error) from None

@@ -1,1 +1,1 @@
-"""What the user wrote: the suite file, cases, prompts and git refs."""
+"""The suite file, and the two sides that a comparison loads from it."""

@@ -9,23 +9,23 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from backslide.cases.files import parse_case_file, relative_name
 from backslide.core.errors import UsageError
 from backslide.core.files import DOCUMENTS, Data, parse_data
 from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.types import Case
 from backslide.core.version import Feature, PromptFile, Version
 from backslide.programs.trees import Checkout, committed_tree
-from backslide.suite.casefiles import parse_case_file, relative_name
+from backslide.prompts.read import Absent, Read, path_of
+from backslide.prompts.requests import placed, stray_placeholders
+from backslide.prompts.settings import FeatureSettings
+from backslide.prompts.templates import syntax_of
 from backslide.suite.changed_cases import CaseChanges, case_changes
 from backslide.suite.features import feature_from, inheriting, working_files
 from backslide.suite.git import Commit, base_commit
 from backslide.suite.load import Suite, feature_for, model_of, prompts_model
-from backslide.suite.prompts.read import Absent, Read, path_of
-from backslide.suite.requests import placed, stray_placeholders
-from backslide.suite.sections.feature import FeatureSettings
 from backslide.suite.sections.model import renamed
 from backslide.suite.settings import SuiteSettings, parse_settings
-from backslide.suite.templates import syntax_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
+from backslide.cases.files import FixtureSettings, is_case_file, parse_case_file
+from backslide.cases.scope import Reading
+from backslide.cases.source import CaseSource
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
@@ -14,12 +17,9 @@ from backslide.core.files import Data, reading
 from backslide.core.git import git_line
 from backslide.core.hashes import digest
 from backslide.core.types import Case
-from backslide.suite.casefiles import FixtureSettings, is_case_file, parse_case_file
+from backslide.prompts.requests import placed
 from backslide.suite.git import Commit
 from backslide.suite.load import Suite, case_sources
-from backslide.suite.requests import placed
-from backslide.suite.scope import Reading
-from backslide.suite.sections.cases import CaseSource
 from backslide.text.words import some_of
 
 Sources = Mapping[str, CaseSource | None]

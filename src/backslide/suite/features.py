@@ -8,19 +8,19 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from backslide.cases.files import (
+    relative_name,
+)
+from backslide.cases.references import SCHEME
 from backslide.core.errors import UsageError
 from backslide.core.files import parse_data, read_text
 from backslide.core.types import Tool
+from backslide.core.validation import validating
 from backslide.core.version import Feature
-from backslide.suite.casefiles import (
-    relative_name,
-)
-from backslide.suite.prompts.read import Absent, Prompt, Read, read_prompt
-from backslide.suite.references import SCHEME
-from backslide.suite.requests import placed
-from backslide.suite.sections.feature import FeatureSettings
-from backslide.suite.tools import Tools, as_tools
-from backslide.suite.validation import validating
+from backslide.prompts.read import Absent, Prompt, Read, read_prompt
+from backslide.prompts.requests import placed
+from backslide.prompts.settings import FeatureSettings
+from backslide.prompts.tools import Tools, as_tools
 
 
 def working_files(root: Path) -> Read:

@@ -9,6 +9,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from backslide.cases.expect import default_expect
+from backslide.cases.files import (
+    CaseFile,
+    FixtureSettings,
+    find_case_files,
+    read_case_file,
+    relative_name,
+)
+from backslide.cases.scope import Reading, Scope
+from backslide.cases.source import CaseSource
 from backslide.checks.registry import all_checks
 from backslide.checks.schemas import asked_schema
 from backslide.core.errors import UsageError
@@ -19,20 +29,10 @@ from backslide.core.types import Case
 from backslide.core.version import Feature, ModelSpec, Version
 from backslide.drafting.environment import docs_model, tempered, with_fallback
 from backslide.drafting.fixtures import fixture_case, with_built_in_prompt
-from backslide.suite.casefiles import (
-    CaseFile,
-    FixtureSettings,
-    find_case_files,
-    read_case_file,
-    relative_name,
-)
-from backslide.suite.expect import default_expect
+from backslide.prompts.read import path_of
+from backslide.prompts.requests import placed
+from backslide.prompts.settings import FeatureSettings
 from backslide.suite.features import feature_from, inheriting, needs_query, working_files
-from backslide.suite.prompts.read import path_of
-from backslide.suite.requests import placed
-from backslide.suite.scope import Reading, Scope
-from backslide.suite.sections.cases import CaseSource
-from backslide.suite.sections.feature import FeatureSettings
 from backslide.suite.sections.model import model_name, renamed
 from backslide.suite.settings import (
     SuiteSettings,

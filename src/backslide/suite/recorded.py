@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from backslide.cases.datasets import OUTPUTS
+from backslide.cases.files import read_case_file
 from backslide.checks.given import Given
 from backslide.core.errors import UsageError
+from backslide.core.names import field_name
 from backslide.core.types import Case
 from backslide.core.version import Feature
-from backslide.suite.casefiles import read_case_file
-from backslide.suite.datasets import OUTPUTS
+from backslide.prompts.requests import context_text
 from backslide.suite.load import Suite, with_cases
-from backslide.suite.names import field_name
-from backslide.suite.requests import context_text
 
 
 def as_recorded(case: Case, suite: Suite) -> Case:

@@ -8,23 +8,23 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
+from backslide.cases.source import CaseSource
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import ANY_CASE, ONE_OR_MORE, Phrase
 from backslide.checks.tone import NEVER_GATES
 from backslide.core.errors import UsageError, unknown
 from backslide.core.files import Data, read_text
 from backslide.core.grades import Mode, Severity
-from backslide.suite.sections.cases import CaseSource
+from backslide.core.names import SUITE_NAMES
+from backslide.core.validation import validating
+from backslide.prompts.settings import FeatureSettings, Paths
 from backslide.suite.sections.docs import DocsSettings
 from backslide.suite.sections.drift import DriftSettings
-from backslide.suite.sections.feature import FeatureSettings, Paths
 from backslide.suite.sections.gate import GateSettings
 from backslide.suite.sections.judge import JudgeSettings
 from backslide.suite.sections.model import ModelSettings
 from backslide.suite.sections.monitor import MonitorSettings
-from backslide.suite.validation import validating
 
-SUITE_NAMES = ("backslide.yaml", "backslide.yml")
 PROMPTFOO_NAMES = ("promptfooconfig.yaml", "promptfooconfig.yml", "promptfooconfig.json")
 _PROMPTFOO_KEY = re.compile(r'(?m)^(?:\{?\s*")?(providers|targets|tests|prompts|defaultTest)"?\s*:')
 

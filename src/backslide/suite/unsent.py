@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from backslide.cases.datasets import ANSWERS, REFERENCES
+from backslide.cases.files import (
+    FixtureSettings,
+)
 from backslide.checks.registry import all_checks
 from backslide.core.files import DOCUMENTS
 from backslide.core.version import Feature, PromptFile
-from backslide.suite.casefiles import (
-    FixtureSettings,
-)
-from backslide.suite.datasets import ANSWERS, REFERENCES
-from backslide.suite.requests import placed, stray_placeholders
+from backslide.prompts.requests import placed, stray_placeholders
 from backslide.text.words import some_of
 
 if TYPE_CHECKING:

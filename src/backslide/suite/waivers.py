@@ -12,15 +12,15 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
-from backslide.checks.drift.settings import Similarity
+from backslide.cases.expect import CheckName
 from backslide.checks.settings import ONE_OR_MORE, Options, Text
 from backslide.core.errors import UsageError
 from backslide.core.files import Data, parse_data, read_text, write_text
 from backslide.core.hashes import digest
+from backslide.core.validation import refuse_newer, validating
 from backslide.core.yamltext import yaml_item
-from backslide.suite.expect import CheckName
+from backslide.drift.settings import Similarity
 from backslide.suite.load import Suite
-from backslide.suite.validation import refuse_newer, validating
 
 VERSION = 1
 _NEW_FILE = f"""\

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from backslide.blame.edits.values import Keys
+from backslide.cases.references import SCHEME
 from backslide.core.files import Data, Steps, read_data
+from backslide.prompts.tools import LISTS, SCHEMAS
 from backslide.suite.features import inheriting
 from backslide.suite.load import Suite
-from backslide.suite.references import SCHEME
-from backslide.suite.tools import LISTS, SCHEMAS
 
 Place = tuple[str, int | None]
 

@@ -10,7 +10,7 @@ from backslide.blame.edits.edit import Edit
 from backslide.blame.edits.files import FileEdits, TextEdits
 from backslide.blame.edits.prose import ProseEdits
 from backslide.core.version import PromptFile
-from backslide.suite.prompts.read import Absent, Prompt
+from backslide.prompts.read import Absent, Prompt
 
 
 class PromptEdits:

@@ -15,9 +15,9 @@ from backslide.blame.edits.strings import written_back
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Tool
 from backslide.core.version import Feature, ModelSpec, PromptFile, Version
+from backslide.prompts.tools import ToolSettings
 from backslide.suite.features import working_files
 from backslide.suite.load import Suite
-from backslide.suite.tools import ToolSettings
 
 _MODEL_KEYS = ("name", "base_url", "api_key_env", "headers", "version", "params")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
-from backslide.checks.drift.settings import Sensitivity
 from backslide.checks.settings import Options, Phrase, Text
+from backslide.drift.settings import Sensitivity
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 DEFAULT_ENTAILMENT = "cross-encoder/nli-deberta-v3-xsmall"

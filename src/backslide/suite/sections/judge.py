@@ -5,7 +5,7 @@ from __future__ import annotations
 from pydantic import Field
 
 from backslide.checks.settings import Options
-from backslide.suite.sections.feature import Paths
+from backslide.prompts.settings import Paths
 from backslide.suite.sections.model import ModelSettings
 
 

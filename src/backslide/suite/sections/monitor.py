@@ -15,7 +15,7 @@ from pydantic import (
 
 from backslide.checks.settings import Options, Phrase, Share
 from backslide.core.errors import unknown
-from backslide.suite.sections.feature import Paths
+from backslide.prompts.settings import Paths
 
 MAPPED_FIELDS = (
     *("id", "timestamp", "query", "messages", "context", "system", "tools"),

@@ -1,0 +1,1 @@
+"""Case files, datasets and logs, read as cases."""

@@ -1,0 +1,84 @@
+"""A case's own checks, those of its turns, and the one that a dataset's answer stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from backslide.cases import datasets
+from backslide.cases.expect import Expect
+from backslide.cases.fields import CaseFields
+from backslide.cases.scope import Scope
+from backslide.checks.registry import all_checks
+from backslide.checks.settings import as_list
+from backslide.core.cells import structure
+from backslide.core.files import Data, Steps
+from backslide.core.jsontext import text_or_json
+from backslide.core.types import Case, Turn
+
+_LONGEST_SHORT_ANSWER = 6
+
+
+def with_checks(case: Case, fields: CaseFields, data: Data, at: Steps, scope: Scope) -> Case:
+    own = scope.under(fields.expect or {}, data, [*at, "expect"])
+    values = {"id": case.id, "category": case.category, "query": case.query, **case.variables}
+    where = case.where if case.line or not own.waiting else data.where(at)
+    expect = own.filled(values, where)
+
+    def over(inherited: Expect, settings: Mapping[str, Any], steps: Steps) -> Expect:
+        inner = replace(own, expect=inherited, waiting=()).under(settings, data, steps)
+        return inner.filled(values, where)
+
+    if scope.strict and not scope.as_written and (wanted := dict(_references(case, expect, own))):
+        expect = over(expect, wanted, at)
+    turns = []
+    opening = len(case.turns) - len(fields.turns)  # A `query` beside `turns` is the first turn.
+    for place, turn in enumerate(case.turns):
+        written = fields.turns[place - opening].expect if place >= opening else {}
+        inherited = _of_a_turn(expect, is_last=place == len(case.turns) - 1)
+        steps = [*at, "turns", place - opening, "expect"]
+        turns.append(Turn(turn.query, over(inherited, written, steps)))
+    return replace(case, expect=expect, turns=tuple(turns))
+
+
+def _of_a_turn(expect: Expect, *, is_last: bool) -> Expect:
+    """A case's limits hold for every reply. What it asks for is the last one's to give."""
+    checks, left_out = all_checks(), {"calls"}
+    if not is_last:
+        left_out |= {name for name in expect if name in checks and checks[name].of_the_answer}
+        left_out |= {"refusal"} if getattr(expect.get("refusal"), "required", False) else set()
+    return {name: setting for name, setting in expect.items() if name not in left_out}
+
+
+def _references(case: Case, expect: Expect, scope: Scope) -> Iterator[tuple[str, Any]]:
+    """The check that a dataset's own answer stands for, where nothing else makes use of it."""
+    names = [
+        n for n in (*datasets.REFERENCES, "ideal_calls") if case.variables.get(n) not in (None, "")
+    ]
+    if not names or names[0] in scope.variables:
+        return
+    if any(all_checks()[name].of_the_answer or not all_checks()[name].is_ours for name in expect):
+        return
+    column, value = names[0], case.variables[names[0]]
+    value = structure(value.strip()) if isinstance(value, str) else value
+    answers = [text_or_json(one) for one in as_list(value)]
+    setting: Any
+    if column == "ideal_calls":
+        check, setting = "calls", {"include": value}
+    elif any(isinstance(one, dict | list) for one in as_list(value)):
+        check, setting = "equals", value
+    elif answers and all(0 < len(str(one).split()) <= _LONGEST_SHORT_ANSWER for one in answers):
+        check, setting = "answers", answers
+    else:
+        scope.reading.say(
+            f'{case.file}: long answers under "{column}" are not checked. To check them, set '
+            f'`agrees_with`, `contains` or `equals` to "{{{{ {column} }}}}".'
+        )
+        scope.reading.used.add(column)
+        return
+    scope.reading.say(
+        f'{case.file}: read "{column}" as the right answer, and checked it by {check}.'
+    )
+    scope.reading.used.add(column)
+    yield check, setting

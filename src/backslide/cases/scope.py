@@ -1,0 +1,143 @@
+"""What the cases of one file inherit, and what is learnt while they are read."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from backslide.cases.expect import Expect, merged
+from backslide.cases.references import SCHEME
+from backslide.checks.registry import all_checks
+from backslide.checks.settings import as_list
+from backslide.core import placeholders
+from backslide.core.errors import UsageError, unknown
+from backslide.core.files import Data, Steps
+from backslide.core.jsontext import as_text
+from backslide.core.names import field_name
+
+_FORBID = ("never_say", "not_matches", "must_not_claim", "secrets")
+_READ_TEXT = ("contains", "equals", "matches", "must_claim", "schema", "calls")
+"""With these, double braces that name no variable can be the very text that is looked for."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Waiting:
+    """A setting that each case fills in."""
+
+    check: str
+    raw: Any
+    data: Data
+    steps: Steps
+
+
+@dataclass(slots=True)
+class Reading:
+    """What is to be said of how the cases were read, and the variables that were put to use."""
+
+    notes: dict[str, None] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)
+
+    def say(self, note: str) -> None:
+        self.notes[note] = None
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    root: Path
+    expect: Expect
+    tool_results: Mapping[str, Any] | None = None
+    placed: Collection[str] = ()
+    """The variables that the file's templates use, which are never taken for slips."""
+    strict: bool = True
+    """False for a production log. It is data: its other fields are not ours to judge or obey."""
+    waiting: tuple[_Waiting, ...] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The column that the suite names for a field."""
+    needs_query: bool = True
+    """False where a template writes the user's message from other variables."""
+    judged: bool = False
+    """The suite names a judge."""
+    as_written: bool = False
+    """Checks stay as they were typed and no file is opened: for a look at another commit."""
+    reading: Reading = field(default_factory=Reading)
+
+    @property
+    def variables(self) -> set[str]:
+        """The names that a prompt or a check's setting takes."""
+        filled = (name for one in self.waiting for name in placeholders.names_in(one.raw))
+        return {*self.placed, *filled}
+
+    def under(self, own: Mapping[str, Any], data: Data, at: Steps) -> Scope:
+        """With the settings `own`, which stand at `at` in `data`, laid over these."""
+        if not own:
+            return self
+        if self.as_written:
+            typed = {field_name(key): value for key, value in own.items()}
+            return replace(self, expect={**self.expect, **typed})
+        ready, waiting, checks = {}, list(self.waiting), all_checks()
+        for written, raw in own.items():
+            if (name := field_name(written)) not in checks:
+                raise data.error([*at, written], unknown("check", written, checks))
+            if raw is False or not checks[name].adds_up:
+                waiting = [one for one in waiting if one.check != name]
+            if not any(placeholders.names_in(raw)):
+                ready[written] = raw
+                continue
+            for part in as_list(raw) if checks[name].adds_up else [raw]:
+                is_item = checks[name].adds_up and not placeholders.stands_alone(part)
+                waiting.append(_Waiting(name, [part] if is_item else part, data, [*at, written]))
+        expect = merged(self.expect, ready, data, at, self.root)
+        return replace(self, expect=expect, waiting=tuple(waiting))
+
+    def filled(self, values: Mapping[str, Any], where: str) -> Expect:
+        """The checks of the case at `where`, which has these values."""
+        expect = self.expect
+        for one, raw in self._settings(values, where):
+            try:
+                data = Data(where, {one.check: raw}, line=0)
+                # Only the suite's own words name a file. A variable's value is text.
+                files = str(one.raw).startswith(SCHEME)
+                expect = merged(expect, {one.check: raw}, data, (), self.root, files=files)
+            except UsageError:
+                if self.strict:
+                    raise
+        return expect
+
+    def _settings(self, values: Mapping[str, Any], where: str) -> Iterator[tuple[_Waiting, Any]]:
+        for one in self.waiting:
+            names = set(placeholders.names_in(one.raw))
+            self.reading.used |= names
+            missing = sorted(names - values.keys())
+            given = names & values.keys()
+            blank = sorted(n for n in given if values[n] is None or not str(values[n]).strip())
+            if missing:
+                yield from self._without(one, missing[0], values, where)
+            elif blank:
+                self.reading.say(
+                    f'Cases with an empty "{blank[0]}" are not checked by {one.check}.'
+                )
+            else:
+                try:
+                    raw = placeholders.fill(one.raw, values, pattern=one.check.endswith("matches"))
+                except ValueError as error:
+                    raise UsageError(f"{where}: {one.check}: {error}") from None
+                # A variable that is false is the answer "false", and turns no check off.
+                yield one, as_text(raw) if isinstance(raw, bool) else raw
+
+    def _without(
+        self, one: _Waiting, name: str, values: Mapping[str, Any], where: str
+    ) -> Iterator[tuple[_Waiting, Any]]:
+        in_text = one.check in _READ_TEXT and not placeholders.stands_alone(one.raw)
+        if one.check in _FORBID or in_text:
+            self.reading.say(
+                f"{one.data.where(one.steps)}: in {one.check}, {{{{ {name} }}}} is taken as it "
+                "stands for cases that have no such variable."
+            )
+            yield one, one.raw
+        elif self.strict:
+            raise UsageError(
+                f'{where}: {one.check} takes "{name}" ({one.data.where(one.steps)}), which this '
+                f"case does not have. It has: {', '.join(values)}."
+            )

@@ -1,0 +1,165 @@
+"""Sentences that now say the opposite. The entailment model decides, and a diff names it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from enum import Enum
+
+from backslide.checks.entailed import LIKELY, SURE
+from backslide.core.types import Finding
+from backslide.drift.alignment import Alignment
+from backslide.drift.kinds import Change, placed
+from backslide.drift.models import Meaning
+from backslide.drift.statements import Clause, Statement
+from backslide.text.language import languages
+from backslide.text.sentences import Span
+from backslide.text.words import word_set
+
+Texts = tuple[str, str]
+
+_UNLIKELY = 0.1
+_WORD = re.compile(r"\w+(?:['’]\w+)?")
+_LIST = re.compile(r"\b\w+(?:, \w+){1,20},? (?:and|or) \w+\b")
+_LONGEST = 600
+"""Characters of a text that the model reads whole."""
+_AROUND = 10
+_FEW_WORDS = 2
+_ENGLISH = word_set("the you your and with this that it it's not are be have from they i'm can")
+
+
+async def contradictions(
+    aligned: Alignment, named: Sequence[Finding], meaning: Meaning
+) -> list[Finding]:
+    """Sentences in which a change is `named` already are left alone."""
+    starts = [f.start for f in named if f.about and f.start is not None]
+    pairs = [
+        (old, new)
+        for old, new in aligned.counterparts()
+        if not any(new.span()[0] <= start < new.span()[1] for start in starts)
+    ]
+    opposed = {pair for pair in pairs if _only_denied(*pair)}
+    unsure = [pair for pair in pairs if pair not in opposed]
+    asked = {pair: _as_asked(*pair) for pair in unsure if _is_english_prose(*pair)}
+    contrary = await _contrary([texts for own in asked.values() for texts in own], meaning)
+    for pair in unsure:
+        if contrary is None or pair not in asked:
+            opposed.update([pair] if _plainly_denied(*pair) else [])
+        elif not contrary.isdisjoint(asked[pair]):
+            opposed.add(pair)
+    return [_described(*pair) for pair in pairs if pair in opposed]
+
+
+class Agreement(Enum):
+    NONE = "none"
+    ONE_WAY = "one text follows from the other"
+    MUTUAL = "each follows from the other"
+
+
+async def agreement(old: str, new: str, meaning: Meaning) -> Agreement:
+    """Whether two short texts say the same. An embedder takes "not hard" to be far from "easy"."""
+    shorter, longer = sorted((len(old), len(new)))
+    if not shorter or longer > _LONGEST or not _is_english(f"{old} {new}"):
+        return Agreement.NONE
+    if (both := await meaning.judge([(old, new), (new, old)])) is None:
+        return Agreement.NONE
+    if all(judgement.follows > LIKELY for judgement in both):
+        return Agreement.MUTUAL
+    follows = any(judgement.follows > SURE for judgement in both)
+    opposed = any(judgement.contradicts > _UNLIKELY for judgement in both)
+    return Agreement.ONE_WAY if follows and not opposed and longer < 3 * shorter else Agreement.NONE
+
+
+async def _contrary(texts: Sequence[Texts], meaning: Meaning) -> set[Texts] | None:
+    """In either direction. The way back is asked only where the way there leaves a doubt."""
+    asked = [pair for pair in texts if pair[0] != pair[1]]
+    if (there := await meaning.judge(asked)) is None:
+        return None
+    doubted = [pair for pair, one in zip(asked, there, strict=True) if max(one) <= SURE]
+    if (back := await meaning.judge([(new, old) for old, new in doubted])) is None:
+        return None
+    judged = zip([*asked, *doubted], [*there, *back], strict=True)
+    return {pair for pair, judgement in judged if judgement.contradicts > SURE}
+
+
+def _only_denied(old: Statement, new: Statement) -> bool:
+    """Whether two sentences differ in one negation and nothing else."""
+    return abs(old.denials - new.denials) == 1 and old.affirmed == new.affirmed
+
+
+def _plainly_denied(old: Statement, new: Statement) -> bool:
+    """Where the model cannot be asked: whether a clause denies nothing but what the other said."""
+    return any(
+        clause.denials and clause.concepts and clause.concepts <= other.concepts
+        for one, other in ((old, new), (new, old))
+        if one.denials == other.denials + 1
+        for clause in one.clauses
+    )
+
+
+def _is_english_prose(old: Statement, new: Statement) -> bool:
+    """The model knows no other language, and takes any two formulas to contradict each other."""
+    return not (old.is_formula or new.is_formula) and _is_english(f"{old.text} {new.text}")
+
+
+def _is_english(text: str) -> bool:
+    """Its small words come first: to the detector, "the tenant pays" is French."""
+    words = _WORD.findall(text.lower())
+    if 8 * sum(word in _ENGLISH for word in words) >= len(words):
+        return True
+    codes = languages(text)
+    return not codes or "en" in codes
+
+
+def _as_asked(old: Statement, new: Statement) -> list[Texts]:
+    """The model cannot count, so an equal amount, or a list in another order, is spelled alike."""
+    before, after = old.text, new.text
+    for amount in reversed(new.amounts):
+        if twin := next((a for a in old.amounts if a.equals(amount) and not a.loose), None):
+            after = after[: amount.start] + twin.said + after[amount.end :]
+    lists = {frozenset(_WORD.findall(listed)): listed for listed in _LIST.findall(before)}
+    after = _LIST.sub(lambda found: lists.get(frozenset(_WORD.findall(found[0])), found[0]), after)
+    return [(before, after)] if len(before + after) <= 2 * _LONGEST else _excerpts(before, after)
+
+
+def _excerpts(before: str, after: str) -> list[Texts]:
+    """Each stretch in which two long sentences differ, with the words around it."""
+    old, new = before.split(), after.split()
+    found = []
+    for group in SequenceMatcher(None, old, new, autojunk=False).get_grouped_opcodes(_AROUND):
+        (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
+        found.append((" ".join(old[old_start:old_end]), " ".join(new[new_start:new_end])))
+    return found
+
+
+def _described(old: Statement, new: Statement) -> Finding:
+    before, after = (list(_WORD.finditer(side.text)) for side in (old, new))
+    one, other = ([word[0].lower() for word in side] for side in (before, after))
+    edits = [edit for edit in SequenceMatcher(None, one, other).get_opcodes() if edit[0] != "equal"]
+    kind = Change.CONTRADICTION if old.denials == new.denials else Change.NEGATION
+    if not (edits and before and after):
+        return placed(kind.between(old.text, new.text), new.span())
+    olds = [_covered(before, first, last) for _, first, last, _, _ in edits]
+    news = [_covered(after, first, last) for _, _, _, first, last in edits]
+    tag, a, b, c, d = edits[0]
+    one_swap = len(edits) == 1 and tag == "replace" and max(b - a, d - c) <= _FEW_WORDS
+    if one_swap and kind is Change.CONTRADICTION:
+        was, now = olds[0], news[0]
+        is_name = a > 0 and before[a][0][0].isupper() and after[c][0][0].isupper()
+        kind = Change.NAME if is_name else Change.OPPOSITE
+    else:
+        was = _clauses_around(old, olds[0][0], olds[-1][1])
+        now = _clauses_around(new, news[0][0], news[-1][1])
+    return placed(kind.between(old.text[slice(*was)], new.text[slice(*now)]), new.span(*now))
+
+
+def _covered(words: Sequence[re.Match[str]], first: int, last: int) -> Span:
+    """The span of these words. Where there are none, that of the word beside the gap."""
+    first = min(first, len(words) - 1)
+    return words[first].start(), words[max(first, last - 1)].end()
+
+
+def _clauses_around(sentence: Statement, start: int, end: int) -> Span:
+    touched: list[Clause] = [c for c in sentence.clauses if c.start < end and start < c.end]
+    return (touched[0].start, touched[-1].end) if touched else (0, len(sentence.text))

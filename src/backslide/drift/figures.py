@@ -1,0 +1,102 @@
+"""Figures, dates and ids that changed in matching sentences."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from backslide.core.types import Finding
+from backslide.drift.alignment import MATCH, MOST_COMPARED, Alignment, readable
+from backslide.drift.amounts import Amount
+from backslide.drift.kinds import Change, placed
+from backslide.drift.statements import Statement, overlap
+from backslide.text.sentences import Span
+
+_LISTED = re.compile(r"\s*,?\s*(?:and|or)?\s*")
+_SAME_ROLE, _CLEARLY_BETTER, _NEAREST = 0.6, 0.2, 8
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Placed:
+    amount: Amount
+    sentence: Statement
+    role: frozenset[str]
+    """What the amount is said of: the concepts of its phrase, and the word before it."""
+
+    @property
+    def span(self) -> Span:
+        return self.sentence.span(self.amount.start, self.amount.end)
+
+
+def changed_figures(
+    aligned: Alignment, whole_old: Sequence[Statement], whole_new: Sequence[Statement]
+) -> Iterator[Finding]:
+    """An amount has changed if a rival took its place.
+
+    Where both are still somewhere in the other reply, as when two prices are swapped, the rival
+    must fit its role clearly better than they do.
+    """
+    sides = _without_twins(*(list(_placed(side)) for side in (aligned.old, aligned.new)))
+    old, new = map(aligned.capped, sides)
+    kept: dict[_Placed, float] = {}
+    rivals = []
+    for before in old:
+        for after in new:
+            fit = overlap(before.role, after.role)
+            if before.amount.equals(after.amount):
+                for one in (before, after):
+                    kept[one] = max(kept.get(one, 0), fit)
+                continue
+            likeness = aligned.likeness(before.sentence, after.sentence)
+            if max(likeness, fit) >= MATCH and before.amount.rivals(after.amount):
+                rivals.append((fit + likeness, fit, before, after))
+    changed: dict[_Placed, _Placed] = {}
+    for _, fit, before, after in sorted(rivals, key=lambda rival: -rival[0]):
+        elsewhere = [kept[one] + _CLEARLY_BETTER for one in (before, after) if one in kept]
+        replaced = not elsewhere or fit >= max(_SAME_ROLE, *elsewhere)
+        if replaced and before not in changed and after not in changed:
+            changed |= {before: after, after: before}
+    for before in old:
+        if before in changed:
+            after = changed[before]
+            yield placed(Change.FIGURE.between(before.amount.said, after.amount.said), after.span)
+    for kind, side, other in ((Change.DROPPED, old, whole_new), (Change.ADDED, new, whole_old)):
+        alone = [p for p in side if not (p in kept or p in changed or p.amount.loose)]
+        values = {a.value for statement in readable(other) if alone for a in statement.amounts}
+        if alone := [one for one in alone if one.amount.value not in values]:
+            finding = kind.found(f"{kind}: {', '.join(one.amount.said for one in alone[:5])}")
+            first = alone[0]
+            yield placed(finding, first.span if kind is Change.ADDED else _loser(first, aligned))
+
+
+def _loser(dropped: _Placed, aligned: Alignment) -> Span | None:
+    """The new sentence that a figure has gone from."""
+    heirs = (new for old, new in aligned.counterparts() if old is dropped.sentence)
+    return next((heir.span() for heir in heirs), None)
+
+
+def _placed(side: Sequence[Statement]) -> Iterator[_Placed]:
+    for sentence in side:
+        starts = [phrase.start for phrase in sentence.phrases]
+        role: frozenset[str] = frozenset()
+        end = 0
+        for amount in sentence.amounts:
+            if not (end and _LISTED.fullmatch(sentence.text, end, amount.start)):
+                terms = sentence.phrases[bisect_right(starts, amount.start) - 1].terms
+                at = bisect_right(terms, amount.start, key=lambda term: term.start)
+                near = terms[max(at - _NEAREST, 0) : at + _NEAREST]
+                role = frozenset([*(t.concept for t in near), sentence.word_before(amount.start)])
+                role |= sentence.topic
+            end = amount.end
+            yield _Placed(amount, sentence, role)
+
+
+def _without_twins(old: list[_Placed], new: list[_Placed]) -> tuple[list[_Placed], list[_Placed]]:
+    """Leaves out what has the same value and role on both sides, where there is too much."""
+    if max(len(old), len(new)) <= MOST_COMPARED:
+        return old, new
+    twins = {(p.amount.said, p.role) for p in old} & {(p.amount.said, p.role) for p in new}
+    old, new = ([p for p in side if (p.amount.said, p.role) not in twins] for side in (old, new))
+    return old, new

@@ -1,0 +1,1 @@
+"""Fabrication: whether what a reply states was given to the model."""

@@ -1,0 +1,1 @@
+"""What `init` finds in a project, and the files that it offers."""

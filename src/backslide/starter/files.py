@@ -1,0 +1,219 @@
+"""The files that `backslide init` offers. Nothing here writes."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import posixpath
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from backslide.cases.datasets import QUESTIONS
+from backslide.cases.files import relative_name
+from backslide.core.errors import UsageError
+from backslide.core.files import read_text
+from backslide.core.git import top_level
+from backslide.core.names import SUITE_NAMES
+from backslide.core.providers import DEFAULT_MODEL, FORMS, OFFERED, PROVIDERS, RUN_FROM_FILES
+from backslide.core.types import Case
+from backslide.core.version import ModelSpec, PromptFile
+from backslide.core.yamltext import yaml_value
+from backslide.prompts.read import Prompt, read_prompt
+from backslide.prompts.requests import stray_placeholders
+from backslide.prompts.templates import fill, placed_by, unfilled
+from backslide.starter.samples import sample_values
+from backslide.suite.features import working_files
+from backslide.suite.load import Suite
+from backslide.suite.schema import SCHEMA_NAME, schema_text
+from backslide.suite.sections.model import renamed
+
+_TEMPLATES = Path(__file__).parents[1] / "templates"
+SAMPLE_PROMPT = "prompts/system.txt"
+_GIVEN_BY_EVERY_CASE = ("id", "category", "query", "context")
+_NOT_FOR_VARIABLES = ("expect", "output")
+
+
+@dataclass
+class Starter:
+    """Each file's text by its path, and what the user should know of them."""
+
+    files: dict[Path, str]
+    notes: list[str] = field(default_factory=list)
+
+
+def prompt_suite(
+    root: Path, prompt: str | None, model: str | None, url: str | None, template: str = ""
+) -> Starter:
+    """A suite around `prompt`, or else around a sample prompt."""
+    if prompt is None and (root / SAMPLE_PROMPT).exists():
+        prompt = SAMPLE_PROMPT
+    # A folder that is already there may hold anything, and all that it holds would be read.
+    names = itertools.chain(["cases"], (f"cases-{number}" for number in itertools.count(2)))
+    folder = next(name for name in names if not os.path.lexists(root / name))
+    cases, spec = f"{folder}/examples.yaml", _model(model, url)
+    if prompt is None:
+        starter = Starter({root / SAMPLE_PROMPT: _rendered("suite/prompt.txt")})
+        starter.files[root / cases] = _rendered("suite/sample-cases.yaml")
+        name, names_model = SAMPLE_PROMPT, False
+    else:
+        files = _own_prompt(prompt, root, template)
+        if not template and (template := _other_syntax(files)):
+            files = _own_prompt(prompt, root, template)
+        name, starter = files[0].name, _own_cases(files, root, cases)
+        names_model = not (model or url) and _names_its_model(files[0])
+    suite = _rendered(
+        "suite/suite.yaml",
+        prompt=name,
+        template=template,
+        model=None if names_model else spec,
+        judge=spec.name,
+        forms=f"# One of {FORMS}",
+        cases=f"{folder}/",
+    )
+    return _with_suite(root, suite, starter)
+
+
+def docs_suite(root: Path, prompt: str | None, model: str | None, url: str | None) -> Starter:
+    """The example of a docs suite, with the user's prompt and model where they are given."""
+    source = _TEMPLATES / "docs"
+    paths = (p for p in sorted(source.rglob("*")) if p.is_file() and "__pycache__" not in p.parts)
+    files = {root / path.relative_to(source): read_text(path) for path in paths}
+    suite = files.pop(root / SUITE_NAMES[0])
+    notes = []
+    if prompt:
+        del files[root / "prompt.txt"]
+        suite = _with_line(suite, "prompt:", yaml_value(_own_prompt(prompt, root)[0].name))
+    elif (root / "prompt.txt").exists():
+        notes.append("the suite drafts with the prompt.txt that was here. Check that it should.")
+    spec = _model(model, url)
+    address = f"\n  base_url: {yaml_value(url)}" if url else ""
+    suite = _with_line(suite, "  name:", yaml_value(spec.name) + address)
+    return _with_suite(root, suite, Starter(files, notes))
+
+
+def workflows(suite: Suite, keys: list[str], *, docs: bool) -> Starter:
+    """GitHub's workflows for a suite. `keys` are the variables that hold its keys."""
+    root = suite.root
+    top = top_level(root) or root
+    folder = root.resolve().relative_to(top.resolve()).as_posix()
+    name = "-".join(["backslide", *re.findall(r"[A-Za-z0-9]+", folder)])
+    values = {"name": name, "folder": folder, "keys": keys, "docs": docs}
+    values["application"] = bool(suite.model and suite.model.provider in RUN_FROM_FILES)
+    values["inputs"] = [posixpath.normpath(posixpath.join(folder, n)) for n in _inputs(suite)]
+    place = top / ".github" / "workflows"
+    return Starter(
+        {
+            place / f"{name}.yml": _rendered("github/pull-request.yml", **values),
+            place / f"{name}-daily.yml": _rendered("github/daily.yml", **values),
+        }
+    )
+
+
+def _inputs(suite: Suite) -> list[str]:
+    """Patterns for the suite file, its prompts and its cases."""
+    prompts = (file.path for f in suite.every_feature for file in f.files)
+    cases = (
+        f"{name}/**" if (suite.root / name).is_dir() else name
+        for name in suite.settings.case_patterns
+    )
+    return list(dict.fromkeys([(suite.path or Path(SUITE_NAMES[0])).name, *prompts, *cases]))
+
+
+def _own_prompt(written: str, root: Path, template: str = "") -> Prompt:
+    name = relative_name(Path(written), root) if Path(written).is_absolute() else written
+    files = read_prompt(Path(name).as_posix(), working_files(root), template)
+    if not any(file.text.strip() for file in files):
+        raise UsageError(f"{name}: the prompt is empty")
+    return files
+
+
+def _other_syntax(files: Prompt) -> str:
+    """The `template` for a prompt whose only placeholders are not Jinja's."""
+    if any(map(placed_by, files)):
+        return ""
+    syntaxes = {syntax for file in files for _, _, syntax in unfilled(file)}
+    return syntaxes.pop() if len(syntaxes) == 1 else ""
+
+
+def _names_its_model(file: PromptFile) -> bool:
+    return bool(file.front and file.front.model.partition(":")[0] in OFFERED)
+
+
+def _own_cases(files: Prompt, root: Path, name: str) -> Starter:
+    prompt = files[0]
+    samples = {key: value for file in files for key, value in sample_values(file).items()}
+    if taken := next((key for key in _NOT_FOR_VARIABLES if key in samples), None):
+        raise UsageError(
+            f'{prompt.name}: "{taken}" is a field of a case, so no case can fill it. '
+            f"Rename the variable, to my_{taken} say."
+        )
+    questions = [key for key in sum(QUESTIONS, ()) if isinstance(samples.get(key), str)][:1]
+    if "query" in samples or not (prompt.is_chat and samples and _ends_with_user(files)):
+        questions.insert(0, "query")
+    given = (*_GIVEN_BY_EVERY_CASE, *questions, *(prompt.front.defaults if prompt.front else ()))
+    variables = {key: value for key, value in samples.items() if key not in given}
+    values = {"variables": variables, "questions": questions, "context": "context" in samples}
+    starter = Starter(
+        {root / name: _rendered("suite/own-cases.yaml", prompt=prompt.name, **values)}
+    )
+    if variables:
+        starter.notes.append(
+            f"{name} has stand-ins for {', '.join(variables)}: put in real values."
+        )
+    try:
+        for file in files:
+            fill(file, samples, Case("greeting", file=name))
+    except UsageError as error:
+        starter.notes.append(f"mend this before the first run: {error}")
+    for _, _, written, syntax in stray_placeholders(files, frozenset(samples))[:1]:
+        starter.notes.append(
+            f"{written} in {prompt.name} is sent as it stands. "
+            f"To fill it, set `template: {syntax}`."
+        )
+    return starter
+
+
+def _ends_with_user(files: Prompt) -> bool:
+    last = files[-1]
+    return last.message.role == "user" if last.message else "user" in last.text
+
+
+def _model(name: str | None, url: str | None) -> ModelSpec:
+    """The model that was named, or else a small one of the vendor whose key or address is set."""
+    if url and not url.startswith(("http://", "https://", "$")):
+        raise UsageError("--base-url must be an http:// or https:// address")
+    by_key = (one.starter for one in PROVIDERS.values() if os.environ.get(one.key_env))
+    by_address = (one.starter for one in PROVIDERS.values() if os.environ.get(one.url_env))
+    usual = DEFAULT_MODEL if url else next(filter(None, [*by_key, *by_address]), DEFAULT_MODEL)
+    return replace(renamed(None, name or usual), base_url=url)
+
+
+def _with_suite(root: Path, suite: str, starter: Starter) -> Starter:
+    """Adds the suite file, and the schema that its first line points editors to."""
+    first = {root / SUITE_NAMES[0]: f"# yaml-language-server: $schema={SCHEMA_NAME}\n{suite}"}
+    return replace(starter, files=first | starter.files | {root / SCHEMA_NAME: schema_text()})
+
+
+def _with_line(text: str, start: str, value: str) -> str:
+    return re.sub(f"(?m)^{start}.*", lambda _: f"{start} {value}", text, count=1)
+
+
+def _rendered(template: str, /, **values: Any) -> str:
+    # Prompts and workflows both use double braces, so these templates use angle brackets.
+    environment = jinja2.Environment(
+        block_start_string="<%",
+        block_end_string="%>",
+        variable_start_string="<<",
+        variable_end_string=">>",
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["yaml"] = yaml_value
+    return environment.get_template(f"{template}.jinja").render(values)

@@ -1,0 +1,87 @@
+"""Finds the prompts in a project, for `init` to offer."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from backslide.core.errors import UsageError
+from backslide.core.files import DOCUMENTS, read_text
+from backslide.core.git import git_names, top_level
+from backslide.prompts.read import read_prompt
+from backslide.prompts.sources import CODE, PROMPT_LIKE, candidates, source_of
+
+_CHATS = (".prompty", ".prompt", ".prompt.yml", ".prompt.yaml")
+_TEXTS = (".txt", ".md", ".j2", ".jinja", ".jinja2")
+_NOT_OURS = re.compile(
+    r"(^|/)(\.|(node_modules|site-packages|venv|vendor|dist|build|docs?|tests?|__tests__)/|test_)"
+    r"|[._-](test|spec|min|lock|schema)\.|(^|/)(readme|backslide)\b",
+    re.IGNORECASE,
+)
+_NAMED_A_PROMPT = re.compile(
+    r"prompt|instruction|persona\b|backstory|system(_?m|$|\b)", re.IGNORECASE
+)
+_ADDRESSES_A_MODEL = re.compile(r"\W*(you are|you're|act as|your (task|job|role))\b", re.IGNORECASE)
+_WORTH_PARSING = re.compile(f"{PROMPT_LIKE.pattern}|you are|act as", re.IGNORECASE)
+_LARGEST_FILE, _MOST_FILES, _FEWEST_WORDS = 300_000, 20_000, 3
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    name: str
+    """As `prompt` takes it."""
+    text: str
+
+
+def find_prompts(root: Path) -> list[Found]:
+    """The likeliest first. No code is run."""
+    found: list[Found] = []
+    for path in _files(root):
+        with suppress(UsageError, OSError, RecursionError):
+            if (root / path).stat().st_size <= _LARGEST_FILE:
+                found += _prompts_in(path, read_text(root / path, path))
+    return sorted((one for one in found if len(one.text.split()) >= _FEWEST_WORDS), key=_rank)
+
+
+def _rank(found: Found) -> tuple[bool, bool, int]:
+    is_system = bool(re.search("system|instruction", found.name, re.IGNORECASE))
+    return not _ADDRESSES_A_MODEL.match(found.text), not is_system, -len(found.text)
+
+
+def _files(root: Path) -> list[str]:
+    if top_level(root):
+        names = git_names(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    else:
+        names = []
+        for folder, inner, files in os.walk(root):
+            inner[:] = [name for name in inner if not _NOT_OURS.search(f"{name}/")]
+            names += [Path(folder, name).relative_to(root).as_posix() for name in files]
+            if len(names) > _MOST_FILES:
+                break
+    endings = (*CODE, *DOCUMENTS, *_CHATS, *_TEXTS)
+    ours = (name for name in names if name.lower().endswith(endings) and not _NOT_OURS.search(name))
+    return sorted(set(ours))[:_MOST_FILES]
+
+
+def _prompts_in(path: str, text: str) -> Iterator[Found]:
+    ending = path.lower()
+    if ending.endswith(_TEXTS):
+        stem = str(PurePosixPath(path).with_suffix(""))
+        if _NAMED_A_PROMPT.search(stem) or _ADDRESSES_A_MODEL.match(text):
+            yield Found(path, text)
+        return
+    if not (ending.endswith(_CHATS) or _WORTH_PARSING.search(text)):
+        return
+    if not (is_code := ending.endswith(CODE)):
+        files = read_prompt(path, {path: text}.get, "none")
+        if ending.endswith(_CHATS) or files[0].is_chat:
+            yield Found(path, "\n".join(file.text for file in files))
+            return
+    source = source_of(text, path)
+    for name, value in (candidates(source) if source else {}).items():
+        if _NAMED_A_PROMPT.search(name) or (is_code and _ADDRESSES_A_MODEL.match(value)):
+            yield Found(f"{path}::{name}", value)
