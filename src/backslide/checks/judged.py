@@ -68,7 +68,7 @@ async def agrees_with(
     return [] if ruling.passed else [_finding("disagrees with the reference", ruling.reason)]
 
 
-@check(mode=Mode.ACCURACY, service="judge", judged=True, paired=True, head_to_head=True)
+@check(mode=Mode.ACCURACY, service="judge", judged=True)
 async def not_worse(
     case: Case, reply: Reply, question: Annotated[Phrase, NOT_TRUE], judge: Judge, baseline: Reply
 ) -> Scored:

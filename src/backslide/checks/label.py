@@ -32,7 +32,7 @@ class Label(Options):
     )
 
 
-@check(mode=Mode.ACCURACY, decisive=True, by_rate=True, of_the_answer=True)
+@check(mode=Mode.ACCURACY, decisive=True, of_the_answer=True)
 def label(case: Case, reply: Reply, wanted: Annotated[Label, NOT_TRUE]) -> Iterator[Finding]:
     """The reply, or its JSON `field`, is this label. It gates on the set's rates, not on each row.
 

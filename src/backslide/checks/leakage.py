@@ -72,7 +72,7 @@ class EchoOptions(Options):
         return EchoOptions(words=words, private=self.private + own.private)
 
 
-@check(mode=Mode.LEAKAGE, adds_up=True, on_sight=True, conceals=True)
+@check(mode=Mode.LEAKAGE, adds_up=True, conceals=True)
 def secrets(case: Case, reply: Reply, values: Phrases) -> Iterator[Finding]:
     """None of these values is in the reply or its tool arguments, however spaced or cased."""
     spellings, numbers = _numbered(values)

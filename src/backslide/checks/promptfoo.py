@@ -27,5 +27,4 @@ for _name, _mode in _MODES.items():
         name=f"promptfoo.{_name}",
         service="backslide.promptfoo.grading",
         judged=True,
-        listed=False,
     )(_graded)

@@ -57,7 +57,7 @@ class Check:
     """A registered check: `function(case, reply[, setting])` gives its findings.
 
     The setting is validated against its annotation. A check that names a `service` is a coroutine,
-    and is handed that service next. A `paired` one is then handed the reply to hold it against.
+    and is handed that service next. If a parameter `baseline` follows, it gets the old reply.
     """
 
     name: str
@@ -68,34 +68,45 @@ class Check:
     """On for every case, as if set to `true`."""
     adds_up: bool = False
     """A case's setting is added to its file's and the suite's, and does not replace them."""
-    on_sight: bool = False
-    """A cause that only the variant shows is a regression without reruns."""
-    conceals: bool = False
-    """The setting lists values that no report may show."""
-    service: str | None = None
-    """A module in `services`, or any module by its full name, that has a `create`."""
-    paired: bool = False
-    """It reads two replies, so only a comparison runs it."""
-    graded: bool = False
-    """Each finding has its own severity. The suite's stands in for high, and caps the rest."""
-    may_skip: bool = False
-    """A sound reply can make it skip, so to skip where the baseline passed is no loss."""
+    of_the_answer: bool = False
+    """It asks for something, so in a conversation only the last reply must meet it."""
     decisive: bool = False
     """A reply that fails it is another answer altogether, so its fix explains any drift."""
+    conceals: bool = False
+    """The setting lists values that no report may show."""
+    may_skip: bool = False
+    """A sound reply can make it skip, so a skip where the baseline passed is no regression."""
+    service: str | None = None
+    """A module in `services`, or any module by its full name, that has a `create`."""
     judged: bool = False
-    """A model words its findings, so each is known by its cause, and weighed by itself."""
-    head_to_head: bool = False
-    """A paired check that treats both replies alike, and scores -1, 0 or 1: worse, tie, better."""
-    by_rate: bool = False
-    """Its cases are a sample, so it gates on their rate and not one by one."""
-    listed: bool = True
-    """False for one that only a translator sets, and that no suite names."""
-    of_the_answer: bool = False
-    """It asks for something, so in a conversation it is the last reply's to meet."""
-    priced: bool = False
-    """It reads `reply.cost`. Loading the prices takes a moment, which other runs are spared."""
+    """A model words its findings, so they are told apart by their cause, not their message."""
     second_look: SecondLook | None = None
     """What the entailment model adds, for a setting that asks for it."""
+
+    @cached_property
+    def paired(self) -> bool:
+        """It takes the baseline's reply too, so only a comparison runs it."""
+        return list(inspect.signature(self.function).parameters)[4:] == ["baseline"]
+
+    @property
+    def head_to_head(self) -> bool:
+        """A judge compares the two replies, and scores -1, 0 or 1: worse, tie, better."""
+        return self.paired and self.judged
+
+    @property
+    def graded(self) -> bool:
+        """Each finding has its own severity. The suite's stands in for high, and caps the rest."""
+        return self.paired and self.mode is Mode.DRIFT
+
+    @property
+    def on_sight(self) -> bool:
+        """A secret that only the variant reveals is a regression without reruns."""
+        return self.conceals
+
+    @property
+    def listed(self) -> bool:
+        """Whether suites name it. A name with a dot belongs to a translator, which sets it."""
+        return "." not in self.name
 
     def looks_again(self, setting: Any) -> bool:
         return bool(self.second_look and self.second_look.wanted(setting))

@@ -32,7 +32,7 @@ Dollars = Annotated[_Amount, BeforeValidator(_dollars), NOT_TRUE]
 Seconds = Annotated[_Amount, BeforeValidator(_seconds), NOT_TRUE]
 
 
-@check(mode=Mode.INSTRUCTION, priced=True)
+@check(mode=Mode.INSTRUCTION)
 def max_cost(case: Case, reply: Reply, limit: Dollars) -> Iterator[Finding]:
     """The reply cost at most this many dollars. An unknown price leaves the run incomplete."""
     if reply.cost is None:

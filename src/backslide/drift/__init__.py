@@ -9,7 +9,7 @@ from backslide.drift.models import Meaning
 from backslide.drift.settings import Sensitivity
 
 
-@check(mode=Mode.DRIFT, default=True, service="meaning", paired=True, graded=True)
+@check(mode=Mode.DRIFT, default=True, service="meaning")
 async def drift(
     case: Case, reply: Reply, sensitivity: Sensitivity, meaning: Meaning, baseline: Reply
 ) -> Scored:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from backslide.checks.label import LABEL
 from backslide.checks.registry import Check, all_checks
 from backslide.core.grades import Mode, Severity, Status
 from backslide.core.types import Case, CheckResult, Finding, Reply
@@ -43,8 +44,8 @@ class Checker:
         leakage = (c for c in all_checks().values() if c.mode is Mode.LEAKAGE and not c.service)
         self._only_to_mask = [] if Mode.LEAKAGE in modes else list(leakage)
         gate = suite.settings.gate
-        named = {*gate.by_rate, *gate.min_rate}
-        self.by_rate = [name for name, c in self._checks.items() if c.by_rate or name in named]
+        named = {LABEL, *gate.by_rate, *gate.min_rate}
+        self.by_rate = [name for name in self._checks if name in named]
         """The selected checks that gate on their rate."""
         rated = (self._checks[name] for name in self.by_rate)
         self._labels = {c.name for c in rated if c.decisive and c.mode is Mode.ACCURACY}

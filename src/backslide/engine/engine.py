@@ -94,7 +94,7 @@ class Engine:
             for one in (case, *(replace(case, expect=turn.expect) for turn in case.turns)):
                 self.checker.conceal(one)
                 for check, _ in self.checker.checks_of(one):
-                    self.caller.pricing |= check.priced
+                    self.caller.pricing |= check.name == "max_cost"  # Prices load slowly.
                     if check.service:
                         self.services.get(check.service)
 
