@@ -15,7 +15,7 @@ import pytest
 from backslide.checks.registry import Undecided
 from backslide.drafting.sandbox import seccomp
 from backslide.drafting.sandbox.service import Sandbox
-from backslide.suite.sections.docs import BUILT_IN, OFF
+from backslide.drafting.settings import BUILT_IN, OFF
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the built-in sandbox is Linux's")
 

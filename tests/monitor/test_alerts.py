@@ -7,11 +7,11 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from backslide.monitor.rates import alerts, shares_of
+from backslide.monitor.results import MonitorResult
+from backslide.monitor.traffic import Group, Kind
 from backslide.monitor.weeks import weekly_history
 from backslide.results.history import stored
-from backslide.results.monitor import MonitorResult
 from backslide.store.database import Store
-from backslide.store.traffic import Group, Kind
 from support.server import Raw
 from support.traffic import GOOD, exchange, stored_bytes, traffic, with_embeddings
 

@@ -1,4 +1,4 @@
-"""Case files: JSON Lines, JSON, YAML, tables, and the `expected.json` of a docs fixture."""
+"""Case files: JSON Lines, JSON, YAML, tables, and the case files of fixtures."""
 
 from __future__ import annotations
 
@@ -29,14 +29,9 @@ from backslide.core.files import (
 )
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.names import SUITE_NAMES
+from backslide.core.plugins import provided
 from backslide.core.types import Case
 from backslide.core.validation import validating
-from backslide.drafting.fixtures import (
-    EXPECTED,
-    is_expectations,
-    outside_fixtures,
-    refuse_half_made,
-)
 from backslide.prompts.settings import FeatureSettings
 
 _TABLES, _PARQUET = (".csv", ".tsv"), ".parquet"
@@ -48,10 +43,6 @@ class CaseFileSettings(FeatureSettings):
     """A JSON or YAML case file that sets its own prompts, tools or checks."""
 
     cases: list[Any]
-
-
-class FixtureSettings(FeatureSettings):
-    """Marks a docs fixture, which sets no prompts or tools of its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,8 +110,9 @@ def parse_case_file(content: bytes, name: str) -> CaseFile:
     if not ending.endswith(DOCUMENTS):
         return CaseFile(Data(name, None, text), FeatureSettings())
     data = _document(text, name)
-    if is_expectations(data):
-        return CaseFile(data, FixtureSettings())
+    for kind in provided("fixture"):
+        if kind.owns(data):
+            return CaseFile(data, kind())
     try:
         if (rows := rows_of(data.value)) is not None:
             return CaseFile(data, FeatureSettings(), rows=rows)
@@ -162,8 +154,8 @@ def _parquet_rows(content: bytes, name: str) -> list[Any]:
 def read_case_file(root: Path, name: str) -> CaseFile:
     with reading(name):
         file = parse_case_file((root / name).read_bytes(), name)
-    beside_source = (root / name).name == EXPECTED and (root / name).with_name("source").is_dir()
-    if beside_source and not isinstance(file.data.value, dict):
+    is_fixture = any(kind.lies_at(root / name) for kind in provided("fixture"))
+    if is_fixture and not isinstance(file.data.value, dict):
         raise file.data.error((), 'a fixture expects an object, such as {"doc_class": "guide"}')
     return file
 
@@ -184,17 +176,16 @@ def find_case_files(root: Path, patterns: Iterable[str], *, required: bool = Tru
         search = f"{glob.escape(pattern)}/**" if (root / pattern).is_dir() else pattern
         matches = sorted(glob.glob(search, root_dir=root, recursive=True))  # noqa: PTH207
         paths = [root / match for match in matches if is_case_file(match)]
-        paths += [
-            root / match / EXPECTED for match in matches if (root / match / "source").is_dir()
-        ]
         paths = [path for path in paths if path.is_file()]
-        paths = outside_fixtures(paths)
-        if (root / pattern).is_dir():
-            shelves = {path.parent.parent for path in paths if path.name == EXPECTED}
-            for shelf in sorted(s for s in shelves if s.is_relative_to(root / pattern)):
-                refuse_half_made(shelf, relative_name(shelf, root))
+        for kind in provided("fixture"):
+            own = (root / match / kind.file for match in matches)
+            paths = kind.outside([*paths, *(p for p in own if p.is_file() and kind.lies_at(p))])
+            parents = {path.parent.parent for path in paths if path.name == kind.file}
+            for parent in sorted(p for p in parents if p.is_relative_to(root / pattern)):
+                kind.refuse_half_made(parent, relative_name(parent, root))
         if required and not paths:
-            raise UsageError(f"{pattern}: no case file ({_KINDS}) or docs fixture is there")
+            others = "".join(f" or {kind.noun}" for kind in provided("fixture"))
+            raise UsageError(f"{pattern}: no case file ({_KINDS}){others} is there")
         found += paths
     return list(dict.fromkeys(relative_name(path, root) for path in found))
 

@@ -8,6 +8,7 @@ import pkgutil
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_type_hints
 
@@ -15,6 +16,7 @@ from pydantic import TypeAdapter
 
 from backslide.core.errors import BackslideError, UsageError
 from backslide.core.grades import Mode, Severity, Status
+from backslide.core.plugins import plugins
 from backslide.core.types import Case, CheckResult, Finding, Reply
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -191,8 +193,7 @@ def _shared_result(
 
 
 _CHECKS: dict[str, Check] = {}
-_PACKAGES = ("backslide.checks", "backslide.drafting.checks")
-_MODULES = ("backslide.drift", "backslide.grounding.fabrication")
+_MODULES = ("backslide.checks", "backslide.drift", "backslide.grounding.fabrication")
 
 
 def check(
@@ -217,10 +218,14 @@ def check(
 
 @cache
 def all_checks() -> dict[str, Check]:
-    """Every check by name: those in this package's modules, and any that users have added."""
-    for package in _PACKAGES:
-        for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
-            importlib.import_module(f"{package}.{module.name}")
-    for name in _MODULES:
-        importlib.import_module(name)
+    """Every check by name: ours, those of installed packages, and any that users have added."""
+    for name in (*_MODULES, *(name for plugin in plugins() for name in plugin.checks)):
+        for module in pkgutil.iter_modules(getattr(importlib.import_module(name), "__path__", [])):
+            importlib.import_module(f"{name}.{module.name}")
+    for entry in entry_points(group="backslide"):
+        try:
+            entry.load()
+        except Exception as error:
+            problem = f"{type(error).__name__}: {error}"
+            raise UsageError(f'the plugin "{entry.name}" cannot be loaded: {problem}') from error
     return _CHECKS

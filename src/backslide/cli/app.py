@@ -12,10 +12,11 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from backslide.cli.ending import crashed, remove_old_reports
 from backslide.core.errors import BackslideError, EndpointError
+from backslide.core.plugins import Command, plugins
 
 USAGE, INCOMPLETE, INTERRUPTED = 2, 3, 130
 
-COMMANDS = {
+_OWN = {
     "init": "Write a suite to start from.",
     "run": "Check one version against its expectations.",
     "compare": "Tell whether a change made things worse.",
@@ -25,15 +26,12 @@ COMMANDS = {
     "check": "Check recorded exchanges, with no model.",
     "coverage": "Show which instructions no test guards.",
     "variance": "Show which cases are flaky, and suggest drift bands.",
-    "docs": "Check model-drafted documentation on fixtures.",
-    "admit": "Decide which models may draft which class of docs.",
     "judge": "Score tone as a trend, and hold the judge against people.",
-    "monitor": "Score production logs, week by week.",
-    "mark": "Mark a production flag as a false positive.",
-    "promote": "Turn a production failure into a regression case.",
     "report": "Write reports from the store.",
     "demo": "Find a real regression on a local model, with no key.",
 }
+COMMANDS = {name: Command(line, f"backslide.cli.{name}:{name}") for name, line in _OWN.items()}
+COMMANDS |= {name: one for plugin in plugins() for name, one in plugin.commands.items()}
 
 
 def build_app(chosen: Sequence[str] = ()) -> App:
@@ -47,9 +45,9 @@ def build_app(chosen: Sequence[str] = ()) -> App:
         print_error=False,
         suppress_keyboard_interrupt=False,
     )
-    for order, (name, summary) in enumerate(COMMANDS.items()):
-        short = None if name in chosen else summary
-        app.command(f"backslide.cli.{name}:{name}", name=name, help=short, sort_key=order)
+    for order, (name, command) in enumerate(COMMANDS.items()):
+        short = None if name in chosen else command.summary
+        app.command(command.function, name=name, help=short, sort_key=order)
     return app
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from backslide.blame import run as analysis
 from backslide.blame.edits.changes import Changes
-from backslide.cli.compare import screening_plan
 from backslide.cli.driver import drive
 from backslide.cli.options import (
     ANY_CALLS,
@@ -16,6 +15,7 @@ from backslide.cli.options import (
     SuiteFlags,
 )
 from backslide.cli.output import NO_REPORTS, ReportFlags
+from backslide.cli.screening import screening_plan
 from backslide.core.files import check_writable
 from backslide.core.git import top_level
 from backslide.engine.engine import Engine

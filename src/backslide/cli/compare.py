@@ -15,15 +15,13 @@ from backslide.cli.options import (
     SuiteFlags,
 )
 from backslide.cli.output import NO_REPORTS, ReportFlags
+from backslide.cli.screening import screening_plan
 from backslide.comparing import compare as analysis
 from backslide.comparing.against_run import compare_with_run, plan_against_run
 from backslide.comparing.recorded import compare_recorded
 from backslide.core.errors import UsageError
 from backslide.core.files import DOCUMENTS
-from backslide.engine.engine import Engine
 from backslide.reports.terminal.compare import show_comparison
-from backslide.stats.bet import pairs_to_confirm
-from backslide.suite.baseline import Sides
 from backslide.suite.load import Suite, load_settings
 from backslide.suite.recorded import holds_outputs, with_recorded
 
@@ -76,11 +74,6 @@ def compare(
         work=lambda engine: analysis.compare(engine, sides),
         show=show_comparison,
     )
-
-
-def screening_plan(engine: Engine, sides: Sides) -> str:
-    screen = plan_words(analysis.plan_compare(engine, sides), len(sides.cases))
-    return f"{screen} Confirming a regression takes {2 * pairs_to_confirm(1)} or more on top."
 
 
 def _are_recorded(baseline: Sequence[Path], what: SuiteFlags) -> bool:

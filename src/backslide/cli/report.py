@@ -12,15 +12,12 @@ from backslide.cli.rank import RankReports
 from backslide.core.errors import UsageError
 from backslide.core.files import write_text
 from backslide.core.jsontext import dump_document
-from backslide.monitor.flags import examples_of
-from backslide.monitor.weeks import weekly_history
 from backslide.reports.site.build import follow, write_site
-from backslide.reports.stored import REPORTABLE, stored_view
+from backslide.reports.stored import kind_of, reportable, stored_result, stored_view
 from backslide.reports.terminal.screen import Screen
-from backslide.reports.terminal.stored import show_runs, show_stored, stored_result
+from backslide.reports.terminal.stored import show_runs
 from backslide.reports.wording import count, when
 from backslide.results.base import FORMAT_VERSION, json_pieces
-from backslide.results.monitor import latest
 from backslide.store.database import FOLDER, Store
 from backslide.store.runs import RunRow, list_runs, run_document
 from backslide.suite.git import default_branches
@@ -83,11 +80,7 @@ def report(
 
 def _site(screen: Screen, store: Store, folder: Path, branch: str | None, last: int) -> None:
     followed = follow(store, branch, default_branches(store.path.parent))
-    weeks = weekly_history(store)
-    examples = examples_of(store, latest(weeks))
-    if store.redactor:
-        weeks, examples = store.redactor.everything((weeks, examples))
-    index = write_site(store, folder, followed, last, weeks, examples)
+    index = write_site(store, folder, followed, last)
     where = f" on {followed.branch}" if followed.branch else ""
     screen.line(f"Wrote {index}, with {count(len(followed.rows[-last:]), 'run')}{where}.")
 
@@ -113,11 +106,11 @@ def _no_runs(folder: Path) -> UsageError:
 def _chosen(rows: Sequence[RunRow], run: int | None, reports: ReportFlags) -> RunRow:
     if run is not None and not (rows := [row for row in rows if row.id == run]):
         raise UsageError(f"the store has no run {run}. See `backslide report --list`.")
-    commands = REPORTABLE if reports.junit else (*REPORTABLE, "rank")
+    commands = reportable() if reports.junit else (*reportable(), "rank")
     if fitting := [row for row in rows if not reports.rendered or row.command in commands]:
         return fitting[-1]
     raise UsageError(
-        f"run {rows[-1].id} is of `{rows[-1].command}`, and only {', '.join(REPORTABLE)} have "
+        f"run {rows[-1].id} is of `{rows[-1].command}`, and only {', '.join(reportable())} have "
         "JUnit, Markdown and HTML reports. Use --json or --site."
     )
 
@@ -130,7 +123,7 @@ def _report(screen: Screen, store: Store, row: RunRow, reports: ReportFlags) -> 
     elif reports.rendered:
         replace(reports, json=None).write(stored_view(store, row).result)
     screen.line((f"run {row.id} · backslide {row.command} · {when(row.date)}", "dim"))
-    show_stored(screen, store, row)
+    kind_of(row).show(screen, stored_result(store, row))
 
 
 def _document(store: Store, row: RunRow) -> Iterator[str]:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from backslide.core.plugins import plugins
+
 if TYPE_CHECKING:
     from backslide.core.version import ModelSpec
 
@@ -96,7 +98,11 @@ PROVIDERS = {
     ),
     "http": Provider("http://ADDRESS", _SERVICE, application=True, options=("body", "output")),
     "https": Provider("https://ADDRESS", _SERVICE, application=True, options=("body", "output")),
-    "promptfoo": Provider("", "backslide.promptfoo.providers:connect", application=True),
+}
+PROVIDERS |= {
+    name: Provider("", connect, application=True)
+    for plugin in plugins()
+    for name, connect in plugin.providers.items()
 }
 APPLICATIONS = frozenset(name for name, provider in PROVIDERS.items() if provider.application)
 RUN_FROM_FILES = ("python", "command")

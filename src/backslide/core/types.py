@@ -135,10 +135,8 @@ class Reply:
     """What an application says that it retrieved."""
     steps: tuple[Step, ...] = ()
     """An application's own calls to models, in order."""
-    structured: bool = False
-    """The text is JSON of an object that a promptfoo provider gave."""
-    metadata: str = ""
-    """JSON that such a provider gave beside it."""
+    extra: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """JSON values that a plugin's provider gave beside the text, for that plugin's checks."""
 
     @property
     def tokens_out(self) -> int | None:
@@ -212,10 +210,9 @@ class Case:
     """Whether confirming draws are nudged. None leaves it to the suite."""
     feature: str = ""
     """Its key in `Version.features`, where that is not its file."""
-    cell: tuple[int, int] | None = None
-    """Its test and column in a promptfoo config."""
-    rendered: Any = field(default=None, compare=False, repr=False)
-    """Its request's."""
+    row: int | None = None
+    column: int = 0
+    """Where a suite is a table: each row is one test, and each column a model with a prompt."""
 
     @property
     def where(self) -> str:

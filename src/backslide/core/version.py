@@ -227,5 +227,5 @@ class Request:
     max_turns: int = 1
     inputs: Mapping[str, Any] | None = None
     """The case's own fields, for an application that builds its prompt itself."""
-    rendered: Any = field(default=None, compare=False, repr=False)
-    """What a Builder hands on to its own checks."""
+    expect: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """Settings of the case's checks that depend on this request. They replace the case's own."""

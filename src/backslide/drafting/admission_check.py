@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 from backslide.core.errors import UsageError, unknown
 from backslide.core.grades import Verdict
 from backslide.core.version import ModelSpec
+from backslide.drafting.admission import Admission, AdmissionResult, Decision
 from backslide.drafting.admission_record import Record
 from backslide.drafting.admit import policy_notes
 from backslide.drafting.drafts import fixtures_by_class, fixtures_hash, prompt_hash
 from backslide.drafting.policy import Policy, class_key
+from backslide.drafting.results import DocsResult
 from backslide.engine.engine import Engine
-from backslide.results.admission import Admission, AdmissionResult, Decision
-from backslide.results.drafts import DocsResult
 from backslide.results.history import stored
 from backslide.store.runs import list_runs
 

@@ -12,8 +12,8 @@ from pydantic import TypeAdapter
 from backslide.cases.files import relative_name
 from backslide.core.files import read_data, write_text
 from backslide.core.validation import refuse_newer, validating
+from backslide.drafting.admission import Admission, Decision
 from backslide.drafting.policy import VERSION
-from backslide.results.admission import Admission, Decision
 
 RECORD_NAME = "admissions.json"
 

@@ -9,13 +9,13 @@ from dataclasses import replace
 from backslide.core.grades import Status
 from backslide.core.policy import verdict_of
 from backslide.core.version import ModelSpec, Version
+from backslide.drafting.admission import Admission, AdmissionResult, Decision, Signature
 from backslide.drafting.admission_record import Record
 from backslide.drafting.drafts import STUB_NOTE, draft_fixtures, fixtures_by_class, fixtures_hash
 from backslide.drafting.policy import ClassPolicy, Policy, class_key
+from backslide.drafting.results import DocsResult
 from backslide.engine.engine import Engine
 from backslide.engine.side import LiveSide
-from backslide.results.admission import Admission, AdmissionResult, Decision, Signature
-from backslide.results.drafts import DocsResult
 from backslide.results.run import CaseResult
 from backslide.suite.load import Suite
 from backslide.text.words import set_percent

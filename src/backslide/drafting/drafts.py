@@ -14,13 +14,13 @@ from backslide.core.types import Case, Reply
 from backslide.core.version import Version
 from backslide.drafting.checks.stamps import stamped_sentences
 from backslide.drafting.policy import class_key
+from backslide.drafting.results import DocsResult, Draft
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.engine.side import LiveSide, Side
 from backslide.prompts.requests import context_text
 from backslide.results.base import Tested
-from backslide.results.drafts import DocsResult, Draft
 from backslide.results.summary import run_result
 from backslide.suite.load import Suite
 

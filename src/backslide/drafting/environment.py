@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from backslide.core.providers import OFFERED, model_of
 from backslide.core.version import ModelSpec
-from backslide.suite.sections.docs import DocsSettings
+from backslide.drafting.settings import DocsSettings
 from backslide.suite.sections.model import renamed
 
 _OWN_TEMPERATURE = re.compile(

@@ -7,11 +7,12 @@ from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
 from backslide.cases.expect import Expect, merged
+from backslide.cases.fixtures import Fixture
 from backslide.checks.pinned import Pinned, read_pinned
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import ONE_OR_MORE, Options, Phrase
@@ -20,7 +21,9 @@ from backslide.core.files import Data, decode, reading
 from backslide.core.names import field_name, near_miss
 from backslide.core.types import Case, Passage
 from backslide.core.validation import validating
-from backslide.core.version import Feature, PromptFile
+from backslide.core.version import Feature, ModelSpec, PromptFile
+from backslide.drafting.environment import docs_model, tempered, with_fallback
+from backslide.drafting.settings import DocsSettings
 
 EXPECTED = "expected.json"
 BUILT_IN_PROMPT = "built-in-docs-prompt"
@@ -54,32 +57,25 @@ def built_in_prompt() -> PromptFile:
     return PromptFile(BUILT_IN_PROMPT, decode(data, BUILT_IN_PROMPT))
 
 
-def is_expectations(data: Data) -> bool:
-    """Whether this file is a fixture's, and not a case file that has the same name."""
-    if PurePosixPath(data.name.rpartition(":")[2]).name != EXPECTED:
-        return False
-    return isinstance(data.value, dict) and {"cases", "query", "output"}.isdisjoint(data.value)
+class DocsFixture(Fixture):
+    noun: ClassVar[str] = "docs fixture"
+    file: ClassVar[str] = EXPECTED
+    inner: ClassVar[str] = "source"
+
+    def case(self, data: Data, root: Path, expect: dict[str, Any], notes: list[str]) -> Case:
+        return _case(data, root, expect, notes)
+
+    def feature(self, shared: Feature) -> Feature:
+        return shared if shared.system else replace(shared, system=(built_in_prompt(),))
+
+    def model(self, settings: Any, base_url: str | None) -> ModelSpec | None:
+        if not (model := docs_model(None)):
+            return None
+        model = with_fallback(replace(model, base_url=base_url or model.base_url))
+        return tempered(model, settings.section(DocsSettings))
 
 
-def with_built_in_prompt(feature: Feature) -> Feature:
-    return feature if feature.system else replace(feature, system=(built_in_prompt(),))
-
-
-def outside_fixtures(paths: Sequence[Path]) -> list[Path]:
-    """The paths without what lies inside a fixture, such as a JSON file in its source."""
-    folders = {p.parent for p in paths if p.name == EXPECTED and (p.parent / "source").is_dir()}
-    folders = {folder for folder in folders if folders.isdisjoint(folder.parents)}
-    return [p for p in paths if folders.isdisjoint(p.parents[p.name == EXPECTED :])]
-
-
-def refuse_half_made(folder: Path, name: str) -> None:
-    """A fixture without its expectations must not be passed over in silence."""
-    for inner in sorted(folder.iterdir()):
-        if (inner / "source").is_dir() and not (inner / EXPECTED).is_file():
-            raise UsageError(f"{PurePosixPath(name, inner.name)}: this fixture has no {EXPECTED}")
-
-
-def fixture_case(data: Data, root: Path, suite_expect: Mapping[str, Any], notes: list[str]) -> Case:
+def _case(data: Data, root: Path, suite_expect: Mapping[str, Any], notes: list[str]) -> Case:
     """The case of the fixture whose `expected.json` this is. Warnings are added to `notes`."""
     folder = (root / data.name).parent
     name = PurePosixPath(data.name).parent

@@ -9,11 +9,11 @@ from typing import Any
 
 from backslide.cases.files import (
     CaseFile,
-    FixtureSettings,
     find_case_files,
     read_case_file,
     relative_name,
 )
+from backslide.cases.fixtures import Fixture
 from backslide.core.errors import UsageError
 from backslide.core.files import Data
 from backslide.core.grades import Mode
@@ -22,8 +22,8 @@ from backslide.core.validation import validating
 from backslide.core.version import Feature, ModelSpec
 from backslide.drafting.environment import docs_model, tempered, with_fallback, with_provider
 from backslide.drafting.fixtures import EXPECTED
+from backslide.drafting.settings import DocsSettings
 from backslide.suite.load import Overrides, Suite, load_settings, with_cases
-from backslide.suite.sections.docs import DocsSettings
 
 _USUAL_FOLDER = "fixtures"
 _UNTESTED_IN_DOCS = (Mode.TOOLS, Mode.LEAKAGE, Mode.SAFETY)
@@ -51,7 +51,7 @@ def load_fixtures(
             f"and {EXPECTED}. Name the folder that holds them, or run `backslide init --docs`."
         )
     changes: dict[str, Any] = {
-        "docs": _with_flags(settings.docs, flags),
+        "docs": _with_flags(settings.section(DocsSettings), flags),
         "not_applicable": (*settings.not_applicable, *_UNTESTED_IN_DOCS),
     }
     if settings.cases and not own:
@@ -66,12 +66,14 @@ def load_fixtures(
 def candidates(suite: Suite, names: Sequence[str]) -> list[ModelSpec]:
     """The models of these names, else those of `docs.candidates`, else the suite's one."""
     listed: dict[str, ModelSpec | None] = {}
-    for settings in suite.settings.docs.candidates:
+    for settings in suite.settings.section(DocsSettings).candidates:
         if settings.name in listed:
             raise UsageError(f"docs.candidates: {settings.name} is listed twice")
         # A bare name is reached as --model would reach it.
         bare = settings.model_fields_set == {"name"}
-        listed[settings.name] = None if bare else tempered(settings.spec, suite.settings.docs)
+        listed[settings.name] = (
+            None if bare else tempered(settings.spec, suite.settings.section(DocsSettings))
+        )
     wanted = [with_provider(part) for name in names for part in name.split(",") if part.strip()]
     models = [listed.get(name) or _drafter(suite, name) for name in wanted or listed]
     return list({model.name: model for model in models or [suite.model] if model}.values())
@@ -83,13 +85,13 @@ def _drafter(suite: Suite, name: str | None) -> ModelSpec | None:
     if not (model := docs_model(usual, name)):
         return None
     model = with_fallback(replace(model, base_url=suite.overrides.base_url or model.base_url))
-    return tempered(model, suite.settings.docs)
+    return tempered(model, suite.settings.section(DocsSettings))
 
 
 def _fixture_files(root: Path, patterns: Sequence[str]) -> list[CaseFile]:
     names = find_case_files(root, patterns, required=False)
     files = (read_case_file(root, name) for name in names if Path(name).name == EXPECTED)
-    return [file for file in files if isinstance(file.settings, FixtureSettings)]
+    return [file for file in files if isinstance(file.settings, Fixture)]
 
 
 def _with_flags(docs: DocsSettings, flags: dict[str, Any]) -> DocsSettings:

@@ -11,7 +11,7 @@ from backslide.core.files import check_writable, write_text
 from backslide.core.grades import Status
 from backslide.core.jsontext import dump_document
 from backslide.drafting.fixtures import DOCS_CHECKS
-from backslide.results.drafts import DocsResult, Draft
+from backslide.drafting.results import DocsResult, Draft
 from backslide.results.run import CaseResult
 
 Report = dict[str, Any]

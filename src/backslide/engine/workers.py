@@ -24,7 +24,7 @@ from backslide.core.grades import Mode
 from backslide.core.types import Calls
 from backslide.engine.engine import Engine
 from backslide.suite.load import Suite, load_settings
-from backslide.suite.sections.monitor import MonitorSettings
+from backslide.suite.settings import SECTIONS
 
 P = TypeVar("P")
 R = TypeVar("R")
@@ -55,7 +55,8 @@ class _Recipe:
     run: str
     source: Path | Suite
     modes: frozenset[Mode]
-    monitor: MonitorSettings
+    sections: dict[str, Any]
+    """Plugins' settings, which flags may have changed."""
 
 
 @asynccontextmanager
@@ -65,7 +66,8 @@ async def on_workers(
     """The result of `work` on each part, in the parts' order, whichever workers live to do it."""
     suite = engine.suite
     source = suite.path or replace(suite, cases=(), files={}, features={})
-    recipe = _Recipe(uuid.uuid4().hex, source, suite.modes, suite.settings.monitor)
+    sections = {key: getattr(suite.settings, key) for key in SECTIONS}
+    recipe = _Recipe(uuid.uuid4().hex, source, suite.modes, sections)
 
     async def results(client: Any) -> AsyncIterator[R]:
         # Only a few parts are out at once, so that finished ones do not pile up in memory.
@@ -163,7 +165,7 @@ def _engine(recipe: _Recipe) -> Engine:
             _loaded.clear()
             suite = recipe.source
             suite = load_settings(suite) if isinstance(suite, Path) else suite
-            settings = suite.settings.model_copy(update={"monitor": recipe.monitor})
+            settings = suite.settings.model_copy(update=recipe.sections)
             _loaded[recipe.run] = replace(suite, settings=settings, modes=recipe.modes)
         return Engine(_loaded[recipe.run])
 
@@ -183,3 +185,4 @@ def _forget(suite: Suite) -> None:
     if str(suite.root) in sys.path:
         sys.path.remove(str(suite.root))
     importlib.invalidate_caches()
+    all_checks.cache_clear()  # Installed plugins register theirs again.

@@ -17,6 +17,7 @@ from backslide.core.files import Data
 from backslide.core.types import Case, Reply
 from backslide.monitor.logs import Bad
 from backslide.monitor.records import as_case, mapped
+from backslide.monitor.settings import MonitorSettings
 from backslide.monitor.spans import OTHER_SPAN, Span, spans_in
 from backslide.monitor.times import BadTime, instant, week_or_none
 from backslide.suite.load import Suite
@@ -52,7 +53,7 @@ class Exchanges:
     def __init__(self, suite: Suite, log: str) -> None:
         self._suite = suite
         self._scope = replace(suite.scope, strict=False)
-        self._fields = suite.settings.monitor.fields
+        self._fields = suite.settings.section(MonitorSettings).fields
         # A log keeps its category when it is rotated: chat-2026-10-01.jsonl.gz is `chat`.
         self._category = _ROTATION.sub("", log.rpartition("/")[2], count=1) or "production"
 

@@ -11,11 +11,11 @@ from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
 from backslide.drift.settings import DRIFT
 from backslide.monitor.masking import read_kept
+from backslide.monitor.results import Flag, Week, week_of
+from backslide.monitor.stored_flags import FlagRow, Mark, flags_named, marks_since, newest_flags
 from backslide.monitor.times import at_microseconds
 from backslide.monitor.weeks import weekly_history
-from backslide.results.monitor import Flag, Week, week_of
 from backslide.store.database import Store
-from backslide.store.flags import FlagRow, Mark, flags_named, marks_since, newest_flags
 from backslide.suite.load import Suite
 from backslide.text.words import percent, some_of
 

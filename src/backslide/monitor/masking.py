@@ -17,8 +17,8 @@ from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult
 from backslide.engine.engine import Engine
 from backslide.monitor.exchanges import Exchange, lot, short
-from backslide.store.traffic import KeptText
-from backslide.suite.sections.monitor import MAPPED_FIELDS
+from backslide.monitor.settings import MAPPED_FIELDS
+from backslide.monitor.traffic import KeptText
 from backslide.text.personal import Kind, details
 from backslide.text.words import excerpt
 

@@ -10,9 +10,9 @@ from importlib import import_module
 from urllib.parse import urlsplit
 
 from backslide.core.errors import UsageError, missing_extra
-from backslide.results.monitor import MonitorResult, Week
+from backslide.monitor.results import MonitorResult, Week
+from backslide.monitor.traffic import claim_post, groups, release_post
 from backslide.store.database import Store
-from backslide.store.traffic import claim_post, groups, release_post
 from backslide.targets.http import parsed_url
 
 _TIMEOUT = 10

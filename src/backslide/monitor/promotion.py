@@ -23,7 +23,7 @@ from backslide.core.types import Case, Reply
 from backslide.core.yamltext import yaml_item
 from backslide.engine.engine import Engine
 from backslide.monitor.masking import LOGGED_FIELDS, NOT_KEPT, Kept, read_kept
-from backslide.store.flags import FlagRow
+from backslide.monitor.stored_flags import FlagRow
 from backslide.suite.load import Suite, with_cases
 from backslide.suite.recorded import as_recorded
 

@@ -12,8 +12,8 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from backslide.results.monitor import ENOUGH_EXCHANGES
-from backslide.store.traffic import Group
+from backslide.monitor.results import ENOUGH_EXCHANGES
+from backslide.monitor.traffic import Group
 
 ENOUGH_REGRESSIONS = 5
 

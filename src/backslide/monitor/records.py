@@ -14,8 +14,8 @@ from backslide.core.cells import structure
 from backslide.core.messages import read_messages
 from backslide.core.names import field_name
 from backslide.core.replies import open_reply
+from backslide.monitor.settings import MAPPED_FIELDS
 from backslide.prompts.tools import definitions, unwrapped
-from backslide.suite.sections.monitor import MAPPED_FIELDS
 
 Record = dict[str, Any]
 

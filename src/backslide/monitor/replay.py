@@ -18,14 +18,15 @@ from backslide.engine.engine import Engine, Progress
 from backslide.engine.side import LiveSide
 from backslide.monitor.exchanges import Exchange, Exchanges
 from backslide.monitor.masking import keep
+from backslide.monitor.results import Replayed
 from backslide.monitor.scoring import Sampled
+from backslide.monitor.settings import MonitorSettings
 from backslide.monitor.straying import Replay
+from backslide.monitor.traffic import save_replay, was_replayed
 from backslide.prompts.settings import FeatureSettings
 from backslide.results.base import Tested
-from backslide.results.monitor import Replayed
 from backslide.results.publish import tested
 from backslide.store.database import Store
-from backslide.store.traffic import save_replay, was_replayed
 from backslide.suite.baseline import sides_of
 from backslide.suite.load import Suite
 from backslide.suite.sections.model import renamed
@@ -33,7 +34,7 @@ from backslide.suite.sections.model import renamed
 
 def baseline_of(suite: Suite) -> Version | None:
     """The version that `monitor.baseline` names, if it names one."""
-    if (named := suite.settings.monitor.baseline) is None:
+    if (named := suite.settings.section(MonitorSettings).baseline) is None:
         return None
     stand_in = Case("production", file="production", expect=suite.scope.expect)
     if not _drifts(Checker(suite), stand_in):
@@ -66,7 +67,7 @@ class Replayer:
     """
 
     def __init__(self, suite: Suite, baseline: Version, store: Store) -> None:
-        settings = self._settings = suite.settings.monitor
+        settings = self._settings = suite.settings.section(MonitorSettings)
         self._baseline, self._store = baseline, store
         # A baseline's reply can repeat a user's words, so the store must not hold it.
         self.engine = Engine(suite, max_calls=settings.max_calls, keep=False)

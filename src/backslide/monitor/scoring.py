@@ -18,10 +18,11 @@ from backslide.engine.engine import Engine
 from backslide.monitor.exchanges import Exchange, Exchanges, lot
 from backslide.monitor.logs import UNFINISHED, Bad, Part, read
 from backslide.monitor.masking import hidden_values, keep
+from backslide.monitor.results import week_of
+from backslide.monitor.settings import MonitorSettings
 from backslide.monitor.spans import OTHER_SPAN
 from backslide.monitor.times import microseconds
-from backslide.results.monitor import week_of
-from backslide.store.traffic import Entry, KeptText, Kind
+from backslide.monitor.traffic import Entry, KeptText, Kind
 from backslide.text.words import excerpt
 
 EXAMPLES = 5
@@ -117,7 +118,7 @@ async def _batch(
 ) -> Batch:
     await asyncio.sleep(0)  # Checks never wait, and Ctrl-C must get through.
     suite, batch = engine.suite, Batch(last_line=last_line)
-    level, settings = suite.settings.gate.level, suite.settings.monitor
+    level, settings = suite.settings.gate.level, suite.settings.section(MonitorSettings)
     cut = settings.sample * 2**64 if settings.baseline else 0
     checked = iter(await _check(engine, [item for _, item in items if isinstance(item, Exchange)]))
     for line, exchange in items:

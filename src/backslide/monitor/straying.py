@@ -23,6 +23,7 @@ from backslide.engine.outcome import Outcome
 from backslide.engine.side import LiveSide
 from backslide.monitor.exchanges import Exchange
 from backslide.monitor.masking import hidden_values
+from backslide.monitor.settings import MonitorSettings
 
 _MARGIN = 0.15
 """How much less similar than the baseline's replies are to each other a drifting one is."""
@@ -34,7 +35,7 @@ class Replay:
     def __init__(self, baseline: LiveSide, exchange: Exchange, case: Case, lot: int) -> None:
         engine = self._engine = baseline.engine
         self._baseline, self._exchange, self._case = baseline, exchange, case
-        self._draws = engine.suite.settings.monitor.draws
+        self._draws = engine.suite.settings.section(MonitorSettings).draws
         self._level = engine.suite.settings.gate.level
         # Its own draw numbers, so that exchanges with one query do not share their luck.
         self._first_draw = Draw.REPLAY + lot % 10**8

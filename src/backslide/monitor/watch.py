@@ -17,13 +17,14 @@ from backslide.monitor import outlets
 from backslide.monitor.flags import DAY, flag_of, strictness
 from backslide.monitor.logs import DAMAGED, OPEN_QUOTE, UNREADABLE, Part, split
 from backslide.monitor.replay import Replayer, Replays, baseline_of
+from backslide.monitor.results import MonitorResult, Skipped, Week, latest, week_of
 from backslide.monitor.scoring import EXAMPLES, UNDECIDED, Batch, score, score_whole
+from backslide.monitor.settings import MonitorSettings
+from backslide.monitor.stored_flags import newest_flags, prune
+from backslide.monitor.traffic import Intake
 from backslide.monitor.weeks import weekly_history
-from backslide.results.monitor import MonitorResult, Skipped, Week, latest, week_of
 from backslide.results.publish import publish
 from backslide.store.database import Store
-from backslide.store.flags import newest_flags, prune
-from backslide.store.traffic import Intake
 from backslide.suite.git import last_edit
 from backslide.suite.load import Suite
 
@@ -86,7 +87,7 @@ class _Reading:
 
 
 async def watch(engine: Engine, logs: Sequence[Part], cluster: Workers | None) -> MonitorResult:
-    suite, settings = engine.suite, engine.suite.settings.monitor
+    suite, settings = engine.suite, engine.suite.settings.section(MonitorSettings)
     webhook = outlets.address("webhook", settings.webhook)
     if otlp := outlets.address("otlp", settings.otlp):
         outlets.require_otel()
@@ -141,7 +142,7 @@ async def _read(
 
 def _result(suite: Suite, store: Store, reading: _Reading, replays: Replays) -> MonitorResult:
     """The result, but for its verdict."""
-    days, skipped = suite.settings.monitor.keep_days, reading.skipped.total()
+    days, skipped = suite.settings.section(MonitorSettings).keep_days, reading.skipped.total()
     pruned = None if days is None else f"{prune_older(store, days)}."
     week = latest(history := weekly_history(store))
     weeks = tuple(_with_commit(each, suite) if each is week else each for each in history)
@@ -210,7 +211,7 @@ def _unread_lately(result: MonitorResult, reading: _Reading) -> Iterator[str]:
 def _notes(
     suite: Suite, reading: _Reading, replays: Replays, weeks: Sequence[Week]
 ) -> Iterable[str]:
-    settings, week = suite.settings.monitor, latest(weeks)
+    settings, week = suite.settings.section(MonitorSettings), latest(weeks)
     if reading.other_spans:
         note = "spans that are no model's call, or repeat one, were ignored: "
         note += f"{reading.other_spans:,}."

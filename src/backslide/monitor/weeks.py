@@ -9,10 +9,10 @@ from itertools import groupby
 
 from backslide.core.grades import Mode
 from backslide.monitor.rates import Share, alerts, effective_size, shares_of
-from backslide.results.monitor import ENOUGH_EXCHANGES, Rate, Week
+from backslide.monitor.results import ENOUGH_EXCHANGES, Rate, Week
+from backslide.monitor.traffic import Kind, groups, last_threshold
 from backslide.stats.intervals import wilson
 from backslide.store.database import Store
-from backslide.store.traffic import Kind, groups, last_threshold
 from backslide.text.words import percent
 
 

@@ -4,40 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError, nearest
 from backslide.core.files import DOCUMENTS
 from backslide.programs.workers import Code
+from backslide.promptfoo.config import Config
 from backslide.promptfoo.files import is_file, refuse_slips, unsupported, where
+from backslide.promptfoo.kinds import KINDS, NOT_SUPPORTED
+from backslide.promptfoo.models import Provider
 from backslide.promptfoo.scripts import code_file, transform_code
-
-if TYPE_CHECKING:
-    from backslide.promptfoo.config import Config
-    from backslide.promptfoo.models import Provider
-    from backslide.promptfoo.tests import Test
-
-_BY_CHECK = {
-    "promptfoo.text": """
-        equals contains icontains contains-any contains-all icontains-any icontains-all starts-with
-        regex levenshtein word-count similar is-refusal finish-reason""",
-    "promptfoo.format": "is-json contains-json",
-    "promptfoo.tools": """
-        is-valid-openai-tools-call is-valid-openai-function-call is-valid-function-call""",
-    "promptfoo.code": "javascript python",
-    "promptfoo.judge": """
-        llm-rubric g-eval model-graded-closedqa factuality model-graded-factuality answer-relevance
-        context-faithfulness context-recall context-relevance""",
-    "promptfoo.limits": "latency cost",
-    "promptfoo.score": "assert-set",
-}
-KINDS = {kind: check for check, kinds in _BY_CHECK.items() for kind in kinds.split()}
-NOT_SUPPORTED = (
-    *("bleu", "gleu", "meteor", "rouge-n", "classifier", "moderation", "guardrails", "perplexity"),
-    *("is-sql", "contains-sql", "is-xml", "contains-xml", "is-html", "contains-html", "webhook"),
-    *("select-best", "max-score", "ruby", "pi", "perplexity-score", "tool-call-f1"),
-)
+from backslide.promptfoo.tests import Test
 
 
 @dataclass(frozen=True, slots=True)

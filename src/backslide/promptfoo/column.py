@@ -22,6 +22,7 @@ from backslide.core.version import Feature, ModelSpec, Request
 from backslide.programs.trees import Checkout
 from backslide.programs.workers import Code
 from backslide.promptfoo import nunjucks
+from backslide.promptfoo.assertions import Graded
 from backslide.promptfoo.config import Config
 from backslide.promptfoo.files import is_file, unsupported
 from backslide.promptfoo.models import Provider
@@ -69,11 +70,13 @@ class Column:
 
     def _built(self, feature: Feature, case: Case) -> tuple[ModelSpec, Request]:
         if not (self._last and self._last[0] is feature and self._last[1] is case):
-            assert case.cell
-            self._last = feature, case, self._build(feature, self._tests[case.cell[0]])
+            assert case.row is not None
+            spec, request, rendered = self._build(feature, self._tests[case.row])
+            own = {n: (one, rendered) for n, one in case.expect.items() if isinstance(one, Graded)}
+            self._last = feature, case, (spec, replace(request, expect=own))
         return self._last[2]
 
-    def _build(self, feature: Feature, test: Test) -> tuple[ModelSpec, Request]:
+    def _build(self, feature: Feature, test: Test) -> tuple[ModelSpec, Request, Rendered]:
         """What goes wrong with one test is that test's error, as it is in promptfoo."""
         config = self.config
         provider = config.provider(test.provider) if test.provider else self.provider
@@ -90,16 +93,17 @@ class Column:
             raise
         except (BackslideError, ValueError) as error:
             problem = Message("user", f"the prompt cannot be made: {error}")
-            return _ours("error"), Request("", (problem,), rendered=Rendered(config, provider))
+            return _ours("error"), Request("", (problem,)), Rendered(config, provider)
         more = {key: value for key, value in options.items() if key not in _NOT_CONFIG}
         if settings := {**self.prompt.config, **settings, **more}:
             provider = provider.with_config(settings, config.files, config.env)
-        request = Request("", messages, rendered=Rendered(config, provider, text, variables))
+        request, rendered = Request("", messages), Rendered(config, provider, text, variables)
         if (given := test.written.get("providerOutput")) is not None:
-            return _ours("given"), replace(request, inputs={"output": given})
+            return _ours("given"), replace(request, inputs={"output": given}), rendered
         if provider.spec.is_application:
-            return self._on_this_side(provider), replace(request, inputs={"variables": variables})
-        return provider.spec, request
+            request = replace(request, inputs={"variables": variables})
+            return self._on_this_side(provider), request, rendered
+        return provider.spec, request, rendered
 
     def _on_this_side(self, provider: Provider) -> ModelSpec:
         """An application that has files of its own runs from this side's."""

@@ -12,11 +12,11 @@ from backslide.core.hashes import digest
 from backslide.core.version import PromptFile
 from backslide.programs.trees import Tree
 from backslide.promptfoo import nunjucks
+from backslide.promptfoo.defaults import defaults_of
 from backslide.promptfoo.files import Files, is_file, refuse_slips, template_file, unsupported
 from backslide.promptfoo.models import Provider, providers_of
 from backslide.promptfoo.prompts import prompts_of
 from backslide.promptfoo.scripts import Scripts, transform_code
-from backslide.promptfoo.tests import defaults_of
 
 _JUDGES = {
     "OPENAI_API_KEY": {

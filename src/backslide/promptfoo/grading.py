@@ -13,10 +13,11 @@ from backslide.checks.settings import as_list
 from backslide.core.types import Case, Finding, Reply
 from backslide.programs.workers import Code, NotRun, Thrown
 from backslide.promptfoo import nunjucks
-from backslide.promptfoo.assertions import KINDS, Assertion, Graded
+from backslide.promptfoo.assertions import Assertion, Graded
 from backslide.promptfoo.column import Rendered
 from backslide.promptfoo.config import Config
 from backslide.promptfoo.judging import Verdict, judged
+from backslide.promptfoo.kinds import KINDS
 from backslide.promptfoo.plain import PLAIN, Invalid, are_valid_calls, distance
 from backslide.promptfoo.scripts import inline, transform_code
 from backslide.promptfoo.values import as_text, parse
@@ -39,8 +40,9 @@ class Grader:
     def at(self, sitting: Sitting) -> Grader:
         return Grader(self.services, self.config, sitting)
 
-    async def grade(self, case: Case, reply: Reply, graded: Graded) -> Scored:
-        grading = _Grading(self, case.rendered, reply, graded)
+    async def grade(self, case: Case, reply: Reply, setting: tuple[Graded, Rendered]) -> Scored:
+        graded, rendered = setting
+        grading = _Grading(self, rendered, reply, graded)
         output = await grading.output()
         verdict, findings = await grading.all_of(graded.assertions, graded.threshold, output)
         return Scored(verdict.score, findings)
@@ -152,14 +154,15 @@ class _Grading:
         if reply.tool_calls:
             calls = [chat_call(call) for call in reply.tool_calls]
             return {"content": reply.text, "tool_calls": calls} if reply.text else calls
-        if reply.structured or (isinstance(asked, dict) and asked.get("type") == "json_schema"):
+        by_schema = isinstance(asked, dict) and asked.get("type") == "json_schema"
+        if reply.extra.get("structured") or by_schema:
             with suppress(ValueError):
                 return parse(reply.text)
         return reply.text or reply.refusal or ""
 
     def _context(self, one: Assertion | None = None) -> dict[str, Any]:
         rendered, reply = self.rendered, self.reply
-        metadata = parse(reply.metadata or "{}")
+        metadata = parse(reply.extra.get("metadata", "{}"))
         usage = {"prompt": reply.input_tokens, "completion": reply.billed_output_tokens}
         usage["total"] = sum(filter(None, usage.values()))
         return {

@@ -163,9 +163,11 @@ def _reply(value: Any, who: str) -> Reply:
         raise EndpointError(f"{who} gave no output")
     return Reply(
         scrub(as_text(value["output"])),
-        structured=not isinstance(value["output"], str),
         input_tokens=count(value, "tokenUsage", "prompt") or None,
         billed_output_tokens=count(value, "tokenUsage", "completion") or None,
         cost=value["cost"] if isinstance(value.get("cost"), int | float) else None,
-        metadata=stringify(value["metadata"]) if value.get("metadata") else "",
+        extra={
+            "structured": not isinstance(value["output"], str),
+            "metadata": stringify(value.get("metadata") or {}),
+        },
     )

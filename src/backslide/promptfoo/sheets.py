@@ -11,8 +11,8 @@ from backslide.cases.references import SCHEME
 from backslide.cases.table import csv_rows, layout_of, sheets_of
 from backslide.core.errors import UsageError, nearest
 from backslide.core.names import field_name
-from backslide.promptfoo.assertions import KINDS, NOT_SUPPORTED
 from backslide.promptfoo.files import Files, Mapped, is_file
+from backslide.promptfoo.kinds import KINDS, NOT_SUPPORTED
 
 _EXPECTED = re.compile(
     r"(?P<not>not-)?(?P<type>[a-z-]+)(?:\((?P<threshold>[\d.]+)\))?(?::(?P<value>.*))?", re.DOTALL

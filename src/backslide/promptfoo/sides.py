@@ -90,7 +90,7 @@ class Translation:
         for test in self.tests:
             asserted.setdefault(test.inputs, []).extend(test.assertions)
         new = {number for number, test in enumerate(self.tests) if test.inputs not in known}
-        added = frozenset(case.id for case in suite.cases if case.cell and case.cell[0] in new)
+        added = frozenset(case.id for case in suite.cases if case.row in new)
         removed = tuple(test.name for test in before if test.inputs not in asserted)
         kept = (test for test in before if test.inputs in asserted)
         looser = [t.name for t in kept if any(a not in asserted[t.inputs] for a in t.assertions)]

@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from backslide.cases.references import SCHEME
 from backslide.checks.settings import as_list
@@ -14,25 +14,19 @@ from backslide.core.errors import UsageError, nearest
 from backslide.core.files import DOCUMENTS
 from backslide.core.hashes import digest
 from backslide.programs.workers import NotRun, Thrown
-from backslide.promptfoo.assertions import KINDS, NOT_SUPPORTED
+from backslide.promptfoo.config import Config
+from backslide.promptfoo.defaults import are_assertions, slips_in, variables_of
 from backslide.promptfoo.files import (
     Files,
     Mapped,
     is_file,
     not_read,
-    slips,
     unsupported,
     where,
 )
 from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.sheets import rows_of
 from backslide.promptfoo.values import parse
-
-if TYPE_CHECKING:
-    from backslide.promptfoo.config import Config
-
-_CHECKING = ("assert", "threshold", "options")
-_HOLD_ANYTHING = ("assert", "vars", "metadata", "providerOutput")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,38 +53,16 @@ class Test:
     @property
     def slips(self) -> Iterator[str]:
         """They make the run incomplete. The test's own status stays promptfoo's."""
-        return _slips(self.written)
-
-
-def _slips(test: Mapping[str, Any]) -> Iterator[str]:
-    """Its keys that lose a check: a misspelt one, or any other that holds assertions."""
-    misplaced = [key for key in test if key not in _HOLD_ANYTHING and _are_assertions(test[key])]
-    for key in misplaced:
-        yield not_read(key, "assert", test)
-    if not misplaced:
-        yield from slips(test, _CHECKING, cutoff=0.75)
+        return slips_in(self.written)
 
 
 def left_outside(config: Config, tests: Sequence[Test]) -> Iterator[str]:
     """Assertions at the config's top. Those that a test takes, as by an anchor, are read."""
     taken = [one for test in tests for one in test.assertions]
     for key, value in config.written.items():
-        is_meant = nearest(str(key), ["assert"], 0.75) and _are_assertions(value)
+        is_meant = nearest(str(key), ["assert"], 0.75) and are_assertions(value)
         if is_meant and not any(one in taken for one in as_list(value)):
             yield not_read(key, "defaultTest.assert", as_list(value)[0])
-
-
-def _are_assertions(value: Any) -> bool:
-    kinds = (str(one.get("type")) for one in as_list(value) if isinstance(one, dict))
-    return any(kind.removeprefix("not-") in (*KINDS, *NOT_SUPPORTED) for kind in kinds)
-
-
-def defaults_of(config: Mapping[str, Any], files: Files) -> Mapping[str, Any]:
-    written = config.get("defaultTest") or {}
-    written = files.data(written) if isinstance(written, str) else written
-    if slip := next(_slips(written), None):
-        raise UsageError(slip)
-    return {**written, "vars": _variables(written, files)}
 
 
 def tests_of(config: Config) -> list[Test]:
@@ -156,18 +128,6 @@ def _placed(test: Mapping[str, Any], file: str, line: int) -> Mapped:
     return placed
 
 
-def _variables(test: Mapping[str, Any], files: Files) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for one in as_list(test.get("vars") or {}):
-        for part in map(files.data, files.matching(one)) if isinstance(one, str) else [one]:
-            if not isinstance(part, dict):
-                raise UsageError(
-                    f"{where(one, test)}: vars should be a mapping of names and values"
-                )
-            found |= part
-    return found
-
-
 def _merged(
     defaults: Mapping[str, Any], layers: tuple[Mapping[str, Any], ...], files: Files
 ) -> Test:
@@ -183,7 +143,7 @@ def _merged(
     asserting = layers if options.get("disableDefaultAsserts") else (defaults, *layers)
     return Test(
         written,
-        {name: value for layer in layers for name, value in _variables(layer, files).items()},
+        {name: value for layer in layers for name, value in variables_of(layer, files).items()},
         [one for layer in asserting for one in as_list(layer.get("assert") or [])],
         options,
         written.get("threshold", defaults.get("threshold")),

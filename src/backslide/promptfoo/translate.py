@@ -63,7 +63,7 @@ def translated(suite: Suite, path: Path) -> Suite:
         whole=not suite.overrides.cases,
         notes=tuple(_notes(config, tests)),
         unread=(*left_outside(config, tests), *slips),
-        translation=translation,
+        own_sides=translation.sides,
     )
 
 
@@ -145,7 +145,8 @@ def _cases(translation: Translation, suite: Suite) -> Iterator[Case]:
                 file=getattr(test.written, "file", "") or config.name,
                 line=getattr(test.written, "line", 1),
                 feature=column,
-                cell=(number, place),
+                row=number,
+                column=place,
             )
         if not (met or config.given.keys() & {"providers", "prompts"}):
             raise UsageError(

@@ -79,7 +79,7 @@ def as_given(case: Case, request: Request) -> Case:
         attachments=last.attachments,
         tools=request.tools,
         variables_given=request.inputs is not None,
-        rendered=request.rendered,
+        expect={name: request.expect.get(name, own) for name, own in case.expect.items()},
     )
 
 

@@ -57,8 +57,11 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     is_named = parent.session.isinitpath
     like_ours = "backslide" in file_path.name and file_path.suffix in (".yaml", ".yml")
-    # A promptfoo config is run only where it is named, since its tests cost money.
-    like_ours |= "promptfoo" in file_path.name and file_path.suffix in (".yaml", ".yml", ".json")
+    # Another tool's suite is run only where it is named, since its tests cost money.
+    if file_path.suffix in (".yaml", ".yml", ".json") and is_named(file_path):
+        from backslide.core.plugins import suite_kinds
+
+        like_ours |= any(kind.key in file_path.name for kind in suite_kinds())
     if not (file_path.name in _SUITE_NAMES or (like_ours and is_named(file_path))):
         return None
     _session(parent.config)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Literal
+from typing import Any
+
+from pydantic import model_validator
 
 from backslide.core.grades import Mode, Severity
 from backslide.core.jsontext import dump_json, shown_fields
@@ -29,15 +31,6 @@ class Cluster:
 
 
 @dataclass(frozen=True, slots=True)
-class PromptfooCell:
-    """Where a case stands in a promptfoo config, and what its assertions alone make of it."""
-
-    test: int
-    column: int
-    status: Literal["pass", "fail", "error"]
-
-
-@dataclass(frozen=True, slots=True)
 class CaseResult:
     """One case's reply and checks. Of several draws, this is the worst."""
 
@@ -53,11 +46,19 @@ class CaseResult:
     line: int = 0
     given: tuple[Input, ...] = ()
     """What else the model was given, where a check failed."""
-    promptfoo: PromptfooCell | None = None
+    extra: dict[str, Any] = field(default_factory=dict, hash=False)
+    """Fields that plugins add. In the JSON they stand beside the others."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_extra(cls, written: dict[str, Any]) -> dict[str, Any]:
+        own = cls.__dataclass_fields__
+        return {**written, "extra": {key: written[key] for key in written if key not in own}}
 
     def as_json(self) -> str:
         """The same few passes and skips are most of a large result, so each is written once."""
         others = shown_fields(self)
+        others |= others.pop("extra")
         checks = (dump_json(c) if c.findings else _dump_once(c) for c in others.pop("checks"))
         return f'{dump_json(others).removesuffix("}")}, "checks": [{", ".join(checks)}]}}'
 
@@ -77,7 +78,7 @@ class Tally:
 
 @dataclass(frozen=True, kw_only=True)
 class RunResult(Result):
-    """The result of `run`, `check` and `docs`."""
+    """The result of `run` and `check`."""
 
     gate_level: Severity = Severity.HIGH
     grid: tuple[Tally, ...] = ()

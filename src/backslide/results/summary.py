@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from backslide.core.grades import Mode, Severity, Status
+from backslide.core.plugins import provided
 from backslide.core.policy import gates
 from backslide.core.types import CheckResult
 from backslide.engine.ledger import Ledger
@@ -16,7 +17,7 @@ from backslide.results.given import inputs_of
 from backslide.results.labels import label_scores
 from backslide.results.publish import stamp
 from backslide.results.rates import Rate
-from backslide.results.run import CaseResult, PromptfooCell, RunResult, Tally
+from backslide.results.run import CaseResult, RunResult, Tally
 from backslide.results.triage import Failure, never_tested, triage
 from backslide.stats.intervals import wilson
 
@@ -112,14 +113,5 @@ def _case_result(outcome: Outcome) -> CaseResult:
         file=case.file,
         line=case.line,
         given=inputs_of(case, reply) if failed else (),
-        promptfoo=_cell(outcome),
+        extra={k: v for fields in provided("case_fields") for k, v in fields(outcome).items()},
     )
-
-
-def _cell(outcome: Outcome) -> PromptfooCell | None:
-    if (cell := outcome.case.cell) is None:
-        return None
-    own = {result.status for result in outcome.checks if result.name.startswith("promptfoo.")}
-    if outcome.error or Status.ERROR in own:
-        return PromptfooCell(*cell, "error")
-    return PromptfooCell(*cell, "fail" if Status.FAIL in own else "pass")

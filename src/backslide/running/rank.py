@@ -25,7 +25,7 @@ from backslide.suite.load import Suite
 _LEVEL = 0.05
 """The chance that the truly best candidate is said to be behind. Its rivals share it."""
 _Row = str | int
-"""What candidates have in common: a case's id, or the number of a promptfoo test."""
+"""What candidates have in common: a case's id, or the number of its row."""
 
 
 @dataclass(slots=True, eq=False)
@@ -91,12 +91,12 @@ async def rank(engine: Engine, suites: Sequence[Suite]) -> Ranking:
 
 
 def _entrants(engine: Engine, suites: Sequence[Suite]) -> Iterator[_Entrant]:
-    """One for each suite, or for each column of a promptfoo config."""
+    """One for each suite, or for each column of a suite that is a table."""
     for suite in suites:
         columns: dict[int, dict[_Row, list[Case]]] = defaultdict(dict)
         for case in suite.cases:
-            row, column = case.cell or (case.id, 0)
-            columns[column].setdefault(row, []).append(case)
+            row = case.id if case.row is None else case.row
+            columns[case.column].setdefault(row, []).append(case)
         side = LiveSide(engine, suite.version)
         yield from (_Entrant(side, cases) for _, cases in sorted(columns.items()))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
+from dataclasses import fields
 
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.types import Passage, Reply, ToolCall
@@ -11,6 +12,7 @@ from backslide.store.database import Store
 
 _DAY = 86400
 _DAYS_KEPT = 30
+_FIELDS = {field.name for field in fields(Reply)}
 
 
 class Replies:
@@ -35,6 +37,9 @@ class Replies:
             saved["interim"] = tuple(saved["interim"])
             saved["context"] = tuple(Passage(**one) for one in saved.get("context", ()))
             saved["steps"] = ()
+            # What is no field of a reply is a plugin's, which format 2 first kept at the top.
+            others = {name: saved.pop(name) for name in saved.keys() - _FIELDS}
+            saved.setdefault("extra", {name: value for name, value in others.items() if value})
             return Reply(**saved), rows[0][1]
         except (ValueError, TypeError, KeyError) as error:
             raise self._store.error(error) from None

@@ -57,8 +57,8 @@ def sides_of(
     variant = suite.version
     if base and prompts:
         raise UsageError("--base and --baseline each name the old prompt; give one of them")
-    if suite.translation:
-        translated: Sides = suite.translation.sides(suite, base, prompts, model)
+    if suite.own_sides:
+        translated: Sides = suite.own_sides(suite, base, prompts, model)
         return translated
     if prompts:
         sides = _from_files(suite, [relative_name(path, suite.root) for path in prompts])

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from backslide.cases.files import FixtureSettings, is_case_file, parse_case_file
+from backslide.cases.files import is_case_file, parse_case_file
+from backslide.cases.fixtures import Fixture
 from backslide.cases.scope import Reading
 from backslide.cases.source import CaseSource
 from backslide.checks.registry import all_checks
@@ -99,7 +100,7 @@ def _as_written(
         if name.startswith(fixtures) and suite.fixtures:
             continue
         file = replace(parse_case_file(read(name), name), source=source)
-        if not isinstance(file.settings, FixtureSettings):
+        if not isinstance(file.settings, Fixture):
             own = scope.under(expect, nowhere, ()).under(file.settings.expect, nowhere, ())
             yield from file.cases(replace(own, needs_query=name not in suite.templated))
 

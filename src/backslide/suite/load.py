@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import pkgutil
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,11 @@ from typing import Any
 from backslide.cases.expect import default_expect
 from backslide.cases.files import (
     CaseFile,
-    FixtureSettings,
     find_case_files,
     read_case_file,
     relative_name,
 )
+from backslide.cases.fixtures import Fixture
 from backslide.cases.scope import Reading, Scope
 from backslide.cases.source import CaseSource
 from backslide.checks.registry import all_checks
@@ -27,8 +28,6 @@ from backslide.core.grades import Mode
 from backslide.core.imports import import_object
 from backslide.core.types import Case
 from backslide.core.version import Feature, ModelSpec, Version
-from backslide.drafting.environment import docs_model, tempered, with_fallback
-from backslide.drafting.fixtures import fixture_case, with_built_in_prompt
 from backslide.prompts.read import path_of
 from backslide.prompts.requests import placed
 from backslide.prompts.settings import FeatureSettings
@@ -38,13 +37,13 @@ from backslide.suite.settings import (
     SuiteSettings,
     check_severities,
     find_suite,
-    is_promptfoo,
+    kind_of,
     parse_settings,
 )
 from backslide.suite.unsent import unsent
 from backslide.text.words import excerpt
 
-_OF_PROMPTFOO = {"prompt", "user_prompt", "model", "cases", "tools"}
+_OF_OTHER_KINDS = {"prompt", "user_prompt", "model", "cases", "tools"}
 GATING_MODES = frozenset(mode for mode in Mode if mode.gates)
 
 
@@ -80,8 +79,8 @@ class Suite:
     """Checks that were written under a key that is not read. The cases run, but it is no pass."""
     whole: bool = True
     """No filter has narrowed it, so a name that matches no case is stale or misspelt."""
-    translation: Any = field(default=None, compare=False, repr=False)
-    """Where the cases come from a promptfoo config."""
+    own_sides: Callable[..., Any] | None = field(default=None, compare=False, repr=False)
+    """Stands in for `sides_of`, where the cases come from another kind of suite file."""
 
     @property
     def version(self) -> Version:
@@ -103,8 +102,8 @@ class Suite:
 
     @property
     def fixtures(self) -> tuple[Case, ...]:
-        """The cases that are docs fixtures."""
-        return tuple(c for c in self.cases if isinstance(self.files.get(c.file), FixtureSettings))
+        """The cases that are folders."""
+        return tuple(c for c in self.cases if isinstance(self.files.get(c.file), Fixture))
 
     @property
     def every_feature(self) -> tuple[Feature, ...]:
@@ -121,10 +120,9 @@ class Suite:
 def load_suite(named: Path | None = None, overrides: Overrides | None = None) -> Suite:
     """The suite with its cases. Without a suite file, `overrides` stands in for one."""
     suite = load_settings(named, overrides)
-    if suite.settings.promptfoo:
-        from backslide.promptfoo.translate import translated
-
-        return translated(suite, suite.root / suite.settings.promptfoo)
+    if kind := suite.settings.kind:
+        load: Callable[[Suite, Path], Suite] = pkgutil.resolve_name(kind.load)
+        return load(suite, suite.root / getattr(suite.settings, kind.key))
     if not (sources := case_sources(suite)):
         raise UsageError(
             f'{suite.path.name}:1: "cases" is missing: name a file, folder or glob'
@@ -152,11 +150,11 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
     """The suite without its cases: the defaults, where there is no suite file."""
     overrides = overrides or Overrides()
     path = find_suite(named)
-    if path and overrides.cases and not named and is_promptfoo(path):
+    if path and overrides.cases and not named and kind_of(path):
         path = None  # These cases are ours, and the flags stand in for a suite file.
     root = path.parent if path else Path.cwd()
-    if path and is_promptfoo(path):
-        data = Data(path.name, {"promptfoo": path.name}, line=0)
+    if path and (kind := kind_of(path)):
+        data = Data(path.name, {kind.key: path.name}, line=0)
     elif path:
         data = read_data(path, relative_name(path, Path.cwd()))
     else:
@@ -169,9 +167,9 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
         except UsageError as error:
             raise data.error(["checks", index], str(error)) from None
     check_severities(settings, data)
-    if settings.promptfoo:
-        if twice := sorted(settings.model_fields_set & _OF_PROMPTFOO):
-            problem = "the promptfoo config gives this, so leave it out here"
+    if settings.kind:
+        if twice := sorted(settings.model_fields_set & _OF_OTHER_KINDS):
+            problem = f"the {settings.kind.key} config gives this, so leave it out here"
             raise data.error(twice[:1], f"{twice[0]}: {problem}")
     elif overrides.prompt:
         names = tuple(relative_name(prompt, root) for prompt in overrides.prompt)
@@ -184,7 +182,7 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
     scope = Scope(root, default_expect(root), settings.tool_results, placed(shared))
     scope = replace(scope, judged=settings.judge.model is not None)
     scope = scope.under(settings.expect, data, ["expect"])
-    model = None if settings.promptfoo else model_of(settings, overrides)
+    model = None if settings.kind else model_of(settings, overrides)
     model = model or prompts_model(shared, overrides)
     return Suite(root, path, settings, overrides, scope, model, shared)
 
@@ -212,8 +210,8 @@ def prompts_model(feature: Feature, overrides: Overrides) -> ModelSpec | None:
 
 
 def feature_for(own: FeatureSettings, feature: Feature) -> Feature:
-    """What the cases of a file run on. A fixture that is given no prompt has the built-in one."""
-    return with_built_in_prompt(feature) if isinstance(own, FixtureSettings) else feature
+    """What the cases of a file run on."""
+    return own.feature(feature) if isinstance(own, Fixture) else feature
 
 
 def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
@@ -229,8 +227,8 @@ def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
         if (feature := feature_for(own, feature)) != suite.shared:
             features[name] = feature
         before = len(cases)
-        if isinstance(own, FixtureSettings):
-            found = iter([fixture_case(file.data, suite.root, suite.settings.expect, notes)])
+        if isinstance(own, Fixture):
+            found = iter([own.case(file.data, suite.root, suite.settings.expect, notes)])
         else:
             found = file.cases(replace(_scope_for(suite, file, feature), reading=reading))
         for case in _uniquely_named(file, found, cases):
@@ -258,9 +256,9 @@ def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
         cases=tuple(cases.values()),
         notes=(*notes, *reading.notes),
     )
-    if suite.model is None and suite.fixtures and (model := docs_model(None)):
-        model = replace(model, base_url=suite.overrides.base_url or model.base_url)
-        suite = replace(suite, model=tempered(with_fallback(model), suite.settings.docs))
+    fixture = next((own for own in settings.values() if isinstance(own, Fixture)), None)
+    if fixture and not suite.model:
+        suite = replace(suite, model=fixture.model(suite.settings, suite.overrides.base_url))
     return suite
 
 

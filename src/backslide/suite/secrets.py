@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
+
+from pydantic import BaseModel
 
 from backslide.checks.registry import all_checks
 from backslide.core.errors import UsageError
 from backslide.core.keys import SHORTEST_KEY, is_private
+from backslide.core.plugins import plugins
 from backslide.core.providers import PROVIDERS
 from backslide.core.redact import Redactor
 from backslide.suite.load import Suite, load_settings, load_suite
@@ -20,19 +24,23 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 def keys_of(suite: Suite) -> set[str]:
     """The providers' keys, and what the variables that the suite names hold."""
-    settings = suite.settings
-    models = [settings.model, settings.judge.model, *settings.docs.candidates]
-    models += [model.fallback for model in models if model]
     names = {provider.key_env for provider in PROVIDERS.values()}
-    names |= {"DOCS_API_KEY", "DOCS_FALLBACK_API_KEY"}
-    for model in filter(None, [*models, settings.drift.model]):
-        assert isinstance(model, ModelSettings | EmbedderSettings)
+    names |= {name for plugin in plugins() for name in plugin.key_variables}
+    for model in _models_in(suite.settings):
         names.add(model.api_key_env or "")
         for header, value in model.headers.items():
             if is_private(header):
                 names.update(_VARIABLE.findall(value))
     values = (os.environ.get(name, "").strip() for name in names if name)
     return {value for value in values if len(value) >= SHORTEST_KEY}
+
+
+def _models_in(setting: object) -> Iterator[ModelSettings | EmbedderSettings]:
+    if isinstance(setting, ModelSettings | EmbedderSettings):
+        yield setting
+    if isinstance(setting, BaseModel | tuple):  # A model's items are pairs of a key and a value.
+        for inner in setting:
+            yield from _models_in(inner)
 
 
 def todays_redactor(named: Path | None) -> tuple[Redactor, str]:
@@ -43,7 +51,7 @@ def todays_redactor(named: Path | None) -> tuple[Redactor, str]:
         suite = load_settings(named)
         values |= keys_of(suite)
         values.update(v for name in concealing for v in suite.scope.expect.get(name, ()))
-        if suite.settings.cases or suite.settings.promptfoo:
+        if suite.settings.cases or suite.settings.kind:
             for case in load_suite(named).cases:
                 values.update(v for name in concealing for v in case.expect.get(name, ()))
     except UsageError as error:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import pkgutil
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt, create_model
 
 from backslide.cases.source import CaseSource
 from backslide.checks.registry import all_checks
@@ -16,20 +17,27 @@ from backslide.core.errors import UsageError, unknown
 from backslide.core.files import Data, read_text
 from backslide.core.grades import Mode, Severity
 from backslide.core.names import SUITE_NAMES
+from backslide.core.plugins import SuiteKind, plugins, suite_kinds
 from backslide.core.validation import validating
 from backslide.prompts.settings import FeatureSettings, Paths
-from backslide.suite.sections.docs import DocsSettings
 from backslide.suite.sections.drift import DriftSettings
 from backslide.suite.sections.gate import GateSettings
 from backslide.suite.sections.judge import JudgeSettings
 from backslide.suite.sections.model import ModelSettings
-from backslide.suite.sections.monitor import MonitorSettings
 
-PROMPTFOO_NAMES = ("promptfooconfig.yaml", "promptfooconfig.yml", "promptfooconfig.json")
-_PROMPTFOO_KEY = re.compile(r'(?m)^(?:\{?\s*")?(providers|targets|tests|prompts|defaultTest)"?\s*:')
+S = TypeVar("S")
+
+SECTIONS = {key: name for plugin in plugins() for key, name in plugin.sections.items()}
+"""The keys that plugins add."""
+
+if TYPE_CHECKING:
+    _WithSections = FeatureSettings
+else:
+    _types = {key: pkgutil.resolve_name(name) for key, name in SECTIONS.items()}
+    _WithSections = create_model("_WithSections", __base__=FeatureSettings, **_types)
 
 
-class SuiteSettings(FeatureSettings):
+class SuiteSettings(_WithSections):
     """A Backslide suite. Paths are relative to this file."""
 
     version: Literal[1] = Field(default=1, description="This file's format.")
@@ -38,9 +46,6 @@ class SuiteSettings(FeatureSettings):
     )
     cases: Annotated[tuple[CaseSource, ...], ONE_OR_MORE] = Field(
         default=(), description="A case file, folder or glob, `{file, query: COLUMN}`, or a list."
-    )
-    promptfoo: Phrase | None = Field(
-        default=None, description="A promptfoo config, which gives the prompts, models and cases."
     )
     python: Phrase | None = Field(
         default=None, description="The interpreter for a `python:` model. Default: Backslide's own."
@@ -65,15 +70,9 @@ class SuiteSettings(FeatureSettings):
         default_factory=GateSettings,
         description="What stops a build: the lowest severity, and limits.",
     )
-    monitor: MonitorSettings = Field(
-        default_factory=MonitorSettings, description="How production logs are read and alerted on."
-    )
     judge: JudgeSettings = Field(
         default_factory=JudgeSettings,
         description="The model that decides criteria and scores tone.",
-    )
-    docs: DocsSettings = Field(
-        default_factory=DocsSettings, description="Drafting, the sandbox and admission."
     )
     drift: DriftSettings = Field(
         default_factory=DriftSettings, description="Whether `compare` looks for changes of meaning."
@@ -83,6 +82,15 @@ class SuiteSettings(FeatureSettings):
     def case_patterns(self) -> list[str]:
         return [source.file for source in self.cases]
 
+    @property
+    def kind(self) -> SuiteKind | None:
+        """The kind of the other tool's suite file that this one names, if it names one."""
+        return next((kind for kind in suite_kinds() if getattr(self, kind.key)), None)
+
+    def section(self, kind: type[S]) -> S:
+        """A plugin's section, by its type."""
+        return next(value for _, value in self if isinstance(value, kind))
+
 
 def find_suite(named: Path | None = None) -> Path | None:
     """The suite file that was named (or its folder), else the one in this folder or above."""
@@ -91,7 +99,7 @@ def find_suite(named: Path | None = None) -> Path | None:
     folders = [named.resolve()] if named else [Path.cwd(), *Path.cwd().parents]
     paths = (
         folder / name
-        for names in (SUITE_NAMES, PROMPTFOO_NAMES)
+        for names in (SUITE_NAMES, *(kind.names for kind in suite_kinds()))
         for folder in folders
         for name in names
     )
@@ -101,11 +109,12 @@ def find_suite(named: Path | None = None) -> Path | None:
     return found
 
 
-def is_promptfoo(path: Path) -> bool:
-    """Whether a suite file is promptfoo's config, and not ours."""
-    if path.name in SUITE_NAMES:
-        return False
-    return "promptfoo" in path.name.lower() or bool(_PROMPTFOO_KEY.search(read_text(path)))
+def kind_of(path: Path) -> SuiteKind | None:
+    """The kind of a suite file that is another tool's. None for one of ours."""
+    for kind in suite_kinds() if path.name not in SUITE_NAMES else ():
+        if kind.key in path.name.lower() or re.search(kind.pattern, read_text(path)):
+            return kind
+    return None
 
 
 def parse_settings(data: Data) -> SuiteSettings:

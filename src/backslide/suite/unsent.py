@@ -7,9 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from backslide.cases.datasets import ANSWERS, REFERENCES
-from backslide.cases.files import (
-    FixtureSettings,
-)
+from backslide.cases.fixtures import Fixture
 from backslide.checks.registry import all_checks
 from backslide.core.files import DOCUMENTS
 from backslide.core.version import Feature, PromptFile
@@ -39,7 +37,7 @@ def unsent(suite: Suite) -> Iterator[str]:
 
 
 def _unused_fields(suite: Suite, features: Sequence[Feature]) -> Iterator[str]:
-    live = [c for c in suite.cases if not isinstance(suite.files[c.file], FixtureSettings)]
+    live = [c for c in suite.cases if not isinstance(suite.files[c.file], Fixture)]
     given = {name for case in live for name, value in case.variables.items() if value != ""}
     given |= {"system" for case in live if case.system and not case.recorded}
     if not (unused := sorted(given.difference(*map(placed, features), suite.scope.reading.used))):

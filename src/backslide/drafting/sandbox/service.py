@@ -15,9 +15,9 @@ from typing import IO
 
 from backslide.checks.registry import Undecided
 from backslide.drafting.sandbox import host
+from backslide.drafting.settings import BUILT_IN, OFF, DocsSettings, sandbox_of
 from backslide.programs.workers import kill
 from backslide.services.services import Services
-from backslide.suite.sections.docs import BUILT_IN, OFF, sandbox_of
 
 MEMORY_MB, OUTPUT_MB, FILES_MB, PROCESSES = 512, 1, 64, 32
 
@@ -173,4 +173,4 @@ def _tail(file: IO[bytes]) -> str:
 
 
 def create(services: Services) -> Sandbox:
-    return Sandbox(sandbox_of(services.suite.settings.docs, services.suite.root))
+    return Sandbox(sandbox_of(services.suite.settings.section(DocsSettings), services.suite.root))

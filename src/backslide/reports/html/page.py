@@ -33,6 +33,11 @@ def page_pieces(
     return _environment().get_template(template).generate(values | shell)
 
 
+def fragment(template: Path, **values: Any) -> Markup:
+    """A part of a page, from a plugin's own template."""
+    return Markup(_environment().from_string(read_text(template)).render(values))
+
+
 def _joined(names: Sequence[str]) -> str:
     return "\n".join(read_text(_HERE / "assets" / name) for name in names)
 

@@ -13,33 +13,25 @@ from backslide.core.files import reading, write_text
 from backslide.reports.figures import ranking_verdict
 from backslide.reports.html.page import page_pieces
 from backslide.reports.html.rank import rank_pieces
-from backslide.reports.html.replies import readable
 from backslide.reports.html.report import html_pieces
 from backslide.reports.rows import Group
 from backslide.reports.site.passes import (
-    FAMILIES,
     SUITE,
     Passes,
     changes,
     latest_falls,
     pass_charts,
 )
-from backslide.reports.site.production import weekly_chart
 from backslide.reports.site.tone import tone_series
-from backslide.reports.stored import REPORTABLE, stored_view
+from backslide.reports.stored import kind_of, reportable, result_kinds, stored_view
 from backslide.reports.wording import model_words
-from backslide.results.admission import AdmissionResult
-from backslide.results.drafts import DocsResult
 from backslide.results.history import stored
-from backslide.results.monitor import Flag, Week, latest
 from backslide.results.rank import Ranking
 from backslide.results.tone import TonePoint, ToneResult, latest_a_day
 from backslide.store.database import Store
 from backslide.store.runs import RunRow, list_runs, run_branch
 
 _OURS = b'<meta name="generator" content="Backslide">'
-_SECTIONS = {"admit": "#admission", "judge": "#tone", "monitor": "#production"}
-_ADMISSION_TABLES = 10
 _FRONT = "../index.html"
 
 
@@ -68,8 +60,7 @@ class Followed:
 def follow(store: Store, named: str | None, defaults: Sequence[str]) -> Followed:
     """The branch that is named, else the default one if it has runs, else the latest run's."""
     rows = list_runs(store)
-    # Production is what it is, whichever checkout read its logs.
-    branches = {row.id: run_branch(store, row.id) for row in rows if row.command != "monitor"}
+    branches = {row.id: run_branch(store, row.id) for row in rows if kind_of(row).by_branch}
     seen = list(dict.fromkeys(filter(None, reversed(branches.values()))))
     if named and named not in seen:
         raise UsageError(
@@ -80,14 +71,7 @@ def follow(store: Store, named: str | None, defaults: Sequence[str]) -> Followed
     return Followed(branch, own, len(rows) - len(own))
 
 
-def write_site(
-    store: Store,
-    folder: Path,
-    followed: Followed,
-    last: int,
-    weeks: Sequence[Week],
-    examples: Sequence[Flag],
-) -> Path:
+def write_site(store: Store, folder: Path, followed: Followed, last: int) -> Path:
     """Write the `last` runs and the trends, holding one run at a time. Returns the front page."""
     index, rows = folder / "index.html", followed.rows
     _spare(index)
@@ -97,8 +81,9 @@ def write_site(
         listed, passes = _write_run(store, folder, row)
         runs.append(listed)
         if passes:
-            families[FAMILIES.get(row.command, SUITE)].append(passes)
-    titles = [title for title in (SUITE, *FAMILIES.values()) if title in families]
+            families[kind_of(row).charts or SUITE].append(passes)
+    titles = sorted(families, key=lambda title: (title != SUITE, title))
+    makers = (kind.section for kind in result_kinds().values() if kind.section)
     leading = {families[title][-1].run for title in titles}
     pieces = page_pieces(
         "site.html",
@@ -112,13 +97,8 @@ def write_site(
         families={title: charts for title in titles if (charts := pass_charts(families[title]))},
         falls={title: latest_falls(families[title]) for title in titles},
         changed={run: how for own in families.values() for run, how in changes(own).items()},
-        weeks=weeks,
-        week=latest(weeks),
-        weekly=weekly_chart(weeks),
-        examples=examples,
-        readable=readable,
         tone=tone_series(_tone(store, rows)),
-        admissions=_admissions(store, rows),
+        sections=[section for make in makers if (section := make(store, rows))],
     )
     write_text(index, "".join(pieces))
     return index
@@ -131,8 +111,8 @@ def _write_run(store: Store, folder: Path, row: RunRow) -> tuple[Listed, Passes 
         ranking = stored(store, row.id, Ranking)
         write_text(folder / link, rank_pieces(ranking, _FRONT))
         return Listed(row, link, ranking_verdict(ranking), commit=ranking.commit), None
-    if row.command not in REPORTABLE:
-        return Listed(row, _SECTIONS.get(row.command, "")), None
+    if row.command not in reportable():
+        return Listed(row, kind_of(row).link), None
     view = stored_view(store, row)
     write_text(folder / link, html_pieces(view, _FRONT))
     result = view.result
@@ -140,8 +120,8 @@ def _write_run(store: Store, folder: Path, row: RunRow) -> tuple[Listed, Passes 
     failing = {one.case for one in view.listed(Group.ALREADY_FAILING)}
     model = model_words(tested) if tested else ""
     listed = Listed(row, link, view.why, model, result.commit, len(failing))
-    is_stub = isinstance(result, DocsResult) and result.stub
-    if is_stub or (view.comparison and not view.comparison.changed and result.passed):
+    unchanged = view.comparison and not view.comparison.changed and result.passed
+    if unchanged or not kind_of(row).is_charted(result):
         return listed, None
     about = (row.id, row.date, link, not result.problems, tested, result.cases_hash, view.modes)
     return listed, Passes(*about, result.commit, result.commit_subject, result.texts)
@@ -150,13 +130,6 @@ def _write_run(store: Store, folder: Path, row: RunRow) -> tuple[Listed, Passes 
 def _tone(store: Store, rows: Sequence[RunRow]) -> list[TonePoint]:
     results = (stored(store, row.id, ToneResult) for row in rows if row.command == "judge")
     return latest_a_day(point for result in results for point in result.points)
-
-
-def _admissions(store: Store, rows: Sequence[RunRow]) -> list[tuple[int, AdmissionResult]]:
-    """The newest tables, those of real models before those of stubs."""
-    newest = (row.id for row in reversed(rows) if row.command == "admit")
-    tables = [(run, stored(store, run, AdmissionResult)) for run in newest]
-    return sorted(tables, key=lambda table: table[1].stub)[:_ADMISSION_TABLES]
 
 
 def _spare(index: Path) -> None:

@@ -15,8 +15,6 @@ from backslide.results.base import Tested
 from backslide.results.comparison import PromptChange
 from backslide.text.words import percent
 
-FAMILIES = {"docs": "Docs drafts", "check": "Recorded exchanges"}
-"""These commands test other things than the suite's cases, so each has its own charts."""
 SUITE = "Pass rates"
 _FALLS = 3
 

@@ -1,12 +1,41 @@
-"""The weekly regression rate in production."""
+"""The site's section on production: the weekly regression rate, and examples."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
+from backslide.monitor.flags import examples_of
+from backslide.monitor.results import MonitorResult, Week, latest, monday_of
+from backslide.monitor.terminal import show_monitor
+from backslide.monitor.weeks import weekly_history
+from backslide.reports.html.page import fragment
+from backslide.reports.html.replies import readable
+from backslide.reports.kinds import ResultKind, Section
 from backslide.reports.site.chart import Chart, Mark, Point, round_up
-from backslide.results.monitor import Week, latest, monday_of
+from backslide.store.database import Store
+from backslide.store.runs import RunRow
 from backslide.text.words import percent
+
+
+def _section(store: Store, rows: Sequence[RunRow]) -> Section | None:
+    weeks = weekly_history(store)
+    examples = examples_of(store, latest(weeks))
+    if store.redactor:
+        weeks, examples = store.redactor.everything((weeks, examples))
+    if not (week := latest(weeks)):
+        return None
+    values = {"weeks": weeks, "weekly": weekly_chart(weeks), "examples": examples}
+    html = fragment(Path(__file__).with_suffix(".html"), readable=readable, **values)
+    alert = f"In production, {week.summary}." if week.alert else ""
+    return Section("production", "Production", html, alert)
+
+
+RESULTS = {
+    "monitor": ResultKind(
+        MonitorResult, show_monitor, by_branch=False, section=_section, link="#production"
+    )
+}
 
 
 def weekly_chart(weeks: Sequence[Week]) -> Chart | None:

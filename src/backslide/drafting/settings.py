@@ -45,6 +45,12 @@ class DocsSettings(Options):
     ] = ()
 
 
+SECTION = Annotated[
+    DocsSettings,
+    Field(default_factory=DocsSettings, description="Drafting, the sandbox and admission."),
+]
+
+
 def sandbox_of(settings: DocsSettings, root: Path) -> tuple[str, ...]:
     """BUILT_IN, OFF or a wrapper's words: from the settings, or else from DOCS_SANDBOX."""
     named = settings.sandbox or _off_as_word(os.environ.get("DOCS_SANDBOX", "").strip())

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from backslide.cli.docs import NO_MODEL, USUAL_DRAFTS, DraftFlags
 from backslide.cli.driver import drive, plan_words
 from backslide.cli.options import ANY_CALLS, CallFlags
 from backslide.cli.output import NO_JSON, JsonFlag
@@ -14,16 +13,18 @@ from backslide.core.errors import UsageError
 from backslide.core.files import check_writable
 from backslide.core.version import ModelSpec
 from backslide.drafting import admit as analysis
+from backslide.drafting.admission import AdmissionResult
 from backslide.drafting.admission_check import check_admission
 from backslide.drafting.admission_record import RECORD_NAME, Record
+from backslide.drafting.docs_command import NO_MODEL, USUAL_DRAFTS, DraftFlags
 from backslide.drafting.load import candidates
 from backslide.drafting.policy import read_policy
 from backslide.drafting.report import write_reports
+from backslide.drafting.settings import DocsSettings
+from backslide.drafting.terminal import show_admissions
 from backslide.engine.engine import Engine
 from backslide.engine.plan import plan_of
 from backslide.engine.side import LiveSide
-from backslide.reports.terminal.docs import show_admissions
-from backslide.results.admission import AdmissionResult
 from backslide.results.publish import publish
 from backslide.suite.load import Suite
 
@@ -69,7 +70,7 @@ def admit(
     if check and (drafting.stub or drafting.report):
         raise UsageError("--check makes no drafts, so it takes neither --stub nor --report")
     suite = drafting.load(folder)
-    rules = read_policy(policy or suite.root / suite.settings.docs.policy)
+    rules = read_policy(policy or suite.root / suite.settings.section(DocsSettings).policy)
     earlier = Record(record or rules.path.with_name(RECORD_NAME))
     models = [] if drafting.stub else _models(suite, model, in_use=check)
     if check:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from backslide.core.errors import UsageError
 from backslide.monitor.flags import find_flag, flag_of, strictness
-from backslide.reports.terminal.monitor import show_flags
+from backslide.monitor.stored_flags import add_mark, newest_flags, remove_mark
+from backslide.monitor.terminal import show_flags
 from backslide.reports.terminal.screen import Screen
 from backslide.store.database import Store
-from backslide.store.flags import add_mark, newest_flags, remove_mark
 from backslide.suite.load import load_settings
 
 _LISTED = 50

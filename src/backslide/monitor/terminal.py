@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from backslide.core.grades import Verdict
+from backslide.monitor.results import Flag, MonitorResult, Rate, Week, monday_of, week_of
 from backslide.reports.terminal.screen import Part, Screen
 from backslide.reports.wording import count
-from backslide.results.monitor import Flag, MonitorResult, Rate, Week, monday_of, week_of
 from backslide.text.words import excerpt, percent
 
 _WEEKS, _CATEGORIES, _FLAGS = 12, 15, 5

@@ -15,12 +15,12 @@ from backslide.drafting.drafts import draft_fixtures
 from backslide.drafting.fixtures import built_in_prompt
 from backslide.drafting.load import load_fixtures
 from backslide.drafting.report import check_report_path, write_reports
+from backslide.drafting.results import DocsResult
+from backslide.drafting.terminal import show_docs
 from backslide.engine.engine import Engine
 from backslide.engine.plan import plan_of
 from backslide.engine.side import LiveSide
-from backslide.reports.terminal.docs import show_docs
 from backslide.reports.terminal.screen import Screen
-from backslide.results.drafts import DocsResult
 from backslide.results.publish import publish
 from backslide.suite.load import Overrides, Suite
 from backslide.suite.selection import select

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from backslide.core.grades import Status, Verdict
+from backslide.drafting.admission import Admission, AdmissionResult, Decision
+from backslide.drafting.results import DocsResult, Draft
 from backslide.reports.terminal.screen import Part, Screen
 from backslide.reports.verdicts import run_verdict
 from backslide.reports.wording import calls_words, count, headline
-from backslide.results.admission import Admission, AdmissionResult, Decision
-from backslide.results.drafts import DocsResult, Draft
 from backslide.results.run import CaseResult
 from backslide.text.words import excerpt
 

@@ -78,3 +78,11 @@ class MonitorSettings(Options):
     keep_days: NonNegativeFloat | None = Field(
         default=None, description="Delete the text of flagged exchanges older than this."
     )
+
+
+SECTION = Annotated[
+    MonitorSettings,
+    Field(
+        default_factory=MonitorSettings, description="How production logs are read and alerted on."
+    ),
+]

@@ -15,12 +15,12 @@ from backslide.core.errors import UsageError
 from backslide.core.files import Data
 from backslide.core.validation import validating
 from backslide.monitor.logs import find_logs
+from backslide.monitor.settings import MonitorSettings
+from backslide.monitor.terminal import show_monitor
 from backslide.monitor.watch import prune_older, watch
-from backslide.reports.terminal.monitor import show_monitor
 from backslide.reports.terminal.screen import Screen
 from backslide.store.database import Store
 from backslide.suite.load import Overrides, Suite, load_settings
-from backslide.suite.sections.monitor import MonitorSettings
 
 
 @Parameter(name="*", group=Group.create_ordered("Monitoring (each overrides the suite file)"))
@@ -53,7 +53,7 @@ class MonitorFlags:
 
     def load(self, named: Path | None) -> Suite:
         suite = load_settings(named, Overrides(model=self.model, base_url=self.base_url))
-        values: dict[str, Any] = suite.settings.monitor.model_dump()
+        values: dict[str, Any] = suite.settings.section(MonitorSettings).model_dump()
         for name in ("threshold", "webhook", "otlp", "keep_days", "sample", "max_calls"):
             if getattr(self, name) is not None:
                 values[name] = getattr(self, name)

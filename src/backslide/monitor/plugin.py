@@ -1,0 +1,19 @@
+"""What the monitor adds to Backslide."""
+
+from backslide.core.plugins import Command, Plugin
+
+PLUGIN = Plugin(
+    commands={
+        "monitor": Command(
+            "Score production logs, week by week.", "backslide.monitor.command:monitor"
+        ),
+        "mark": Command(
+            "Mark a production flag as a false positive.", "backslide.monitor.mark:mark"
+        ),
+        "promote": Command(
+            "Turn a production failure into a regression case.", "backslide.monitor.promote:promote"
+        ),
+    },
+    sections={"monitor": "backslide.monitor.settings:SECTION"},
+    results="backslide.monitor.site:RESULTS",
+)
