@@ -6,10 +6,10 @@ from pathlib import Path
 
 from backslide.blame.edits.changes import Changes
 from backslide.blame.run import blame
-from backslide.cli.compare import screening_plan
 from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS
 from backslide.cli.output import NO_REPORTS, ReportFlags
+from backslide.cli.screening import screening_plan
 from backslide.core.grades import Verdict
 from backslide.reports.terminal.blame import show_blame, show_edit
 from backslide.reports.terminal.screen import Screen

@@ -43,6 +43,7 @@ class Graded:
     threshold: float | None
     transform: Code | None
     test: Mapping[str, Any] = field(repr=False)
+    config: Config = field(repr=False)
 
 
 def checks_of(test: Test, config: Config) -> dict[str, Graded]:
@@ -57,7 +58,8 @@ def checks_of(test: Test, config: Config) -> dict[str, Graded]:
         groups["promptfoo.text"] = []
     threshold = _number(test.threshold, "threshold", test.written)
     return {
-        name: Graded(tuple(own), threshold, transform, test.written) for name, own in groups.items()
+        name: Graded(tuple(own), threshold, transform, test.written, config)
+        for name, own in groups.items()
     }
 
 

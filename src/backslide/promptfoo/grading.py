@@ -232,13 +232,13 @@ def _of_code(value: Any, threshold: float | None, code: Code) -> Verdict:
 
 def create(services: Services) -> Grader:
     suite = services.suite
-    settings = (
+    settings = [
         one for case in suite.cases for one in case.expect.values() if isinstance(one, Graded)
-    )
+    ]
     waiting = [assertion for one in settings for assertion in one.assertions]
     for one in waiting:
         waiting += one.inner
         services.caller.pricing |= one.kind == "cost"
         if one.judge:
             services.caller.client(one.judge.spec).prepare()
-    return Grader(services, suite.translation.config, Sitting())
+    return Grader(services, settings[0].config, Sitting())

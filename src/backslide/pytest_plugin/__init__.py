@@ -11,9 +11,6 @@ from typing import Any
 
 import pytest
 
-WORKER_OUTPUT = "backslide"
-"""The key under which an xdist worker hands its part of the summary to the controller."""
-
 _COLLECTED = "_backslide_collected"
 _SUITE_NAMES = ("backslide.yaml", "backslide.yml")
 
@@ -87,7 +84,7 @@ def pytest_collection_modifyitems(config: pytest.Config) -> None:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_testnodedown(node: Any) -> None:
-    if output := getattr(node, "workeroutput", {}).get(WORKER_OUTPUT):
+    if output := getattr(node, "workeroutput", {}).get("backslide"):
         _session(node.config).hear_from_worker(output)
 
 

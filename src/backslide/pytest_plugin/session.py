@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from backslide.core.grades import Mode
-from backslide.pytest_plugin import WORKER_OUTPUT
 from backslide.pytest_plugin.expressions import mistyped_mode
 
 if TYPE_CHECKING:
@@ -70,7 +69,7 @@ class Session:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._summaries |= {name: drawn.summary for name, drawn in self.drawn.items()}
         if (output := getattr(session.config, "workeroutput", None)) is not None:
-            output[WORKER_OUTPUT] = {"summaries": self._summaries, "seen": sorted(self._seen)}
+            output["backslide"] = {"summaries": self._summaries, "seen": sorted(self._seen)}
         elif self._all_skipped and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
 
