@@ -193,7 +193,7 @@ def _shared_result(
 
 
 _CHECKS: dict[str, Check] = {}
-_MODULES = ("backslide.checks", "backslide.drift", "backslide.grounding.fabrication")
+_MODULES = ("backslide.drift", "backslide.grounding.fabrication", "backslide.checks")
 
 
 def check(
