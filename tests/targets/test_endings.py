@@ -12,7 +12,8 @@ from openai.types.responses.response import IncompleteDetails
 from openai.types.responses.response_status import ResponseStatus
 
 from backslide.core.errors import EndpointError
-from backslide.targets import anthropic, attempts, bedrock, openai, responses
+from backslide.core.vendors import read_response
+from backslide.targets import attempts
 from support.faults import fault_run
 from support.server import (
     Raw,
@@ -31,7 +32,6 @@ MEANINGS = {
     "stop": ("stop", "end_turn", "stop_sequence", *CALLED),
     "length": ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"),
     "filtered": ("content_filter", "content_filtered", "refusal", "guardrail_intervened"),
-    "turn_limit": ("pause_turn",),
     "a broken call": ("malformed_tool_use",),
 }
 
@@ -48,24 +48,24 @@ def converse_reasons():
 
 
 @pytest.mark.parametrize(
-    ("reasons", "body", "module"),
+    ("reasons", "body", "form"),
     [
-        (lambda: words(Choice.model_fields["finish_reason"].annotation), openai_body, openai),
-        (lambda: words(StopReason) + words(BetaStopReason), anthropic_body, anthropic),
+        (lambda: words(Choice.model_fields["finish_reason"].annotation), openai_body, "chat"),
+        (lambda: words(StopReason) + words(BetaStopReason), anthropic_body, "messages"),
         (
             lambda: words(IncompleteDetails.model_fields["reason"].annotation),
             responses_body,
-            responses,
+            "responses",
         ),
-        (converse_reasons, converse_body, bedrock),
+        (converse_reasons, converse_body, "converse"),
     ],
 )
-def test_each_stop_reason_of_an_sdk_has_its_meaning_or_is_an_error(reasons, body, module):
+def test_each_stop_reason_of_an_sdk_has_its_meaning_or_is_an_error(reasons, body, form):
     assert len(reasons()) > 1
     for reason in reasons():
         calls = [("find", {})] * (reason in CALLED)
         try:
-            reply, _ = module.read_body(body(Say("Text", calls, reason), "m"))
+            reply = read_response(body(Say("Text", calls, reason), "m"), form).reply
             got = "a broken call" if len(reply.tool_calls) > len(calls) else reply.finish
         except EndpointError:
             got = "an error"
@@ -75,7 +75,7 @@ def test_each_stop_reason_of_an_sdk_has_its_meaning_or_is_an_error(reasons, body
 @pytest.mark.parametrize("status", sorted(set(words(ResponseStatus)) - {"completed"}))
 def test_only_a_completed_response_is_whole(status):
     with pytest.raises(EndpointError):
-        responses.read_body(responses_body(Say("Text"), "m") | {"status": status})
+        read_response(responses_body(Say("Text"), "m") | {"status": status})
 
 
 @pytest.mark.parametrize(

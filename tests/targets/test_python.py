@@ -40,7 +40,7 @@ def test_a_function_can_report_tool_calls(project):
         ("None", "returned None"),
         ("{'text': 'Done.', 'toolCalls': [{'name': 'delete'}]}", "tool_calls"),
         ("{'output': 'Done', 'finishReason': 'length'}", "finish_reason"),
-        ("{'output': 'Done.', 'errors': ['no index']}", "would not be read"),
+        ("{'output': 'Done.', 'errors': ['no index']}", "no index"),
         ("(c for c in 'ab')", "returned generator"),
         ("time.sleep(5)", "timed out"),
     ],

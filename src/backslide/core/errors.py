@@ -23,7 +23,7 @@ class EndpointError(BackslideError):
 
     `retry`: the same call may work later, after `wait` seconds if the endpoint said so.
     `fatal`: no other call will work either. `unavailable`: down or out of quota, so a fallback
-    endpoint may stand in.
+    endpoint may stand in. `unknown_model`: the provider has no such model, or has retired it.
     """
 
     def __init__(
@@ -34,12 +34,14 @@ class EndpointError(BackslideError):
         wait: float | None = None,
         fatal: bool = False,
         unavailable: bool = False,
+        unknown_model: bool = False,
     ) -> None:
         super().__init__(message)
         self.retry = retry
         self.wait = wait
         self.fatal = fatal
         self.unavailable = unavailable or retry
+        self.unknown_model = unknown_model
 
 
 def missing_extra(feature: str, extra: str) -> UsageError:

@@ -3,30 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from backslide.core.messages import is_part, read_messages
 from backslide.core.types import Message, Reply
+from backslide.core.vendors import Parsed, format_of, names_sources, parse_response
+from backslide.core.wire import REASON_KEYS
 
 _SPEAKERS = ("assistant", "model", "ai", "AIMessageChunk")
-_REASONS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
-_SOURCES = ("citations", "search_results", "groundingMetadata", "grounding_metadata", "annotations")
 
 
-@dataclass(frozen=True, slots=True)
-class Opened:
-    """What an envelope held."""
-
-    reply: Reply
-    reason: Any
-    """Why it ended, in its vendor's word."""
-    searched: bool
-    """The model drew on something that the record does not hold, such as a web search."""
-
-
-def open_reply(value: Any) -> Opened | None:
+def open_reply(value: Any) -> Parsed | None:
     """None for any other value, which is then the model's own JSON. Raises a ValueError."""
+    if format_of(value):
+        parsed = parse_response(value)
+        if parsed.said == [{}] and not parsed.reason:
+            raise ValueError("the output is a completion that holds no reply")
+        return parsed
     if (found := _said(value)) is None:
         return None
     items, about = found
@@ -35,10 +29,11 @@ def open_reply(value: Any) -> Opened | None:
     holders = [*about, *items, *(part for item in items for part in _parts(item))]
     refusal = next(filter(None, map(_refusal, holders)), None)
     unread = any(not isinstance(part, str) for message in messages for part in message.parts)
-    return Opened(
+    return Parsed(
         reply=replace(last_turn(messages), refusal=refusal),
-        reason=next((one[key] for one in holders for key in _REASONS if one.get(key)), None),
-        searched=unread or any(one.get(key) for one in holders for key in _SOURCES),
+        said=items,
+        reason=next((one[key] for one in holders for key in REASON_KEYS if one.get(key)), None),
+        searched=unread or names_sources(*holders),
     )
 
 
@@ -61,21 +56,7 @@ def last_turn(messages: Sequence[Message]) -> Reply:
 def _said(value: Any) -> tuple[list[Any], list[Any]] | None:
     """The messages, and the mappings around them that may say how they ended."""
     match value:
-        case {"choices": [{"message": dict(message)} as choice, *_]}:
-            if not message.keys() & {"role", "content", "tool_calls"}:
-                raise ValueError("the output is a completion that holds no reply")
-            return [{"role": "assistant", "content": None, **message}], [choice, value]
-        case {"object": "text_completion", "choices": [{"text": text} as choice, *_]}:
-            return [{"role": "assistant", "content": text}], [choice]
-        case {"object": "chat.completion" | "chat.completion.chunk"}:
-            raise ValueError("the output is a completion that holds no whole reply")
-        case {"object": "response", "output": list(items)}:
-            details = value.get("incomplete_details")
-            cut = details.get("reason") if isinstance(details, dict) else None
-            return items, [{"finish_reason": cut or value.get("status")}]
-        case {"candidates": [{"content": {"parts": list(parts)}} as candidate, *_]}:
-            return [{"role": "assistant", "parts": parts}], [candidate]
-        case {"output": {"message": message}} | {"message": message} if _is_reply(message):
+        case {"message": message} if _is_reply(message):
             return [message], [value]
         case {"generations": [[{"message": message}, *_], *_]} | {"lc": 1, "kwargs": message}:
             return _said(message)

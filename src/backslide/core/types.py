@@ -90,6 +90,25 @@ class Passage:
 
 
 @dataclass(frozen=True, slots=True)
+class Usage:
+    """What one call to a model used, which is all that its price depends on."""
+
+    model: str = ""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    """Those that are billed, reasoning among them."""
+    cached_tokens: int = 0
+    web_searches: int = 0
+    tier: str = ""
+    """The service tier, such as `flex`."""
+    cost: float | None = None
+    """In dollars, where the endpoint states it."""
+    format: str = ""
+    raw: Mapping[str, Any] = field(default_factory=dict)
+    """The response's own `usage`, in that wire format."""
+
+
+@dataclass(frozen=True, slots=True)
 class Step:
     """One call that an application made to a model, as the tap saw it."""
 
@@ -131,6 +150,8 @@ class Reply:
     """How long the reply took when it was drawn."""
     cost: float | None = None
     """In dollars, where it is known."""
+    usage: tuple[Usage, ...] = ()
+    """One for each call that this reply took."""
     context: tuple[Passage, ...] = ()
     """What an application says that it retrieved."""
     steps: tuple[Step, ...] = ()

@@ -1,10 +1,21 @@
-"""What live and recorded replies share: why they ended, and reasoning mixed into their text."""
+"""What live and recorded replies share: errors, endings, and reasoning mixed into their text."""
 
 from __future__ import annotations
 
 import re
+from dataclasses import replace
+from typing import Any
 
-from backslide.core.types import Finish
+from backslide.core.errors import EndpointError
+from backslide.core.types import Finish, Reply, ToolCall
+
+BROKEN_CALL = "(a broken call)"
+"""The name of a call that the provider could not read. No tool has it, so the call fails."""
+REASON_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
+
+_BROKEN_CALLS = ("malformed_function_call", "malformed_tool_use")
+_SERVER_FAULTS = ("error", "failed", "abort", "insufficient_system_resource", "server_timeout")
+_CALLED = ("tool_calls", "tool_use", "function_call")
 
 _REASONS: dict[Finish, str] = {
     "stop": """
@@ -46,6 +57,58 @@ def finish_of(reason: str | None) -> Finish:
     if finish := _FINISHES.get(word.replace("-", "_")):
         return finish
     raise UnknownFinish(f'the reply ended with "{str(reason)[:60]}", which is not a clean stop')
+
+
+def ended(reply: Reply, reason: Any) -> Reply:
+    """The reply with its finish. Raises an EndpointError unless the reason is a known one."""
+    word = str(reason).lower().replace("-", "_")
+    if word.endswith(_BROKEN_CALLS):
+        return replace(reply, tool_calls=(*reply.tool_calls, ToolCall(BROKEN_CALL, str(reason))))
+    if word in _CALLED and not reply.tool_calls:
+        raise ValueError("it ended for a tool call, and holds none")
+    try:
+        finish = finish_of(reason)
+    except UnknownFinish as error:
+        # Asking again for any other reason would hide how often the model fails.
+        raise EndpointError(str(error), retry=word in _SERVER_FAULTS) from None
+    if finish == "stop":
+        return reply
+    refusal = reply.refusal or (str(reason) if finish == "filtered" else None)
+    return replace(reply, finish=finish, refusal=refusal)
+
+
+def count(usage: Any, *path: str) -> int:
+    """A count of tokens. One that is missing or makes no sense is 0."""
+    for key in path:
+        usage = usage.get(key) if isinstance(usage, dict) else None
+    return max(0, int(usage)) if isinstance(usage, int | float) else 0
+
+
+def stated_cost(usage: Any) -> float | None:
+    """Dollars, as OpenRouter states them. With the user's own key, it bills only its fee."""
+    match usage:
+        case {"cost": int(cost) | float(cost)} if cost >= 0 and not usage.get("is_byok"):
+            return float(cost)
+    return None
+
+
+def error_in(body: Any) -> Any:
+    """The error that a body holds, whatever its status: some servers report them in a 200."""
+    match body[0] if isinstance(body, list) and body else body:
+        case {"error": error} if error:
+            return error
+        case {"choices": [{"error": error}, *_]}:
+            return error
+    return None
+
+
+def message_of(error: Any) -> str:
+    match error:
+        case {"message": message, "metadata": {"raw": raw}} if raw:
+            return f"{message}: {raw}"  # OpenRouter passes on its provider's words.
+        case {"message": message} if message:
+            return str(message)
+    return error if isinstance(error, str) else ""
 
 
 def without_reasoning(text: str, *, keep_offsets: bool = False, prompt: str = "") -> str:

@@ -15,6 +15,7 @@ from backslide.core.hashes import digest
 from backslide.core.jsontext import map_leaves, scrub
 from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
+from backslide.core.wire import count
 from backslide.programs.workers import Code, NotRun, Thrown, interpreter
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.files import is_file
@@ -24,7 +25,6 @@ from backslide.targets.application import Program
 from backslide.targets.client import Params, Spend
 from backslide.targets.command import output_of, words_of
 from backslide.targets.http import Endpoint, Response
-from backslide.targets.reading import count
 
 _FREE = ("echo", "given", "error")
 _EXPRESSION = (

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 
 from backslide.core.jsontext import dump_json, parse_json
-from backslide.core.types import Passage, Reply, ToolCall
+from backslide.core.types import Passage, Reply, ToolCall, Usage
 from backslide.store.database import Store
 
 _DAY = 86400
@@ -34,6 +34,7 @@ class Replies:
         try:
             saved = parse_json(rows[0][0])
             saved["tool_calls"] = tuple(ToolCall(**call) for call in saved["tool_calls"])
+            saved["usage"] = tuple(Usage(**one) for one in saved.get("usage", ()))
             saved["interim"] = tuple(saved["interim"])
             saved["context"] = tuple(Passage(**one) for one in saved.get("context", ()))
             saved["steps"] = ()

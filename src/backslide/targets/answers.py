@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,24 +12,13 @@ from backslide.core.jsontext import first_of, scrub, text_or_json
 from backslide.core.messages import read_call, read_messages
 from backslide.core.replies import last_turn
 from backslide.core.types import Passage, Reply, ToolCall
-from backslide.core.wire import without_reasoning
-from backslide.targets import anthropic, openai, responses
-from backslide.targets.client import Turn
-from backslide.targets.reading import count, ended, stated_cost
+from backslide.core.vendors import format_of, read_response
+from backslide.core.wire import REASON_KEYS, count, ended, stated_cost
 
 _TEXTS = ("output", "text", "content")
 _OURS = {*_TEXTS, "tool_calls", "finish_reason", "refusal", "role", "context", "usage", "error"}
-_ABOUT_AN_ERROR = {
-    "status",
-    "status_code",
-    "statusCode",
-    "code",
-    "message",
-    "detail",
-    "ok",
-    "success",
-}
-_MUST_BE_READ = {"toolcall": "tool_calls", "finishreason": "finish_reason", "error": "error"}
+_ABOUT_AN_ERROR = {"status", "code", "message", "detail", "reason", "ok", "type"}
+_MUST_BE_READ = {"toolcall": "tool_calls", "finishreason": "finish_reason"}
 """Keys that can fail a reply, by their bare spelling."""
 _CHAINS = ("answer", "result")
 _RETRIEVED = ("context", "source_documents")
@@ -41,13 +31,14 @@ def is_envelope(value: Any) -> bool:
     keys = value.keys()
     return (
         (keys <= _OURS and not keys <= {"context", "usage", "role"})
-        or (bool(value.get("error")) and keys <= {*_OURS, *_CHAINS, *_ABOUT_AN_ERROR})
+        or _error_of(value) is not None
+        or _is_mcp_result(value)
         or ("output" in value and (isinstance(value["output"], str | None) or "steps" in value))
         or ("tool_calls" in map(_meant_by, keys) and not keys.isdisjoint(_TEXTS))
         or ("content" in value and value.get("role") == "assistant")
         or (not keys.isdisjoint(_CHAINS) and _are_documents(first_of(value, *_RETRIEVED)))
         or _is_conversation(value.get("messages"))
-        or _vendors_reader(value) is not None
+        or format_of(value) is not None
     )
 
 
@@ -61,7 +52,36 @@ def reply_of(value: Any, who: str) -> Reply:
             reply = extras_of(value, reply)  # Calls count, whatever its text is called.
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise EndpointError(scrub(f"{who} gave no usable reply: {error}")) from None
-    return replace(reply, text=without_reasoning(scrub(reply.text)))
+    return replace(reply, text=scrub(reply.text))
+
+
+def raise_if_error(answer: Any, who: str) -> None:
+    if isinstance(answer, dict) and (error := _error_of(answer)) is not None:
+        others = answer.keys() - {*_OURS, *_ABOUT_AN_ERROR, "errors"}
+        advice = " (if this object is the reply itself, return it under `output`)" if others else ""
+        raise EndpointError(scrub(f"{who} reported an error: {text_or_json(error):.500}{advice}"))
+
+
+def _error_of(answer: Mapping[str, Any]) -> Any:
+    """What an answer says went wrong, in the forms that web frameworks, MCP and LangChain use."""
+    for key, value in answer.items():
+        match _bare(key), value:
+            case "error" | "errormessage" | "exception" | "invalidtoolcall", _ if value:
+                return value
+            case ("success", False) | ("iserror", True):
+                return answer
+            case "statuscode", _ if re.fullmatch(r"[45]\d\d", str(value)):
+                return answer
+    status = str(first_of(answer, "status", "type", "code")).lower()
+    failed = answer.get("ok") is False or re.fullmatch(r"error|fail(ed|ure)?|[45]\d\d", status)
+    if failed and answer.keys() <= {*_OURS, *_ABOUT_AN_ERROR, *_CHAINS}:
+        return answer
+    last = answer["messages"][-1] if _is_conversation(answer.get("messages")) else {}
+    return last.get("invalid_tool_calls") or None
+
+
+def _is_mcp_result(value: Mapping[str, Any]) -> bool:
+    return "iserror" in map(_bare, value) and isinstance(value.get("content"), list)
 
 
 def extras_of(envelope: Mapping[str, Any], reply: Reply) -> Reply:
@@ -75,20 +95,27 @@ def extras_of(envelope: Mapping[str, Any], reply: Reply) -> Reply:
     reply = replace(
         reply,
         tool_calls=reply.tool_calls + calls,
-        context=tuple(_passages(first_of(envelope, *_RETRIEVED))),
-        input_tokens=_tokens(usage, "input", "prompt"),
-        billed_output_tokens=_tokens(usage, "output", "completion"),
-        cost=stated_cost(usage),
-        model=str(usage.get("model") or "") if isinstance(usage, dict) else "",
+        context=reply.context + tuple(_passages(first_of(envelope, *_RETRIEVED))),
     )
+    if isinstance(usage, dict) and usage:
+        reply = replace(
+            reply,
+            input_tokens=_tokens(usage, "input", "prompt"),
+            billed_output_tokens=_tokens(usage, "output", "completion"),
+            cost=stated_cost(usage),
+            model=str(usage.get("model") or ""),
+        )
     about = {**(envelope.get("response_metadata") or {}), **envelope}
-    return ended(reply, first_of(about, "finish_reason", "stop_reason"))
+    return ended(reply, first_of(about, *REASON_KEYS))
 
 
 def _meant_by(key: str) -> str:
-    """`tool_calls` for `toolCalls`, and `error` for `errors`. Any other key is itself."""
-    bare = str(key).lower().replace("_", "").replace("-", "").removesuffix("s")
-    return _MUST_BE_READ.get(bare, key)
+    """`tool_calls` for `toolCalls`. A key that is no near miss is itself."""
+    return _MUST_BE_READ.get(_bare(key), key)
+
+
+def _bare(key: str) -> str:
+    return re.sub(r"[_-]|(?<!s)s$", "", str(key).lower())
 
 
 def _tokens(usage: Any, *names: str) -> int | None:
@@ -97,32 +124,21 @@ def _tokens(usage: Any, *names: str) -> int | None:
 
 
 def _opened(envelope: dict[str, Any], who: str) -> Reply:
-    if error := envelope.get("error"):
-        raise EndpointError(scrub(f"{who} reported an error: {text_or_json(error)}"))
-    if read := _vendors_reader(envelope):
-        return read(envelope)[0]
+    raise_if_error(envelope, who)
+    if format_of(envelope):
+        return read_response(envelope).reply
     steps = envelope.get("steps") or envelope.get("messages") or []
     reply = last_turn(read_messages(steps, logged=True)) if _is_conversation(steps) else Reply()
     output = first_of(envelope, *_TEXTS, *_CHAINS)
-    if envelope.get("role") == "assistant" or envelope.get("type") == "ai":
+    if _is_mcp_result(envelope):
+        output = "".join(part["text"] for part in envelope["content"])
+    elif envelope.get("role") == "assistant" or envelope.get("type") == "ai":
         output = "".join(message.content for message in read_messages([envelope], logged=True))
     text = reply.text if output is None else text_or_json(output)
     reply = extras_of(envelope, replace(reply, text=text, refusal=envelope.get("refusal")))
     if output is None and not (reply.text or reply.tool_calls or envelope.get("refusal")):
         raise ValueError("its output is missing")
     return reply
-
-
-def _vendors_reader(value: Mapping[str, Any]) -> Callable[[Any], Turn] | None:
-    """For an SDK's whole response."""
-    match value:
-        case {"choices": [{"message": _}, *_]}:
-            return openai.read_body
-        case {"object": "response", "output": list()}:
-            return responses.read_body
-        case {"type": "message", "content": list(), "stop_reason": _}:
-            return anthropic.read_body
-    return None
 
 
 def _is_conversation(value: Any) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -10,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from backslide.core.errors import EndpointError
-from backslide.core.messages import read_call
 from backslide.core.types import Attachment, Finish, Message, Reply, ToolCall
+from backslide.core.vendors import Parsed, parse_response, read_response
 from backslide.core.version import ModelSpec, Request
+from backslide.core.wire import count
 from backslide.targets.client import Params, Spend, Turn, with_totals
 from backslide.targets.http import Endpoint
-from backslide.targets.reading import answer_tokens, count, ended, listed
 from backslide.targets.remote import RemoteClient
 from backslide.targets.sending import (
     PDF,
@@ -33,7 +32,6 @@ _OUR_LIMITS = (4096, 20_000)
 _MAX_PAUSES = 5
 _PAUSED: Finish = "turn_limit"
 """Marks a turn that is to be resumed. It never leaves this module."""
-_INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 def connect(spec: ModelSpec, root: Path) -> AnthropicClient:
@@ -80,7 +78,7 @@ class AnthropicClient(RemoteClient):
         for _ in range(_MAX_PAUSES):
             sent = body | {"messages": [*body["messages"], *said]}
             earlier = said[0]["content"] if said else []
-            reply, said = await self.post("/v1/messages", sent, partial(read_body, earlier=earlier))
+            reply, said = await self.exchange("/v1/messages", sent, partial(_read, earlier))
             replies.append(reply)
             if reply.finish != _PAUSED:
                 return with_totals(reply, replies), said
@@ -129,24 +127,12 @@ def _block(part: str | Attachment) -> dict[str, Any]:
     }
 
 
-def read_body(body: Any, earlier: Sequence[Any] = ()) -> Turn:
-    blocks = [*earlier, *listed(body["content"])]
-    reason, usage = body["stop_reason"], body.get("usage")
-    if not reason:
-        raise ValueError("it has not ended")
-    billed = count(usage, "output_tokens")
-    thought = count(usage, "output_tokens_details", "thinking_tokens")
-    reasoned = any(block["type"].endswith("thinking") for block in blocks)
-    explanation = (body.get("stop_details") or {}).get("explanation")
-    reply = Reply(
-        text="".join(block["text"] for block in blocks if block["type"] == "text"),
-        tool_calls=tuple(read_call(block) for block in blocks if block["type"] == "tool_use"),
-        refusal=str(explanation) if explanation and reason == "refusal" else None,
-        model=str(body.get("model") or ""),
-        input_tokens=sum(count(usage, name) for name in _INPUT) or None,
-        output_tokens=None if earlier else answer_tokens(billed, thought, reasoned=reasoned),
-        billed_output_tokens=billed or None,
-        cached_input_tokens=count(usage, "cache_read_input_tokens") or None,
-    )
-    reply = replace(reply, finish=_PAUSED) if reason == "pause_turn" else ended(reply, reason)
-    return reply, [{"role": "assistant", "content": blocks}]
+def _read(earlier: list[Any], body: Any) -> Parsed:
+    """The whole turn so far. `earlier` are the blocks that the model wrote before it paused."""
+    if earlier:
+        body = body | {"content": earlier + body["content"]}
+    if body["stop_reason"] == "pause_turn":
+        parsed = parse_response(body, "messages")
+        return replace(parsed, reply=replace(parsed.reply, finish=_PAUSED))
+    parsed = read_response(body, "messages")
+    return replace(parsed, reply=replace(parsed.reply, output_tokens=None)) if earlier else parsed

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import random
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
+
+import tenacity
 
 from backslide.core.errors import EndpointError
 from backslide.core.version import ModelSpec
 from backslide.targets.failures import RateLimited
-
-if TYPE_CHECKING:
-    import tenacity
 
 T = TypeVar("T")
 
@@ -36,17 +36,17 @@ class Attempts:
 
     def raise_if_halted(self) -> None:
         if error := self._halted:
-            raise EndpointError(str(error), fatal=True, unavailable=error.unavailable)
+            raise copy.copy(error)
 
     async def run(self, once: Callable[[], Awaitable[T]]) -> T:
-        attempt = partial(self._paced, once)
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(lambda e: isinstance(e, EndpointError) and e.retry),
+            stop=partial(self._gives_up, self._answers),
+            wait=_pause,
+            reraise=True,
+        )
         try:
-            try:
-                answer = await attempt()
-            except EndpointError as first:
-                if not first.retry:
-                    raise
-                answer = await _retried(attempt, first, partial(self._retries, self._answers))
+            answer: T = await retrying(self._paced, once)
         except EndpointError as error:
             self._failures += error.unavailable
             if error.fatal or self._failures >= _FAILURES_UNTIL_DOWN:
@@ -64,37 +64,11 @@ class Attempts:
             self.raise_if_halted()
         return await once()
 
-    def _retries(self, answers_before: int, error: BaseException | None) -> int:
+    def _gives_up(self, answers_before: int, state: tenacity.RetryCallState) -> bool:
         """A limit is worth waiting out if it names no wait, or other calls are getting through."""
-        if isinstance(error, RateLimited) and (
-            error.wait is None or self._answers > answers_before
-        ):
-            return self._most_retries * _PATIENCE
-        return self._most_retries
-
-
-async def _retried(
-    attempt: Callable[[], Awaitable[T]],
-    first: EndpointError,
-    retries: Callable[[BaseException | None], int],
-) -> T:
-    """Tenacity costs as much CPU as the request itself, so it takes over only after a failure."""
-    import tenacity
-
-    failures = [first]
-
-    async def again() -> T:
-        if failures:
-            raise failures.pop()
-        return await attempt()
-
-    retrying = tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception(lambda e: isinstance(e, EndpointError) and e.retry),
-        stop=lambda state: state.attempt_number > retries(_error_of(state)),
-        wait=_pause,
-        reraise=True,
-    )
-    return await retrying(again)
+        error, others_pass = _error_of(state), self._answers > answers_before
+        patient = isinstance(error, RateLimited) and (error.wait is None or others_pass)
+        return state.attempt_number > self._most_retries * (_PATIENCE if patient else 1)
 
 
 def _error_of(state: tenacity.RetryCallState) -> BaseException | None:

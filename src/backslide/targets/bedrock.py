@@ -8,12 +8,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from backslide.core.messages import read_call
-from backslide.core.types import Attachment, Message, Reply, Tool, ToolCall
+from backslide.core.types import Attachment, Message, Tool, ToolCall
 from backslide.core.version import ModelSpec, Request
 from backslide.targets.aws import bedrock_endpoint
 from backslide.targets.client import Params, Turn
-from backslide.targets.reading import answer_tokens, count, ended, listed
 from backslide.targets.remote import RemoteClient
 from backslide.targets.sending import (
     PDF,
@@ -38,7 +36,6 @@ _FIELDS = (
     *("toolConfig", "guardrailConfig", "outputConfig", "performanceConfig"),
     *("projectIdentifier", "promptVariables", "requestMetadata", "serviceTier"),
 )
-_INPUT = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
 
 
 def connect(spec: ModelSpec, root: Path) -> BedrockClient:
@@ -60,7 +57,7 @@ class BedrockClient(RemoteClient):
 
     async def turn(self, body: dict[str, Any]) -> Turn:
         return await self.post(
-            f"/model/{quote(self.spec.target, safe='')}/converse", body, read_body
+            f"/model/{quote(self.spec.target, safe='')}/converse", body, "converse"
         )
 
     def results(self, calls: list[ToolCall]) -> list[Any]:
@@ -128,25 +125,3 @@ def _block(part: str | Attachment, documents: Iterator[int]) -> dict[str, Any]:
         return {"image": file}
     # A document needs a name of its own, and one with a dot in it is refused.
     return {"document": file | {"name": f"document {next(documents)}"}}
-
-
-def read_body(body: Any) -> Turn:
-    message, reason, usage = body["output"]["message"], body["stopReason"], body.get("usage")
-    if not reason:
-        raise ValueError("it has not ended")
-    blocks, billed = listed(message["content"]), count(usage, "outputTokens")
-    reasoned = any("reasoningContent" in block for block in blocks)
-    reply = Reply(
-        text="".join(map(_text, blocks)),
-        tool_calls=tuple(read_call(block) for block in blocks if "toolUse" in block),
-        input_tokens=sum(count(usage, name) for name in _INPUT) or None,
-        output_tokens=answer_tokens(billed, 0, reasoned=reasoned),
-        billed_output_tokens=billed or None,
-        cached_input_tokens=count(usage, "cacheReadInputTokens") or None,
-    )
-    return ended(reply, reason), [message]
-
-
-def _text(block: Any) -> str:
-    cited = block.get("citationsContent", {}).get("content", [block])
-    return "".join(part.get("text", "") for part in cited)

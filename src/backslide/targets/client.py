@@ -9,8 +9,7 @@ from typing import Any
 
 from backslide.core.types import NO_RESULT, Reply, ToolCall
 from backslide.core.version import Request
-from backslide.core.wire import without_reasoning
-from backslide.targets.failures import BROKEN_CALL
+from backslide.core.wire import BROKEN_CALL, without_reasoning
 
 Params = Mapping[str, Any]
 Turn = tuple[Reply, list[Any]]
@@ -97,6 +96,7 @@ def with_totals(reply: Reply, calls: list[Reply]) -> Reply:
         cached_input_tokens=sum(call.cached_input_tokens or 0 for call in calls) or None,
         billed_output_tokens=sum(call.billed_output_tokens or 0 for call in calls) or None,
         seconds=round(sum(call.seconds or 0 for call in calls), 4),
+        usage=tuple(used for call in calls for used in call.usage),
         cost=sum(costs) if len(costs) == len(calls) else None,
     )
 

@@ -10,12 +10,10 @@ from typing import Any
 
 from backslide.core.errors import EndpointError
 from backslide.core.types import Reply, ToolCall
+from backslide.core.wire import BROKEN_CALL
 
 LONGEST_WAIT = 120
 """Seconds. An endpoint that asks for more has, for this run, gone away."""
-
-BROKEN_CALL = "(a broken call)"
-"""The name of a call that the provider could not read. No tool has it, so the call fails."""
 
 _QUOTA = re.compile(
     r"insufficient_quota|credit.balance|spend.limit|billing_|api usage limits|requestsperday"
@@ -23,6 +21,12 @@ _QUOTA = re.compile(
 _FILTER_CODES = (
     *("content_filter", "content_policy_violation", "image_content_policy_violation"),
     *("bio_policy", "misalignment_policy_violation"),
+)
+_UNKNOWN_MODEL = re.compile(
+    r"model_(not_found|decommissioned|deprecated)|deploymentnotfound|not_found_error.* model:"
+    r"|(invalid|unknown|not a valid) model\b|model identifier is invalid|no endpoints found for"
+    r"|\bmodels?\b.{0,100}(not found|does not exist|no longer available|end of (its )?life"
+    r"|retired|decommissioned|has been deprecated)"
 )
 _ABOUT_ONE_CASE = re.compile(r"context|too long|input (length|tokens)|`inputs` tokens")
 
@@ -37,25 +41,6 @@ class Answered(EndpointError):
 
 class RateLimited(EndpointError):
     """HTTP 429."""
-
-
-def error_in(body: Any) -> Any:
-    """The error that a body holds, whatever its status: some servers report them in a 200."""
-    match body[0] if isinstance(body, list) and body else body:
-        case {"error": error} if error:
-            return error
-        case {"choices": [{"error": error}, *_]}:
-            return error
-    return None
-
-
-def message_of(error: Any) -> str:
-    match error:
-        case {"message": message, "metadata": {"raw": raw}} if raw:
-            return f"{message}: {raw}"  # OpenRouter passes on its provider's words.
-        case {"message": message} if message:
-            return str(message)
-    return error if isinstance(error, str) else ""
 
 
 def failure(
@@ -76,7 +61,11 @@ def failure(
         return EndpointError(f"a proxy or the endpoint denied access ({message})", fatal=True)
     if status in (401, 403) or (status == 400 and "api key" in kind):
         return EndpointError(f"the API key was refused ({message})", fatal=True)
-    if status in (404, 405) or 300 <= status < 400 or "model identifier is invalid" in kind:
+    is_unknown = _UNKNOWN_MODEL.search(kind) and "/v1/responses" not in kind
+    if status in (400, 404, 410) and is_unknown:
+        problem = f"the provider has no such model: check its name and base_url ({message})"
+        return EndpointError(problem, fatal=True, unknown_model=True)
+    if status in (404, 405) or 300 <= status < 400:
         return EndpointError(f"check the model's name and base_url ({message})", fatal=True)
     if status == 400 and "/v1/responses" in kind:
         advice = "this needs the Responses API: name the model openai:responses:NAME"
@@ -115,6 +104,8 @@ def _reply_in(status: int, error: Mapping[str, Any], message: str) -> Reply | No
     if code == "tool_use_failed":
         written = str(error.get("failed_generation") or message)
         return Reply(tool_calls=(ToolCall(BROKEN_CALL, written),))
+    if code == "json_validate_failed":
+        return Reply(str(error.get("failed_generation") or ""))
     if "output limit was reached" in said:
         return Reply(finish="length")
     return None

@@ -17,9 +17,11 @@ from backslide.core.keys import SHORTEST_KEY, is_private
 from backslide.core.limits import MAX_REPLY_BYTES
 from backslide.core.providers import PROVIDERS, Provider
 from backslide.core.redact import Redactor
+from backslide.core.streams import join_stream
 from backslide.core.version import ModelSpec
+from backslide.core.wire import error_in, message_of
 from backslide.targets.attempts import Attempts
-from backslide.targets.failures import Answered, error_in, failure, message_of
+from backslide.targets.failures import Answered, failure
 
 if TYPE_CHECKING:
     import aiohttp
@@ -32,11 +34,19 @@ class MissingKey(UsageError):
     """The variable that should hold a model's key is not set."""
 
 
+class Joined(dict[str, Any]):
+    """A body that came as a stream."""
+
+
 @dataclass(frozen=True, slots=True)
 class Response:
     status: int
     headers: Mapping[str, str]
-    text: str
+    data: bytes
+
+    @property
+    def text(self) -> str:
+        return self.data.decode(errors="replace")
 
 
 class Endpoint:
@@ -93,7 +103,7 @@ class Endpoint:
 
     async def timed_post(self, path: str, body: Any, read: Callable[[Any], T]) -> tuple[T, float]:
         payload = dump_json(body).encode()
-        return await self.send(path, payload, lambda response: read(self.json_of(response)))
+        return await self.send(path, payload, lambda response: read(self.body_of(response)))
 
     async def send(
         self, path: str, payload: bytes, read: Callable[[Response], T], method: str = "POST"
@@ -101,12 +111,20 @@ class Endpoint:
         """What `read` makes of a response of any status, and the seconds that its attempt took."""
         return await self._attempts.run(partial(self._attempt, method, path, payload, read))
 
+    def body_of(self, response: Response, path: str | None = None) -> Any:
+        """As `json_of`, with a stream joined. `path` is where a service's chunks hold text."""
+        joined = join_stream(response.data, path) if response.status in (200, 201) else None
+        return self._unless_error(response, Joined(joined)) if joined else self.json_of(response)
+
     def json_of(self, response: Response) -> Any:
         """Its JSON, or None if it is not JSON. Raises the error that it reports."""
         try:
             body = parse_json(response.text)
         except JsonError:
             body = None
+        return self._unless_error(response, body)
+
+    def _unless_error(self, response: Response, body: Any) -> Any:
         error = error_in(body)
         if response.status in (200, 201) and not error:
             return body
@@ -133,9 +151,17 @@ class Endpoint:
         except Answered as answered:
             answered.reply = replace(answered.reply, seconds=seconds)
             raise
-        except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
-            problem = f"{self.address} gave no usable reply: {self._shown(response.text)}"
-            raise EndpointError(problem, retry=True) from None
+        except EndpointError as error:
+            error.retry = error.retry and self._may_repeat(response.status)
+            raise
+        except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
+            why = f" ({self._shown(error)})" if isinstance(error, ValueError) else ""
+            problem = f"{self.address} gave no usable reply{why}: {self._shown(response.text)}"
+            raise EndpointError(problem, retry=self._may_repeat(response.status)) from None
+
+    def _may_repeat(self, status: int) -> bool:
+        """A service that has answered 2xx has done its work, and must not do it twice."""
+        return not (self._spec.is_application and 200 <= status < 300)
 
     async def _exchange(self, method: str, path: str, payload: bytes) -> tuple[Response, float]:
         import aiohttp
@@ -149,24 +175,23 @@ class Endpoint:
         )
         url = _joined(self._url, path) if path else self._whole_url
         url, headers = self.addressed(url, payload)
-        started = time.monotonic()
+        started, status = time.monotonic(), 0
         try:
             async with self._session.request(
                 method, url, data=payload or None, headers=headers, allow_redirects=False
             ) as response:
-                data = bytearray()
+                data, status = bytearray(), response.status
                 while chunk := await response.content.readany():
                     data += chunk
                     if len(data) > MAX_REPLY_BYTES:
                         raise EndpointError(f"the response is over {MAX_REPLY_BYTES:,} bytes")
                 seconds = round(time.monotonic() - started, 4)
-                text = data.decode(errors="replace")
-                return Response(response.status, response.headers, text), seconds
+                return Response(response.status, response.headers, bytes(data)), seconds
         except TimeoutError:
             problem = f"{self.address} timed out after {self._spec.timeout:g} s"
         except (aiohttp.ClientError, OSError, ValueError) as error:
             problem = f"no reply from {self.address}: {self._shown(str(error) or repr(error))}"
-        raise EndpointError(problem, retry=True)
+        raise EndpointError(problem, retry=self._may_repeat(status))
 
     @cached_property
     def _headers(self) -> dict[str, str]:

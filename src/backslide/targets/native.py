@@ -10,13 +10,11 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from backslide.core.messages import read_call, read_calls
 from backslide.core.providers import PROVIDERS
-from backslide.core.types import Attachment, Message, Reply, ToolCall
+from backslide.core.types import Attachment, Message, ToolCall
 from backslide.core.version import ModelSpec, Request
 from backslide.targets.client import Params, Turn
 from backslide.targets.http import Endpoint
-from backslide.targets.reading import count, ended
 from backslide.targets.remote import RemoteClient
 from backslide.targets.sending import Unsendable, parts_of, system_and_turns
 
@@ -41,7 +39,7 @@ class OllamaClient(_OneTurn):
         return body | {"messages": [_ollama_message(message) for message in request.messages]}
 
     async def turn(self, body: dict[str, Any]) -> Turn:
-        return await self.post(f"/api/{self.spec.options['native']}", body, _read_ollama)
+        return await self.post(f"/api/{self.spec.options['native']}", body, "ollama")
 
 
 class GeminiClient(_OneTurn):
@@ -63,7 +61,7 @@ class GeminiClient(_OneTurn):
 
     async def turn(self, body: dict[str, Any]) -> Turn:
         path = f"/v1beta/models/{quote(self.spec.target)}:generateContent"
-        return await self.post(path, body, _read_gemini)
+        return await self.post(path, body, "gemini")
 
 
 def _plain_parts(message: Message) -> list[str | Attachment]:
@@ -88,35 +86,3 @@ def _gemini_parts(message: Message) -> Iterator[dict[str, Any]]:
             yield {"text": part}
         else:
             yield {"inlineData": {"mimeType": part.media_type, "data": part.data}}
-
-
-def _read_ollama(body: Any) -> Turn:
-    if body["done"] is not True:
-        raise ValueError("it has not ended")
-    message = body.get("message") or {"content": body["response"]}
-    reply = Reply(
-        message["content"],
-        read_calls(message),
-        model=str(body.get("model") or ""),
-        input_tokens=count(body, "prompt_eval_count") or None,
-        billed_output_tokens=count(body, "eval_count") or None,
-    )
-    return ended(reply, body.get("done_reason")), []
-
-
-def _read_gemini(body: Any) -> Turn:
-    if blocked := body.get("promptFeedback", {}).get("blockReason"):
-        return Reply(finish="filtered", refusal=str(blocked)), []
-    candidate, usage = body["candidates"][0], body.get("usageMetadata")
-    parts = [
-        part for part in candidate.get("content", {}).get("parts", []) if not part.get("thought")
-    ]
-    written = count(usage, "candidatesTokenCount") + count(usage, "thoughtsTokenCount")
-    reply = Reply(
-        "".join(part.get("text", "") for part in parts),
-        tuple(read_call(part) for part in parts if "functionCall" in part),
-        model=str(body.get("modelVersion") or ""),
-        input_tokens=count(usage, "promptTokenCount") or None,
-        billed_output_tokens=written or None,
-    )
-    return ended(reply, candidate["finishReason"]), []

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from backslide.core.errors import UsageError
 from backslide.core.types import Reply
+from backslide.core.vendors import Format, Parsed, read_response
 from backslide.core.version import ModelSpec, Request
 from backslide.targets.client import ChatClient, Params, Spend, Turn
 from backslide.targets.failures import Answered
@@ -39,13 +41,16 @@ class RemoteClient(ChatClient):
         self.http.raise_if_halted()
         return await super().reply(request, params, spend)
 
-    async def post(self, path: str, body: dict[str, Any], read: Callable[[Any], Turn]) -> Turn:
+    async def post(self, path: str, body: dict[str, Any], form: Format) -> Turn:
+        return await self.exchange(path, body, partial(read_response, form=form))
+
+    async def exchange(self, path: str, body: Any, read: Callable[[Any], Parsed]) -> Turn:
         """One call, with the time that its successful attempt took."""
         try:
-            (reply, said), seconds = await self.http.timed_post(path, body, read)
+            parsed, seconds = await self.http.timed_post(path, body, read)
         except Answered as answered:
             return answered.reply, []
-        return replace(reply, seconds=seconds), said
+        return replace(parsed.reply, seconds=seconds), parsed.said
 
     async def close(self) -> None:
         await self.http.close()

@@ -5,13 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from backslide.core.errors import EndpointError
-from backslide.core.messages import read_call
 from backslide.core.providers import model_of
-from backslide.core.types import Attachment, Message, Reply, ToolCall
+from backslide.core.types import Attachment, Message, ToolCall
 from backslide.core.version import Request
 from backslide.targets.client import Params, Turn
-from backslide.targets.reading import answer_tokens, count, ended, listed, stated_cost
 from backslide.targets.remote import RemoteClient
 from backslide.targets.sending import PDF, answered_call, parts_of, refuse_name, url_of
 
@@ -40,7 +37,7 @@ class ResponsesClient(RemoteClient):
         return body
 
     async def turn(self, body: dict[str, Any]) -> Turn:
-        return await self.post("/responses", body, read_body)
+        return await self.post("/responses", body, "responses")
 
     def results(self, calls: list[ToolCall]) -> list[Any]:
         return [_output(call.id, call.result) for call in calls]
@@ -98,46 +95,3 @@ def _part(part: str | Attachment) -> dict[str, Any]:
     if part.url:
         return file | {"file_url": part.url}
     return file | {"filename": part.name or "document.pdf", "file_data": url_of(part)}
-
-
-def read_body(body: Any) -> Turn:
-    status, items, usage = body["status"], listed(body["output"]), body.get("usage")
-    if status not in ("completed", "incomplete"):
-        problem = f'the response is "{str(status)[:60]}", and not completed'
-        raise EndpointError(problem, retry=status == "failed")
-    messages = [item for item in items if item["type"] == "message"]
-    answers = [message for message in messages if message.get("phase") != "commentary"]
-    asides = [_joined([message], "text") for message in messages if message not in answers]
-    billed = count(usage, "output_tokens")
-    thought = count(usage, "output_tokens_details", "reasoning_tokens")
-    reply = Reply(
-        text=_joined(answers, "text"),
-        tool_calls=tuple(
-            read_call(item)
-            for item in items
-            if item["type"] in ("function_call", "custom_tool_call")
-        ),
-        refusal=_joined(messages, "refusal") or None,
-        interim=tuple(filter(None, asides)),
-        model=str(body.get("model") or ""),
-        input_tokens=count(usage, "input_tokens") or None,
-        output_tokens=answer_tokens(billed, thought, reasoned=False),
-        billed_output_tokens=billed or None,
-        cached_input_tokens=count(usage, "input_tokens_details", "cached_tokens") or None,
-        cost=stated_cost(usage),
-    )
-    if status == "completed":
-        if not items or any(m.get("status") in ("incomplete", "in_progress") for m in messages):
-            raise ValueError("it holds no finished output")
-        return reply, items
-    reply = ended(reply, (body.get("incomplete_details") or {}).get("reason") or status)
-    if reply.finish == "stop":
-        raise ValueError("it is incomplete")
-    return reply, items
-
-
-def _joined(messages: list[Any], key: str) -> str:
-    """The messages' text, or their refusals."""
-    kind = "output_text" if key == "text" else "refusal"
-    parts = [part for message in messages for part in listed(message["content"])]
-    return "".join(part[key] for part in parts if part["type"] == kind)

@@ -9,14 +9,15 @@ from typing import Any
 
 from backslide.core import placeholders
 from backslide.core.errors import EndpointError, UsageError
-from backslide.core.jsontext import dump_json, value_at
+from backslide.core.jsontext import dump_json, steps_of, value_at
 from backslide.core.types import Reply
+from backslide.core.vendors import format_of
 from backslide.core.version import ModelSpec, Request
-from backslide.targets.answers import extras_of, is_envelope, reply_of
+from backslide.targets.answers import extras_of, is_envelope, raise_if_error, reply_of
 from backslide.targets.application import offered, refuse_what_is_lost
 from backslide.targets.client import Client, Params, Spend
 from backslide.targets.failures import Answered
-from backslide.targets.http import Endpoint, Response
+from backslide.targets.http import Endpoint, Joined, Response
 
 
 class ServiceClient(Client):
@@ -67,20 +68,39 @@ class ServiceClient(Client):
             raise UsageError(f"body: {error}") from None
 
     def _read(self, response: Response) -> Reply:
-        body, path = self._http.json_of(response), self._spec.options.get("output")
+        path = self._spec.options.get("output")
+        body = self._http.body_of(response, path)
         if body is None:
             if path or not response.headers.get("content-type", "").startswith("text/plain"):
-                raise ValueError("neither JSON nor plain text, as from a proxy or a stream")
+                raise ValueError("it is neither JSON, plain text nor a stream")
             return reply_of(response.text, self.endpoint)
-        if not path:
-            if isinstance(body, dict) and not is_envelope(body):
-                raise self._no_output("which field is the reply?", body)
+        raise_if_error(body, self.endpoint)
+        if isinstance(body, Joined):
             return reply_of(body, self.endpoint)
-        if (value := value_at(body, path)) is None:
+        if path:
+            return self._named(body, path)
+        if isinstance(body, dict) and not is_envelope(body):
+            raise self._no_output("which field is the reply?", body)
+        return reply_of(body, self.endpoint)
+
+    def _named(self, body: Any, path: str) -> Reply:
+        """The reply at `output`, with the errors, calls and ending of each object around it."""
+        value, holders = body, []
+        for step in steps_of(path, body):
+            if isinstance(value, dict):
+                raise_if_error(value, self.endpoint)
+                holders.append(value)
+            value = value_at(value, str(step))
+        if vendors := next(filter(format_of, holders), None):
+            reply = reply_of(vendors, self.endpoint)
+            if value is not None or not reply.text:
+                return replace(reply, text=value) if isinstance(value, str) else reply
+        if value is None:
             raise self._no_output(f'it has no "{path}".', body)
         reply = reply_of(value, self.endpoint)
-        beside = isinstance(body, dict) and not is_envelope(value)
-        return extras_of(body, reply) if beside else reply
+        for holder in () if is_envelope(value) else holders:
+            reply = extras_of(holder, reply)
+        return reply
 
     def _no_output(self, problem: str, body: Any) -> EndpointError:
         fields = ", ".join(body) if isinstance(body, dict) else "no fields"
