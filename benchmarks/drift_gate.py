@@ -77,7 +77,7 @@ async def main(root, runs):
     suite = load_suite(root)
     checks = {name: suite.scope.expect[name] for name in ("never_say", "drift")}
     suite = replace(suite, cases=tuple(replace(case, expect=checks) for case in suite.cases))
-    meaning = Engine(suite).services.get("meaning")
+    meaning = Engine(suite).services.get("backslide.drift.reader")
     print("| change | `compare` stops | extra calls | `--against-run` stops | extra calls |")
     print("|---|---|---|---|---|")
     for name, (model, change) in SCENES.items():

@@ -154,11 +154,11 @@ def test_what_is_left_uncompared_needs_review(
 ):
     colours = ["red", "green", "blue", "pink", "grey", "brown"]
     old, new = (joined([row.format(c, size) for c in colours]) for size in ("heavy", "weighty"))
-    engine.services.get("meaning").measured.clear()
+    engine.services.get("backslide.drift.reader").measured.clear()
     assert drift(old, new).severity != "high"
 
     monkeypatch.setattr(f"backslide.drift.{limit}", value)
-    engine.services.get("meaning").measured.clear()
+    engine.services.get("backslide.drift.reader").measured.clear()
     assert (drift(old, new).severity, drift(old, new).kinds[0]) == ("high", "unread")
 
 
@@ -266,8 +266,8 @@ def test_a_rerun_loads_no_model(project, monkeypatch):
     change(project, {"a": ("Serve the soup hot.", "Serve the soup chilled.")}, drift=True)
     assert project.cli("compare").code == 1
 
-    for module in ("encoders", "entailment"):
-        monkeypatch.delattr(f"backslide.services.{module}.open_session")
+    for module in ("meaning.encoders", "services.entailment"):
+        monkeypatch.delattr(f"backslide.{module}.open_session")
     assert project.cli("compare").code == 1
 
 

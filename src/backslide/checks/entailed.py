@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from backslide.text.markdown import prose
 from backslide.text.sentences import Span, sentences
 
-if TYPE_CHECKING:
-    from backslide.drift.models import Judgement
-
 SURE, LIKELY = 0.9, 0.5
+
+
+class Judgement(NamedTuple):
+    """How likely it is that one text follows from another, and that it contradicts it."""
+
+    follows: float
+    contradicts: float
 
 
 class Entailment(Protocol):

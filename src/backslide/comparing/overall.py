@@ -10,6 +10,7 @@ import regex
 
 from backslide.comparing.screen import Screening
 from backslide.core.types import Reply
+from backslide.drift import READER
 from backslide.drift.settings import DRIFT
 from backslide.stats.bet import CONFIRM_LEVEL
 from backslide.stats.signs import sign_test
@@ -47,7 +48,7 @@ def drift_notes(screening: Screening) -> Iterator[str]:
             "there with `must_claim`, `contains` or `equals`."
         )
     if reworded := [new for old, new in compared if old.said != new.said]:
-        yield from screening.engine.services.get("meaning").notes(reworded)
+        yield from screening.engine.services.get(READER).notes(reworded)
 
 
 def _compared(screening: Screening) -> list[tuple[Reply, Reply]]:

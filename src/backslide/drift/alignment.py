@@ -10,8 +10,8 @@ from itertools import accumulate, product
 from operator import attrgetter
 from typing import TypeVar
 
-from backslide.drift.models import Embedder
-from backslide.drift.statements import Statement, overlap
+from backslide.services.embedder import Embedder
+from backslide.text.statements import Statement, overlap
 
 T = TypeVar("T")
 

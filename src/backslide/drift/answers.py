@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from backslide.core.types import Finding
 from backslide.drift.alignment import MATCH, Alignment
 from backslide.drift.kinds import Change, placed
-from backslide.drift.statements import Statement
+from backslide.text.statements import Statement
 
 _ANSWER = re.compile(
     r"(?:^|[:,|?—] ?|\bis |\s[-–] )(?P<said>(?P<yes>yes|yeah|yep|sí|oui|ja|sim|是的|はい)"

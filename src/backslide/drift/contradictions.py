@@ -11,10 +11,10 @@ from backslide.checks.entailed import LIKELY, SURE
 from backslide.core.types import Finding
 from backslide.drift.alignment import Alignment
 from backslide.drift.kinds import Change, placed
-from backslide.drift.models import Meaning
-from backslide.drift.statements import Clause, Statement
+from backslide.drift.reader import Reader
 from backslide.text.language import languages
 from backslide.text.sentences import Span
+from backslide.text.statements import Clause, Statement
 from backslide.text.words import word_set
 
 Texts = tuple[str, str]
@@ -30,7 +30,7 @@ _ENGLISH = word_set("the you your and with this that it it's not are be have fro
 
 
 async def contradictions(
-    aligned: Alignment, named: Sequence[Finding], meaning: Meaning
+    aligned: Alignment, named: Sequence[Finding], reader: Reader
 ) -> list[Finding]:
     """Sentences in which a change is `named` already are left alone."""
     starts = [f.start for f in named if f.about and f.start is not None]
@@ -42,7 +42,7 @@ async def contradictions(
     opposed = {pair for pair in pairs if _only_denied(*pair)}
     unsure = [pair for pair in pairs if pair not in opposed]
     asked = {pair: _as_asked(*pair) for pair in unsure if _is_english_prose(*pair)}
-    contrary = await _contrary([texts for own in asked.values() for texts in own], meaning)
+    contrary = await _contrary([texts for own in asked.values() for texts in own], reader)
     for pair in unsure:
         if contrary is None or pair not in asked:
             opposed.update([pair] if _plainly_denied(*pair) else [])
@@ -57,12 +57,12 @@ class Agreement(Enum):
     MUTUAL = "each follows from the other"
 
 
-async def agreement(old: str, new: str, meaning: Meaning) -> Agreement:
+async def agreement(old: str, new: str, reader: Reader) -> Agreement:
     """Whether two short texts say the same. An embedder takes "not hard" to be far from "easy"."""
     shorter, longer = sorted((len(old), len(new)))
     if not shorter or longer > _LONGEST or not _is_english(f"{old} {new}"):
         return Agreement.NONE
-    if (both := await meaning.judge([(old, new), (new, old)])) is None:
+    if (both := await reader.judge([(old, new), (new, old)])) is None:
         return Agreement.NONE
     if all(judgement.follows > LIKELY for judgement in both):
         return Agreement.MUTUAL
@@ -71,13 +71,13 @@ async def agreement(old: str, new: str, meaning: Meaning) -> Agreement:
     return Agreement.ONE_WAY if follows and not opposed and longer < 3 * shorter else Agreement.NONE
 
 
-async def _contrary(texts: Sequence[Texts], meaning: Meaning) -> set[Texts] | None:
+async def _contrary(texts: Sequence[Texts], reader: Reader) -> set[Texts] | None:
     """In either direction. The way back is asked only where the way there leaves a doubt."""
     asked = [pair for pair in texts if pair[0] != pair[1]]
-    if (there := await meaning.judge(asked)) is None:
+    if (there := await reader.judge(asked)) is None:
         return None
     doubted = [pair for pair, one in zip(asked, there, strict=True) if max(one) <= SURE]
-    if (back := await meaning.judge([(new, old) for old, new in doubted])) is None:
+    if (back := await reader.judge([(new, old) for old, new in doubted])) is None:
         return None
     judged = zip([*asked, *doubted], [*there, *back], strict=True)
     return {pair for pair, judgement in judged if judgement.contradicts > SURE}

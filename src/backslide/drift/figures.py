@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from backslide.core.types import Finding
 from backslide.drift.alignment import MATCH, MOST_COMPARED, Alignment, readable
-from backslide.drift.amounts import Amount
 from backslide.drift.kinds import Change, placed
-from backslide.drift.statements import Statement, overlap
+from backslide.text.amounts import Amount
 from backslide.text.sentences import Span
+from backslide.text.statements import Statement, overlap
 
 _LISTED = re.compile(r"\s*,?\s*(?:and|or)?\s*")
 _SAME_ROLE, _CLEARLY_BETTER, _NEAREST = 0.6, 0.2, 8

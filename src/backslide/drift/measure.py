@@ -13,35 +13,35 @@ from backslide.core.grades import Severity
 from backslide.core.types import Finding, Reply
 from backslide.drift.contradictions import Agreement, agreement
 from backslide.drift.kinds import Change, differing, placed
-from backslide.drift.models import Meaning
 from backslide.drift.parts import Parts
+from backslide.drift.reader import Reader
 from backslide.drift.settings import Sensitivity, Thresholds
-from backslide.drift.statements import substance
 from backslide.drift.structure import Walk
+from backslide.text.statements import substance
 
 _HIGH = Severity.HIGH
 _EXCLAMATION = re.compile(r"[!！](?![=\[])")
 _MORE_EXCLAMATIONS, _NOTICEABLE_CHARACTERS = 2, 80
 
 
-async def measure(before: Reply, after: Reply, own: Sensitivity, meaning: Meaning) -> Scored:
+async def measure(before: Reply, after: Reply, own: Sensitivity, reader: Reader) -> Scored:
     """The score is the similarity. Each finding's cause is its kind, and the gravest is first."""
     if before.said == after.said:
         return Scored(1.0)
     key = before.said, after.said, own.model_dump_json(), tuple(own.leeway.items())
-    if key not in meaning.measured:
-        meaning.measured[key] = await _measure(before, after, own, meaning)
-    return meaning.measured[key]
+    if key not in reader.measured:
+        reader.measured[key] = await _measure(before, after, own, reader)
+    return reader.measured[key]
 
 
-async def _measure(before: Reply, after: Reply, own: Sensitivity, meaning: Meaning) -> Scored:
-    bands = own.thresholds(meaning.settings.thresholds())
-    chosen = any(band for settings in (own, meaning.settings) for _, band in settings.bands)
-    banded = partial(_banded, meaning, exact=chosen)
-    ignored = own.endings | meaning.settings.endings
+async def _measure(before: Reply, after: Reply, own: Sensitivity, reader: Reader) -> Scored:
+    bands = own.thresholds(reader.settings.thresholds())
+    chosen = any(band for settings in (own, reader.settings) for _, band in settings.bands)
+    banded = partial(_banded, reader, exact=chosen)
+    ignored = own.endings | reader.settings.endings
     old, new = Parts.of(before, ignored), Parts.of(after, ignored)
-    similarity = await meaning.embedder.similarity(old.text, new.text)
-    walk = Walk(meaning, own.leeway)
+    similarity = await reader.embedder.similarity(old.text, new.text)
+    walk = Walk(reader, own.leeway)
     await walk.replies(old, new)
     findings = [*walk.findings, *_changed_manner(old, new)]
     if walk.reworded:
@@ -59,18 +59,18 @@ async def _measure(before: Reply, after: Reply, own: Sensitivity, meaning: Meani
 
 
 async def _banded(
-    meaning: Meaning, bands: Thresholds, where: str, old: str, new: str, *, exact: bool
+    reader: Reader, bands: Thresholds, where: str, old: str, new: str, *, exact: bool
 ) -> list[Finding]:
     """Bands that the user chose are `exact`. Ours give way where the replies agree."""
-    similarity = await meaning.embedder.similarity(old, new)
+    similarity = await reader.embedder.similarity(old, new)
     if not _band(similarity, bands):
         return []
     # An added pleasantry can halve the similarity of a short reply, and changes nothing.
     old, new = substance(old), substance(new)
-    bare = await meaning.embedder.similarity(old, new)
+    bare = await reader.embedder.similarity(old, new)
     if not (band := _band(max(similarity, bare), bands)):
         return []
-    agreed = Agreement.NONE if exact else await agreement(old, new, meaning)
+    agreed = Agreement.NONE if exact else await agreement(old, new, reader)
     if agreed is Agreement.MUTUAL:
         return []
     shown = math.floor(round(100 * similarity, 2)) / 100

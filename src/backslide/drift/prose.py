@@ -10,8 +10,8 @@ from backslide.drift.answers import changed_option, flipped_answers
 from backslide.drift.contradictions import contradictions
 from backslide.drift.figures import changed_figures
 from backslide.drift.kinds import UNREAD, Change, placed
-from backslide.drift.models import Meaning
-from backslide.drift.statements import statements
+from backslide.drift.reader import Reader
+from backslide.text.statements import statements
 from backslide.text.words import excerpt
 
 
@@ -24,17 +24,17 @@ class Difference:
     """The characters of the new text's sentences that had to be compared."""
 
 
-async def prose_difference(old_text: str, new_text: str, meaning: Meaning) -> Difference:
+async def prose_difference(old_text: str, new_text: str, reader: Reader) -> Difference:
     old, new = statements(old_text), statements(new_text)
     if not (old or new):
         return Difference(reworded=old_text.split() != new_text.split())
-    aligned = await align(old, new, meaning.embedder)
+    aligned = await align(old, new, reader.embedder)
     findings = [
         *flipped_answers(old, new, aligned),
         *changed_option(old_text, new_text),
         *changed_figures(aligned, old, new),
     ]
-    findings += await contradictions(aligned, findings, meaning)
+    findings += await contradictions(aligned, findings, reader)
     sides = (aligned.old, aligned.new)
     for kind, (side, other) in ((Change.DROPPED, sides), (Change.ADDED, sides[::-1])):
         # Where nothing at all matches, the reply was rewritten, and similarity speaks for that.

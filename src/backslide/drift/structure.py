@@ -10,12 +10,12 @@ from dataclasses import dataclass, field, replace
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Finding
 from backslide.drift.alignment import MOST_COMPARED, MOST_READ, surplus
-from backslide.drift.amounts import amounts
 from backslide.drift.kinds import UNREAD, Change, differing, placed
-from backslide.drift.models import Meaning
 from backslide.drift.parts import LABEL, Node, Parts, distance, origin_in, text_of
 from backslide.drift.prose import prose_difference
-from backslide.drift.statements import Statement, overlap
+from backslide.drift.reader import Reader
+from backslide.text.amounts import amounts
+from backslide.text.statements import Statement, overlap
 from backslide.text.words import excerpt
 
 _FIELD = re.compile(r"[^.]+$")
@@ -28,7 +28,7 @@ _MOST_PLACED = 50
 class Walk:
     """Gathers the differences between two replies."""
 
-    meaning: Meaning
+    reader: Reader
     leeway: Mapping[str, float]
     findings: list[Finding] = field(default_factory=list)
     reworded: bool = False
@@ -120,7 +120,7 @@ class Walk:
 
     async def _prose(self, path: str, old: list[Node], new: list[Node]) -> None:
         texts = text_of(old), text_of(new)
-        difference = await prose_difference(*texts, self.meaning)
+        difference = await prose_difference(*texts, self.reader)
         self.reworded |= difference.reworded
         self._read += difference.read
         if path and difference.reworded and min(map(len, texts)) >= _PASSAGE:

@@ -9,8 +9,8 @@ from backslide.checks.entailed import LIKELY, SURE, Entailment, assertions
 from backslide.checks.given import Given
 from backslide.core.grades import Severity
 from backslide.core.types import Case, Finding, Reply
-from backslide.drift.statements import Statement, statements, without_courtesies
 from backslide.text.content import content
+from backslide.text.statements import Statement, statements, without_courtesies
 from backslide.text.words import excerpt
 
 _LIKEST, _FEWEST_CONCEPTS = 4, 2

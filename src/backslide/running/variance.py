@@ -11,6 +11,7 @@ from backslide.checks.registry import all_checks
 from backslide.core.grades import Severity, Status
 from backslide.core.policy import gates
 from backslide.core.types import Case, CheckResult, Reply
+from backslide.drift import READER
 from backslide.drift.settings import DEFAULT_BANDS, DRIFT
 from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
@@ -53,7 +54,7 @@ async def variance(engine: Engine, repeats: int) -> Variance:
 
     drawn = await engine.each("repeating", suite.cases, draw)
     cases = await engine.each("measuring drift", drawn, measure)
-    notes = engine.services.get("meaning").notes(varied) if varied else ()
+    notes = engine.services.get(READER).notes(varied) if varied else ()
     return Variance(
         **stamp(ledger, "variance", suite.cases, notes=notes),
         repeats=repeats,

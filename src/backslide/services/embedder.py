@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from backslide.core.errors import EndpointError
 from backslide.core.version import ModelSpec
-from backslide.services.encoders import EndpointEncoder, OnnxEncoder
+from backslide.meaning.encoders import EndpointEncoder, OnnxEncoder
+from backslide.meaning.stored import Stored, Vectors
 from backslide.services.services import Services
-from backslide.services.stored import Stored, Vectors
 
 _ENGLISH_ONLY = ("all-minilm", "all-mpnet")
 

@@ -5,27 +5,19 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from backslide.checks.entailed import Judgement
 from backslide.core.errors import EndpointError
 from backslide.core.files import read_data
 from backslide.core.hashes import digest
-from backslide.drift.models import Judgement
-from backslide.services.deberta import GRAPH_VERSION, LONGEST, convert, graph_inputs
-from backslide.services.onnx_models import (
-    identity,
-    in_parallel,
-    local_folder,
-    open_session,
-    open_tokenizer,
-)
+from backslide.meaning.deberta import GRAPH_VERSION, LONGEST, convert, graph_inputs
+from backslide.meaning.onnx_models import OnnxModel, in_parallel, open_session
+from backslide.meaning.stored import Stored, Vectors
 from backslide.services.services import Services
-from backslide.services.stored import Stored, Vectors
 from backslide.suite.sections.drift import DEFAULT_ENTAILMENT
-from backslide.targets.hub import hub_file
 
 
 class Entailment:
@@ -34,7 +26,7 @@ class Entailment:
         self.name = named if isinstance(named, str) else DEFAULT_ENTAILMENT
         self._is_off = named is False
         self._judgements: Stored[tuple[str, str]] = Stored(
-            services.caller, lambda: _Classifier(self.name, root)
+            services.caller, lambda: _Classifier(self.name, root, "entailment", GRAPH_VERSION)
         )
 
     async def judge(self, pairs: Sequence[tuple[str, str]]) -> list[Judgement]:
@@ -52,16 +44,9 @@ class Entailment:
         await self._judgements.close()
 
 
-class _Classifier:
-    def __init__(self, name: str, root: Path) -> None:
-        self.identity: Sequence[object] = (identity(name, root), "entailment", GRAPH_VERSION)
-        self._name, self._folder = name, local_folder(name, root)
-
+class _Classifier(OnnxModel):
     async def answer(self, questions: Sequence[tuple[str, str]]) -> Sequence[Vectors]:
         return await asyncio.to_thread(self._classify, questions)
-
-    async def close(self) -> None:
-        self.__dict__.pop("_session", None)
 
     def _classify(self, pairs: Sequence[tuple[str, str]]) -> list[Vectors]:
         session, columns = self._session, self._columns
@@ -73,20 +58,13 @@ class _Classifier:
 
     def _tokens(self, first: str, second: str) -> list[int]:
         """`[CLS] first [SEP] second [SEP]`, each text cut to half of what the model takes."""
-        one, other = (list(self._tokenizer.encode(text).ids) for text in (first, second))
+        one, other = (list(self.tokenizer.encode(text).ids) for text in (first, second))
         half = LONGEST // 2 - 1
         return [*one[:-1][:half], one[-1], *other[1:-1][:half], other[-1]]
 
-    def _file(self, name: str) -> Path:
-        if not self._folder:
-            return hub_file(self._name, name)
-        if not (self._folder / name).is_file():
-            raise EndpointError(f"that is no folder with a {name}")
-        return self._folder / name
-
     @cached_property
     def _config(self) -> Any:
-        return read_data(self._file("config.json")).value
+        return read_data(self.file("config.json")).value
 
     @cached_property
     def _columns(self) -> list[int]:
@@ -96,10 +74,6 @@ class _Classifier:
         return [labels["entailment"], labels["contradiction"]]
 
     @cached_property
-    def _tokenizer(self) -> Any:
-        return open_tokenizer(self._file("tokenizer.json"))
-
-    @cached_property
     def _session(self) -> Any:
         """The graph is built once for each user, and a build that is cut short leaves none."""
         from filelock import FileLock
@@ -107,12 +81,11 @@ class _Classifier:
 
         cache = user_cache_path("backslide", ensure_exists=True)
         graph = cache / f"entailment-{digest(*self.identity)}.onnx"
-        if not graph.is_file():
-            with FileLock(graph.with_suffix(".lock")):
-                if not graph.is_file():
-                    part = graph.with_suffix(".part")
-                    part.write_bytes(convert(self._config, self._file("model.safetensors")))
-                    part.replace(graph)
+        with FileLock(graph.with_suffix(".lock")):
+            if not graph.is_file():
+                part = graph.with_suffix(".part")
+                part.write_bytes(convert(self._config, self.file("model.safetensors")))
+                part.replace(graph)
         return open_session(graph)
 
 

@@ -10,14 +10,15 @@ from pathlib import Path
 from backslide.core.errors import EndpointError
 
 
-def hub_file(repository: str, name: str) -> Path:
+def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
     """One file of a Hugging Face repository. A file already on disk costs no request."""
     with _reaching(repository):
         import huggingface_hub
 
-        if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, name), str):
+        cached = huggingface_hub.try_to_load_from_cache(repository, name, revision=revision)
+        if isinstance(cached, str):
             return Path(cached)
-        return Path(huggingface_hub.hf_hub_download(repository, name))
+        return Path(huggingface_hub.hf_hub_download(repository, name, revision=revision))
 
 
 def hub_listing(repository: str) -> list[str]:

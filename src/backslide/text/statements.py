@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from backslide.drift.amounts import Amount, amounts
-from backslide.drift.lexicon import FILLERS, concept_of, is_offer, is_pleasantry
+from backslide.text.amounts import Amount, amounts
+from backslide.text.lexicon import FILLERS, concept_of, is_offer, is_pleasantry
 from backslide.text.negation import negations
 from backslide.text.sentences import Span, sentences
 from backslide.text.words import UNSPACED

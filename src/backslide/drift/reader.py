@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
+from backslide.checks.entailed import Judgement
 from backslide.checks.registry import Scored
 from backslide.core.errors import EndpointError
 from backslide.core.types import Reply
-from backslide.drift.models import Judgement
 from backslide.drift.parts import Parts
 from backslide.services.services import Services
 from backslide.text.language import languages
 
 
-class Meaning:
+class Reader:
     def __init__(self, services: Services) -> None:
         self.settings = services.suite.settings.drift
         self.embedder = services.get("embedder")
@@ -61,5 +61,5 @@ class Meaning:
             )
 
 
-def create(services: Services) -> Meaning:
-    return Meaning(services)
+def create(services: Services) -> Reader:
+    return Reader(services)

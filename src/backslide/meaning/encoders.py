@@ -12,17 +12,10 @@ import numpy as np
 
 from backslide.core.errors import EndpointError
 from backslide.core.version import ModelSpec
+from backslide.meaning.onnx_models import OnnxModel, in_parallel, open_session
+from backslide.meaning.stored import Vectors
 from backslide.services.caller import Caller
-from backslide.services.onnx_models import (
-    identity,
-    in_parallel,
-    local_folder,
-    open_session,
-    open_tokenizer,
-)
-from backslide.services.stored import Vectors
 from backslide.targets.http import Endpoint
-from backslide.targets.hub import hub_file
 from backslide.targets.openai import OPENAI
 
 Tokens = tuple[int, ...]
@@ -31,52 +24,33 @@ _WINDOW = 256
 _PIECE_CHARACTERS, _PIECES_A_REQUEST = 2000, 64
 
 
-class OnnxEncoder:
+class OnnxEncoder(OnnxModel):
     """Mean-pools every token. A long text is read in windows, so that none of it is cut off.
 
     Each window is run by itself: at int8, a vector would depend on the rest of its batch.
     """
 
     def __init__(self, name: str, root: Path, file: str) -> None:
-        self.identity: Sequence[object] = (identity(name, root), "embeddings", file)
-        self._name, self._root, self._file = name, root, file
+        super().__init__(name, root, "embeddings", file)
+        self._file = "model.onnx" if (self.folder / "model.onnx").exists() else file
 
     async def answer(self, questions: Sequence[str]) -> Sequence[Vectors]:
         return list(await asyncio.to_thread(self._encode, questions))
 
-    async def close(self) -> None:
-        self.__dict__.pop("_session", None)
-
-    @cached_property
-    def _files(self) -> tuple[Path, Path]:
-        if not (folder := local_folder(self._name, self._root)):
-            return hub_file(self._name, self._file), hub_file(self._name, "tokenizer.json")
-        models = [path for path in (folder / "model.onnx", folder / self._file) if path.exists()]
-        if not models or not (folder / "tokenizer.json").exists():
-            raise EndpointError("that is no folder with tokenizer.json and model.onnx")
-        return models[0], folder / "tokenizer.json"
-
     @cached_property
     def _session(self) -> Any:
-        return open_session(self._files[0])
-
-    @cached_property
-    def _tokenizer(self) -> Any:
-        return open_tokenizer(self._files[1])
+        return open_session(self.file(self._file))
 
     def _encode(self, texts: Sequence[str]) -> Vectors:
         windows = [(ids, row) for row, text in enumerate(texts) for ids in self._windows(text)]
-        distinct = list(dict.fromkeys(ids for ids, _ in windows))
-        pooled = in_parallel(partial(_pooled, self._session), distinct)
-        by_window = dict(zip(distinct, pooled, strict=True))
-        means = np.stack([by_window[ids] for ids, _ in windows])
+        means = np.stack(in_parallel(partial(_pooled, self._session), [ids for ids, _ in windows]))
         return _summed(means, [(row, len(ids)) for ids, row in windows], len(texts))
 
     def _windows(self, text: str) -> list[Tokens]:
-        ids = tuple(self._tokenizer.encode(text).ids)
+        ids = tuple(self.tokenizer.encode(text).ids)
         if len(ids) <= _WINDOW:
             return [ids]
-        marks = self._tokenizer.encode("").ids  # What opens and closes every window.
+        marks = self.tokenizer.encode("").ids  # What opens and closes every window.
         start = sum(mark == token for mark, token in zip(marks, ids, strict=False))
         end = len(ids) - len(marks) + start
         head, body, tail = ids[:start], ids[start:end], ids[end:]
