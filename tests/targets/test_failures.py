@@ -8,7 +8,7 @@ import time
 import pytest
 
 from backslide.targets.failures import failure as read_failure
-from support.server import Cut, Raw, failure
+from support.server import Cut, Raw, Say, failure, openai_body
 
 MANY = [f"Question {n}" for n in range(40)]
 ONCE = {"name": "openai:m", "retries": 0}
@@ -149,3 +149,41 @@ def test_calls_in_flight_are_bounded(project, server):
     project.suite(MANY, concurrency=3)
     assert project.cli("compare", "--baseline-model", "openai:old").code == 0
     assert seen == [True] * 80
+
+
+@pytest.mark.parametrize(
+    ("words", "tokens", "code"),
+    [(15_000, 4096, 3), (4000, 4096, 3), (9000, 70, 3), (3000, 3500, 0)],
+)
+@pytest.mark.parametrize("model", ["ollama:m", "openai:m"])
+def test_a_prompt_that_ollama_cut_is_incomplete(project, server, model, words, tokens, code):
+    body = openai_body(Say("Fine.", tokens=(tokens, 2)), "m")
+    server.answers(Raw(body | {"system_fingerprint": "fp_ollama"}))
+    project.suite(text="lamps " * words, model={"name": model, "base_url": server.url})
+    assert (project.cli("run").code, len(server.requests)) == (code, 1)
+
+
+def test_several_choices_are_refused(project, server):
+    project.suite(model={"name": "openai:m", "params": {"n": 2}})
+    ran = project.cli("run")
+    assert (ran.code, server.requests) == (2, []) and "`draws`" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "unknown"),
+    [
+        (404, {"code": "model_not_found", "message": "The model `m` does not exist"}, True),
+        (404, {"type": "not_found_error", "message": "model: claude-2.1"}, True),
+        (404, {"message": "models/gemini-1.0-pro is not found for API version v1beta"}, True),
+        (404, {"code": "DeploymentNotFound", "message": "It is not there."}, True),
+        (404, {"message": "This model version has reached the end of its life."}, True),
+        (400, {"code": "model_decommissioned", "message": "It is gone."}, True),
+        (400, {"message": "The provided model identifier is invalid."}, True),
+        (410, {"message": "The model m was retired."}, True),
+        (404, {"message": "Invalid URL (POST /v2/chat/completions)"}, False),
+        (400, {"message": "This model's maximum context length is 8192 tokens."}, False),
+        (400, {"message": "For this model, `temperature` has been deprecated."}, False),
+    ],
+)
+def test_a_model_that_its_provider_does_not_know_is_marked(status, error, unknown):
+    assert read_failure(status, {}, error, error["message"], ()).unknown_model is unknown

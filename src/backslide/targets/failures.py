@@ -26,8 +26,9 @@ _UNKNOWN_MODEL = re.compile(
     r"model_(not_found|decommissioned|deprecated)|deploymentnotfound|not_found_error.* model:"
     r"|(invalid|unknown|not a valid) model\b|model identifier is invalid|no endpoints found for"
     r"|\bmodels?\b.{0,100}(not found|does not exist|no longer available|end of (its )?life"
-    r"|retired|decommissioned|has been deprecated)"
+    r"|retired|decommissioned)|\bmodel \S+ has been deprecated"
 )
+_FULL_CONTEXTS = {2**power - spare for power in range(11, 19) for spare in (0, 1)}
 _ABOUT_ONE_CASE = re.compile(r"context|too long|input (length|tokens)|`inputs` tokens")
 
 
@@ -83,6 +84,22 @@ def failure(
     retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), usually)
     raised = RateLimited if status == 429 else EndpointError
     return raised(message, retry=retry, wait=wait, unavailable=usually)
+
+
+def raise_if_truncated(body: Mapping[str, Any], tokens_read: int | None) -> None:
+    """Ollama cuts a prompt to its context, or drops old messages, and reports no error.
+
+    The signs are a count that just fills a context, or one below a token for each word.
+    """
+    contents = [body.get("prompt"), *(one.get("content") for one in body.get("messages", ()))]
+    parts = [part for one in contents for part in (one if isinstance(one, list) else [one])]
+    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    fewest = sum(len(re.findall(r"\w{1,12}", text)) for text in texts if isinstance(text, str))
+    if tokens_read and (tokens_read in _FULL_CONTEXTS or fewest > max(tokens_read, 2048)):
+        raise EndpointError(
+            f"Ollama read only {tokens_read:,} tokens of the prompt, and dropped the rest. Raise "
+            "OLLAMA_CONTEXT_LENGTH on its server, or the model's num_ctx"
+        )
 
 
 def _reply_in(status: int, error: Mapping[str, Any], message: str) -> Reply | None:

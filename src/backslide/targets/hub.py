@@ -1,4 +1,4 @@
-"""Downloads models by name."""
+"""Downloads models from Hugging Face by name."""
 
 from __future__ import annotations
 
@@ -9,10 +9,18 @@ from pathlib import Path
 
 from backslide.core.errors import EndpointError
 
+_PINNED = {
+    "HuggingFaceTB/SmolLM2-360M-Instruct": "a10cc1512eabd3dde888204e902eca88bddb4951",
+    "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
+    "cross-encoder/nli-deberta-v3-xsmall": "a150876415327c80daeff35ca6f68f5ed8cf5c24",
+}
+"""The revisions of the default models, so that an upload cannot move a verdict."""
 
-def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
-    """One file of a Hugging Face repository. A file already on disk costs no request."""
-    with _reaching(repository):
+
+def hub_file(model: str, name: str) -> Path:
+    """One file of `owner/repository[@revision]`. A file already on disk costs no request."""
+    repository, revision = _repository_and_revision(model)
+    with _reaching(model):
         import huggingface_hub
 
         cached = huggingface_hub.try_to_load_from_cache(repository, name, revision=revision)
@@ -21,11 +29,18 @@ def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
         return Path(huggingface_hub.hf_hub_download(repository, name, revision=revision))
 
 
-def hub_listing(repository: str) -> list[str]:
-    with _reaching(repository):
+def hub_listing(model: str) -> list[str]:
+    repository, revision = _repository_and_revision(model)
+    with _reaching(model):
         import huggingface_hub
 
-        return [file.rfilename for file in huggingface_hub.model_info(repository).siblings or []]
+        files = huggingface_hub.model_info(repository, revision=revision).siblings or []
+        return [file.rfilename for file in files]
+
+
+def _repository_and_revision(model: str) -> tuple[str, str | None]:
+    repository, _, revision = model.partition("@")
+    return repository, revision or _PINNED.get(repository)
 
 
 @contextmanager

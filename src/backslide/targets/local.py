@@ -17,7 +17,7 @@ from backslide.targets.client import Client, Params, Spend
 from backslide.targets.http import Endpoint
 from backslide.targets.hub import hub_file, hub_listing
 from backslide.targets.openai import OpenAIClient
-from backslide.targets.sending import attachments
+from backslide.targets.sending import attachments, refuse_several_choices
 
 _SERVERS = 2
 """Each serves one request at a time: replies batched together would not be repeatable."""
@@ -41,6 +41,7 @@ class LocalClient(Client):
         self._failure: EndpointError | None = None
 
     def identity(self, request: Request, params: Params) -> Any:
+        refuse_several_choices(self._spec.name, params)
         if any(attachments(request)):
             raise UsageError(f"{self._spec.name} cannot be sent an image or a PDF: it reads text")
         status = self._path.stat() if self._path.is_file() else None
@@ -101,7 +102,10 @@ def serve(weights: Path, alias: str, key: str) -> Any:
 
 
 def hub_weights(target: str) -> Path:
-    """The GGUF file for `owner/repository` or `owner/repository/file.gguf`."""
+    """The GGUF file for `owner/repository[@revision]`, which `/file.gguf` may follow.
+
+    The file that was chosen from a repository is remembered, so that a later run needs no network.
+    """
     from filelock import FileLock
     from platformdirs import user_cache_path
 
@@ -113,9 +117,13 @@ def hub_weights(target: str) -> Path:
     with FileLock(converted.with_suffix(".lock")):
         if converted.is_file():
             return converted
+        if (chosen := converted.with_suffix(".chosen")).is_file():
+            return hub_file(repository, chosen.read_text(encoding="utf-8"))
         if files := [file for file in hub_listing(repository) if file.endswith(".gguf")]:
             preferred = [f for kind in _QUANTISATIONS for f in files if kind in f.lower()]
-            return hub_file(repository, (preferred or files)[0])
+            weights = hub_file(repository, (preferred or files)[0])
+            chosen.write_text((preferred or files)[0], encoding="utf-8")
+            return weights
         from backslide.targets.convert import CHECKPOINT_FILES, convert
 
         paths = [hub_file(repository, file) for file in CHECKPOINT_FILES]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from backslide.core.errors import UsageError
@@ -12,9 +11,9 @@ from backslide.core.types import Reply
 from backslide.core.vendors import Format, Parsed, read_response
 from backslide.core.version import ModelSpec, Request
 from backslide.targets.client import ChatClient, Params, Spend, Turn
-from backslide.targets.failures import Answered
+from backslide.targets.failures import Answered, raise_if_truncated
 from backslide.targets.http import Endpoint
-from backslide.targets.sending import Unsendable, is_plain
+from backslide.targets.sending import Unsendable, is_plain, refuse_several_choices
 
 
 class RemoteClient(ChatClient):
@@ -27,6 +26,7 @@ class RemoteClient(ChatClient):
         return self.http.secrets
 
     def identity(self, request: Request, params: Params) -> Any:
+        refuse_several_choices(self.spec.name, params)
         try:
             if not is_plain(request):
                 self.opening(request, params)
@@ -42,7 +42,13 @@ class RemoteClient(ChatClient):
         return await super().reply(request, params, spend)
 
     async def post(self, path: str, body: dict[str, Any], form: Format) -> Turn:
-        return await self.exchange(path, body, partial(read_response, form=form))
+        def read(response: Any) -> Parsed:
+            parsed = read_response(response, form)
+            if self.spec.provider == "ollama" or response.get("system_fingerprint") == "fp_ollama":
+                raise_if_truncated(body, parsed.reply.input_tokens)
+            return parsed
+
+        return await self.exchange(path, body, read)
 
     async def exchange(self, path: str, body: Any, read: Callable[[Any], Parsed]) -> Turn:
         """One call, with the time that its successful attempt took."""

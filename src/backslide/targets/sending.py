@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
-from backslide.core.jsontext import JsonError, parse_json
+from backslide.core.errors import UsageError
+from backslide.core.jsontext import JsonError, parse_json, value_at
 from backslide.core.types import Attachment, Message, ToolCall
 from backslide.core.version import Request
 
@@ -24,6 +25,13 @@ def is_plain(request: Request) -> bool:
         m.parts or m.tool_calls or m.name or m.role not in ("user", "assistant")
         for m in request.messages
     )
+
+
+def refuse_several_choices(model: str, params: Mapping[str, Any]) -> None:
+    """All would be paid for, and only the first checked."""
+    for path in ("n", "candidateCount", "generationConfig.candidateCount"):
+        if params and value_at(dict(params), path) not in (None, 1):
+            raise UsageError(f'{model}: "{path}" asks for several replies at once. Use `draws`.')
 
 
 def attachments(request: Request) -> Iterator[Attachment]:
