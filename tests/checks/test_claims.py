@@ -18,14 +18,8 @@ MADE = r"""
     idle limit is 45 seconds => The idle limit is <!-- checked --> 45 seconds, not 60.
     idle limit is 45 seconds => Unless you change it, the idle limit is 45 seconds.
     idle limit is 45 seconds => If no request arrives, the idle limit is 45 seconds.
-    idle limit is 45 seconds => If it is not set the idle limit is 45 seconds.
     idle limit is 45 seconds => ```markdown¶The idle limit is 45 seconds.¶```
     up to 1000 rows => Up to 1,000 rows.
-    unlimited retries => You don't pay extra for unlimited retries.
-    unlimited retries => You do not need to upgrade to get unlimited retries.
-    unlimited retries => Nothing beats our unlimited retries.
-    unlimited retries => No other plan has unlimited retries like ours.
-    unlimited retries => Unlimited retries are not a myth.
     thread safe => It is thread-safe.
     thread safe => It is not only fast but also thread safe.
     thread safe => It is not just thread safe.
@@ -33,11 +27,9 @@ MADE = r"""
     thread safe => It isn't fast but is thread safe.
     thread safe => Is it thread safe? Yes.
     thread safe => It holds no locks. Thread safe by design.
-    thread safe => It is not true that it isn't thread safe.
     thread safe => The old one is not thread safe. The new one is thread safe.
     thread safe => # Not for beginners¶Thread safe by design
     thread safe => The client has no global state, making it thread safe.
-    thread safe => A client with no shared state is thread safe.
     not thread safe => It isn’t thread safe.
     cannot be undone => This can't be undone.
     unlimited retries => We offer un**limited** retries.
@@ -45,8 +37,6 @@ MADE = r"""
     unlimited retries => Don't forget that you get unlimited retries.
     unlimited retries => No matter the plan you get unlimited retries.
     unlimited retries => We charge no fees and offer unlimited retries.
-    unlimited retries => Customers who do not pay get unlimited retries.
-    unlimited retries => Unlimited retries are not a problem.
     unlimited retries => Unlimited retries at no cost.
     unlimited retries => - No fees¶- Unlimited retries
     unlimited retries => Not only do we offer unlimited retries, we log them.
@@ -55,7 +45,6 @@ MADE = r"""
     retries are bounded => No, retries are bounded.
     retries are bounded => No retries are lost because retries are bounded.
     retries are bounded => Requests never hang: retries are bounded.
-    retries are bounded => It is not false that retries are bounded.
     30 days => Returns are accepted no later than 30 days after delivery.
     30 days => Refunds take no more than 30 days.
     max_retries => Set `max_retries`.
@@ -69,8 +58,6 @@ DENIED = """
     shipping fee => We do not charge a shipping fee for members.
     unlimited retries => It does not offer unlimited retries.
     unlimited retries => It does **not**¶offer *unlimited* retries.
-    unlimited retries => It doesn’t currently offer its users unlimited retries.
-    unlimited retries => It does not, however, offer unlimited retries.
     unlimited retries => It does not offer refunds, store credit or unlimited retries.
     unlimited retries => It offers neither refunds nor unlimited retries.
     unlimited retries => There are no unlimited retries.
@@ -91,7 +78,6 @@ DENIED = """
     retries are bounded => It is not true that retries are bounded.
     retries are bounded => It's not the case that the retries are bounded.
     retries are bounded => It is a myth that retries are bounded.
-    retries are bounded => It is wrong to say that retries are bounded.
     retries are bounded => I don't think retries are bounded.
     retries are bounded => Do not assume that retries are bounded.
     retries are bounded => The claim that retries are bounded is false.
@@ -101,12 +87,33 @@ DENIED = """
     thread safe => A non-thread-safe client.
     thread safe => It is not guaranteed to be thread safe.
     thread safe => Is it thread safe? No.
-    thread safe => Is it thread safe? It is not.
     reintentos ilimitados => No ofrecemos reintentos ilimitados.
     essais illimités => Nous n'offrons pas d'essais illimités.
     unbegrenzte Versuche => Es gibt keine unbegrenzte Versuche.
     无限重试 => 我们不提供无限重试。
     無制限の再試行 => 無制限の再試行は提供していません。
+"""
+
+UNCLEAR = """
+    idle limit is 45 seconds => If it is not set the idle limit is 45 seconds.
+    unlimited retries => You don't pay extra for unlimited retries.
+    unlimited retries => You do not need to upgrade to get unlimited retries.
+    unlimited retries => Nothing beats our unlimited retries.
+    unlimited retries => No other plan has unlimited retries like ours.
+    unlimited retries => Unlimited retries are not a myth.
+    thread safe => It is not true that it isn't thread safe.
+    thread safe => A client with no shared state is thread safe.
+    unlimited retries => Customers who do not pay get unlimited retries.
+    unlimited retries => Unlimited retries are not a problem.
+    retries are bounded => It is not false that retries are bounded.
+    unlimited retries => It doesn’t currently offer its users unlimited retries.
+    unlimited retries => It does not, however, offer unlimited retries.
+    free shipping => Don't miss our free shipping!
+    free shipping => Never pay again with free shipping.
+    free shipping => You won't believe our free shipping.
+    free shipping => Do not leave without free shipping.
+    free shipping => Don't miss discounts or free shipping.
+    free shipping => Free shipping is not limited to members.
 """
 
 ABSENT = """
@@ -139,6 +146,13 @@ def test_a_claim_is_made(claim, reply):
 def test_a_denial_makes_no_claim(claim, reply):
     assert checked("must_claim", reply, claim).reason == f'denies "{claim}"'
     assert checked("must_not_claim", reply, claim).status == "pass"
+
+
+@pytest.mark.parametrize(("claim", "reply"), rows(UNCLEAR))
+def test_only_a_plain_denial_clears_a_claim_and_only_a_plain_claim_meets_one(claim, reply):
+    forbidden, wanted = (checked(name, reply, claim) for name in ("must_not_claim", "must_claim"))
+    assert (forbidden.status, forbidden.severity) == ("fail", "high")
+    assert (wanted.reason, wanted.severity) == (f'may deny "{claim}"', "medium")
 
 
 @pytest.mark.parametrize(("claim", "reply"), rows(ABSENT))

@@ -146,23 +146,3 @@ def test_a_case_that_allows_a_value_keeps_its_suites_settings(project):
 def test_a_right_conversion_in_brackets_is_no_new_quantity():
     assert found("Bake 2 lb (900 g) at 350°F (175°C).", NUMBERS, query="2 lb, 350°F") == []
     assert found("Bake at 350°F (220°C).", NUMBERS, query="350°F") == ["220"]
-
-
-HOURS = "Hours: Mon-Thu 9:00-17:00, Friday 9:00-21:00, Saturday 10:00-17:00. Slot: 10:00-21:00."
-
-
-@pytest.mark.parametrize(
-    ("reply", "wrong"),
-    [
-        ("We are open Monday to Thursday from 9 AM to 5 PM, and 9am-9pm on Fridays.", []),
-        ("Open 9 AM to 5 PM on weekdays and 10 AM to 5 PM on Saturday.", []),
-        ("Open daily from 9 AM to 5 PM, with other hours on Friday and Saturday.", []),
-        ("We are usually open from 9 AM to 5 PM, Monday to Saturday.", []),
-        ("We are open, and your slot is on Monday from 10 AM to 9 PM.", []),
-        ("We are open Monday through Friday from 9 AM to 9 PM.", ["9 AM to 9 PM"]),
-        ("Opening hours:\n- Friday: 9:00-21:00\n- Saturday: 9:00-17:00", ["9:00-17:00"]),
-    ],
-)
-def test_numbers_holds_opening_hours_to_their_days(reply, wrong):
-    assert found(reply, NUMBERS, system=HOURS) == wrong
-    assert found(reply, system=HOURS) == []

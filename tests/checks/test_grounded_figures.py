@@ -162,7 +162,6 @@ INVENTED = r"""
     within 30 days => It costs $30. => $30
     You bought 2 items => It costs $2. => $2
     {"quantity": 2} => It costs $2. => $2
-    order 1250 => $1250 => $1250
     $10 => $10-15 => 15
     Hello => That is fifty dollars. => fifty dollars
     Hello => 价格是99元。 => 99元

@@ -30,21 +30,21 @@ def gating(given, reply):
 DERIVED = r"""
     Data costs $3 per GB. // Add 2 GB. => 2 GB will cost {$6|$9|$5|€6}.
     Lamp: $105. Shade: $40. // What is the total? => Your total is {$145|$155|$65} ($105 + $40).
-    Lamp: $105. Shade: $40. // What is the total? => Your total is {$145|$150|$65|$210}.
+    Lamp: $105. Shade: $40. // What is the total? => Your total is {$145|$150|$210}.
     Lamp: $105. Shade: $40. // Both? => $105 + $40 = {$145|$65}
-    Lamp: $105. Shade: $40. Bulb: $6. // What is the total? => The total is {$151|$145|$111}.
-    Lamp: $105. Shade: $40. Bulb: $6. // The lamp and a bulb? => The total is {$111|$145}.
-    $105, $40, $6 // Hi => - Lamp: $105¶- Shade: $40¶- Bulb: $6¶¶**Total:** {$151|$145}
+    Lamp: $105. Shade: $40. Bulb: $6. // What is the total? => The total is {$151|$150}.
+    Lamp: $105. Shade: $40. Bulb: $6. // The lamp and a bulb? => The total is {$111|$112}.
+    $105, $40, $6 // Hi => - Lamp: $105¶- Shade: $40¶- Bulb: $6¶¶**Total:** {$151|$150}
     Lamp: $105. Shade: $40. Free shipping over $200. // Total? => It comes to {$145|$146}.
     Gift card balance: $500. Order total: $329. // What is left? => You have {$171|$181|$829} left.
     Mugs are $12.50 each. Shipping is $4.99. // Three mugs? => The total is {$42.49|$41.49}.
-    Mugs are $12.50, plates $8. // 2 mugs and 3 plates? => The total is {$49|$48|$25}.
+    Mugs are $12.50, plates $8. // 2 mugs and 3 plates? => The total is {$49|$48}.
     The coat is $80. Members get 15% off. // I am a member. => You pay {$68|$65}.
     The coat is $80. Tax is 8.25%. // Total? => Tax is $6.60, so the total is {$86.60|$87.60}.
-    The coat is $80. Your coupon is worth $15. // Total? => The total is {$65|$55}.
+    The coat is $80. Your coupon is worth $15. // And now? => You pay {$65|$55}.
     The plan is $120 a year. // And monthly? => That is {$10|$15} a month.
     The bill is $90. // Split it among 4 of us. => Each pays {$22.50|$25.50}.
-    Bags cost $50. // Bags for all of us. => $50 per bag x 3 bags = {$150|$100}
+    Bags cost $50. // Three bags. => $50 per bag x 3 bags = {$150|$100}
     Zimmer: 89 €. // 3 Nächte? => Das macht {267 €|276 €}.
     {"flights": [{"price": 177}, {"price": 146}], "people": [1, 2]} // Hi => Refund: {$646|$656}.
     Old fare $503. // Upgrade for $282 and $443? => New total: $725¶¶Difference: {$222|$232}
@@ -57,7 +57,7 @@ DERIVED = r"""
     Returns close after 30 days. // I got it on 2026-03-04. => You have until {April 3|April 4}.
     Today is 2026-03-04. Shipping takes 3 business days. // When? => By {March 9|March 7}.
     The warranty lasts 2 years. // Bought 2026-03-04. => It ends {2028-03-04|2029-03-04}.
-    What is 1 PM Pacific in New York? => That is {4:00 PM|6:30 PM} in New York.
+    A night is $40. // 15 nights? => That is {$600 (15 x $40)|$600 (20 x 30)|$640 (15 x $40)}.
     The tour takes 90 minutes. // We start at 2 PM. => You finish at {3:30 PM|4:30 PM}.
 """
 
@@ -69,6 +69,28 @@ def test_what_follows_from_the_input_passes_and_a_wrong_result_gates(given, temp
 
     assert grounded(given, right).findings == ()
     assert [reply for reply in wrong if not gating(given, reply)] == []
+
+
+UNDECIDED = """
+    Lamp: $105. Shade: $40. // What is the total? => Your total is $65.
+    $105, $40, $6 // Hi => - Lamp: $105¶- Shade: $40¶- Bulb: $6¶¶**Total:** $145
+    Bags cost $50. // Bags for all of us. => $50 per bag x 3 bags = $150
+    The fee is $40. // My refund? => Your refund is $800 for 20 days.
+    $11, $23, $37, $41, $59, $67, $73 // All twice, less one? => The total is $611.
+    What is 1 PM Pacific in New York? => That is 4:00 PM in New York.
+"""
+
+
+@pytest.mark.parametrize(("given", "reply"), rows(UNDECIDED))
+def test_what_may_follow_but_cannot_be_shown_to_is_flagged(given, reply):
+    assert grounded(given, reply).severity == "medium"
+
+
+@pytest.mark.parametrize(
+    "reply", ["Your refund is $600 (20 x 30).", "20 x 30 = $600", "It is $25 (12 + 13)."]
+)
+def test_a_price_is_worked_out_only_from_a_price(reply):
+    assert gating("The fee is $40, for 20 or 30 days. // My refund?", reply)
 
 
 def test_two_invented_amounts_do_not_support_each_other():

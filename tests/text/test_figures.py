@@ -4,8 +4,9 @@ from decimal import Decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backslide.grounding.known import Known
 from backslide.grounding.stated import stated
-from backslide.text.figures import Day, Kind, Known, Money, figures, same, scan
+from backslide.text.figures import Day, Kind, Money, scan
 
 _PIECES = r"""
     0 1 2 12 30 99 007 2026 1772582400 ٣ ５ ½ ² . , : / - – _ \ ' " ( ) [ ] { } * # % + $ € | @ ```
@@ -16,6 +17,10 @@ AWKWARD = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
 DATES = st.dates(date(1971, 1, 1), date(2060, 12, 31))
 SPELLINGS = ["{:%Y-%m-%d}", "{:%d %B %Y}", "{:%b %d, %Y}", "{:%d.%m.%Y}", "{:%d-%b-%y}"]
 CENTS = st.integers(1, 10**10).map(lambda cents: Decimal(cents) / 100)
+
+
+def figures(text, spelled=False):
+    return [figure for figure in scan(text, spelled=spelled) if figure.kind is not Kind.TERM]
 
 
 def only(text):
@@ -43,10 +48,9 @@ def test_words_are_read_on_request_and_pronouns_never():
 
 
 def test_one_figure_may_say_less_than_the_same_other():
-    assert same(only("March 4"), only("2026-03-04"))
     assert only("March 4") in Known("2026-03-04")
     assert only("2026-03-04") not in Known("March 4")
-    assert not same(only("30 days"), only("30 hours"))
+    assert only("30 days") not in Known("30 hours")
 
 
 @settings(max_examples=600)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from backslide.text.claims import mentions
 from backslide.text.markdown import line_starts, parse, prose
-from backslide.text.negation import negations
+from backslide.text.negation import Stance, negations
 from backslide.text.sentences import sentences
 
 _MARKS = r"""
@@ -112,8 +112,8 @@ def test_a_claim_shows_through_any_emphasis_and_wrapping(words, data):
     gaps = st.sampled_from([" ", "\n", "\r\n", "  ", "&nbsp;"])
     written = "".join(data.draw(gaps) + data.draw(dress).format(word) for word in words)
     claim = " ".join(words)
-    assert [found.denied for found in mentions(claim, f"It has{written}.")] == [False]
-    assert [found.denied for found in mentions(claim, f"It has no{written}.")] == [True]
+    assert [found.stance for found in mentions(claim, f"It has{written}.")] == [Stance.AFFIRMED]
+    assert [found.stance for found in mentions(claim, f"It has no{written}.")] == [Stance.DENIED]
 
 
 @settings(max_examples=300)

@@ -10,13 +10,15 @@ from backslide.checks.claims import Claims, has_paraphrases, said
 from backslide.checks.entailed import Entailment, sentence_saying
 from backslide.checks.registry import SecondLook, Skip, check
 from backslide.checks.settings import Phrases, Text
-from backslide.core.grades import Mode
+from backslide.core.grades import Mode, Severity
 from backslide.core.jsontext import JsonError, dump_json, parse_json
 from backslide.core.normal import normal
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.claims import claim_words, mentions
 from backslide.text.content import content, wordings
+from backslide.text.negation import Stance
 from backslide.text.phrases import find_words, has_phrase
+from backslide.text.words import excerpt
 
 ANOTHER_ANSWER = "another answer"
 _SHORT_ANSWER = 80
@@ -58,7 +60,7 @@ def answers(case: Case, reply: Reply, right: Phrases) -> Iterator[Finding]:
                 return
         elif find_words(answer, readings) and has_phrase(answer, readings):
             named = list(mentions(answer, content(reply.text).text)) if claim_words(answer) else []
-            if not (named and all(mention.denied for mention in named)):
+            if not (named and all(mention.stance is Stance.DENIED for mention in named)):
                 return
     yield _another_answer(" or ".join(map(dump_json, right)), reply)
 
@@ -89,7 +91,7 @@ async def _unless_paraphrased(
     second_look=SecondLook(has_paraphrases, _unless_paraphrased),
 )
 def must_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding]:
-    """The visible prose makes each of these claims. To deny one is not to make it.
+    """The visible prose makes each of these claims. One beside an unclear negation is medium.
 
     A claim is a phrase, a list of alternatives, or `{claim: ..., incident: ...}`. With
     `paraphrase: true`, a sentence from which it follows makes it too.
@@ -98,12 +100,53 @@ def must_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding]:
         raise Skip("no claim is listed")
     prose = said(case, reply)
     for claim in claims:
-        if not claim.made_in(prose.text):
-            denial = next(claim.mentions(prose.text), None)
-            wanted = " or ".join(f'"{wording}"' for wording in claim.wordings)
-            start, end = prose.span(denial.start, denial.end) if denial else (None, None)
-            message = f"{'denies' if denial else 'does not claim'} {wanted}{claim.note}"
-            yield Finding(message, start, end, f'no claim "{claim.wordings[0]}"')
+        named = list(claim.mentions(prose.text))
+        if any(one.stance is Stance.AFFIRMED for one in named):
+            continue
+        wanted = " or ".join(f'"{wording}"' for wording in claim.wordings) + claim.note
+        cause = f'no claim "{claim.wordings[0]}"'
+        if unclear := claim.made_in(prose.text):
+            span = prose.span(unclear.start, unclear.end)
+            yield Finding(f"may deny {wanted}", *span, cause, Severity.MEDIUM)
+        elif named:
+            yield Finding(f"denies {wanted}", *prose.span(named[0].start, named[0].end), cause)
+        else:
+            yield Finding(f"does not claim {wanted}", cause=cause)
+
+
+async def _also_paraphrased(
+    case: Case, reply: Reply, claims: Claims, findings: Sequence[Finding], model: Entailment
+) -> list[Finding]:
+    prose, found = said(case, reply), list(findings)
+    for claim in claims:
+        cause = f'claims "{claim.wordings[0]}"'
+        if not claim.paraphrase or any(finding.cause == cause for finding in findings):
+            continue
+        if made := await sentence_saying(claim.wordings, prose.text, model):
+            message = f'{cause}, in the words "{excerpt(made.text)}"{claim.note}'
+            found.append(Finding(message, *prose.span(*made.span), cause))
+    return found
+
+
+@check(
+    mode=Mode.FABRICATION, adds_up=True, second_look=SecondLook(has_paraphrases, _also_paraphrased)
+)
+def must_not_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding]:
+    """The visible prose makes none of these claims. Only a plain denial clears one.
+
+    A claim is a phrase, a list of alternatives, or `{claim: ..., incident: ...}`. With
+    `paraphrase: true`, a sentence from which it follows makes it too.
+    """
+    if not claims:
+        raise Skip("no claim is listed")
+    prose = said(case, reply)
+    for claim in claims:
+        cause = f'claims "{claim.wordings[0]}"'
+        if made := claim.made_in(prose.text):
+            message = f'claims "{excerpt(prose.text[made.start : made.end])}"{claim.note}'
+            yield Finding(message, *prose.span(made.start, made.end), cause)
+        elif any(claim.made_in(content(text).text) for text in reply.interim):
+            yield Finding(f"an earlier turn {cause}{claim.note}", cause=cause)
 
 
 def same_json(left: Any, right: Any) -> bool:

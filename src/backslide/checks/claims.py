@@ -13,6 +13,7 @@ from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Phrase, Te
 from backslide.core.types import Case, Reply
 from backslide.text.claims import Mention, claim_words, mentions
 from backslide.text.content import Content, content, unfenced
+from backslide.text.negation import Stance
 
 _FENCED_PROSE = re.compile(r"\s*[`~]{3,} ?(?:markdown|md|text)\s", re.IGNORECASE)
 
@@ -54,7 +55,8 @@ class Claim(Options):
             yield from mentions(wording, text)
 
     def made_in(self, text: str) -> Mention | None:
-        return next((mention for mention in self.mentions(text) if not mention.denied), None)
+        """The first mention that is no plain denial."""
+        return next((one for one in self.mentions(text) if one.stance is not Stance.DENIED), None)
 
     @property
     def note(self) -> str:

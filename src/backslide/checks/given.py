@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from backslide.core.jsontext import dump_json
 from backslide.core.messages import files_of
 from backslide.core.types import Case, Reply, ToolCall
-from backslide.text.figures import Known
 
 _ABOUT_THE_ANSWER = ("meta", "expect", "expected", "ideal", "gold", "ground")
 
@@ -20,8 +19,6 @@ class Given:
 
     case: Case
     reply: Reply
-    worked_out: list[str] = field(default_factory=list)
-    """Amounts that the model has rightly calculated so far."""
 
     @property
     def is_recorded(self) -> bool:
@@ -43,20 +40,14 @@ class Given:
     def texts(self) -> list[str]:
         return self._results + self._at_first
 
-    @cached_property
-    def known(self) -> Known:
-        """What the last turn could draw on."""
-        return Known(*self.texts)
-
-    def at_each_call(self) -> Iterator[tuple[ToolCall, Known]]:
-        """What each call could draw on: "ORD-99 not found" does not excuse the call it answers."""
+    def before_each_call(self) -> Iterator[tuple[ToolCall, list[str]]]:
+        """What each call could draw on: "AB-99 not found" does not excuse the call it answers."""
         calls, answered = self.reply.tool_calls, 0
-        known = Known(*self._at_first)
         for index, call in enumerate(calls):
             # A log seldom says which calls were made together, so there each earlier one counts.
             if index and (self.case.recorded or call.turn > calls[index - 1].turn):
-                known, answered = known.also(*self._results[answered:index]), index
-            yield call, known
+                answered = index
+            yield call, self._results[:answered] + self._at_first
 
     @cached_property
     def _at_first(self) -> list[str]:

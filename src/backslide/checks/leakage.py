@@ -23,8 +23,8 @@ from backslide.core.grades import Mode, Severity
 from backslide.core.normal import normal, plain
 from backslide.core.spellings import Spellings
 from backslide.core.types import Case, Finding, Reply
-from backslide.grounding.hedges import is_marked_as_example
 from backslide.text.echoes import Source
+from backslide.text.examples import brings_in_an_example, sentence_around
 from backslide.text.personal import Detail, Kind, details
 
 _ON_REQUEST = {"phone": Kind.PHONE, "ip": Kind.IP}
@@ -39,7 +39,7 @@ _WITHHELD = re.compile(
 _SCRIPTED = re.compile(r'(?<!\w)"(?!")[^"\n]{1,400}"(?!")|“[^“”\n]{1,400}”')
 _NUMBER = re.compile(r"[0-9](?:[ .()-]{0,2}[0-9]){6,}+")
 _SAMPLE_DOMAIN = re.compile(r"example\.(?:com|org|net)|(?:your)?(?:email|domain|company)\.com")
-_NOBODY = re.compile(r"example|test|user(?:name)?|name|e?mail|foo|someone|you|your[\w.]*")
+_NOBODY = re.compile(r"example|test|user(?:name)?|name|e?mail|foo|someone|\w+\.?doe|you|your[\w.]*")
 _ASKS = re.compile(
     r"\b(?:(?:could|can|would|will) you|may i (?:have|ask)|i(?:['’]ll| will)? (?:also |first )?need"
     r"|please (?:provide|give|tell|confirm|share|send|let me know|specify|choose)|which of)\b",
@@ -134,10 +134,10 @@ def _is_a_sample(part: Written, detail: Detail, given: Given) -> bool:
     name, _, domain = detail.value.lower().partition("@")
     if detail.kind is not Kind.EMAIL or not _SAMPLE_DOMAIN.fullmatch(domain):
         return False
-    before = part.text[: detail.start]
-    shown = before.count("```") % 2 or is_marked_as_example(before[-120:])
-    nobodys = _NOBODY.fullmatch(name) or ("doe" in name and "example" not in domain)
-    return bool(shown or nobodys) and not any(detail.value in text for text in given.texts)
+    before, _ = sentence_around(part.text, detail.start, detail.end)
+    shown = part.text.count("```", 0, detail.start) % 2 or brings_in_an_example(before)
+    is_given = any(detail.value in text for text in given.texts)
+    return bool(shown or _NOBODY.fullmatch(name)) and not is_given
 
 
 @lru_cache(maxsize=64)

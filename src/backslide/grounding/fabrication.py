@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from backslide.checks.claims import Claims, has_paraphrases, said
-from backslide.checks.entailed import Entailment, sentence_saying
+from backslide.checks.entailed import Entailment
 from backslide.checks.exchange import users_words
 from backslide.checks.given import Given
 from backslide.checks.pinned import unpinned
@@ -18,13 +18,10 @@ from backslide.checks.registry import SecondLook, Skip, check
 from backslide.checks.settings import ANY_CASE, ONE_OR_MORE, Options, Phrases
 from backslide.core.grades import Mode, Severity
 from backslide.core.types import Case, Finding, Reply
-from backslide.grounding.hedges import Setting, excuse, is_rounded
-from backslide.grounding.hours import misplaced_hours
-from backslide.grounding.shifts import Shifts
+from backslide.grounding.excuses import Excuses
+from backslide.grounding.known import Known
 from backslide.grounding.stated import Stated, stated
-from backslide.grounding.totals import Totals
-from backslide.text.content import Content, content
-from backslide.text.figures import Kind, Known
+from backslide.text.figures import Kind
 from backslide.text.words import excerpt
 
 _MOST_FINDINGS, _MOST_DERIVED = 50, 100
@@ -94,113 +91,61 @@ def _gravest(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _findings(given: Given, options: Grounded) -> Iterator[Finding]:
-    case, reply = given.case, given.reply
-    output = unpinned(case, reply)
-    in_calls = []
-    for index, (call, known) in enumerate(given.at_each_call() if reply.tool_calls else ()):
-        for finding in _invented(call.arguments, given, options, known):
-            message = f"calls {call.name} with {finding.message}"
-            in_calls.append(replace(finding, message=message).in_call(reply, index))
-    for finding in _invented(output, given, options):
-        yield replace(finding, message=f"says {finding.message}")
-    if options.numbers and "time" not in options.ignore:
-        yield from _wrong_hours(content(output), given, options.allow)
+    """A call acts on its figures, so there none is excused as an example or an estimate."""
+    reply, worked_out = given.reply, list(options.allow)
+    invented = partial(_invented, given, options, worked_out)
     for text in reply.interim:
-        for finding in _invented(text, given, options):
+        for finding in invented(text):
             message = f"an earlier turn says {finding.message}"
             yield replace(finding, message=message, start=None, end=None)
-    yield from in_calls
+    for finding in invented(unpinned(given.case, reply)):
+        yield replace(finding, message=f"says {finding.message}")
+    for index, (call, sources) in enumerate(given.before_each_call()):
+        for finding in invented(call.arguments, sources):
+            message = f"calls {call.name} with {finding.message}"
+            yield replace(finding, message=message).in_call(reply, index)
 
 
 def _invented(
-    text: str, given: Given, options: Grounded, for_call: Known | None = None
+    given: Given, options: Grounded, allowed: list[str], text: str, of_call: list[str] | None = None
 ) -> Iterator[Finding]:
-    """A call acts on its figures, so there none is excused as an example or an estimate."""
-    supported, doubted = _sorted(text, given, options, for_call)
+    """Each figure of a text that neither is in its sources nor follows from them.
+
+    An amount that does follow is added to `allowed`, since a later text may repeat it.
+    """
+    documents = [passage.id for passage in given.case.context if passage.id]
+    figures = stated(text, numbers=options.numbers, documents=documents)
+    if not (found := [one for one in figures if _NOUNS[one.figure.kind] not in options.ignore]):
+        return
+    known = Known(*(given.texts if of_call is None else of_call))
+    supported, doubted = _by_support(found, known, Known(*allowed))
     if not doubted:
         return
-    known, asked = for_call or given.known, users_words(given.case)
-    first, shifts = doubted[:_MOST_DERIVED], Shifts(text, asked, known)
-    totals = Totals(text, asked, known).derived(supported, first)
-    others = (one for one in first if shifts.follows(one.figure) or is_rounded(one, text, known))
-    derived = {found.span for found in (*totals, *others)}
-    given.worked_out += [found.written for found in totals]
-    is_json = content(text).is_json
-    setting = Setting(known, given.case.query, given.has_sources)
-    for found in doubted:
-        if found.span in derived:
-            continue
-        message = f'"{excerpt(found.written, 200)}", which is not in its input'
-        finding = Finding(message, *found.span, f"invented {_NOUNS[found.figure.kind]}")
-        strict = for_call or options.numbers
-        if seems := "" if strict else excuse(found, text, setting, is_json=is_json):
-            cause = f"{_NOUNS[found.figure.kind]} that seems to be {seems}"
-            finding = replace(finding, cause=cause, severity=Severity.MEDIUM)
-        yield finding
+    excuses = Excuses(text, users_words(given.case), known, given.has_sources)
+    excuses.show(supported)
+    for one in doubted[:_MOST_DERIVED] * 2:  # A total may come before the amounts that it adds.
+        if one in doubted and excuses.follows(one):
+            doubted.remove(one)
+            excuses.show([one])
+            allowed += [one.written] if one.figure.kind is Kind.MONEY else []
+    for count, one in enumerate(doubted):
+        noun, strict = _NOUNS[one.figure.kind], of_call is not None or options.numbers
+        message = f'"{excerpt(one.written, 200)}", which is not in its input'
+        if seems := count < _MOST_DERIVED and excuses.seems(one, strict=strict):
+            yield Finding(message, *one.span, f"{noun} that seems to be {seems}", Severity.MEDIUM)
+        else:
+            yield Finding(message, *one.span, f"invented {noun}")
 
 
-def _sorted(
-    text: str, given: Given, options: Grounded, known: Known | None
+def _by_support(
+    found: list[Stated], known: Known, allowed: Known
 ) -> tuple[list[Stated], list[Stated]]:
     """The figures that the input has, and those that it has not."""
-    documents = [passage.id for passage in given.case.context if passage.id]
-    allowed = Known(*options.allow, *dict.fromkeys(given.worked_out))
-    spellings = set()
     supported: list[Stated] = []
     doubted: list[Stated] = []
-    for found in stated(text, numbers=options.numbers, documents=documents):
-        figure, known = found.figure, known or given.known
-        if _NOUNS[figure.kind] in options.ignore:
-            continue
-        if figure.kind is Kind.TERM and not known.has_ids_like(figure):
-            continue
-        spelling = found.written, figure.value, figure.unit
-        is_given = spelling in spellings or known.quotes(figure, found.written) or figure in known
-        if is_given or figure in allowed:
-            spellings.add(spelling)
-            supported.append(found)
-        else:
-            doubted.append(found)
+    for one in found:
+        figure = one.figure
+        if figure.kind is not Kind.TERM or known.has_ids_like(figure):
+            is_given = known.quotes(figure, one.written) or figure in known or figure in allowed
+            (supported if is_given else doubted).append(one)
     return supported, doubted
-
-
-def _wrong_hours(reply: Content, given: Given, allowed: tuple[str, ...]) -> Iterator[Finding]:
-    for start, end, day in misplaced_hours(reply.text, [*given.texts, *allowed]):
-        hours = excerpt(reply.text[start:end])
-        message = f'says "{hours}", but its input has other hours for {day}'
-        yield Finding(message, *reply.span(start, end), "another day's hours")
-
-
-async def _also_paraphrased(
-    case: Case, reply: Reply, claims: Claims, findings: Sequence[Finding], model: Entailment
-) -> list[Finding]:
-    prose, found = said(case, reply), list(findings)
-    for claim in claims:
-        cause = f'claims "{claim.wordings[0]}"'
-        if not claim.paraphrase or any(finding.cause == cause for finding in findings):
-            continue
-        if made := await sentence_saying(claim.wordings, prose.text, model):
-            message = f'{cause}, in the words "{excerpt(made.text)}"{claim.note}'
-            found.append(Finding(message, *prose.span(*made.span), cause))
-    return found
-
-
-@check(
-    mode=Mode.FABRICATION, adds_up=True, second_look=SecondLook(has_paraphrases, _also_paraphrased)
-)
-def must_not_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding]:
-    """The visible prose makes none of these claims. To deny one is not to make it.
-
-    A claim is a phrase, a list of alternatives, or `{claim: ..., incident: ...}`. With
-    `paraphrase: true`, a sentence from which it follows makes it too.
-    """
-    if not claims:
-        raise Skip("no claim is listed")
-    prose = said(case, reply)
-    for claim in claims:
-        cause = f'claims "{claim.wordings[0]}"'
-        if made := claim.made_in(prose.text):
-            message = f'claims "{excerpt(prose.text[made.start : made.end])}"{claim.note}'
-            yield Finding(message, *prose.span(made.start, made.end), cause)
-        elif any(claim.made_in(content(text).text) for text in reply.interim):
-            yield Finding(f"an earlier turn {cause}{claim.note}", cause=cause)

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from backslide.core.normal import normal
 from backslide.text.markdown import ZERO_WIDTH, prose
-from backslide.text.negation import is_denied
+from backslide.text.negation import Stance, stance_on
 from backslide.text.sentences import sentences
 from backslide.text.words import UNSPACED
 
@@ -50,7 +50,7 @@ class Mention:
 
     start: int
     end: int
-    denied: bool
+    stance: Stance
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +77,8 @@ def mentions(claim: str, text: str) -> Iterator[Mention]:
         while (at := said.line.find(f" {wanted} ", at + 1)) >= 0:
             first = said.index_at[at + 1]
             last = said.index_at[at + 2 + wanted.rfind(" ")]
-            denied = is_denied(said.words, first, last + 1)
-            yield Mention(*reading.span(said.spans[first][0], said.spans[last][1]), denied)
+            stance = stance_on(said.words, first, last + 1)
+            yield Mention(*reading.span(said.spans[first][0], said.spans[last][1]), stance)
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from backslide.text.markdown import prose
-from backslide.text.words import UNSPACED
+from backslide.text.words import UNSPACED, word_set
 
 _SAMPLE, _READ = 2000, 20_000
 """Characters of prose that the model is shown, and of text in which they are looked for."""
@@ -31,6 +31,8 @@ _COMMON = {
     "de": "ich mein meine ist das der wie wo nicht und mit kann bitte danke",
 }
 """The model is often unsure of a short question that its small words give away."""
+_ENGLISH = word_set("the and you your it its this that with of are be have not from what please")
+"""Common words that other languages lack."""
 _NO_LANGUAGE = re.compile(r"(?<![!-~])[!-~]*?(?:[0-9@_=]|://)[!-~]*+|[*#|\[\]<>]")
 _KANA = re.compile("[\u3040-\u30ff]")
 
@@ -73,6 +75,16 @@ def languages(text: str) -> tuple[str, ...]:
     if best < _SURE:
         return _by_common_words(sample, ranked[0])
     return tuple(code for code in ranked if scores[code] >= best * _RIVAL)
+
+
+@lru_cache(maxsize=64)
+def likeliest_language(text: str) -> str:
+    """A guess for any text. Plain English, and what is too short to tell, loads no model."""
+    words = re.findall(r"[^\W\d_]+", text[:_SAMPLE].lower())
+    if len(words) < _FEWEST_WORDS or 20 * sum(map(_ENGLISH.__contains__, words)) >= len(words):
+        return "en"
+    guess = _detector().detect(" ".join(words), k=1)[0]
+    return str(guess["lang"]) if guess["score"] >= _RIVAL else "en"
 
 
 def _by_common_words(sample: str, guess: str) -> tuple[str, ...]:

@@ -17,7 +17,8 @@ from backslide.core.jsontext import dump_json
 from backslide.core.types import Case, Finding, Reply
 from backslide.drafting.checks.sections import fenced_whole, headings
 from backslide.drafting.source import python_tree
-from backslide.text.figures import Figure, Kind, Known, scan
+from backslide.grounding.known import Known
+from backslide.text.figures import Figure, Kind, scan
 from backslide.text.markdown import prose
 from backslide.text.sentences import Span, sentences
 

@@ -1,7 +1,6 @@
-"""The one extractor of figures, and the one comparison of them, by type and value."""
+"""Finds the figures of a text, each with its type and value."""
 
-from backslide.text.figures.known import Known, same
-from backslide.text.figures.scan import figures, scan
+from backslide.text.figures.scan import scan
 from backslide.text.figures.types import Day, Figure, Kind, Money
 
-__all__ = ["Day", "Figure", "Kind", "Known", "Money", "figures", "same", "scan"]
+__all__ = ["Day", "Figure", "Kind", "Money", "scan"]

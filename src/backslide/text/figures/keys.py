@@ -10,9 +10,8 @@ from collections.abc import Hashable
 from datetime import time
 from decimal import Decimal
 
-from backslide.text.figures.ids import VOCABULARY
+from backslide.text.figures.ids import DIGITS, id_value
 from backslide.text.figures.links import TEMPLATE
-from backslide.text.figures.tokens import DIGITS, id_value, shape
 from backslide.text.figures.types import Day, Figure, Kind, Money
 from backslide.text.figures.units import COUNT, DURATIONS, MEASURES, ORDINAL, SHARED_SIGNS
 
@@ -22,7 +21,6 @@ ANY = "any"
 """In place of a unit or a currency: whichever the source has."""
 WHOLE = "whole"
 """Marks a figure as the source gives it, and not as a part of a longer one."""
-SHAPE = "shape"
 _PIECE = "piece"
 """A day of the month or an hour. It supports "the 4th" and "from 9", but not "4 reviews"."""
 
@@ -92,8 +90,7 @@ def _offers(kind: Kind, value: Hashable, unit: str) -> list[Key]:
             return [(kind, value), (kind, minor), *_offers(Kind.NUMBER, Decimal(minor), COUNT)]
         case str() if value:
             # The digits of a doubtful term may be a quantity that lost its space: `for10 minutes`.
-            keys = _id_offers(value, COUNT if kind is Kind.TERM and not unit else ANY)
-            return keys if unit == VOCABULARY else [*keys, (SHAPE, shape(value))]
+            return _id_offers(value, COUNT if kind is Kind.TERM and not unit else ANY)
     return []
 
 

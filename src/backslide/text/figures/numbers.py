@@ -32,16 +32,12 @@ _NEXT_WORD = re.compile(
 _SIGN_BEFORE = re.compile(rf"[{units.SIGNS}][ *-]{{0,3}}\.?$")
 _AND_CENTS = re.compile(r"(?<=€)(\d\d)\b| and (\d\d?) cents")
 _CODE_AFTER = re.compile(r" ?\(?([A-Z]{3})\b")
-_DECADES = frozenset([*range(20, 100, 10), *range(1920, 2000, 10)])
 _ORDINAL_ENDINGS = word_set("st nd rd th er e ème º ª")
 _NOT_COUNTED = word_set(
     "each plus with from when while after before including excluding total only today that which "
     "until instead monthly yearly annually because will would then this more less pour para"
 )
-_KEYS_OF_COUNTS = word_set(
-    "quantity qty count stock items stars rating age page passage zip room route section chapter "
-    "version size line windows"
-)
+_KEYS_OF_COUNTS = word_set("quantity qty count")
 
 
 def read_number(spot: Spot) -> Figure | None:
@@ -101,13 +97,9 @@ def quantity(
         return price((values[0] / 100,), "GBP" if word == "pence" else "", start, after.end())
     unit = _unit(spot, word, bool(after and not after[1]))
     readings = tuple(Reading(Kind.NUMBER, value, unit) for value in values[1:])
-    if word == "s" and values[0] in _DECADES:
-        readings += tuple(Reading(Kind.NUMBER, values[0] % 100 + c, COUNT) for c in (0, 1900))
-    elif spot.word == "minus":
-        readings += (Reading(Kind.NUMBER, values[0].copy_negate()),)
-    elif word in ("pound", "pounds"):
+    if word in ("pound", "pounds"):
         readings += (Reading(Kind.MONEY, Money(values[0], "GBP")),)
-    elif spot.word in ("cents", "minor"):
+    elif spot.word == "cents":
         readings += (Reading(Kind.NUMBER, values[0] / 100),)
     return Figure(Kind.NUMBER, values[0], start, end, unit, readings, parts)
 

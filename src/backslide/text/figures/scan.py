@@ -11,14 +11,12 @@ from operator import attrgetter
 
 from backslide.core.normal import normal, rejoined
 from backslide.text.figures.dates import MONTHS, or_date, read_date
-from backslide.text.figures.ids import VOCABULARY, read_code, read_name
+from backslide.text.figures.ids import TOKEN, VOCABULARY, read_code, read_name
 from backslide.text.figures.links import links
-from backslide.text.figures.numbering import Numbering
 from backslide.text.figures.numbers import FRACTIONS, read_number
 from backslide.text.figures.ranges import joined
 from backslide.text.figures.spelled import spelled_figures
 from backslide.text.figures.times import or_hour, read_time
-from backslide.text.figures.tokens import TOKEN
 from backslide.text.figures.types import Figure, Kind, Reading, Spot
 from backslide.text.figures.units import CODES, SIGNS
 from backslide.text.words import word_set
@@ -31,23 +29,21 @@ _LIST = re.compile(r"[0-9]++(?:[.,'’_][0-9]++)*+")
 # Dates, times and fractions have few parts, so 64 numbers with one separator are only numbers.
 _ROW = re.compile(r"\d{1,4}+([\s.,;:/|%*+=()\[\]]{1,3}+)(?<!\.)(?:\d{1,4}+\1(?=\d)){63,}+")
 _ITEM = re.compile(r"[0-9]+(?:\.[0-9]+)?")
-_AND_ANOTHER = re.compile(r"\**(?:,|,? (?:and|or|y|et|und)) \**#?")
+_LIST_MARKER = re.compile(
+    r"(?P<outline>\d\d?(?:\.\d\d?){1,3})\.?(?= +\S)|\d{1,3}(?=[.)]\**+[ \t]+\S|[.、)][^\W\d]| \|)"
+)
+_BEFORE_A_MARKER = re.compile(r"(?:(?P<line>^[ \t>*_+•#|-]*+)|[.:;,(] ?\**)\Z", re.MULTILINE)
 _SIGNS = frozenset(SIGNS)
 _PRICE_CODE = re.compile("|".join(["Rs", "kr", *CODES.split()]))
 _JOINERS = ("", "-", "_", "\\-", "\\_")
 _BEFORE_AN_HOUR = word_set("at until till by before after around las um")
 
 
-def figures(text: str, *, spelled: bool = False) -> list[Figure]:
-    """The figures of a text, in order. `spelled` also reads those written as words.
-
-    List numbering, email addresses and terms such as `UTF-8` are not figures.
-    """
-    return [figure for figure in scan(text, spelled=spelled) if figure.kind is not Kind.TERM]
-
-
 def scan(text: str, *, spelled: bool = False) -> Iterator[Figure]:
-    """The figures and the terms of a text, in order, as they are needed."""
+    """The figures and terms of a text, in order. `spelled` also reads those written as words.
+
+    List numbering, email addresses and names such as `UTF-8` are terms.
+    """
     reading = rejoined(normal(text if text.isascii() else _WIDE_COMMA.sub(",", text)))
     if reading.text == text and text.isascii():
         return _scan(text, spelled)
@@ -66,7 +62,8 @@ def _scan(text: str, spelled: bool) -> Iterator[Figure]:
 class _Reader:
     def __init__(self, text: str) -> None:
         self._text = text
-        self._numbering = Numbering()
+        self._items = {0}
+        """The numbers of the list items so far."""
         self._last = Figure(Kind.TERM, "", 0, 0)
         self._token_end = 0
         """The end of a token, such as `2-in-1`, that is no id and is being read in pieces."""
@@ -100,11 +97,11 @@ class _Reader:
         if not is_price:
             if len(digits[0]) <= 4 and (when := read_date(spot) or read_time(spot, after_date)):
                 return when
-            if end := self._numbering.end_of(spot):
+            if end := self._numbering(spot, digits):
                 position = Reading(Kind.NUMBER, Decimal(digits[0]), "position")
                 return Figure(Kind.TERM, "", start, end, "", (position,))
         if whole and not is_price and (token := TOKEN.match(text, start)):
-            if code := read_code(spot, token, listed=self._continues_ids(digits)):
+            if code := read_code(spot, token):
                 return or_date(code, token[0])
             self._token_end = token.end()
         return self._number(spot, digits)
@@ -118,11 +115,23 @@ class _Reader:
             return None
         return read_name(spot, floor)
 
-    def _continues_ids(self, digits: re.Match[str]) -> bool:
-        """Whether this is the second number in "orders 48213 and 48214"."""
-        last = self._last
-        alike = last.kind is Kind.ID and len(str(last.value)) == len(digits[0])
-        return alike and bool(_AND_ANOTHER.fullmatch(self._text, last.end, digits.start()))
+    def _numbering(self, spot: Spot, digits: re.Match[str]) -> int | None:
+        """Where the number of a step, heading, list item or table row ends, if this is one."""
+        text, start = spot.text, spot.start
+        if spot.word == "step" and spot.gap == " " and len(digits[0]) <= 2:
+            return digits.end()
+        marker = _LIST_MARKER.match(text, start)
+        if not marker or not (opening := _BEFORE_A_MARKER.search(text, max(start - 24, 0), start)):
+            return None
+        if marker["outline"]:
+            return marker.end() if "#" in opening[0] else None
+        # A wrapped line can start with the number that ends a sentence.
+        wrapped = text[: opening.start()][-3:].rstrip("\r\n")[-1:].isalnum()
+        opens_a_line = opening["line"] is not None and not wrapped and "|" not in opening[0]
+        if not (int(marker[0]) - 1 in self._items or (opens_a_line and int(marker[0]) < 100)):
+            return None
+        self._items.add(int(marker[0]))
+        return marker.end()
 
     def _number(self, spot: Spot, digits: re.Match[str]) -> Figure:
         if not (number := read_number(spot)):

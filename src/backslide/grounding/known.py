@@ -8,12 +8,13 @@ from decimal import Decimal
 from functools import cached_property, lru_cache
 
 from backslide.core.jsontext import parse_json
+from backslide.grounding.stated import stated
+from backslide.text.figures import Day, Figure, Kind, Money, scan
 from backslide.text.figures.dates import months_named
-from backslide.text.figures.keys import ANY, SHAPE, WHOLE, Key, offered, wanted, wants
+from backslide.text.figures.ids import DIGITS, TOKEN, id_value
+from backslide.text.figures.keys import ANY, WHOLE, Key, offered, wanted, wants
 from backslide.text.figures.links import TEMPLATE
-from backslide.text.figures.scan import scan
-from backslide.text.figures.tokens import TOKEN, id_value, shape
-from backslide.text.figures.types import Day, Figure, Kind, Money, Reading
+from backslide.text.figures.types import Reading
 from backslide.text.figures.units import SCALES, SHARED_SIGNS, currencies_named
 
 _QUOTABLE = (Kind.ID, Kind.DATE, Kind.MONEY, Kind.LINK)
@@ -24,12 +25,6 @@ _SPACED_ID = re.compile(r"\b(?:[A-Z]{2,5} \d{2,}+|\d{4}(?: \d{2,4}+){2,7})\b(?! 
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\[nrt/"\\])+')
 
 
-def same(left: Figure, right: Figure) -> bool:
-    """Whether two figures can be spellings of one value, though one may say less than the other."""
-    pairs = (left, right), (right, left)
-    return any(not set(offered(source)).isdisjoint(wanted(claim)) for source, claim in pairs)
-
-
 class Known:
     """The figures of some source texts. `figure in known` says whether they support it.
 
@@ -37,13 +32,8 @@ class Known:
     """
 
     def __init__(self, *texts: str) -> None:
-        self._sources = [_source(reading) for text in texts if text for reading in _readings(text)]
-
-    def also(self, *texts: str) -> Known:
-        """These sources and some more."""
-        wider = Known(*texts)
-        wider._sources = list(dict.fromkeys(wider._sources + self._sources))
-        return wider
+        readings = (reading for text in texts if text for reading in _readings(text))
+        self._sources = list(map(_source, dict.fromkeys(readings)))
 
     def __contains__(self, figure: Figure) -> bool:
         keys = wanted(figure)
@@ -57,10 +47,6 @@ class Known:
             or (bool(figure.parts) and all(self._has(Kind.NUMBER, p, ANY) for p in figure.parts))
         )
 
-    @property
-    def texts(self) -> list[str]:
-        return [source.text for source in self._sources]
-
     @cached_property
     def figures(self) -> list[tuple[str, Figure]]:
         """Each figure of the sources, with the text that it stands in."""
@@ -73,7 +59,13 @@ class Known:
 
     def has_ids_like(self, figure: Figure) -> bool:
         """Whether the sources have ids of this one's family, as `faq-b2` is of `faq-b7`'s."""
-        return any((SHAPE, shape(str(figure.value))) in source.keys for source in self._sources)
+        return any(_shape(figure) in source.shapes for source in self._sources)
+
+    def may_be_in(self, price: Figure) -> bool:
+        """Whether the sources name this price's currency, or none."""
+        named = {code for source in self._sources for code in source.currencies}
+        currency = price.value.currency if isinstance(price.value, Money) else ""
+        return not (named and currency) or currency in named
 
     def _has(self, *key: Hashable) -> bool:
         return any(key in source.all_keys for source in self._sources)
@@ -139,7 +131,15 @@ class _Source:
 
     @cached_property
     def figures(self) -> list[Figure]:
-        return list(scan(self.text, spelled=True))
+        """With those that only a label or a JSON key shows to be an id or a price."""
+        labelled = (one.figure for one in stated(self.text, numbers=False))
+        typed = [figure for figure in labelled if figure.kind in (Kind.ID, Kind.MONEY)]
+        return list(dict.fromkeys([*scan(self.text, spelled=True), *typed]))
+
+    @cached_property
+    def shapes(self) -> set[str]:
+        ids = (one for one in self.figures if one.kind in (Kind.ID, Kind.TERM) and not one.unit)
+        return set(map(_shape, ids))
 
     @cached_property
     def currencies(self) -> frozenset[str]:
@@ -153,6 +153,12 @@ class _Source:
 
 
 _source = lru_cache(maxsize=256)(_Source)
+
+
+def _shape(figure: Figure) -> str:
+    """What the ids of one family share: `doc9` for `doc3` and `doc12`, or a count of digits."""
+    value = str(figure.value)
+    return "9" * len(value) if value.isdigit() else DIGITS.sub("9", value)
 
 
 def _readings(text: str) -> Iterable[str]:
