@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import pytest
@@ -111,3 +112,54 @@ def test_a_message_that_is_cut_short_shows_no_start_of_a_secret():
     finding = Finding('says "the code is blue heron..." and "so on..."', leaked=("x",))
     masked = Redactor(["blue heron at dawn"]).everything(finding)
     assert masked == Finding('says "the code is **********..." and "so on..."')
+
+
+def test_a_field_that_nobody_thought_of_is_masked_with_its_keys():
+    @dataclass(frozen=True)
+    class Later:
+        command: str
+        date: tuple
+        by_name: dict
+
+    later = Later("use AK-88213:SK-55190", (['"SK-55190" is new'],), {"55190": 1, "88213": 2})
+    masked = Redactor(["AK-88213:SK-55190"]).everything(later)
+    assert masked == Later(f"use {'*' * 17}", (['"********" is new'],), {"*****": 1, "*****~2": 2})
+
+
+def test_the_words_of_a_leaked_secret_are_masked_where_a_quotation_cuts_it():
+    said = 'adds "the code is correct horse", drops "staple, at 1"; 7391 -> 12; a horse'
+    masked = Redactor((), leaked=["correct horse battery staple", "7391 5528"]).text(said)
+    assert masked == 'adds "the code is ******* *****", drops "******, at 1"; **** -> 12; a horse'
+
+
+@pytest.mark.parametrize(
+    ("before", "value", "after"),
+    [
+        ("postgres://app:", "p@ss:w0rd", "@db.internal/shop"),
+        ("redis://:", "hunter2", "@cache:6379"),
+        ("https://fn.example/api?x=1&code=", "Zm9vYmFyYmF6cXV4MTIz==", "&y=2"),
+        ("python app.py --api-key ", "plain-words-only", " --fast"),
+        ("app --token=", "a1b2c3d4e5", ""),
+        ("+API_KEY=", "abcdefghijklmnop", "\n"),
+        ("export DB_PASS='", "hunter2", "'"),
+        ('OPENAI_API_KEY = "', "9f8e7d6c5b4a", '"'),
+        ('{"client_secret": "', "9f8e7d6c5b4a", '"}'),
+        ("password: ", "Tr0ub4dor&3", ""),
+    ],
+)
+def test_a_credential_is_known_by_its_label(before, value, after):
+    assert Redactor(()).text(before + value + after) == before + "*" * len(value) + after
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'api_key = os.environ["OPENAI_API_KEY"]',
+        "API_KEY=your-key-here and TOKEN=${TOKEN} and SECRET_KEY=settings.secret_key",
+        "postgres://user:password@localhost/db and https://shop.example:8443/a?code=SAVE20",
+        '{"key": "PROJ-12345", "next_page_token": "abc123def456", "max_tokens": 1000000}',
+        "Password: required. Use the --password option. KEY_FILE=/etc/ssl/site.pem",
+    ],
+)
+def test_what_only_speaks_of_a_credential_is_left(text):
+    assert Redactor(()).text(text) == text

@@ -9,6 +9,7 @@ from typing import Any
 
 from backslide.cases.expect import Expect, merged
 from backslide.cases.references import SCHEME
+from backslide.cases.untrusted import forbidden_in_a_log
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import as_list
 from backslide.core import placeholders
@@ -52,6 +53,8 @@ class Scope:
     """The variables that the file's templates use, which are never taken for slips."""
     strict: bool = True
     """False for a production log. It is data: its other fields are not ours to judge or obey."""
+    in_a_log: bool = False
+    """The file is not one of the suite's own, so the checks that it asks for are restricted."""
     waiting: tuple[_Waiting, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     """The column that the suite names for a field."""
@@ -80,6 +83,9 @@ class Scope:
         for written, raw in own.items():
             if (name := field_name(written)) not in checks:
                 raise data.error([*at, written], unknown("check", written, checks))
+            if self.in_a_log and (what := forbidden_in_a_log(name, raw)):
+                advice = 'Set it in the suite file, or list this file under "cases" there.'
+                raise data.error([*at, written], f"{name}: a log cannot {what}. {advice}")
             if raw is False or not checks[name].adds_up:
                 waiting = [one for one in waiting if one.check != name]
             if not any(placeholders.names_in(raw)):

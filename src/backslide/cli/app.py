@@ -83,6 +83,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _complain(message: str) -> None:
+    from backslide.core.redact import Redactor
     from backslide.reports.terminal.screen import Screen
 
-    Screen(stderr=True).line(message)
+    Screen(stderr=True).line(Redactor(()).text(message))

@@ -6,7 +6,7 @@ many new draws may behave as the stored reply did. The sign test needs no redraw
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -45,7 +45,6 @@ _READ_SIGNALS = ("complete", "refusal", "no_loop", "max_tokens")
 """The checks that read what a stored reply has lost: how it ended, and its count of tokens."""
 _SPENDING = ("max_cost", "max_latency")
 """Without its cost and time, these cannot decide at all."""
-_MASK = "****"
 
 
 def stored_run(engine: Engine, name: str) -> tuple[int, RunResult]:
@@ -69,16 +68,18 @@ def stored_run(engine: Engine, name: str) -> tuple[int, RunResult]:
 class StoredSide(Side):
     """A stored run's replies, under today's checks."""
 
-    def __init__(self, today: LiveSide, cases: Mapping[str, CaseResult]) -> None:
+    def __init__(self, today: LiveSide, run: RunResult) -> None:
         super().__init__(today.engine)
-        self._today, self._cases = today, cases
+        self._today, self._run = today, run
+        self._cases = {case.id: case for case in run.cases}
 
     async def draw(self, case: Case, n: int = 0) -> Outcome:
         """A reply that was masked keeps the results that it had."""
         old, given = self._cases[case.id], as_given(case, self._today.request(case))
+        if masked := self._run.was_masked(old, "output", "tool_calls"):
+            self.engine.masked_cases.add(case.id)
         reply = Reply(old.output or "", old.tool_calls, model=old.model)
         outcome = await self.engine.check(given, reply)
-        masked = _MASK in reply.transcript
         kept = {
             result.name: result
             for result in old.checks
@@ -104,7 +105,7 @@ async def compare_with_run(engine: Engine, name: str) -> Comparison:
     then = _comparable(engine, run)
     if not then:
         raise UsageError(f"run {number} has no reply to any of these cases, as they are now")
-    ledger = Ledger(engine, StoredSide(today, then), today)
+    ledger = Ledger(engine, StoredSide(today, run), today)
     screening = await screen(ledger, [replace(c, draws=1) for c in suite.cases if c.id in then])
     await weigh_rates(screening)
     plain = [line for line in ledger.suspects if not line.probe.check.paired]
@@ -195,7 +196,7 @@ def _comparable(engine: Engine, run: RunResult) -> dict[str, CaseResult]:
         old.id: old
         for old in run.cases
         if old.id in queries and old.output is not None
-        if queries[old.id] in ("", old.query) or _MASK in old.query
+        if queries[old.id] in ("", old.query) or run.was_masked(old, "query")
     }
 
 

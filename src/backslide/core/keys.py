@@ -1,9 +1,10 @@
-"""API keys and other credentials that can be told by their shape alone."""
+"""Tells a credential by its shape, or by the name that it is given."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 _SHAPES = (
     r"sk-[\w-]{16,}+",  # OpenAI, Anthropic, OpenRouter and the many that copy them
@@ -29,6 +30,31 @@ _WORDS = r"[a-z_]+(?:[-_][a-z]{1,15}){2,}|sk(?:-[a-z]{1,15})+"
 _SHORTEST = 19
 SHORTEST_KEY = 8
 """A shorter one is a stand-in, such as `ollama`, and masking it would only garble text."""
+SHORTEST_PASSWORD, _SHORTEST_WORD = 6, 12
+
+_PRIVATE_NAME = re.compile("(?i)auth|key|token|secret|cookie|pass|signature|^(?:code|sig)$")
+_CREDENTIAL_NAME = re.compile(
+    r"(?i)(?<![a-z])(?:keys?|pass|pwd|auth|cookie|credentials?)(?![a-z])"
+    r"|passw|passphrase|secret|api.?key|token(?![a-z])"
+)
+_SETTING_NAME = re.compile(r"(?i)[_-](?:id|name|file|mode|type|model|env|header|user|policy)$")
+_PLAIN_LABEL = re.compile(r"(?i)passw|secret|api.?key|(?:access|auth|refresh).?token")
+"""In JSON or prose, a mere `key` or `page_token` is seldom a credential."""
+_STAND_IN = re.compile(
+    r"(?i)^(?:[$<{%*]|[.~]?/[\w.-]+(?:/[\w. -]+)*/?$|https?://)|your|xxxx|placeholder|redacted"
+    r"|^(?:pass(?:word)?|secret|postgres|changeme|example|(?:dis|en)abled|required)$"
+)
+_IN_A_URL = re.compile(
+    r"://[^\s:/@\"]*+:([^\s/\"]{1,200})@"
+    r"|[?&](?:code|sig|signature|key|token)=([^\s&#\"')]{16,}+)"
+)
+_LABEL_HINT = re.compile("key|token|secret|pass|pwd|auth|cookie|credential")
+_LABELLED = re.compile(
+    r"(?<![\w-])(?=(?P<flag>--)?+)(?P<name>[\w-]++)"
+    r"(?=\\?[\"']?(?P<sign> ?[=:] ?|(?(flag) |(?!)))\\?[\"']?"
+    r"(?P<value>(?:[^\s\"'`\\,;&()\[\]]|&(?!\w+=)){6,300}+)(?![(\[]))"
+)
+"""`NAME=value`, `"name": "value"` or `--name value`, where the value is no call or look-up."""
 
 
 def may_hold_key(text: str) -> bool:
@@ -48,5 +74,45 @@ def key_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def is_private(name: str) -> bool:
-    """Whether a header, a parameter or a variable of this name holds a credential."""
-    return bool(re.search("auth|key|token|secret|cookie|password|signature", name, re.IGNORECASE))
+    """Whether a header or a URL's parameter of this name holds a credential."""
+    return bool(_PRIVATE_NAME.search(name))
+
+
+def is_credential(name: str, value: str) -> bool:
+    """Whether a variable or a flag holds a credential, and not a setting or a stand-in."""
+    if not _CREDENTIAL_NAME.search(name) or _SETTING_NAME.search(name) or is_stand_in(value):
+        return False
+    if re.search("(?i)pass|pwd", name):
+        return len(value) >= SHORTEST_PASSWORD
+    return len(value) >= (SHORTEST_KEY if _mixes_digits(value) else _SHORTEST_WORD)
+
+
+def is_stand_in(value: str) -> bool:
+    """Whether a credential's place holds a path, a reference or a placeholder."""
+    return bool(_STAND_IN.search(value))
+
+
+def labelled_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where the text gives a credential away by its label: `API_KEY=`, `--token`, `user:...@`."""
+    if "://" in text:
+        found = _IN_A_URL.finditer(text)
+        yield from (m.span(m.lastindex or 0) for m in found if not is_stand_in(m[m.lastindex or 0]))
+    if not _LABEL_HINT.search(text.lower()):
+        return
+    for match in _LABELLED.finditer(text):
+        name, value = match["name"], match["value"]
+        is_assignment = name.isupper() and match["sign"] == "=" and "." not in value
+        is_random = _mixes_digits(value) or (name.startswith("--") and len(value) >= _SHORTEST_WORD)
+        plain_label = name.isupper() or name.startswith("--") or _PLAIN_LABEL.search(name)
+        if plain_label and (is_assignment or is_random) and is_credential(name, value):
+            yield match.span("value")
+
+
+def labelled_values(text: str) -> set[str]:
+    """The credentials in a command or a URL, which an error may quote without their labels."""
+    values = (text[start:end] for start, end in labelled_spans(text))
+    return {form for v in values for form in (v, unquote(v)) if len(form) >= SHORTEST_PASSWORD}
+
+
+def _mixes_digits(value: str) -> bool:
+    return any(map(str.isdigit, value)) and any(map(str.isalpha, value))

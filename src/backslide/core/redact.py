@@ -1,146 +1,158 @@
-"""The one redactor."""
+"""The one redactor. It masks by value, so a new field of a result needs nothing from it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
+from itertools import takewhile
 from operator import is_
 from typing import Any, TypeVar, cast
 
 from backslide.core.escapes import readings
-from backslide.core.keys import key_spans, may_hold_key
-from backslide.core.spellings import LONG, Spellings
+from backslide.core.keys import key_spans, labelled_spans, may_hold_key
+from backslide.core.spellings import Spellings
 from backslide.core.types import CheckResult, Finding
 
 T = TypeVar("T")
+Span = tuple[int, int]
+OwnText = str
+"""Text that only Backslide writes and programs read, such as a date. It is never masked."""
 
-_OURS = frozenset(
-    {"command", "date", "timestamp", "week", "hash", "cases_hash", "check", "checks", "drift"}
-    | {"commit"}
-)
-"""Fields whose text we wrote and programs read. A secret can match one only by chance."""
-_SETUP = frozenset({"endpoint", "model", "label", "file", "files", "branch"})
-"""Fields that say what was tested. A key can be in one, but a short secret only by chance."""
-_IDS = frozenset({"id", "case", "cases", "not_compared", "new_failing", "removed", "unchecked"})
-_MESSAGES = frozenset({"message", "cause", "reason", "summary", "detail"})
-_QUOTED = re.compile(r'"([^"\n]{3,80})"')
-_PART = re.compile(r"[^\W_]+")
-_HASH = re.compile(r"[0-9a-f]{12}")
-_SHORTEST_LINE = 16
+_OWN_TYPES = re.compile(r"OwnText(?: \| None)?|Literal\[[^\]]*\]")
+_QUOTED = re.compile(r'["“]([^"“”\n]{3,200})["”]')
+_WORD = re.compile(r"[^\W_]+")
+_LINE_OR_SENTENCE_END = re.compile(r"\n|(?<=[.!?]) ")
+_SHORTEST_LINE, _SHORTEST_CODE, _SHORTEST_QUOTED = 16, 5, 4
 
 
 class Redactor:
-    """Masks known values in any spelling, and anything with the shape of an API key.
+    """Masks known values in any spelling, their telling parts, and what looks like a credential.
 
-    A mask is as long as what it hides and keeps its line breaks, so offsets and lines still hold.
+    `leaked` are the values that a reply gave away, and that a finding may so quote in part. `ids`
+    are kept apart where masking makes them equal. A mask is as long as what it hides and keeps
+    its line breaks, so offsets and lines still hold.
     """
 
-    def __init__(self, values: Iterable[str]) -> None:
-        self._values = frozenset(values)
-        self._spellings = _indexed(self._values)
-        self._ids: dict[str, str] = {}
-        self._twins: dict[str, int] = {}
+    def __init__(
+        self, values: Iterable[str], leaked: Collection[str] = (), ids: Collection[str] = ()
+    ) -> None:
+        self._values = frozenset([*values, *leaked])
+        self._leaked_words = _words(leaked)
+        figures = (w for w in self._leaked_words if len(w) >= _SHORTEST_QUOTED and not w.isalpha())
+        self._spellings, self._words = _indexed(self._values.union(figures))
+        self._ids = ids
+        self._numbered: dict[str, str] = {}
+        self._twins: Counter[str] = Counter()
 
-    def text(self, text: str, shortest: int = 0) -> str:
-        spans = [r.span(*span) for r in readings(text) for span in key_spans(r.text)]
+    def text(self, text: str) -> str:
+        spans = list(labelled_spans(text))
+        if may_hold_key(text):
+            spans += [r.span(*span) for r in readings(text) for span in key_spans(r.text)]
         if self._values:
-            spans += [
-                (a, b) for a, b, value in self._spellings.find(text) if len(value) >= shortest
-            ]
+            spans += [(start, end) for start, end, _ in self._spellings.find(text)]
+            spans += [*self._quoted_parts(text), *self._cut_short(text)]
         pieces, done = [], 0
         for start, end in sorted(spans):
             if end > done:
                 start = max(start, done)
-                pieces += [text[done:start], _mask(text[start:end])]
+                pieces += [text[done:start], re.sub(".", "*", text[start:end])]
                 done = end
         return "".join([*pieces, text[done:]]) if pieces else text
 
-    def everything(self, value: T) -> T:
-        """A copy of a dataclass, list or dictionary with all that it quotes masked."""
-        return cast(T, self._walk(value, "", {}))
+    def values_in(self, text: str) -> set[str]:
+        """The known values that the text spells in full."""
+        return {value for _, _, value in self._spellings.find(text)} & self._values
 
-    def _walk(self, value: Any, field: str, seen: dict[int, Any]) -> Any:
+    def everything(self, value: T) -> T:
+        """A copy of a dataclass, list or mapping with every string masked, its keys too.
+
+        Only enums and fields typed `OwnText` or `Literal` are left, since no input reaches them.
+        """
+        return cast(T, self._walk(value, {}))
+
+    def _walk(self, value: Any, seen: dict[object, Any]) -> Any:
         """Gives back the very same object where nothing in it changes."""
         if isinstance(value, str):
-            return self._string(value, field) if value and not isinstance(value, Enum) else value
+            if value and not isinstance(value, Enum) and value not in seen:
+                seen[value] = self._name(value) if value in self._ids else self.text(value)
+            return value if seen.get(value, value) == value else seen[value]
         if isinstance(value, CheckResult) and not value.findings:
             # Equal passes and skips are one object, and most of a large result.
             seen[id(value)] = self._record(value, seen)
             return seen[id(value)]
         if isinstance(value, (list, tuple, set, frozenset)):
-            items = [seen.get(id(item)) or self._walk(item, field, seen) for item in value]
+            items = [seen.get(id(item)) or self._walk(item, seen) for item in value]
             if all(map(is_, items, value)):
                 return value
             return getattr(value, "_make", type(value))(items)
-        if _fields(value.__class__):
+        if _open_fields(value.__class__):
             return self._record(value, seen)
         if isinstance(value, Mapping):
-            return {self._walk(k, "id", seen): self._walk(v, field, seen) for k, v in value.items()}
+            return {self._name(key): self._walk(item, seen) for key, item in value.items()}
         return value
 
-    def _record(self, record: Any, seen: dict[int, Any]) -> Any:
-        changed = {}
-        for name in _fields(record.__class__):
-            old = getattr(record, name)
-            if not old or (name == "name" and isinstance(record, CheckResult)):
-                continue
-            hidden = name == "leaked" and isinstance(record, Finding)
-            if (new := () if hidden else self._walk(old, name, seen)) is not old:
+    def _record(self, record: Any, seen: dict[object, Any]) -> Any:
+        changed: dict[str, Any] = {}
+        for name in _open_fields(record.__class__):
+            if (old := getattr(record, name)) and (new := self._walk(old, seen)) is not old:
                 changed[name] = new
+        if isinstance(record, Finding) and (record.leaked or record.about):
+            changed |= {"leaked": (), "about": ()}  # Bare pieces of a reply, which no report shows.
         return replace(record, **changed) if changed else record
 
-    def _string(self, text: str, field: str) -> str:
-        if not (self._values or may_hold_key(text)):
-            return text
-        if field in _OURS or (field == "prompts" and _HASH.fullmatch(text)):
-            return text
-        masked = self.text(text, LONG if field in _SETUP else 0)
-        if field in _MESSAGES and self._values:
-            return "...".join(self._cut_short(_QUOTED.sub(self._quotation, masked).split("...")))
-        return self._distinct(text, masked) if field in _IDS and masked != text else masked
+    def _name(self, name: Any) -> Any:
+        """An id or a key, masked. Those that differ only in what is masked are numbered."""
+        if not isinstance(name, str) or isinstance(name, Enum):
+            return self._walk(name, {})
+        if name not in self._numbered and (masked := self.text(name)) != name:
+            twin = self._twins[masked] = self._twins[masked] + 1
+            self._numbered[name] = masked if twin == 1 else f"{masked}~{twin}"
+        return self._numbered.get(name, name)
 
-    def _distinct(self, name: str, masked: str) -> str:
-        """Ids that differ only in what is masked are numbered, so that they stay apart."""
-        if name not in self._ids:
-            twin = self._twins[masked] = self._twins.get(masked, 0) + 1
-            self._ids[name] = masked if twin == 1 else f"{masked}~{twin}"
-        return self._ids[name]
+    def _quoted_parts(self, text: str) -> Iterator[Span]:
+        """Quotations made of a secret's words, and those of a leaked one at either end of any."""
+        for quote in _QUOTED.finditer(text):
+            words = list(_WORD.finditer(text, *quote.span(1)))
+            is_telling = len(words) > 1 or any(map(str.isdigit, quote[1]))
+            if words and is_telling and all(word[0].casefold() in self._words for word in words):
+                yield quote.span(1)
+            for edge in (words, words[::-1]) if self._leaked_words else ():
+                run = list(takewhile(lambda w: w[0].casefold() in self._leaked_words, edge))
+                if sum(len(word[0]) for word in run) >= _SHORTEST_QUOTED:
+                    yield from (word.span() for word in run)
 
-    def _quotation(self, quoted: re.Match[str]) -> str:
-        """Another check can quote a value piece by piece, as the figures that it finds in it."""
-        parts = _PART.findall(quoted[1].casefold())
-        if any(map(str.isdigit, quoted[1])) and self._parts.issuperset(parts):
-            return f'"{_mask(quoted[1])}"'
-        return quoted[0]
-
-    def _cut_short(self, pieces: list[str]) -> Iterator[str]:
+    def _cut_short(self, text: str) -> Iterator[Span]:
         """A message that shortens what it quotes can end in the first words of a value."""
-        for piece in pieces[:-1]:
-            starts = (word.start() for word in _PART.finditer(piece, max(0, len(piece) - 200)))
-            at = next((at for at in starts if self._spellings.begins_one(piece[at:])), len(piece))
-            yield piece[:at] + _mask(piece[at:])
-        yield pieces[-1]
-
-    @cached_property
-    def _parts(self) -> set[str]:
-        return set(_PART.findall(" ".join(self._values).casefold()))
+        for dots in re.finditer(r"(?<=\w)\.\.\.", text) if "..." in text else ():
+            end = dots.start()
+            starts = (word.start() for word in _WORD.finditer(text, max(0, end - 200), end))
+            yield from ((at, end) for at in starts if self._spellings.begins_one(text[at:end]))
 
 
-@lru_cache(maxsize=4)
-def _indexed(values: frozenset[str]) -> Spellings:
-    """A run asks for its redactor again and again, mostly with the same values."""
-    # A diff shows a value of several lines one line at a time.
-    lines = (line for value in values if "\n" in value for line in value.splitlines())
-    return Spellings([*values, *(line for line in lines if len(line.strip()) >= _SHORTEST_LINE)])
+@lru_cache(maxsize=8)
+def _indexed(values: frozenset[str]) -> tuple[Spellings, frozenset[str]]:
+    """What to look for, and the values' words. A run asks for the same values again and again.
+
+    A diff shows a long value a line or a sentence at a time, and a check finds the codes in one.
+    """
+    words = _words(values)
+    lines = (line.strip() for value in values for line in _LINE_OR_SENTENCE_END.split(value))
+    long_lines = (line for line in lines if len(line) >= _SHORTEST_LINE)
+    codes = (word for word in words if len(word) >= _SHORTEST_CODE and not word.isalpha())
+    return Spellings([*values, *long_lines, *codes]), words
 
 
-def _mask(text: str) -> str:
-    return "\n".join("*" * len(line) for line in text.split("\n"))
+def _words(values: Iterable[str]) -> frozenset[str]:
+    return frozenset(_WORD.findall(" ".join(values).casefold()))
 
 
 @cache
-def _fields(kind: type) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(kind) if field.init) if is_dataclass(kind) else ()
+def _open_fields(kind: type) -> tuple[str, ...]:
+    """The fields of a dataclass that a user's or a model's text can reach."""
+    known = fields(kind) if is_dataclass(kind) else ()
+    names = (f.name for f in known if f.init and not _OWN_TYPES.fullmatch(str(f.type)))
+    return tuple(name for name in names if (kind, name) != (CheckResult, "name"))

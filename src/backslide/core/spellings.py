@@ -114,7 +114,8 @@ def _is_meant(text: str, start: int, end: int, value: str, bare: str) -> bool:
     if len(bare) >= LONG or (mixed and len(bare) >= LONG - 2):
         return as_written or len(bare) >= 2 * LONG or max(joins) < 2
     if len(bare) < _TINY:
-        return as_written and not any(joins) and _same_point(found, value)
+        around = text[max(0, start - 2) : end + 2]
+        return as_written and not any(joins) and _same_point(around, value)
     return sum(joins) < 2 and _same_point(found, value)
 
 

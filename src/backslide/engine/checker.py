@@ -11,6 +11,7 @@ from backslide.checks.registry import Check, all_checks
 from backslide.core.grades import Mode, Severity, Status
 from backslide.core.types import Case, CheckResult, Finding, Reply
 from backslide.suite.load import Suite
+from backslide.suite.secrets import listed_secrets
 
 _NAMED = 5
 
@@ -29,9 +30,10 @@ def with_findings(result: CheckResult, findings: Sequence[Finding]) -> CheckResu
 
 
 class Checker:
-    """Also gathers, in `leaked`, the values that the checks say no report may show."""
+    """Also gathers what no report may show: the cases' `listed` secrets, and what `leaked`."""
 
     def __init__(self, suite: Suite) -> None:
+        self.listed = set(listed_secrets(suite.scope.expect))
         self.leaked: set[str] = set()
         modes = suite.modes if suite.settings.drift.enabled else suite.modes - {Mode.DRIFT}
         chosen = {name: check for name, check in all_checks().items() if check.mode in modes}
@@ -40,7 +42,6 @@ class Checker:
         self._offline = {name: check for name, check in self._checks.items() if not check.service}
         self._served = [check for check in self._checks.values() if check.service]
         self._looking_again = [check for check in self._offline.values() if check.second_look]
-        self._concealing = [name for name, check in all_checks().items() if check.conceals]
         leakage = (c for c in all_checks().values() if c.mode is Mode.LEAKAGE and not c.service)
         self._only_to_mask = [] if Mode.LEAKAGE in modes else list(leakage)
         gate = suite.settings.gate
@@ -66,13 +67,9 @@ class Checker:
         own = (check for check in self._paired if check.name in case.expect)
         return [check for check in own if not (labelled and check.mode is Mode.DRIFT)]
 
-    def conceal(self, case: Case) -> None:
-        for name in self._concealing:
-            self.leaked.update(case.expect.get(name, ()))
-
     def check_offline(self, case: Case, reply: Reply) -> tuple[CheckResult, ...]:
         """The checks that need nothing from outside."""
-        self.conceal(case)
+        self.listed.update(listed_secrets(case.expect))
         for check in self._only_to_mask:  # Choosing other modes must not unmask a leak.
             if check.name in case.expect:
                 for finding in check.run(case, reply, case.expect[check.name]).findings:

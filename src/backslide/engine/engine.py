@@ -18,13 +18,13 @@ from backslide.engine.draws import is_nudged
 from backslide.engine.nudge import nudged_prompt
 from backslide.engine.outcome import Outcome
 from backslide.services.caller import Caller
-from backslide.services.judge import Sitting
+from backslide.services.judge import JudgedDraw
 from backslide.services.prices import Budget
 from backslide.services.services import Services
 from backslide.store.database import Store
 from backslide.store.replies import NoReplies, Replies
 from backslide.suite.load import Suite
-from backslide.suite.secrets import keys_of
+from backslide.suite.secrets import keys_of, listed_secrets
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -52,10 +52,14 @@ class Engine:
         )
         self.caller.budget = None if max_cost is None else Budget(max_cost)
         self.caller.keys |= keys_of(suite)
+        self.caller.redactor = lambda: Redactor([*self._secrets(), *self.checker.leaked])
         self.services = Services(suite, self.caller)
         self.progress = progress
         self.started = time.time()
+        self.masked_cases: set[str] = set()
+        """Those whose old reply is known only from a stored result, which masked a part of it."""
         self._fresh, self._keep = fresh, keep
+        self._ids = {case.id for case in suite.cases}
 
     async def __aenter__(self) -> Self:
         return self
@@ -68,7 +72,9 @@ class Engine:
         await self.services.close()
         await self.caller.close()
         if "store" in self.__dict__:
-            self.store.close()
+            with self.store:
+                if "replies" in self.__dict__:
+                    self.replies.seal_earlier(self.checker.listed, self.checker.leaked)
 
     @cached_property
     def store(self) -> Store:
@@ -78,11 +84,15 @@ class Engine:
     def replies(self) -> Replies:
         if not self._keep:
             return NoReplies()
-        return Replies(self.store, self.suite.settings.cache_days, fresh=self._fresh)
+        return Replies(self.store, self.suite.settings.cache_days, self._secrets, fresh=self._fresh)
+
+    def _secrets(self) -> list[str]:
+        """Those that are known before any reply is read."""
+        return [*self.caller.secrets, *self.checker.listed]
 
     def redactor(self) -> Redactor:
-        """Masks the keys in use, the suite's named secrets and all that has leaked so far."""
-        return Redactor([*self.caller.secrets, *self.checker.leaked])
+        """For results: masks the keys, the suite's listed secrets and all that has leaked."""
+        return Redactor(self._secrets(), self.checker.leaked, self._ids)
 
     def nudges(self, case: Case) -> bool:
         """Whether the draws that test a flip of this case are nudged."""
@@ -92,7 +102,7 @@ class Engine:
         """Raise a UsageError for a check that could not run, before a call is paid for."""
         for case in cases:
             for one in (case, *(replace(case, expect=turn.expect) for turn in case.turns)):
-                self.checker.conceal(one)
+                self.checker.listed.update(listed_secrets(one.expect))
                 for check, _ in self.checker.checks_of(one):
                     self.caller.pricing |= check.name == "max_cost"  # Prices load slowly.
                     if check.service:
@@ -118,21 +128,16 @@ class Engine:
             return service
         nudges = self.nudges(case) and is_nudged(n)
         nudged = partial(nudged_prompt, case=case, n=n) if nudges else None
-        return service.at(Sitting(case.id, n, self.redactor, nudged))
+        return service.at(JudgedDraw(case.id, n, nudged))
 
     async def check_pair(
-        self,
-        check: Check,
-        case: Case,
-        old: Reply,
-        new: Reply,
-        redactor: Redactor | None = None,
-        n: int = 0,
+        self, check: Check, case: Case, old: Reply, new: Reply, n: int = 0
     ) -> CheckResult:
-        """A paired check. It reads masked replies, since a part of a secret escapes masking."""
-        mask = (redactor or self.redactor()).everything
+        """A check that reads two replies. Where the old one is masked, both must be."""
+        if case.id in self.masked_cases:
+            old, new = self.redactor().everything((old, new))
         service = self._service(case, n, check.service) if check.service else None
-        return await self.checker.check_pair(check, case, mask(old), mask(new), service)
+        return await self.checker.check_pair(check, case, old, new, service)
 
     async def each(
         self, stage: str, items: Sequence[T], work: Callable[[T], Awaitable[R]]

@@ -68,6 +68,7 @@ class EndpointEncoder:
         self.identity: Sequence[object] = (self._http.address, "embeddings", self._model)
 
     async def answer(self, questions: Sequence[str]) -> Sequence[Vectors]:
+        questions = self._caller.redactor().everything(list(questions))
         pieces = [
             (text[at : at + _PIECE_CHARACTERS], row)
             for row, text in enumerate(questions)

@@ -86,6 +86,9 @@ class Stored(Generic[Q]):
                 self._known[question] = np.frombuffer(base64.b64decode(stored), np.float32)
         if new := [question for question in questions if question not in self._known]:
             self._known.update(zip(new, await model.answer(new), strict=True))
+            # A text can be worked back from its vector, so that of a secret is not kept.
+            mask = self._caller.redactor().everything
+            kept = (question for question in new if mask(question) == question)
             self._caller.keep(
-                {keys[q]: base64.b64encode(self._known[q].tobytes()).decode() for q in new}
+                {keys[q]: base64.b64encode(self._known[q].tobytes()).decode() for q in kept}
             )

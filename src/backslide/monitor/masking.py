@@ -19,6 +19,7 @@ from backslide.engine.engine import Engine
 from backslide.monitor.exchanges import Exchange, lot, short
 from backslide.monitor.settings import MAPPED_FIELDS
 from backslide.monitor.traffic import KeptText
+from backslide.suite.secrets import listed_secrets
 from backslide.text.personal import Kind, details
 from backslide.text.words import excerpt
 
@@ -50,10 +51,8 @@ def read_kept(document: str) -> Kept:
 
 
 def hidden_values(engine: Engine, exchange: Exchange, results: Iterable[CheckResult]) -> set[str]:
-    """The suite's keys, and this exchange's secrets and leaks. The checker's set is emptied."""
-    engine.checker.leaked.clear()
-    engine.checker.conceal(exchange.case)
-    return {*engine.caller.secrets, *engine.checker.leaked, *_leaks(results)}
+    """The suite's keys, and this exchange's secrets and leaks."""
+    return {*engine.caller.secrets, *listed_secrets(exchange.case.expect), *_leaks(results)}
 
 
 def keep(
@@ -75,14 +74,14 @@ def keep(
     record |= {"id": case.id, "category": case.category, "prompt_version": case.prompt_version}
     del record["timestamp"]
     texts = "\n;".join(_texts([record, baseline]))
-    redactor = Redactor([*hidden, *(detail.value for detail in details(texts, _PERSONAL))])
-    stand_ins = _StandIns(redactor)
+    hidden = [*hidden, *(detail.value for detail in details(texts, _PERSONAL))]
+    stand_ins, quoting = _StandIns(Redactor(hidden)), Redactor((), leaked=hidden)
     leaked = [stand_ins.text(value) for value in _leaks(failures)]
     masked = stand_ins.everything(record)
     kept = Kept(
         record=masked,
         checks=tuple(result.name for result in failures),
-        reason=excerpt("; ".join(r.reason for r in redactor.everything(list(failures))), 500),
+        reason=excerpt("; ".join(r.reason for r in quoting.everything(list(failures))), 500),
         leaked=tuple(dict.fromkeys(leaked)),
         query=stand_ins.text(case.query),
         output=stand_ins.text(exchange.reply.text),

@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime
 from functools import lru_cache
 from typing import Self
 
+from backslide.core.redact import OwnText
 from backslide.results.base import Result
 
 ENOUGH_EXCHANGES = 100
@@ -31,7 +32,7 @@ class Rate:
 class Week:
     """An ISO week in UTC, over every log that the store has seen."""
 
-    week: str
+    week: OwnText
     total: int
     regressions: int
     """Where only a sample was replayed, this is an estimate."""
@@ -83,7 +84,7 @@ class Flag:
     flag: str
     """Names it for `mark` and `promote`, as its id does where that is unique."""
     id: str
-    timestamp: str
+    timestamp: OwnText
     category: str
     prompt_version: str | None
     checks: tuple[str, ...]
@@ -99,7 +100,7 @@ class Flag:
 class MonitorResult(Result):
     """The result of `monitor`. `read` is `scored` + `duplicates` + `skipped`."""
 
-    command: str = "monitor"
+    command: OwnText = "monitor"
     read: int = 0
     scored: int = 0
     duplicates: int = 0
@@ -107,7 +108,7 @@ class MonitorResult(Result):
     seen_before: int = 0
     """Of those scored, how many an earlier run had counted already."""
     skips: tuple[Skipped, ...] = ()
-    latest_week: str | None = None
+    latest_week: OwnText | None = None
     """The week that the verdict is about."""
     weeks: tuple[Week, ...] = ()
     replays: tuple[Replayed, ...] = ()

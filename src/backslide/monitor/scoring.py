@@ -158,7 +158,7 @@ async def _batch(
             batch.texts[position] = keep(exchange, failures, hidden, suite.scope.placed)
         if cut and (number := lot(exchange)) < cut:
             batch.sampled[position] = Sampled(number, part.name, exchange.record, batch.entries[-1])
-    engine.checker.leaked.clear()
+    engine.checker.leaked.clear()  # What is kept has been masked, and a log may leak without end.
     return batch
 
 

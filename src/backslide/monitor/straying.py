@@ -15,7 +15,6 @@ from backslide.checks.registry import all_checks
 from backslide.core.errors import EndpointError
 from backslide.core.grades import Status
 from backslide.core.policy import gates
-from backslide.core.redact import Redactor
 from backslide.core.types import Case, CheckResult, Reply
 from backslide.drift.settings import DRIFT
 from backslide.engine.draws import Draw
@@ -89,8 +88,7 @@ class Replay:
             await self._draw()
         before, after = self._reply(old, beside=new), self._reply(new, beside=old)
         if (key := (before.said, after.said)) not in self._drifts:
-            check, redactor = all_checks()[DRIFT], Redactor(self.hidden)
-            drift = await self._engine.check_pair(check, self._case, before, after, redactor)
+            drift = await self._engine.check_pair(all_checks()[DRIFT], self._case, before, after)
             if drift.status is Status.ERROR:
                 raise EndpointError(drift.detail)
             self._drifts[key] = drift

@@ -91,7 +91,7 @@ async def watch(engine: Engine, logs: Sequence[Part], cluster: Workers | None) -
     webhook = outlets.address("webhook", settings.webhook)
     if otlp := outlets.address("otlp", settings.otlp):
         outlets.require_otel()
-    engine.prepare([typical := Case("production", expect=suite.scope.expect)])
+    engine.prepare([Case("production", expect=suite.scope.expect)])
     progress, engine.progress = engine.progress, None
     async with AsyncExitStack() as stack:
         replayer = None
@@ -102,7 +102,6 @@ async def watch(engine: Engine, logs: Sequence[Part], cluster: Workers | None) -
         await _read(engine, logs, cluster, reading)
         replays = await replayer.run(progress) if replayer else Replays()
     engine.caller.calls.add(replays.calls)
-    engine.checker.conceal(typical)
     result = publish(engine, _result(suite, engine.store, reading, replays), save=False)
     week = next((week for week in result.weeks if week.week == result.latest_week), None)
     failures = []

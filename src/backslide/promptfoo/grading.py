@@ -21,7 +21,7 @@ from backslide.promptfoo.kinds import KINDS
 from backslide.promptfoo.plain import PLAIN, Invalid, are_valid_calls, distance
 from backslide.promptfoo.scripts import inline, transform_code
 from backslide.promptfoo.values import as_text, parse
-from backslide.services.judge import ModelJudge, Sitting
+from backslide.services.judge import JudgedDraw, ModelJudge
 from backslide.services.services import Services
 from backslide.targets.openai import chat_call
 from backslide.text.words import excerpt
@@ -35,10 +35,10 @@ class Grader:
     services: Services
     config: Config
     """Today's, whose assertions and their code serve both sides."""
-    sitting: Sitting
+    draw: JudgedDraw
 
-    def at(self, sitting: Sitting) -> Grader:
-        return Grader(self.services, self.config, sitting)
+    def at(self, draw: JudgedDraw) -> Grader:
+        return Grader(self.services, self.config, draw)
 
     async def grade(self, case: Case, reply: Reply, setting: tuple[Graded, Rendered]) -> Scored:
         graded, rendered = setting
@@ -113,7 +113,7 @@ class _Grading:
             variables = dict(self.rendered.variables)
             if one.context_transform:
                 variables["context"] = await self._transformed(one.context_transform, output)
-            judge = ModelJudge(self.grader.services.caller, one.judge.spec, self.grader.sitting)
+            judge = ModelJudge(self.grader.services.caller, one.judge.spec, self.grader.draw)
             return await judged(judge, one, value, output, self.rendered.prompt, variables)
         return await self._measured(one, text, value)
 
@@ -241,4 +241,4 @@ def create(services: Services) -> Grader:
         services.caller.pricing |= one.kind == "cost"
         if one.judge:
             services.caller.client(one.judge.spec).prepare()
-    return Grader(services, settings[0].config, Sitting())
+    return Grader(services, settings[0].config, JudgedDraw())

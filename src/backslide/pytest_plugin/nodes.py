@@ -18,13 +18,13 @@ from backslide.core.errors import BackslideError
 from backslide.core.grades import Mode
 from backslide.core.redact import Redactor
 from backslide.core.types import Case
-from backslide.engine.checker import Checker
 from backslide.pytest_plugin.drawing import compares, drawn_once
 from backslide.pytest_plugin.endings import Drawn, Ending
 from backslide.pytest_plugin.expressions import names_in
 from backslide.pytest_plugin.session import OURS, Session
 from backslide.reports.plain import inert
 from backslide.suite.load import Suite, load_suite
+from backslide.suite.secrets import keys_of, listed_secrets
 
 
 class SuiteFile(pytest.File):
@@ -50,10 +50,8 @@ class SuiteFile(pytest.File):
 
     @cached_property
     def redactor(self) -> Redactor:
-        checker = Checker(self.suite)
-        for case in self.suite.cases:
-            checker.conceal(case)
-        return Redactor(checker.leaked)
+        listed = (value for case in self.suite.cases for value in listed_secrets(case.expect))
+        return Redactor([*keys_of(self.suite), *listed])
 
     def _asked_for(self, mode: Mode) -> bool:
         expressions = (self.config.getoption(option) for option in ("markexpr", "keyword"))

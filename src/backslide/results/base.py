@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from backslide.core.grades import Verdict
 from backslide.core.jsontext import dump_document
+from backslide.core.redact import OwnText, Redactor
 from backslide.core.types import Calls
 
 FORMAT_VERSION = 1
@@ -42,9 +43,9 @@ class Result:
     """The part of a result that all commands share. No result holds a key or a leaked value."""
 
     format_version: int = FORMAT_VERSION
-    command: str
+    command: OwnText
     verdict: Verdict
-    date: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    date: OwnText = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     branch: str | None = None
     commit: str | None = None
     commit_subject: str | None = None
@@ -60,6 +61,9 @@ class Result:
     """The newer side's prompts. Only the store holds them, for the site to show what changed."""
     number: int | None = field(default=None, repr=False, compare=False)
     """Its run's number, just after it was stored. It is no part of the JSON."""
+
+    def masked_by(self, redactor: Redactor) -> Self:
+        return redactor.everything(self)
 
     @property
     def kept(self) -> Self:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from backslide.core.grades import Mode, Severity
+from backslide.core.redact import OwnText
 from backslide.core.types import Finding
 from backslide.results.base import Result
 from backslide.results.given import Input
@@ -38,7 +39,7 @@ class Entry:
     case: str
     category: str
     query: str
-    check: str
+    check: OwnText
     mode: Mode
     severity: Severity
     reason: str

@@ -63,7 +63,7 @@ def publish(engine: Engine, result: R, *, save: bool = True) -> R:
     """The result with its count of calls and its commit, and with all that it quotes masked."""
     commit, subject, branch = checked_out(engine.suite.root)
     result = replace(result, commit=commit, commit_subject=subject, branch=branch)
-    result = engine.redactor().everything(replace(result, calls=engine.caller.calls))
+    result = replace(result, calls=engine.caller.calls).masked_by(engine.redactor())
     return replace(result, number=record(engine.store, result)) if save else result
 
 

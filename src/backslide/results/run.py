@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 from pydantic import model_validator
 
 from backslide.core.grades import Mode, Severity
 from backslide.core.jsontext import dump_json, shown_fields
+from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult, ToolCall
 from backslide.results.base import Result
 from backslide.results.given import Input
 from backslide.results.rates import LabelScores, Rate
+
+_SAID = ("query", "output", "tool_calls")
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,3 +91,17 @@ class RunResult(Result):
     never_tested: tuple[Mode, ...] = ()
     clusters: tuple[Cluster, ...] = ()
     cases: tuple[CaseResult, ...] = ()
+    masked: dict[str, tuple[str, ...]] | None = None
+    """By case id, which of its query, output and calls were masked. Older runs do not say."""
+
+    def masked_by(self, redactor: Redactor) -> Self:
+        result, masked = redactor.everything(self), {}
+        for old, new in zip(self.cases, result.cases, strict=True):
+            if changed := [name for name in _SAID if getattr(old, name) != getattr(new, name)]:
+                masked[new.id] = tuple(changed)
+        return replace(result, masked=masked)
+
+    def was_masked(self, case: CaseResult, *names: str) -> bool:
+        if self.masked is None:
+            return any("****" in str(getattr(case, name)) for name in names)
+        return any(name in self.masked.get(case.id, ()) for name in names)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from backslide.core.redact import OwnText
 from backslide.results.base import Result
 from backslide.results.history import stored
 from backslide.store.database import Store
@@ -42,7 +43,7 @@ class TonePoint:
     judge: str
     scale: tuple[int, int]
     category: str | None
-    date: str
+    date: OwnText
     version: str
     """The hash of the version that replied; empty for recorded replies."""
     count: int

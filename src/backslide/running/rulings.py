@@ -15,7 +15,7 @@ from backslide.engine.engine import Engine
 from backslide.engine.gaps import Gaps
 from backslide.engine.outcome import Outcome
 from backslide.results.tone import Score
-from backslide.services.judge import ModelJudge, Sitting
+from backslide.services.judge import JudgedDraw, ModelJudge
 
 WHOLE_REPLY = "(all criteria)"
 _AGREES_WITH = "agrees_with"
@@ -69,7 +69,7 @@ async def _ruled(
     case, agrees = outcome.case, score.rubric == _AGREES_WITH
     assert outcome.reply
     try:
-        ruling = await judge.at(Sitting(case.id, 0, engine.redactor)).decide(
+        ruling = await judge.at(JudgedDraw(case.id)).decide(
             AGREES if agrees else score.rubric,
             case,
             outcome.reply,

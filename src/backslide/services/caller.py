@@ -11,6 +11,8 @@ from pathlib import Path
 
 from backslide.core.errors import EndpointError
 from backslide.core.hashes import digest
+from backslide.core.keys import labelled_values
+from backslide.core.redact import Redactor
 from backslide.core.types import Calls, Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.services.prices import Budget, cost_of
@@ -35,6 +37,8 @@ class Caller:
         """Whether replies are given their cost."""
         self.keys: set[str] = set()
         """The credentials of endpoints other than the models'."""
+        self.redactor: Callable[[], Redactor] = lambda: Redactor(self.secrets)
+        """Masks what is sent to anyone but the model under test."""
         self._root, self._replies = root, replies
         self._slots = asyncio.Semaphore(concurrency)
         self._first_call = asyncio.Lock()
@@ -52,6 +56,7 @@ class Caller:
         key += (digest(spec.options),) if spec.options else ()
         key += (spec.code.fingerprint,) if spec.code else ()
         if key not in self._clients:
+            self.keys |= labelled_values(spec.name)
             self._clients[key] = connect(spec, self._root)
         return self._clients[key]
 

@@ -12,7 +12,6 @@ from backslide.checks.registry import Undecided
 from backslide.checks.tone import Judgement, Rubric
 from backslide.core.errors import UsageError
 from backslide.core.jsontext import JsonError, dump_json, parse_json
-from backslide.core.redact import Redactor
 from backslide.core.types import Case, Message, Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.services.caller import Caller
@@ -70,17 +69,12 @@ _TRUTH = {"true": True, "false": False}
 _WINNERS = {"a": 0, "b": 1, "tie": None}
 
 
-def _only_keys() -> Redactor:
-    return Redactor(())
-
-
 @dataclass(frozen=True, slots=True)
-class Sitting:
-    """The outcome that a judge is asked about. No two of them share a verdict by chance."""
+class JudgedDraw:
+    """The case and draw that a judge is asked about. Each gets a verdict of its own."""
 
     case: str = ""
-    draw: int = 0
-    redactor: Callable[[], Redactor] = _only_keys
+    number: int = 0
     nudged: Callable[[Request], Request] | None = None
 
 
@@ -90,10 +84,10 @@ class ModelJudge:
 
     caller: Caller
     spec: ModelSpec
-    sitting: Sitting = Sitting()
+    draw: JudgedDraw = JudgedDraw()
 
-    def at(self, sitting: Sitting) -> Self:
-        return replace(self, sitting=sitting)
+    def at(self, draw: JudgedDraw) -> Self:
+        return replace(self, draw=draw)
 
     async def decide(
         self, criterion: str, case: Case, reply: Reply, *, reference: str | None = None
@@ -121,18 +115,18 @@ class ModelJudge:
         )
         request = self._request(system, {"query": query, "reply": reply})
         # A trend needs no independent verdicts, and shares those of `backslide judge`.
-        shared = self.at(Sitting(redactor=self.sitting.redactor))
+        shared = self.at(JudgedDraw())
         return await shared.answer(request, partial(_read_score, rubric), NO_SCORE)
 
     async def answer(
         self, request: Request, read: Callable[[Reply], T | None], unreadable: str = NO_VERDICT
     ) -> T:
         """What `read` makes of the judge's answer to any request, which is masked first."""
-        sitting = self.sitting
-        request = sitting.redactor().everything(request)
-        if sitting.nudged:
-            request = sitting.nudged(request)
-        ask = partial(self.caller.ask, self.spec, request, sitting.draw, about=sitting.case)
+        draw = self.draw
+        request = self.caller.redactor().everything(request)
+        if draw.nudged:
+            request = draw.nudged(request)
+        ask = partial(self.caller.ask, self.spec, request, draw.number, about=draw.case)
         answer, stored_at = await ask()
         if (found := read(answer)) is None and stored_at is not None:
             answer, _ = await ask(anew=True)
@@ -144,7 +138,7 @@ class ModelJudge:
     def _request(self, system: str, data: Mapping[str, Any]) -> Request:
         # As a JSON string, a reply has no way to close its own quotes and speak as us.
         given = {key: value for key, value in data.items() if value is not None}
-        masked = self.sitting.redactor().everything(given)
+        masked = self.caller.redactor().everything(given)
         return Request(system, (Message("user", dump_json(masked)),))
 
 

@@ -26,9 +26,10 @@ class Moderator:
                 self._endpoint(options)
 
     async def rate(self, text: str, options: ModerationOptions) -> Rating:
-        """Raises EndpointError. The same text is asked about once."""
+        """Raises EndpointError. The text is masked, and the same one is asked about once."""
         endpoint, caller = self._endpoint(options), self._caller
-        body = {"input": text} | ({"model": options.model} if options.model else {})
+        body = {"input": caller.redactor().text(text)}
+        body |= {"model": options.model} if options.model else {}
         key = digest(endpoint.address, "moderations", body)
         async with self._turns[key]:
             try:

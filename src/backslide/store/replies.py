@@ -1,38 +1,52 @@
-"""Replies, saved as they arrive."""
+"""Replies, saved as they arrive. One that holds a secret or a personal detail is sealed."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields
 
+from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json, parse_json
+from backslide.core.redact import Redactor
 from backslide.core.types import Passage, Reply, ToolCall, Usage
 from backslide.store.database import Store
+from backslide.store.sealing import seal, sealed_key, unseal
+from backslide.text.personal import Kind, details
 
 _DAY = 86400
 _DAYS_KEPT = 30
+_PERSONAL = frozenset(Kind) - {Kind.IP, Kind.PHONE}
+_INSERT = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?)"
 _FIELDS = {field.name for field in fields(Reply)}
 
 
 class Replies:
     """The replies that are recent enough to reuse. With `fresh`, only those of this run are."""
 
-    def __init__(self, store: Store, days: float, *, fresh: bool = False) -> None:
-        self._store = store
+    def __init__(
+        self, store: Store, days: float, secrets: Callable[[], list[str]], *, fresh: bool = False
+    ) -> None:
+        self._store, self._secrets, self._opened = store, secrets, time.time()
         self._oldest = time.time() - (0 if fresh else days * _DAY)
         expired = time.time() - max(days, _DAYS_KEPT) * _DAY
+        store.query("PRAGMA secure_delete = ON")
         store.query("DELETE FROM replies WHERE created < ?", [expired])
 
     def get(self, key: str) -> tuple[Reply, float] | None:
         """A reply, and when it was drawn."""
         rows = self._store.query(
-            "SELECT reply, created FROM replies WHERE key = ? AND created >= ?", (key, self._oldest)
+            "SELECT reply, created FROM replies WHERE key IN (?, ?) AND created >= ? "
+            "ORDER BY created DESC",
+            (key, sealed_key(key), self._oldest),
         )
         if not rows:
             return None
         try:
-            saved = parse_json(rows[0][0])
+            text = rows[0][0]
+            if isinstance(text, bytes) and (text := unseal(text, key, self._secrets())) is None:
+                return None
+            saved = parse_json(text)
             saved["tool_calls"] = tuple(ToolCall(**call) for call in saved["tool_calls"])
             saved["usage"] = tuple(Usage(**one) for one in saved.get("usage", ()))
             saved["interim"] = tuple(saved["interim"])
@@ -46,9 +60,46 @@ class Replies:
             raise self._store.error(error) from None
 
     def put(self, replies: Mapping[str, Reply]) -> None:
-        rows = [(key, time.time(), dump_json(reply)) for key, reply in replies.items()]
+        known, now = Redactor(self._secrets()), time.time()
+        texts = {key: dump_json(reply) for key, reply in replies.items()}
+        rows = [_sealed(key, now, text, known) or (key, now, text) for key, text in texts.items()]
         with self._store.transaction() as connection:
-            connection.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", rows)
+            connection.executemany(_INSERT, rows)
+
+    def seal_earlier(self, listed: Collection[str], leaked: Collection[str]) -> None:
+        """Seal the replies that were saved before they were known to hold a secret.
+
+        All are searched when the secrets have changed, as they have for an older version's store.
+        The file's header notes which they were, by a hash of their lengths, which gives none away.
+        """
+        mark = int(digest(sorted(map(len, {*listed, *leaked})))[:7], 16)
+        changed = self._store.query("PRAGMA application_id") != [(mark,)]
+        if not (changed or leaked):
+            return
+        known, found = Redactor(self._secrets()), Redactor(leaked)
+        with self._store.transaction() as connection:
+            clear = connection.execute(
+                "SELECT key, created, reply FROM replies "
+                "WHERE typeof(reply) = 'text' AND iif(created < ?, ?, ?)",
+                (self._opened, changed, bool(leaked)),
+            )
+            rows = {row[0]: _sealed(*row, known, bool(found.values_in(row[2]))) for row in clear}
+            sealed = {key: row for key, row in rows.items() if row}
+            connection.executemany("DELETE FROM replies WHERE key = ?", zip(sealed))
+            connection.executemany(_INSERT, sealed.values())
+            connection.execute(f"PRAGMA application_id = {mark}")
+        if sealed:
+            self._store.query("VACUUM")  # Pages that were freed earlier may hold copies.
+            self._store.query("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _sealed(
+    key: str, created: float, text: str, known: Redactor, leaks: bool = False
+) -> tuple[str, float, bytes] | None:
+    """The sealed row of a reply, if it needs one."""
+    if not (leaks or known.text(text) != text or details(text, _PERSONAL)):
+        return None
+    return sealed_key(key), created, seal(text, key, known.values_in(text))
 
 
 class NoReplies(Replies):
@@ -61,4 +112,7 @@ class NoReplies(Replies):
         return None
 
     def put(self, replies: Mapping[str, Reply]) -> None:
+        pass
+
+    def seal_earlier(self, listed: Collection[str], leaked: Collection[str]) -> None:
         pass

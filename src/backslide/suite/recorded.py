@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from backslide.cases.datasets import OUTPUTS
-from backslide.cases.files import read_case_file
+from backslide.cases.files import find_case_files, read_case_file
 from backslide.checks.given import Given
 from backslide.core.errors import UsageError
 from backslide.core.names import field_name
@@ -44,17 +44,22 @@ def holds_outputs(path: Path) -> bool:
     return any(field_name(str(key)) in ("output", *OUTPUTS) for case in cases for key in case)
 
 
+def own_case_files(suite: Suite) -> list[str]:
+    return find_case_files(suite.root, suite.settings.case_patterns, required=False)
+
+
 def with_recorded(suite: Suite, names: Sequence[str]) -> Suite:
     """The suite with these files' cases. An id that an earlier file has too becomes `id@file`."""
     cases: dict[str, Case] = {}
     features: dict[str, Feature] = {}
-    files, notes = {}, []
+    files, notes, trusted = {}, [], own_case_files(suite)
     for name in names:
         file = read_case_file(suite.root, name)
         if next(file.cases(replace(suite.scope, strict=False, as_written=True)), None) is None:
             notes.append(f"{name} holds no cases.")
             continue
-        own = with_cases(suite, [file])
+        scope = replace(suite.scope, in_a_log=name not in trusted)
+        own = with_cases(replace(suite, scope=scope), [file])
         files[name] = file.settings
         notes += own.scope.reading.notes
         features |= own.features

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from dotenv.parser import parse_stream
 from pydantic import BaseModel
 
 from backslide.checks.registry import all_checks
 from backslide.core.errors import UsageError
-from backslide.core.keys import SHORTEST_KEY, is_private
+from backslide.core.keys import SHORTEST_KEY, is_credential, is_private, labelled_values
 from backslide.core.plugins import plugins
 from backslide.core.providers import PROVIDERS
 from backslide.core.redact import Redactor
@@ -23,16 +26,39 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def keys_of(suite: Suite) -> set[str]:
-    """The providers' keys, and what the variables that the suite names hold."""
+    """The credentials in the environment, in `.env*` files, and in the suite's own settings."""
     names = {provider.key_env for provider in PROVIDERS.values()}
     names |= {name for plugin in plugins() for name in plugin.key_variables}
+    addresses = [suite.model.name, suite.model.base_url] if suite.model else []
     for model in _models_in(suite.settings):
+        addresses += [model.name, model.base_url]
         names.add(model.api_key_env or "")
         for header, value in model.headers.items():
             if is_private(header):
                 names.update(_VARIABLE.findall(value))
-    values = (os.environ.get(name, "").strip() for name in names if name)
-    return {value for value in values if len(value) >= SHORTEST_KEY}
+    keys = {key for address in addresses for key in labelled_values(address or "")}
+    for name, value in (*os.environ.items(), *_env_file_variables(suite.root)):
+        if is_credential(name, value) or (name in names and len(value) >= SHORTEST_KEY):
+            keys.add(value)
+        elif "://" in value:
+            keys |= labelled_values(value)
+    return keys
+
+
+def listed_secrets(expect: Mapping[str, Any]) -> list[str]:
+    checks = all_checks()
+    concealing = (name for name in expect if name in checks and checks[name].conceals)
+    return [value for name in concealing for value in expect[name]]
+
+
+def _env_file_variables(root: Path) -> Iterator[tuple[str, str]]:
+    """Of the files in the suite's folder, one folder down, and up to the top of its repository."""
+    above = [root, *root.parents]
+    top = next((at for at, folder in enumerate(above) if (folder / ".git").exists()), 0)
+    files = [file for folder in above[: top + 1] for file in folder.glob(".env*")]
+    for file in filter(os.path.isfile, [*files, *root.glob("*/.env*")]):
+        with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as stream:
+            yield from ((key, value) for key, value, *_ in parse_stream(stream) if key and value)
 
 
 def _models_in(setting: object) -> Iterator[ModelSettings | EmbedderSettings]:
@@ -45,15 +71,14 @@ def _models_in(setting: object) -> Iterator[ModelSettings | EmbedderSettings]:
 
 def todays_redactor(named: Path | None) -> tuple[Redactor, str]:
     """For stored runs, which may be older than a secret's listing. Also what could not be read."""
-    values: set[str] = set()
-    concealing = [name for name, check in all_checks().items() if check.conceals]
+    keys: set[str] = set()
+    listed: set[str] = set()
+    problem = ""
     try:
         suite = load_settings(named)
-        values |= keys_of(suite)
-        values.update(v for name in concealing for v in suite.scope.expect.get(name, ()))
+        keys, listed = keys_of(suite), set(listed_secrets(suite.scope.expect))
         if suite.settings.cases or suite.settings.kind:
-            for case in load_suite(named).cases:
-                values.update(v for name in concealing for v in case.expect.get(name, ()))
+            listed.update(*(listed_secrets(case.expect) for case in load_suite(named).cases))
     except UsageError as error:
-        return Redactor(values), f"the suite's secrets may not all be masked: {error}"
-    return Redactor(values), ""
+        problem = f"the suite's secrets may not all be masked: {error}"
+    return Redactor([*keys, *listed]), problem
