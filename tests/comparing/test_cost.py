@@ -4,7 +4,10 @@ import sqlite3
 
 import pytest
 
-from support.server import Say
+from backslide.core.vendors import read_response
+from backslide.core.version import ModelSpec
+from backslide.services.prices import cost_of
+from support.server import Say, anthropic_body, openai_body, responses_body
 
 COMPARE = ("compare", "--baseline", "old.txt")
 PRICED = {"name": "openai:test", "price": {"input": 2, "output": 8}}
@@ -117,3 +120,61 @@ def test_a_recorded_reply_has_no_cost_or_time_to_hold_to_a_limit(project, dearer
     project.write("log.jsonl", [{"query": "Hi", "output": "Hello."}])
     ran = project.json("check", "log.jsonl")
     assert (ran.code, ran.check("max_cost")["status"]) == (0, "skip")
+
+
+def test_each_call_reserves_its_token_limit(project, server):
+    """One cheap reply must not let eight dear ones start."""
+    server.script = lambda a: Say("Fine.", tokens=(10, 1 if a.user == "0" else 2000))
+    project.suite(list("012345678"), model=PRICED | {"params": {"max_tokens": 2000}})
+    ran = project.json("run", "--max-cost", 0.05)
+    assert (ran.code, len(server.requests), ran.result["calls"]["made"]) == (3, 4, 4)
+
+
+def test_calls_wait_for_room_and_are_not_refused_for_what_others_reserve(project, server):
+    project.suite(list("012345678"), model=PRICED | {"params": {"max_tokens": 2000}})
+    assert project.cli("run", "--max-cost", 0.02).code == 0
+
+
+def test_an_overshoot_is_incomplete_and_its_reply_is_kept(project, server):
+    server.answers(Say("Fine.", tokens=(10, 200_000)))
+    project.suite(model=PRICED)
+    ran = project.cli("run", "--max-cost", 0.05)
+    assert ran.code == 3 and "$1.6 was spent" in ran.out
+    assert (project.cli("run", "--max-cost", 0.05).code, len(server.requests)) == (0, 1)
+
+
+def test_each_turn_of_a_tool_loop_is_within_the_budget(project, server):
+    server.answers(Say("", [("find", {})], tokens=(10, 2000)))
+    case = {"query": "Hi", "tool_results": {"find": "Nothing."}}
+    project.suite([case], model=PRICED, tools=[{"name": "find"}])
+    assert (project.cli("run", "--max-cost", 0.04).code, len(server.requests)) == (3, 2)
+
+
+SONNET = "anthropic:claude-sonnet-4-5"
+SEARCHED = {"output": [{"type": "web_search_call"}] * 2}
+
+
+@pytest.mark.parametrize(
+    ("model", "changes", "usage", "dollars"),
+    [
+        ("openai:gpt-5", {}, {}, 0.01125),
+        ("openai:gpt-5", {"service_tier": "flex"}, {}, 0.005625),
+        ("openai:gpt-5", {"service_tier": "priority"}, {}, 0.0225),
+        ("openai:gpt-5", {}, {"prompt_tokens_details": {"cached_tokens": 1000}}, 0.010125),
+        ("openai:responses:gpt-5", SEARCHED, {"input_tokens": 1000, "output_tokens": 1}, 0.02126),
+        (SONNET, {}, {"cache_creation_input_tokens": 10_000}, 0.0555),
+        (SONNET, {}, {"server_tool_use": {"web_search_requests": 3}}, 0.048),
+    ],
+)
+def test_a_call_is_priced_from_its_own_usage_and_tier(model, changes, usage, dollars):
+    shape = {SONNET: anthropic_body, "openai:gpt-5": openai_body}.get(model, responses_body)
+    body = shape(Say("Fine.", tokens=(1000, 1000)), model.rpartition(":")[2]) | changes
+    reply = read_response(body | {"usage": body.get("usage", {}) | usage}).reply
+    assert cost_of(ModelSpec(model), reply) == pytest.approx(dollars)
+
+
+def test_turns_are_not_summed_across_a_price_tier(project, server):
+    server.answers(Say("", [("find", {})], tokens=(150_000, 1)), Say("Hi", tokens=(150_000, 1)))
+    case = {"query": "Hi", "tool_results": {"find": "Nothing."}}
+    project.suite([case], model=SONNET, tools=[{"name": "find"}], expect={"max_cost": 0.91})
+    assert [project.json("run").check("max_cost")["status"] for _ in "12"] == ["pass", "pass"]

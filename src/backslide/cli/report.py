@@ -18,7 +18,7 @@ from backslide.reports.terminal.screen import Screen
 from backslide.reports.terminal.stored import show_runs
 from backslide.reports.wording import count, when
 from backslide.results.base import FORMAT_VERSION, json_pieces
-from backslide.store.database import FOLDER, Store
+from backslide.store.database import Store, folder_of
 from backslide.store.runs import RunRow, list_runs, run_document
 from backslide.suite.git import default_branches
 from backslide.suite.secrets import todays_redactor
@@ -91,8 +91,8 @@ def _store(suite: Path | None) -> Store:
     if path and not path.exists():
         raise UsageError(f"{suite}: there is no such file")
     root = path.parent if path else Path.cwd()
-    if not (root / FOLDER).is_dir():
-        raise _no_runs(root / FOLDER)
+    if not folder_of(root).is_dir():
+        raise _no_runs(folder_of(root))
     redactor, problem = todays_redactor(suite)
     if problem:
         Screen(stderr=True).line(("warning: ", "yellow"), problem)

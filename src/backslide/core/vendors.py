@@ -258,14 +258,18 @@ def _ollama(body: Any) -> Parsed:
 def _with_usage(reply: Reply, form: Format, body: Any, usage: Any, searches: int = 0) -> Reply:
     """The reply with its model, and with all that its price depends on."""
     raw = usage if isinstance(usage, dict) else {}
-    tier = first_of(body, "service_tier", "serviceTier") or raw.get("service_tier") or ""
+    tier = (
+        first_of(body, "service_tier", "serviceTier")
+        or first_of(raw, "service_tier", "serviceTier")
+        or ""
+    )
     used = Usage(
         model=str(first_of(body, "model", "modelVersion") or ""),
         input_tokens=reply.input_tokens,
         output_tokens=reply.billed_output_tokens,
         cached_tokens=reply.cached_input_tokens or 0,
         web_searches=searches,
-        tier=str(tier.get("type") if isinstance(tier, dict) else tier),
+        tier=str(tier.get("type") if isinstance(tier, dict) else tier).lower(),
         cost=stated_cost(raw),
         format=form,
         raw=raw,

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from backslide.core.errors import EndpointError
@@ -41,7 +41,6 @@ class Caller:
         """Masks what is sent to anyone but the model under test."""
         self._root, self._replies = root, replies
         self._slots = asyncio.Semaphore(concurrency)
-        self._first_call = asyncio.Lock()
         self._clients: dict[tuple[object, ...], Client] = {}
         self._unsaved: dict[str, Reply] = {}
         self._in_flight: dict[str, asyncio.Event] = {}
@@ -58,6 +57,7 @@ class Caller:
         if key not in self._clients:
             self.keys |= labelled_values(spec.name)
             self._clients[key] = connect(spec, self._root)
+            self._clients[key].meter = partial(self.budget.metered, spec) if self.budget else None
         return self._clients[key]
 
     def key(self, spec: ModelSpec, request: Request, n: int) -> str:
@@ -87,13 +87,15 @@ class Caller:
         self._in_flight[key] = asyncio.Event()
         try:
             async with self._slots:
-                call = self._within_budget if self.budget else self._call
+                call = self._within_budget if self.budget and spec.is_application else self._call
                 reply = await call(spec, request, n)
             await self._save(key, reply)
         finally:
             self._in_flight.pop(key).set()
         self.calls.input_tokens += reply.input_tokens or 0
         self.calls.output_tokens += reply.billed_output_tokens or 0
+        if self.budget:
+            self.budget.raise_if_overspent()
         return self._priced(spec, reply), None
 
     async def _call(self, spec: ModelSpec, request: Request, n: int) -> Reply:
@@ -104,17 +106,13 @@ class Caller:
         return reply
 
     async def _within_budget(self, spec: ModelSpec, request: Request, n: int) -> Reply:
-        """A model's first call goes alone, to learn what its calls cost."""
+        """An application pays for its whole run. A model's client meters each of its calls."""
+
+        async def run() -> tuple[Reply, None]:
+            return await self._call(spec, request, n), None
+
         assert self.budget
-        async with AsyncExitStack() as stack:
-            if not self.budget.knows(spec):
-                await stack.enter_async_context(self._first_call)
-            if self.budget.knows(spec):
-                await stack.aclose()
-            with self.budget.holding(spec, request):
-                reply = await self._call(spec, request, n)
-            self.budget.pay(spec, cost_of(spec, reply))
-        return reply
+        return (await self.budget.metered(spec, None, run))[0]
 
     def _priced(self, spec: ModelSpec, reply: Reply) -> Reply:
         """The store keeps no price of ours, so that today's applies to both sides."""

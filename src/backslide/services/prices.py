@@ -2,49 +2,87 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
 
 from backslide.core.errors import EndpointError, UsageError
-from backslide.core.jsontext import dump_json
+from backslide.core.jsontext import dump_json, value_at
 from backslide.core.providers import model_of
-from backslide.core.types import Reply
+from backslide.core.types import Reply, Usage
 from backslide.core.version import ModelSpec, Request
+
+T = TypeVar("T")
 
 _MILLION = 1_000_000
 _IN_THE_TABLE = {"gemini": "google", "bedrock": "aws"}
 _OWN_HARDWARE = ("local", "ollama")
-_CHARACTERS_A_TOKEN = 4
-_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_EXTRACTORS = {
+    "chat": ("openai", "chat"),
+    "responses": ("openai", "responses"),
+    "messages": ("anthropic", "default"),
+    "converse": ("aws", "default"),
+    "gemini": ("google", "default"),
+}
+"""For each wire format, the provider and flavour under which genai-prices reads its usage."""
+_TOKEN_LIMITS = (
+    *("max_tokens", "max_completion_tokens", "max_output_tokens", "options.num_predict"),
+    *("inferenceConfig.maxTokens", "generationConfig.maxOutputTokens"),
+)
+_CHARACTERS_A_TOKEN, _BYTES_A_TOKEN_AT_WORST = 4, 3
+_ENCODED_FILE, _TOKENS_A_FILE = re.compile(r"[\w+/]{2000,}"), 3000
 USUAL_OUTPUT = 200
 """The tokens that a reply is taken to have, while none has been seen."""
 
 
 def cost_of(spec: ModelSpec, reply: Reply) -> float | None:
-    """In dollars. None is unknown."""
-    sent, received = reply.input_tokens, reply.tokens_out
-    if reply.cost is not None or sent is None or received is None:
+    """In dollars. None is unknown. Each call is priced alone, since a long one costs more."""
+    if reply.cost is not None:
         return reply.cost
-    if spec.price:
-        return round((sent * spec.price["input"] + received * spec.price["output"]) / _MILLION, 12)
+    cached = reply.cached_input_tokens or 0
+    calls = reply.usage or [Usage(reply.model, reply.input_tokens, reply.tokens_out, cached)]
+    costs = [_price(spec, used) for used in calls]
+    return None if None in costs else round(sum(filter(None, costs)), 12)
+
+
+def _price(spec: ModelSpec, used: Usage) -> float | None:
+    if used.cost is not None or used.input_tokens is None or used.output_tokens is None:
+        return used.cost
+    if own := spec.price:
+        return (used.input_tokens * own["input"] + used.output_tokens * own["output"]) / _MILLION
     if spec.provider in _OWN_HARDWARE:
         return None
-    from genai_prices import Usage, calc_price
+    from genai_prices import calc_price
 
-    cached = min(sent, reply.cached_input_tokens or 0)
-    usage = Usage(input_tokens=sent, output_tokens=received, cache_read_tokens=cached)
-    for name in filter(None, dict.fromkeys([reply.model, model_of(spec)])):
-        # An `openai:` model at another vendor's address has that vendor's price.
-        if spec.base_url:
-            with suppress(LookupError):
-                found = calc_price(usage, name, provider_api_url=spec.base_url)
+    vendor = None if spec.is_application else _IN_THE_TABLE.get(spec.provider, spec.provider)
+    # An `openai:` model at another vendor's address has that vendor's price.
+    sellers: list[dict[str, Any]] = [{"provider_api_url": spec.base_url}] if spec.base_url else []
+    tier = {"service_tier": used.tier, "speed": str(used.raw.get("speed"))}
+    for name in filter(None, dict.fromkeys([used.model, model_of(spec)])):
+        for seller in (*sellers, {"provider_id": vendor}):
+            with suppress(LookupError, ValueError):
+                found = calc_price(_units(used), name, price_context=tier, **seller)
                 return float(found.total_price) or None
-        with suppress(LookupError):
-            vendor = _IN_THE_TABLE.get(spec.provider, spec.provider)
-            found = calc_price(usage, name, provider_id=None if spec.is_application else vendor)
-            return float(found.total_price) or None
     return None
+
+
+def _units(used: Usage) -> Any:
+    """A call's usage in genai-prices' units, with the cache writes and audio of its raw form."""
+    import genai_prices
+
+    units = genai_prices.Usage()
+    if used.raw and used.format in _EXTRACTORS:
+        provider, flavour = _EXTRACTORS[used.format]
+        body = {"usage": used.raw, "usageMetadata": used.raw}
+        units = genai_prices.extract_usage(body, provider_id=provider, api_flavor=flavour).usage
+    if used.format in ("chat", "") or not used.raw:
+        # Servers that copy OpenAI's format count reasoning and cached tokens in their own ways.
+        units.input_tokens, units.output_tokens = used.input_tokens or 0, used.output_tokens or 0
+        units.cache_read_tokens = min(used.cached_tokens, used.input_tokens or 0)
+    units.web_searches = used.web_searches or units.web_searches
+    return units
 
 
 def estimate(spec: ModelSpec, request: Request, output: int = USUAL_OUTPUT) -> float | None:
@@ -53,17 +91,42 @@ def estimate(spec: ModelSpec, request: Request, output: int = USUAL_OUTPUT) -> f
         return None
     texts = [request.system, *(message.content for message in request.messages)]
     length = sum(map(len, texts)) + sum(len(dump_json(tool)) for tool in request.tools)
-    limits = [limit for key in _TOKEN_LIMITS if isinstance(limit := spec.params.get(key), int)]
-    sent = length // _CHARACTERS_A_TOKEN + 1
-    return cost_of(spec, Reply(input_tokens=sent, output_tokens=min([output, *limits])))
+    written = min(output, _token_limit(spec.params) or output)
+    return _price(spec, Usage("", length // _CHARACTERS_A_TOKEN + 1, written))
+
+
+def _token_limit(params: Mapping[str, Any]) -> int | None:
+    limits = (value_at(dict(params), path) for path in _TOKEN_LIMITS)
+    return next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
+
+
+def _worst_case(spec: ModelSpec, body: Mapping[str, Any]) -> float:
+    """What a call costs if the model writes up to its token limit."""
+    text, files = _ENCODED_FILE.subn("", dump_json(body))
+    sent = len(text.encode(errors="replace")) // _BYTES_A_TOKEN_AT_WORST + files * _TOKENS_A_FILE
+    tier = str(body.get("service_tier"))
+    used = Usage("", sent, _token_limit(body) or 0, tier=tier, raw={"speed": body.get("speed")})
+    return _price(spec, used) or 0
+
+
+class _Reservation(NamedTuple):
+    model: str
+    dollars: float
+    for_application: bool
 
 
 class Budget:
-    """`--max-cost`. A call is refused if one like the dearest so far would exceed it."""
+    """`--max-cost`. Each call reserves its worst case before it is sent, and pays afterwards.
+
+    Where no token limit bounds a call, the dearest call so far stands for it. So a model's first
+    call goes alone, and `raise_if_overspent` catches what still gets past.
+    """
 
     def __init__(self, dollars: float) -> None:
-        self._dollars, self._spent, self._held = dollars, 0.0, 0.0
-        self._dearest: dict[str, float] = defaultdict(float)
+        self._dollars, self._spent = dollars, 0.0
+        self._dearest: dict[str, float] = {}
+        self._reserved: list[_Reservation] = []
+        self._released = asyncio.Event()
         self._unpriced = ""
 
     def check(self, spec: ModelSpec) -> None:
@@ -73,26 +136,57 @@ class Budget:
                 "`price: {input: ..., output: ...}`, in dollars for a million tokens."
             )
 
-    def knows(self, spec: ModelSpec) -> bool:
-        return spec.name in self._dearest
+    def raise_if_overspent(self) -> None:
+        if round(self._spent, 12) > self._dollars:
+            spent = f"${self._spent:.4g} was spent, over the budget of ${self._dollars:g}"
+            raise EndpointError(f"{spent} (--max-cost). A token limit bounds each call")
 
-    @contextmanager
-    def holding(self, spec: ModelSpec, request: Request) -> Iterator[None]:
-        """Set one call's cost aside while it is in flight."""
-        self.check(spec)
-        if self._unpriced:
-            raise EndpointError(f"--max-cost cannot be kept: {self._unpriced} gave no cost")
-        likely = max(self._dearest.get(spec.name, 0), estimate(spec, request, 1) or 0)
-        if round(self._spent + self._held + likely, 12) > self._dollars or not self._dollars:
-            raise EndpointError(f"the budget of ${self._dollars:g} (--max-cost) is spent")
-        self._held += likely
+    async def metered(
+        self,
+        spec: ModelSpec,
+        body: Mapping[str, Any] | None,
+        send: Callable[[], Awaitable[tuple[Reply, T]]],
+    ) -> tuple[Reply, T]:
+        """Make one call within the budget, or raise an EndpointError.
+
+        `body` is what goes on the wire. It is None for a run of an application, which pays only
+        if it has no steps that have paid for themselves.
+        """
+        reservation = await self._reserve(spec, body)
         try:
-            yield
+            reply, rest = await send()
+            cost = 0 if reply.steps else cost_of(spec, reply)
+            if cost is None and reply.input_tokens is None and reply.finish != "stop":
+                cost = reservation.dollars  # An HTTP error that stands for a reply has no usage.
+            if cost is None:
+                self._unpriced = spec.name
+            self._spent += cost or 0
+            self._dearest[spec.name] = max(self._dearest.get(spec.name, 0), cost or 0)
+            return reply, rest
         finally:
-            self._held -= likely
+            self._reserved.remove(reservation)
+            self._released.set()
 
-    def pay(self, spec: ModelSpec, cost: float | None) -> None:
-        if cost is None:
-            self._unpriced = spec.name
-        self._spent += cost or 0
-        self._dearest[spec.name] = max(self._dearest[spec.name], cost or 0)
+    async def _reserve(self, spec: ModelSpec, body: Mapping[str, Any] | None) -> _Reservation:
+        """Wait while the calls in flight may yet leave room for this one."""
+        self.check(spec)
+        worst = 0 if body is None else _worst_case(spec, body)
+        while True:
+            if self._unpriced:
+                raise EndpointError(f"--max-cost cannot be kept: {self._unpriced} gave no cost")
+            needed = max(worst, self._dearest.get(spec.name, 0))
+            left = self._dollars - self._spent
+            if round(needed - left, 12) > 0 or left <= 0:
+                raise EndpointError(
+                    f"the budget of ${self._dollars:g} (--max-cost) is spent: what is left does "
+                    "not cover another call at its token limit, or as dear as the dearest so far"
+                )
+            # A step must not wait for the application that is waiting for it.
+            others = [one for one in self._reserved if body is None or not one.for_application]
+            fits = round(needed + sum(one.dollars for one in others) - left, 12) <= 0
+            is_first = spec.name not in self._dearest
+            if fits and not (is_first and any(one.model == spec.name for one in others)):
+                self._reserved.append(_Reservation(spec.name, needed, body is None))
+                return self._reserved[-1]
+            self._released.clear()
+            await self._released.wait()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,9 +14,13 @@ from filelock import FileLock
 from backslide.core.errors import StoreError
 from backslide.core.redact import Redactor
 
-FOLDER = ".backslide"
 _MIGRATIONS = Path(__file__).parent / "migrations"
 """Run in order of name. The format version is their number, so a released one never changes."""
+
+
+def folder_of(root: Path) -> Path:
+    """Where the store of the suite in `root` is. A read-only checkout names another place."""
+    return Path(os.environ.get("BACKSLIDE_STORE") or root / ".backslide").expanduser()
 
 
 class Store:
@@ -24,11 +29,13 @@ class Store:
     def __init__(self, root: Path, redactor: Redactor | None = None) -> None:
         self.redactor = redactor
         """Masks each run as it is read."""
-        self.path = root / FOLDER / "store.db"
+        self.path = folder_of(root) / "store.db"
         with self._guarded():
-            self.path.parent.mkdir(exist_ok=True)
-            if not (ignore := self.path.parent / ".gitignore").exists():
-                ignore.write_text("*\n")
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            # A folder that the user named may hold files that git should see.
+            if self.path.parent.name == ".backslide" or not any(self.path.parent.iterdir()):
+                with suppress(FileExistsError), (self.path.parent / ".gitignore").open("x") as file:
+                    file.write("*\n")
             self._connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
             try:
                 # A change of journal mode does not wait for other connections, so they take turns.
@@ -66,7 +73,8 @@ class Store:
             return StoreError(f"{self.path}: the disk is full. Free some space and run again.")
         if isinstance(cause, OSError | sqlite3.OperationalError):
             return StoreError(
-                f"{self.path}: cannot be used ({cause}). Is the folder writable and not full?"
+                f"{self.path}: cannot be used ({cause}). Is the folder writable and not full? "
+                "BACKSLIDE_STORE can name another."
             )
         return StoreError(
             f"{self.path}: the store is damaged ({cause}). Move its folder aside to start anew."

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from backslide.core.types import NO_RESULT, Reply, ToolCall
@@ -16,6 +17,8 @@ Turn = tuple[Reply, list[Any]]
 """One call's reply, and what the model said exactly as it must be sent back."""
 Spend = Callable[[], None]
 """Called before each call to the model. It raises an EndpointError to forbid the call."""
+Meter = Callable[[dict[str, Any], Callable[[], Awaitable[Turn]]], Awaitable[Turn]]
+"""Given a call's body and the function that sends it, makes the call within a budget."""
 
 
 class Client(ABC):
@@ -24,6 +27,7 @@ class Client(ABC):
     endpoint: str
     """The address as reports show it, without credentials."""
     secrets: tuple[str, ...] = ()
+    meter: Meter | None = None
 
     def identity(self, request: Request, params: Params) -> Any:
         """All that the reply can depend on, besides the model's name and endpoint.
@@ -68,8 +72,8 @@ class ChatClient(Client):
         body = self.opening(request, params)
         turns: list[Reply] = []
         while True:
-            spend()
-            reply, said = await self.turn(body)
+            send = partial(self._counted_turn, body, spend)
+            reply, said = await (self.meter(body, send) if self.meter else send())
             reply = _without_reasoning(reply, request)
             calls = [replace(call, turn=len(turns)) for call in reply.tool_calls]
             goes_on = calls and reply.finish == "stop" and calls[-1].name != BROKEN_CALL
@@ -83,6 +87,10 @@ class ChatClient(Client):
             calls = [replace(c, result=request.tool_results.get(c.name, NO_RESULT)) for c in calls]
             turns.append(replace(reply, tool_calls=tuple(calls)))
             body[self.conversation] = [*body[self.conversation], *said, *self.results(calls)]
+
+    async def _counted_turn(self, body: dict[str, Any], spend: Spend) -> Turn:
+        spend()
+        return await self.turn(body)
 
 
 def with_totals(reply: Reply, calls: list[Reply]) -> Reply:

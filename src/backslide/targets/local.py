@@ -59,6 +59,7 @@ class LocalClient(Client):
         client = await self._idle.get()
         try:
             client = client or self._start()
+            client.meter = self.meter
             return await client.reply(request, {"cache_prompt": False, **params}, spend)
         finally:
             self._idle.put_nowait(client)
