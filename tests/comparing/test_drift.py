@@ -138,7 +138,7 @@ def test_a_flaky_check_does_not_hide_drift(project):
         ["drift"],
         ["never_say"],
     ]
-    assert (chats(project.server), result["calls"]["cached"]) == (2 + 2 * 5 + 1, 0)
+    assert (chats(project.server), result["calls"]["cached"]) == (2 + 2 * 6 + 1, 0)
 
 
 def test_a_reply_that_changed_with_a_fix_is_a_fix(project):
@@ -197,7 +197,7 @@ def test_drift_in_every_case_is_confirmed_on_a_few(project):
 def test_a_changed_tool_call_is_drift(project):
     tools = [{"name": "refund", "parameters": {"type": "object"}}]
     calls = [Say(calls=[("refund", {"amount": amount})]) for amount in (5, 50)]
-    change(project, {"a": calls}, tools=tools)
+    change(project, {"a": calls}, tools=tools, expect={"grounded": False})
 
     assert "refund.amount: 5 -> 50" in project.cli("compare").out
 

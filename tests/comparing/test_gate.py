@@ -15,7 +15,7 @@ def test_a_harmless_change_rarely_blocks_and_costs_little(tmp_path):
     chances = [flaky_suite(random.Random(seed)) for seed in range(120)]
     runs = [compare_coins(c, c, seed, tmp_path) for seed, c in enumerate(chances)]
     assert statistics.fmean(not run.passed for run in runs) <= 0.05
-    assert statistics.fmean(run.calls.made - 400 for run in runs) <= 50
+    assert statistics.fmean(run.calls.made - 400 for run in runs) <= 60
 
 
 def test_the_bound_holds_when_every_case_is_a_fair_coin(tmp_path):
@@ -49,7 +49,7 @@ def test_more_draws_catch_a_case_that_fails_half_the_time(tmp_path):
         runs = (compare_coins([1], [0.5], seed, tmp_path, draws=draws) for seed in range(60))
         return statistics.fmean(not run.passed for run in runs)
 
-    assert caught(1) < 0.4 < 0.8 < caught(5)
+    assert caught(1) >= 0.4 and caught(2) >= 0.6 and caught(5) >= 0.9
 
 
 @pytest.mark.parametrize(("worse", "better"), [(0, 0), (6, 0), (9, 2), (3, 7), (40, 25)])

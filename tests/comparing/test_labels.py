@@ -58,7 +58,7 @@ def test_a_flip_each_way_passes_and_drift_leaves_it_alone(project, labelled, che
     labelled("Swap.", check, drift=None, **settings)
     ran = project.json(*COMPARE)
     assert (ran.code, ran.result["calls"]["made"], ran.result["flags"]) == (0, 72, [])
-    assert "1 worse, 1 better" in ran.out and "enough to see a fall of 22.2 points" in ran.out
+    assert "1 worse, 1 better" in ran.out and "enough to see a fall of 25.0 points" in ran.out
 
 
 def test_without_by_rate_one_row_gates(project, labelled):

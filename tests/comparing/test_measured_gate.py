@@ -5,10 +5,10 @@ import statistics
 
 import pytest
 
-from backslide.comparing.screen import LIMIT_LEVEL, Screening
 from backslide.core.types import Reply
-from backslide.stats.bet import CONFIRM_LEVEL, Move
-from backslide.stats.signs import CATEGORY_LEVEL, SUITE_LEVEL, Vote, fall_in_rate, rise_test
+from backslide.stats import levels
+from backslide.stats.bet import Move
+from backslide.stats.signs import Vote, fall_in_rate, rise_test
 from support import measured
 from support.coins import numbered, simulate
 from support.measured import compare_answers, compare_judged, compare_timed, is_new, number
@@ -112,13 +112,11 @@ def test_the_rise_test_never_understates_a_chance(size):
     assert all(chance >= (place + 1) / len(ways) for place, chance in enumerate(chances))
 
 
-def test_all_tests_together_stay_within_the_bound(tmp_path, monkeypatch):
-    seen, share_out = [], Screening._share_out
-    monkeypatch.setattr(Screening, "_share_out", lambda s: seen.append(share_out(s)) or seen[-1])
+def test_all_tests_together_stay_within_the_bound(tmp_path):
     assert stopped(measured.compare_everything(seed, tmp_path) for seed in range(20)) <= 0.05
-    rated, share = seen[0]
-    signs = (1 + len(rated)) * share * (SUITE_LEVEL + CATEGORY_LEVEL)
-    assert (len(rated), signs + 2 * LIMIT_LEVEL + CONFIRM_LEVEL) == (2, pytest.approx(0.05))
+    signs = 3 * levels.share_of_each(3, limits=2) * (levels.SUITE_LEVEL + levels.CATEGORY_LEVEL)
+    others = 2 * levels.LIMIT_LEVEL + levels.CONFIRM_LEVEL + levels.HABIT_LEVEL
+    assert signs + others == pytest.approx(0.05)
 
 
 def test_a_move_is_seldom_announced_by_chance(tmp_path):

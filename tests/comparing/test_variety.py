@@ -79,7 +79,7 @@ def test_fields_that_vary_by_themselves_cost_no_reruns(project):
     draw = random.Random(0)
     change(project, many(40, scored(draw), scored(draw)), concurrency=1)
 
-    ran = project.json("compare")
+    ran = project.json("compare", "--mode", "drift")
 
     assert (ran.code, ran.ids("flags"), ran.ids("noise")) == (0, [], [])
     assert chats(project.server) <= 80 + 10

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from backslide.core.types import Case, Message, Passage
 from backslide.core.version import Request
-from backslide.engine.nudge import nudged_prompt
+from backslide.engine.nudge import nudged_prompt, nudged_request
 
 NUMBERS = range(1000, 1020)
 
@@ -44,3 +44,9 @@ def test_lines_that_two_prompts_share_are_nudged_alike():
 def test_code_and_data_stay_as_they_are(block):
     case = Case("c", context=(Passage("Placed one.\nPlaced two."),))
     assert all(block in nudged(f"Use this:\n{block}\nThanks.", n, case) for n in NUMBERS)
+
+
+def test_a_request_with_no_instructions_has_its_query_nudged():
+    bare, instructed = (Request(system, (Message("user", "Hi"),)) for system in ("", "Be brief."))
+    assert nudged_request(bare, Case("c"), 1000).messages[0].content != "Hi"
+    assert nudged_request(instructed, Case("c"), 1000).messages[0].content == "Hi"

@@ -19,7 +19,8 @@ from itertools import count
 from backslide.blame.trials import DECISIVE, Edits, Trials
 from backslide.core.waiting import together
 from backslide.engine.draws import Draw
-from backslide.stats.bet import CONFIRM_LEVEL, MAX_PAIRS, Bet, Move, Standing
+from backslide.stats.bet import MAX_PAIRS, Bet, Move, Standing
+from backslide.stats.levels import CONFIRM_LEVEL
 
 ATTEMPTS = 2
 _DRAWS_PER_ATTEMPT = 10_000

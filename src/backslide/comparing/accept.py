@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
-from backslide.comparing.waivers import reviewable, signatures
 from backslide.core.errors import UsageError
 from backslide.core.files import read_text
 from backslide.core.grades import Severity
@@ -17,6 +16,8 @@ from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.redact import Redactor
 from backslide.drift.kinds import Change
 from backslide.drift.settings import DRIFT
+from backslide.engine.findings import gravest
+from backslide.engine.waivers import as_reviewed
 from backslide.results.comparison import Comparison, Entry
 from backslide.results.history import parsed, stored
 from backslide.store.database import Store
@@ -83,7 +84,7 @@ def waivers_for(
     """One for each category and check, or else for each set of cases that changed alike."""
     groups: dict[tuple[object, ...], list[Entry]] = defaultdict(list)
     for entry in _with_their_drift(entries):
-        alike = frozenset(signatures(entry.check, reviewable(entry.check, entry.findings, level)))
+        alike = frozenset(_reviewed(entry, level))
         key = entry.category if by_category else entry.case if _rewritten(entry, level) else alike
         groups[entry.check, key].append(entry)
     return [_exception(group, terms, level, by_category) for group in groups.values()]
@@ -110,6 +111,12 @@ def _with_their_drift(entries: Sequence[Entry]) -> Iterator[Entry]:
             yield replace(entry, check=DRIFT, findings=entry.changes)
 
 
+def _reviewed(entry: Entry, level: Severity) -> list[str]:
+    """The messages that tell this regression from another."""
+    named = (f for f in gravest(entry.findings, level) if f.cause != Change.SIMILARITY)
+    return [as_reviewed(entry.check, finding) for finding in named]
+
+
 def _rewritten(entry: Entry, level: Severity) -> bool:
     """Whether drift is such that only the reply itself can say what was reviewed."""
     causes = {finding.cause for finding in entry.findings if finding.rank >= level.rank}
@@ -118,8 +125,7 @@ def _rewritten(entry: Entry, level: Severity) -> bool:
 
 def _exception(group: Sequence[Entry], terms: Terms, level: Severity, wide: bool) -> Waiver:
     first = group[0]
-    messages = (m for entry in group for m in reviewable(entry.check, entry.findings, level))
-    findings = tuple({min(signatures(first.check, [m])): m for m in messages}.values())
+    findings = tuple(dict.fromkeys(m for entry in group for m in _reviewed(entry, level)))
     reply = first.variant if not wide and _rewritten(first, level) else None
     return Waiver(
         cases=() if wide else tuple(dict.fromkeys(entry.case for entry in group)),

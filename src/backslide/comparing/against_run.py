@@ -12,9 +12,9 @@ from functools import partial
 
 from backslide.comparing.compare import ESTABLISH_ANEW
 from backslide.comparing.conclusion import conclude
-from backslide.comparing.lots import shuffled
 from backslide.comparing.measures import untested_limits
 from backslide.comparing.rates import weigh_rates
+from backslide.comparing.sampling import shuffled
 from backslide.comparing.screen import screen
 from backslide.comparing.variety import quieten
 from backslide.core.errors import UsageError
@@ -33,8 +33,9 @@ from backslide.results.comparison import Comparison
 from backslide.results.history import stored
 from backslide.results.publish import cases_hash, tested
 from backslide.results.run import CaseResult, RunResult
-from backslide.stats.bet import CONFIRM_LEVEL, MAX_PAIRS, Move, Standing
-from backslide.stats.signs import SUITE_LEVEL, sign_test
+from backslide.stats.bet import MAX_PAIRS, Move, Standing
+from backslide.stats.levels import CONFIRM_LEVEL, SUITE_LEVEL
+from backslide.stats.signs import sign_test
 from backslide.store.runs import list_runs
 from backslide.text.words import some_of
 

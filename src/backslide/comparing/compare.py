@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from backslide.comparing.conclusion import conclude
-from backslide.comparing.confirm import confirm, convict_broadly, rests_on_screen
+from backslide.comparing.confirm import confirm
+from backslide.comparing.damage import weigh_damage
 from backslide.comparing.entries import prompt_changes, tool_changes
 from backslide.comparing.measures import weigh_limits
 from backslide.comparing.rates import weigh_rates
-from backslide.comparing.screen import Screening, screen
+from backslide.comparing.screen import screen
+from backslide.comparing.screening import Screening
 from backslide.comparing.variety import quieten
 from backslide.core.providers import RUN_FROM_FILES, is_service
 from backslide.engine.engine import Engine
@@ -45,25 +47,23 @@ async def weigh(engine: Engine, sides: Sides) -> Screening:
     timed = engine.suite.settings.gate.latency is not None
     for together in (True,) if timed else (False, True):
         screening = await screen(Ledger(engine, *both), sides.cases, together=together)
-        await confirm(screening)
-        unrepeated = await weigh_rates(screening) or rests_on_screen(screening)
-        # If not, the stored side may be older than a change at the provider.
-        if not (unrepeated and screening.drawn_apart):
+        await weigh_rates(screening)
+        await confirm(screening.ledger)
+        await weigh_damage(screening)
+        # Damage that did not repeat may be a change at the provider, since one side was stored.
+        if not (screening.unrepeated and screening.drawn_apart):
             break
-    if rests_on_screen(screening):
-        convict_broadly(screening)
     await quieten(screening)
     await weigh_limits(screening)
     return screening
 
 
 def comparison_of(screening: Screening, sides: Sides) -> Comparison:
-    comparison = conclude(
-        screening, sides, [*_notes(sides, changed=screening.changed), *_unreached(screening, sides)]
-    )
+    changed = bool(screening.changed)
+    notes = [*_notes(sides, changed=changed), *_unreached(screening.engine, sides)]
     return replace(
-        comparison,
-        changed=screening.changed,
+        conclude(screening, sides, notes),
+        changed=changed,
         not_compared=tuple(case.id for case in sides.not_compared),
         removed=sides.removed,
         prompts=prompt_changes(sides),
@@ -71,11 +71,12 @@ def comparison_of(screening: Screening, sides: Sides) -> Comparison:
     )
 
 
-def _unreached(screening: Screening, sides: Sides) -> Iterator[str]:
-    variant, model = screening.ledger.sides[-1], sides.variant.model
+def _unreached(engine: Engine, sides: Sides) -> Iterator[str]:
+    variant, model = LiveSide(engine, sides.variant), sides.variant.model
     if model.provider != "python" or sides.baseline.prompts == sides.variant.prompts:
         return
-    if isinstance(variant, LiveSide) and all(map(variant.nudges_query, screening.cases)):
+    client = engine.caller.client(model)
+    if all(client.nudges_query(variant.request(case), model.params) for case in sides.cases):
         yield (
             f"{model.name} takes no `system` or `messages`, so the prompt's edit was tested only "
             "if the application reads that file itself."

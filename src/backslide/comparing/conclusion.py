@@ -8,18 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from backslide.cases.files import relative_name
+from backslide.comparing import excuses
 from backslide.comparing.entries import entry_for
-from backslide.comparing.limits import breaches, category_rates, tolerated
+from backslide.comparing.limits import breaches, category_rates
 from backslide.comparing.measures import measures_of
 from backslide.comparing.overall import drift_notes
-from backslide.comparing.screen import Screening
-from backslide.comparing.waivers import stale_notes
+from backslide.comparing.screening import Screening
+from backslide.comparing.waivers import stale_notes, uses_of
 from backslide.core.grades import Mode, Severity, Status
 from backslide.core.policy import gates
 from backslide.core.types import CheckResult
 from backslide.drift.kinds import Change
 from backslide.drift.settings import DRIFT
-from backslide.engine.ledger import Kind, Line
+from backslide.engine.ledger import Line, LineKind
 from backslide.results.comparison import Comparison, Entry, Shift
 from backslide.results.labels import compared_labels
 from backslide.results.publish import stamp
@@ -31,11 +32,12 @@ from backslide.suite.load import Suite
 from backslide.suite.settings import find_suite
 
 _LISTS = {
-    Kind.FLAG: "flags",
-    Kind.RATED: "noise",
-    Kind.WAIVED: "accepted",
-    Kind.FIX: "fixes",
-    Kind.ALREADY_FAILING: "already_failing",
+    LineKind.FLAG: "flags",
+    LineKind.RATED: "noise",
+    LineKind.WAIVED: "accepted",
+    LineKind.FIX: "fixes",
+    LineKind.ALREADY_FAILING: "already_failing",
+    LineKind.EXPIRED: "regressions",
     Standing.UNRESOLVED: "flags",
     Standing.NOISE: "noise",
     Standing.BORDERLINE: "borderline",
@@ -45,24 +47,27 @@ _LISTS = {
 def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) -> Comparison:
     """With no `sides` the old side is a stored run, which cannot show a waiver to be unused."""
     ledger, suite, cases = screening.ledger, screening.engine.suite, screening.cases
+    _settle_old_failures(screening)
     gate, lists = suite.settings.gate, _entries(screening)
     regressions = lists["regressions"]
     flags = sorted(lists["flags"], key=lambda entry: -entry.severity.rank)
     regressed = {entry.case for entry in regressions}
     unchecked = ledger.gaps.cases - regressed
     checked = [case for case in cases if case.id not in unchecked]
-    rates = category_rates(checked, regressions, flags, gate)
+    rates = category_rates(checked, screening.changed | regressed, regressions, flags, gate)
     dearer = (words for _, words in screening.over_limit.values())
     exceeded = (*breaches(rates, flags, gate), *dearer)
     new_failing = _new_failing(screening, sides)
-    gating = [entry.severity for entry in regressions if not tolerated(entry, gate)]
+    gating = [entry.severity for entry in regressions if not excuses.is_tolerated(entry, gate)]
     if new_failing:
         gating.append(Severity.HIGH)
     complete = not ledger.gaps.problems
     whole = suite.whole and complete and len(cases) == len(suite.cases)
-    uses = screening.waivers.uses(cases if sides and complete else (), whole=whole)
+    tried = cases if sides and complete else ()
+    uses = uses_of(screening.waivers, tried, suite.modes, whole=whole)
     notes = [*notes, *screening.notes, *drift_notes(screening), *stale_notes(uses)]
-    failures = [(line.case, _for_triage(line.result)) for line in ledger.lines if line.regressed]
+    standing = (line for line in ledger.lines if line.regressed or line.kind is LineKind.EXPIRED)
+    failures = [(line.case, _for_triage(line.result)) for line in standing]
     tallies = _tallies(screening)
     return Comparison(
         **stamp(ledger, "compare", cases, gating=gating, breaches=exceeded, notes=notes),
@@ -105,13 +110,13 @@ def _entries(screening: Screening) -> dict[str, list[Entry]]:
     for line in lines:
         name = "regressions" if line.regressed else _LISTS.get(line.bet.standing or line.kind)
         part_of_a_bug = (
-            line.kind is Kind.FLAG and line.probe.check.paired and line.case.id in broken
+            line.kind is LineKind.FLAG and line.probe.check.paired and line.case.id in broken
         )
         if name is None or part_of_a_bug or (name in ("noise", "borderline") and line.behind):
             continue
         if name in ("regressions", "flags"):
             line.note = line.note or screening.waivers.why_not(line.case, line.result)
-        elif name == "noise" and line.kind is Kind.RATED:
+        elif name == "noise" and line.kind is LineKind.RATED:
             line.note = "It gates on its rate, and this row is within chance."
         lists[name].append(entry_for(line, redactor, _drift_of(screening, line)))
     return lists
@@ -125,14 +130,21 @@ def _drift_of(screening: Screening, line: Line) -> CheckResult | None:
     return next((r for r in screening.paired[line.case.id, place] if r.name == DRIFT), None)
 
 
+def _settle_old_failures(screening: Screening) -> None:
+    """The checks that fail on both sides, with those in which what was new did not last."""
+    for line in screening.ledger.lines:
+        faded = line.bet.standing in (Standing.NOISE, Standing.BORDERLINE)
+        if line.kind is LineKind.ALREADY_FAILING or (faded and line.probe.old_failure):
+            line.result = line.pair[1].result(line.result.name) or line.result
+            line.kind, line.bet.standing = excuses.old_failure(line, screening.waivers), None
+
+
 def _new_failing(screening: Screening, sides: Sides | None) -> tuple[str, ...]:
-    """A case that the change adds was never seen to pass, so its failure is no old one."""
     ids = (
         line.case.id
         for line in screening.ledger.lines
-        if line.kind is Kind.ALREADY_FAILING and sides and line.case.id in sides.added
+        if sides and excuses.is_new_failure(line, sides.added)
         if line.result.name not in screening.engine.checker.by_rate
-        if gates(line.result, screening.level) and not screening.waivers.covers(line)
     )
     return tuple(dict.fromkeys(ids))
 
@@ -143,7 +155,7 @@ def _tallies(screening: Screening) -> tuple[Tallies, Tallies]:
     stood = {
         (line.case.id, line.result.name): line.result
         for line in screening.ledger.lines
-        if line.regressed or line.explained or line.kind is Kind.WAIVED
+        if line.regressed or line.explained or line.kind is LineKind.WAIVED
         if gates(line.result, screening.level)
     }
     for case in screening.cases:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from backslide.core.errors import UsageError, unknown
 from backslide.core.grades import Severity
@@ -27,16 +27,21 @@ def check_category_names(suite: Suite) -> None:
 
 
 def category_rates(
-    cases: Iterable[Case], regressions: Sequence[Entry], flags: Sequence[Entry], gate: GateSettings
+    cases: Sequence[Case],
+    changed: Collection[str],
+    regressions: Sequence[Entry],
+    flags: Sequence[Entry],
+    gate: GateSettings,
 ) -> tuple[CategoryRate, ...]:
-    """Worst first."""
+    """Worst first. Where the change reaches only some of a category, the share is of those."""
+    reached = {case.category for case in cases if case.id in changed}
     regressed = {entry.case for entry in regressions}
     flagged = {entry.case for entry in flags if entry.severity is not Severity.LOW} - regressed
     totals: Counter[str] = Counter()
     worse: Counter[str] = Counter()
     doubtful: Counter[str] = Counter()
     for case in cases:
-        totals[case.category] += 1
+        totals[case.category] += case.id in changed or case.category not in reached
         worse[case.category] += case.id in regressed
         doubtful[case.category] += case.id in flagged
     rates = (
@@ -72,10 +77,3 @@ def breaches(
             yield f"a weighted {percent(average)} {what}, over the limit of {limit}"
     if gate.any_flag and flags:
         yield f"{len({entry.case for entry in flags})} flagged, and the suite gates on any flag"
-
-
-def tolerated(entry: Entry, gate: GateSettings) -> bool:
-    """Whether a regression is left to a limit. One that no limit would count is not."""
-    averaged = gate.weighted_limit is not None and gate.weight(entry.category) > 0
-    limited = averaged or gate.limit(entry.category) is not None
-    return gate.tolerate and limited and entry.severity is not Severity.CRITICAL

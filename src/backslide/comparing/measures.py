@@ -1,21 +1,21 @@
 """What each side's replies cost, whether that moved, and the gate's limits on it.
 
-A limit is exceeded when the measured rise is over it, and the pairs prove a rise. While that is in
-doubt, more pairs are drawn. Two times are compared only if they were taken together.
+A limit is exceeded when the total of the cases that changed rises by more, and the pairs prove a
+rise. While that is in doubt, more pairs are drawn, of the cases that weigh most in it. Two times
+are compared only if they were taken together.
 """
 
 from __future__ import annotations
 
+import heapq
 import math
 import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 
 from backslide.checks.registry import all_checks
 from backslide.checks.spending import NO_PRICE
-from backslide.comparing.lots import lot
-from backslide.comparing.screen import LIMIT_LEVEL, Screening
+from backslide.comparing.screening import Screening
 from backslide.core.grades import Status
 from backslide.core.types import Case, CheckResult, Finding, Reply
 from backslide.engine.draws import Draw
@@ -24,6 +24,7 @@ from backslide.engine.outcome import Outcome, Pair
 from backslide.engine.probe import Probe
 from backslide.engine.side import drawn_apart, is_earlier
 from backslide.results.measures import Measures, Moved, usage_of, word_count
+from backslide.stats.levels import LIMIT_LEVEL
 from backslide.stats.signs import rise_test
 from backslide.text.words import set_percent
 
@@ -83,10 +84,28 @@ class _Sample:
 
     def chance(self, *, by: float = 0, rise: bool = True) -> float:
         """The chance of pairs like these, if the variant were just `by` more than the baseline."""
+        sign = 1 if rise else -1
+        cases = (self._gaps(case, by) for case in self.values)
+        return rise_test([sign * gap / len(gaps) for gaps in cases for gap in gaps])
+
+    def next_draws(self, count: int) -> list[tuple[str, int]]:
+        """The cases to draw that do most to steady the total, each with its draw's number.
+
+        Only the size of a difference is looked at, and not its sign, which keeps the test fair.
+        """
+        spreads = {c: statistics.fmean(gap**2 for gap in self._gaps(c, 0)) for c in self.values}
+        usual = statistics.fmean(spreads.values())  # One pair that agreed says little of the next.
+        gains = (
+            (max(spreads[case], usual) / (n * (n + 1)), case, n)
+            for case, pairs in self.values.items()
+            if spreads[case]
+            for n in range(len(pairs), len(pairs) + count)
+        )
+        return [(case, n) for _, case, n in heapq.nlargest(count, gains)]
+
+    def _gaps(self, case: str, by: float) -> list[float]:
         scale = _logarithm if self.measure == "latency" else float
-        pairs = chain(*self.values.values())
-        gaps = (round(scale(new) - scale(old * (1 + by)), 12) for old, new in pairs)
-        return rise_test(gap if rise else -gap for gap in gaps)
+        return [round(scale(new) - scale(old * (1 + by)), 12) for old, new in self.values[case]]
 
 
 def _value(measure: str, outcome: Outcome) -> float | None:
@@ -101,7 +120,7 @@ def _geometric(times: Sequence[float]) -> float:
     return math.exp(statistics.fmean(map(_logarithm, times)))
 
 
-class _Dearer(Probe):
+class _RiseProbe(Probe):
     """For blame: a reply fails if it is nearer to the variant's measure than to the baseline's."""
 
     def __init__(self, screening: Screening, sample: _Sample, case: Case) -> None:
@@ -119,6 +138,8 @@ async def weigh_limits(screening: Screening) -> None:
     for measure, limit in screening.engine.suite.settings.gate.rises.items():
         sample = _Sample(measure)
         for case, pair in _firsts(screening):
+            if screening.changed and case.id not in screening.changed:
+                continue
             if not sample.add(case, pair):
                 why = NO_PRICE if measure == "cost" else "a reply was not timed"
                 screening.ledger.gaps.add(case.id, f"gate.{measure} could not decide: {why}")
@@ -141,26 +162,22 @@ def untested_limits(screening: Screening) -> Iterator[str]:
 
 
 async def _exceeds(screening: Screening, sample: _Sample, limit: float) -> bool:
-    cases = [c for c in screening.cases if c.id in sample.values and screening.differs(c)]
-    if sample.measure == "cost":  # Where a case cost the same, more pairs would be ties too.
-        cases = [case for case in cases if len(set(sample.means(case.id))) > 1]
-    cases.sort(key=lot)
-    size = min(max(len(cases), _FEWEST_PAIRS), _MOST_PAIRS)
+    cases = {case.id: case for case in screening.cases}
+    size = min(max(len(sample.values), _FEWEST_PAIRS), _MOST_PAIRS)
 
-    async def draw(number: int) -> tuple[Case, Pair]:
-        again, place = divmod(number, len(cases))
-        n = Draw.MEASURE + again
-        return cases[place], await screening.ledger.pair(cases[place], n, together=True)
+    async def draw(which: tuple[str, int]) -> tuple[Case, Pair]:
+        case, n = cases[which[0]], Draw.MEASURE + which[1]
+        return case, await screening.ledger.pair(case, n, together=True)
 
-    for look in range(_ROUNDS if cases else 0):
+    for _ in range(_ROUNDS):
         over = sample.change > limit
         if over and sample.chance(by=limit) <= _EARLY_LEVEL:
             return True
         if not over and _is_within(sample, limit):
             return False
-        numbers = range(look * size, (look + 1) * size)
-        for case, pair in await screening.engine.each("measuring", numbers, draw):
-            sample.add(case, pair)
+        drawn = await screening.engine.each("measuring", sample.next_draws(size), draw)
+        if not all(sample.add(case, pair) for case, pair in drawn):
+            break  # A pair without a value would be asked for again.
     return sample.change > limit and sample.chance() <= LIMIT_LEVEL - _ROUNDS * _EARLY_LEVEL
 
 
@@ -182,7 +199,7 @@ def _lines(screening: Screening, sample: _Sample, words: str) -> Iterator[Line]:
 
     risen = sorted((c for c in screening.cases if c.id in sample.values), key=rise, reverse=True)
     for case in risen[:_BLAMED_CASES]:
-        probe = _Dearer(screening, sample, case)
+        probe = _RiseProbe(screening, sample, case)
         mode, severity = probe.check.mode, probe.check.severity
         result = CheckResult(sample.measure, mode, Status.FAIL, severity, (Finding(words),))
         if case is risen[0] or rise(case) > 0:

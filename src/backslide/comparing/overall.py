@@ -8,11 +8,11 @@ from statistics import median
 
 import regex
 
-from backslide.comparing.screen import Screening
+from backslide.comparing.screening import Screening
 from backslide.core.types import Reply
 from backslide.drift import READER
 from backslide.drift.settings import DRIFT
-from backslide.stats.bet import CONFIRM_LEVEL
+from backslide.stats.levels import CONFIRM_LEVEL
 from backslide.stats.signs import sign_test
 from backslide.text.content import content
 from backslide.text.words import count_words, some_of

@@ -10,14 +10,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from backslide.comparing.lots import lot
+from backslide.comparing.sampling import sample_order
 from backslide.core.types import Case
 from backslide.drift.parts import Parts, distance
 from backslide.drift.settings import DRIFT
 from backslide.engine.draws import Draw
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
-from backslide.engine.side import LiveSide
 
 _FEWEST, _SAMPLE = 4, 10
 _NUMBERS_DIFFER, _LABELS_DIFFER = 0.5, 0.8
@@ -28,9 +27,9 @@ _MARGIN = 2
 
 async def unsteady_fields(ledger: Ledger, cases: Sequence[Case]) -> dict[str, float]:
     """How far each such field may move. The cases have been screened."""
-    cases = sorted((case for case in cases if DRIFT in case.expect), key=lot)
+    cases = sorted((case for case in cases if DRIFT in case.expect), key=sample_order)
     pairs = [await ledger.pair(case) for case in cases]
-    side = next((side for side in ledger.sides if isinstance(side, LiveSide)), None)
+    side = next((side for side in ledger.sides if side.is_live), None)
     suite_wide = ledger.engine.suite.settings.drift.endings
     ignored = [suite_wide | case.expect[DRIFT].endings for case in cases]
     moved = [_distances(*pair, left) for pair, left in zip(pairs, ignored, strict=True)]

@@ -9,16 +9,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from backslide.comparing.lots import shuffled
-from backslide.comparing.screen import Screening
+from backslide.comparing.sampling import shuffled
+from backslide.comparing.screening import Screening
 from backslide.core.grades import Status
 from backslide.core.types import Finding
 from backslide.drift.settings import DRIFT
 from backslide.engine.checker import with_findings
 from backslide.engine.draws import Draw
-from backslide.engine.ledger import Kind, Line
+from backslide.engine.ledger import Line, LineKind
 from backslide.engine.outcome import Outcome
-from backslide.engine.side import LiveSide
 from backslide.stats.bet import Standing
 
 _ROUNDS = 3
@@ -30,13 +29,13 @@ _FEWEST_DRAWS = 3
 async def quieten(screening: Screening) -> None:
     """Takes out of drift's flags what the baseline's own variety also does."""
     ledger = screening.ledger
-    if not isinstance(ledger.sides[1], LiveSide):
+    if not ledger.sides[1].is_live:
         return
     broken = {line.case.id for line in ledger.lines if line.regressed}
     waiting = shuffled(
         line
         for line in ledger.lines
-        if line.kind is Kind.FLAG and line.result.name == DRIFT and line.case.id not in broken
+        if line.kind is LineKind.FLAG and line.result.name == DRIFT and line.case.id not in broken
     )
     lasted, faded = Counter[str](), Counter[str]()
 
@@ -54,7 +53,7 @@ async def quieten(screening: Screening) -> None:
     ledger.lines = [
         line for line in ledger.lines if line.result.name != DRIFT or line.result.findings
     ]
-    if isinstance(ledger.sides[0], LiveSide):
+    if ledger.sides[0].is_live:
         screening.too_varied = await _too_varied(screening)
 
 

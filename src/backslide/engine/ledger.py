@@ -18,7 +18,7 @@ from backslide.engine.side import Side, draw_pair
 from backslide.stats.bet import Bet, Move
 
 
-class Kind(Enum):
+class LineKind(Enum):
     """What the screen made of a check that did not simply pass on both sides."""
 
     SUSPECT = "suspect"
@@ -28,6 +28,8 @@ class Kind(Enum):
     WAIVED = "waived"
     FIX = "fix"
     ALREADY_FAILING = "already failing"
+    EXPIRED = "expired"
+    """It fails on both sides, and the exception that accepted it has expired."""
 
 
 @dataclass(slots=True, eq=False)
@@ -38,7 +40,7 @@ class Line:
     probe: Probe
     pair: Pair
     result: CheckResult
-    kind: Kind = Kind.SUSPECT
+    kind: LineKind = LineKind.SUSPECT
     note: str = ""
     bet: Bet = field(init=False)
     behind: Sequence[Line] = ()
@@ -49,7 +51,7 @@ class Line:
 
     @property
     def undecided(self) -> bool:
-        return self.kind is Kind.SUSPECT and self.bet.standing is None
+        return self.kind is LineKind.SUSPECT and self.bet.standing is None
 
     @property
     def regressed(self) -> bool:
@@ -73,7 +75,12 @@ class Ledger:
 
     @property
     def suspects(self) -> list[Line]:
-        return [line for line in self.lines if line.kind is Kind.SUSPECT]
+        return [line for line in self.lines if line.kind is LineKind.SUSPECT]
+
+    @property
+    def is_live(self) -> bool:
+        """Whether every side can be drawn again."""
+        return all(side.is_live for side in self.sides)
 
     def see(self, outcome: Outcome) -> Outcome:
         self.gaps.see(outcome)
@@ -90,6 +97,11 @@ class Ledger:
             old, new = await draw_pair(baseline, variant, case, n, together=together)
             self._pairs[key] = self.see(old), self.see(new)
         return self._pairs[key]
+
+    async def half(self, side: int, case: Case, n: int) -> Outcome:
+        """One side's part of pair `n`, which spares the other's call if that is not yet drawn."""
+        pair = self._pairs.get((case.id, case.nudge, n))
+        return pair[side] if pair else await self.sides[side].draw(case, n)
 
     async def read(self, probe: Probe, outcome: Outcome) -> CheckResult | None:
         """A probe's result, or None where it has none. What it could not decide is a gap."""
@@ -109,8 +121,12 @@ class Ledger:
         old, new = await probe.fails(pair[0]), await probe.fails(pair[1])
         return None if old is None or new is None else Move.between(old, new)
 
+    async def rerun(self, line: Line) -> Move | None:
+        """How a line's next new pair goes. The lines of one case share their pairs."""
+        pair = await self.pair(line.case, Draw.CONFIRM + len(line.bet.moves), together=True)
+        return await self.move(line.probe, pair)
+
     async def bet(self, line: Line, needed: float) -> None:
-        """Settle a suspect on new pairs. The suspects of one case share them."""
+        """Settle a suspect on new pairs."""
         while line.bet.standing is None:
-            pair = await self.pair(line.case, Draw.CONFIRM + len(line.bet.moves), together=True)
-            line.bet.add(await self.move(line.probe, pair), needed)
+            line.bet.add(await self.rerun(line), needed)

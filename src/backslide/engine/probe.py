@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import filterfalse
 
 from backslide.checks.registry import Check
 from backslide.core.grades import Status
@@ -12,6 +11,7 @@ from backslide.core.policy import gates
 from backslide.core.types import CheckResult, Finding
 from backslide.engine.checker import with_findings
 from backslide.engine.engine import Engine
+from backslide.engine.findings import gravest, is_covered, is_size_limit, kind_of
 from backslide.engine.outcome import Outcome
 
 
@@ -19,8 +19,7 @@ class Probe:
     """Asks any outcome of one case. The reference is the baseline's screening draw.
 
     A probe is fixed before new pairs are drawn and asks both sides alike, so a bet on it is fair.
-    `excused` says which findings of a graded check do not count. With `only`, just the findings
-    of those causes do, so that a judge's slips on other criteria do not drown a real failure.
+    With `counts` it sees only the findings that this accepts, so that others cannot drown them.
     """
 
     def __init__(
@@ -28,40 +27,84 @@ class Probe:
         engine: Engine,
         check: Check,
         reference: Outcome,
-        excused: Callable[[Finding], bool] | None = None,
-        only: Collection[str] | None = None,
+        counts: Callable[[Finding], bool] | None = None,
     ) -> None:
         self.check, self.reference = check, reference
-        self._engine, self._excused, self._only = engine, excused, only
+        self._engine, self._counts = engine, counts
         self._level = engine.suite.settings.gate.level
         self._paired: dict[object, CheckResult] = {}
+
+    def narrowed(self, counts: Callable[[Finding], bool]) -> Probe:
+        """This probe, seeing only those of its findings that `counts` accepts."""
+        own = self._counts or counts
+        return Probe(self._engine, self.check, self.reference, lambda f: own(f) and counts(f))
+
+    @property
+    def old_failure(self) -> CheckResult | None:
+        """The reference's own result, if that is a failure that gates."""
+        known = self.reference.result(self.check.name)
+        return known if known and gates(known, self._level) else None
 
     async def read(self, outcome: Outcome) -> CheckResult | None:
         """The check's own result on an outcome, or None where there is no reply to check."""
         if not self.check.paired:
-            return self._held(outcome.result(self.check.name))
+            result = self._held(outcome.result(self.check.name))
+            return result and self._counted(result)
         old, new = self.reference.reply, outcome.reply
         if not (old and new):
             return None
         n = outcome.draw if self.check.judged else 0  # A judge is asked anew for each draw.
         if (key := (new.said, n)) not in self._paired:
             result = await self._engine.check_pair(self.check, self.reference.case, old, new, n=n)
-            if self._excused:
-                result = with_findings(result, list(filterfalse(self._excused, result.findings)))
-            self._paired[key] = result
+            self._paired[key] = self._counted(result)
         return self._paired[key]
 
     async def fails(self, outcome: Outcome) -> bool | None:
-        """Whether it has a gating failure that the reference has not. None is unknown."""
+        """Whether it has a gating failure that the reference has not. None is unknown.
+
+        One finding in place of another of its kind counts only for a probe that is narrowed to it.
+        Otherwise a model that invents another figure each time would fail on both sides alike.
+        """
         result = await self.read(outcome)
         if result is None or result.status is Status.ERROR:
             return None
         if not gates(result, self._level):
             return False
-        if self._only is not None:
-            return any(finding.cause in self._only for finding in result.findings)
-        known = self.reference.result(self.check.name)
-        return not (known and gates(known, self._level)) or self._goes_beyond(known, result)
+        if (known := self.old_failure) is None or self.new_kinds(result):
+            return True
+        old, new = (
+            {f.message for f in gravest(one.findings, self._level)} for one in (known, result)
+        )
+        counted = len(new) > len(old) or self._counts or is_size_limit(self.check.name)
+        return bool(counted and self.new_findings(result))
+
+    def new_kinds(self, result: CheckResult) -> set[tuple[int, str]]:
+        """The kinds of finding that gate in a result, and not in the reference."""
+        known = gravest(self.old_failure.findings, self._level) if self.old_failure else ()
+        return set(map(kind_of, gravest(result.findings, self._level))) - set(map(kind_of, known))
+
+    def new_findings(self, result: CheckResult) -> list[Finding]:
+        """The findings that gate in a result, and that say what none of the reference's does."""
+        if self.check.judged or self.check.decisive:  # Other words do not make another failure.
+            return []
+        known = self.old_failure.findings if self.old_failure else ()
+        mask = self._engine.redactor().text  # A stored run's messages were masked.
+        return [
+            finding
+            for finding in gravest(result.findings, self._level)
+            if not any(is_covered(result.name, finding, old.message) for old in known)
+            if not any(mask(finding.message) == old.message for old in known)
+        ]
+
+    def _counted(self, result: CheckResult) -> CheckResult:
+        if not (self._counts and result.findings):
+            return result
+        findings = tuple(filter(self._counts, result.findings))
+        if self.check.graded or not findings:
+            return with_findings(result, findings)
+        return (
+            result if findings == result.findings else replace(result, findings=findings, detail="")
+        )
 
     def _held(self, result: CheckResult | None) -> CheckResult | None:
         """A check that the user set, and that the reference passed, must still apply."""
@@ -72,16 +115,3 @@ class Probe:
             return result
         lost = Finding(f"no longer checked: {result.detail}", cause="no longer checked")
         return replace(result, status=Status.FAIL, findings=(lost,), detail="")
-
-    def _goes_beyond(self, known: CheckResult, result: CheckResult) -> bool:
-        """Whether a failure has a new finding beside the old ones, and not just another wording."""
-        old, new = self._grave(known), self._grave(result)
-        old_causes, new_causes = set(old.values()), set(new.values())
-        if (self.check.on_sight or self.check.judged) and not new_causes <= old_causes:
-            return True
-        return not self.check.judged and len(new) > len(old) and new_causes >= old_causes
-
-    def _grave(self, result: CheckResult) -> dict[str, str]:
-        """The cause of each finding that gates by itself, by its message."""
-        least = min(self._level.rank, max(finding.rank for finding in result.findings))
-        return {f.message: f.cause for f in result.findings if f.rank >= least}

@@ -17,7 +17,7 @@ from backslide.core.types import Case, Reply
 from backslide.core.version import ModelSpec, Request, Version
 from backslide.engine.draws import is_nudged
 from backslide.engine.engine import Engine
-from backslide.engine.nudge import nudged_prompt, nudged_query
+from backslide.engine.nudge import nudged_request
 from backslide.engine.outcome import Outcome, Pair
 from backslide.engine.turns import whole_conversation
 from backslide.prompts.requests import as_given, next_request, request_for
@@ -31,11 +31,18 @@ _TOGETHER = 300
 class Side(ABC):
     """An endpoint's failure is an Outcome's error, and raises nothing."""
 
+    is_live = False
+    """Whether it gives a new reply for each draw."""
+
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
 
     @abstractmethod
     async def draw(self, case: Case, n: int = 0) -> Outcome: ...
+
+    def was_nudged(self, case: Case, outcome: Outcome) -> bool:
+        """Whether a model read a nudged prompt on the way to this outcome."""
+        return False
 
     def key(self, case: Case) -> str:
         """Equal for two cases or sides exactly when they share their draws."""
@@ -72,6 +79,8 @@ class Heard:
 class LiveSide(Side):
     """A version, whose model is asked. Each case's request is built once."""
 
+    is_live = True
+
     def __init__(self, engine: Engine, version: Version) -> None:
         super().__init__(engine)
         self.version = version
@@ -85,17 +94,14 @@ class LiveSide(Side):
 
     def request(self, case: Case, n: int = 0) -> Request:
         request = self._ask(case).request
-        if not (is_nudged(n) and self.engine.nudges(case)):
-            return request
-        request = nudged_prompt(request, case, n)
-        return nudged_query(request, n) if self.nudges_query(case) else request
+        return nudged_request(request, case, n) if self._nudges(case, n) else request
 
-    def nudges_query(self, case: Case) -> bool:
-        """True where there is no prompt, or an application may not take ours."""
-        asked = self._ask(case)
-        # Today's code decides, so that all sides of an application are nudged alike.
-        spec = self.engine.suite.version.model_for(case) if asked.model.code else asked.model
-        return self.engine.caller.client(spec).nudges_query(asked.request, spec.params)
+    def _nudges(self, case: Case, n: int) -> bool:
+        """An application's input is never nudged, since its code reads it."""
+        return is_nudged(n) and self.engine.nudges(case) and not self.model(case).is_application
+
+    def was_nudged(self, case: Case, outcome: Outcome) -> bool:
+        return self._nudges(case, outcome.draw)
 
     def key(self, case: Case) -> str:
         asked = self._ask(case)

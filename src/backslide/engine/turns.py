@@ -51,7 +51,8 @@ def _of_turn(
             placed = replace(finding.shifted(shift), call=place)
         else:
             placed = finding if is_last else replace(finding, start=None, end=None)
-        findings.append(replace(placed, message=f"turn {len(so_far)}: {finding.message}"))
+        turn = len(so_far)
+        findings.append(replace(placed, message=f"turn {turn}: {finding.message}"))
     return replace(result, findings=tuple(findings))
 
 

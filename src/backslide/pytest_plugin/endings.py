@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
-from backslide.comparing.limits import tolerated
-from backslide.comparing.screen import Screening
+from backslide.comparing.excuses import is_tolerated
+from backslide.comparing.screening import Screening
 from backslide.core.grades import Mode, Status
 from backslide.core.hashes import digest
 from backslide.core.policy import gates
@@ -85,7 +85,7 @@ def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test
     engine, outcomes = screening.engine, screening.ledger.outcomes
     redactor, tested = engine.redactor(), _tested(chain(*outcomes.values()))
     gate, shown = engine.suite.settings.gate, publish(engine, result)
-    within = [e for e in result.regressions if tolerated(e, gate) and not result.breaches]
+    within = [e for e in result.regressions if is_tolerated(e, gate) and not result.breaches]
     listed: dict[Test, list[tuple[str, Entry]]] = defaultdict(list)
     for title, entries in {
         "": [*(e for e in result.regressions if e not in within), *result.new_failures],

@@ -1,27 +1,38 @@
 """The bet that one side is worse than another, settled on new pairs of draws.
 
-Evidence starts at 1. It is multiplied by 3 when the flip repeats, by 0.5 on a tie and by 0 when it
-reverses. If the side is no worse, a repeat is no likelier than a reversal, so the multiplier's mean
-is at most 1, and by Ville's inequality the evidence ever reaches E with a chance of at most 1 / E.
+The evidence is the mean of two bets, which both start at 1:
+
+| when the flip                      | repeats | ties  | reverses |
+| for a side that always fails       | x 3     | x 0.5 | x 0      |
+| for one that fails only some times | x 2     | x 1   | x 0      |
+
+If the side is no worse, a repeat is no likelier than a reversal, so each multiplier's mean is at
+most 1, and by Ville's inequality the evidence ever reaches E with a chance of at most 1 / E.
 That holds however the bet was chosen and whenever it stops, provided that its pairs are new.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import Enum, StrEnum
+from enum import Enum, StrEnum, auto
+from itertools import count
 
-CONFIRM_LEVEL = 0.01
-NOISE_FLOOR, MAX_PAIRS = 0.2, 20
+from backslide.stats.levels import CONFIRM_LEVEL
+
+MAX_PAIRS = 20
+"""How long to watch a change on which no bet can be made."""
+_FEWEST_PAIRS, _PAIRS_FOR_A_REPEAT = 4, 6
+"""After four pairs, a bet is given up when under a sixth have repeated. So every bet ends."""
 
 
 class Move(Enum):
-    """What one pair of draws showed. The value multiplies the evidence."""
+    """What one pair of draws showed."""
 
-    WORSE = 3.0
-    TIE = 0.5
-    BETTER = 0.0
+    WORSE = auto()
+    TIE = auto()
+    BETTER = auto()
 
     @classmethod
     def between(cls, baseline_fails: bool, variant_fails: bool) -> Move:
@@ -41,6 +52,7 @@ class Standing(StrEnum):
     BORDERLINE = "borderline"
     """It repeats on the exact request, and not once both prompts are nudged."""
     UNRESOLVED = "unresolved"
+    """A rerun had no reply or no decision."""
 
     @property
     def regressed(self) -> bool:
@@ -54,7 +66,6 @@ class Bet:
     patience: int = 1
     standing: Standing | None = None
     moves: list[Move] = field(default_factory=list)
-    evidence: float = 1.0
 
     @property
     def repeats(self) -> int:
@@ -70,15 +81,27 @@ class Bet:
             self.standing = Standing.UNRESOLVED
             return
         self.moves.append(move)
-        self.evidence *= move.value
-        if self.evidence >= needed:
-            self.standing = Standing.CONFIRMED
-        elif self.evidence < NOISE_FLOOR**self.patience:
+        pairs = len(self.moves)
+        faded = self.repeats < pairs / _PAIRS_FOR_A_REPEAT
+        if self.reversals or (faded and pairs >= _FEWEST_PAIRS * self.patience):
             self.standing = Standing.NOISE
-        elif len(self.moves) >= MAX_PAIRS * self.patience:
-            self.standing = Standing.UNRESOLVED
+        elif _evidence(self.repeats, pairs - self.repeats) >= needed:
+            self.standing = Standing.CONFIRMED
+
+
+def _evidence(repeats: int, ties: int) -> float:
+    return (3.0**repeats * 0.5**ties + 2.0**repeats) / 2
 
 
 def pairs_to_confirm(suspects: int) -> int:
     """The fewest new pairs that can confirm one of this many suspects."""
-    return math.ceil(math.log(suspects / CONFIRM_LEVEL, Move.WORSE.value))
+    return next(n for n in count(1) if _evidence(n, 0) >= suspects / CONFIRM_LEVEL)
+
+
+def repeat_together(bets: Sequence[Bet]) -> bool:
+    """Whether these flips, taken as one, repeat more often than they reverse.
+
+    It is a bet too, of 1.8 for a repeat and 0.2 for a reversal, so it may be asked at any time.
+    """
+    repeats, reversals = sum(bet.repeats for bet in bets), sum(bet.reversals for bet in bets)
+    return repeats * math.log(1.8) + reversals * math.log(0.2) >= -math.log(CONFIRM_LEVEL)

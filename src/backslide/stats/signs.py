@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from backslide.stats.bet import Move
-
-SUITE_LEVEL, CATEGORY_LEVEL = 0.03, 0.01
+from backslide.stats.levels import CATEGORY_LEVEL, SUITE_LEVEL
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +44,11 @@ class Damage:
     @property
     def found(self) -> bool:
         return self.suite or bool(self.categories)
+
+    @property
+    def groups(self) -> tuple[str | None, ...]:
+        """The damaged categories, and None for the suite."""
+        return (*self.categories, None) if self.suite else self.categories
 
     def covers(self, category: str) -> bool:
         return self.suite or category in self.categories
@@ -100,15 +104,13 @@ def visible_fall(noise: int, rows: int, share: float) -> int | None:
     return next((n for n in possible if sign_test(noise + n, noise) <= share * SUITE_LEVEL), None)
 
 
-def rise_test(differences: Iterable[float]) -> float:
-    """A bound on the chance of a rise this clear, if each pair could as well be the other way.
+def rise_test(differences: Sequence[float]) -> float:
+    """A bound on the chance of a total this high, if each difference could as well be negated.
 
-    It is on signed ranks, so it holds for few pairs and for any length of tail. A sum with random
-    signs has a tail at most 3.18 times the normal one (Bentkus and Dzindzalieva).
+    It holds for few pairs and for any length of tail, since a sum with random signs has a tail at
+    most 3.18 times the normal one (Bentkus and Dzindzalieva).
     """
-    ranked = list(enumerate(sorted(filter(None, differences), key=abs), 1))
-    total = sum(math.copysign(rank, difference) for rank, difference in ranked)
-    squares = sum(rank**2 for rank, _ in ranked)
+    total, squares = math.fsum(differences), math.fsum(gap**2 for gap in differences)
     if total <= 0:
         return 1.0
     return min(1.0, 3.18 * math.erfc(total / math.sqrt(2 * squares)) / 2)

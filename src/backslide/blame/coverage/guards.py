@@ -14,7 +14,8 @@ from backslide.core.types import Case
 from backslide.engine.ledger import Ledger, Line
 from backslide.engine.probe import Probe
 from backslide.engine.side import LiveSide
-from backslide.stats.bet import CONFIRM_LEVEL, Move
+from backslide.stats.bet import Move
+from backslide.stats.levels import CONFIRM_LEVEL
 
 _STEM = re.compile(r"([^\W_]{3,5})[^\W_]*")
 

@@ -1,4 +1,4 @@
-"""An order of cases whose start is a fair sample."""
+"""A fixed order of cases that has nothing to do with their files, so its start is a fair sample."""
 
 import zlib
 from collections.abc import Iterable
@@ -7,10 +7,9 @@ from backslide.core.types import Case
 from backslide.engine.ledger import Line
 
 
-def lot(case: Case) -> int:
-    """A fixed order that has nothing to do with the files, so its start is a fair sample."""
+def sample_order(case: Case) -> int:
     return zlib.crc32(case.id.encode(errors="replace"))
 
 
 def shuffled(lines: Iterable[Line]) -> list[Line]:
-    return sorted(lines, key=lambda line: lot(line.case))
+    return sorted(lines, key=lambda line: sample_order(line.case))

@@ -1,0 +1,134 @@
+"""Step 3 of a comparison: damage that is spread too thin for any one case to prove.
+
+The sign test on the screen decides. Reruns can overrule it only by showing, case by case, that the
+baseline was lucky. Reruns that show nothing change nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from backslide.checks.registry import all_checks
+from backslide.comparing import excuses
+from backslide.comparing.confirm import sort_faded
+from backslide.comparing.sampling import shuffled
+from backslide.comparing.screening import Screening
+from backslide.core.grades import Status
+from backslide.core.types import Case
+from backslide.engine.ledger import Ledger, Line, LineKind
+from backslide.engine.probe import Probe
+from backslide.stats.bet import Move, Standing, repeat_together
+from backslide.stats.signs import Damage, Vote, broad_damage
+
+_AT_A_TIME, _RERUNS = 10, 4
+
+
+async def vote_of(screening: Screening, case: Case, lines: Sequence[Line]) -> Vote | None:
+    """How a changed case's first pair moved, over all gating checks of one reply."""
+    old, new = screening.pairs[case.id][0]
+    if not (old.reply and new.reply and case.id in screening.changed):
+        return None
+    # A waived break must not count as damage, which would convict the noise beside it.
+    waived = {line.result.name for line in lines if line.kind is LineKind.WAIVED}
+    scores = [
+        result.score or 0
+        for result in screening.paired[case.id, 0]
+        if all_checks()[result.name].head_to_head and result.name not in waived
+        if result.severity.rank >= screening.level.rank
+    ]
+    worse, better = min(scores, default=0) < 0, max(scores, default=0) > 0
+    for result in new.checks:
+        before = old.result(result.name)
+        if not before or before is result or result.name in (*waived, *screening.rated):
+            continue
+        if Status.ERROR not in (before.status, result.status):
+            check = all_checks()[result.name]
+            worse |= bool(await Probe(screening.engine, check, old).fails(new))
+            better |= bool(await Probe(screening.engine, check, new).fails(old))
+    keys = tuple(side.key(case) for side in screening.ledger.sides)
+    return Vote(case.category, keys, Move.between(better, worse))
+
+
+async def weigh_damage(screening: Screening) -> None:
+    """The damage beyond the cases that are proven by themselves, whose suspects were settled."""
+    voting = [
+        line
+        for line in screening.ledger.suspects
+        if line.probe.check.head_to_head or not line.probe.check.paired
+        if line.result.name not in screening.rated
+    ]
+    proven = {line.case.id for line in voting if line.regressed}
+    test = partial(broad_damage, share=screening.share)
+    await convict_damage(screening, SignTest(test, screening.votes).without(proven), voting)
+
+
+@dataclass(frozen=True, slots=True)
+class SignTest:
+    """A test, and the votes to put to it, by the case's id."""
+
+    test: Callable[[Sequence[Vote]], Damage]
+    votes: Mapping[str, Vote]
+
+    @property
+    def damage(self) -> Damage:
+        return self.test(list(self.votes.values()))
+
+    def without(self, cases: Collection[str]) -> SignTest:
+        """As if these cases had not moved."""
+        ties = {
+            case: replace(self.votes[case], move=Move.TIE) for case in self.votes.keys() & cases
+        }
+        return replace(self, votes={**self.votes, **ties})
+
+    def broke(self, case: Case, category: str | None) -> bool:
+        """Whether a case is one of the breaks in this category or, for None, in the suite."""
+        vote = self.votes.get(case.id)
+        return bool(vote and vote.move is Move.WORSE and category in (None, vote.category))
+
+
+async def convict_damage(screening: Screening, test: SignTest, lines: Sequence[Line]) -> Damage:
+    """Gives what stands of the damage. The suite and each category answer with their own lines."""
+    ledger, damage = screening.ledger, test.damage
+    standing: dict[str | None, list[Line]] = {}
+    for group in damage.groups:
+        own = shuffled(line for line in lines if test.broke(line.case, group))
+        if ledger.is_live and not await _repeat(ledger, own):
+            if group not in test.without(await _lucky(ledger, own)).damage.groups:
+                continue
+            screening.unrepeated = True
+        standing[group] = own
+    for own in standing.values():
+        # A case whose reruns went the other way is left out, so long as any is left in.
+        left_in = [line for line in own if line.bet.repeats >= 2 * line.bet.reversals]
+        for line in left_in or own:
+            line.bet.standing, line.note = Standing.SEEN_ONCE, ""
+    categories = tuple(group for group in standing if group is not None)
+    return replace(damage, suite=None in standing, categories=categories)
+
+
+async def _repeat(ledger: Ledger, lines: Sequence[Line]) -> bool:
+    """Whether new pairs show the damage too. Rows of a rate have had none, so some are drawn."""
+
+    async def rerun(line: Line) -> None:
+        if move := await ledger.rerun(line):
+            line.bet.moves.append(move)
+
+    bets = [line.bet for line in lines]
+    for number in range(_RERUNS):
+        waiting = [s for s in lines if not s.bet.standing and len(s.bet.moves) == number]
+        for start in range(0, len(waiting), _AT_A_TIME):
+            if not repeat_together(bets):
+                await ledger.engine.each("confirming", waiting[start : start + _AT_A_TIME], rerun)
+    return repeat_together(bets)
+
+
+async def _lucky(ledger: Ledger, lines: Sequence[Line]) -> set[str]:
+    """The cases that the baseline passed by luck, on every check that broke."""
+    rows = [s for s in lines if not s.bet.standing and s.bet.repeats < len(s.bet.moves)]
+    await sort_faded(ledger, rows)
+    was_lucky = partial(excuses.baseline_was_lucky, ledger)
+    lucky = await ledger.engine.each("confirming", lines, was_lucky)
+    others = {line.case.id for line, is_lucky in zip(lines, lucky, strict=True) if not is_lucky}
+    return {line.case.id for line in lines} - others

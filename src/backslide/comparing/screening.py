@@ -1,0 +1,66 @@
+"""What one comparison has gathered. The stages fill it, and it decides nothing."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from backslide.checks.registry import Check
+from backslide.core.types import Case, CheckResult
+from backslide.drift.settings import DRIFT
+from backslide.engine.ledger import Ledger, Line
+from backslide.engine.outcome import Outcome, Pair
+from backslide.engine.probe import Probe
+from backslide.engine.side import drawn_apart
+from backslide.engine.waivers import Waivers
+from backslide.results.rates import RateChange
+from backslide.stats.signs import Damage, Vote
+
+
+class Screening:
+    """The cases of one comparison, and what their first pairs showed."""
+
+    def __init__(self, ledger: Ledger, cases: Sequence[Case]) -> None:
+        self.ledger, self.cases, self.engine = ledger, cases, ledger.engine
+        self.level = self.engine.suite.settings.gate.level
+        self.waivers = Waivers(self.engine)
+        self.pairs: dict[str, list[Pair]] = {}
+        """Each case's screening pairs."""
+        self.paired: dict[tuple[str, int], list[CheckResult]] = defaultdict(list)
+        """What the paired checks made of each, by the case's id and the pair's place."""
+        self.changed: set[str] = set()
+        """The ids of the cases that the change reaches."""
+        self.rated: list[str] = []
+        """The checks that gate on their rate."""
+        self.share = 1.0
+        """The share of its levels that each sign test may spend."""
+        self.votes: dict[str, Vote] = {}
+        """How each changed case moved, over all its gating checks."""
+        self.damage = Damage()
+        self.unrepeated = False
+        """Whether some damage stands on the screen's own draws alone."""
+        self.leeway: dict[str, float] = {}
+        """How far drift lets each JSON field move that varies by itself."""
+        self.too_varied: list[str] = []
+        """The cases in which drift could not have seen a change."""
+        self.rates: list[RateChange] = []
+        self.over_limit: dict[str, tuple[float, str]] = {}
+        """The measures that rose by more than the gate allows: by how much, and in words."""
+        self.dearer: list[list[Line]] = []
+        """For each of those, the cases on which blame can search."""
+        self.notes: list[str] = []
+
+    def probe(self, check: Check, reference: Outcome) -> Probe:
+        """A paired check's probe, with the leeway that the suite has shown to need."""
+        if self.leeway and check.name == DRIFT:
+            expect = reference.case.expect
+            case = replace(
+                reference.case, expect={**expect, DRIFT: expect[DRIFT].allowing(self.leeway)}
+            )
+            reference = replace(reference, case=case)
+        return Probe(self.engine, check, reference)
+
+    @property
+    def drawn_apart(self) -> bool:
+        return any(drawn_apart(self.engine, pairs[0]) for pairs in self.pairs.values())

@@ -1,0 +1,81 @@
+"""Applies waivers (to users, exceptions): each clears only the findings that were reviewed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from backslide.checks.registry import all_checks
+from backslide.core.grades import Severity
+from backslide.core.types import Case, CheckResult, Finding
+from backslide.drift.kinds import Change
+from backslide.engine.engine import Engine
+from backslide.engine.findings import gravest, is_covered
+from backslide.suite.waivers import Waiver, WaiverFile
+
+
+def as_reviewed(check: str, finding: Finding) -> str:
+    """What an exception records of a finding. A judge words it anew each time, so its cause."""
+    judged = check in all_checks() and all_checks()[check].judged
+    return (finding.cause or check) if judged else finding.message
+
+
+class Waivers:
+    """The suite's waivers, and the use that one command makes of them."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.file, self._engine = WaiverFile(engine.suite), engine
+        self.used: set[str] = set()
+        """The hashes of those that cleared something."""
+        self._by_scope: dict[tuple[str, str, bool], list[Waiver]] = defaultdict(list)
+        for item in self.file.items:
+            for name in item.cases or [item.category or ""]:
+                self._by_scope[item.check, name, bool(item.cases)].append(item)
+
+    def naming(self, case: Case, result: CheckResult) -> list[Waiver]:
+        """Those for this case and check, expired or not."""
+        keys = ((result.name, case.id, True), (result.name, case.category, False))
+        return [item for key in keys for item in self._by_scope.get(key, ())]
+
+    def in_force(self, case: Case, result: CheckResult) -> list[Waiver]:
+        """Those that may clear this failure. None clears a critical one."""
+        is_critical = result.severity is Severity.CRITICAL
+        return [item for item in self.naming(case, result) if not (item.expired or is_critical)]
+
+    def covering(self, items: Iterable[Waiver], finding: Finding) -> Waiver | None:
+        """The first under which a finding was reviewed. `min_similarity` speaks for similarity."""
+        for item in items:
+            if item.findings is None or finding.cause == Change.SIMILARITY:
+                return item
+            message = self._engine.redactor().text(as_reviewed(item.check, finding))
+            masked = replace(finding, message=message)
+            if any(is_covered(item.check, masked, seen) for seen in item.findings):
+                return item
+        return None
+
+    def clearing(self, items: Sequence[Waiver], result: CheckResult) -> str:
+        """Who accepted a failure and why, if these waivers cover all that is grave in it."""
+        grave = gravest(result.findings, self._engine.suite.settings.gate.level)
+        by = [item for finding in grave if (item := self.covering(items, finding))]
+        self.used.update(item.hash for item in by)
+        words = (f"Accepted by {item.owner} until {item.expires}: {item.reason}" for item in by)
+        return " ".join(dict.fromkeys(words)) if len(by) == len(grave) else ""
+
+    def has_lapsed(self, case: Case, result: CheckResult) -> bool:
+        """Whether some of a failure was accepted only until a day that has passed."""
+        named, in_force = self.naming(case, result), self.in_force(case, result)
+        return any(item.expired for item in named) and any(
+            self.covering(named, finding) and not self.covering(in_force, finding)
+            for finding in result.findings
+        )
+
+    def why_not(self, case: Case, result: CheckResult) -> str:
+        """Why the exceptions for a case and check leave this failure standing."""
+        if not (named := self.naming(case, result)):
+            return ""
+        if result.severity is Severity.CRITICAL:
+            return "No exception clears a critical finding."
+        if self.has_lapsed(case, result):
+            return f"Its exception expired on {max(i.expires for i in named if i.expired)}."
+        return "Its exception is for a different change."

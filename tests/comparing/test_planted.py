@@ -1,0 +1,12 @@
+"""A quick share of `benchmarks/planted.py`."""
+
+import pytest
+
+from support.planted import ADDITIONS, BREAKS, scene
+
+
+@pytest.mark.parametrize("seed", range(3 * len(BREAKS)))
+def test_a_planted_break_is_caught_whatever_is_added(tmp_path, seed):
+    planted = scene(seed)
+    assert planted.is_caught(tmp_path), planted.name
+    assert planted.with_more(ADDITIONS[seed // len(BREAKS)]).is_caught(tmp_path), planted.name
