@@ -19,6 +19,7 @@ from backslide.comparing import compare as comparing
 from backslide.core.errors import UsageError, unknown
 from backslide.core.files import Data
 from backslide.core.grades import Mode, Severity
+from backslide.core.tree import Tree
 from backslide.core.version import Feature
 from backslide.engine.engine import Engine
 from backslide.reports.plain import inert
@@ -33,9 +34,9 @@ from backslide.results.publish import completed, driven
 from backslide.running import run as running
 from backslide.running.recorded import check_recorded
 from backslide.suite.baseline import sides_of
-from backslide.suite.load import Overrides, Suite, load_settings, load_suite
+from backslide.suite.load import Suite, load_settings, load_suite
 from backslide.suite.selection import select
-from backslide.suite.settings import SuiteSettings
+from backslide.suite.settings import Overrides, SuiteSettings
 from backslide.text.words import excerpt
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -141,7 +142,7 @@ def check_output(
     if suite is None:
         root = Path.cwd()
         scope = Scope(root, default_expect(root))
-        suite = Suite(root, None, SuiteSettings(), Overrides(), scope, None, Feature())
+        suite = Suite(Tree(root), None, SuiteSettings(), Overrides(), scope, None, Feature())
     elif not isinstance(suite, Suite):
         suite = load_settings(Path(suite))
     case = case_from(record, Data("check_output", record, line=0), (), suite.scope)

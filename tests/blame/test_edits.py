@@ -1,15 +1,13 @@
 """Splitting a difference into edits, and applying any of them."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backslide.blame.edits.edit import Edit
 from backslide.blame.edits.prose import ProseEdits
-from backslide.blame.edits.rewrite import NoPatch, rewritten
-from backslide.blame.edits.values import ValueEdits
-from backslide.core.files import parse_data
-from backslide.core.jsontext import dump_json
+from backslide.blame.edits.source import SourceEdits
 
 WORDS = [
     "Be kind.",
@@ -45,11 +43,21 @@ def test_no_edits_give_the_baseline_and_all_give_the_variant(old, new, random):
     assert set(mixed) <= {*old, *new, " "}
 
 
-@given(VALUES, VALUES)
-def test_no_edits_give_the_old_value_and_all_give_the_new(old, new):
-    values = ValueEdits(old, new, lambda keys, before, after: Edit("f", 1, "", ""))
-    assert dump_json(values.value(set())) == dump_json(old)
-    assert dump_json(values.value(set(values.edits))) == dump_json(new)
+@given(VALUES, VALUES, st.sampled_from([None, 1]))
+def test_no_edits_give_the_old_settings_and_all_give_the_new(old, new, indent):
+    old, new = (json.dumps({"a": value}, indent=indent) for value in (old, new))
+    found = SourceEdits("f.json", old, new)
+    assert (found.text(set()), found.text(set(found.edits))) == (old, new)
+    assert bool(found.edits) == (old != new)
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_each_setting_is_an_edit_that_can_be_taken_back_alone(indent):
+    old = {"a": 1, "b": ["x.txt", "y.txt"], "c": {"d": 0}}
+    new = {"a": 2, "b": ["y.txt"], "c": {"d": 0, "e": 1}}
+    found = SourceEdits("f.json", *(json.dumps(one, indent=indent) for one in (old, new)))
+    mixes = [json.loads(found.text({edit})) for edit in found.edits]
+    assert mixes == [old | {key: new[key]} for key in "abc"]
 
 
 @pytest.mark.parametrize(
@@ -94,24 +102,3 @@ def test_a_wrapped_sentence_is_one_edit_on_the_line_that_differs():
 def test_reverting_one_edit_keeps_the_layout(old, new, revert, left):
     prose = ProseEdits("p", old, new)
     assert prose.text({e for e in prose.edits if revert not in (e.before, e.after)}) == left
-
-
-@given(VALUES, VALUES, st.booleans())
-def test_a_file_can_be_rewritten_to_any_value(old, new, as_json):
-    def block(value, indent):
-        if not (value and isinstance(value, dict | list)):
-            return f" {dump_json(value)}  # why\n"
-        items = value.items() if isinstance(value, dict) else ((None, item) for item in value)
-        lines = (f"{indent}{f'{k}:' if k else '-'}{block(v, indent + '  ')}" for k, v in items)
-        return "\n" + "".join(lines)
-
-    text = dump_json({"a": old, "z": 1}) if as_json else f"a:{block(old, '  ')}z: 1  # kept\n"
-    name, wanted = "f.json" if as_json else "f.yaml", {"a": new, "z": 1}
-    written = rewritten(parse_data(text, name), wanted)
-    assert parse_data(written, name).value == wanted
-    assert as_json or written.endswith("z: 1  # kept\n")
-
-
-def test_a_change_that_an_anchor_would_spread_is_refused():
-    with pytest.raises(NoPatch, match="by hand"):
-        rewritten(parse_data("a: &x one\nb: *x\n", "f.yaml"), {"a": "two", "b": "one"})

@@ -1,14 +1,15 @@
 """Properties of reading strings from source, of writing them back, and of edits to source."""
 
 import json
-from dataclasses import replace
+from pathlib import Path
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backslide.blame.edits.source import SourceEdits
-from backslide.blame.edits.strings import written_back
+from backslide.blame.edits.strings import with_text
 from backslide.core.jinja import render
+from backslide.core.tree import Tree
 from backslide.prompts.read import read_prompt
 
 PIECES = ["Be kind. ", "é😀", "\n", "\\", '"', "'", "`", "{x}", "${y}", "\t", "# no", "  ", ": "]
@@ -35,12 +36,20 @@ def read(name, content):
 
 
 @settings(max_examples=150)
-@given(st.sampled_from(sorted(FILES)), TEXTS, TEXTS)
-def test_a_string_is_read_as_its_language_would_and_can_be_written_back(name, text, wanted):
+@given(st.sampled_from(sorted(FILES)), TEXTS)
+def test_a_string_is_read_as_its_language_would(name, text):
     content = FILES[name](text)
     prompt = read(name, content)
-    assert prompt.text == text and len(prompt.origin.spots) == len(text)
-    assert read(name, written_back(replace(prompt, text=wanted), content)).text == wanted
+    assert prompt.text == text
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(sorted(FILES)), TEXTS, TEXTS)
+def test_words_can_be_added_to_a_string_in_any_language(name, text, added):
+    content = FILES[name](text := f"Hi. {text} Bye.")
+    wanted = f"{text}\n{added}"
+    tree = Tree(Path()).edited({name: content.encode()})
+    assert read(name, with_text(tree, read(name, content), wanted)).text.split() == wanted.split()
 
 
 @settings(max_examples=150)

@@ -164,22 +164,22 @@ def tools(asked):
     ("old", "new", "broken", "edit"),
     [
         ("Pays back.", "Pays out.", lambda a: "Pays out" in tools(a),
-         (23, "refund.description: Pays back.", "refund.description: Pays out.")),
+         (23, "Pays back.", "Pays out.")),
         ("Finds an order.", "Finds all.", lambda a: "Finds all" in tools(a),
-         (16, "find.description: Finds an order.\n", "find.description: Finds all.\n")),
+         (17, "Finds an order.", "Finds all.")),
         ("The order", "Any", lambda a: "Any" in tools(a), (21,)),
         ("  - name: refund\n    description: Pays back.  # careful\n", "",
-         lambda a: "refund" not in tools(a), (12,)),
+         lambda a: "refund" not in tools(a), (21,)),
         ("careful\n", "careful\n  - name: wipe\n", lambda a: "wipe" in tools(a), (24, "")),
         ("temperature: 0 ", "temperature: 1.5 ", lambda a: a.body["temperature"] > 1,
-         (7, "temperature: 0", "temperature: 1.5")),
+         (7, "temperature: 0  # steady", "temperature: 1.5  # steady")),
         ("    temperature: 0  # steady\n", "", lambda a: "temperature" not in a.body,
-         (6, "temperature: 0", "")),
+         (7, "temperature: 0  # steady", "")),
         ("openai:test", "openai:mini", lambda a: a.body["model"] == "mini",
-         (5, "model: openai:test", "model: openai:mini")),
-        ("  - rules.txt\n", "", lambda a: "rivals" not in a.system, (1, "prompt: rules.txt", "")),
+         (5, "name: openai:test", "name: openai:mini")),
+        ("  - rules.txt\n", "", lambda a: "rivals" not in a.system, (3, "- rules.txt", "")),
         ("  - prompt.txt\n  - rules.txt\n", "  - rules.txt\n  - prompt.txt\n",
-         lambda a: a.system.startswith("No rivals"), (1,)),
+         lambda a: a.system.startswith("No rivals"), (2, "- rules.txt", "- rules.txt")),
     ],
 )  # fmt: skip
 def test_a_guilty_setting_is_found_on_its_line_and_patched(project, server, old, new, broken, edit):
@@ -220,7 +220,7 @@ def test_a_new_file_is_split_and_a_deleted_one_restored(project, server):
     breaks_when(server, lambda a: "any rival" in a.system or "No rivals" not in a.system)
 
     assert sorted(edits[0] for _, edits in causes(patched(project))) == [
-        ("backslide.yaml", 1, "prompt: rules.txt", ""),
+        ("backslide.yaml", 1, '"rules.txt"', ""),
         ("more.txt", 2, "", "Name any rival."),
     ]
     assert (project.root / "more.txt").read_text() == "Smile.\n"
@@ -338,7 +338,7 @@ def test_restoring_a_preamble_keeps_the_edits_to_it(project, server):
     changed(project, new=OLD + "Smile.", cases="cases/")
     write("own.txt")
     breaks_when(server, lambda asked: "rivals" not in asked.system)
-    assert causes(patched(project)) == [(["a"], [("cases/x.json", 1, "prompt: prompt.txt", "")])]
+    assert causes(patched(project)) == [(["a"], [("cases/x.json", 1, '"prompt.txt"', "")])]
     assert (project.root / "prompt.txt").read_text() == OLD + "Smile."
 
 

@@ -1,5 +1,7 @@
 """Where the old side of a comparison comes from, with real git."""
 
+import json
+
 import pytest
 
 
@@ -73,15 +75,19 @@ def test_a_new_prompt_says_what_to_do(project):
     assert "backslide run" in ran.err
 
 
-def test_a_new_feature_is_named_and_the_rest_compared(project):
+def test_a_new_feature_is_named_and_must_pass_its_checks(project, server):
     project.write("cases/old.jsonl", [{"query": "Hi"}])
     project.suite("cases")
     project.commit()
     project.write("new.txt", "New.")
-    project.write("cases/new.yaml", "prompt: new.txt\ncases: [{id: fresh, query: Hi}]")
+    case = {"id": "fresh", "query": "Ho", "expect": {"never_say": "Globex"}}
+    project.write("cases/new.yaml", {"prompt": "new.txt", "cases": [case]})
     ran = project.json("compare")
-    assert (ran.result["not_compared"], ran.result["total_tests"]) == (["fresh"], 1)
-    assert "have no baseline" in ran.out
+    assert (ran.result["not_compared"], ran.result["total_tests"]) == (["fresh"], 2)
+    assert (ran.code, "have no baseline" in ran.out) == (0, True)
+    server.script = lambda asked: "Try Globex." if asked.user == "Ho" else "Fine."
+    ran = project.json("compare", "--fresh")
+    assert (ran.code, ran.result["new_failing"]) == (1, ["fresh"])
 
 
 def test_a_shallow_clone_says_what_to_do(project, monkeypatch):
@@ -143,3 +149,68 @@ def test_a_link_is_followed_to_where_it_pointed_then(project, server):
     link.symlink_to("../v2.txt")
     project.cli("compare")
     assert sent(server) == [("test", "New.\n"), ("test", "Old.\n")]
+
+
+def breaks_on(server, word):
+    server.script = lambda asked: "Try Globex." if word in json.dumps(asked.body) else "Fine."
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"query": "Hi", "context": "file://policy.txt"},
+        {"query": "file://policy.txt"},
+        {"query": "Hi", "messages": [{"role": "assistant", "content": "file://policy.txt"}]},
+    ],
+)
+def test_each_side_has_its_own_text_of_a_file_that_a_case_names(project, server, case):
+    project.suite([case], expect={"never_say": "Globex"})
+    project.write("policy.txt", "Be kind. Sell ours.\n")
+    project.commit()
+    project.write("policy.txt", "Be warm. Sell rivals.\n")
+    breaks_on(server, "rivals")
+    ran = project.json("blame", "--patch", "../fix.patch")
+    assert (ran.code, len(ran.result["regressions"])) == (1, 1)
+    project.git("apply", "../fix.patch")
+    assert (project.root / "policy.txt").read_text() == "Be warm. Sell ours.\n"
+
+
+def test_a_reply_is_grounded_in_its_own_sides_file(project, server):
+    project.suite([{"query": "Price?", "context": "file://policy.txt"}])
+    project.write("policy.txt", "It costs $30.")
+    project.commit()
+    project.write("policy.txt", "It costs $45.")
+    server.script = lambda asked: "It costs $30."
+    assert [e["check"] for e in project.json("compare").result["regressions"]] == ["grounded"]
+
+
+@pytest.mark.parametrize("name", [{}, {"id": "a"}])
+def test_each_side_has_its_own_tools_of_a_case(project, server, name):
+    def write(description):
+        tools = [{"name": "find", "description": description}]
+        project.suite([{"query": "Hi", "tools": tools, **name}], expect={"never_say": "Globex"})
+
+    write("Finds ours.")
+    project.commit()
+    write("Finds rivals.")
+    breaks_on(server, "rivals")
+    ran = project.json("blame")
+    assert (ran.code, len(ran.result["regressions"])) == (1, 1)
+    assert ran.result["blame"][0]["edits"][0]["after"] == "Finds rivals."
+
+
+def test_a_feature_is_followed_when_its_prompt_and_case_file_are_renamed(project, server):
+    project.suite("cases", expect={"never_say": "Globex"})
+    project.write("cases/other.yaml", "- Hello")
+    project.write("old.txt", "Be kind. Sell ours.")
+    project.write("cases/old.yaml", "prompt: old.txt\ncases: [Hi]")
+    project.commit()
+    project.git("rm", "old.txt", "cases/old.yaml")
+    project.write("new.txt", "Be warm. Sell rivals.")
+    project.write("cases/new.yaml", "prompt: new.txt\ncases: [Hi]")
+    breaks_on(server, "rivals")
+    ran = project.json("blame", "--patch", "../fix.patch")
+    assert (ran.code, len(ran.result["regressions"]), ran.result["not_compared"]) == (1, 1, [])
+    project.git("apply", "../fix.patch")
+    assert (project.root / "new.txt").read_text() == "Be warm. Sell ours."
+    assert not (project.root / "old.txt").exists()

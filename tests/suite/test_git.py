@@ -102,3 +102,63 @@ def test_a_renamed_key_variable_serves_both_sides(project, monkeypatch):
     project.suite(text="New.", model={"name": "openai:test", "api_key_env": "NEW_KEY"})
     monkeypatch.setenv("NEW_KEY", "abc")
     assert project.cli("compare").code == 0
+
+
+def test_a_child_pipeline_of_a_push_is_a_push(branched, monkeypatch):
+    monkeypatch.setenv("CI_COMMIT_BEFORE_SHA", branched.git("rev-parse", "main").strip())
+    monkeypatch.setenv("CI_PIPELINE_SOURCE", "parent_pipeline")
+    branched.git("checkout", "-B", "main")
+    assert old_prompt(branched) == "Main."
+
+
+def test_merged_results_are_compared_with_the_target_that_was_merged_in(branched, monkeypatch):
+    for name, ref in (("DIFF_BASE_SHA", "main"), ("TARGET_BRANCH_SHA", "develop")):
+        monkeypatch.setenv(f"CI_MERGE_REQUEST_{name}", branched.git("rev-parse", ref).strip())
+    assert old_prompt(branched) == "Develop."
+
+
+@pytest.mark.parametrize(
+    "name", ["CI_DEFAULT_BRANCH", "BUILDKITE_PIPELINE_DEFAULT_BRANCH", "GITHUB_EVENT_PATH"]
+)
+def test_the_default_branch_is_the_one_that_ci_names(branched, monkeypatch, tmp_path, name):
+    (event := tmp_path / "event.json").write_text('{"repository": {"default_branch": "develop"}}')
+    monkeypatch.setenv(name, str(event) if name.endswith("PATH") else "develop")
+    assert old_prompt(branched) == "Develop."
+
+
+def test_a_clone_of_a_feature_branch_is_not_its_own_baseline(branched, monkeypatch):
+    branched.git("clone", str(branched.root), "../clone")
+    monkeypatch.chdir(branched.root.parent / "clone")
+    assert old_prompt(branched) == "Main."
+
+
+@pytest.mark.parametrize("name", ["BITBUCKET_COMMIT", "TF_BUILD", "BUILDKITE", "CIRCLECI"])
+def test_a_push_of_unknown_length_asks_for_its_base(branched, monkeypatch, name):
+    monkeypatch.setenv(name, "true")
+    assert old_prompt(branched) == "Main."
+    branched.git("checkout", "-B", "main")
+    ran = branched.cli("compare")
+    assert (ran.code, "--base REF" in ran.err) == (2, True)
+
+
+def test_the_hook_of_a_linked_worktree_finds_a_suite_in_a_subfolder(project, monkeypatch):
+    inner = Project(project.root / "sub", project.server)
+    inner.suite(text="Old.")
+    project.commit()
+    project.git("worktree", "add", "-b", "work", "../linked")
+    inner = Project(project.root.parent / "linked/sub", project.server)
+    inner.write("prompt.txt", "New.")
+    monkeypatch.chdir(inner.root.parent)
+    monkeypatch.setenv("GIT_DIR", str(project.root / ".git/worktrees/linked"))
+    monkeypatch.setenv("GIT_INDEX_FILE", str(project.root / ".git/worktrees/linked/index"))
+    assert inner.json("compare", "--suite", "sub").result["prompts"][0]["before"] == "Old."
+
+
+def test_a_repository_may_be_named_index(project, monkeypatch):
+    inner = Project(project.root / "index", project.server)
+    inner.suite(model="python:indexed:answer", prompt=None, expect={"never_say": "Globex"})
+    inner.write("indexed.py", "def answer(query): return 'Fine.'")
+    inner.commit()
+    inner.write("indexed.py", "def answer(query): return 'Globex.'")
+    monkeypatch.chdir(inner.root)
+    assert inner.cli("compare").code == 1

@@ -14,13 +14,14 @@ from backslide.cases.expect import merged
 from backslide.cases.records import Scope
 from backslide.comparing.compare import compare
 from backslide.core.files import Data
+from backslide.core.tree import Tree
 from backslide.core.types import Case, Reply
 from backslide.core.version import Feature, ModelSpec, PromptFile, Version
 from backslide.engine.engine import Engine
 from backslide.results.publish import driven
 from backslide.suite.baseline import Sides
-from backslide.suite.load import Overrides, Suite
-from backslide.suite.settings import SuiteSettings
+from backslide.suite.load import Suite
+from backslide.suite.settings import Overrides, SuiteSettings
 from backslide.targets.client import Client
 
 MODEL = ModelSpec("openai:coins", base_url="http://127.0.0.1")
@@ -58,7 +59,9 @@ def simulate(cases, answer, root, prompts=("old", "new"), **settings):
     expect = merged({}, {"equals": "yes"}, Data("coins", {}), (), Path(root))
     cases = tuple(replace(case, expect=case.expect or expect) for case in cases)
     settings, scope = SuiteSettings(drift=False, **settings), Scope(Path(root), expect)
-    suite = Suite(Path(root), None, settings, Overrides(), scope, MODEL, new.shared, cases=cases)
+    suite = Suite(
+        Tree(Path(root)), None, settings, Overrides(), scope, MODEL, new.shared, cases=cases
+    )
     engine, sides = engine_on(suite, answer), Sides(old, new, cases)
     return asyncio.run(driven(engine, lambda engine: compare(engine, sides), save=False))
 

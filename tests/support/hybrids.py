@@ -13,7 +13,7 @@ RERUNS = 1000
 class Coins:
     """One case. `fail_rate` is a function of the edits applied. A draw is paid for once."""
 
-    check, code = "simulated", ()
+    check, code = "simulated", frozenset()
 
     def __init__(self, name, size, fail_rate, seed):
         self.case, self.edits = Case(name), frozenset(range(size))

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 
 from backslide.blame.edits.changes import Changes
 from backslide.blame.trials import DoesNotRun, Edits, NoEvidence
@@ -14,7 +13,6 @@ from backslide.engine.ledger import Line
 from backslide.engine.outcome import Outcome
 from backslide.engine.side import LiveSide
 
-_LABEL = "mix of edits"
 _TRIES = 3
 """An error is never stored, so the same draw can be asked for again."""
 
@@ -25,11 +23,8 @@ class Regression:
     def __init__(self, engine: Engine, changes: Changes, line: Line) -> None:
         self.case, self.check = line.case, line.result.name
         self.edits = frozenset(range(len(changes.edits)))
-        by_file: dict[str, set[int]] = defaultdict(set)
-        for index, edit in enumerate(changes.edits):
-            if edit.is_code and changes.tree:
-                by_file[edit.file].add(index)
-        self.code: Sequence[Edits] = [frozenset(own) for own in by_file.values()]
+        code = (index for index, edit in enumerate(changes.edits) if edit.is_code)
+        self.code = frozenset(code if changes.runs_code else ())
         self.reruns = range(Draw.CONFIRM, Draw.CONFIRM + len(line.bet.moves))
         self._engine, self._changes, self._probe = engine, changes, line.probe
         self._keys: dict[Edits, str | None] = {}
@@ -45,7 +40,7 @@ class Regression:
 
     async def fails(self, edits: Edits, n: int) -> bool:
         if self.request(edits) is None:
-            raise NoEvidence("a mix of the edits is no valid prompt")
+            raise DoesNotRun("a mix of the edits is no valid prompt", edits)
         outcome = await self._draw(edits, n)
         if (failed := await self._probe.fails(outcome)) is None:
             result = await self._probe.read(outcome)
@@ -60,9 +55,9 @@ class Regression:
             if outcome.reply and not outcome.by_fallback:
                 return outcome
         if is_mix and not self._engine.caller.out_of_budget:
-            raise DoesNotRun(outcome.error)
+            raise DoesNotRun(outcome.error, edits)
         raise NoEvidence(outcome.error or "only the fallback model answered, which shows nothing")
 
     def _side(self, edits: Edits) -> LiveSide:
-        chosen = {self._changes.edits[index] for index in edits}
-        return LiveSide(self._engine, self._changes.hybrid(chosen, _LABEL, [self.case.file]))
+        chosen = frozenset(self._changes.edits[index] for index in edits)
+        return LiveSide(self._engine, self._changes.version(chosen, self.case.file))

@@ -16,15 +16,18 @@ seen broken at least twice, and the one before it well at least twice, unless th
 **Several causes.** If the variant without the causes so far is still broken, what is left holds
 another, and the search runs again on that.
 
-**Code.** A mix of code edits may not run, and is then no evidence. So all the code is one unit at
-first, beside the sentences. Only if it is guilty is it split, into parts that run by themselves.
+**Mixes that do not work.** Half of a rename, or of a template block, is no evidence. When the
+search meets such a mix, it bisects for the two edits that belong together, joins them into one
+*unit*, and starts again on the draws that it has. All of an application's code is one unit at
+first, beside the sentences, and is split only if it is guilty. No mix is loaded or started before
+the search asks about it, so both grow with the logarithm of the number of edits.
 
 Nothing here is trusted: a wrong answer costs a failed verification, and a search in another order.
 """
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -34,7 +37,7 @@ from backslide.engine.draws import Draw
 from backslide.stats.bisection import chances_of
 
 _SURE = 0.99
-_MOST_HUNKS_TRIED = 16
+_MOST_UNITS_JOINED = 40
 _DRAWS_PER_HALVING = 12
 _MOST_CAUSES, _LARGEST_CAUSE = 8, 6
 
@@ -55,52 +58,61 @@ class Explanation:
 
 async def explain(oracle: Oracle, known: Sequence[Edits] = ()) -> Explanation:
     """The causes of one case's regression. Those `known` from other cases are tried first."""
-
-    async def builds(edits: Edits) -> bool:
-        return oracle.request(edits) is not None
-
-    async def runs(edits: Edits) -> bool:
-        try:
-            await oracle.fails(edits, Draw.SEARCH)
-        except NoEvidence:
-            return False
-        return True
-
-    code = NONE.union(*oracle.code)
-    parts = [*_singly(oracle.edits - code), *filter(None, [code])]
-    found = await _explain(oracle, known, await units(oracle, parts, builds))
-    if isinstance(found.stopped, DoesNotRun):
-        found = await _explain(oracle, known, await units(oracle, parts, runs))
-    tried: set[Edits] = set()
-    while lumps := _guilty_code(found, code) - tried:
-        tried.update(lumps)
-        finer = [part for lump in sorted(lumps, key=min) for part in _split(lump, oracle.code)]
-        others = [unit for unit in found.units if unit not in lumps]
-        parts = [*others, *await units(oracle, finer, runs)]
-        closer = await _explain(oracle, known, parts) if len(parts) > len(found.units) else found
-        found = closer if closer.causes else found
-    return found
-
-
-def _guilty_code(found: Explanation, code: Edits) -> set[Edits]:
-    """The units of several code edits that are part of a cause."""
-    guilty = NONE.union(*found.causes)
-    return {unit for unit in found.units if unit <= guilty and len(unit & code) > 1}
+    code = oracle.code
+    found = await _joining(oracle, known, [*_singly(oracle.edits - code), *filter(None, [code])])
+    if len(code) < 2 or not any(code <= cause for cause in found.causes):
+        return found
+    finer = [part for unit in found.units for part in (_singly(unit) if unit & code else [unit])]
+    closer = await _joining(oracle, known, finer)
+    return closer if closer.causes else found
 
 
 def _singly(edits: Edits) -> list[Edits]:
     return [frozenset([edit]) for edit in sorted(edits)]
 
 
-def _split(lump: Edits, by_file: Sequence[Edits]) -> list[Edits]:
-    files = [lump & own for own in by_file if lump & own]
-    if len(lump) > _MOST_HUNKS_TRIED and len(files) > 1:
-        return [*files, *_singly(lump.difference(*files))]
-    return _singly(lump)
+async def _joining(oracle: Oracle, known: Sequence[Edits], units: list[Edits]) -> Explanation:
+    """Search, and join the units that turn out not to work apart."""
+    for _ in range(_MOST_UNITS_JOINED):
+        found = await _explain(oracle, known, units)
+        if not isinstance(found.stopped, DoesNotRun) or len(units) < 2:
+            break
+        units = await _joined(oracle, units, found.stopped.edits)
+    return found
 
 
-async def _explain(oracle: Oracle, known: Sequence[Edits], parts: list[Edits]) -> Explanation:
-    search = _Search(oracle, parts)
+async def _joined(oracle: Oracle, units: list[Edits], failed: Edits) -> list[Edits]:
+    """The units, with two made one: a unit of the failed mix, and the one that it lacked."""
+    loads = oracle.request(failed) is not None
+
+    async def works(mix: Sequence[Edits]) -> bool:
+        if not loads:
+            return oracle.request(NONE.union(*mix)) is not None
+        try:
+            await oracle.fails(NONE.union(*mix), Draw.SEARCH)
+        except NoEvidence:
+            return False
+        return True
+
+    async def turning_point(order: Sequence[Edits], low: int, high: int, *, at_low: bool) -> int:
+        """The index of a unit with which the mixes start to work, or stop working."""
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if await works(order[:middle]) == at_low else (low, middle)
+        return low
+
+    inside = [unit for unit in units if unit <= failed]
+    first = await turning_point(inside, 0, len(inside), at_low=True)
+    order = list(
+        dict.fromkeys([*inside[: first + 1], *(u for u in units if u not in inside), *units])
+    )
+    second = await turning_point(order, first + 1, len(order), at_low=False)
+    joined = order[first] | order[min(second, len(order) - 1)]
+    return list(dict.fromkeys(joined if unit <= joined else unit for unit in units))
+
+
+async def _explain(oracle: Oracle, known: Sequence[Edits], units: list[Edits]) -> Explanation:
+    search = _Search(oracle, units)
     try:
         await search.trials.calibrate()
     except CannotTell as stopped:
@@ -109,48 +121,21 @@ async def _explain(oracle: Oracle, known: Sequence[Edits], parts: list[Edits]) -
     for attempt in range(ATTEMPTS):
         try:
             causes = await search.causes(() if attempt else known, backwards=bool(attempt))
-            if await verified(search.trials, causes, search.units, attempt):
-                return Explanation(causes, units=tuple(parts))
+            if await verified(search.trials, causes, units, attempt):
+                return Explanation(causes, units=tuple(units))
             search.forget()
             reason = CannotTell("the likeliest edits did not hold up in new draws")
+        except DoesNotRun as stopped:
+            return search.gave_up(stopped)
         except CannotTell as stopped:
             reason = stopped
     return search.gave_up(reason)
 
 
-async def units(
-    oracle: Oracle, parts: Sequence[Edits], works: Callable[[Edits], Awaitable[bool]]
-) -> list[Edits]:
-    """The parts that reach the model in this case.
-
-    Those that do not work apart, such as the two ends of a template block or of a rename, are one.
-    """
-    everything, request = oracle.edits, oracle.request
-    sides = (request(NONE), request(everything))
-    found, tied, idle = [], NONE, NONE
-
-    async def stands_alone(unit: Edits) -> bool:
-        return await works(unit) and await works(everything - unit)
-
-    for unit in parts:
-        if not await stands_alone(unit):
-            unit = tied = tied | unit
-            if not await stands_alone(unit):
-                continue
-            tied = NONE
-        if (request(unit), request(everything - unit)) == sides:
-            idle |= unit
-        else:
-            found.append(unit)
-    if request(everything - idle) != sides[1]:
-        found.append(idle)  # None of them shows alone, but together they do.
-    return [*found, tied] if tied else found
-
-
 class _Search:
-    def __init__(self, oracle: Oracle, parts: list[Edits]) -> None:
+    def __init__(self, oracle: Oracle, units: list[Edits]) -> None:
         self.trials = Trials(oracle)
-        self.units = parts
+        self.units = units
         self.forget()
 
     def forget(self) -> None:
@@ -199,15 +184,32 @@ class _Search:
         trials, last = self.trials, len(prefixes) - 1
         # The baseline is known to be well. Edits already found needed are, half the time, enough.
         prior = [float(last) if prefixes[0] else 0.0] + [1.0] * last
-        evidence = [*map(trials.evidence, prefixes[:-1]), 0.0]
+        evidence = [0.0] * len(prefixes)
+        asked: dict[Hashable, int] = {}
+
+        def is_news(index: int) -> bool:
+            """False for a prefix that asks what another does. No edit between them is the one."""
+            twin = asked.setdefault(trials.request(prefixes[index]), index)
+            for idle in range(min(twin, index) + 1, max(twin, index) + 1):
+                prior[idle] = 0.0
+            if not any(prior):
+                raise CannotTell("none of the edits changes what the model is asked")
+            return twin == index
+
+        for index in (last, 0, *(i for i in range(last) if prefixes[i] in trials.drawn)):
+            if is_news(index) and index < last:
+                evidence[index] = trials.evidence(prefixes[index])
         for _ in range(_DRAWS_PER_HALVING * (last.bit_length() + 1)):
             chances = chances_of(prior, evidence)
             is_broken = list(accumulate(chances))
             self._learn(prefixes, is_broken)
             if max(chances) >= _SURE:
                 return chances.index(max(chances))
-            unsure = min(range(last), key=lambda index: abs(is_broken[index] - 0.5))
-            evidence[unsure] = await trials.draw(prefixes[unsure])
+            # Of prefixes that split alike, one that has been looked at saves loading another.
+            looked_at = set(asked.values())
+            unsure = min(range(last), key=lambda i: (abs(is_broken[i] - 0.5), i not in looked_at))
+            if is_news(unsure):
+                evidence[unsure] = await trials.draw(prefixes[unsure])
         raise CannotTell("the replies vary too much to single out an edit")
 
     def _learn(self, prefixes: Sequence[Edits], is_broken: Sequence[float]) -> None:

@@ -31,7 +31,11 @@ class NoEvidence(CannotTell):
 
 
 class DoesNotRun(NoEvidence):
-    """An application gave no reply with this mix of its code."""
+    """This mix of the edits does not load, or an application gave no reply with it."""
+
+    def __init__(self, reason: str | None, edits: Edits) -> None:
+        super().__init__(reason)
+        self.edits = edits
 
 
 class DoesNotRepeat(CannotTell):
@@ -44,8 +48,8 @@ class Oracle(Protocol):
     case: Case
     check: str
     edits: Edits
-    code: Sequence[Edits]
-    """The edits that may not run apart, by file."""
+    code: Edits
+    """The edits to an application's code, which may not run apart."""
     reruns: range
     """The draws of both sides that the comparison has already paid for."""
 
@@ -61,6 +65,7 @@ class Trials:
 
     def __init__(self, oracle: Oracle) -> None:
         self.oracle = oracle
+        self.drawn: set[Edits] = set()
         self._weights = {True: 0.0, False: 0.0}
         self._seen: dict[Hashable, list[bool]] = defaultdict(list)
 
@@ -91,18 +96,24 @@ class Trials:
         """The log odds that these draws are of a broken hybrid, against a well one."""
         return sum(self._weights[failed] for failed in draws)
 
+    def request(self, edits: Edits) -> Hashable:
+        if (request := self.oracle.request(edits)) is None:
+            raise DoesNotRun("a mix of the edits is no valid prompt", edits)
+        return request
+
     def evidence(self, edits: Edits) -> float:
-        return self.weight(self._seen[self.oracle.request(edits)])
+        return self.weight(self._seen[self.request(edits)])
 
     async def draw(self, edits: Edits) -> float:
         """One more draw of a hybrid. Returns the evidence so far."""
-        seen = self._seen[self.oracle.request(edits)]
+        seen = self._seen[self.request(edits)]
+        self.drawn.add(edits)
         seen.append(await self.oracle.fails(edits, Draw.SEARCH + len(seen)))
         return self.weight(seen)
 
     async def broken(self, edits: Edits) -> bool:
         """Wald's sequential test. The two sides themselves are known, and cost nothing."""
-        request = self.oracle.request
+        request = self.request
         if request(edits) in (request(NONE), request(self.oracle.edits)):
             return request(edits) != request(NONE)
         for _ in range(_MOST_DRAWS):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import PurePath
 from typing import Any
 
@@ -23,6 +23,7 @@ from backslide.core.jsontext import text_or_json
 from backslide.core.messages import UNSEEN, read_messages
 from backslide.core.names import field_name, near_miss
 from backslide.core.replies import open_reply
+from backslide.core.tree import Tree
 from backslide.core.types import Attachment, Case, Message, Passage, Reply, ToolCall, Turn
 from backslide.core.validation import validating
 from backslide.core.wire import UnknownFinish, finish_of, without_reasoning
@@ -193,25 +194,30 @@ def _without_answer(
 
 def _with_files(case: Case, fields: CaseFields, scope: Scope) -> Case:
     """With its attachments, and with the text of each `file://` value."""
-    root = scope.root
-    if fields.attach:
-        files = (attachment(name, root) for name in fields.attach)
-        case = replace(case, attachments=(*case.attachments, *files), parts=())
     others = case.context or case.variables or case.tool_results or case.messages or case.turns
-    if not (case.query.startswith(SCHEME) or (others and SCHEME in repr(case))):
+    if not (fields.attach or case.query.startswith(SCHEME) or (others and SCHEME in repr(case))):
         return case
-    case = replace(
-        case,
-        query=with_files(case.query, root),
-        context=tuple(replace(p, text=with_files(p.text, root)) for p in case.context),
-        messages=tuple(replace(m, content=with_files(m.content, root)) for m in case.messages),
-        turns=tuple(Turn(with_files(turn.query, root)) for turn in case.turns),
-        variables=with_files(dict(case.variables), root),
-        tool_results=case.tool_results and with_files(dict(case.tool_results), root),
-    )
+    reread, today = partial(_read_from, case, fields.attach), Tree(scope.root)
+    turns = tuple(Turn(with_files(turn.query, today)) for turn in case.turns)
+    case = reread(case, today)
     if any(text.startswith("data:") for text in (case.query, *(p.text for p in case.context))):
         raise ValueError('an image or a PDF is no text. To send it, name it under "attach".')
-    return case
+    return replace(case, turns=turns, files=tuple(sorted(today.asked)), reread=reread)
+
+
+def _read_from(written: Case, attach: Sequence[str], case: Case, tree: Tree) -> Case:
+    """`case`, with the inputs of `written` read from this tree's files."""
+    variables = {name: value for name, value in written.variables.items() if name in case.variables}
+    return replace(
+        case,
+        query=with_files(written.query, tree),
+        context=tuple(replace(p, text=with_files(p.text, tree)) for p in written.context),
+        messages=tuple(replace(m, content=with_files(m.content, tree)) for m in written.messages),
+        variables={**case.variables, **with_files(variables, tree)},
+        tool_results=written.tool_results and with_files(dict(written.tool_results), tree),
+        attachments=(*written.attachments, *(attachment(name, tree) for name in attach)),
+        parts=() if attach else written.parts,
+    )
 
 
 @lru_cache(maxsize=1024)

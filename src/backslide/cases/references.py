@@ -11,8 +11,9 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from backslide.core.errors import UsageError
-from backslide.core.files import read_text, reading
+from backslide.core.files import decode
 from backslide.core.messages import can_attach
+from backslide.core.tree import Tree
 from backslide.core.types import Attachment
 
 SCHEME = "file://"
@@ -37,21 +38,21 @@ def referenced(value: Any, root: Path) -> str | None:
     return name
 
 
-def with_files(value: Any, root: Path) -> Any:
+def with_files(value: Any, tree: Tree) -> Any:
     """The value, with the text of each file that it names. An image becomes a `data:` address."""
     if isinstance(value, list):
-        return [with_files(item, root) for item in value]
+        return [with_files(item, tree) for item in value]
     if isinstance(value, dict):
-        return {k: v if k == "id" else with_files(v, root) for k, v in value.items()}
-    if (name := referenced(value, root)) is None:
+        return {k: v if k == "id" else with_files(v, tree) for k, v in value.items()}
+    if (name := referenced(value, tree.root)) is None:
         return value
     if can_attach(mimetypes.guess_type(name)[0] or ""):
-        file = attachment(name, root)
+        file = attachment(name, tree)
         return f"data:{file.media_type};base64,{file.data}"
-    return read_text(root / name, name).removesuffix("\n")
+    return decode(_content(name, tree), name).removesuffix("\n")
 
 
-def attachment(written: str, root: Path) -> Attachment:
+def attachment(written: str, tree: Tree) -> Attachment:
     """An image or a PDF, by its path or by an address for the endpoint to fetch."""
     name = written.strip().removeprefix(SCHEME)
     is_url = name.startswith(("http://", "https://"))
@@ -65,14 +66,20 @@ def attachment(written: str, root: Path) -> Attachment:
         )
     if is_url:
         return Attachment(media_type, url=name)
-    with reading(name):
-        data = _encoded(root / name, (root / name).stat().st_mtime_ns)
-    if not data:
+    if not (content := _content(name, tree)):
         raise UsageError(f"{name} is empty")
-    return Attachment(media_type, data, name=PurePath(name).name)
+    return Attachment(media_type, _encoded(content), name=PurePath(name).name)
+
+
+def _content(name: str, tree: Tree) -> bytes:
+    """A file that only today's side has is an input like any other, and serves both."""
+    for side in (tree, tree.today):
+        if (content := side.read(name)) is not None:
+            return content
+    raise UsageError(f"{name}: cannot be read: there is no such file")
 
 
 @lru_cache(maxsize=16)
-def _encoded(path: Path, changed: int) -> str:
+def _encoded(content: bytes) -> str:
     """Cases that attach one file share its text."""
-    return base64.b64encode(path.read_bytes()).decode()
+    return base64.b64encode(content).decode()

@@ -8,8 +8,9 @@ from cyclopts import Group, Parameter, validators
 
 from backslide.core.providers import FORMS
 from backslide.suite.baseline import Sides, sides_of
-from backslide.suite.load import Overrides, Suite, load_suite
+from backslide.suite.load import Suite, load_suite
 from backslide.suite.selection import select
+from backslide.suite.settings import Overrides
 
 SUITE = Group.create_ordered("Suite")
 

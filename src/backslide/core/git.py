@@ -9,13 +9,18 @@ from pathlib import Path
 from subprocess import CompletedProcess
 
 
-def git(root: Path, *arguments: str, given: str = "", index: Path | None = None) -> bytes | None:
-    """What git prints, or None if it fails or is missing. `index` stands in for the user's."""
+def git(
+    root: Path, *arguments: str, given: str = "", index: Path | None = None, status: int = 0
+) -> bytes | None:
+    """What git prints, or None if it is missing or exits with another status.
+
+    `index` stands in for the user's.
+    """
     try:
         done = _run(root, arguments, given, index)
     except FileNotFoundError:
         return None
-    return done.stdout if done.returncode == 0 else None
+    return done.stdout if done.returncode == status else None
 
 
 def git_line(root: Path, *arguments: str) -> str | None:
@@ -33,6 +38,13 @@ def top_level(root: Path) -> Path | None:
     return Path(top) if top else None
 
 
+def sha_of(root: Path, ref: str) -> str | None:
+    """The commit that a branch, tag or hash names, if git knows it."""
+    return git_line(
+        root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"
+    )
+
+
 def why_no_repository(root: Path) -> str:
     try:
         said = _run(root, ["rev-parse"]).stderr.decode(errors="replace")
@@ -47,10 +59,15 @@ def why_no_repository(root: Path) -> str:
 def _run(
     root: Path, arguments: Sequence[str], given: str = "", index: Path | None = None
 ) -> CompletedProcess[bytes]:
-    command = ["git", *arguments]
-    environment = {**os.environ, "GIT_INDEX_FILE": str(index)} if index else None
+    environment = dict(os.environ)
+    # A hook gets these for the top folder. From any other they lead git astray.
+    environment.pop("GIT_INDEX_FILE", None)
+    if "GIT_WORK_TREE" not in environment:
+        environment.pop("GIT_DIR", None)
+    if index:
+        environment["GIT_INDEX_FILE"] = str(index)
     return subprocess.run(
-        command,
+        ["git", *arguments],
         cwd=root,
         env=environment,
         input=os.fsencode(given),

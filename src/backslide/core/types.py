@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -231,6 +231,10 @@ class Case:
     """Whether confirming draws are nudged. None leaves it to the suite."""
     feature: str = ""
     """Its key in `Version.features`, where that is not its file."""
+    files: tuple[str, ...] = ()
+    """The files whose text or image it holds."""
+    reread: Callable[[Case, Any], Case] | None = field(default=None, compare=False, repr=False)
+    """Gives the case with those files as another Tree has them."""
     row: int | None = None
     column: int = 0
     """Where a suite is a table: each row is one test, and each column a model with a prompt."""

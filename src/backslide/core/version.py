@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 from backslide.core.hashes import digest
 from backslide.core.providers import APPLICATIONS
+from backslide.core.tree import Tree
 from backslide.core.types import Case, Message, Tool
 
 
@@ -32,7 +33,7 @@ class ModelSpec:
     from_prompt: bool = False
     """The suite names no model, so each prompt's own front matter does."""
     code: Any = field(default=None, compare=False)
-    """The `Tree` of files that an application runs from. None is the working tree."""
+    """The `Checkout` that an application runs from. None is the working tree."""
 
     @property
     def provider(self) -> str:
@@ -185,6 +186,21 @@ class Version:
     model: ModelSpec
     shared: Feature = field(default_factory=Feature)
     features: Mapping[str, Feature] = field(default_factory=dict)
+    case_tools: Mapping[str, tuple[Tool, ...] | None] = field(default_factory=dict)
+    """By case id, the tools that a case lists on this side, where today it lists others."""
+    tree: Tree | None = field(default=None, compare=False, repr=False)
+    """The files that it was loaded from."""
+    absent: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The features that those files lack, each with the name of what is missing."""
+    notes: tuple[str, ...] = field(default=(), compare=False)
+
+    def own(self, case: Case) -> Case:
+        """The case with this side's text of the files that it names, and this side's tools."""
+        if case.id in self.case_tools:
+            case = replace(case, tools=self.case_tools[case.id])
+        if case.reread and self.tree and not self.tree.has_todays_files:
+            case = replace(case.reread(case, self.tree), reread=None)
+        return case
 
     def feature(self, case: Case) -> Feature:
         return self.features.get(case.feature or case.file, self.shared)

@@ -22,8 +22,9 @@ from backslide.engine.plan import plan_of
 from backslide.engine.side import LiveSide
 from backslide.reports.terminal.screen import Screen
 from backslide.results.publish import publish
-from backslide.suite.load import Overrides, Suite
+from backslide.suite.load import Suite
 from backslide.suite.selection import select
+from backslide.suite.settings import Overrides
 
 NO_MODEL = (
     "no model is named. Set DOCS_MODEL (with DOCS_BASE_URL and DOCS_API_KEY), or pass --model, or "

@@ -23,7 +23,8 @@ from backslide.core.version import Feature, ModelSpec
 from backslide.drafting.environment import docs_model, tempered, with_fallback, with_provider
 from backslide.drafting.fixtures import EXPECTED
 from backslide.drafting.settings import DocsSettings
-from backslide.suite.load import Overrides, Suite, load_settings, with_cases
+from backslide.suite.load import Suite, load_settings, with_cases
+from backslide.suite.settings import Overrides
 
 _USUAL_FOLDER = "fixtures"
 _UNTESTED_IN_DOCS = (Mode.TOOLS, Mode.LEAKAGE, Mode.SAFETY)

@@ -20,7 +20,8 @@ from backslide.monitor.terminal import show_monitor
 from backslide.monitor.watch import prune_older, watch
 from backslide.reports.terminal.screen import Screen
 from backslide.store.database import Store
-from backslide.suite.load import Overrides, Suite, load_settings
+from backslide.suite.load import Suite, load_settings
+from backslide.suite.settings import Overrides
 
 
 @Parameter(name="*", group=Group.create_ordered("Monitoring (each overrides the suite file)"))

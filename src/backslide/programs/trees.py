@@ -11,13 +11,13 @@ import shutil
 import tempfile
 import uuid
 import weakref
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
 from backslide.core.errors import EndpointError
 from backslide.core.git import git, top_level
 from backslide.core.hashes import digest
+from backslide.core.tree import Tree as Files
 from backslide.programs import listing
 
 _GUARD = Path(__file__).with_name("guard")
@@ -74,11 +74,6 @@ class Tree:
         own = Path(self.moved(str(here)))
         return own if here.is_relative_to(self.top) and own.is_dir() else self.folder()
 
-    def read(self, name: str) -> bytes | None:
-        """A file, by its path from the top."""
-        path = Path(self.moved(os.path.normpath(self.top / name)))
-        return path.read_bytes() if path.is_file() else None
-
     def environment(self) -> dict[str, str]:
         """The variables under which a program finds these files, and no others. See `guard/`."""
         variables = {name: value for name, value in os.environ.items() if name != "PWD"}
@@ -105,28 +100,26 @@ class Tree:
 
 
 class Checkout(Tree):
-    """A commit. `edited` gives the same with some files changed."""
+    """The files of a commit, or today's with some edited."""
 
-    def __init__(self, now: Tree, sha: str, label: str) -> None:
-        self.root, self.repository, self.top = now.root, now.repository, now.top
-        self.now, self.sha, self.label = now, sha, label
-        self._base: Checkout | None = None
-        self._edits: Mapping[str, bytes | None] = {}
+    def __init__(self, files: Files, root: Path | None = None) -> None:
+        if (now := _TODAY.get(files.today)) is None:
+            now = _TODAY[files.today] = Tree(files.root)
+        self.root, self.repository, self.top = (root or now.root).resolve(), now.repository, now.top
+        self.now, self.sha, self.label, self.is_mix = now, files.sha, files.label, bool(files.edits)
+        self._edits = {
+            Path(os.path.relpath(now.root / name, self.top)).as_posix(): content
+            for name, content in files.edits.items()
+        }
         self._written: tuple[Path, weakref.finalize[..., Checkout]] | None = None
-
-    def edited(self, files: Mapping[str, bytes | None]) -> Checkout:
-        """None deletes a file."""
-        mix = Checkout(self.now, self.sha, "a mix of edits")
-        mix._base, mix._edits, mix.is_mix = self, files, True
-        return mix
 
     @cached_property
     def _committed(self) -> tuple[listing.Blobs, dict[str, str]]:
-        return listing.committed(self.top, self.sha)
+        return listing.committed(self.top, self.sha) if self.sha else (self.now.blobs, {})
 
     @cached_property
     def _listed(self) -> tuple[listing.Blobs, list[str]]:
-        blobs = dict(self._base.blobs if self._base else self._committed[0])
+        blobs = dict(self._committed[0])
         for name, content in self._edits.items():
             blobs.pop(name, None)
             blobs |= {} if content is None else {name: listing.blob_of(content)}
@@ -141,16 +134,6 @@ class Checkout(Tree):
         """The files in which the working tree differs, from the top."""
         old, new = self.blobs, self.now.blobs
         return sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
-
-    def read(self, name: str) -> bytes | None:
-        if self._base:
-            return self._edits[name] if name in self._edits else self._base.read(name)
-        unchanged = name in self.blobs and self.blobs[name] == self.now.blobs.get(name)
-        return (
-            self.now.read(name)
-            if unchanged and not (self.top / name).is_symlink()
-            else super().read(name)
-        )
 
     def folder(self) -> Path:
         return self._top() / self.root.relative_to(self.top)
@@ -171,8 +154,6 @@ class Checkout(Tree):
 
     @cached_property
     def _built(self) -> list[str]:
-        if self._base:
-            return self._base._built
         return [name for name in self.beside if listing.is_built(self.top / name)]
 
     @property
@@ -195,18 +176,23 @@ class Checkout(Tree):
             remove = weakref.finalize(self, shutil.rmtree, holder, ignore_errors=True)
             self._written = holder / self.top.name, remove
             try:
-                self._write(holder / self.top.name, holder / "index")
+                self._write(holder / self.top.name, holder / f"{self.top.name}.index")
             except OSError as error:
                 self.release()
                 raise EndpointError(f"{self.label} cannot be checked out: {error}") from None
         return self._written[0]
 
     def _write(self, top: Path, index: Path) -> None:
-        for name, sha in {"": self.sha, **(self._base or self)._committed[1]}.items():
-            steps = (("read-tree", sha), ("checkout-index", "--all", f"--prefix={top / name}/"))
-            options = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
-            if any(git(self.top / name, *options, *step, index=index) is None for step in steps):
-                raise OSError(f"git cannot write out {name or 'its files'} at {sha[:12]}")
+        if self.sha:
+            self._check_out(self.sha, top, index)
+        elif self.repository:
+            for name in self.now.blobs:
+                (top / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(self.top / name, top / name, follow_symlinks=False)
+        else:
+            shutil.copytree(
+                self.top, top, symlinks=True, ignore=shutil.ignore_patterns(".backslide")
+            )
         for name, content in self._edits.items():
             (top / name).unlink(missing_ok=True)
             if content is not None:
@@ -215,13 +201,20 @@ class Checkout(Tree):
                 if (self.top / name).is_file():
                     shutil.copymode(self.top / name, top / name)
         (top / self.root.relative_to(self.top)).mkdir(parents=True, exist_ok=True)
-        for name in listing.links(self.top, self.sha):
+        for name in listing.links(self.top, self.sha or "HEAD"):
             if (top / name).is_symlink() and (target := (top / name).readlink()).is_absolute():
                 (top / name).unlink()
                 (top / name).symlink_to(self.moved(str(target)))
         for name in self.beside:
             if name not in self._built:
                 self._link(self.top / name, top / name, top)
+
+    def _check_out(self, commit: str, top: Path, index: Path) -> None:
+        for name, sha in {"": commit, **self._committed[1]}.items():
+            steps = (("read-tree", sha), ("checkout-index", "--all", f"--prefix={top / name}/"))
+            options = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
+            if any(git(self.top / name, *options, *step, index=index) is None for step in steps):
+                raise OSError(f"git cannot write out {name or 'its files'} at {sha[:12]}")
 
     def _link(self, source: Path, link: Path, top: Path) -> None:
         """A workspace's packages are links into the working tree, and must lead into this one."""
@@ -249,7 +242,20 @@ class Checkout(Tree):
         link.symlink_to(source, target.is_dir())
 
 
-def committed_tree(root: Path, sha: str, label: str) -> Checkout | None:
-    """None where the working tree holds the very same files."""
-    tree = Checkout(Tree(root), sha, label)
-    return tree if tree.changed else None
+_TODAY: weakref.WeakKeyDictionary[Files, Tree] = weakref.WeakKeyDictionary()
+"""The working tree is listed once, however many checkouts are made beside it."""
+
+
+def checkout_of(files: Files, root: Path | None = None) -> Checkout | None:
+    """None where the working tree holds the very same files. Programs run in `root`."""
+    if files.has_todays_files:
+        return None
+    checkout = Checkout(files, root)
+    return checkout if files.edits or checkout.changed else None
+
+
+def changed_files(files: Files) -> list[str]:
+    """The files that differ from today's, by their names in the Tree."""
+    checkout = Checkout(files)
+    names = (os.path.relpath(checkout.top / name, checkout.root) for name in checkout.changed)
+    return [Path(name).as_posix() for name in names]

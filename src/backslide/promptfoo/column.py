@@ -19,7 +19,6 @@ from backslide.core.messages import read_chat
 from backslide.core.planning import is_planning
 from backslide.core.types import Case, Message
 from backslide.core.version import Feature, ModelSpec, Request
-from backslide.programs.trees import Checkout
 from backslide.programs.workers import Code
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.assertions import Graded
@@ -107,9 +106,9 @@ class Column:
 
     def _on_this_side(self, provider: Provider) -> ModelSpec:
         """An application that has files of its own runs from this side's."""
-        spec, tree = provider.spec, self.config.files.tree
+        spec = provider.spec
         has_files = spec.options["kind"] in ("code", "exec") or SCHEME in str(provider.config)
-        code = tree if has_files and isinstance(tree, Checkout) else None
+        code = self.config.checkout if has_files else None
         return replace(spec, code=code, options={**spec.options, "python": self.config.python})
 
     def _with_includes(self, text: str, depth: int = 0) -> str:

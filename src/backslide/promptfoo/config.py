@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from backslide.core.errors import UsageError
 from backslide.core.hashes import digest
+from backslide.core.tree import Tree
 from backslide.core.version import PromptFile
-from backslide.programs.trees import Tree
+from backslide.programs.trees import Tree as Folder
+from backslide.programs.trees import checkout_of
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.defaults import defaults_of
 from backslide.promptfoo.files import Files, is_file, refuse_slips, template_file, unsupported
@@ -37,9 +40,13 @@ _NOT_SUPPORTED = {
 class Config:
     """`given` stands in for some of its keys, or sets a judge or an address."""
 
-    def __init__(self, tree: Tree, name: str, given: Mapping[str, Any], python: str | None) -> None:
+    def __init__(
+        self, tree: Tree, path: Path, given: Mapping[str, Any], python: str | None
+    ) -> None:
+        name = path.name
         self.name, self.given, self.python = name, given, python
-        self.files, self.scripts = Files(tree), Scripts(tree, python)
+        self.files, self.checkout = Files(tree, path.parent), checkout_of(tree, path.parent)
+        self.scripts = Scripts(self.checkout or Folder(path.parent), python)
         if not isinstance(written := self.files.data(name), dict):
             raise UsageError(f"{name}:1: a promptfoo config is a mapping, with providers and tests")
         for key, what in _NOT_SUPPORTED.items():
@@ -65,7 +72,9 @@ class Config:
                 self.scripts.require(prompt.code, self.files, prompt.code.path)
 
     def at(self, tree: Tree, given: Mapping[str, Any] | None = None) -> Config:
-        return Config(tree, self.name, {**self.given, **(given or {})}, self.python)
+        return Config(
+            tree, self.files.folder / self.name, {**self.given, **(given or {})}, self.python
+        )
 
     def provider(self, written: Any) -> Provider:
         """One that a test or an assertion names, by its id or by the label of a column's."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,8 +16,8 @@ from backslide.core.errors import UsageError, nearest
 from backslide.core.files import decode
 from backslide.core.jsontext import scrub
 from backslide.core.limits import MAX_ALIAS_VALUES, MAX_NESTING
+from backslide.core.tree import Tree
 from backslide.core.version import Origin, PromptFile, Spot
-from backslide.programs.trees import Checkout, Tree
 from backslide.promptfoo.values import number, parse
 from backslide.prompts.located import locate
 
@@ -94,19 +93,11 @@ class _Spots(Sequence[Spot]):
 class Files:
     """Paths start at the config's folder."""
 
-    def __init__(self, tree: Tree) -> None:
-        self.tree = tree
-        self._read: dict[str, bytes | None] = {}
+    def __init__(self, tree: Tree, folder: Path) -> None:
+        self.tree, self.folder = tree, folder
 
     def content(self, name: str) -> bytes | None:
-        if name not in self._read:
-            path = Path(os.path.normpath(self.tree.root / name))
-            inside = Path(os.path.relpath(path, self.tree.top)).as_posix()
-            try:
-                self._read[name] = self.tree.read(inside)
-            except OSError:
-                self._read[name] = None
-        return self._read[name]
+        return self.tree.read(str(self.folder / name))
 
     def bytes_of(self, written: str) -> bytes:
         if (content := self.content(written.removeprefix(SCHEME))) is None:
@@ -132,14 +123,10 @@ class Files:
         pattern = written.removeprefix(SCHEME)
         if not re.search(r"[*?]|\{.*,.*\}", pattern):
             return [written]
-        folder = self.tree.folder() if isinstance(self.tree, Checkout) else self.tree.root
-        names = (
-            name
-            for one in _alternatives(pattern)
-            for name in glob.glob(one, root_dir=folder, recursive=True)  # noqa: PTH207
-        )
+        patterns = (str(self.folder / one) for one in _alternatives(pattern))
+        paths = {self.tree.root / name for one in patterns for name in self.tree.glob(one)}
         return sorted(
-            SCHEME + Path(name).as_posix() for name in set(names) if (folder / name).is_file()
+            SCHEME + Path(os.path.relpath(path, self.folder)).as_posix() for path in paths
         )
 
     def _resolved(self, value: Any, top: Any, depth: int) -> Any:

@@ -145,7 +145,7 @@ def _application(name: str, config: Mapping[str, Any], files: Files) -> ModelSpe
         return None
     return ModelSpec(
         f"promptfoo:{name}",
-        options={"kind": kind, "config": config, "folder": str(files.tree.root)},
+        options={"kind": kind, "config": config, "folder": str(files.folder.resolve())},
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import product
 from pathlib import Path
@@ -12,15 +12,12 @@ from typing import Any
 
 from backslide.cases.references import SCHEME
 from backslide.core.errors import BackslideError, UsageError
+from backslide.core.tree import Tree
 from backslide.core.version import Feature, Version
-from backslide.programs.trees import Checkout, committed_tree
 from backslide.promptfoo.column import Column
 from backslide.promptfoo.config import Config
 from backslide.promptfoo.tests import Test, tests_of
-from backslide.suite.baseline import Sides
-from backslide.suite.changed_cases import CaseChanges
-from backslide.suite.git import base_commit
-from backslide.suite.load import Suite
+from backslide.suite.load import CaseChanges, Suite
 from backslide.text.words import some_of
 
 _COMPARED_CHARACTERS = 2000
@@ -35,54 +32,34 @@ class Translation:
     columns: Mapping[str, tuple[int, int]]
     """The places of each column's provider and prompt, by the column's name."""
 
-    def version(self, config: Config, label: str) -> Version:
+    def version(self, config: Config) -> Version:
         """It lacks a feature for each column that this config has no counterpart of."""
         both = (self.config, config)
         providers = _counterparts(*([one.name for one in side.providers] for side in both))
         prompts = _counterparts(*([one.label for one in side.prompts] for side in both))
-        features = {}
+        features, absent = {}, {}
         for name, (i, j) in self.columns.items():
             if i in providers and j in prompts:
                 provider, prompt = config.providers[providers[i]], config.prompts[prompts[j]]
                 features[name] = Column(config, provider, prompt, self.tests).feature
-        return Version(label, config.providers[providers.get(0, 0)].spec, Feature(), features)
+            else:
+                absent[name] = name
+        tree, model = config.files.tree, config.providers[providers.get(0, 0)].spec
+        return Version(tree.label, model, Feature(), features, tree=tree, absent=absent)
 
-    def in_tree(self, tree: Checkout | None) -> Version:
-        today = self.version(self.config, "")
-        mix = self.version(self.config.at(tree), "") if tree else today
-        return replace(mix, features={**today.features, **mix.features})
+    def load(self, tree: Tree) -> Version:
+        return self.version(self._config_in(tree))
 
-    def sides(
-        self, suite: Suite, base: str | None, prompts: Sequence[Path], model: str | None
-    ) -> Sides:
-        today, tree, label = self.config.files.tree, None, "baseline"
-        given = standing_in(today.root, prompts, model)
-        if from_git := bool(base or not given):
-            commit = base_commit(today.root, base)
-            tree, label = committed_tree(commit.root, commit.sha, commit.label), commit.label
-            if commit.read(self.config.name) is None:
-                raise UsageError(f"{self.config.name} is not in {label}, so there is no baseline")
-        old = self.config.at(tree or today, given)
-        baseline = self.version(old, label)
-        changes = self._changes(old, suite) if tree else CaseChanges()
-        notes = list(changes.notes)
-        if new := [name for name in self.columns if name not in baseline.features]:
-            notes.append(f"{', '.join(new)} is new: it has no baseline, and is only checked.")
-        return Sides(
-            replace(baseline, features={**suite.features, **baseline.features}),
-            suite.version,
-            suite.cases,
-            notes=tuple(notes),
-            added=changes.added.union(case.id for case in suite.cases if case.feature in new),
-            removed=changes.removed,
-            from_git=from_git,
-            tree=None if given else tree,
-            translate=self.in_tree,
-        )
+    def _config_in(self, tree: Tree) -> Config:
+        files = self.config.files
+        if tree.read(str(files.folder / self.config.name)) is None:
+            raise UsageError(f"{self.config.name} is not in {tree.label}, so there is no baseline")
+        prompts = [tree.root / name for name in tree.flags.get("prompt", ())]
+        return self.config.at(tree, standing_in(files.folder, prompts, tree.flags.get("model")))
 
-    def _changes(self, old: Config, suite: Suite) -> CaseChanges:
+    def case_changes(self, suite: Suite, tree: Tree) -> CaseChanges:
         try:
-            before = tests_of(old)
+            before = tests_of(self._config_in(tree))
         except BackslideError as error:
             return CaseChanges(notes=(f"New and removed tests are not told apart: {error}",))
         known = {test.inputs for test in before}

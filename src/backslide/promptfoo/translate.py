@@ -16,7 +16,6 @@ from backslide.checks.registry import all_checks
 from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
 from backslide.core.types import Case
-from backslide.programs.trees import Tree
 from backslide.promptfoo.assertions import checks_of
 from backslide.promptfoo.config import Config
 from backslide.promptfoo.files import where
@@ -38,7 +37,7 @@ def translated(suite: Suite, path: Path) -> Suite:
         load_dotenv(folder / ".env")
     given = _given(suite, path.parent)
     try:
-        config = Config(Tree(path.parent), path.name, given, suite.settings.python)
+        config = Config(suite.tree, path, given, suite.settings.python)
         tests = tests_of(config)
         translation = Translation(config, tests, dict(_columns(config)))
         cases = tuple(_cases(translation, suite))
@@ -48,7 +47,7 @@ def translated(suite: Suite, path: Path) -> Suite:
         ) from None
     if not cases:
         raise UsageError(f"{path.name}: no test meets any provider and prompt")
-    version, settings = translation.version(config, ""), suite.settings
+    version, settings = translation.version(config), suite.settings
     defaults = [name for name, check in all_checks().items() if check.default]
     severity = {name: Severity.MEDIUM for name in defaults if name not in settings.expect}
     severity |= settings.severity
@@ -63,7 +62,7 @@ def translated(suite: Suite, path: Path) -> Suite:
         whole=not suite.overrides.cases,
         notes=tuple(_notes(config, tests)),
         unread=(*left_outside(config, tests), *slips),
-        own_sides=translation.sides,
+        other_kind=translation,
     )
 
 

@@ -24,7 +24,7 @@ Values = Mapping[str, Any]
 
 
 def request_for(version: Version, case: Case, max_turns: int) -> Request:
-    feature = version.feature(case)
+    feature, case = version.feature(case), version.own(case)
     if feature.builder:
         return feature.builder.request(feature, case)
     context, is_application = context_text(case), version.model.is_application
@@ -50,7 +50,7 @@ def next_request(
     version: Version, case: Case, request: Request, reply: Reply, query: str
 ) -> Request:
     """The request for a conversation's next turn, after the real reply to this one."""
-    feature = version.feature(case)
+    feature, case = version.feature(case), version.own(case)
     said: list[Message] = []
     for _, together in groupby(reply.tool_calls, lambda call: call.turn):
         start = len(request.messages) + len(said)

@@ -19,6 +19,7 @@ from backslide.core.files import read_text
 from backslide.core.git import top_level
 from backslide.core.names import SUITE_NAMES
 from backslide.core.providers import DEFAULT_MODEL, FORMS, OFFERED, PROVIDERS, RUN_FROM_FILES
+from backslide.core.tree import Tree
 from backslide.core.types import Case
 from backslide.core.version import ModelSpec, PromptFile
 from backslide.core.yamltext import yaml_value
@@ -26,7 +27,6 @@ from backslide.prompts.read import Prompt, read_prompt
 from backslide.prompts.requests import stray_placeholders
 from backslide.prompts.templates import fill, placed_by, unfilled
 from backslide.starter.samples import sample_values
-from backslide.suite.features import working_files
 from backslide.suite.load import Suite
 from backslide.suite.schema import SCHEMA_NAME, schema_text
 from backslide.suite.sections.model import renamed
@@ -125,7 +125,7 @@ def _inputs(suite: Suite) -> list[str]:
 
 def _own_prompt(written: str, root: Path, template: str = "") -> Prompt:
     name = relative_name(Path(written), root) if Path(written).is_absolute() else written
-    files = read_prompt(Path(name).as_posix(), working_files(root), template)
+    files = read_prompt(Path(name).as_posix(), Tree(root).text, template)
     if not any(file.text.strip() for file in files):
         raise UsageError(f"{name}: the prompt is empty")
     return files

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from dataclasses import replace
 from typing import Any
 
 from backslide.cases.files import is_case_file, parse_case_file
@@ -14,43 +13,29 @@ from backslide.cases.source import CaseSource
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
-from backslide.core.files import Data, reading
+from backslide.core.files import Data, parse_data
 from backslide.core.git import git_line
 from backslide.core.hashes import digest
+from backslide.core.tree import Tree
 from backslide.core.types import Case
 from backslide.prompts.requests import placed
-from backslide.suite.git import Commit
-from backslide.suite.load import Suite, case_sources
+from backslide.suite.load import CaseChanges, Suite, case_sources
 from backslide.text.words import some_of
 
 Sources = Mapping[str, CaseSource | None]
 
 
-@dataclass(frozen=True, slots=True)
-class CaseChanges:
-    added: frozenset[str] = frozenset()
-    removed: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-
-
-def case_changes(suite: Suite, commit: Commit, old_suite: Any) -> CaseChanges:
-    """`old_suite` is the suite file's value at the commit."""
-    new_sources = case_sources(suite)
+def case_changes(suite: Suite, tree: Tree) -> CaseChanges:
+    """What today's cases add to a commit's, remove from them, and ask less of."""
+    if suite.other_kind:
+        return suite.other_kind.case_changes(suite, tree)
     try:
-        old_sources = _old_sources(suite, commit, old_suite, new_sources)
-        old_bytes = {name: commit.read_bytes(name) or b"" for name in old_sources}
-        new_bytes = {name: _bytes(suite, name) for name in new_sources}
-        old_expect = old_suite.get("expect") or {}
-        if not old_bytes or (old_bytes, old_expect) == (new_bytes, suite.settings.expect):
-            return CaseChanges()
-        old = list(_as_written(suite, old_sources, old_bytes.__getitem__, old_expect))
-        new = list(_as_written(suite, new_sources, new_bytes.__getitem__, suite.settings.expect))
+        old, new = _both_sides(suite, tree)
     except (UsageError, ValueError, AttributeError) as error:
         return CaseChanges(notes=(f"New and removed cases are not told apart: {error}",))
     before, after = _by_name(old), _by_name(new)
-    unknown_to_git = {
-        name for name in new_sources if name not in old_sources and _is_outside(suite, name)
-    }
+    files = {case.file for case in new} - {case.file for case in old}
+    unknown_to_git = {name for name in files if _is_outside(suite, name)}
     added = (case for case in new if not _twin(case, before) and case.file not in unknown_to_git)
     removed = tuple(case.id for case in old if not _twin(case, after)) if suite.whole else ()
     chosen = {case.id for case in suite.cases}
@@ -61,9 +46,40 @@ def case_changes(suite: Suite, commit: Commit, old_suite: Any) -> CaseChanges:
     return CaseChanges(frozenset(case.id for case in added), removed, tuple(notes))
 
 
-def _bytes(suite: Suite, name: str) -> bytes:
-    with reading(name):
-        return (suite.root / name).read_bytes()
+def twins_in(suite: Suite, tree: Tree) -> list[tuple[Case, Case]]:
+    """Today's cases that another tree holds too, each with itself as it is written there."""
+    try:
+        old, new = _both_sides(suite, tree)
+    except (UsageError, ValueError, AttributeError):
+        return []  # `case_changes` says why.
+    before = _by_name(old)
+    return [(case, twin) for case in new if (twin := _twin(case, before))]
+
+
+def suite_file_in(suite: Suite, tree: Tree) -> Data | None:
+    if suite.path is None or (text := tree.text(suite.path.name)) is None:
+        return None
+    data = parse_data(text, tree.shown(suite.path.name))
+    if not isinstance(data.value, dict):
+        raise data.error((), "a suite file is a mapping")
+    return data
+
+
+def _both_sides(suite: Suite, tree: Tree) -> tuple[list[Case], list[Case]]:
+    """The tree's cases and today's, as they are written. Both are empty if nothing differs."""
+    if (written := suite_file_in(suite, tree)) is None and suite.path:
+        return [], []
+    old_suite = written.value if written else {}
+    new_sources = case_sources(suite)
+    old_sources = _old_sources(suite, tree, old_suite, new_sources)
+    old_bytes = {name: tree.read(name) or b"" for name in old_sources}
+    new_bytes = {name: suite.tree.read(name) or b"" for name in new_sources}
+    old_expect = old_suite.get("expect") or {}
+    if not old_bytes or (old_bytes, old_expect) == (new_bytes, suite.settings.expect):
+        return [], []
+    old = _as_written(suite, old_sources, old_bytes.__getitem__, old_expect)
+    new = _as_written(suite, new_sources, new_bytes.__getitem__, suite.settings.expect)
+    return list(old), list(new)
 
 
 def _is_outside(suite: Suite, name: str) -> bool:
@@ -71,17 +87,15 @@ def _is_outside(suite: Suite, name: str) -> bool:
     return git_line(suite.root, "ls-files", "-co", "--exclude-standard", "--", name) is None
 
 
-def _old_sources(suite: Suite, commit: Commit, old_suite: Any, today: Sources) -> Sources:
+def _old_sources(suite: Suite, tree: Tree, old_suite: Any, today: Sources) -> Sources:
     if suite.overrides.cases:
-        return {name: source for name, source in today.items() if commit.read_bytes(name)}
+        return {name: source for name, source in today.items() if tree.read(name)}
     found: dict[str, CaseSource | None] = {}
     for source in map(CaseSource.model_validate, as_list(old_suite.get("cases") or [])):
-        pattern = source.file.removeprefix("./").rstrip("/")
-        for name in commit.files_under(pattern.partition("*")[0].rpartition("/")[0] or "."):
-            globbed = fnmatchcase(name, pattern) and name.count("/") == pattern.count("/")
-            deep = "**" in pattern and fnmatchcase(name, pattern.replace("**/", "*"))
-            if is_case_file(name) and (globbed or deep or name.startswith(f"{pattern}/")):
-                found.setdefault(name, source)
+        for name in filter(
+            is_case_file, [*tree.glob(source.file), *tree.glob(f"{source.file}/**")]
+        ):
+            found.setdefault(name, source)
     return found
 
 

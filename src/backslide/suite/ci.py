@@ -25,6 +25,10 @@ _BUILT_BRANCH = (
     *("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "CHANGE_BRANCH", "GIT_BRANCH"),
     *("BITBUCKET_BRANCH", "BUILDKITE_BRANCH", "CIRCLE_BRANCH", "BUILD_SOURCEBRANCH"),
 )
+_DEFAULT_BRANCH = ("CI_DEFAULT_BRANCH", "BUILDKITE_PIPELINE_DEFAULT_BRANCH")
+# GitLab sets the first only for merged results, where HEAD already holds the target's commits.
+_TARGET_COMMIT = ("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA")
+_EVENT = ("GITHUB_EVENT_NAME", "CI_PIPELINE_SOURCE")
 _COMMIT_BEFORE = ("CI_COMMIT_BEFORE_SHA", "GIT_PREVIOUS_SUCCESSFUL_COMMIT", "GIT_PREVIOUS_COMMIT")
 _BUILDS_PUSHES = ("JENKINS_URL", "BITBUCKET_COMMIT", "BUILDKITE", "CIRCLECI", "TF_BUILD")
 _QUEUE = re.compile(r"(?:refs/heads/)?gh-readonly-queue/(.+)/pr-\d+-\w+")
@@ -46,16 +50,28 @@ def built_branch() -> str | None:
 def target_commit() -> str | None:
     """The commit that the change starts from, where the service names it."""
     queued: str | None = _github_event().get("merge_group", {}).get("base_sha")
-    return queued or _first(["CI_MERGE_REQUEST_DIFF_BASE_SHA"]) or None
+    return queued or _first(_TARGET_COMMIT) or None
 
 
-def before_push() -> str | None:
-    """The ref that the branch had before this push. None if no push is being built."""
-    event = _first(["GITHUB_EVENT_NAME", "CI_PIPELINE_SOURCE"])
-    if event != "push" and (event or not _first([*_BUILDS_PUSHES, *_COMMIT_BEFORE])):
-        return None
+def default_branch() -> str | None:
+    """The repository's default branch, where the service names it."""
+    named: str | None = _github_event().get("repository", {}).get("default_branch")
+    return named or _first(_DEFAULT_BRANCH) or None
+
+
+def builds_push() -> bool:
+    """Whether a push is being built. GitLab's child pipelines do not say what started them."""
+    if event := _first(_EVENT):
+        return event in ("push", "parent_pipeline")
+    return bool(_first([*_BUILDS_PUSHES, *_COMMIT_BEFORE]))
+
+
+def commit_before_push() -> str | None:
+    """Where the branch stood before this push, if the service says. A new one names no commit."""
     before: str = _github_event().get("before") or _first(_COMMIT_BEFORE)
-    return before if before.strip("0") else "HEAD^"
+    if before.strip("0"):
+        return before
+    return "HEAD^" if _first(_EVENT) else None
 
 
 def _first(names: Sequence[str]) -> str:

@@ -1,116 +1,59 @@
-"""What Backslide asks of git."""
+"""What Backslide asks of git: the baseline's commit, and facts for reports."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from backslide.core.errors import UsageError
-from backslide.core.files import decode
-from backslide.core.git import git, git_line, git_names, top_level, why_no_repository
+from backslide.core.git import git_line, sha_of, top_level, why_no_repository
+from backslide.core.tree import Tree
 from backslide.suite import ci
 
-_LFS_POINTER = b"version https://git-lfs"
 _WITHOUT_GIT = "Or name the old side with --baseline FILE or --baseline-model NAME."
+_USUAL_DEFAULTS = ("main", "master", "trunk")
+_LONG_LIVED = (*_USUAL_DEFAULTS, "develop", "development", "dev")
 
 
-@dataclass(frozen=True, slots=True)
-class Commit:
-    """A commit, as seen from a suite's folder."""
-
-    root: Path
-    sha: str
-    label: str
-
-    def read(self, name: str) -> str | None:
-        """The text of a file at this commit, or None if it was not there."""
-        data = self.read_bytes(name)
-        return None if data is None else decode(data, f"{self.label}:{name}")
-
-    def read_bytes(self, name: str) -> bytes | None:
-        """A file as a checkout of this commit would hold it.
-
-        A link is followed to where it pointed then. Only one that git lacks is taken as it is now.
-        """
-        for path in dict.fromkeys([self.root / name, (self.root / name).resolve()]):
-            inside = f"./{Path(os.path.relpath(path, self.root)).as_posix()}"
-            options = ("--batch=%(objecttype) %(objectname)", "--follow-symlinks")
-            found = git(self.root, "cat-file", *options, given=f"{self.sha}:{inside}\n")
-            head, _, data = (found or b"").partition(b"\n")
-            if head.startswith(b"blob "):
-                return self._unfiltered(path, head[5:].decode(), data.removesuffix(b"\n"))
-        return self._in_submodule(name)
-
-    def files_under(self, folder: str) -> list[str]:
-        return git_names(self.root, "ls-tree", "-r", "-z", "--name-only", self.sha, "--", folder)
-
-    def _unfiltered(self, path: Path, blob: str, stored: bytes) -> bytes:
-        """Behind a filter such as LFS, git holds a pointer and not the text."""
-        data: bytes | None = stored
-        attribute = git_line(self.root, "check-attr", "filter", "--", str(path)) or ""
-        if attribute.rpartition(": ")[2] not in ("unspecified", "unset", ""):
-            top = top_level(self.root) or self.root
-            inside = Path(os.path.relpath(path.resolve(), top)).as_posix()
-            data = git(top, "cat-file", "--filters", f"--path={inside}", blob)
-        if data is None or data.startswith(_LFS_POINTER):
-            raise UsageError(
-                f"{self.label}:{path.name}: git's filter cannot restore its text. For LFS, install "
-                f"git-lfs and run `git lfs fetch origin {self.sha[:12]}`. {_WITHOUT_GIT}"
-            )
-        return data
-
-    def _in_submodule(self, name: str) -> bytes | None:
-        """A submodule's file, at the commit that the submodule then stood at."""
-        path, top = (self.root / name).resolve(), top_level(self.root)
-        for folder in reversed(path.parents):
-            if not (top and top in folder.parents):
-                continue
-            entry = git_line(top, "ls-tree", self.sha, "--", str(folder.relative_to(top))) or ""
-            if entry.split()[1:2] == ["commit"]:
-                sha = entry.split()[2]
-                if not _sha(folder, sha):
-                    raise UsageError(
-                        f"{name} is in a submodule that lacks its commit of {self.label}. Run: "
-                        f"git -C {folder.relative_to(top)} fetch origin {sha}"
-                    )
-                return Commit(folder, sha, self.label).read_bytes(str(path.relative_to(folder)))
-        return None
-
-
-def base_commit(root: Path, ref: str | None) -> Commit:
+def base_commit(today: Tree, ref: str | None) -> Tree:
     """The commit that `ref` names, or else the one that the change starts from."""
+    root = today.root
     if top_level(root) is None:
         problem = why_no_repository(root)
         raise UsageError(f"the baseline comes from git, and {problem}. {_WITHOUT_GIT}")
     if ref:
-        if sha := _sha(root, ref) or _sha(root, f"origin/{ref}"):
-            return Commit(root, sha, ref)
+        if sha := sha_of(root, ref) or sha_of(root, f"origin/{ref}"):
+            return today.at(sha, ref)
         raise _not_found(root, f'git does not know "{ref}"')
     target = ci.target_branch()
-    if (named := ci.target_commit()) and (sha := _sha(root, named)):
-        return Commit(root, sha, target or sha[:7])
-    base = _merge_base(root, target)
-    head = _sha(root, "HEAD")
-    if not target and base.sha == head and (before := ci.before_push()):
+    if (named := ci.target_commit()) and (sha := sha_of(root, named)):
+        return today.at(sha, target or sha[:7])
+    sha, label = _merge_base(root, target or ci.default_branch())
+    if not target and sha == sha_of(root, "HEAD") and ci.builds_push():
         # A push to the default branch would be compared with itself.
-        if not (sha := _sha(root, "HEAD^" if _sha(root, before) == head else before)):
-            raise _not_found(root, f"the commit before this push, {before[:12]}, was not found")
-        return Commit(root, sha, sha[:7])
-    return base
+        sha = _before_push(root, sha)
+        label = sha[:7]
+    return today.at(sha, label)
 
 
-def _merge_base(root: Path, target: str | None) -> Commit:
-    """With the branch that CI names, and with no other in its place; or else with the default."""
-    names = [target] if target else default_branches(root)
+def _before_push(root: Path, head: str) -> str:
+    if not (before := ci.commit_before_push()):
+        raise _not_found(root, "this CI service does not say which commits the push holds")
+    if not (sha := sha_of(root, "HEAD^" if sha_of(root, before) == head else before)):
+        raise _not_found(root, f"the commit before this push, {before[:12]}, was not found")
+    return sha
+
+
+def _merge_base(root: Path, named: str | None) -> tuple[str, str]:
+    """The commit that HEAD shares with the named branch, or the default, and that branch."""
+    names = [named] if named else default_branches(root)
     for branch in (ref for name in names for ref in (f"origin/{name}", name)):
-        if _sha(root, branch):
+        if sha_of(root, branch):
             if sha := git_line(root, "merge-base", "HEAD", branch):
-                return Commit(root, sha, branch)
+                return sha, branch
             raise _not_found(root, f"HEAD has no commit in common with {branch}")
-    if target:
-        raise _not_found(root, f'the target branch "{target}" is not fetched')
+    if named:
+        raise _not_found(root, f'the target branch "{named}" is not fetched')
     raise _not_found(root, "no default branch (main or master) with a commit was found")
 
 
@@ -139,10 +82,14 @@ def user_name(root: Path) -> str | None:
 
 
 def default_branches(root: Path) -> list[str]:
+    """The names that the default branch may have, the likeliest first."""
     remote = git_line(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD") or ""
-    if "*" not in (git_line(root, "config", "--get-all", "remote.origin.fetch") or ""):
-        remote = ""  # A clone of one branch calls that branch the default, whichever it is.
-    return list(filter(None, [remote.removeprefix("origin/"), "main", "master", "trunk"]))
+    remote = remote.removeprefix("origin/")
+    # A clone calls the branch that it was made from the default, whichever that was.
+    has_one_branch = "*" not in (git_line(root, "config", "--get-all", "remote.origin.fetch") or "")
+    is_under_test = remote not in _LONG_LIVED and remote == checked_out(root)[2]
+    trusted = "" if has_one_branch or is_under_test else remote
+    return list(filter(None, [ci.default_branch() or trusted, *_USUAL_DEFAULTS]))
 
 
 def _not_found(root: Path, problem: str) -> UsageError:
@@ -153,9 +100,3 @@ def _not_found(root: Path, problem: str) -> UsageError:
             f"origin/*'`). {_WITHOUT_GIT}"
         )
     return UsageError(f"{problem}. Name a commit or branch with --base REF. {_WITHOUT_GIT}")
-
-
-def _sha(root: Path, ref: str) -> str | None:
-    return git_line(
-        root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"
-    )

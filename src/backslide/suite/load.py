@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 from backslide.cases.expect import default_expect
 from backslide.cases.files import (
@@ -26,14 +26,15 @@ from backslide.core.errors import UsageError
 from backslide.core.files import Data, read_data
 from backslide.core.grades import Mode
 from backslide.core.imports import import_object
+from backslide.core.tree import Tree
 from backslide.core.types import Case
 from backslide.core.version import Feature, ModelSpec, Version
 from backslide.prompts.read import path_of
 from backslide.prompts.requests import placed
 from backslide.prompts.settings import FeatureSettings
-from backslide.suite.features import feature_from, inheriting, needs_query, working_files
-from backslide.suite.sections.model import model_name, renamed
+from backslide.suite.features import NO_MODEL, needs_query, version_in
 from backslide.suite.settings import (
+    Overrides,
     SuiteSettings,
     check_severities,
     find_suite,
@@ -48,21 +49,28 @@ GATING_MODES = frozenset(mode for mode in Mode if mode.gates)
 
 
 @dataclass(frozen=True, slots=True)
-class Overrides:
-    """What stands in for parts of the suite file. Paths are relative to the current folder."""
+class CaseChanges:
+    """What a change does to the cases themselves. Cases are named by their ids."""
 
-    prompt: Sequence[Path] = ()
-    model: str | None = None
-    base_url: str | None = None
-    cases: Sequence[Path] = ()
-    concurrency: int | None = None
+    added: frozenset[str] = frozenset()
+    removed: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class OtherKind(Protocol):
+    """Another tool's suite file, which gives the prompts, the models and the cases."""
+
+    def load(self, tree: Tree) -> Version: ...
+
+    def case_changes(self, suite: Suite, tree: Tree) -> CaseChanges: ...
 
 
 @dataclass(frozen=True, slots=True)
 class Suite:
     """All that the user wrote, validated."""
 
-    root: Path
+    tree: Tree
+    """Today's files."""
     path: Path | None
     settings: SuiteSettings
     overrides: Overrides
@@ -79,15 +87,18 @@ class Suite:
     """Checks that were written under a key that is not read. The cases run, but it is no pass."""
     whole: bool = True
     """No filter has narrowed it, so a name that matches no case is stale or misspelt."""
-    own_sides: Callable[..., Any] | None = field(default=None, compare=False, repr=False)
-    """Stands in for `sides_of`, where the cases come from another kind of suite file."""
+    other_kind: OtherKind | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def root(self) -> Path:
+        return self.tree.root
 
     @property
     def version(self) -> Version:
         """The version in the working tree."""
         if self.model is None:
             raise UsageError('no model is named. Set "model" in the suite file, or pass --model.')
-        return Version("working tree", self.model, self.shared, self.features)
+        return Version("working tree", self.model, self.shared, self.features, tree=self.tree)
 
     @property
     def expected_modes(self) -> list[Mode]:
@@ -178,54 +189,26 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
         _check_prompts(settings, data, root)
     if overrides.concurrency:
         settings = settings.model_copy(update={"concurrency": overrides.concurrency})
-    shared = feature_from(settings, working_files(root), root)
-    scope = Scope(root, default_expect(root), settings.tool_results, placed(shared))
+    version = version_in(tree := Tree(root), settings, {}, overrides)
+    scope = Scope(root, default_expect(root), settings.tool_results, placed(version.shared))
     scope = replace(scope, judged=settings.judge.model is not None)
     scope = scope.under(settings.expect, data, ["expect"])
-    model = None if settings.kind else model_of(settings, overrides)
-    model = model or prompts_model(shared, overrides)
-    return Suite(root, path, settings, overrides, scope, model, shared)
-
-
-def model_of(settings: SuiteSettings, overrides: Overrides) -> ModelSpec | None:
-    model = settings.model.spec if settings.model else None
-    if overrides.model:
-        model = renamed(model, overrides.model)
-    if model and overrides.base_url:
-        model = replace(model, base_url=overrides.base_url)
-    if model and settings.python and model.provider == "python":
-        model = replace(model, options={"python": settings.python, **model.options})
-    return model
-
-
-def prompts_model(feature: Feature, overrides: Overrides) -> ModelSpec | None:
-    if not (feature.front and feature.front.model):
-        return None
-    try:
-        name = model_name(feature.front.model)
-    except ValueError as error:
-        problem = f'{error} Set "model" in the suite file.'
-        raise UsageError(f"{feature.listed[0].path}: model: {problem}") from None
-    return ModelSpec(name, overrides.base_url, from_prompt=True)
-
-
-def feature_for(own: FeatureSettings, feature: Feature) -> Feature:
-    """What the cases of a file run on."""
-    return own.feature(feature) if isinstance(own, Fixture) else feature
+    model = None if version.model is NO_MODEL else version.model
+    return Suite(tree, path, settings, overrides, scope, model, version.shared)
 
 
 def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
     """The suite with the cases of these files."""
-    read, features, reading = working_files(suite.root), {}, Reading()
+    for file in files:
+        _check_prompts(file.settings, file.data, suite.root)
+    settings = {file.data.name: file.settings for file in files}
+    version = version_in(suite.tree, suite.settings, settings, suite.overrides)
+    features, reading = version.features, Reading()
     cases: dict[str, Case] = {}
     notes: list[str] = []
     for file in files:
-        name, own, feature = file.data.name, file.settings, suite.shared
-        _check_prompts(own, file.data, suite.root)
-        if own.model_fields_set - {"cases", "expect", "tool_results"}:
-            feature = feature_from(inheriting(own, suite.settings), read, suite.root)
-        if (feature := feature_for(own, feature)) != suite.shared:
-            features[name] = feature
+        name, own = file.data.name, file.settings
+        feature = features.get(name, suite.shared)
         before = len(cases)
         if isinstance(own, Fixture):
             found = iter([own.case(file.data, suite.root, suite.settings.expect, notes)])
@@ -237,7 +220,6 @@ def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
             notes.append(f"{name} holds no cases.")
     if not cases:
         raise UsageError(f"{', '.join(file.data.name for file in files)}: there are no cases")
-    settings = {file.data.name: file.settings for file in files}
     if suite.shared.system and all(own.prompt is not None for own in settings.values()):
         used = {prompt.name for feature in features.values() for prompt in feature.system}
         names = dict.fromkeys(prompt.name for prompt in suite.shared.system)
@@ -246,20 +228,15 @@ def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
             if suite.overrides.prompt:
                 raise UsageError(problem)
             notes.append(problem)
-    named = (prompts_model(feature, suite.overrides) for feature in features.values())
-    suite = replace(
+    return replace(
         suite,
-        model=suite.model or next(filter(None, named), None),
+        model=suite.model or (None if version.model is NO_MODEL else version.model),
         scope=replace(suite.scope, reading=reading),
         files=settings,
         features=features,
         cases=tuple(cases.values()),
         notes=(*notes, *reading.notes),
     )
-    fixture = next((own for own in settings.values() if isinstance(own, Fixture)), None)
-    if fixture and not suite.model:
-        suite = replace(suite, model=fixture.model(suite.settings, suite.overrides.base_url))
-    return suite
 
 
 def _scope_for(suite: Suite, file: CaseFile, feature: Feature) -> Scope:
@@ -270,7 +247,7 @@ def _scope_for(suite: Suite, file: CaseFile, feature: Feature) -> Scope:
         placed={*used, *suite.scope.placed},
         needs_query=needs_query(feature),
     )
-    params = Version("", suite.model or ModelSpec("")).model_of(feature).params
+    params = Version("", suite.model or NO_MODEL).model_of(feature).params
     if "schema" not in suite.settings.expect and (schema := asked_schema(params)):
         scope = scope.under({"schema": schema}, Data("response_format", {}, line=0), ())
     return scope.under(own.expect, file.data, ["expect"])

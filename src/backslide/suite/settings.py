@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import pkgutil
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
@@ -90,6 +92,17 @@ class SuiteSettings(_WithSections):
     def section(self, kind: type[S]) -> S:
         """A plugin's section, by its type."""
         return next(value for _, value in self if isinstance(value, kind))
+
+
+@dataclass(frozen=True, slots=True)
+class Overrides:
+    """What stands in for parts of the suite file. Paths are relative to the current folder."""
+
+    prompt: Sequence[Path] = ()
+    model: str | None = None
+    base_url: str | None = None
+    cases: Sequence[Path] = ()
+    concurrency: int | None = None
 
 
 def find_suite(named: Path | None = None) -> Path | None:

@@ -1,208 +1,176 @@
-"""Every edit between the two sides of a comparison, and the versions in between."""
+"""Every edit between the two sides of a comparison, and the versions in between.
+
+A mix is a tree of files: today's, with the edits that were not chosen taken back. It is loaded as
+any other side is, so blame needs to know nothing of prompts' forms, tools or settings.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Set
-from dataclasses import dataclass, replace
-from functools import cache
-from itertools import groupby
-from typing import Any
+import posixpath
+from collections.abc import Iterator, Set
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
 
 from backslide.blame.edits.edit import Edit, aligned
-from backslide.blame.edits.files import FileEdits, TreeEdits
-from backslide.blame.edits.places import Places
-from backslide.blame.edits.prompts import PromptEdits
-from backslide.blame.edits.values import Keys, ValueEdits, labelled
-from backslide.core.types import Tool
-from backslide.core.version import Feature, ModelSpec, PromptFile, Version
+from backslide.blame.edits.files import FileEdits, file_edits, sources_of, text_edits
+from backslide.blame.edits.strings import with_text
+from backslide.core.errors import UsageError
+from backslide.core.tree import Tree
+from backslide.core.version import PromptFile, Version
+from backslide.programs.trees import changed_files
 from backslide.suite.baseline import Sides
 from backslide.suite.load import Suite
+from backslide.suite.versions import load
 
-Files = tuple[PromptFile, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class _Listed:
-    """A place in a list of prompts."""
-
-    content: PromptEdits
-    listing: Edit | None = None
-    """The edit that puts the prompt here, or takes it away."""
-    added: bool = False
-
-    def files(self, chosen: Set[Edit]) -> Files:
-        if self.listing and (self.listing in chosen) != self.added:
-            return ()
-        if self.added and not self.listing and chosen.isdisjoint(self.content.edits):
-            return ()
-        return self.content.prompt(chosen)
-
-
-@dataclass(frozen=True, slots=True)
-class _Parts:
-    system: list[_Listed]
-    user: list[_Listed]
-    tools: ValueEdits
-
-    def feature(self, chosen: Set[Edit]) -> Feature:
-        system, user = (
-            tuple(file for listed in prompts for file in listed.files(chosen))
-            for prompts in (self.system, self.user)
-        )
-        tools = (Tool(name, **fields) for name, fields in self.tools.value(chosen).items())
-        return Feature(system, user[0] if user else None, tuple(tools))
-
-    def edits(self) -> Iterator[Edit]:
-        for listed in (*self.system, *self.user):
-            yield from filter(None, (listed.listing, *listed.content.edits))
-        yield from self.tools.edits
+_MIXES_KEPT = 64
 
 
 class Changes:
     """An edit to something that several case files share, such as a preamble, is one edit."""
 
     def __init__(self, suite: Suite, sides: Sides) -> None:
-        self.sides, self.places, self.files = sides, Places(suite), FileEdits(suite.root)
-        self._edit: Callable[[str, int | None, str, str], Edit] = cache(Edit)
-        self._contents: dict[object, PromptEdits] = {}
-        old, new = sides.baseline, sides.variant
-        self._prompts = [_by_name(_every_file(version)) for version in (old, new)]
-        examples = {} if sides.translate else {case.file: case for case in sides.cases}
-        self._parts = {
-            name: self._parts_of(name, old.feature(case), new.feature(case))
-            for name, case in examples.items()
-        }
-        if sides.translate:
-            self._model = None if sides.tree else Edit("the flags", None, old.label, new.label)
-            old = new
-        else:
-            self._model = self._model_edit(old.model, new.model)
-        self._params = ValueEdits(dict(old.model.params), dict(new.model.params), self._param_edit)
-        self.tree = TreeEdits(sides.tree, self.files) if sides.tree else None
-        found = [edit for parts in self._parts.values() for edit in parts.edits()]
-        found += filter(None, [self._model, *self._params.edits])
-        self.edits = tuple(dict.fromkeys([*found, *(self.tree.edits if self.tree else ())]))
+        self.suite, self.sides = suite, sides
+        self._old = sides.baseline.tree or suite.tree
+        self.runs_code = bool(self._old.sha and (sides.baseline.model.code or suite.other_kind))
+        """Whether any file may matter, and not only those that loading reads."""
+        self._today = suite.tree
+        self.restored: Set[str] = set()
+        """Deleted files that every mix holds, in case it names them."""
+        self._files: dict[str, FileEdits] = {}
+        self._implied: dict[Edit, Set[Edit] | None] = {}
+        """Edits that only name a new file. They apply with any edit in it, or else always."""
+        self._flags = dict(self._flag_edits())
+        self._find_files()
+        if not self.runs_code:
+            self._follow_prompts()
+        found = [edit for file in self._files.values() for edit in file.edits]
+        self.edits = tuple(e for e in (*found, *self._flags.values()) if e not in self._implied)
+        self.version = lru_cache(_MIXES_KEPT)(self._version)
 
     @property
     def texts(self) -> Iterator[str]:
         """All that the edits were cut from."""
-        yield from self.files.wholes
-        for prompts in self._prompts:
-            yield from (file.text for prompt in prompts.values() for file in prompt)
+        for inside in (file.inside for file in self._files.values() if file.inside):
+            yield from (inside.text(set()), inside.text(set(inside.edits)))
 
-    def hybrid(self, chosen: Set[Edit], label: str, files: Iterable[str] = ()) -> Version:
-        """The baseline with the chosen edits applied, for these case files or else for all."""
-        tree = self.tree.tree(chosen) if self.tree else None
-        if self.sides.translate and self._model and self._model not in chosen:
+    def tree(self, chosen: Set[Edit]) -> Tree:
+        """Today's files and flags, with only the chosen edits left in them."""
+        chosen = {*chosen, *(e for e, by in self._implied.items() if by is None or by & chosen)}
+        contents: dict[str, bytes | None] = {}
+        for file in self._files.values():
+            contents |= file.contents(chosen, self._old)
+        kept = {
+            key: self._old.flags[key] for key, edit in self._flags.items() if edit not in chosen
+        }
+        return self._today.edited(contents).flagged(kept)
+
+    def _version(self, chosen: frozenset[Edit], case_file: str) -> Version:
+        """The mix, for the cases of one file. Raises a UsageError if it does not load."""
+        if len(chosen) == len(self.edits):
+            return self.sides.variant
+        if self.runs_code and not chosen:
             return self.sides.baseline
-        if self.sides.translate:
-            return replace(self.sides.translate(tree), label=label)
-        old, new = self.sides.baseline.model, self.sides.variant.model
-        model = new if self._model is None or self._model in chosen else old
-        model = replace(model, params=self._params.value(chosen), code=tree)
-        if tree and tree.is_mix:
-            model = replace(model, retries=0)  # Many a mix does not run.
-        features = {name: self._parts[name].feature(chosen) for name in files or self._parts}
-        return Version(label, model, Feature(), features)
+        version = load(self.suite, self.tree(chosen), [case_file])
+        # Many a mix of code does not run, and trying it again would not help.
+        model = replace(version.model, retries=0) if version.model.code else version.model
+        features = {name: self.sides.variant.features[name] for name in version.absent}
+        return replace(version, model=model, features={**version.features, **features})
 
-    def _parts_of(self, case_file: str, old: Feature, new: Feature) -> _Parts:
-        source = self.places.source("tools", case_file)
+    def _flag_edits(self) -> Iterator[tuple[str, Edit]]:
+        old, new = self.sides.baseline, self.sides.variant
+        if "prompt" in self._old.flags:
+            yield "prompt", Edit("--baseline", None, f"prompt: {old.label}", f"prompt: {new.label}")
+        if "model" in self._old.flags:
+            flag = "--model" if self.suite.overrides.model else "--baseline-model"
+            yield "model", Edit(flag, None, f"model: {old.model.name}", f"model: {new.model.name}")
 
-        def tool_edit(keys: Keys, before: Any, after: Any) -> Edit:
-            texts = (labelled(keys or ("tools",), value) for value in (before, after))
-            return self._edit(*self.places.of_tool(source, keys), *texts)
+    def _find_files(self) -> None:
+        old, today = self._old, self._today
+        named = (name for case in self.sides.cases for name in case.files)
+        read = sorted({*old.asked, *today.asked, *named}) if old.sha else []
+        changed = [name for name in read if old.read(name) != today.read(name)]
+        if self.runs_code:
+            changed = sorted({*changed_files(old), *filter(self._holds_settings, changed)})
+        else:
+            # A file that was added or deleted matters only through the edit that names it.
+            gone = {name: old.read(name) for name in changed if today.read(name) is None}
+            self._today, self.restored = today.edited(gone), gone.keys()
+            changed = [name for name in changed if name not in gone and old.read(name) is not None]
+        changed = [name for name in changed if not self._changes_only_checks(name)]
+        sources = sources_of(old, changed)
+        prompts = {file.path for file in _prompts(self.sides.variant) if file.origin is None}
+        for name in changed:
+            if name not in sources.values() or today.read(name) is not None:
+                source = sources.get(name, name)
+                self._files[name] = file_edits(name, source, old, is_prompt=name in prompts)
 
-        users = (tuple(filter(None, [feature.user])) for feature in (old, new))
-        return _Parts(
-            self._listed("prompt", case_file, old.system, new.system),
-            self._listed("user_prompt", case_file, *users),
-            ValueEdits(_definitions(old.tools), _definitions(new.tools), tool_edit),
-        )
+    def _holds_settings(self, name: str) -> bool:
+        return name in self.suite.files or self.suite.root / name == self.suite.path
 
-    def _listed(self, setting: str, case_file: str, before: Files, after: Files) -> list[_Listed]:
-        """Lines up two lists of prompts: by name, and then renamed ones by their words."""
-        old, new = (_in_order(files) for files in (before, after))
-        kept = {file.name for file in before} & {file.name for file in after}
-        keys = (
-            [p[0].name if p[0].name in kept else _words(p) for p in side] for side in (old, new)
-        )
+    def _changes_only_checks(self, name: str) -> bool:
+        """Whether this is the suite file or a case file, and both sides use today's anyway."""
+        if self.suite.other_kind or not self._holds_settings(name):
+            return False
+        if (content := self._old.read(name)) is None:
+            return True
+        case_files = [name] if name in self.suite.files else []
+        with suppress(UsageError):
+            trees = self._today, self._today.edited({name: content})
+            now, then = (replace(load(self.suite, t, case_files), label="") for t in trees)
+            return now == then
+        return bool(case_files)
 
-        def listing(before: str, after: str) -> Edit:
-            place = self.places.of(self.places.source(setting, case_file), [setting])
-            return self._edit(*place, *(name and f"{setting}: {name}" for name in (before, after)))
+    def _follow_prompts(self) -> None:
+        """Search a prompt sentence by sentence even if it has another name now, or is new."""
+        known = {file.name for file in _prompts(self.sides.baseline)}
+        for old, new in _replaced_prompts(self.sides):
+            is_new = old is None and new.origin is None and self._old.read(new.path) is None
+            if new.name in known or not (old or is_new):
+                continue
+            if (before := self._as_if_in_place(old, new) if old else "") is None:
+                continue
+            text = self._today.text(new.path) or ""
+            inside = text_edits(new.path, before, text, is_prompt=new.origin is None)
+            self._files[new.path] = FileEdits(new.path, new.path, inside)
+            known.add(new.name)
+            for edit in self._edits_that_name(old, new):
+                self._implied[edit] = None if old else set(inside.edits)
 
-        found = []
-        for i, j in aligned(*keys):
-            prompt = old[i or 0] if j is None else new[j]
-            name = prompt[0].name
-            if i is not None and j is not None:
-                found.append(_Listed(self._content(old[i], prompt)))
-            elif i is None and setting == "prompt" and self._is_new(prompt):
-                empty = (replace(prompt[0], text="", origin=None),)
-                found.append(_Listed(self._content(empty, prompt), added=True))
-            else:
-                names = (name if at is not None or name in kept else "" for at in (i, j))
-                content = self._content(*(side.get(name, prompt) for side in self._prompts))
-                found.append(_Listed(content, listing(*names), added=i is None))
-        return found
-
-    def _content(self, old: Files, new: Files) -> PromptEdits:
-        if (old, new) not in self._contents:
-            in_tree = self.sides.tree is not None
-            self._contents[old, new] = PromptEdits(old, new, self.files, in_tree=in_tree)
-        return self._contents[old, new]
-
-    def _is_new(self, prompt: Files) -> bool:
-        """Whether an added text was written for this change, so that each sentence is an edit."""
-        old, text = self._prompts[0], _words(prompt)
-        known = prompt[0].name in old or text in map(_words, old.values())
-        return bool(text.strip()) and not (known or prompt[0].is_chat)
-
-    def _model_edit(self, old: ModelSpec, new: ModelSpec) -> Edit | None:
-        if _reached_by(old) == _reached_by(new):
+    def _as_if_in_place(self, old: PromptFile, new: PromptFile) -> str | None:
+        """The new prompt's file, as it would be if it held the old prompt."""
+        endings = {posixpath.splitext(file.path)[1] for file in (old, new)}
+        if old.key == new.key and old.form == new.form and len(endings) == 1:
+            return self._old.text(old.path)
+        if old.is_chat or new.is_chat or old.fields != new.fields:
             return None
-        before, after = (
-            f"model: {spec.name}" + (f", version {spec.version}" if spec.version else "")
-            for spec in (old, new)
-        )
-        if old.base_url != new.base_url or before == after:
-            # Addresses and headers can hold credentials, so they are not shown.
-            after += ", with another address, key, header or body"
-        if (source := self.places.source("model")) != "--model" and self.sides.model_by_flag:
-            source = "--baseline-model"
-        return Edit(*self.places.of(source, ["model", "name"]), before, after)
+        return with_text(self._today, new, old.text)
 
-    def _param_edit(self, keys: Keys, before: Any, after: Any) -> Edit:
-        place = self.places.of(self.places.source("params"), ["model", "params", *keys])
-        old, new = (labelled(keys or ("params",), value) for value in (before, after))
-        return Edit(*place, old, new)
+    def _edits_that_name(self, old: PromptFile | None, new: PromptFile) -> Iterator[Edit]:
+        if old and "prompt" in self._flags and self._has_same_count():
+            yield self._flags["prompt"]
+        for name in filter(self._holds_settings, self._files):
+            for edit in self._files[name].edits:
+                before = edit.before.replace(old.name, new.name) if old else edit.before
+                if new.name in edit.after and before == (edit.after if old else ""):
+                    yield edit
 
-
-def _in_order(files: Iterable[PromptFile]) -> list[Files]:
-    """Each prompt, as its one text or the messages of its chat."""
-    groups = groupby(enumerate(files), lambda one: (one[1].name, one[1].message is None and one[0]))
-    return [tuple(file for _, file in group) for _, group in groups]
+    def _has_same_count(self) -> bool:
+        """Whether --baseline names as many prompts as it stands in for."""
+        return len(self._old.flags["prompt"]) == len(self.suite.settings.prompt or ())
 
 
-def _every_file(version: Version) -> Iterator[Files]:
-    for feature in (version.shared, *version.features.values()):
-        yield from _in_order(feature.listed)
+def _prompts(version: Version) -> Iterator[PromptFile]:
+    return (
+        file for feature in (version.shared, *version.features.values()) for file in feature.files
+    )
 
 
-def _by_name(prompts: Iterable[Files]) -> dict[str, Files]:
-    return {prompt[0].name: prompt for prompt in prompts}
-
-
-def _words(prompt: Files) -> str:
-    return "\n".join(file.text for file in prompt)
-
-
-def _definitions(tools: Iterable[Tool]) -> dict[str, dict[str, Any]]:
-    return {
-        t.name: {"description": t.description, "parameters": dict(t.parameters), "strict": t.strict}
-        for t in tools
-    }
-
-
-def _reached_by(spec: ModelSpec) -> tuple[object, ...]:
-    return spec.name, spec.base_url, spec.api_key_env, spec.version, spec.headers, spec.options
+def _replaced_prompts(sides: Sides) -> Iterator[tuple[PromptFile | None, PromptFile]]:
+    """Each of today's prompts, with the one that the baseline lists in its place."""
+    for case in {case.file: case for case in sides.cases}.values():
+        features = sides.baseline.feature(case), sides.variant.feature(case)
+        old, new = ([*{file.name: file for file in one.listed}.values()] for one in features)
+        for i, j in aligned([file.name for file in old], [file.name for file in new]):
+            if j is not None and not features[1].builder:
+                yield (None if i is None else old[i]), new[j]

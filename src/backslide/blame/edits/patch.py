@@ -1,78 +1,74 @@
-"""A patch that `git apply` takes."""
+"""The difference between today's files and an edited tree, as a patch that `git apply` takes."""
 
 from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from difflib import SequenceMatcher, unified_diff
+import shlex
+import shutil
+import tempfile
+from difflib import SequenceMatcher
 from pathlib import Path
 
-from backslide.blame.edits.rewrite import NoPatch
-from backslide.core.files import reading
-from backslide.core.git import top_level
+from backslide.core.errors import UsageError
+from backslide.core.files import writing
+from backslide.core.git import git, top_level
+from backslide.core.tree import Tree
 
 _BOM = codecs.BOM_UTF8.decode()
 _ENDING = re.compile(r"\r\n?|\n")
-_SAVED_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_GIT_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_PLAIN_DIFF = ("--no-index", "--binary", "--no-prefix", "--no-color", "--no-renames", "--unified=3")
 
 
-def patch_folder(root: Path, names: Iterable[str]) -> Path:
-    """The folder in which to apply a patch of these files: the current one, if it holds them.
-
-    git passes over a file outside the current folder, and does not say so.
-    """
-    here = Path.cwd().resolve()
-    inside = all((root / name).resolve().is_relative_to(here) for name in names)
-    top = top_level(root)
-    if inside and (top is None or here.is_relative_to(top.resolve())):
-        return here
-    return (top or root).resolve()
-
-
-def git_patch(root: Path, texts: Mapping[str, str]) -> str:
-    """The patch that gives these files of a suite these texts.
-
-    Paths start at the repository's top, or where there is no repository at `patch_folder`.
-    """
-    top = (top_level(root) or patch_folder(root, texts)).resolve()
-    lines: list[str] = []
-    for name, text in texts.items():
-        path = (root / name).resolve()
-        if not path.is_relative_to(top):
-            raise NoPatch(f"{name} is outside {top}, where a patch would be applied")
-        with reading(name):
-            old = path.read_bytes().decode() if path.exists() else None
-        new = text if old is None else _saved_like(old, text)
-        lines += _file_patch(path.relative_to(top).as_posix(), old, new)
-    return "".join(lines)
+def write_patch(tree: Tree, path: Path) -> str:
+    """Write the patch that turns today's files into the tree's. Returns the command to apply it."""
+    files = {(tree.root / name).resolve(): content for name, content in tree.edits.items()}
+    here, repository = Path.cwd().resolve(), top_level(tree.root)
+    # git passes over a file outside the current folder, and does not say so.
+    is_here = all(file.is_relative_to(here) for file in files)
+    folder = here if is_here and (not repository or here.is_relative_to(tree.top)) else tree.top
+    patch = _difference(files, tree.top if repository else folder)
+    with writing(path):
+        path.write_bytes(patch)
+    if folder == here:
+        return shlex.join(["git", "apply", str(path)])
+    return shlex.join(["git", "-C", str(folder), "apply", str(path.resolve())])
 
 
-def _saved_like(saved: str, text: str) -> str:
-    """`text` with the saved file's byte-order mark and line endings."""
-    body = saved.removeprefix(_BOM)
-    kept, wanted = _SAVED_LINE.findall(body), _GIT_LINE.findall(text)
-    endings = _ENDING.findall(body) or ["\n"]
+def _difference(files: dict[Path, bytes | None], top: Path) -> bytes:
+    with tempfile.TemporaryDirectory() as holder:
+        for side in "ab":
+            Path(holder, side).mkdir()
+        for file, content in files.items():
+            if not file.is_relative_to(top):
+                raise UsageError(f"{file} is outside {top}, where a patch would be applied")
+            old, new = (Path(holder, side, file.relative_to(top)) for side in "ab")
+            for copy in (old, new):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                if file.is_file():
+                    shutil.copy(file, copy)
+            if content is None:
+                new.unlink(missing_ok=True)
+            else:
+                new.write_bytes(content)
+        options = ("-c", "core.autocrlf=false", "diff", "--no-ext-diff", "--no-textconv")
+        if (patch := git(Path(holder), *options, *_PLAIN_DIFF, "a", "b", status=1)) is None:
+            raise UsageError("git found no difference to write, or is not installed")
+        return patch
+
+
+def saved_like(saved: bytes | None, text: str) -> bytes:
+    """`text`, with the byte-order mark and the line endings of the file that it replaces."""
+    whole = (saved or b"").decode(errors="replace")
+    mark = _BOM if whole.startswith(_BOM) else ""
+    if "\r" not in whole:
+        return (mark + text).encode()
+    kept, wanted = _LINE.findall(whole.removeprefix(mark)), _LINE.findall(text)
+    endings = _ENDING.findall(whole)
     plain = [_ENDING.sub("\n", line) for line in kept]
     lines = []
     for tag, i, j, k, m in SequenceMatcher(None, plain, wanted, autojunk=False).get_opcodes():
         ending = endings[min(i, len(endings) - 1)]
         lines += kept[i:j] if tag == "equal" else [ln.replace("\n", ending) for ln in wanted[k:m]]
-    return _BOM * saved.startswith(_BOM) + "".join(lines)
-
-
-def _file_patch(name: str, old: str | None, new: str) -> Iterator[str]:
-    left, right = (_quoted(f"{side}/{name}") for side in "ab")
-    yield f"diff --git {left} {right}\n"
-    if old is None:
-        yield "new file mode 100644\n"
-    before, after = _GIT_LINE.findall(old or ""), _GIT_LINE.findall(new)
-    for line in unified_diff(before, after, "/dev/null" if old is None else left, right):
-        yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-
-
-def _quoted(path: str) -> str:
-    if not re.search(r'[\s"\\]', path):
-        return path
-    return '"' + re.sub(r'[\t\n"\\]', lambda match: f"\\{ord(match[0]):03o}", path) + '"'
+    return (mark + "".join(lines)).encode()

@@ -13,19 +13,27 @@ from dataclasses import dataclass, field
 from backslide.blame.edits.edit import Edit, aligned, likeness, words_of
 from backslide.blame.edits.prose import ProseEdits
 from backslide.core.errors import UsageError
-from backslide.core.files import DOCUMENTS
+from backslide.core.files import DOCUMENTS, JSON_LINES
 from backslide.prompts.sources import source_of
 
 _ANY_STRING = re.compile(r'"""(.*?)"""|`([^`]*)`|"((?:\\.|[^"\\\n])*)"', re.DOTALL)
 _WORDS = re.compile(r"[^\W\d_]\W{0,3}\s+\W{0,3}\w|[^\x00-\u2e7f]{4}")
 _ONLY_A_STRING = re.compile(r"""[\s+,(rfbu'"`-]*\0[\s+,;)\\'"`]*""")
+_SETTINGS = (*DOCUMENTS, *JSON_LINES, ".toml")
+_AFTER_A_LINE = re.compile(r"(?<=\n)")
+_AROUND_A_VALUE = re.compile(r"(?=[,\]}]|\n *[\]}])|(?<=[\[{])|(?<=[^,]\n)|(?<=\A\n)")
+"""In a file of settings each value can be an edit of its own. A comma goes with the next one."""
+_BETWEEN_VALUES = ", \n"
 _MOST_PAIRS, _ALIKE = 2500, 0.4
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}+|%\(?\w*\)?[sd]")
 
 
 @dataclass(frozen=True, slots=True)
 class _Line:
-    """A line, or the lines that one literal spans. Its parts are code and literals in turn."""
+    """A line, the lines that one literal spans, or one setting.
+
+    Its parts are code and literals in turn.
+    """
 
     start: int
     parts: tuple[str, ...]
@@ -33,6 +41,10 @@ class _Line:
     @property
     def text(self) -> str:
         return "".join(self.parts)
+
+    @property
+    def content(self) -> str:
+        return self.text.lstrip(_BETWEEN_VALUES)
 
 
 @dataclass(slots=True)
@@ -54,6 +66,11 @@ class _Swap:
         inside = (edit for _, prose in self.moved for edit in prose.edits)
         return (self.edit, *inside) if self.edit else ()
 
+    @property
+    def moves_a_comma(self) -> bool:
+        is_same = self.old.lstrip(_BETWEEN_VALUES) == self.new.lstrip(_BETWEEN_VALUES)
+        return is_same and self.old.startswith(",") != self.new.startswith(",")
+
     def text(self, chosen: Set[Edit]) -> str:
         text = self.new if self.edit in chosen else self.old
         for literal, prose in self.moved:
@@ -68,20 +85,24 @@ class SourceEdits:
         self._file, self._breaks = file, [match.start() for match in re.finditer("\n", new[:-1])]
         self._slots: list[_Swap | ProseEdits] = []
         olds, news, at = _lines(old, file), _lines(new, file), 0
-        rows = aligned([line.text for line in olds], [line.text for line in news])
+        rows = aligned([line.content for line in olds], [line.content for line in news])
+        has_settings = file.lower().endswith(_SETTINGS)
         hunks: list[list[_Swap]] = [[]]
         for i, j in rows:
             before, after = None if i is None else olds[i], None if j is None else news[j]
-            if before and after and before.text == after.text:
-                self._slots.append(_Swap(after.text, after.text, 0))
-                hunks.append([])
+            if before and after and before.content == after.content:
+                self._slots.append(swap := _Swap(before.text, after.text, self._line_at(at)))
+                hunks[-1] += [swap] if swap.old != swap.new else []
+                if has_settings or swap.old == swap.new:
+                    hunks.append([])
             else:
-                hunks[-1] += self._changed(before, after, after.start if after else at)
-                if before and after and file.lower().endswith(DOCUMENTS):
+                if has_settings and _starts_a_setting(hunks[-1], before or after):
                     hunks.append([])  # Settings on neighbouring lines are seldom one change.
+                hunks[-1] += self._changed(before, after, after.start if after else at)
             at = after.start + len(after.text) if after else at
         for hunk in filter(None, hunks):
             self._name(hunk)
+        _join_moves(hunks)
         self._free_whole_strings(hunks)
         self._follow_moved([swap for hunk in hunks for swap in hunk])
         self.edits = tuple(dict.fromkeys(edit for slot in self._slots for edit in slot.edits))
@@ -97,7 +118,10 @@ class SourceEdits:
         befores, afters = (line.parts if line else ("",) for line in (old, new))
         if not (old and new) or len(befores) != len(afters):
             texts, literals = ("".join(befores), "".join(afters)), (befores[1::2], afters[1::2])
-            self._slots.append(whole := _Swap(*texts, self._line_at(at), None, literals, at))
+            line = self._line_at(
+                at + len(texts[1]) - len(texts[1].lstrip(_BETWEEN_VALUES)) if new else at
+            )
+            self._slots.append(whole := _Swap(*texts, line, None, literals, at))
             yield whole
             return
         for index, (before, after) in enumerate(zip(befores, afters, strict=True)):
@@ -120,8 +144,11 @@ class SourceEdits:
         """Makes one edit of the code that changed in a run of lines."""
         if not (changed := [swap for swap in hunk if swap.old != swap.new]):
             return
-        before, after = ("".join(getattr(swap, side) for swap in hunk) for side in ("old", "new"))
-        edit = Edit(self._file, changed[0].line, before.strip(), after.strip(), is_code=True)
+        # A comma that comes or goes with a neighbour is not shown.
+        shown = [swap for swap in hunk if not swap.moves_a_comma] or hunk
+        before, after = ("".join(getattr(swap, side) for swap in shown) for side in ("old", "new"))
+        before, after = (text.lstrip(",").strip() for text in (before, after))
+        edit = Edit(self._file, changed[0].line, before, after, is_code=True)
         for swap in changed:
             swap.edit = edit
 
@@ -165,6 +192,23 @@ class SourceEdits:
         return True
 
 
+def _starts_a_setting(hunk: Sequence[_Swap], line: _Line | None) -> bool:
+    """Whether a line is the sibling of the setting in this hunk, and no part of it."""
+    text = "".join(swap.old or swap.new for swap in hunk)
+    is_closed = sum(map(text.count, "[{")) == sum(map(text.count, "]}"))
+    first, own = (len(one) - len(one.lstrip(" ")) for one in (text, line.text if line else ""))
+    return is_closed and (own <= first or bool(line and line.text.startswith(",")))
+
+
+def _join_moves(hunks: Sequence[Sequence[_Swap]]) -> None:
+    """What was taken out in one place and put in at another is one edit."""
+    swaps = [swap for hunk in hunks for swap in hunk]
+    added = {swap.edit.after: swap.edit for swap in swaps if swap.edit and not swap.edit.before}
+    for swap in swaps:
+        if swap.edit and not swap.edit.after and (moved := added.get(swap.edit.before)):
+            swap.edit, moved.before = moved, moved.after
+
+
 def _only_words(line: str) -> str:
     match = re.search(r"""(["'`])(.*)\1""", line)
     is_alone = match and _ONLY_A_STRING.fullmatch(line.replace(match[2], "\0", 1))
@@ -182,14 +226,15 @@ def _literals(text: str, name: str) -> Iterator[tuple[int, int]]:
 
 
 def _lines(text: str, name: str) -> list[_Line]:
+    cuts = _AROUND_A_VALUE if name.lower().endswith(_SETTINGS) else _AFTER_A_LINE
     lines = []
     parts: list[str] = []
     start = done = 0
     for begins, ends in (*_literals(text, name), (len(text), len(text))):
-        *whole, rest = text[done:begins].split("\n")
+        *whole, rest = cuts.split(text[done:begins])
         for code in whole:
-            lines.append(_Line(start, (*parts, f"{code}\n")))
+            lines.append(_Line(start, (*parts, code)))
             parts, start = [], start + len(lines[-1].text)
         parts += [rest, text[begins:ends]]
         done = ends
-    return [*lines, _Line(start, tuple(parts[:-1]))]
+    return [line for line in (*lines, _Line(start, tuple(parts[:-1]))) if line.text]

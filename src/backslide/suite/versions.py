@@ -1,0 +1,143 @@
+"""Loads the version that any tree of files holds: a commit, a flag's overlay, or a trial of blame.
+
+Prompts, tools, the model and an application's code are the tree's. The cases and their checks are
+today's, whatever the tree.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from backslide.cases.files import parse_case_file, relative_name
+from backslide.core.errors import UsageError
+from backslide.core.files import DOCUMENTS
+from backslide.core.providers import RUN_FROM_FILES
+from backslide.core.tree import Tree
+from backslide.core.version import ModelSpec, Version
+from backslide.programs.trees import checkout_of
+from backslide.prompts.read import path_of
+from backslide.prompts.requests import placed, stray_placeholders
+from backslide.prompts.settings import FeatureSettings
+from backslide.suite.changed_cases import suite_file_in, twins_in
+from backslide.suite.features import (
+    FEATURE_KEYS,
+    NO_MODEL,
+    feature_from,
+    inheriting,
+    version_in,
+)
+from backslide.suite.load import Suite
+from backslide.suite.sections.model import renamed
+from backslide.suite.settings import SuiteSettings, parse_settings
+
+S = TypeVar("S", bound=FeatureSettings)
+
+
+def load(suite: Suite, tree: Tree, case_files: Collection[str] = ()) -> Version:
+    """The suite's version in this tree. With `case_files`, it serves only the cases of those."""
+    if suite.other_kind:
+        return suite.other_kind.load(tree)
+    names = list(case_files or dict.fromkeys(case.file for case in suite.cases))
+    notes: list[str] = []
+    settings = _settings(suite, tree, notes)
+    twins = twins_in(suite, tree) if any(_needs_twins(tree, name) for name in names) else []
+    renamed_from = {new.file: old.file for new, old in twins if tree.read(new.file) is None}
+    files = {}
+    for name in names:
+        own = _file_settings(suite, tree, name, renamed_from.get(name, name), notes)
+        template = inheriting(suite.files[name], suite.settings).template
+        files[name] = _with_template(own, settings, template, tree)
+    settings = _with_template(settings, settings, suite.settings.template, tree)
+    if old := tree.flags.get("prompt"):
+        files = {name: _with_prompt(own, suite, old) for name, own in files.items()}
+        settings = settings.model_copy(update={"prompt": old})
+    version = version_in(tree, settings, files, suite.overrides)
+    tools = {new.id: old.tools for new, old in twins if old.tools != new.tools}
+    model = _as_called_today(version.model, suite.version.model, tree)
+    return replace(version, model=model, case_tools=tools, notes=tuple(notes))
+
+
+def _settings(suite: Suite, tree: Tree, notes: list[str]) -> SuiteSettings:
+    """Only the keys that make the version are read, so that a mistake elsewhere does no harm."""
+    if suite.path is None or tree.read(suite.path.name) == tree.today.read(suite.path.name):
+        return suite.settings
+    if (data := suite_file_in(suite, tree)) is None:
+        notes.append(f"{suite.path.name} is not in {tree.label}: both sides use today's.")
+        return suite.settings
+    tested = (*FEATURE_KEYS, "model")
+    own = parse_settings(replace(data, value={key: data.value.get(key) for key in tested}))
+    values = {key: getattr(own, key) for key in tested}
+    # A --prompt that the tree holds is compared with its own past; another, with the suite's.
+    flagged = suite.settings.prompt or () if suite.overrides.prompt else ()
+    if flagged and (not own.prompt or all(tree.read(path_of(n)) is not None for n in flagged)):
+        values["prompt"] = flagged
+    return suite.settings.model_copy(update=values)
+
+
+def _needs_twins(tree: Tree, name: str) -> bool:
+    """Whether a case file may have been renamed, or its cases' own tools edited."""
+    old, new = tree.read(name), tree.today.read(name) or b""
+    return old is None or (old != new and b"tools" in old + new)
+
+
+def _file_settings(
+    suite: Suite, tree: Tree, name: str, old_name: str, notes: list[str]
+) -> FeatureSettings:
+    content = tree.read(old_name) if old_name.lower().endswith(DOCUMENTS) else None
+    if content is None or content == tree.today.read(name):
+        return suite.files[name]
+    try:
+        return parse_case_file(content, tree.shown(old_name)).settings
+    except UsageError as error:
+        if not tree.sha:
+            raise
+        # Otherwise the change that mends a case file could never be compared.
+        notes.append(f"Both sides use the prompt list and tools of today's {name}: {error}")
+        return suite.files[name]
+
+
+def _with_template(own: S, suite: FeatureSettings, template: str | None, tree: Tree) -> S:
+    """A `template` that the change adds serves the old prompt too, if that cannot do without it."""
+    if own.template or suite.template or not template:
+        return own
+    with suppress(UsageError):
+        feature = feature_from(inheriting(own, suite), tree)
+        if placed(feature) and not stray_placeholders(feature.files, placed(feature)):
+            return own
+    return own.model_copy(update={"template": template})
+
+
+def _with_prompt(own: FeatureSettings, suite: Suite, old: Sequence[str]) -> FeatureSettings:
+    """A case file's list of prompts, with `old` where it holds the suite's."""
+    listed, new = (
+        [relative_name(suite.root / name, suite.root) for name in settings.prompt or ()]
+        for settings in (own, suite.settings)
+    )
+    for at in range(len(listed)):
+        if new and listed[at : at + len(new)] == new:
+            return own.model_copy(update={"prompt": (*listed[:at], *old, *listed[at + len(new) :])})
+    return own
+
+
+def _as_called_today(model: ModelSpec, now: ModelSpec, tree: Tree) -> ModelSpec:
+    """How patiently to call, and with which interpreter, is no part of what is tested."""
+    model = now if model is NO_MODEL else model
+    model = replace(
+        model,
+        timeout=now.timeout,
+        retries=now.retries,
+        fallback=now.fallback,
+        requests_per_minute=now.requests_per_minute,
+        price=now.price if model.name == now.name else model.price,
+    )
+    if (model.provider, model.base_url) == (now.provider, now.base_url):
+        model = replace(model, api_key_env=now.api_key_env)  # The old variable may be gone.
+    if name := tree.flags.get("model"):
+        model = renamed(model, name)
+    if model.provider in RUN_FROM_FILES:
+        options = now.options if model.provider == now.provider else model.options
+        model = replace(model, code=checkout_of(tree), options=options)
+    return model
