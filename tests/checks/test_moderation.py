@@ -27,7 +27,8 @@ def recorded(project, server, monkeypatch):
 
     def check(*outputs, **options):
         expect = {"moderation": {"api_key_env": "SAFETY_KEY", **options}}
-        project.write("log.jsonl", [{"query": "Q", "output": o, "expect": expect} for o in outputs])
+        project.write("backslide.yaml", {"expect": expect})
+        project.write("log.jsonl", [{"query": "Q", "output": output} for output in outputs])
         return project.json("check", "log.jsonl")
 
     return check
