@@ -76,6 +76,10 @@ class SuiteSettings(_WithSections):
         default_factory=JudgeSettings,
         description="The model that decides criteria and scores tone.",
     )
+    writer: ModelSettings | None = Field(
+        default=None,
+        description="The model that proposes tests and lines. Default: the judge, or else `model`.",
+    )
     drift: DriftSettings = Field(
         default_factory=DriftSettings, description="Whether `compare` looks for changes of meaning."
     )
