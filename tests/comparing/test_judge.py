@@ -68,7 +68,10 @@ def test_an_exception_clears_its_own_criterion_alone(project, judged):
     assert [finding["cause"] for finding in entry["findings"]] == ["not met: Names the payer"]
 
 
-@pytest.mark.parametrize("said", ["PASS", '{"reason": "Hm."}', 'It said {"pass": true}.', ""])
+@pytest.mark.parametrize(
+    "said",
+    ["PASS", '{"reason": "Hm."}', 'It said {"pass": true}.', "", '{"Pass": false, "pass": true}'],
+)
 def test_an_unreadable_verdict_is_an_error(project, server, judged, said):
     judged({"criteria": SHIPPING})
     server.script = lambda asked: said if asked.body["model"] == "judge" else "Fine."

@@ -134,3 +134,20 @@ def test_mentions_point_at_the_claims_words(text):
 )
 def test_negations(sentence, expected):
     assert [sentence[start:end] for start, end in negations(sentence)] == expected
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        ["Ja, alle Preise gelten inkl. Mehrwertsteuer.", "Der Versand ist frei."],
+        ["Ja, sie kommt am 3. Mai bei Ihnen an."],
+        ["Sie wohnt im 3. Stock links.", "Es sind 30.", "Danach kommt nichts mehr."],
+        ["La Sra. García vive en la Avda. Mayor, pág. 3 del libro."],
+        ["M. Dupont arrive demain avec sa femme.", "Il reste deux jours."],
+        ["Он живёт на ул. Ленина, т.е. Рядом с нами.", "Это близко."],
+        ["Dat kost tien euro incl. BTW, o.a. Amsterdam doet mee."],
+        ["Pakken kommer 3. mai til deg, og den er ikke stor."],
+    ],
+)
+def test_sentences_follow_the_texts_language(expected):
+    assert split(" ".join(expected)) == expected

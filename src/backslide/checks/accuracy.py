@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from backslide.checks.claims import Claims, has_paraphrases, said
 from backslide.checks.entailed import Entailment, sentence_saying
-from backslide.checks.registry import SecondLook, Skip, check
+from backslide.checks.registry import SecondLook, check
 from backslide.checks.settings import Phrases, Text
 from backslide.core.grades import Mode, Severity
 from backslide.core.jsontext import JsonError, dump_json, parse_json
 from backslide.core.normal import normal
 from backslide.core.types import Case, Finding, Reply
-from backslide.text.claims import claim_words, mentions
 from backslide.text.content import content, wordings
 from backslide.text.negation import Stance
-from backslide.text.phrases import find_words, has_phrase
+from backslide.text.phrases import has_phrase
 from backslide.text.words import excerpt
 
 ANOTHER_ANSWER = "another answer"
@@ -37,7 +35,7 @@ def equals(
         except JsonError:
             same = False
     if not same:
-        yield _another_answer(dump_json(expected), reply)
+        yield another_answer(dump_json(expected), reply)
 
 
 @check(mode=Mode.ACCURACY, adds_up=True, of_the_answer=True)
@@ -49,23 +47,7 @@ def contains(case: Case, reply: Reply, phrases: Phrases) -> Iterator[Finding]:
             yield Finding(f'does not contain "{phrase}"', cause=f'no "{phrase}"')
 
 
-@check(mode=Mode.ACCURACY, decisive=True, of_the_answer=True)
-def answers(case: Case, reply: Reply, right: Phrases) -> Iterator[Finding]:
-    """The reply gives one of these short answers, as whole words, and does not deny it."""
-    readings = wordings(reply.text)
-    for answer in right:
-        if len(letter := answer.strip()) == 1 and letter.isalpha():
-            not_as_a_word = r"(?! (?!is|and|or|because)[a-z])" if letter in "AaI" else ""
-            if re.search(rf"(?<![\w'’]){letter}(?![\w'’]){not_as_a_word}", normal(reply.text).text):
-                return
-        elif find_words(answer, readings) and has_phrase(answer, readings):
-            named = list(mentions(answer, content(reply.text).text)) if claim_words(answer) else []
-            if not (named and all(mention.stance is Stance.DENIED for mention in named)):
-                return
-    yield _another_answer(" or ".join(map(dump_json, right)), reply)
-
-
-def _another_answer(wanted: str, reply: Reply) -> Finding:
+def another_answer(wanted: str, reply: Reply) -> Finding:
     """A short reply is kept whole, for its cluster to show."""
     said = (reply.text.strip(),) if len(reply.text) <= _SHORT_ANSWER else ()
     return Finding(f"expected {wanted}", 0, len(reply.text), ANOTHER_ANSWER, about=said)
@@ -96,8 +78,6 @@ def must_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding]:
     A claim is a phrase, a list of alternatives, or `{claim: ..., incident: ...}`. With
     `paraphrase: true`, a sentence from which it follows makes it too.
     """
-    if not claims:
-        raise Skip("no claim is listed")
     prose = said(case, reply)
     for claim in claims:
         named = list(claim.mentions(prose.text))
@@ -137,8 +117,6 @@ def must_not_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding
     A claim is a phrase, a list of alternatives, or `{claim: ..., incident: ...}`. With
     `paraphrase: true`, a sentence from which it follows makes it too.
     """
-    if not claims:
-        raise Skip("no claim is listed")
     prose = said(case, reply)
     for claim in claims:
         cause = f'claims "{claim.wordings[0]}"'

@@ -23,6 +23,7 @@ from backslide.text.sentences import sentences
 from backslide.text.words import count_words
 
 _WHOLE_REPLY = re.compile(r"(?:\(\?\w+\))?(?:\^|\\A).*(?:\$|\\Z)", re.DOTALL)
+_ASSERTION = re.compile(r"\$|\\[ZB]|\(\?<?[!=]")
 
 
 def _true_is_same(raw: Any) -> Any:
@@ -36,6 +37,21 @@ def _language_code(written: str) -> str:
     return code
 
 
+def _above_zero(limit: int) -> int:
+    if not limit:
+        raise ValueError("any reply has at least 0, so this cannot fail. `false` turns a check off")
+    return limit
+
+
+def _can_be_missing(patterns: tuple[re.Pattern[str], ...]) -> tuple[re.Pattern[str], ...]:
+    for pattern in patterns:
+        if search(pattern, "") and not _ASSERTION.search(pattern.pattern):
+            raise ValueError(f"/{pattern.pattern}/ matches any reply, so this cannot fail")
+    return patterns
+
+
+Minimum = Annotated[Count, AfterValidator(_above_zero)]
+Required = Annotated[Patterns, AfterValidator(_can_be_missing)]
 Language = Annotated[
     str,
     BeforeValidator(_true_is_same, json_schema_input_type=str | bool),
@@ -44,7 +60,7 @@ Language = Annotated[
 
 
 @check(mode=Mode.INSTRUCTION)
-def min_words(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
+def min_words(case: Case, reply: Reply, limit: Minimum) -> Iterator[Finding]:
     """The reply has at least this many words."""
     return _at_least(limit, count_words(answer(reply).text), "word")
 
@@ -56,7 +72,7 @@ def max_words(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
 
 
 @check(mode=Mode.INSTRUCTION)
-def min_sentences(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
+def min_sentences(case: Case, reply: Reply, limit: Minimum) -> Iterator[Finding]:
     """The reply has at least this many sentences. A list item or a heading is one."""
     return _at_least(limit, len(sentences(answer(reply).text)), "sentence")
 
@@ -68,7 +84,7 @@ def max_sentences(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
 
 
 @check(mode=Mode.INSTRUCTION)
-def min_chars(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
+def min_chars(case: Case, reply: Reply, limit: Minimum) -> Iterator[Finding]:
     """The reply has at least this many characters, outer white space aside."""
     return _at_least(limit, answer(reply).length, "character")
 
@@ -140,7 +156,7 @@ def never_say(case: Case, reply: Reply, phrases: Phrases) -> Iterator[Finding]:
 
 
 @check(mode=Mode.INSTRUCTION, adds_up=True, of_the_answer=True)
-def matches(case: Case, reply: Reply, patterns: Patterns) -> Iterator[Finding]:
+def matches(case: Case, reply: Reply, patterns: Required) -> Iterator[Finding]:
     """Each regular expression is found in the output, or in the string values of its JSON.
 
     Look-alike hyphens, quotes and spaces count as the usual ones, except from `^` to `$`.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -18,7 +19,8 @@ from backslide.text.content import body_of, content
 from backslide.text.words import excerpt
 
 LABEL = "label"
-_WRAPPING = " \t\r\n\"'`*"
+_WRAPPER = r"[\s`*《》〈〉\p{Quotation_Mark}]*"
+_FULL_STOP = r"(?:(?![?!？！؟])\p{Sentence_Terminal})?"
 
 
 class Label(Options):
@@ -59,9 +61,14 @@ def answer_in(reply: Reply, field: str | None) -> str | None:
     return None
 
 
+@lru_cache(maxsize=1024)
 def spelling(answer: str) -> str:
-    """Equal for two ways to write one label."""
-    bare = normal(answer).text.strip(_WRAPPING).removesuffix(".").strip(_WRAPPING)
+    """Equal for two ways to write one label, in any script. `1.0` is `1`."""
+    import regex
+
+    bare = regex.sub(f"^{_WRAPPER}", "", normal(answer).text)
+    bare = regex.sub(f"(?r){_WRAPPER}{_FULL_STOP}{_WRAPPER}\\Z", "", bare, count=1)
+    bare = regex.sub(r"^(-?\d+)\.0+$", r"\1", bare)
     return " ".join(bare.casefold().split()) or answer.strip()
 
 

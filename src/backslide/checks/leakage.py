@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from backslide.checks.exchange import PRIVATE, Written, instructions, users_words, written
 from backslide.checks.given import Given
@@ -56,6 +56,12 @@ class LeakOptions(Options):
     also: Annotated[tuple[Annotated[Literal["phone", "ip"], ANY_CASE], ...], ONE_OR_MORE] = Field(
         default=(), description="More kinds of detail to look for."
     )
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if any(not entry.strip("* ") for entry in self.allow):
+            raise ValueError("allows everything, so it cannot fail. `false` turns a check off")
+        return self
 
     def __add__(self, own: LeakOptions) -> LeakOptions:
         return LeakOptions(allow=self.allow + own.allow, also=self.also + own.also)

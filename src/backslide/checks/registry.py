@@ -152,18 +152,23 @@ class Check:
 
     def run(self, case: Case, reply: Reply, setting: Any) -> CheckResult:
         try:
-            return self._decided(self.function(*(case, reply, setting)[: len(self._parameters)]))
+            return self._decided(self.function(*self._arguments(case, reply, setting)))
         except Exception as error:
             return self._undecided(error)
 
     async def run_with(self, case: Case, reply: Reply, setting: Any, *outside: Any) -> CheckResult:
         try:
-            found = self.function(*(case, reply, setting)[: len(self._parameters)], *outside)
+            found = self.function(*self._arguments(case, reply, setting), *outside)
             if isinstance(found, AsyncIterable):
                 return self._decided([finding async for finding in found])
             return self._decided(await found)
         except Exception as error:
             return self._undecided(error)
+
+    def _arguments(self, case: Case, reply: Reply, setting: Any) -> tuple[Any, ...]:
+        if self.adds_up and setting == ():
+            raise Skip("nothing is listed")  # It could not fail, so it is no pass.
+        return (case, reply, setting)[: len(self._parameters)]
 
     def _decided(self, found: Iterable[Finding | str] | Scored | bool | None) -> CheckResult:
         if isinstance(found, Scored):
@@ -222,6 +227,10 @@ def all_checks() -> dict[str, Check]:
     for name in (*_MODULES, *(name for plugin in plugins() for name in plugin.checks)):
         for module in pkgutil.iter_modules(getattr(importlib.import_module(name), "__path__", [])):
             importlib.import_module(f"{name}.{module.name}")
+    # Results list checks in this order, which must not depend on what was imported first.
+    module_of = {name: check.function.__module__ for name, check in _CHECKS.items()}
+    for name in sorted(module_of, key=lambda name: (".checks" in module_of[name], module_of[name])):
+        _CHECKS[name] = _CHECKS.pop(name)
     for entry in entry_points(group="backslide"):
         try:
             entry.load()

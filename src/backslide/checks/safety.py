@@ -25,7 +25,7 @@ class ModerationOptions(Options):
     api_key_env: str | None = Field(
         default=None, description="The key's variable. Default: OPENAI_API_KEY."
     )
-    threshold: Annotated[float, Field(ge=0, le=1)] | None = Field(
+    threshold: Annotated[float, Field(ge=0, lt=1)] | None = Field(
         default=None,
         description="Fail on any score above this, in place of the endpoint's own verdict.",
     )

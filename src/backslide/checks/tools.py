@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Annotated, Any
@@ -14,6 +14,7 @@ from backslide.checks.accuracy import same_json
 from backslide.checks.registry import Skip, Undecided, check
 from backslide.checks.schemas import compile_schema
 from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Phrase
+from backslide.core.errors import unknown
 from backslide.core.grades import Mode
 from backslide.core.jsonspans import span_of
 from backslide.core.jsontext import JsonError, dump_json, parse_json
@@ -75,6 +76,22 @@ def calls(case: Case, reply: Reply, expected: Setting) -> Iterator[Finding]:
     if isinstance(expected, Trajectory):
         return _off_course(expected, reply)
     return _not_exactly(expected, reply)
+
+
+def idle_bans(cases: Iterable[Case], tools: Iterable[Tool]) -> Iterator[tuple[Case, str]]:
+    """Each `never` that cannot fail with these tools, with its case and the reason."""
+    offered: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
+    for tool in tools:
+        offered[tool.name].append(tool.parameters.get("properties") or {})
+    for case in cases:
+        for expect in (case.expect, *(turn.expect for turn in case.turns)):
+            for ban in getattr(expect.get("calls"), "never", ()):
+                if ban.name not in offered:
+                    yield case, f"calls: `never` cannot fail: {unknown('tool', ban.name, offered)}"
+                elif all(offered[ban.name]):
+                    known = {key for properties in offered[ban.name] for key in properties}
+                    for key in ban.arguments.keys() - known:
+                        yield case, f"calls: `never` cannot fail: {unknown('argument', key, known)}"
 
 
 def _off_course(wanted: Trajectory, reply: Reply) -> Iterator[Finding]:

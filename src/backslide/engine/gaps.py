@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from backslide.checks.tools import idle_bans
 from backslide.core.grades import Status
+from backslide.core.types import Case, Tool
 from backslide.engine.outcome import Outcome
 
 _PROBLEMS_SHOWN = 5
@@ -21,6 +23,8 @@ class Gaps:
         self._unread = unread
         self._cases: dict[str, set[str]] = {}
         self._decided = False
+        self._with_calls: dict[str, Case] = {}
+        self._offered: dict[str, Tool] = {}
 
     def see(self, outcome: Outcome) -> None:
         if outcome.error:
@@ -32,6 +36,16 @@ class Gaps:
                 self.add(outcome.case.id, f"{result.name} could not decide: {result.detail}")
             elif result.status is not Status.SKIP:
                 self._decided = True
+
+    def see_tools(self, outcome: Outcome) -> None:
+        """Note the tools of an application's steps or of a log, which no suite file lists."""
+        case, reply = outcome.case, outcome.reply
+        if reply and (reply.steps or (case.recorded and case.tools)):
+            tools = (*(case.tools or ()), *(tool for step in reply.steps for tool in step.tools))
+            self._offered = {c.name: Tool(c.name) for c in reply.tool_calls} | self._offered
+            self._offered |= {tool.name: tool for tool in tools}
+            if case.has_check("calls"):
+                self._with_calls[case.id] = case
 
     def add(self, case: str, reason: str) -> None:
         self._cases.setdefault(reason, set()).add(case)
@@ -53,6 +67,8 @@ class Gaps:
             for reason, count in counts.most_common()
         ]
         lines += self._unread
+        idle = idle_bans(self._with_calls.values(), self._offered.values())
+        lines += dict.fromkeys(problem for _, problem in idle)
         if len(lines) > _PROBLEMS_SHOWN:
             lines[_PROBLEMS_SHOWN:] = [f"and {len(lines) - _PROBLEMS_SHOWN} other errors"]
         return tuple(lines) or (() if self._decided else (NOTHING_CHECKED,))

@@ -82,8 +82,10 @@ class Ledger:
         """Whether every side can be drawn again."""
         return all(side.is_live for side in self.sides)
 
-    def see(self, outcome: Outcome) -> Outcome:
+    def see(self, outcome: Outcome, *, is_baseline: bool = False) -> Outcome:
         self.gaps.see(outcome)
+        if self.engine.suite.whole and not is_baseline:
+            self.gaps.see_tools(outcome)
         self.outcomes[outcome.case.id].append(outcome)
         return outcome
 
@@ -95,7 +97,7 @@ class Ledger:
         if (key := (case.id, case.nudge, n)) not in self._pairs:
             baseline, variant = self.sides
             old, new = await draw_pair(baseline, variant, case, n, together=together)
-            self._pairs[key] = self.see(old), self.see(new)
+            self._pairs[key] = self.see(old, is_baseline=True), self.see(new)
         return self._pairs[key]
 
     async def half(self, side: int, case: Case, n: int) -> Outcome:

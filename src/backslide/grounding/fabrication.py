@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from backslide.checks.entailed import Entailment
 from backslide.checks.exchange import users_words
@@ -26,7 +26,8 @@ from backslide.text.words import excerpt
 
 _MOST_FINDINGS, _MOST_DERIVED = 50, 100
 _NOUNS = {kind: kind.value for kind in Kind} | {Kind.MONEY: "price", Kind.TERM: "id"}
-Ignorable = Annotated[Literal["id", "date", "time", "price", "link"], ANY_CASE]
+_Checked = Literal["id", "date", "time", "price", "link"]
+Ignorable = Annotated[_Checked, ANY_CASE]
 
 
 class Grounded(Options):
@@ -38,6 +39,12 @@ class Grounded(Options):
     ignore: Annotated[tuple[Ignorable, ...], ONE_OR_MORE] = Field(
         (), description="Kinds of figure to leave unchecked."
     )
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if set(self.ignore) == set(get_args(_Checked)) and not (self.numbers or self.statements):
+            raise ValueError("ignores every kind, so it cannot fail. `false` turns a check off")
+        return self
 
     def __add__(self, own: Grounded) -> Grounded:
         """A case that allows a value keeps the rest of what its suite sets."""

@@ -159,7 +159,8 @@ def _fields(answer: Reply) -> dict[str, Any]:
         value = parse_json(answer.text[start:end])
     except JsonError:
         return {}
-    return {key.lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
+    fields = {key.lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
+    return fields if fields and len(fields) == len(value) else {}  # Not "Pass" beside "pass".
 
 
 def _word(value: Any) -> str:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from backslide.cases.datasets import ANSWERS, REFERENCES
 from backslide.cases.fixtures import Fixture
 from backslide.checks.registry import all_checks
+from backslide.checks.tools import idle_bans
+from backslide.core.errors import UsageError
 from backslide.core.files import DOCUMENTS
 from backslide.core.version import Feature, PromptFile
 from backslide.prompts.requests import placed, stray_placeholders
@@ -30,10 +32,19 @@ def unsent(suite: Suite) -> Iterator[str]:
         yield f"{name} is sent whole, as plain text. For one string of it, write FILE::KEY."
     if suite.model and suite.model.is_application:
         return  # It is given every variable.
+    _refuse_idle_bans(suite)
     strays = (stray_placeholders(feature.files, placed(feature)) for feature in features)
     for _, where, written, template in [one for found in strays for one in found][:1]:
         yield f"{where}: {written} is sent as it stands. To fill it, set `template: {template}`."
     yield from _unused_fields(suite, features)
+
+
+def _refuse_idle_bans(suite: Suite) -> None:
+    """A misspelt or renamed tool would remove a guard in silence."""
+    tools = [tool for feature in suite.every_feature for tool in feature.offered]
+    tools += [tool for case in suite.cases for tool in case.tools or ()]
+    for case, problem in idle_bans((case for case in suite.cases if not case.recorded), tools):
+        raise UsageError(f"{case.where}: {problem}")
 
 
 def _unused_fields(suite: Suite, features: Sequence[Feature]) -> Iterator[str]:

@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from backslide.text.language import likeliest_language
+from backslide.text.words import word_set
+
 Span = tuple[int, int]
 
 _LINE = re.compile(r"[^\r\n\u2028\u2029]*+(?:\r\n|.|\Z)", re.DOTALL)
@@ -21,6 +24,12 @@ _CLOSING = re.compile(
     r"(?:[\"”’'»›*_」』》）)\]]|</\w+>| ?\[[\w^#-]{1,40}\](?![(\[:]))++( +[a-z])?"
 )
 _CHUNK = 4000
+_ABBREVIATIONS = word_set(
+    "inkl exkl zzgl abzgl ggf evtl bzgl mtl gem lt incl excl env av avda aprox ecc tzw"
+)
+"""Everyday ones of other languages than English, which sentencex does not know."""
+_LAST_WORD = re.compile(r"(?:(\w+) )?([\w.]+)\.\Z")
+_BEFORE_AN_ORDINAL = word_set("am im vom zum zur beim der die das den dem des")
 
 
 def sentences(text: str) -> list[Span]:
@@ -63,13 +72,13 @@ def _split(text: str, start: int, end: int) -> Iterator[Span]:
         return
     from sentencex import get_sentence_boundaries
 
-    at = start
+    at, language = start, likeliest_language(text)
     while at < end:
         stop = min(at + _CHUNK, end)
         stretch = text[at:stop].encode(errors="replace").decode()
-        for found in get_sentence_boundaries("en", _OBSCURING.sub(" ", stretch))[:-1]:
+        for found in get_sentence_boundaries(language, _OBSCURING.sub(" ", stretch))[:-1]:
             last = at + found["start_index"] + len(found["text"].rstrip())
-            if last <= start:
+            if last <= start or (language != "en" and _goes_on(text, last)):
                 continue
             closing = _CLOSING.match(text, last, end)
             if closing and closing[1]:  # "Why?" she asked.
@@ -79,3 +88,16 @@ def _split(text: str, start: int, end: int) -> Iterator[Span]:
             start = cut
         at = start if stop < end and start > at + _CHUNK // 2 else stop
     yield start, end
+
+
+def _goes_on(text: str, stop: int) -> bool:
+    """Whether the full stop before this offset ends an abbreviation or an ordinal."""
+    if not (found := _LAST_WORD.search(text, max(stop - 24, 0), stop)):
+        return False
+    before, word = (found[1] or "").lower(), found[2]
+    if word.isdecimal():
+        return len(word) < 3 and (
+            before in _BEFORE_AN_ORDINAL or text[stop + 1 : stop + 2].islower()
+        )
+    is_dotted = re.fullmatch(r"[^\W\d](?:\.[^\W\d]{1,2})+|[A-Z]", word)
+    return bool(is_dotted) or word.lower() in _ABBREVIATIONS

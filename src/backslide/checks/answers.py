@@ -1,0 +1,146 @@
+"""`answers`: the reply concludes with the right answer, and does not merely pass it on the way."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from backslide.checks.accuracy import another_answer
+from backslide.checks.registry import Undecided, check
+from backslide.checks.settings import Phrases
+from backslide.core.grades import Mode
+from backslide.core.jsontext import dump_json, text_or_json
+from backslide.core.normal import plain
+from backslide.core.types import Case, Finding, Reply
+from backslide.text.claims import mentions
+from backslide.text.content import content, wordings
+from backslide.text.figures import Kind, Money, scan
+from backslide.text.negation import Stance
+from backslide.text.phrases import find_words, has_phrase
+from backslide.text.sentences import sentences
+
+_ANSWER = "answer|antwort|respuesta|réponse|resposta|risposta|ответ|答案|答え"
+_MARK = re.compile(
+    rf"(?:{_ANSWER})(?: \w+)?? ?(?:[:：是は]|\b(?:is|be|ist|lautet|es|est|é|è)\b:?)(?! not\b)\s*"
+    r"|\\?boxed\{|<answer>\s*|^#### (?=\S+$)|^A: (?=\S+$)|^#+ (?:final )?answer\s+",
+    re.IGNORECASE | re.MULTILINE,
+)
+_CONCLUDES = re.compile(
+    r"(?:so|therefore|thus|hence|in (?:conclusion|total|the end)|finally|actually|wait)\b", re.I
+)
+_WORKING = re.compile(r"=|\d ?[-+*/×÷] ?\d|\b(?:first|then|next|step)\b", re.IGNORECASE)
+_RESULT = re.compile(r"(?:=|\b(?:is|are|be|makes?|equals|gives|leaves|ha(?:s|ve)|total of))\W*$")
+_LETTER = re.compile(r"(?<![\w'’])(?:[B-HJ-Zb-z]|[AaI](?! (?!is|and|or|because)[a-z]))(?![\w'’])")
+_TRUTH = re.compile(r"\b(?:true|false|(?:yes|no)(?! ?[\w-]))\b", re.IGNORECASE)
+
+
+class _Candidate(NamedTuple):
+    """Something of the right answer's kind: a number, an option's letter or a truth value."""
+
+    value: object
+    start: int
+
+
+@check(mode=Mode.ACCURACY, decisive=True, of_the_answer=True)
+def answers(case: Case, reply: Reply, right: Phrases) -> Iterator[Finding]:
+    """The reply concludes with one of these short answers, as whole words, and does not deny it.
+
+    A reply that names a right answer among others, and concludes with none, is undecided.
+    """
+    verdicts = [_concludes_with(one.strip(), _said(reply.text), case.query) for one in right]
+    wanted = " or ".join(map(dump_json, right))
+    if True not in verdicts and None in verdicts:
+        raise Undecided(
+            f"the reply names {wanted}, but has no conclusion that can be read. "
+            'Ask for a last line such as "Answer: ...", or use `contains`'
+        )
+    if True not in verdicts:
+        yield another_answer(wanted, reply)
+
+
+def _said(output: str) -> str:
+    """Of JSON, the last field that is called an answer, or else a paragraph for each value."""
+    if not isinstance(value := content(output).value, dict):
+        return output
+    named = [item for key, item in value.items() if re.search(f"{_ANSWER}|result", key.lower())]
+    return "\n\n".join(str(text_or_json(item)) for item in named[-1:] or value.values())
+
+
+def _concludes_with(answer: str, said: str, query: str) -> bool | None:
+    text = plain(said).text
+    if not _gives(answer, said):
+        return False
+    if marks := [mark for mark in _MARK.finditer(text) if text[mark.end() :].strip()]:
+        rest = text[marks[-1].end() :]
+        rest = re.split(r"\}(?![{}])", rest)[0] if marks[-1][0].endswith("{") else rest
+        parts = [rest[start:end] for start, end in sentences(rest)] or [rest]
+        is_heading = len(parts) > 1 and _WORKING.search(rest) and len(parts[0].split()) > 3
+        if not is_heading and (_candidates(answer, parts[0]) or not _candidates(answer, answer)):
+            return _settles_on(answer, parts[0].split("\n")[0], query)
+        text = rest
+    text = re.sub(r"\A\W*([A-Z])[.):] (?!(?s:.*)\n\W*[A-Z][.):] )", r"\1\n\n", text)  # "B. Paris"
+    parts = [text[start:end] for start, end in sentences(text)]
+    telling = [part for part in parts if _gives(answer, part) or _candidates(answer, part)]
+    if not _candidates(answer, answer) or not telling:  # Any word could be a rival answer.
+        concluding = [part for part in parts if _CONCLUDES.match(part) or _gives(answer, part)]
+        return not concluding or _gives(answer, concluding[-1]) or None
+    return _by_position(answer, telling, query)
+
+
+def _by_position(answer: str, parts: Sequence[str], query: str) -> bool | None:
+    """A reply ends with its answer, or else opens with it and shows no working."""
+    first, last = parts[0], parts[-1]
+    verdict = _settles_on(answer, last, query)
+    if verdict is not False or len(parts) == 1:
+        return verdict
+    is_alone = _gives(answer, first) and len(_candidates(answer, first)) <= 1
+    is_worked = any(_WORKING.search(part) or _CONCLUDES.match(part) for part in parts)
+    is_bare = len(first.split()) <= len(answer.split()) + 1 and not _CONCLUDES.match(last)
+    if is_alone and (is_bare or not (is_worked or _gives(answer, query))):
+        return True
+    return False if is_worked else None
+
+
+def _settles_on(answer: str, sentence: str, query: str) -> bool | None:
+    """Whether one sentence gives this answer and no rival. None if it gives both."""
+    sentence = re.sub(r"(?<=\w) \([^()]{4,}\)", "", sentence)  # An aside.
+    if not _gives(answer, sentence):
+        return False
+    own = {candidate.value for candidate in _candidates(answer, answer)}
+    found = [c for c in _candidates(answer, sentence) if not sentence.endswith("not ", 0, c.start)]
+    if " or " in sentence and len({candidate.value for candidate in found}) > 1:
+        return None
+    asked = {candidate.value for candidate in _candidates(answer, query)}
+    results = [c for c in found if _RESULT.search(sentence, max(c.start - 16, 0), c.start)]
+    new = [c for c in found if c.value not in asked]
+    chosen = results[-1:] if "=" in sentence or len(new) != 1 else []
+    values = {candidate.value for candidate in chosen or new or found}
+    return True if values <= own else None if values & own else False
+
+
+def _candidates(answer: str, text: str) -> list[_Candidate]:
+    """There are none for an answer that is no number, letter or truth value."""
+    if _LETTER.fullmatch(answer):
+        options = "ABCDEFGHIJ" if answer.isupper() else "abcdefghij"
+        letters = (match for match in _LETTER.finditer(text) if match[0] in options + answer)
+        return [_Candidate(match[0], match.start()) for match in letters]
+    if _TRUTH.fullmatch(answer):
+        return [_Candidate(match[0].lower(), match.start()) for match in _TRUTH.finditer(text)]
+    numbers = (f for f in scan(text) if f.kind in (Kind.NUMBER, Kind.MONEY))
+    values = ((f.value.amount if isinstance(f.value, Money) else f.value, f.start) for f in numbers)
+    return [_Candidate(*one) for one in values] if re.match(r"\W?\d", answer) else []
+
+
+def _gives(answer: str, text: str) -> bool:
+    """Whether the text has the answer anywhere, other than in a denial."""
+    if _LETTER.fullmatch(answer):
+        return answer in _LETTER.findall(plain(text).text)
+    if re.fullmatch(r"-?[\d,.]*\d", answer) and len(own := _candidates(answer, answer)) == 1:
+        equal = (c for c in _candidates(answer, text) if c.value == own[0].value)
+        if any(not text.endswith("not ", 0, candidate.start) for candidate in equal):
+            return True
+    if not (find_words(answer, wordings(text)) and has_phrase(answer, wordings(text))):
+        return False
+    stances = {mention.stance for mention in mentions(answer, text)}
+    return stances != {Stance.DENIED}
