@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from functools import cache, lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from operator import is_
 from typing import Any, TypeVar, cast
 
@@ -48,6 +48,9 @@ class Redactor:
         self._numbered: dict[str, str] = {}
         self._twins: Counter[str] = Counter()
 
+    def mask(self, hidden: str) -> str:
+        return re.sub(".", "*", hidden)
+
     def text(self, text: str) -> str:
         spans = list(labelled_spans(text))
         if may_hold_key(text):
@@ -55,13 +58,15 @@ class Redactor:
         if self._values:
             spans += [(start, end) for start, end, _ in self._spellings.find(text)]
             spans += [*self._quoted_parts(text), *self._cut_short(text)]
-        pieces, done = [], 0
+        edges = [0]  # Shown and hidden pieces take turns between these.
         for start, end in sorted(spans):
-            if end > done:
-                start = max(start, done)
-                pieces += [text[done:start], re.sub(".", "*", text[start:end])]
-                done = end
-        return "".join([*pieces, text[done:]]) if pieces else text
+            if len(edges) > 1 and start <= edges[-1]:
+                edges[-1] = max(edges[-1], end)
+            else:
+                edges += [start, end]
+        pieces = [text[start:end] for start, end in pairwise([*edges, len(text)])]
+        pieces[1::2] = map(self.mask, pieces[1::2])
+        return "".join(pieces)
 
     def values_in(self, text: str) -> set[str]:
         """The known values that the text spells in full."""

@@ -14,12 +14,13 @@ from backslide.cases.records import case_from
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
 from backslide.core.files import Data
+from backslide.core.messages import UNSEEN
 from backslide.core.types import Case, Reply
 from backslide.monitor.logs import Bad
-from backslide.monitor.records import as_case, mapped
+from backslide.monitor.records import as_cases, has_failed, is_redacted, mapped
 from backslide.monitor.settings import MonitorSettings
 from backslide.monitor.spans import OTHER_SPAN, Span, spans_in
-from backslide.monitor.times import BadTime, instant, week_or_none
+from backslide.monitor.times import BadTime, at_microseconds, instant, week_or_none
 from backslide.suite.load import Suite
 from backslide.suite.recorded import as_recorded
 from backslide.text.words import excerpt
@@ -44,14 +45,19 @@ class Exchange:
     """Equal for one id at one time with one text; without an id, for equal records."""
     whole: int
     """Of the record as logged, so that a change of mapping does not make it a new exchange."""
-    span: Span | None = None
+    failed: bool = False
+    """The log marks the call as failed, though it has a reply."""
+    alternatives: tuple[Exchange, ...] = ()
+    """The same exchange with each further reply that the one call gave."""
+    trace: str = ""
+    of_agent: bool = False
 
 
 class Exchanges:
     """Makes the exchanges of one log."""
 
-    def __init__(self, suite: Suite, log: str) -> None:
-        self._suite = suite
+    def __init__(self, suite: Suite, log: str, *, need_times: bool = True) -> None:
+        self._suite, self._need_times = suite, need_times
         self._scope = replace(suite.scope, strict=False)
         self._fields = suite.settings.section(MonitorSettings).fields
         # A log keeps its category when it is rotated: chat-2026-10-01.jsonl.gz is `chat`.
@@ -69,32 +75,35 @@ class Exchanges:
                 yield from (one if isinstance(one, Bad) else self._of_span(one) for one in spans)
             elif _is_other_observation(item):
                 yield OTHER_SPAN
-            elif item.get("level") == "ERROR" and "traceId" in item and not item.get("output"):
-                yield Bad("a call that failed", week=week_or_none(item))
             else:
-                yield self._read(mapped(item, self._fields), item)
+                yield self._read(mapped(item, self._fields), item, has_failed(item))
 
     def _of_span(self, span: Span) -> Exchange | Bad:
-        exchange = self._read(span.record, span.record)
+        exchange = self._read(span.record, span.record, span.failed)
         if isinstance(exchange, Bad):
             return exchange
         if name := span.record["id"]:
             # Stores hold this hash, and a refusal's words have never been part of it.
             text = "" if exchange.reply.text == exchange.reply.refusal else exchange.reply.text
             exchange = replace(exchange, whole=_hash([name, text]))
-        return replace(exchange, span=span)
+        return replace(exchange, trace=span.trace, of_agent=span.of_agent)
 
-    def _read(self, record: dict[str, Any], logged: Any) -> Exchange | Bad:
+    def _read(self, record: dict[str, Any], logged: Any, failed: bool) -> Exchange | Bad:
         try:
-            exchange = self._exchange(as_case(record, self._scope.placed), logged)
+            read = [self._exchange(one, logged) for one in as_cases(record, self._scope.placed)]
         except ValueError as error:
-            exchange = Bad("a field that does not fit", str(error))
+            read = [Bad("a field that does not fit", str(error))]
         except (AttributeError, LookupError, TypeError):
-            exchange = Bad("a field that does not fit", "it is in no form that is known")
-        if isinstance(exchange, Bad):
-            week = week_or_none(record.get("timestamp")) or week_or_none(logged)
-            return replace(exchange, week=week)
-        return exchange
+            read = [Bad("a field that does not fit", "it is in no form that is known")]
+        exchanges = [one for one in read if isinstance(one, Exchange)]
+        said = [one for one in exchanges if one.reply.transcript]
+        if failed and not said:
+            read = [Bad("a call that failed")]
+        if bad := next((one for one in read if isinstance(one, Bad)), None):
+            return replace(bad, week=week_or_none(record.get("timestamp")) or week_or_none(logged))
+        first, *others = said or exchanges
+        others = [replace(one, identity=first.identity) for one in others]
+        return replace(first, failed=failed, alternatives=tuple(others))
 
     def again(self, record: dict[str, Any], identity: int) -> Exchange:
         """An exchange that was made before, from its `record`."""
@@ -109,10 +118,17 @@ class Exchanges:
             return Bad("a field that does not fit", str(error).partition(": ")[2])
         if (reply := case.recorded) is None:
             return Bad('no "output": if the log has another name for it, map it with --field')
+        if is_redacted(reply.text):
+            return Bad("a reply that was redacted: have the logger keep the text of messages")
         try:
             when = instant(case.timestamp)
         except BadTime as error:
-            return Bad(str(error), excerpt(case.timestamp or "", 40))
+            if self._need_times:
+                return Bad(str(error), excerpt(case.timestamp or "", 40))
+            when = at_microseconds(0)
+        asked = (case.query, case.system, *(one.content for one in case.messages))
+        if any(map(is_redacted, (*asked, *(passage.text for passage in case.context)))):
+            case = replace(case, attachments=(*case.attachments, UNSEEN))
         whole = _hash(logged)
         if not identity:
             calls = [(call.name, call.arguments) for call in reply.tool_calls]

@@ -31,7 +31,7 @@ _MOST_GZIP_PARTS = 64
 """A worker must unpack all that comes before its part, so a packed log gets fewer, larger ones."""
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
 _START = rb"(?:\xef\xbb\xbf)?\s*"
-_OTLP = re.compile(_START + rb'\{\s*"resource_?spans"', re.IGNORECASE)
+_OTLP = re.compile(_START + rb'\{\s*"resource_?(?:spans|logs)"', re.IGNORECASE)
 # An array's bracket alone, or a first line that is left open for an indented second one.
 _DOCUMENT = re.compile(_START + rb'(?:\[\s*\n\s*\{|[{\[](?:[^\n]*[{\[,:])?[ \r]*\n[ \t"])')
 _NEXT_DOCUMENT = re.compile(rb"(?<=\n\})\r?\n(?=\s*\{)")

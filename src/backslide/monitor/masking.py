@@ -5,12 +5,10 @@ One value has one stand-in throughout, so a reply that repeats its context's sec
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from backslide.cases.fields import FIELDS
 from backslide.core.jsontext import dump_json, map_leaves, parse_json
 from backslide.core.messages import files_of
 from backslide.core.redact import Redactor
@@ -26,7 +24,6 @@ from backslide.text.words import excerpt
 LOGGED_FIELDS = (*MAPPED_FIELDS, "tool_results")
 NOT_KEPT = "[FILE-NOT-KEPT]"
 """An image or a PDF cannot be masked."""
-_MASK = re.compile(r"\*+(?:\n+\*+)*")
 _PERSONAL = frozenset(Kind) - {Kind.IP}
 
 
@@ -70,14 +67,15 @@ def keep(
         if value not in (None, [], "") and (name in LOGGED_FIELDS or name in placed)
     }
     if files := {file.data or file.url for file in files_of(case)} - {""}:
-        record = _without_files(record, files)
+        record = map_leaves(record, lambda text: NOT_KEPT if text.endswith(tuple(files)) else text)
     record |= {"id": case.id, "category": case.category, "prompt_version": case.prompt_version}
-    del record["timestamp"]
+    record.pop("timestamp", None)
     texts = "\n;".join(_texts([record, baseline]))
     hidden = [*hidden, *(detail.value for detail in details(texts, _PERSONAL))]
-    stand_ins, quoting = _StandIns(Redactor(hidden)), Redactor((), leaked=hidden)
+    stand_ins, quoting = _StandIns(hidden), Redactor((), leaked=hidden)
     leaked = [stand_ins.text(value) for value in _leaks(failures)]
-    masked = stand_ins.everything(record)
+    masked = {name: stand_ins.everything(value) for name, value in record.items()}
+    masked = map_leaves(masked, stand_ins.number, int)
     kept = Kept(
         record=masked,
         checks=tuple(result.name for result in failures),
@@ -90,42 +88,19 @@ def keep(
     return KeptText(short(lot(exchange)), masked["id"], dump_json(kept))
 
 
-def _without_files(value: Any, files: Collection[str]) -> Any:
-    return map_leaves(value, lambda text: NOT_KEPT if text.endswith(tuple(files)) else text)
+class _StandIns(Redactor):
+    """Puts `[REDACTED-N]` in place of each value, with one number for all its spellings."""
 
-
-class _StandIns:
-    def __init__(self, redactor: Redactor) -> None:
-        self._redactor = redactor
+    def __init__(self, values: Iterable[str]) -> None:
+        super().__init__(values)
         self._numbers: dict[str, int] = {}
-        self._done: dict[str, str] = {}
 
-    def text(self, text: str) -> str:
-        def stand_in(mask: re.Match[str]) -> str:
-            whole = text[mask.start() : mask.end()]
-            if not (value := whole.strip("*\n")):
-                return whole
-            plain = "".join(filter(str.isalnum, value)).casefold()
-            number = self._numbers.setdefault(plain, len(self._numbers) + 1)
-            return whole.replace(value, f"[REDACTED-{number}]")
+    def mask(self, hidden: str) -> str:
+        plain = "".join(filter(str.isalnum, hidden)).casefold()
+        return f"[REDACTED-{self._numbers.setdefault(plain, len(self._numbers) + 1)}]"
 
-        if text not in self._done:
-            masked = self._redactor.text(text)
-            self._done[text] = text if masked == text else _MASK.sub(stand_in, masked)
-        return self._done[text]
-
-    def everything(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {self._key(key): self.everything(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.everything(item) for item in value]
-        if value is None or isinstance(value, bool):
-            return value
-        masked = self.text(str(value))
-        return value if masked == str(value) else masked
-
-    def _key(self, key: str) -> str:
-        return key if key in FIELDS else self.text(key)
+    def number(self, value: int) -> int | str:
+        return value if (masked := self.text(str(value))) == str(value) else masked
 
 
 def _leaks(results: Iterable[CheckResult]) -> list[str]:

@@ -5,21 +5,30 @@ Messages and replies stay in their vendor's form, for core/messages.py and core/
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 from backslide.checks.settings import as_list
 from backslide.core.cells import structure
+from backslide.core.jsontext import steps_of, value_at
 from backslide.core.messages import read_messages
 from backslide.core.names import field_name
 from backslide.core.replies import open_reply
+from backslide.core.streams import join_chunks, join_stream
+from backslide.core.vendors import format_of
 from backslide.monitor.settings import MAPPED_FIELDS
 from backslide.prompts.tools import definitions, unwrapped
 
 Record = dict[str, Any]
 
-_ABSENT = object()
+_REDACTED = re.compile(
+    r"(?i)[\W_]*redacted(?:[-_ ]by[-_ ]\w+)?[\W_]*|\*{3,}"
+    r"|[\[<][^\[\]<>\"]*\b(?:redacted|masked|scrubbed|filtered|omitted|elided)\b[^\[\]<>\"]*[\]>]"
+)
+_FIRST_EVENTS = ("message_start", "response.created", "chat.completion.chunk")
 _TIMES = ("start_time", "starttime", "created_at", "createdat", "created", "time", "ts")
 _ASKED = ("input", "request", "inputs", "contents")
 _ANSWERED = ("response", "completion", "outputs", "result", "message")
@@ -32,34 +41,35 @@ def mapped(record: Record, fields: Mapping[str, str]) -> Record:
     """The record in our names. What was mapped from is dropped, lest a reply ground itself."""
     if not fields:
         return record
-    found = {
-        field: value
-        for field, path in fields.items()
-        if (value := _follow(record, path)) is not _ABSENT
-    }
-    used = {name for field in found for name in (fields[field], *_steps(fields[field])[:1])}
-    rest = {k: v for k, v in record.items() if k not in used and field_name(k) not in found}
-    return rest | found
+    found, used = {}, set()
+    for field, path in fields.items():
+        *steps, last = map(str, steps_of(path, record))
+        holder = reduce(lambda value, step: _parsed(value_at(value, step)), steps, record)
+        value = value_at(holder, last)
+        if value is not None or (isinstance(holder, dict) and last in holder):
+            found[field] = value
+            used.add(steps[0] if steps else last)
+    return {k: v for k, v in record.items() if k not in used and field_name(k) not in found} | found
 
 
-def _steps(path: str) -> list[str]:
-    return path.replace("[", ".").replace("]", "").split(".")
+def has_failed(record: Record) -> bool:
+    """Whether Langfuse, Bedrock or a gateway marks this call as failed."""
+    if record.keys() & {"request", "call_type"}:
+        status = str(record.get("status", "")).lower()
+        return bool(record.get("error") or re.fullmatch(r"failure|error|[45]\d\d", status))
+    return bool(record.get("errorCode")) or (record.get("level") == "ERROR" and "traceId" in record)
 
 
-def _follow(value: Any, path: str) -> Any:
-    if path in value:
-        return value[path]
-    for step in _steps(path):
-        value = _parsed(value)
-        try:
-            value = value[int(step)] if isinstance(value, list) else dict.__getitem__(value, step)
-        except (LookupError, TypeError, ValueError):
-            return _ABSENT
-    return value
+def is_redacted(text: str) -> bool:
+    """Whether a logger put its stand-in in place of the whole text."""
+    return len(text) < 100 and bool(_REDACTED.fullmatch(text.strip()))
 
 
-def as_case(logged: Record, placed: Collection[str]) -> Record:
-    """`placed` are the names that the suite's prompts use. Raises a ValueError."""
+def as_cases(logged: Record, placed: Collection[str]) -> list[Record]:
+    """A case for each reply that the call gave. Raises a ValueError.
+
+    `placed` are the names that the suite's prompts use.
+    """
     record = {field_name(key): value for key, value in logged.items()}
     if len(record) < len(logged):
         record |= {name: logged[name] for name in MAPPED_FIELDS if name in logged}
@@ -68,8 +78,11 @@ def as_case(logged: Record, placed: Collection[str]) -> Record:
             record[name] = structure(text) if text.strip() else None
     if not record.get("timestamp"):
         record["timestamp"] = next((record[name] for name in _TIMES if record.get(name)), None)
-    record = _with_reply(record, logged)
+    others = record.pop("other_outputs", ())
+    record = _with_reply(_unwrapped(record), logged)
     _find_request(record, placed)
+    if "input" in record and not any(map(record.get, ("query", "messages", *placed))):
+        record["unseen"] = "input"  # It was not captured, so nothing can be called invented.
     if isinstance(record.get("messages"), list):
         _sort_conversation(record)
     if record.get("tools"):
@@ -79,7 +92,45 @@ def as_case(logged: Record, placed: Collection[str]) -> Record:
     if unseen := record.pop("unseen", None):
         note = {"role": "system", "content": [{"type": str(unseen)}]}
         record["messages"] = [note, *(record.get("messages") or ())]
-    return {name: value for name, value in record.items() if value is not None or name == "output"}
+    case = {name: value for name, value in record.items() if value is not None or name == "output"}
+    for key in ("choices", "candidates") if format_of(body := case.get("output")) else ():
+        if len(body.get(key) or ()) > 1:
+            case["output"], *others = [body | {key: [one]} for one in body[key]]
+    return [case, *(case | {"output": other, "finish_reason": None} for other in others)]
+
+
+def _unwrapped(record: Record) -> Record:
+    """With a vendor's whole response in place of its stream, or of a logger's wrapper around it."""
+    for name in record.keys() & {"output", *_ANSWERED}:
+        inner = [value := record[name]]
+        if isinstance(value, dict) and not format_of(value):
+            holds_prose = any(isinstance(one, str) and " " in one for one in value.values())
+            inner = [] if holds_prose else list(value.values())
+        record[name] = next(filter(None, map(_whole_response, inner)), value)
+    if isinstance(asked := record.get("input"), dict) and "inputContentType" in asked:
+        record["input"] = asked.get("inputBodyJson")
+        record.setdefault("id", record.get("requestid") or record.get("request_id"))
+        if isinstance(record.get("output"), dict) and not format_of(record["output"]):
+            raise ValueError("Bedrock's log holds no reply that is known: map it with --field")
+    return record
+
+
+def _whole_response(value: Any) -> Any:
+    """None for anything but a vendor's response or stream. Raises a ValueError for a broken one."""
+    match value:
+        case str() if value.startswith(("data: {", "event: ")) and "\ndata: " in value:
+            value = join_stream(value.encode())
+        case [dict(first), *_] if (
+            first.get("type", first.get("object")) in _FIRST_EVENTS
+            or "messageStart" in first
+            or format_of(first)
+        ):
+            value = join_chunks(value)
+        case _:
+            return value if format_of(value) else None
+    if not format_of(value):
+        raise ValueError("its stream ends in an error")
+    return value
 
 
 def _parsed(value: Any) -> Any:

@@ -2,36 +2,35 @@
 
 from __future__ import annotations
 
-import asyncio
 import gc
-from collections import Counter
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 from backslide.core.grades import Mode, Status
 from backslide.core.policy import gates
 from backslide.core.redact import Redactor
-from backslide.core.types import CheckResult
+from backslide.core.types import CheckResult, Finding
 from backslide.engine.engine import Engine
 from backslide.monitor.exchanges import Exchange, Exchanges, lot
-from backslide.monitor.logs import UNFINISHED, Bad, Part, read
+from backslide.monitor.logs import Bad, Part, read
 from backslide.monitor.masking import hidden_values, keep
 from backslide.monitor.results import week_of
-from backslide.monitor.settings import MonitorSettings
-from backslide.monitor.spans import OTHER_SPAN
 from backslide.monitor.times import microseconds
-from backslide.monitor.traffic import Entry, KeptText, Kind
+from backslide.monitor.traffic import Entry, Kind
 from backslide.text.words import excerpt
 
-EXAMPLES = 5
 UNDECIDED = "a check could not decide"
 _BATCH_RECORDS, _BATCH_CHARS = 500, 4_000_000
+_BROKEN_OFF: dict[str, Any] = {
+    "status": Status.FAIL,
+    "findings": (Finding("the log marks this call as failed", cause="failed call"),),
+}
 
 
-@dataclass(frozen=True, slots=True)
-class Sampled:
+class Sampled(NamedTuple):
     """An exchange that may be replayed, in a form that can travel from a worker."""
 
     lot: int
@@ -40,45 +39,21 @@ class Sampled:
     entry: Entry
 
 
-@dataclass
-class Batch:
-    """What became of some records. Texts and samples are by the position of their entry."""
+class Scored(NamedTuple):
+    """What is left of an exchange once it is checked."""
 
-    entries: list[Entry] = field(default_factory=list)
-    texts: dict[int, KeptText] = field(default_factory=dict)
-    sampled: dict[int, Sampled] = field(default_factory=dict)
-    skipped: Counter[str] = field(default_factory=Counter)
-    examples: list[tuple[int, Bad]] = field(default_factory=list)
-    skipped_by_week: Counter[str] = field(default_factory=Counter)
-    undated_at_end: int = 0
-    """Records of no known time that were skipped after the last entry."""
-    other_spans: int = 0
-    traces: set[str] = field(default_factory=set)
-    """Those with a model's call among the entries."""
-    agents: dict[int, str] = field(default_factory=dict)
-    """The trace of each entry that is an agent's span."""
-    zoneless: int = 0
-    last_line: int = 0
-    """Lines are counted from the start of the part."""
+    entry: Entry
+    sampled: Sampled | None
+    zoneless: bool
+    trace: str
+    of_agent: bool
 
-    def skip(self, line: int, bad: Bad) -> None:
-        self.skipped[bad.reason] += 1
-        if bad.week:
-            self.skipped_by_week[bad.week] += 1
-        elif bad.reason != UNFINISHED:
-            self.undated_at_end += 1
-        if self.skipped[bad.reason] <= EXAMPLES:
-            self.examples.append((line, bad))
 
-    def without(self, positions: Collection[int]) -> Batch:
-        kept = [position for position in range(len(self.entries)) if position not in positions]
-        return replace(
-            self,
-            entries=[self.entries[old] for old in kept],
-            texts={new: self.texts[old] for new, old in enumerate(kept) if old in self.texts},
-            sampled={new: self.sampled[old] for new, old in enumerate(kept) if old in self.sampled},
-            other_spans=self.other_spans + len(positions),
-        )
+class Batch(NamedTuple):
+    """What became of some records, by their lines, which are counted from the start of the part."""
+
+    items: list[tuple[int, Scored | Bad]]
+    last_line: int
 
 
 async def score(engine: Engine, part: Part) -> AsyncIterator[Batch]:
@@ -116,60 +91,48 @@ async def score_whole(engine: Engine, part: Part) -> list[Batch]:
 async def _batch(
     engine: Engine, part: Part, items: Sequence[tuple[int, Exchange | Bad]], last_line: int
 ) -> Batch:
-    await asyncio.sleep(0)  # Checks never wait, and Ctrl-C must get through.
-    suite, batch = engine.suite, Batch(last_line=last_line)
-    level, settings = suite.settings.gate.level, suite.settings.section(MonitorSettings)
-    cut = settings.sample * 2**64 if settings.baseline else 0
-    checked = iter(await _check(engine, [item for _, item in items if isinstance(item, Exchange)]))
-    for line, exchange in items:
-        if exchange is OTHER_SPAN:
-            batch.other_spans += 1
-            continue
-        if isinstance(exchange, Bad):
-            batch.skip(line, exchange)
-            continue
-        results = next(checked)
-        decided = [result for result in results if result.status is not Status.SKIP]
-        others = [result for result in decided if result.status is not Status.PASS]
-        failures = [result for result in others if gates(result, level)]
-        error = next((result for result in others if result.status is Status.ERROR), None)
-        if error and not failures:
-            said = Redactor(hidden_values(engine, exchange, results)).text(error.detail)
-            batch.skip(
-                line, Bad(UNDECIDED, f"{error.name}: {excerpt(said, 200)}", week_of(exchange.when))
-            )
-            continue
-        if not decided:
-            batch.skip(line, Bad("no check applies", week=week_of(exchange.when)))
-            continue
-        position, at = len(batch.entries), microseconds(exchange.when)
-        batch.entries.append(
-            Entry(at, exchange.identity, exchange.whole, _kind(exchange, decided, failures))
-        )
-        batch.zoneless += exchange.zoneless
-        batch.undated_at_end = 0
-        if (span := exchange.span) and span.trace:
-            if span.of_agent:
-                batch.agents[position] = span.trace
-            else:
-                batch.traces.add(span.trace)
-        if failures:
-            hidden = hidden_values(engine, exchange, results)
-            batch.texts[position] = keep(exchange, failures, hidden, suite.scope.placed)
-        if cut and (number := lot(exchange)) < cut:
-            batch.sampled[position] = Sampled(number, part.name, exchange.record, batch.entries[-1])
+    async def scored(item: tuple[int, Exchange | Bad]) -> tuple[int, Scored | Bad]:
+        line, one = item
+        return line, one if isinstance(one, Bad) else await _score(engine, part.name, one)
+
+    batch = Batch(await engine.each("checking", items, scored), last_line)
     engine.checker.leaked.clear()  # What is kept has been masked, and a log may leak without end.
     return batch
 
 
-async def _check(engine: Engine, exchanges: Sequence[Exchange]) -> list[tuple[CheckResult, ...]]:
-    checker = engine.checker
-    one_of_each = {id(exchange.case.expect): exchange.case for exchange in exchanges}.values()
-    chosen = (one for case in one_of_each for one in checker.checks_of(case))
-    if not any(check.service or check.looks_again(setting) for check, setting in chosen):
-        return [checker.check_offline(exchange.case, exchange.reply) for exchange in exchanges]
-    outcomes = await engine.each("checking", exchanges, lambda e: engine.check(e.case, e.reply))
-    return [outcome.checks for outcome in outcomes]
+async def _score(engine: Engine, log: str, logged: Exchange) -> Scored | Bad:
+    """Of several replies to one request, the first that fails speaks for the exchange."""
+    suite, settings = engine.suite, engine.suite.settings.monitor
+    checked = [(one, await _results(engine, one)) for one in (logged, *logged.alternatives)]
+    gating = partial(gates, level=suite.settings.gate.level)
+    exchange, results = max(checked, key=lambda one: any(map(gating, one[1])))
+    failures = list(filter(gating, results))
+    every_result = [result for _, own in checked for result in own]
+    error = next((result for result in every_result if result.status is Status.ERROR), None)
+    if error and not failures:
+        said = Redactor(hidden_values(engine, exchange, every_result)).text(error.detail)
+        return Bad(UNDECIDED, f"{error.name}: {excerpt(said, 200)}", week_of(logged.when))
+    if not results:
+        return Bad("no check applies", week=week_of(logged.when))
+    text = None
+    if failures:
+        hidden = hidden_values(engine, exchange, every_result)
+        text = keep(exchange, failures, hidden, suite.scope.placed)
+    kind = _kind(exchange, results, failures)
+    entry = Entry(microseconds(logged.when), logged.identity, logged.whole, kind, text)
+    sampled = None
+    if settings.baseline and (number := lot(logged)) < settings.sample * 2**64:
+        sampled = Sampled(number, log, logged.record, entry)
+    return Scored(entry, sampled, logged.zoneless, logged.trace, logged.of_agent)
+
+
+async def _results(engine: Engine, exchange: Exchange) -> list[CheckResult]:
+    """Those of the checks that apply."""
+    results = (await engine.check(exchange.case, exchange.reply)).checks
+    decided = [result for result in results if result.status is not Status.SKIP]
+    if not exchange.failed:
+        return decided
+    return [replace(r, **_BROKEN_OFF) if r.name == "complete" else r for r in decided]
 
 
 def _kind(

@@ -28,11 +28,11 @@ _ATTRIBUTES = {
     ),
 }
 """Where a field is looked for, in order, unless it is mapped."""
+_MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(\w+)\.message|choice)")
 _NO_REPLY = ("execute_tool", "embeddings", "retrieval", "create_agent")
 _AGENTS = ("invoke_agent", "invoke_workflow")
 _MALFORMED = (AttributeError, TypeError, LookupError, ValueError)
 _NO_TEXT = Bad("a span without text: have the instrumentation capture message content")
-_FAILED = Bad("a span of a call that failed")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +41,12 @@ class Span:
     trace: str = ""
     of_agent: bool = False
     """It repeats the reply of the last call in its trace, if the log has that."""
+    failed: bool = False
 
 
 def spans_in(value: Mapping[str, Any], fields: Mapping[str, str]) -> Iterator[Span | Bad] | None:
     """The spans of an OTLP document, or the one that an SDK printed. None for any other value."""
-    if "resourceSpans" in value or "resource_spans" in value:
+    if value.keys() & {"resourceSpans", "resource_spans", "resourceLogs", "resource_logs"}:
         return _in_document(value, fields)
     if isinstance(value.get("attributes"), dict) and isinstance(value.get("context"), dict):
         ids = value["context"]
@@ -54,6 +55,7 @@ def spans_in(value: Mapping[str, Any], fields: Mapping[str, str]) -> Iterator[Sp
             "spanId": str(ids.get("span_id", "")).removeprefix("0x"),
             "startTimeUnixNano": value.get("start_time"),
             "attributes": value["attributes"],
+            "status": value.get("status"),
         }
         resource = value.get("resource")
         return iter([_read(span, resource if isinstance(resource, dict) else {}, fields)])
@@ -63,22 +65,47 @@ def spans_in(value: Mapping[str, Any], fields: Mapping[str, str]) -> Iterator[Sp
 def _in_document(document: Mapping[str, Any], fields: Mapping[str, str]) -> Iterator[Span | Bad]:
     agents, bare, traces = [], [], set()
     try:
-        for resource in _get(document, "resourceSpans") or ():
-            for scope in _get(resource, "scopeSpans") or ():
-                for span in scope.get("spans") or ():
-                    read = _read(span, resource.get("resource") or {}, fields)
-                    if isinstance(read, Span) and read.of_agent:
-                        agents.append(read)
-                    elif isinstance(read, Bad) and read.reason == _NO_TEXT.reason:
-                        bare.append((_get(span, "traceId"), read))
-                    else:
-                        traces.add(read.trace if isinstance(read, Span) else "")
-                        yield read
+        for resource in (*_all(document, "resourceSpans"), *_all(document, "resourceLogs")):
+            spans = _all(resource, "scopeSpans", "spans")
+            for span in (*spans, *_of_events(_all(resource, "scopeLogs", "logRecords"))):
+                read = _read(span, resource.get("resource") or {}, fields)
+                if isinstance(read, Span) and read.of_agent:
+                    agents.append(read)
+                elif isinstance(read, Bad) and read.reason == _NO_TEXT.reason:
+                    bare.append((_get(span, "traceId"), read))
+                else:
+                    traces.add(read.trace if isinstance(read, Span) else "")
+                    yield read
     except _MALFORMED:
         yield Bad("a malformed OTLP document")
     # An SDK may add a span of its own, with no text, inside that of an instrumentation.
     yield from (OTHER_SPAN if trace and trace in traces else bad for trace, bad in bare)
     yield from agents  # After their calls, as an exporter writes them from batch to batch.
+
+
+def _all(message: Mapping[str, Any], name: str, *deeper: str) -> list[Any]:
+    """The items of a repeated field, or of such a field of each of them."""
+    items = _get(message, name) or []
+    return [one for item in items for one in _all(item, *deeper)] if deeper else items
+
+
+def _of_events(records: list[Any]) -> list[Attributes]:
+    """GenAI events as spans. An event holds a whole call, or one message of its span's call."""
+    spans: dict[object, Attributes] = {}
+    for number, event in enumerate(records):
+        own, body = _attributes(event), _plain(event.get("body") or {})
+        name = _MESSAGE_EVENT.fullmatch(str(_get(event, "eventName") or own.get("event.name")))
+        time = _get(event, "timeUnixNano") or _get(event, "observedTimeUnixNano")
+        span = {**event, "startTimeUnixNano": time, "attributes": {}}
+        span = spans.setdefault(_get(event, "spanId") or "" if name else number, span)
+        body = _listed(body)[0] if name and body else body if isinstance(body, dict) else {}
+        span["attributes"] |= own if name else body | own
+        if name and body:
+            message = {"role": name[1] or "assistant", **body, **body.get("message", {})}
+            if message.keys() & {"content", "tool_calls"}:
+                key = f"gen_ai.{'input' if name[1] else 'output'}.messages"
+                span["attributes"].setdefault(key, []).append(message)
+    return list(spans.values())
 
 
 def _read(
@@ -136,15 +163,16 @@ def _span(
     for field, names in _ATTRIBUTES.items():
         record[field] = next((found[name] for name in names if name in found), None)
     record |= {field: found[name] for field, name in fields.items() if name in found}
+    signs = [*(span.get("status") or {}).values(), own.get("langfuse.observation.level")]
+    failed = "error.type" in own or any(sign in (2, "STATUS_CODE_ERROR", "ERROR") for sign in signs)
     if "output" not in record:
-        failed = (span.get("status") or {}).get("code") in (2, "STATUS_CODE_ERROR")
-        return _FAILED if failed or "error.type" in own else _NO_TEXT
+        return Bad("a call that failed") if failed else _NO_TEXT
     if not record.keys() & {"query", "messages", "input"}:
         # Without its input, all that the reply took from there would seem invented.
         return _NO_TEXT
     if of_agent := own.get("gen_ai.operation.name") in _AGENTS:
         record["unseen"] = "agent_steps"
-    return Span(record, str(trace or ""), of_agent)
+    return Span(record, str(trace or ""), of_agent, failed)
 
 
 def _is_call(own: Attributes, fields: Mapping[str, str]) -> bool:
@@ -173,7 +201,8 @@ def _openinference(found: Attributes) -> Attributes:
         record |= {"input": None, "messages": [_spelled_out(message) for message in asked]}
     said = _numbered(found, "llm.output_messages")
     if said and not open_reply(structure(str(record["output"]))):
-        record["output"] = _spelled_out(said[0], "assistant")
+        record["output"], *others = (_spelled_out(message, "assistant") for message in said)
+        record["other_outputs"] = others
     return record
 
 
@@ -208,13 +237,15 @@ def _gen_ai(found: Attributes) -> Attributes:
         found.get("gen_ai.response.finish_reasons"),
     )
     reason = reasons[0] if isinstance(reasons, list) and reasons else None
-    if found.get("gen_ai.operation.name") in _AGENTS:
-        said = said[-1:]
+    outputs: list[Any] = [{"content": None, "role": "assistant", **one} for one in said]
+    if found.get("gen_ai.operation.name") in _AGENTS and len(said) > 1:
+        outputs, said = [outputs], said[-1:]  # An agent's messages are steps, and no alternatives.
     return {
         "system": structure(system) if isinstance(system, str) else system,
         "messages": asked,
         "tools": _listed(found.get("gen_ai.tool.definitions")),
-        "output": {"content": None, **said[0], "role": "assistant"} if said else None,
+        "output": outputs[0] if outputs else None,
+        "other_outputs": outputs[1:],
         "finish_reason": (said and said[0].get("finish_reason")) or reason,
     }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -22,6 +22,14 @@ class Kind(NamedTuple):
     minor: str
 
 
+class KeptText(NamedTuple):
+    """A flagged exchange's masked text, and the two names that it goes by."""
+
+    flag: str
+    name: str
+    document: str
+
+
 class Entry(NamedTuple):
     """A scored exchange. `at` is in microseconds; either hash makes it the same as another."""
 
@@ -29,14 +37,7 @@ class Entry(NamedTuple):
     identity: int
     record: int
     kind: Kind
-
-
-class KeptText(NamedTuple):
-    """A flagged exchange's masked text, and the two names that it goes by."""
-
-    flag: str
-    name: str
-    document: str
+    text: KeptText | None
 
 
 @dataclass(slots=True)
@@ -73,15 +74,15 @@ class Intake:
         sql = "INSERT INTO monitor_intakes (threshold) VALUES (?) RETURNING id"
         self._id: int = self.store.query(sql, [self.threshold])[0][0]
 
-    def add(self, entries: Iterable[Entry], texts: Mapping[int, KeptText]) -> list[int | None]:
-        """Each entry's number, or None if this run has had it already. `texts` is by position."""
+    def add(self, entries: Iterable[Entry]) -> list[int | None]:
+        """Each entry's number, or None if this run has had it already."""
         numbers: list[int | None] = []
         counts: Counter[int] = Counter()
         with self.store.transaction() as db:
-            for position, entry in enumerate(entries):
+            for entry in entries:
                 numbers.append(number := self._put(db, entry, counts))
-                if number and (text := texts.get(position)):
-                    db.execute(_KEEP_TEXT, (number, "checks", entry.at, *text))
+                if number and entry.text:
+                    db.execute(_KEEP_TEXT, (number, "checks", entry.at, *entry.text))
             db.executemany(
                 "UPDATE monitor_groups SET exchanges = exchanges + ? WHERE id = ?",
                 [(count, group) for group, count in counts.items()],

@@ -15,11 +15,12 @@ from backslide.engine.engine import Engine, Progress
 from backslide.engine.workers import Workers, on_workers
 from backslide.monitor import outlets
 from backslide.monitor.flags import DAY, flag_of, strictness
-from backslide.monitor.logs import DAMAGED, OPEN_QUOTE, UNREADABLE, Part, split
+from backslide.monitor.logs import DAMAGED, OPEN_QUOTE, UNFINISHED, UNREADABLE, Bad, Part, split
 from backslide.monitor.replay import Replayer, Replays, baseline_of
 from backslide.monitor.results import MonitorResult, Skipped, Week, latest, week_of
-from backslide.monitor.scoring import EXAMPLES, UNDECIDED, Batch, score, score_whole
+from backslide.monitor.scoring import UNDECIDED, Batch, Scored, score, score_whole
 from backslide.monitor.settings import MonitorSettings
+from backslide.monitor.spans import OTHER_SPAN
 from backslide.monitor.stored_flags import newest_flags, prune
 from backslide.monitor.traffic import Intake
 from backslide.monitor.weeks import weekly_history
@@ -30,7 +31,7 @@ from backslide.suite.load import Suite
 
 FLAGS_LISTED = 200
 _MANY_SKIPPED = 20
-_LONG_TAIL = 3
+_EXAMPLES, _LONG_TAIL = 5, 3
 _TRACES_REMEMBERED = 100_000
 
 
@@ -46,44 +47,46 @@ class _Reading:
         self.examples: dict[str, list[str]] = defaultdict(list)
         self.skipped_by_week: Counter[str] = Counter()
         self.undated_at_end: Counter[str] = Counter()
+        """By log, the records of no known time that were skipped after its last exchange."""
         self.newest: dict[str, int] = {}
         """The time of each log's latest exchange."""
         self._traces: list[set[str]] = [set(), set()]
 
     def take(self, batch: Batch, log: str, lines_before: int = 0) -> None:
-        batch = self._without_repeats(batch)
-        if batch.entries:
-            self.newest[log] = max(self.newest.get(log, 0), *(one.at for one in batch.entries))
-            self.undated_at_end[log] = 0
-        self.undated_at_end[log] += batch.undated_at_end
-        self.skipped_by_week += batch.skipped_by_week
-        self.other_spans += batch.other_spans
-        numbers = self.intake.add(batch.entries, batch.texts)
-        self.duplicates += (twice := numbers.count(None))
-        self.scored += len(numbers) - twice
-        self.zoneless += batch.zoneless
-        self.skipped += batch.skipped
-        for line, bad in batch.examples:
-            if len(self.examples[bad.reason]) < EXAMPLES:
-                where = f"{log}:{lines_before + line}"
-                self.examples[bad.reason].append(f"{where}: {bad.detail}" if bad.detail else where)
-        for position, sampled in batch.sampled.items():
-            if self._replayer and (number := numbers[position]):
-                self._replayer.offer(number, sampled)
+        if len(self._traces[-1]) > _TRACES_REMEMBERED:
+            self._traces = [self._traces[-1], set()]
+        calls = (one for _, one in batch.items if isinstance(one, Scored) and not one.of_agent)
+        self._traces[-1].update(call.trace for call in calls if call.trace)
+        scored = []
+        for line, one in batch.items:
+            if isinstance(one, Bad):
+                self._skip(one, log, lines_before + line)
+            elif one.of_agent and any(one.trace in traces for traces in self._traces):
+                self.other_spans += 1  # It repeats a model's call that the log holds too.
+            else:
+                scored.append(one)
+                self.zoneless += one.zoneless
+                self.newest[log] = max(self.newest.get(log, 0), one.entry.at)
+                self.undated_at_end[log] = 0
+        for one, number in zip(scored, self.intake.add(s.entry for s in scored), strict=True):
+            self.scored += number is not None
+            self.duplicates += number is None
+            if self._replayer and number and one.sampled:
+                self._replayer.offer(number, one.sampled)
         if self._progress:
             self._progress("scoring", self.scored, self.scored + self.duplicates)
 
-    def _without_repeats(self, batch: Batch) -> Batch:
-        """An agent's span counts only where the log holds no model's call of the same trace."""
-        if len(self._traces[-1]) > _TRACES_REMEMBERED:
-            self._traces = [self._traces[-1], set()]
-        self._traces[-1] |= batch.traces
-        repeats = {
-            position
-            for position, trace in batch.agents.items()
-            if any(trace in traces for traces in self._traces)
-        }
-        return batch.without(repeats) if repeats else batch
+    def _skip(self, bad: Bad, log: str, line: int) -> None:
+        if bad == OTHER_SPAN:
+            self.other_spans += 1
+            return
+        self.skipped[bad.reason] += 1
+        if bad.week:
+            self.skipped_by_week[bad.week] += 1
+        elif bad.reason != UNFINISHED:
+            self.undated_at_end[log] += 1
+        if len(self.examples[bad.reason]) < _EXAMPLES:
+            self.examples[bad.reason].append(f"{log}:{line}: {bad.detail}".removesuffix(": "))
 
 
 async def watch(engine: Engine, logs: Sequence[Part], cluster: Workers | None) -> MonitorResult:
