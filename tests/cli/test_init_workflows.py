@@ -30,16 +30,12 @@ def runner(project, tmp_path):
         env |= {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "RUNNER_TEMP": str(tmp_path),
-            "GITHUB_OUTPUT": str(tmp_path / "output"),
             "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
         }
-        (tmp_path / "output").write_text("")
         script = step(project, title, name)["run"]
-        done = subprocess.run(
+        return subprocess.run(
             ["bash", "-e", "-c", script], env=os.environ | env, capture_output=True, text=True
         )
-        done.outputs = (tmp_path / "output").read_text()
-        return done
 
     return run
 
@@ -118,33 +114,47 @@ def test_a_pull_request_that_regresses_fails_with_a_summary(project, suite, runn
     assert step(project, "actions/checkout")["with"]["fetch-depth"] == 0
 
 
-def test_a_fork_calls_no_model_and_says_so(project, suite, runner, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "content", "code"),
+    [("README.md", "Hello.", 0), ("prompt.txt", "New.", 1), ("cases.jsonl", [{"query": "Hi"}], 1)],
+)
+def test_a_fork_passes_only_if_no_request_differs(project, suite, runner, name, content, code):
     steps = workflow(project)["jobs"]["backslide"]["steps"]
+    project.git("switch", "-c", "change")
+    project.write(name, content)
+    project.commit()
 
-    assert runner("Check the suite's files").returncode == 0
+    done = runner("Check the suite's files", OPENAI_API_KEY="")
 
+    assert (done.returncode, "NOT tested" in done.stdout) == (code, bool(code)), done.stderr
     assert project.server.requests == []
-    assert "NOT tested" in (tmp_path / "summary").read_text()
     assert {one["if"] for one in steps if "env" in one} == {"env.NO_SECRETS != 'true'"}
 
 
 def test_the_daily_job_notices_a_model_that_changed(project, suite, runner, tmp_path):
     daily = "backslide-daily"
+
+    def day(**env):
+        """The exit status of the first step that fails."""
+        steps = ("Compare", "Record a baseline")
+        return next(filter(None, (runner(s, daily, **env).returncode for s in steps)), 0)
+
     project.server.answers(failure(401))
-    assert runner("Record a baseline", daily).returncode != 0
-
+    assert day() != 0
     project.server.answers("Fine.")
-    assert runner("Record a baseline", daily).outputs == "new=true\n"
-    assert runner("Record a baseline", daily).outputs == ""
+    assert day() == 0
 
-    project.server.answers("Globex.")
-    compared = runner("Compare", daily)
-    assert compared.returncode == 1, compared.stdout + compared.stderr
+    project.write("prompt.txt", "Say Globex.")
+    project.commit()
+    project.server.script = lambda asked: "Globex."
+    assert day(INPUTS="edited") == 1
+    assert project.git("branch", "--show-current") == "main\n"
     assert runner("Score tone", daily).returncode == 0
     assert "Tone was not scored" in (tmp_path / "summary").read_text()
     assert runner("Build the pages", daily).returncode == 0
 
-    assert runner("Record a baseline", daily, NEW_BASELINE="true").outputs == "new=true\n"
-    assert runner("Record a baseline", daily, INPUTS="edited").outputs == "new=true\n"
+    project.server.script = lambda asked: "Globex." if "Globex" in asked.system else "Fine."
+    assert day(INPUTS="edited") == 0
+    assert [path.name for path in project.root.glob(".backslide/baseline-*")] == ["baseline-edited"]
     inputs = step(project, "Record a baseline", daily)["env"]["INPUTS"]
     assert inputs == "${{ hashFiles('backslide.yaml', 'prompt.txt', 'cases.jsonl') }}"

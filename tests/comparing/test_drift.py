@@ -138,7 +138,7 @@ def test_a_flaky_check_does_not_hide_drift(project):
         ["drift"],
         ["never_say"],
     ]
-    assert (chats(project.server), result["calls"]["cached"]) == (2 + 2 * 6 + 1, 0)
+    assert (chats(project.server), result["calls"]["cached"]) == (2 + 2 * 5 + 1, 0)
 
 
 def test_a_reply_that_changed_with_a_fix_is_a_fix(project):

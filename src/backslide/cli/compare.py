@@ -1,5 +1,6 @@
 """`backslide compare`."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,9 +22,13 @@ from backslide.comparing.against_run import compare_with_run, plan_against_run
 from backslide.comparing.recorded import compare_recorded
 from backslide.core.errors import UsageError
 from backslide.core.files import DOCUMENTS
+from backslide.core.grades import Verdict
+from backslide.engine.engine import Engine
 from backslide.reports.terminal.compare import show_comparison
+from backslide.reports.terminal.screen import Screen
 from backslide.suite.load import Suite, load_settings
 from backslide.suite.recorded import holds_outputs, with_recorded
+from backslide.text.words import some_of
 
 
 def compare(
@@ -33,6 +38,7 @@ def compare(
     against_run: str | None = None,
     blame: bool = False,
     patch: Path | None = None,
+    unchanged: bool = False,
     calls: CallFlags = ANY_CALLS,
     reports: ReportFlags = NO_REPORTS,
 ) -> int:
@@ -49,7 +55,11 @@ def compare(
         Also find the edit that caused each regression.
     patch
         Write a patch that undoes the blamed edits. Implies --blame.
+    unchanged
+        Call no model, and succeed only if no request differs. It is for a build that has no key.
     """
+    if unchanged:
+        return _require_unchanged(what, against)
     if against_run is not None:
         if blame or patch or against != GIT_BASELINE:
             raise UsageError("--against-run is the old side, so it takes no other, and no --blame")
@@ -74,6 +84,15 @@ def compare(
         work=lambda engine: analysis.compare(engine, sides),
         show=show_comparison,
     )
+
+
+def _require_unchanged(what: SuiteFlags, against: BaselineFlags) -> int:
+    suite = what.load()
+    if differing := asyncio.run(analysis.differing_cases(Engine(suite), against.sides(suite))):
+        Screen().line(f"INCOMPLETE: these requests differ, and need a model: {some_of(differing)}")
+        return Verdict.INCOMPLETE.exit_code
+    Screen().line("No request differs, so no model was called.")
+    return 0
 
 
 def _are_recorded(baseline: Sequence[Path], what: SuiteFlags) -> bool:

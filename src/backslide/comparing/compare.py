@@ -34,6 +34,14 @@ def plan_compare(engine: Engine, sides: Sides) -> Plan:
     return plan_of(draws, paired=True)
 
 
+async def differing_cases(engine: Engine, sides: Sides) -> list[str]:
+    """The ids of the cases that are new, or whose requests differ. Closes the engine."""
+    async with engine:
+        old, new = LiveSide(engine, sides.baseline), LiveSide(engine, sides.variant)
+        differing = (c for c in sides.cases if c.id in sides.added or old.key(c) != new.key(c))
+        return [engine.redactor().text(case.id) for case in (*differing, *sides.not_compared)]
+
+
 async def compare(engine: Engine, sides: Sides) -> Comparison:
     return comparison_of(await weigh(engine, sides), sides)
 

@@ -22,7 +22,7 @@ from backslide.stats.levels import CONFIRM_LEVEL
 
 _PROOF = 3
 """Confirmed suspects that prove a check broken, after which its other suspects need less."""
-_REPEATED = 17
+_REPEATED = 20
 """The evidence that they then need: three repeats, which a flaky case seldom gives."""
 _SAMPLE = 15
 """Suspects of one check that are rerun before the rest may be taken on trust."""

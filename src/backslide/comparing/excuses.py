@@ -119,7 +119,8 @@ def _subject_of(fix: Line) -> set[str]:
     found = fix.result.findings
     named = _words(*(finding.message for finding in found))
     if fix.result.mode is not Mode.TOOLS:
-        named &= _words(*(repr(one.expect.get(name)) for one in (case, *case.turns)))
+        expects = (case.expect, *(turn.expect for turn in case.turns))
+        named &= _words(*(repr(expect.get(name)) for expect in expects))
     return named | _words(*(fix.pair[_OLD].text[f.start : f.end] for f in found if f.end))
 
 

@@ -42,7 +42,6 @@ async def screen(ledger: Ledger, cases: Sequence[Case], *, together: bool = Fals
     async def compare_replies(case: Case) -> None:
         lines[case.id] += await paired_lines(screening, case, lines[case.id])
 
-    # Only now is all that leaked known, and paired checks read masked replies.
     paired = [case for case in cases if engine.checker.paired_of(case)]
     screening.leeway = await unsteady_fields(ledger, paired)
     await engine.each("comparing replies", paired, compare_replies)

@@ -1,10 +1,10 @@
 """The bet that one side is worse than another, settled on new pairs of draws.
 
-The evidence is the mean of two bets, which both start at 1:
+The evidence starts at 1, and is the sum of two stakes, which each pair multiplies:
 
-| when the flip                      | repeats | ties  | reverses |
-| for a side that always fails       | x 3     | x 0.5 | x 0      |
-| for one that fails only some times | x 2     | x 1   | x 0      |
+| the stake                           | the flip repeats | a tie | it reverses |
+| 0.8 on a side that always fails     | 3                | 0.5   | 0           |
+| 0.2 on one that fails now and then  | 2                | 1     | 0           |
 
 If the side is no worse, a repeat is no likelier than a reversal, so each multiplier's mean is at
 most 1, and by Ville's inequality the evidence ever reaches E with a chance of at most 1 / E.
@@ -90,7 +90,7 @@ class Bet:
 
 
 def _evidence(repeats: int, ties: int) -> float:
-    return (3.0**repeats * 0.5**ties + 2.0**repeats) / 2
+    return 0.8 * 3.0**repeats * 0.5**ties + 0.2 * 2.0**repeats
 
 
 def pairs_to_confirm(suspects: int) -> int:

@@ -28,9 +28,7 @@ _NEW_FILE = f"""\
 version: {VERSION}
 exceptions:
 """
-_DAY_AND_MONTH = ("%d %m", "%m %d", "%d %b", "%d %B", "%b %d", "%B %d")
-_SPELLINGS = ("%Y %m %d", *(f"{start} {year}" for start in _DAY_AND_MONTH for year in ("%Y", "%y")))
-_TIME_OF_DAY = re.compile(r"[T ]\d\d?:\d\d.*")
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ]\d.*)?")
 _EMPTY_LIST = re.compile(r"^(exceptions:)[ \t]*(?:\[\s*\]|null|~)", re.MULTILINE)
 
 
@@ -39,21 +37,11 @@ def today() -> date:
 
 
 def day_of(written: Any) -> date:
-    """A date however it is spelt, unless day and month could be either way round."""
-    text = _TIME_OF_DAY.sub("", str(written).strip())
-    parts = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", text)
-    parts = re.sub(r"(?i)(?<=\d)(?:st|nd|rd|th)\b|(?<=sep)t\b|^[a-z]+day\b|\bof\b", "", parts)
-    words, readings = " ".join(re.findall(r"\w+", parts)), []
-    for spelling in _SPELLINGS:
+    """A date with its year first, since day and month could otherwise be either way round."""
+    if parts := _YEAR_FIRST.fullmatch(str(written).strip()):
         with suppress(ValueError):
-            readings.append(datetime.strptime(words, spelling).date())
-    if not readings:
-        raise ValueError(f'"{written}" is not a date. Write it as YYYY-MM-DD.')
-    if len(set(readings)) > 1 and "." not in text:  # With dots, the day comes first everywhere.
-        raise ValueError(
-            f'"{written}" could be {readings[0]} or {readings[1]}. Write one of those.'
-        )
-    return readings[0]
+            return date(*map(int, parts.groups()))
+    raise ValueError(f'"{written}" is not a date in the form YYYY-MM-DD')
 
 
 def _filled(text: str) -> str:
