@@ -20,7 +20,7 @@ exceptions:
   check: never_say
   reason: Old campaign
   owner: support-team
-  expires: 3 Jan 2020
+  expires: 2020-01-03
 
 # Still wanted.
 - cases: [a]  # the returns case
@@ -147,7 +147,7 @@ def test_the_owner_comes_from_git_and_accepting_again_renews(project):
         (["--reason", " "], "--reason"),
         (["--reason", "x", "--case", "zz"], '"zz"'),
         (["--reason", "x", "--expires", "2020-01-01"], "in the past"),
-        (["--reason", "x", "--expires", "01/02/2099"], "2099-02-01 or 2099-01-02"),
+        (["--reason", "x", "--expires", "01/02/2099"], "YYYY-MM-DD"),
         (["--reason", "x", "--min-similarity", "0.99"], "would not clear it"),
     ],
 )
@@ -207,7 +207,7 @@ def test_only_a_comparison_that_tried_an_exception_finds_it_unused(project):
         ("  reason: Old campaign\n", "", ":4: exceptions.reason: is required"),
         ("Never Say", "never_sa", ':12: exceptions.check: unknown check "never_sa"'),
         ("Never Say", "drift", ':11: exceptions: an exception for drift needs "min_similarity"'),
-        ("3 Jan 2020", "soon", ':8: exceptions.expires: "soon" is not a date'),
+        ("2020-01-03", "soon", ':8: exceptions.expires: "soon" is not a date'),
     ],
 )
 def test_a_bad_file_is_refused_before_any_call(project, server, old, new, message):
@@ -219,12 +219,8 @@ def test_a_bad_file_is_refused_before_any_call(project, server, old, new, messag
     assert (ran.code, server.requests) == (2, []) and FILE + message in ran.err
 
 
-@pytest.mark.parametrize(
-    "written",
-    ["2027-09-25", "2027/9/25", 20270925, "25.09.2027", "9/25/2027", "25/09/2027", "25-Sep-2027",
-     "Sept. 25th, 2027", "Saturday, 25 September 2027", "2027-09-25T00:00:00Z", "9/25/27"],
-)  # fmt: skip
-def test_dates_as_people_spell_them(written):
+@pytest.mark.parametrize("written", ["2027-09-25", "2027/9/25", "2027-09-25T00:00:00Z"])
+def test_a_date_has_its_year_first(written):
     assert day_of(written) == date(2027, 9, 25)
 
 
