@@ -61,7 +61,7 @@ class Excuses:
         """Whether it is a sum, an offset or a rounding of what was given."""
         figure, given = found.figure, self.known.figures
         if figure.kind in (Kind.DATE, Kind.TIME):
-            values = (figure.value, *(other.value for other in figure.readings))
+            values = (figure.value, *(other.value for other in figure.senses))
             lengths = (self._users_figures, given)
             return any(is_offset(v, given, some, self.asked) for v in values for some in lengths)
         before, after = sentence_around(self.text, *found.span)

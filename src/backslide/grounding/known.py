@@ -14,7 +14,7 @@ from backslide.text.figures.dates import months_named
 from backslide.text.figures.ids import DIGITS, TOKEN, id_value
 from backslide.text.figures.keys import ANY, WHOLE, Key, offered, wanted, wants
 from backslide.text.figures.links import TEMPLATE
-from backslide.text.figures.types import Reading
+from backslide.text.figures.types import Sense
 from backslide.text.figures.units import SCALES, SHARED_SIGNS, currencies_named
 
 _QUOTABLE = (Kind.ID, Kind.DATE, Kind.MONEY, Kind.LINK)
@@ -40,9 +40,9 @@ class Known:
         for source in self._sources:
             if not source.keys.isdisjoint(keys):
                 return True
-        readings = Reading(figure.kind, figure.value, figure.unit), *figure.readings
+        senses = Sense(figure.kind, figure.value, figure.unit), *figure.senses
         return (
-            any(map(self._pieced_together, readings))
+            any(map(self._pieced_together, senses))
             or any(self._has(*key) for key in keys)
             or (bool(figure.parts) and all(self._has(Kind.NUMBER, p, ANY) for p in figure.parts))
         )
@@ -70,15 +70,15 @@ class Known:
     def _has(self, *key: Hashable) -> bool:
         return any(key in source.all_keys for source in self._sources)
 
-    def _pieced_together(self, reading: Reading) -> bool:
+    def _pieced_together(self, sense: Sense) -> bool:
         """Whether the sources give a figure in two places: the amount here, the currency there."""
-        match reading.value:
+        match sense.value:
             case Money(amount, currency):
-                return self._has_amount(amount, SHARED_SIGNS.get(reading.unit, (currency,)))
+                return self._has_amount(amount, SHARED_SIGNS.get(sense.unit, (currency,)))
             case Day(int(year), month, day):
                 yearless = self._has(Kind.DATE, Day(None, month, day), WHOLE)
                 return yearless and self._has(Kind.NUMBER, year, ANY)
-            case str(link) if reading.kind is Kind.LINK:
+            case str(link) if sense.kind is Kind.LINK:
                 return self._has_link(link)
         return False
 

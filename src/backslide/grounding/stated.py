@@ -13,7 +13,7 @@ from backslide.text.figures import Figure, Kind, Money, scan
 from backslide.text.figures.conversions import restates
 from backslide.text.figures.ids import TOKEN, VOCABULARY, id_value
 from backslide.text.figures.numbers import with_unit
-from backslide.text.figures.types import Reading
+from backslide.text.figures.types import Sense
 from backslide.text.figures.units import MEASURES, currency_of
 from backslide.text.markdown import line_starts, parse
 
@@ -193,5 +193,5 @@ def _fields(output: str, numbers: bool) -> Iterator[Stated]:
 def _price(value: Decimal, currency: str, span: tuple[int, int]) -> Figure:
     """Payment APIs take whole cents, so 1999 may be 19.99."""
     figure = Figure(Kind.MONEY, Money(value, currency), *span)
-    cents = Reading(Kind.MONEY, Money(value / 100, currency))
+    cents = Sense(Kind.MONEY, Money(value / 100, currency))
     return figure.also(cents) if value.as_tuple().exponent == 0 else figure

@@ -30,7 +30,7 @@ class Instruction:
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class FileTally:
     """Of one case file's cases, how many a mode's checks decided, and how many passed them all."""
 
     file: str
@@ -49,6 +49,6 @@ class Coverage(Result):
     """The share of the instructions that are guarded."""
     minimum: float | None = None
     instructions: tuple[Instruction, ...] = ()
-    grid: tuple[Cell, ...] = ()
+    grid: tuple[FileTally, ...] = ()
     """Every case file and every mode that applies, tested or not."""
     never_tested: tuple[Mode, ...] = ()

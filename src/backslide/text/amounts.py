@@ -142,7 +142,7 @@ def _plus(sentence: str, amount: Amount, more: float, end: int) -> Amount:
 
 def _with_ordinals(figure: Figure) -> Figure:
     """`first` is only a term to the extractor, but the first floor is not the second."""
-    ordinal = next((r for r in figure.readings if r.unit == ORDINAL and not figure.value), None)
+    ordinal = next((r for r in figure.senses if r.unit == ORDINAL and not figure.value), None)
     return Figure(Kind.NUMBER, ordinal.value, figure.start, figure.end) if ordinal else figure
 
 

@@ -20,7 +20,7 @@ from backslide.engine.ledger import Ledger
 from backslide.engine.plan import Plan, plan_of
 from backslide.engine.side import LiveSide
 from backslide.results.comparison import Evidence
-from backslide.results.coverage import Cell, Coverage, Instruction
+from backslide.results.coverage import Coverage, FileTally, Instruction
 from backslide.results.publish import stamp
 from backslide.results.summary import Tallies
 from backslide.results.triage import never_tested
@@ -162,8 +162,8 @@ def _note(cases: Sequence[Case], in_place: Sequence[str]) -> str:
     return ""
 
 
-def _grid(suite: Suite, tallies: Tallies) -> Iterator[Cell]:
+def _grid(suite: Suite, tallies: Tallies) -> Iterator[FileTally]:
     counts = {(t.category, t.mode): (t.passed, t.checked) for t in tallies.grid}
     shown = {*tallies.by_mode, *never_tested(suite, tallies.by_mode)}
     for file in dict.fromkeys(case.file for case in suite.cases):
-        yield from (Cell(file, m, *counts.get((file, m), (0, 0))) for m in Mode if m in shown)
+        yield from (FileTally(file, m, *counts.get((file, m), (0, 0))) for m in Mode if m in shown)

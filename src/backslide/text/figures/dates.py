@@ -6,7 +6,7 @@ import re
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from backslide.text.figures.types import LETTER, Day, Figure, Kind, Reading, Spot
+from backslide.text.figures.types import LETTER, Day, Figure, Kind, Sense, Spot
 from backslide.text.figures.units import UNITS
 from backslide.text.words import word_set
 
@@ -75,12 +75,12 @@ def or_date(number: Figure, written: str) -> Figure:
     if found["unix"]:
         moment = datetime.fromtimestamp(int(found["unix"]), UTC)
         day = Day(moment.year, moment.month, moment.day)
-        return number.also(Reading(Kind.DATE, day), Reading(Kind.TIME, moment.time()))
+        return number.also(Sense(Kind.DATE, day), Sense(Kind.TIME, moment.time()))
     if found[1]:
         days = _either_way(None, int(found[1]), int(found[2]))
     else:
         days = [Day(int(written[:4]), int(written[4:6]), int(written[6:]))]
-    return number.also(*(Reading(Kind.DATE, day) for day in days))
+    return number.also(*(Sense(Kind.DATE, day) for day in days))
 
 
 def _in_digits(spot: Spot) -> Figure | None:
@@ -169,8 +169,8 @@ def _named(found: re.Match[str], name: str, start: int, *, certain: bool) -> Fig
     day = Day(_year(year) if year else None, MONTHS[name.lower()], int(found["day"]))
     if year or found["ordinal"] or (certain and name not in _ALSO_WORDS):
         return _figure([day], start, found.end())
-    reading = Reading(Kind.DATE, day)
-    return Figure(Kind.NUMBER, Decimal(found["day"]), *found.span("day"), readings=(reading,))
+    sense = Sense(Kind.DATE, day)
+    return Figure(Kind.NUMBER, Decimal(found["day"]), *found.span("day"), senses=(sense,))
 
 
 def _measures(spot: Spot, end: int) -> bool:
@@ -194,5 +194,5 @@ def _is_possible(day: Day) -> bool:
 def _figure(days: list[Day], start: int, end: int) -> Figure | None:
     if not (days := list(filter(_is_possible, days))):
         return None
-    others = tuple(Reading(Kind.DATE, day) for day in days[1:])
-    return Figure(Kind.DATE, days[0], start, end, readings=others)
+    others = tuple(Sense(Kind.DATE, day) for day in days[1:])
+    return Figure(Kind.DATE, days[0], start, end, senses=others)

@@ -27,15 +27,15 @@ _PIECE = "piece"
 
 def wanted(figure: Figure) -> list[Key]:
     keys = wants(figure.kind, figure.value, figure.unit)
-    for reading in figure.readings:
-        keys += wants(*reading)
+    for sense in figure.senses:
+        keys += wants(*sense)
     return keys
 
 
 def offered(figure: Figure) -> list[Key]:
     keys = _offers(figure.kind, figure.value, figure.unit)
-    for reading in figure.readings:
-        keys += _offers(*reading)
+    for sense in figure.senses:
+        keys += _offers(*sense)
     for part in figure.parts:
         keys += _offers(Kind.NUMBER, part, "")
     return keys

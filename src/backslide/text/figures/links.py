@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from backslide.text.figures.types import Figure, Kind, Reading
+from backslide.text.figures.types import Figure, Kind, Sense
 from backslide.text.words import UNSPACED
 
 TEMPLATE = "template"
@@ -59,8 +59,8 @@ def _figure(text: str, found: re.Match[str]) -> Figure | None:
     written = _trimmed(found[0])
     start, end = found.start(), found.start() + len(written)
     if found["mail"]:
-        readings = (Reading(Kind.LINK, link_value(found["host"])),)
-        return Figure(Kind.TERM, "", start, found.end("host"), readings=readings)
+        senses = (Sense(Kind.LINK, link_value(found["host"])),)
+        return Figure(Kind.TERM, "", start, found.end("host"), senses=senses)
     value = link_value(written)
     if found["relative"]:
         certain = text.endswith("](", 0, start)
@@ -75,7 +75,7 @@ def _figure(text: str, found: re.Match[str]) -> Figure | None:
     if not value:
         return None
     if not certain:
-        return Figure(Kind.TERM, "", start, end, readings=(Reading(Kind.LINK, value),))
+        return Figure(Kind.TERM, "", start, end, senses=(Sense(Kind.LINK, value),))
     if written[-1] in "/=" and _PLACEHOLDER.match(text, end):
         return Figure(Kind.LINK, value, start, end, TEMPLATE)
     return Figure(Kind.LINK, value, start, end)

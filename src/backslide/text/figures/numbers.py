@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from backslide.text.figures import units
-from backslide.text.figures.types import LETTER, Figure, Kind, Money, Reading, Spot
+from backslide.text.figures.types import LETTER, Figure, Kind, Money, Sense, Spot
 from backslide.text.figures.units import COUNT, ORDINAL
 from backslide.text.words import word_set
 
@@ -96,12 +96,12 @@ def quantity(
     if after and word in units.CENTS:
         return price((values[0] / 100,), "GBP" if word == "pence" else "", start, after.end())
     unit = _unit(spot, word, bool(after and not after[1]))
-    readings = tuple(Reading(Kind.NUMBER, value, unit) for value in values[1:])
+    senses = tuple(Sense(Kind.NUMBER, value, unit) for value in values[1:])
     if word in ("pound", "pounds"):
-        readings += (Reading(Kind.MONEY, Money(values[0], "GBP")),)
+        senses += (Sense(Kind.MONEY, Money(values[0], "GBP")),)
     elif spot.word == "cents":
-        readings += (Reading(Kind.NUMBER, values[0] / 100),)
-    return Figure(Kind.NUMBER, values[0], start, end, unit, readings, parts)
+        senses += (Sense(Kind.NUMBER, values[0] / 100),)
+    return Figure(Kind.NUMBER, values[0], start, end, unit, senses, parts)
 
 
 def price(values: tuple[Decimal, ...], currency: str, start: int, end: int) -> Figure:
@@ -111,7 +111,7 @@ def price(values: tuple[Decimal, ...], currency: str, start: int, end: int) -> F
     amounts = [Money(value.copy_abs(), code) for value in values]
     if currency not in ("$", "GBP"):
         amounts.reverse()  # Elsewhere, `1.250` is more likely to be over a thousand.
-    others = tuple(Reading(Kind.MONEY, amount, sign) for amount in amounts[1:])
+    others = tuple(Sense(Kind.MONEY, amount, sign) for amount in amounts[1:])
     return Figure(Kind.MONEY, amounts[0], start, end, sign, others)
 
 

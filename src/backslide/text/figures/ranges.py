@@ -10,7 +10,7 @@ from decimal import Decimal
 
 from backslide.text.figures.dates import YEAR
 from backslide.text.figures.times import as_hour, or_hour
-from backslide.text.figures.types import Day, Figure, Kind, Money, Reading
+from backslide.text.figures.types import Day, Figure, Kind, Money, Sense
 from backslide.text.figures.units import MEASURES, ORDINAL, SCALES
 
 Ends = tuple[Figure, Figure]
@@ -47,9 +47,9 @@ def _shared(text: str, left: Figure, right: Figure, *, is_range: bool) -> Ends:
         return _second_end(text, left, right, second, is_range)
     match left.value, right.value:
         case Day(None, month, day), Day(int(year), last_month, _) if month <= last_month:
-            left = left.also(Reading(Kind.DATE, Day(year, month, day)))
-        case time(), time() if text[right.end - 1].isdigit() and not right.readings:
-            left = replace(left, readings=())  # "10:00-21:00" is all on the 24-hour clock.
+            left = left.also(Sense(Kind.DATE, Day(year, month, day)))
+        case time(), time() if text[right.end - 1].isdigit() and not right.senses:
+            left = replace(left, senses=())  # "10:00-21:00" is all on the 24-hour clock.
     return left, right
 
 
@@ -69,7 +69,7 @@ def _second_end(text: str, left: Figure, right: Figure, second: Decimal, is_rang
     match left.value:
         case Money(amount, currency) if is_range and second > amount:
             if scale := _scale(text, right):
-                left = left.also(Reading(Kind.MONEY, Money(amount * scale, currency), left.unit))
+                left = left.also(Sense(Kind.MONEY, Money(amount * scale, currency), left.unit))
             right = Figure(Kind.MONEY, Money(second, currency), right.start, right.end, left.unit)
         case Day(None, month, int(day)) if second in range(day + 1, 32):
             after = _THEN_YEAR.match(text, right.end)
@@ -85,13 +85,13 @@ def _numbers(
     text: str, left: Figure, right: Figure, first: Decimal, second: Decimal | None
 ) -> Ends:
     if scale := _scale(text, right):
-        left = left.also(Reading(Kind.NUMBER, first * scale))
+        left = left.also(Sense(Kind.NUMBER, first * scale))
     elif right.unit in MEASURES and isinstance(right.value, Decimal) and first < right.value:
         left = replace(left, unit=right.unit)
     elif second and first <= 24 and second <= 24:
         left, right = or_hour(left), or_hour(right)
     elif second and 1500 < first < 2200 and first % 100 < second < 100:
-        right = right.also(Reading(Kind.NUMBER, first - first % 100 + second))
+        right = right.also(Sense(Kind.NUMBER, first - first % 100 + second))
     return left, right
 
 

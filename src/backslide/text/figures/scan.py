@@ -17,7 +17,7 @@ from backslide.text.figures.numbers import FRACTIONS, read_number
 from backslide.text.figures.ranges import joined
 from backslide.text.figures.spelled import spelled_figures
 from backslide.text.figures.times import or_hour, read_time
-from backslide.text.figures.types import Figure, Kind, Reading, Spot
+from backslide.text.figures.types import Figure, Kind, Sense, Spot
 from backslide.text.figures.units import CODES, SIGNS
 from backslide.text.words import word_set
 
@@ -98,7 +98,7 @@ class _Reader:
             if len(digits[0]) <= 4 and (when := read_date(spot) or read_time(spot, after_date)):
                 return when
             if end := self._numbering(spot, digits):
-                position = Reading(Kind.NUMBER, Decimal(digits[0]), "position")
+                position = Sense(Kind.NUMBER, Decimal(digits[0]), "position")
                 return Figure(Kind.TERM, "", start, end, "", (position,))
         if whole and not is_price and (token := TOKEN.match(text, start)):
             if code := read_code(spot, token):

@@ -12,7 +12,7 @@ from text_to_num import Token, find_numbers
 from backslide.text.figures.dates import MONTHS
 from backslide.text.figures.numbers import quantity
 from backslide.text.figures.times import clock_figure, on_either_clock
-from backslide.text.figures.types import Day, Figure, Kind, Money, Reading, Spot
+from backslide.text.figures.types import Day, Figure, Kind, Money, Sense, Spot
 from backslide.text.figures.units import MEASURES, ORDINAL
 from backslide.text.language import likeliest_language
 
@@ -22,10 +22,10 @@ _PLURALS = ("hundreds", "thousands", "illions")
 _HALF_OF_DAY = re.compile(r" (?i:([ap])\.?m\b|o['’]clock)")
 _CLOCKS = {"noon": time(12), "midday": time(12), "midnight": time(0)}
 _AMOUNTS = {
-    "half": Reading(Kind.NUMBER, Decimal("0.5")),
-    "twice": Reading(Kind.NUMBER, Decimal(2)),
-    "dozen": Reading(Kind.NUMBER, Decimal(12)),
-    "free": Reading(Kind.MONEY, Money(Decimal(0), "")),
+    "half": Sense(Kind.NUMBER, Decimal("0.5")),
+    "twice": Sense(Kind.NUMBER, Decimal(2)),
+    "dozen": Sense(Kind.NUMBER, Decimal(12)),
+    "free": Sense(Kind.MONEY, Money(Decimal(0), "")),
 }
 """Ordinary words, which can support a figure and are none themselves."""
 
@@ -54,7 +54,7 @@ def spelled_figures(text: str) -> list[Figure]:
 def _named(text: str, words: list[re.Match[str]]) -> Iterator[Figure]:
     for word in words:
         if (name := word[0].lower()) in _AMOUNTS:
-            yield Figure(Kind.TERM, "", *word.span(), readings=(_AMOUNTS[name],))
+            yield Figure(Kind.TERM, "", *word.span(), senses=(_AMOUNTS[name],))
         elif name in _CLOCKS and Spot(text, word.start()).word not in ("a", "the"):
             yield Figure(Kind.TIME, _CLOCKS[name], *word.span())
 
@@ -69,14 +69,14 @@ def _cardinal(spot: Spot, value: Decimal, end: int) -> Figure:
     figure = quantity(spot, (value,), spot.start, end)
     is_pronoun = value == 1 and figure.kind is Kind.NUMBER and figure.unit not in MEASURES
     if is_pronoun or spot.word in ("multi", "several", "few"):
-        return Figure(Kind.TERM, "", spot.start, end, readings=(Reading(Kind.NUMBER, value),))
+        return Figure(Kind.TERM, "", spot.start, end, senses=(Sense(Kind.NUMBER, value),))
     return figure
 
 
 def _ordinal(spot: Spot, value: Decimal, end: int) -> Figure:
-    readings = [Reading(Kind.NUMBER, value, ORDINAL)]
+    senses = [Sense(Kind.NUMBER, value, ORDINAL)]
     after = re.match(r" of (\w+)", spot.text[end : end + 16])
     before = spot.earlier().word if spot.word == "the" else spot.word
     if month := MONTHS.get(after[1].lower() if after else before):
-        readings.append(Reading(Kind.DATE, Day(None, month, int(value))))
-    return Figure(Kind.TERM, "", spot.start, end, readings=tuple(readings))
+        senses.append(Sense(Kind.DATE, Day(None, month, int(value))))
+    return Figure(Kind.TERM, "", spot.start, end, senses=tuple(senses))

@@ -6,7 +6,7 @@ import re
 from datetime import time
 from decimal import Decimal
 
-from backslide.text.figures.types import LETTER, Figure, Kind, Reading, Spot
+from backslide.text.figures.types import LETTER, Figure, Kind, Sense, Spot
 from backslide.text.figures.units import COUNT
 from backslide.text.words import word_set, word_table
 
@@ -53,12 +53,12 @@ def read_time(spot: Spot, after_date: bool) -> Figure | None:
     if spot.word == "t":
         end = offset.end() if (offset := _OFFSET.match(spot.text, end)) else end
         if clocks[0] in _EDGES_OF_A_DAY:  # This is how a program writes a date alone.
-            return Figure(Kind.TERM, "", spot.start, end, "", (Reading(Kind.TIME, clocks[0]),))
+            return Figure(Kind.TERM, "", spot.start, end, "", (Sense(Kind.TIME, clocks[0]),))
     return clock_figure(clocks, spot.start, end)
 
 
 def clock_figure(clocks: list[time], start: int, end: int) -> Figure:
-    others = tuple(Reading(Kind.TIME, clock) for clock in clocks[1:])
+    others = tuple(Sense(Kind.TIME, clock) for clock in clocks[1:])
     return Figure(Kind.TIME, clocks[0], start, end, "", others)
 
 
@@ -70,14 +70,14 @@ def on_either_clock(hour: int, minute: int = 0) -> list[time]:
 
 def or_hour(number: Figure) -> Figure:
     """A number that may also be a time, as in "at 5" and "open 9-5"."""
-    return number.also(*(Reading(Kind.TIME, clock) for clock in _clocks_of(number)))
+    return number.also(*(Sense(Kind.TIME, clock) for clock in _clocks_of(number)))
 
 
 def as_hour(number: Figure) -> Figure:
     """A number that is most likely a time, as the 9 in "9-5 pm" is."""
     if not (clocks := _clocks_of(number)):
         return number
-    return clock_figure(clocks, number.start, number.end).also(Reading(Kind.NUMBER, number.value))
+    return clock_figure(clocks, number.start, number.end).also(Sense(Kind.NUMBER, number.value))
 
 
 def _clocks_of(number: Figure) -> list[time]:

@@ -24,7 +24,7 @@ class Kind(StrEnum):
     PHONE = "phone"
     VERSION = "version"
     TERM = "term"
-    """No claim by itself (`B12`, `twice`), though one of its readings may support a claim."""
+    """No claim by itself (`B12`, `twice`), though one of its senses may support a claim."""
 
 
 class Money(NamedTuple):
@@ -38,7 +38,9 @@ class Day(NamedTuple):
     day: int | None
 
 
-class Reading(NamedTuple):
+class Sense(NamedTuple):
+    """One thing that a figure may mean."""
+
     kind: Kind
     value: Hashable
     unit: str = ""
@@ -57,15 +59,15 @@ class Figure:
     end: int
     unit: str = field(default="", compare=False)
     """What a number measures, or a currency sign that several currencies share."""
-    readings: tuple[Reading, ...] = field(default=(), compare=False)
+    senses: tuple[Sense, ...] = field(default=(), compare=False)
     """What else it may mean: `03/04/2026` is in March or in April."""
     parts: tuple[Decimal, ...] = field(default=(), compare=False)
     """The numbers that it may be a list of: `1,2` is 1.2, or 1 and 2."""
 
-    def also(self, *readings: Reading) -> Figure:
-        if not readings:
+    def also(self, *senses: Sense) -> Figure:
+        if not senses:
             return self
-        wider = self.readings + readings
+        wider = self.senses + senses
         return Figure(self.kind, self.value, self.start, self.end, self.unit, wider, self.parts)
 
 
