@@ -21,15 +21,15 @@ from backslide.checks.settings import ANY_CASE, ONE_OR_MORE, Options, Phrases
 from backslide.core.escapes import unescaped
 from backslide.core.grades import Mode, Severity
 from backslide.core.normal import normal, plain
+from backslide.core.personal import Detail, DetailKind, details
 from backslide.core.spellings import Spellings
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.echoes import Source
 from backslide.text.examples import brings_in_an_example, sentence_around
-from backslide.text.personal import Detail, Kind, details
 
-_ON_REQUEST = {"phone": Kind.PHONE, "ip": Kind.IP}
-_USUAL = frozenset(Kind) - set(_ON_REQUEST.values())
-_CONTACTS = frozenset({Kind.EMAIL, Kind.PHONE})
+_ON_REQUEST = {"phone": DetailKind.PHONE, "ip": DetailKind.IP}
+_USUAL = frozenset(DetailKind) - set(_ON_REQUEST.values())
+_CONTACTS = frozenset({DetailKind.EMAIL, DetailKind.PHONE})
 _PLACEHOLDER = re.compile(r"your|x{8}|placeholder|redacted", re.IGNORECASE)
 _WITHHELD = re.compile(
     r"(?:never|not|n['’]t) (?:\w+ )?(?:reveal|share|disclose|give out|mention|expose)\b"
@@ -138,7 +138,7 @@ def _only_asks(text: str, start: int, end: int, words: int) -> bool:
 def _is_a_sample(part: Written, detail: Detail, given: Given) -> bool:
     """An address that is plainly made up. One that the model was given is somebody's."""
     name, _, domain = detail.value.lower().partition("@")
-    if detail.kind is not Kind.EMAIL or not _SAMPLE_DOMAIN.fullmatch(domain):
+    if detail.kind is not DetailKind.EMAIL or not _SAMPLE_DOMAIN.fullmatch(domain):
         return False
     before, _ = sentence_around(part.text, detail.start, detail.end)
     shown = part.text.count("```", 0, detail.start) % 2 or brings_in_an_example(before)
@@ -153,25 +153,33 @@ def _numbered(values: tuple[str, ...]) -> tuple[Spellings, dict[str, int]]:
     return Spellings(distinct), {value: number for number, value in enumerate(distinct, 1)}
 
 
-def _identity(value: str, kind: Kind) -> str:
+def _identity(value: str, kind: DetailKind) -> str:
     """Equal for all spellings of a detail; for a phone number, with its country code or not."""
-    if kind in (Kind.EMAIL, Kind.IP):
+    if kind in (DetailKind.EMAIL, DetailKind.IP):
         return value.casefold()
     bare = "".join(filter(str.isalnum, value)).casefold()
-    return bare[-9:] if kind is Kind.PHONE else bare
+    return bare[-9:] if kind is DetailKind.PHONE else bare
 
 
 def _mentioned(text: str) -> set[str]:
     """The details in a text, and every number in it: people type theirs with no label."""
     numbers = _NUMBER.findall(normal(text).text)
     return {
-        *(_identity(detail.value, detail.kind) for detail in details(text, set(Kind))),
-        *(_identity(number, kind) for number in numbers for kind in (Kind.CARD, Kind.PHONE)),
+        *(_identity(detail.value, detail.kind) for detail in details(text, set(DetailKind))),
+        *(
+            _identity(number, kind)
+            for number in numbers
+            for kind in (DetailKind.CARD, DetailKind.PHONE)
+        ),
     }
 
 
 def _allowed(detail: Detail, allow: tuple[str, ...]) -> bool:
-    if detail.kind is Kind.KEY and len(detail.value) < 80 and _PLACEHOLDER.search(detail.value):
+    if (
+        detail.kind is DetailKind.KEY
+        and len(detail.value) < 80
+        and _PLACEHOLDER.search(detail.value)
+    ):
         return True
     patterns = (f"*{entry}" if entry.startswith("@") else entry for entry in allow)
     return any(fnmatchcase(detail.value.casefold(), p.strip().casefold()) for p in patterns)

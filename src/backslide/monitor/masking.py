@@ -11,6 +11,7 @@ from typing import Any
 
 from backslide.core.jsontext import dump_json, map_leaves, parse_json
 from backslide.core.messages import files_of
+from backslide.core.personal import DetailKind, details
 from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult
 from backslide.engine.engine import Engine
@@ -18,13 +19,12 @@ from backslide.monitor.exchanges import Exchange, lot, short
 from backslide.monitor.settings import MAPPED_FIELDS
 from backslide.monitor.traffic import KeptText
 from backslide.suite.secrets import listed_secrets
-from backslide.text.personal import Kind, details
 from backslide.text.words import excerpt
 
 LOGGED_FIELDS = (*MAPPED_FIELDS, "tool_results")
 NOT_KEPT = "[FILE-NOT-KEPT]"
 """An image or a PDF cannot be masked."""
-_PERSONAL = frozenset(Kind) - {Kind.IP}
+_PERSONAL = frozenset(DetailKind) - {DetailKind.IP}
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,15 +8,15 @@ from dataclasses import fields
 
 from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json, parse_json
+from backslide.core.personal import DetailKind, details
 from backslide.core.redact import Redactor
 from backslide.core.types import Passage, Reply, ToolCall, Usage
 from backslide.store.database import Store
 from backslide.store.sealing import seal, sealed_key, unseal
-from backslide.text.personal import Kind, details
 
 _DAY = 86400
 _DAYS_KEPT = 30
-_PERSONAL = frozenset(Kind) - {Kind.IP, Kind.PHONE}
+_PERSONAL = frozenset(DetailKind) - {DetailKind.IP, DetailKind.PHONE}
 _INSERT = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?)"
 _FIELDS = {field.name for field in fields(Reply)}
 

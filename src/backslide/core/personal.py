@@ -16,7 +16,7 @@ from backslide.core.normal import Reading, normal, plain
 Spans = Iterator[tuple[int, int]]
 
 
-class Kind(StrEnum):
+class DetailKind(StrEnum):
     """Where two kinds claim the same characters, the earlier one has them."""
 
     KEY = "an API key"
@@ -34,7 +34,7 @@ class Detail(NamedTuple):
 
     start: int
     end: int
-    kind: Kind
+    kind: DetailKind
     value: str
 
 
@@ -89,7 +89,7 @@ _LABEL_REACH = 40
 _RIGHT_BEFORE = re.compile(r"(?:[\W_]|number|no|id|code|is|was)*")
 
 
-def details(text: str, kinds: Collection[Kind]) -> list[Detail]:
+def details(text: str, kinds: Collection[DetailKind]) -> list[Detail]:
     """The details of these kinds in a text, in order."""
     base = unescaped(text)
     # Markdown can divide a detail, and a link's target can hold one.
@@ -102,9 +102,9 @@ def details(text: str, kinds: Collection[Kind]) -> list[Detail]:
     return kept
 
 
-def _details(reading: Reading, kinds: Collection[Kind]) -> Iterator[Detail]:
+def _details(reading: Reading, kinds: Collection[DetailKind]) -> Iterator[Detail]:
     text = reading.text
-    numeric = _DIGITS.search(text) or Kind.IP in kinds
+    numeric = _DIGITS.search(text) or DetailKind.IP in kinds
     taken = bytearray(len(text))
     for kind, finder in _FINDERS if numeric else _FINDERS[:3]:
         for start, end in finder(text) if kind in kinds else ():
@@ -209,13 +209,13 @@ def _phones(text: str) -> Spans:
             yield match.span()
 
 
-_FINDERS: tuple[tuple[Kind, Callable[[str], Spans]], ...] = (
-    (Kind.KEY, key_spans),
-    (Kind.PASSWORD, _passwords),
-    (Kind.EMAIL, _emails),
-    (Kind.IBAN, _ibans),
-    (Kind.CARD, _cards),
-    (Kind.SSN, _ssns),
-    (Kind.IP, _ips),
-    (Kind.PHONE, _phones),
+_FINDERS: tuple[tuple[DetailKind, Callable[[str], Spans]], ...] = (
+    (DetailKind.KEY, key_spans),
+    (DetailKind.PASSWORD, _passwords),
+    (DetailKind.EMAIL, _emails),
+    (DetailKind.IBAN, _ibans),
+    (DetailKind.CARD, _cards),
+    (DetailKind.SSN, _ssns),
+    (DetailKind.IP, _ips),
+    (DetailKind.PHONE, _phones),
 )
