@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from backslide.blame.edits.source import SourceEdits
 from backslide.blame.edits.strings import with_text
-from backslide.core.jinja import render
 from backslide.core.tree import Tree
 from backslide.prompts.read import read_prompt
 
@@ -58,10 +57,3 @@ def test_source_edits_lead_from_the_old_text_to_the_new(old, new):
     found = SourceEdits("a.py", old, new)
     assert (found.text(set()), found.text(set(found.edits))) == (old, new)
     assert bool(found.edits) == (old != new)
-
-
-@settings(max_examples=60)
-@given(st.lists(st.sampled_from(["A. ", "\n", "{{ x }}", "{{- x -}}", "{#- c #}", "{#", "}}"])))
-def test_a_long_template_is_filled_as_a_short_one_is(pieces):
-    text, filler = "{% if x %}{% endif %}" + "".join(pieces), "." * 5000
-    assert render(filler + text, {"x": "1"}) == filler + render(text, {"x": "1"})

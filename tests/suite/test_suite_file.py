@@ -77,7 +77,7 @@ def test_a_prompt_is_sent_as_written(project, server, text):
     [
         ("Hi {{ name }}", 'cases.jsonl:2: case "b" cannot fill prompt.txt'),
         ('One\n{{"a": 1}}', "prompt.txt:2: invalid template"),
-        ("{{ namespace }}", "'namespace' is undefined"),
+        ("{{ namespace }}", "stands for one of Jinja's functions"),
         ("{{ name.__class__.__mro__ }}", "unsafe"),
     ],
 )

@@ -12,7 +12,7 @@ from backslide.cases import datasets
 from backslide.cases.fields import EVERYDAY_NAMES, FIELDS, STRUCTURED
 from backslide.cases.scope import Scope
 from backslide.checks.registry import all_checks
-from backslide.core.cells import Cell, structure
+from backslide.core.cells import TableCell, structure
 from backslide.core.errors import UsageError
 from backslide.core.names import field_name, near_miss
 
@@ -38,10 +38,11 @@ def record_of(row: Mapping[str, str], file: str, line: int, scope: Scope) -> dic
             expect[column] = _setting(column, cell.strip(), file, line, scope)
         if column in all_checks() and column not in variables:
             if column in EVERYDAY_NAMES and column not in expect:
-                record[column] = Cell(cell)
+                record[column] = TableCell(cell)
         elif column in FIELDS & EVERYDAY_NAMES:
             value = structure(cell)
-            record[column] = Cell(cell) if isinstance(value, str) or column in variables else value
+            is_text = isinstance(value, str) or column in variables
+            record[column] = TableCell(cell) if is_text else value
         elif (column in FIELDS and column not in scope.placed) or column in ("query", "context"):
             # An empty output is a reply, but not in a row that asks nothing, such as a total.
             if cell.strip() or (column == "output" and row.get("query", "?").strip()):
@@ -49,7 +50,7 @@ def record_of(row: Mapping[str, str], file: str, line: int, scope: Scope) -> dic
         elif column not in spoken_for and (likely := _meant(column)):
             raise UsageError(f'{file}:{line}: unknown column "{column}". Did you mean "{likely}"?')
         else:
-            record[column] = Cell(cell)
+            record[column] = TableCell(cell)
     if expect and isinstance(record.setdefault("expect", {}), dict):
         record["expect"].update(expect)
     return record

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from backslide.cases.scope import Scope
-from backslide.core.cells import Cell, structure
+from backslide.core.cells import opened_cell
 from backslide.core.errors import UsageError
 from backslide.core.jsontext import value_at
 from backslide.core.names import field_name
@@ -81,7 +81,7 @@ def named_columns(record: Mapping[str, Any], scope: Scope, where: str) -> dict[s
             )
         value = by_name[field_name(first)]
         if rest:
-            value = value_at(structure(value) if isinstance(value, Cell) else value, rest)
+            value = value_at(opened_cell(value), rest)
         found[name] = value
         scope.reading.used.add(field_name(first))
     return found
@@ -113,6 +113,6 @@ def guessed_columns(variables: Mapping[str, Any], scope: Scope, where: str) -> d
             )
         if columns:
             value = variables[columns[0]]
-            is_chat = _are_records(structure(value) if isinstance(value, Cell) else value)
+            is_chat = _are_records(opened_cell(value))
             return {**found, "messages" if is_chat else "query": columns[0]}
     return found if "messages" in found else {}

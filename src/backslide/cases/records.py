@@ -16,7 +16,7 @@ from backslide.cases.references import SCHEME, attachment, with_files
 from backslide.cases.scope import Scope
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import as_list
-from backslide.core.cells import Cell, structure
+from backslide.core.cells import opened_cell
 from backslide.core.errors import UsageError
 from backslide.core.files import Data, Steps
 from backslide.core.jsontext import text_or_json
@@ -78,7 +78,7 @@ def _sorted_out(
     if scope.strict and variables:
         _refuse_slips(record, variables, data, at, scope)
     for name, value in named.items():
-        known[name] = structure(value) if isinstance(value, Cell) and name in STRUCTURED else value
+        known[name] = opened_cell(value) if name in STRUCTURED else value
     return known, variables
 
 
@@ -162,7 +162,7 @@ def _asked(
         category=category,
         messages=messages,
         context=context,
-        variables=variables,
+        variables={**scope.defaults, **variables} if scope.defaults else variables,
         tools=None if fields.tools is None else as_tools(fields.tools),
         tool_results={**(inherited or {}), **(fields.tool_results or {})} or None,
         expect=scope.expect,

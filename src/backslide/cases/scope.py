@@ -51,6 +51,8 @@ class Scope:
     tool_results: Mapping[str, Any] | None = None
     placed: Collection[str] = ()
     """The variables that the file's templates use, which are never taken for slips."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """The variables that every case has, unless it gives its own."""
     strict: bool = True
     """False for a production log. It is data: its other fields are not ours to judge or obey."""
     in_a_log: bool = False

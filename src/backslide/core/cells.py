@@ -14,11 +14,11 @@ from backslide.core.jsontext import JsonError, dump_json, parse_json
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False, "none": None, "null": None}
 
 
-class Cell(str):
+class TableCell(str):
     """A table's cell. It is text everywhere but in a template's conditions, loops and sums."""
 
     @cached_property
-    def meaning(self) -> Any:
+    def parsed(self) -> Any:
         if (word := self.strip().lower()) in _TRUTHS:
             return _TRUTHS[word]
         with suppress(JsonError):
@@ -38,36 +38,41 @@ def structure(cell: str) -> Any:
     return cell
 
 
-def _by_meaning(apply: Callable[[Any, Any], Any]) -> Callable[[Typed, Any], Any]:
-    def method(self: Typed, other: Any) -> Any:
-        if isinstance(other, Typed):
-            return apply(self.meaning, other.meaning)
-        return apply(str(self) if isinstance(other, str) else self.meaning, other)
+def opened_cell(value: Any) -> Any:
+    """A cell's list or mapping, if it holds one. Any other value is left as it is."""
+    return structure(value) if isinstance(value, TableCell) else value
+
+
+def _on_parsed(apply: Callable[[Any, Any], Any]) -> Callable[[CellInTemplate, Any], Any]:
+    def method(self: CellInTemplate, other: Any) -> Any:
+        if isinstance(other, CellInTemplate):
+            return apply(self.parsed, other.parsed)
+        return apply(str(self) if isinstance(other, str) else self.parsed, other)
 
     return method
 
 
-class Typed(str):
-    """What a template is handed. It prints as it was typed."""
+class CellInTemplate(str):
+    """A cell as Jinja is given it: it prints as it was typed, and otherwise acts as its value."""
 
-    meaning: Any
+    parsed: Any
 
     @classmethod
-    def of(cls, text: str, meaning: Any) -> str:
-        if isinstance(meaning, str):
+    def of(cls, text: str, parsed: Any) -> str:
+        if isinstance(parsed, str):
             return text
         typed = cls(text)
-        typed.meaning = meaning
+        typed.parsed = parsed
         return typed
 
     def __bool__(self) -> bool:
-        return bool(self.meaning)
+        return bool(self.parsed)
 
     def __iter__(self) -> Any:
         return iter(self._whole)
 
     def __round__(self, places: int | None = None) -> Any:
-        return round(self.meaning, places)
+        return round(self.parsed, places)
 
     def __len__(self) -> int:
         return len(self._whole)
@@ -77,12 +82,12 @@ class Typed(str):
 
     @property
     def _whole(self) -> Any:
-        return self.meaning if isinstance(self.meaning, list | dict) else str(self)
+        return self.parsed if isinstance(self.parsed, list | dict) else str(self)
 
     __hash__ = str.__hash__
-    __eq__, __ne__ = _by_meaning(operator.eq), _by_meaning(operator.ne)
-    __lt__, __le__ = _by_meaning(operator.lt), _by_meaning(operator.le)
-    __gt__, __ge__ = _by_meaning(operator.gt), _by_meaning(operator.ge)
-    __add__ = _by_meaning(operator.add)
-    __mul__ = _by_meaning(operator.mul)
-    __sub__, __truediv__ = _by_meaning(operator.sub), _by_meaning(operator.truediv)
+    __eq__, __ne__ = _on_parsed(operator.eq), _on_parsed(operator.ne)
+    __lt__, __le__ = _on_parsed(operator.lt), _on_parsed(operator.le)
+    __gt__, __ge__ = _on_parsed(operator.gt), _on_parsed(operator.ge)
+    __add__ = _on_parsed(operator.add)
+    __mul__ = _on_parsed(operator.mul)
+    __sub__, __truediv__ = _on_parsed(operator.sub), _on_parsed(operator.truediv)

@@ -1,4 +1,4 @@
-"""Jinja, sandboxed and strict, and quick on a prompt that is mostly text."""
+"""Jinja, sandboxed and strict."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
-from backslide.core.cells import Cell, Typed
+from backslide.core.cells import CellInTemplate, TableCell
 from backslide.core.jsontext import text_or_json
 
 if TYPE_CHECKING:
@@ -20,9 +20,6 @@ _RAW = r"\{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw\s*[-+]?%\}"
 _QUOTED = r"""(?:"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|.)*?"""
 _COMMENT = r"\{#(?:(?!\{#).)*?#\}"
 TAG = re.compile(rf"{_RAW}|{_COMMENT}|\{{\{{{_QUOTED}\}}\}}+|\{{%{_QUOTED}%\}}", re.DOTALL)
-_PLAIN_NAME = re.compile(r"\{\{ *(?!(?i:true|false|none)\b)([A-Za-z_]\w*) *\}\}")
-_TEXTS = "_texts"
-_LONG = 4000
 
 
 class TemplateError(ValueError):
@@ -33,32 +30,22 @@ class TemplateError(ValueError):
         self.line = line
 
 
-def has_tags(text: str) -> bool:
+def _has_tags(text: str) -> bool:
     return "{{" in text or "{%" in text or ("{#" in text and "#}" in text)
 
 
 def names_in(text: str, includes: Includes = ()) -> frozenset[str]:
     """The variables that a template reads, as it spells them. Raises TemplateError."""
-    if _only_plain_names(text):
-        return frozenset(_PLAIN_NAME.findall(text))
-    try:
-        own = _compiled(_skeleton(text)[0], includes)[1]
-    except TemplateError:
-        _compiled(_with_comments(text), includes)  # Only the whole text has the right lines.
-        raise
+    own = _compiled(text, includes)[1] if _has_tags(text) else frozenset()
     return own.union(*(names_in(included) for _, included in includes))
 
 
-def render(text: str, values: Mapping[str, Any], includes: Includes = ()) -> str:
+def render(text: str, includes: Includes, values: Mapping[str, Any]) -> str:
     """Raises any exception that the template's expressions do."""
-    if _only_plain_names(text):
-        try:
-            return _PLAIN_NAME.sub(lambda name: str(_shown(values[name[1]])), text)
-        except KeyError as name:
-            raise TemplateError(f"{name} is undefined") from None
-    skeleton, texts = _skeleton(text)
-    typed = {k: Typed.of(v, v.meaning) if isinstance(v, Cell) else v for k, v in values.items()}
-    return _compiled(skeleton, includes)[0].render({**typed, _TEXTS: texts})
+    if not _has_tags(text):
+        return text
+    cells = {k: CellInTemplate.of(v, v.parsed) for k, v in values.items() if type(v) is TableCell}
+    return _compiled(text, includes)[0].render({**values, **cells})
 
 
 def parsed(text: str) -> jinja2.nodes.Template:
@@ -67,34 +54,6 @@ def parsed(text: str) -> jinja2.nodes.Template:
 
 def evaluated(expression: str, values: Mapping[str, Any]) -> Any:
     return _environment().compile_expression(expression)(values)
-
-
-@lru_cache(maxsize=32)
-def _only_plain_names(text: str) -> bool:
-    """Most templates are such, and need no Jinja."""
-    return "{{{" not in text and not has_tags(_PLAIN_NAME.sub(" ", text))
-
-
-@lru_cache(maxsize=32)
-def _skeleton(text: str) -> tuple[str, list[str]]:
-    """A long template's tags, and the texts between them.
-
-    Blame and coverage try many wordings of one prompt, and these share a compiled skeleton.
-    """
-    if len(text) < _LONG:
-        return _with_comments(text), []
-    pieces: list[str] = []
-    texts: list[str] = []
-    done = 0
-    for start, end in [*(tag.span() for tag in TAG.finditer(text)), (len(text), len(text))]:
-        between = text[done:start]
-        if has_tags(between):
-            return _with_comments(text), []
-        between = between.lstrip() if text[max(0, done - 3) : done][:1] == "-" else between
-        texts.append(between.rstrip() if text[start + 2 : start + 3] == "-" else between)
-        pieces += [f"{{{{ {_TEXTS}[{len(texts) - 1}] }}}}", text[start:end]]
-        done = end
-    return _with_comments("".join(pieces)), texts
 
 
 def _with_comments(text: str) -> str:
@@ -109,14 +68,26 @@ def _compiled(text: str, includes: Includes) -> tuple[jinja2.Template, frozenset
     loader = DictLoader({name: _with_comments(included) for name, included in includes})
     environment = _environment().overlay(loader=loader)
     try:
-        tree = environment.parse(text)
+        tree = environment.parse(_with_comments(text))
+        _refuse_literals(tree)
         # Jinja's own functions, such as `range` and `namespace`, are variables unless called.
         own = {name.name for name in tree.find_all(nodes.Name)} & environment.globals.keys()
         own -= {getattr(call.node, "name", "") for call in tree.find_all(nodes.Call)}
-        used = (meta.find_undeclared_variables(tree) | own) - {_TEXTS}
-        return environment.from_string(tree), frozenset(used)
+        return environment.from_string(tree), frozenset(meta.find_undeclared_variables(tree) | own)
     except TemplateSyntaxError as error:
         raise TemplateError(f"invalid template: {error.message}", error.lineno) from None
+
+
+def _refuse_literals(tree: jinja2.nodes.Template) -> None:
+    """Jinja would drop the braces of `{{1, 2}}`. Only an escape such as `{{ "{{" }}` means that."""
+    from jinja2 import nodes
+
+    for shown in (one for output in tree.find_all(nodes.Output) for one in output.nodes):
+        value = getattr(shown, "value", None)
+        is_escape = isinstance(value, str) and not re.search(r"\w", re.sub(r"\{.*\}", "", value))
+        is_literal = isinstance(shown, nodes.Literal | nodes.Neg) and not shown.find(nodes.Name)
+        if is_literal and not (is_escape or isinstance(shown, nodes.TemplateData)):
+            raise TemplateError("these double braces hold no variable", shown.lineno)
 
 
 def _shown(value: Any) -> Any:
@@ -126,7 +97,7 @@ def _shown(value: Any) -> Any:
 
 
 def _stringify(value: Any) -> str:
-    return json.dumps(getattr(value, "meaning", value), ensure_ascii=False, separators=(",", ":"))
+    return json.dumps(getattr(value, "parsed", value), ensure_ascii=False, separators=(",", ":"))
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from functools import lru_cache
 
@@ -14,6 +15,11 @@ SUITE_NAMES = ("backslide.yaml", "backslide.yml")
 def field_name(written: str) -> str:
     """A key or column as we spell it: `Max Words ` is `max_words`."""
     return "_".join(written.replace("-", " ").split()).lower()
+
+
+def snake_case(written: str) -> str:
+    """`maxOutputTokens` is `max_output_tokens`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", written).lower()
 
 
 def near_miss(name: str, known: Collection[str]) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from backslide.core.cells import Cell, structure
+from backslide.core.cells import TableCell, opened_cell, structure
 from backslide.core.jinja import evaluated
 from backslide.core.jsontext import map_leaves, text_or_json
 
@@ -40,7 +40,7 @@ def fill(raw: Any, values: Mapping[str, Any], *, pattern: bool = False) -> Any:
 def _filled(raw: str, values: Mapping[str, Any], *, pattern: bool) -> Any:
     if whole := _PLACEHOLDER.fullmatch(raw.strip()):
         value = _value(whole, values)
-        return structure(str(value)) if isinstance(value, Cell) else value
+        return structure(str(value)) if isinstance(value, TableCell) else value
 
     def shown(match: re.Match[str]) -> str:
         text = str(text_or_json(_value(match, values)))
@@ -54,8 +54,7 @@ def _value(match: re.Match[str], values: Mapping[str, Any]) -> Any:
     if match["expression"] == match["name"]:
         return value
     try:
-        own = structure(value) if isinstance(value, Cell) else value
-        value = evaluated(match["expression"], {**values, match["name"]: own})
+        value = evaluated(match["expression"], {**values, match["name"]: opened_cell(value)})
     except Exception as error:
         raise ValueError(f"cannot fill {match[0]}: {error}") from None
     if value is None:

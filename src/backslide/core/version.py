@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 from backslide.core.hashes import digest
+from backslide.core.locate import locate
 from backslide.core.providers import APPLICATIONS
 from backslide.core.tree import Tree
 from backslide.core.types import Case, Message, Tool
@@ -49,26 +51,27 @@ class ModelSpec:
         return self.provider in APPLICATIONS
 
 
-class Spot(NamedTuple):
-    """Where one character of a prompt is written, and how the string around it is quoted."""
+class Include(NamedTuple):
+    """A file that a template brings in, by the name that it calls it, and where it does so."""
 
-    start: int
-    end: int
-    quote: str = ""
+    name: str
+    path: str
+    offset: int
+    optional: bool = False
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Origin:
-    """The map from a text back to the file of which it is only a part."""
+class Syntax(NamedTuple):
+    """A template language."""
 
-    file: str = field(repr=False)
-    """The whole file's text."""
-    spots: Sequence[Spot] = field(repr=False)
-    """One for each character of the text."""
-    span: tuple[int, int]
-    """The value as it is written, with its quotes."""
-    reread: Callable[[str], Sequence[PromptFile]]
-    """Reads the same prompt from an edited file."""
+    name: str
+    names: Callable[[PromptFile], Iterable[str]]
+    """The variables that a prompt uses. Raises a ValueError if it is no valid template."""
+    render: Callable[[PromptFile, Mapping[str, Any]], str]
+    placeholder: re.Pattern[str] = re.compile("(?!)")
+    """Finds a placeholder of this language in a text of another. Its last group is the name."""
+    includes: Callable[[str], Iterable[Include]] = lambda _: ()
+    first_role: str = ""
+    """For a language that marks roles in its text: the role of what precedes the first mark."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,9 +98,9 @@ class PromptFile:
     key: str = ""
     """What follows `::` in its name."""
     template: str = ""
-    """How its placeholders are written, if the suite says. See `prompts/templates.py`."""
+    """How its placeholders are written, if the suite says. See `prompts/syntaxes.py`."""
     form: str = ""
-    """`prompty` or `dotprompt`, whose text marks its own roles, or `source` for a string."""
+    """`source` for a value that is named in a file, or else the kind of file, if it has one."""
     message: Message | None = None
     """In a chat: its message. The `parts` are the attachments that follow the text."""
     continues: bool = False
@@ -107,8 +110,13 @@ class PromptFile:
     includes: tuple[tuple[str, PromptFile], ...] = ()
     """The files that it includes, at any depth, by the names that it calls them."""
     front: FrontMatter | None = field(default=None, hash=False)
-    origin: Origin | None = field(default=None, compare=False, repr=False)
-    """None where the text is the whole file."""
+    syntax: Syntax | None = field(default=None, compare=False, repr=False)
+    """Its template language, where its kind of file or the code around it settles that."""
+    unknown: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """For each of `fields`, `file:line: why` its value cannot be read from the file."""
+    source: str = field(default="", compare=False, repr=False)
+    """The whole file's text, where this is only a part of it."""
+    first_line: int = field(default=1, compare=False, repr=False)
 
     @property
     def name(self) -> str:
@@ -116,15 +124,25 @@ class PromptFile:
 
     @property
     def is_chat(self) -> bool:
-        return self.message is not None or self.form in ("prompty", "dotprompt")
+        return self.message is not None or bool(self.syntax and self.syntax.first_role)
+
+    @property
+    def start(self) -> int:
+        """The offset in `source` of the line on which it begins."""
+        return sum(len(line) + 1 for line in self.source.split("\n")[: self.first_line - 1])
 
     def line(self, offset: int = 0) -> int:
         """The line of the user's file on which this character of the text stands."""
-        if self.origin is None:
+        if not self.source:
             return self.text.count("\n", 0, offset) + 1
-        spots = self.origin.spots
-        at = spots[min(offset, len(spots) - 1)].start if spots else self.origin.span[0]
-        return self.origin.file.count("\n", 0, at) + 1
+        places = locate(self.text, self.source, self.start)
+        at = next((places[word] for word in places if word >= offset), self.start)
+        return self.source.count("\n", 0, at) + 1
+
+
+Prompt = tuple[PromptFile, ...]
+Read = Callable[[str], str | None]
+"""A file's text by its path from the suite's folder, or None if it is not there."""
 
 
 class Builder(Protocol):
@@ -153,7 +171,8 @@ class Feature:
 
     @property
     def front(self) -> FrontMatter | None:
-        return next((file.front for file in self.listed if file.front), None)
+        fronts = (file.front for file in self.listed)
+        return next((front for front in fronts if front not in (None, FrontMatter())), None)
 
     @property
     def offered(self) -> tuple[Tool, ...]:

@@ -125,7 +125,7 @@ class Column:
     ) -> dict[str, Any]:
         config, own = self.config, feature.system[len(self.prompt.templates) :]
         kept = {
-            name: file.text.strip() if file.origin is None else file.text
+            name: file.text if file.source else file.text.strip()
             for name, file in zip(config.kept_in_variables, own, strict=True)
         }
         variables = {**config.defaults["vars"], **kept, **test.variables}

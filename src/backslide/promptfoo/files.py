@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -17,9 +16,8 @@ from backslide.core.files import decode
 from backslide.core.jsontext import scrub
 from backslide.core.limits import MAX_ALIAS_VALUES, MAX_NESTING
 from backslide.core.tree import Tree
-from backslide.core.version import Origin, PromptFile, Spot
+from backslide.core.version import PromptFile
 from backslide.promptfoo.values import number, parse
-from backslide.prompts.located import locate
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?")
@@ -62,32 +60,7 @@ def template_file(text: str, key: str = "") -> PromptFile:
     """A template, with the way back to its lines."""
     if not isinstance(text, Written) or text.node is None:
         return PromptFile(getattr(text, "file", ""), str(text), key)
-    origin = Origin(text.source, _Spots(text), (0, 0), lambda edited: ())
-    return PromptFile(text.file, str(text), key, origin=origin)
-
-
-class _Spots(Sequence[Spot]):
-    """Only coverage asks, so they are found when it does."""
-
-    def __init__(self, text: Written) -> None:
-        self._text = text
-
-    @cached_property
-    def _found(self) -> Sequence[Spot]:
-        text, mark = self._text, self._text.node.start_mark
-        lines = text.source.split("\n")
-        is_block = text.node.style in ("|", ">")
-        start = sum(len(line) + 1 for line in lines[: mark.line + is_block])
-        start += 0 if is_block else mark.column
-        return locate(
-            text, text.source, start, len(text.source), "", escapes=text.node.style == '"'
-        ).spots
-
-    def __len__(self) -> int:
-        return len(self._text)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._found[index]
+    return PromptFile(text.file, str(text), key, source=text.source, first_line=text.line)
 
 
 class Files:

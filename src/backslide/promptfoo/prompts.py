@@ -15,13 +15,12 @@ from backslide.cases.references import SCHEME
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
 from backslide.core.types import Message
-from backslide.core.version import Origin, PromptFile
+from backslide.core.version import PromptFile
 from backslide.programs.workers import Code
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.files import Files, is_file, template_file, unsupported, where
 from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.values import structure_of
-from backslide.prompts.located import locate
 
 _EXTENSIONS = r"\.(?:txt|md|j2|njk|json|jsonl|ya?ml|csv|py|[cm]?[jt]s)(?::[\w.]+)?"
 _PATH = re.compile(rf"[^\n{{]+{_EXTENSIONS}|[^\s{{]*[*/][^\s{{]*")
@@ -102,12 +101,10 @@ def _from_file(name: str, files: Files) -> Iterator[Prompt]:
     elif ending == "csv":
         parts = [row[0] for row in csv.reader(io.StringIO(text)) if row and row[0] != "prompt"]
     for number, part in enumerate(parts, 1):
-        spots = locate(part, text, max(0, text.find(part)), len(text), "", escapes=False).spots
-        origin = Origin(str(text), spots, (0, 0), lambda edited: ())
         key = f"part {number}" if len(parts) > 1 else ""
-        yield _template(
-            f"{label} {key}".strip(), PromptFile(text.file, part, key, origin=origin), files
-        )
+        line = text.count("\n", 0, max(0, text.find(part))) + 1
+        file = PromptFile(text.file, part, key, source=str(text), first_line=line)
+        yield _template(f"{label} {key}".strip(), file, files)
 
 
 def _template(label: str, file: PromptFile, files: Files) -> Prompt:
@@ -143,13 +140,8 @@ def _chat(label: str, chat: Any, files: Files, whole: PromptFile | None = None) 
 
 def _inside(file: PromptFile, whole: PromptFile) -> PromptFile:
     """A string of a chat that is itself written as a string."""
-    origin = whole.origin
-    if origin:
-        start = max(0, whole.text.find(file.text[:20]))
-        inner = locate(file.text, whole.text, start, len(whole.text), "", escapes=True)
-        spots = [origin.spots[min(spot.start, len(whole.text) - 1)] for spot in inner.spots]
-        origin = replace(origin, spots=spots)
-    return replace(file, path=whole.path, key=whole.key, origin=origin)
+    line = whole.line(max(0, whole.text.find(file.text[:20])))
+    return replace(file, path=whole.path, key=whole.key, source=whole.source, first_line=line)
 
 
 def _checked(file: PromptFile) -> PromptFile:

@@ -1,55 +1,68 @@
-"""The strings of a YAML or JSON file, by their keys."""
+"""The values of a YAML, JSON or TOML file, by their keys."""
 
 from __future__ import annotations
 
+import re
+import tomllib
 from collections.abc import Iterator
 from typing import Any
 
-from backslide.core.files import parse_data
-from backslide.core.yamltext import scalars
-from backslide.prompts.located import locate
+from backslide.core.errors import UsageError
+from backslide.core.files import Steps, parse_data
+from backslide.core.yamltext import line_of, scalars
 
-Steps = tuple[str | int, ...]
+_TOML_STRING = re.compile(
+    r"""\#[^\n]*|\"\"\"((?:\\.|.)*?)\"\"\"|'''(.*?)'''|"((?:\\.|[^"\\])*+)"|'([^']*)'""", re.DOTALL
+)
 
 
 class Document:
     def __init__(self, text: str, name: str) -> None:
         self._text = text
-        self._values = dict(_by_name(parse_data(text, name).value, ()))
-        self._written = {one[0]: one[1:] for one in scalars(text)}
+        self._values = dict(_by_name(self._parse(name), ()))
 
     def names(self) -> list[str]:
         return [name for name in self._values if name]
 
-    def value(self, name: str) -> tuple[Any, tuple[int, int]]:
-        """The value with each string located, and its span. The whole file's name is empty."""
-        steps, value = self._values[name]
-        start, end, _ = self._written.get(steps, (0, 0, ""))
-        span = (start, start + len(self._text[start:end].rstrip()))
-        return self._located(value, steps), span
+    def value(self, name: str) -> Any:
+        """The whole file's name is empty."""
+        return self._values[name][1]
+
+    def line(self, name: str, *steps: str | int) -> int:
+        return line_of(self._text, (*self._values[name][0], *steps))
 
     def literals(self) -> Iterator[tuple[int, int]]:
-        """The inside of each value, in the file's order."""
-        spans = {self._inside(*written) for written in self._written.values()}
+        spans = {self._inside(*written[1:]) for written in scalars(self._text)}
         yield from sorted(span for span in spans if span[0] < span[1])
 
-    def _located(self, value: Any, steps: Steps) -> Any:
-        if isinstance(value, dict):
-            return {key: self._located(item, (*steps, key)) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._located(item, (*steps, index)) for index, item in enumerate(value)]
-        if not isinstance(value, str):
-            return value
-        start, end, quote = self._written.get(steps, (0, 0, ""))
-        inside = self._inside(start, end, quote)
-        stop = end if quote in ("|", ">") else inside[1]
-        return locate(value, self._text, inside[0], stop, f"yaml{quote}", escapes=quote == '"')
+    def _parse(self, name: str) -> Any:
+        return parse_data(self._text, name).value
 
     def _inside(self, start: int, end: int, quote: str) -> tuple[int, int]:
         if quote in ("|", ">"):
             first = self._text.find("\n", start) + 1 or end
             return first, first + len(self._text[first:end].rstrip())
         return (self._text.index(quote, start) + 1, end - 1) if quote else (start, end)
+
+
+class TomlDocument(Document):
+    def line(self, name: str, *steps: str | int) -> int:
+        """The parser keeps no lines, so each key is looked for after the one that holds it."""
+        at = 0
+        for key in (*self._values[name][0], *steps):
+            written = re.compile(rf"""(?<![\w-]){re.escape(str(key))}["']?\s*[=.\]]""")
+            at = found.start() if (found := written.search(self._text, at)) else at
+        return self._text.count("\n", 0, at) + 1
+
+    def literals(self) -> Iterator[tuple[int, int]]:
+        return (m.span(m.lastindex) for m in _TOML_STRING.finditer(self._text) if m.lastindex)
+
+    def _parse(self, name: str) -> Any:
+        try:
+            return tomllib.loads(self._text)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            line = re.search(r"at line (\d+)", str(error))
+            raise UsageError(f"{name}:{line[1] if line else 1}: invalid TOML: {error}") from None
 
 
 def _by_name(value: Any, steps: Steps) -> Iterator[tuple[str, tuple[Steps, Any]]]:

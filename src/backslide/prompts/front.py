@@ -4,16 +4,27 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from backslide.core.files import Data
-from backslide.core.jsontext import parse_json
-from backslide.core.validation import validating
-from backslide.core.version import FrontMatter
+from backslide.core.jsontext import map_leaves, parse_json
+from backslide.core.names import snake_case
+from backslide.core.tracked import Tracked
+from backslide.core.types import Tool
+from backslide.core.validation import explained
+from backslide.core.version import FrontMatter, PromptFile, Syntax
+from backslide.core.yamltext import parse_yaml
 from backslide.prompts.tools import Tools, as_tools
+
+FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)?---[ \t]*(?:\n|\Z)", re.DOTALL)
+NOTES = (
+    *("name", "displayName", "description", "version", "variant", "authors", "tags", "metadata"),
+    *("$schema", "sample", "testData", "evaluators", "stream"),
+)
+"""The keys that change no request and none of our checks."""
 
 _PROVIDERS = {
     **dict.fromkeys(("azure_openai", "azureopenai", "azure-openai", "foundry"), "azure"),
@@ -21,82 +32,110 @@ _PROVIDERS = {
 }
 _PARAMS = {"max_output_tokens": "max_tokens", "stop_sequences": "stop"}
 _BESIDE_MESSAGES = (
-    *("temperature", "top_p", "max_tokens", "max_completion_tokens", "seed", "stop"),
-    *("frequency_penalty", "presence_penalty", "reasoning_effort", "response_format"),
-    "tool_choice",
+    *("temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "seed", "stop"),
+    *("stop_sequences", "frequency_penalty", "presence_penalty", "logit_bias", "response_format"),
+    *("reasoning_effort", "thinking", "verbosity", "tool_choice", "parallel_tool_calls"),
 )
 _FROM_ENVIRONMENT = re.compile(r"\$\{env:(\w+)(?::([^}]*))?\}")
 _PICO_FIELD = re.compile(r"(?P<name>[^?(]*)(?P<optional>\?)?\s*(?:\((?P<kind>.*)\))?")
 
 
-def front_matter(data: Data) -> FrontMatter:
-    front = _from_environment(data.value or {})
+def below_front_matter(whole: PromptFile, form: str, syntax: Syntax) -> PromptFile:
+    """The template that follows a file's front matter, if it has any."""
+    text, head = whole.text, FRONT_MATTER.match(whole.text)
+    matter = "\n" * text.count("\n", 0, head.start(1)) + head[1] if head and head[1] else ""
+    data = Data(whole.path, parse_yaml(matter, whole.path), matter)
+    front = front_matter(Tracked(map_leaves(data.value, _from_environment), data.where))
+    start = head.end() if head else 0
+    body = replace(whole, text=text[start:], source=text, first_line=text.count("\n", 0, start) + 1)
+    return replace(body, form=form, syntax=syntax, front=front)
+
+
+def front_matter(front: Tracked) -> FrontMatter:
+    """Raises a UsageError for a key that is not read."""
+    front.ignore(*NOTES, *(key for key in front if "." in key))  # Dotprompt's extensions have dots.
+    if "mustache" in str(front.get("template")):
+        raise front.error("only Jinja templates are read in a Prompty file", "template")
+    model = front.section("model") if isinstance(front.get("model"), dict) else front
     try:
-        name, url = _model(front.get("model"))
-        params = _params(front, anthropic=name.startswith("anthropic:"))
+        name, url = _model(front, model)
+        params = _params(front, model, anthropic=name.startswith("anthropic:"))
         listed = params.pop("tools", None) or front.get("tools") or []
         named = tuple(tool for tool in listed if isinstance(tool, str))
-        with validating(data, ["tools"]):
-            tools = TypeAdapter(Tools).validate_python([] if named else listed)
-        return FrontMatter(name, url, params, as_tools(tools), named, _defaults(front))
-    except (AttributeError, TypeError, ValueError):
-        problem = "the front matter's model, parameters or inputs are in no form that is known"
-        raise data.error((), problem) from None
+        tools = _tools([tool for tool in listed if not isinstance(tool, str)], front)
+        found = FrontMatter(name, url, params, tools, named, _defaults(front))
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise front.error("the model, parameters or inputs are in no form that is known") from None
+    front.refuse_unread('If it is only a note, move it under "metadata".')
+    return found
 
 
-def _from_environment(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _from_environment(item) for key, item in value.items()}
-    if isinstance(value, str):
-        return _FROM_ENVIRONMENT.sub(lambda m: os.environ.get(m[1], m[2] or ""), value)
-    return value
+def _from_environment(text: str) -> str:
+    return _FROM_ENVIRONMENT.sub(lambda found: os.environ.get(found[1], found[2] or ""), text)
 
 
-def _model(model: Any) -> tuple[str, str | None]:
-    """Its name as we write it, and its address."""
-    own: Any = {"id": model} if isinstance(model, str) else model or {}
-    own = {**own, **own.get("connection", {}), **own.get("configuration", {})}
-    name = own.get("azure_deployment") or own.get("id") or own.get("name") or own.get("model") or ""
-    provider = own.get("provider") or own.get("type")
+def _tools(listed: list[Any], front: Tracked) -> tuple[Tool, ...]:
+    try:
+        return as_tools(TypeAdapter(Tools).validate_python(listed))
+    except ValidationError as errors:
+        problem = str(explained(errors, Data("", listed, line=0), ())).removeprefix(": ")
+        raise front.error(problem, "tools") from None
+
+
+def _model(front: Tracked, model: Tracked) -> tuple[str, str | None]:
+    """Its name as we write it, and its address. `model` is `front` if it has no such section."""
+    if (api := model.first("api", "apiType")) not in (None, "chat"):
+        raise model.error(f'the API "{api}" is not read, and only "chat" is', "api")
+    link = model.section("configuration" if "configuration" in model else "connection")
+    link.ignore("kind", "api_key", "apiKey", "api_version", "apiVersion", "organization", "name")
+    name = link.first("azure_deployment", "model") or model.first("id", "model")
+    if not name and model is not front:
+        name = model.get("name")
+    name = _from_environment(name or (link.get("name") if "kind" not in link else None) or "")
+    provider = link.get("type") or model.get("provider")
     if not provider and (prefixed := re.fullmatch(r"([\w-]+)[/:](.+)", name)):
         provider, name = prefixed.groups()
     provider = provider or ("anthropic" if name.startswith("claude") else "openai")
-    url = own.get("azure_endpoint") or own.get("base_url") or own.get("endpoint") or None
+    url = link.first("azure_endpoint", "base_url", "endpoint")
     return name and f"{_PROVIDERS.get(provider.lower(), provider.lower())}:{name}", url
 
 
-def _params(front: Mapping[str, Any], *, anthropic: bool) -> dict[str, Any]:
-    model = front["model"] if isinstance(front.get("model"), dict) else {}
-    written = {key: front[key] for key in _BESIDE_MESSAGES if key in front}
-    for holder, key in (
-        *((front, "config"), (front, "modelParameters")),
-        *((model, "parameters"), (model, "options")),
-    ):
-        written |= holder.get(key) or {}
+def _params(front: Tracked, model: Tracked, *, anthropic: bool) -> dict[str, Any]:
+    written = {key: front[key] for key in front if snake_case(key) in _BESIDE_MESSAGES}
+    written |= front.first("config", "modelParameters") or {}
+    written |= model.first("parameters", "options") or {}
     params = {}
     for key, value in written.items():
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()
+        name = snake_case(key)
         params[name if anthropic and name == "stop_sequences" else _PARAMS.get(name, name)] = value
-    output = front.get("output") or {}
+    if "id" not in model:  # Only the later Prompty, whose models have an id, sends its outputs.
+        front.ignore("outputs")
+    output = front.section("output")
+    kind = output.get("format") or params.get("response_format")
+    if kind in ("text", "json_object", "json_schema"):
+        params.pop("response_format", None)
     if schema := front.get("jsonSchema"):
         schema = parse_json(schema) if isinstance(schema, str) else schema
         params["response_format"] = {"type": "json_schema", "json_schema": schema}
     elif schema := output.get("schema"):
         wrapped = {"name": "output", "schema": _picoschema(schema)}
         params["response_format"] = {"type": "json_schema", "json_schema": wrapped}
-    elif output.get("format") == "json" or front.get("responseFormat") == "json_object":
+    elif kind in ("json", "json_object"):
         params["response_format"] = {"type": "json_object"}
+    elif isinstance(kind, str) and kind != "text":
+        raise front.error(f'the format "{kind}" is not read. Write text or json.', "output")
     return params
 
 
-def _defaults(front: Mapping[str, Any]) -> dict[str, Any]:
+def _defaults(front: Tracked) -> dict[str, Any]:
     inputs = front.get("inputs") or {}
     if isinstance(inputs, list):
         inputs = {one["name"]: one for one in inputs}
     own = {
         n: one["default"] for n, one in inputs.items() if isinstance(one, dict) and "default" in one
     }
-    return own | ((front.get("input") or {}).get("default") or {})
+    front.section("input").ignore("schema")
+    return own | (front.section("input").get("default") or {})
 
 
 def _picoschema(schema: Any) -> dict[str, Any]:

@@ -5,22 +5,26 @@ What cannot be sent faithfully is refused, here or by the wire format, and is ne
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
-from backslide.core.cells import Cell
+from backslide.core.cells import TableCell, structure
 from backslide.core.errors import UsageError
-from backslide.core.messages import attachment_at
+from backslide.core.messages import attachment_at, read_messages
 from backslide.core.names import field_name
 from backslide.core.types import NO_RESULT, Attachment, Case, Message, Reply, ToolCall
 from backslide.core.version import Feature, PromptFile, Request, Version
-from backslide.prompts.marked import HISTORY, marked_messages
-from backslide.prompts.templates import fill, placed_by, unfilled
+from backslide.prompts.marks import HISTORY, marked_messages
+from backslide.prompts.templates import fill, placed_by, strays
 
 Values = Mapping[str, Any]
+_SCRATCHPAD = "agent_scratchpad"
+"""Where LangChain puts an agent's own tool calls, of which the first request has none."""
+_BY_POSITION = re.compile(r"%s\b|(?<!\{)\{0?\}")
 
 
 def request_for(version: Version, case: Case, max_turns: int) -> Request:
@@ -90,7 +94,8 @@ def context_text(case: Case) -> str:
 @lru_cache(maxsize=32)
 def _placed(listed: tuple[PromptFile, ...]) -> frozenset[str]:
     addresses = (_address(file, part) for file in listed for part in _attached(file))
-    return frozenset().union(*map(placed_by, (*listed, *addresses)))
+    slots = {field_name(m.name) for file in listed if (m := file.message) and m.role == HISTORY}
+    return frozenset(slots - {"messages"}).union(*map(placed_by, (*listed, *addresses)))
 
 
 def placed(feature: Feature) -> frozenset[str]:
@@ -100,8 +105,8 @@ def placed(feature: Feature) -> frozenset[str]:
 
 def _values(feature: Feature, case: Case, context: str) -> Values:
     defaults = feature.front.defaults if feature.front else {}
-    passages = Cell(context)
-    passages.meaning = [passage.text for passage in case.context]
+    passages = TableCell(context)
+    passages.parsed = [passage.text for passage in case.context]
     return {
         **{field_name(name): value for name, value in defaults.items()},
         "id": case.id,
@@ -158,7 +163,7 @@ def _with_history(chat: list[Message], case: Case) -> list[Message]:
     roles = [message.role for message in chat]
     if HISTORY in roles:
         at = roles.index(HISTORY)
-        return [*chat[:at], *case.messages, *chat[at + 1 :]]
+        return [*chat[:at], *case.messages, *(m for m in chat[at:] if m.role != HISTORY)]
     question = _last_question(chat)
     at = question if question is not None and (case.query or roles[-1] == "user") else len(chat)
     return [*chat[:at], *case.messages, *chat[at:]]
@@ -193,17 +198,26 @@ def _prompt_messages(files: Sequence[PromptFile], values: Values, case: Case) ->
             groups.append([file])
     for group in groups:
         first, texts = group[0], [fill(file, values, case) for file in group]
-        if first.message:
+        if first.message and first.message.role == HISTORY:
+            yield from _in_slot(first.message, values)
+        elif first.message:
             parts: list[str | Attachment] = []
             for file, text in zip(group, texts, strict=True):
                 parts += [text] if text else []
                 parts += [_filled_attachment(file, part, values, case) for part in _attached(file)]
             yield first.message.with_parts(parts)
-        elif first.is_chat:
-            yield from marked_messages(texts[0], "system" if first.form == "prompty" else "user")
+        elif first.syntax and first.is_chat:
+            yield from marked_messages(texts[0], first.syntax.first_role)
         else:
             joined = "\n\n".join([text.rstrip("\n") for text in texts[:-1]] + texts[-1:])
             yield Message("system", joined)
+
+
+def _in_slot(slot: Message, values: Values) -> Sequence[Message]:
+    """The messages in the case's variable of that name. Else the slot waits for its `messages`."""
+    if (given := values.get(field_name(slot.name))) is None:
+        return () if slot.name == _SCRATCHPAD else (slot,)
+    return read_messages(structure(given) if isinstance(given, str) else given)
 
 
 def _attached(file: PromptFile) -> tuple[Attachment, ...]:
@@ -213,7 +227,7 @@ def _attached(file: PromptFile) -> tuple[Attachment, ...]:
 def _address(file: PromptFile, part: Attachment) -> PromptFile:
     """An attachment's address or data, which may hold placeholders too."""
     text = part.url or f"data:{part.media_type};base64,{part.data}"
-    return replace(file, text=text, message=None, origin=None, includes=(), fields=())
+    return replace(file, text=text, message=None, source="", includes=(), fields=())
 
 
 def _filled_attachment(
@@ -224,25 +238,16 @@ def _filled_attachment(
 
 def _refuse_unfilled(feature: Feature, case: Case) -> None:
     """A placeholder in another syntax would go out as it stands, in place of the case's value."""
-    for name, where, written, template in stray_placeholders(feature.files, placed(feature)):
-        has_value = {"query": case.query, "context": case.context}.get(name, name in case.variables)
-        if has_value:
+    for stray in strays(feature.files, placed(feature)):
+        own = {"query": case.query, "context": case.context}
+        if own.get(stray.name, stray.name in case.variables):
             raise UsageError(
-                f"{where}: {written} would be sent unfilled. Set `template: {template}` to fill "
-                "it, or `template: none` to send it as it stands."
+                f"{stray.where}: {stray.written} would be sent unfilled. Set `template: "
+                f"{stray.template}` to fill it, or `template: none` to send it as it stands."
             )
-
-
-@lru_cache(maxsize=32)
-def stray_placeholders(
-    files: tuple[PromptFile, ...], used: frozenset[str]
-) -> list[tuple[str, str, str, str]]:
-    """Each one's name and place, how it is written, and the `template` that would fill it."""
-    found = {}
-    for file in files:
-        for name, match, template in unfilled(file):
-            if name not in used and name not in found:
-                where = f"{file.path}:{file.line(match.start())}"
-                written = f"${match[0]}" if template == "shell" else match[0]
-                found[name] = (name, where, written, template)
-    return list(found.values())
+    user = None if placed(feature) else feature.user
+    if user and not user.template and (found := _BY_POSITION.search(user.text)):
+        raise UsageError(
+            f"{user.path}:{user.line(found.start())}: {found[0]} would be sent unfilled, and the "
+            "query not at all. Only a placeholder with a name, such as {query}, can be filled."
+        )

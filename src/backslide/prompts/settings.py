@@ -11,7 +11,7 @@ from backslide.prompts.tools import Tools
 
 Paths = Annotated[tuple[Phrase, ...], ONE_OR_MORE]
 Template = Annotated[
-    Literal["jinja", "format", "shell", "none"],
+    Literal["jinja", "format", "shell", "percent", "none"],
     ANY_CASE,
     BeforeValidator(lambda word: "none" if word is False else word),
 ]
@@ -26,7 +26,7 @@ class FeatureSettings(Options):
         "A list of them is joined in order.",
     )
     template: Template | None = Field(
-        default=None, description="How placeholders are written: {{ x }}, {x}, ${x} or not at all."
+        default=None, description="How placeholders are written: {{ x }}, {x}, $x, %(x)s or not."
     )
     user_prompt: Phrase | None = Field(
         default=None, description="A template file for the user's message. Default: the query."
@@ -37,6 +37,9 @@ class FeatureSettings(Options):
     )
     tool_results: dict[str, Any] | None = Field(
         default=None, description="Canned results by tool name."
+    )
+    variables: dict[str, Any] = Field(
+        default_factory=dict, description="Values that every case has, unless it gives its own."
     )
     expect: dict[str, Any] = Field(
         default_factory=dict,

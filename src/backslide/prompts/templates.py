@@ -1,50 +1,65 @@
-"""Fills a prompt's placeholders. A value is inserted once, as it is.
-
-`template` says how they are written: `jinja`, `format` (`{x}`), `shell` (`${x}`) or `none`. Where
-the suite does not say, a file is Jinja, and a string in source is what it looks like.
-"""
+"""Fills a prompt's placeholders. A value is inserted once, as it is."""
 
 from __future__ import annotations
 
 import re
-import string
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 from backslide.core import jinja
-from backslide.core.cells import Cell
 from backslide.core.errors import UsageError
 from backslide.core.jsontext import text_or_json
 from backslide.core.names import field_name
 from backslide.core.types import Case
-from backslide.core.version import PromptFile
-from backslide.prompts.marked import dotprompt_as_jinja, prompty_as_jinja
+from backslide.core.version import PromptFile, Syntax
+from backslide.core.yamltext import yaml_value
+from backslide.prompts.syntaxes import BY_NAME, JINJA, LITERAL, printed, steps_in
 
-_STEPS = r"""(?:\??\.\w+|\[[\w'" -]+\])*"""
-_SINGLE = re.compile(rf"(?<!\{{)\{{([A-Za-z_]\w*){_STEPS}(?:![rs])?(?::[^{{}}\s'\"]*)?\}}(?!\}})")
-_IN_FORMAT = re.compile(rf"\{{\{{|\}}\}}|\{{([A-Za-z_]\w*){_STEPS}(?:![rs])?(?::[^{{}}\s'\"]*)?\}}")
-_DOUBLE = re.compile(r"\{\{ *([A-Za-z_]\w*) *(?:[.|][^{}]*)?\}\}")
-_HELD = 0xF1000
+_VARIABLE = re.compile(r"""\$?\{ ?[\w$]+(\??\.[\w$]+|\[[\w'" -]+\])*(![rs])?(:[^{}]*)? ?\}""")
+_FIRST_MARK = 0xF1000
 """The first of the private characters that stand for fields while the rest is filled."""
 
 
-def syntax_of(prompt: PromptFile) -> str:
-    if prompt.template or prompt.form != "source":
-        return prompt.template or "jinja"
+@dataclass(frozen=True, slots=True)
+class Stray:
+    """A placeholder in another syntax than its prompt's, which would be sent as it stands."""
+
+    name: str
+    written: str
+    where: str
+    template: str
+    """The setting that would fill it."""
+
+
+def syntax_of(prompt: PromptFile) -> Syntax:
+    """As its kind of file or the suite says. Else Jinja, or as a named string looks."""
+    if prompt.syntax or prompt.template or prompt.form != "source":
+        return prompt.syntax or BY_NAME[prompt.template or "jinja"]
     if prompt.fields:
-        return "none"
-    # In JavaScript, `${x}` outside backticks is a slip, and no price.
-    text = prompt.text if prompt.path.endswith(".py") else prompt.text.replace("${", "")
-    if _SINGLE.search(text):
-        return "format"
-    return "jinja" if _DOUBLE.search(prompt.text) or "{%" in prompt.text else "none"
+        return LITERAL
+    # In Python, `${price}` is a dollar sign and a placeholder.
+    text = prompt.text.replace("${", "{") if prompt.path.endswith(".py") else prompt.text
+    if BY_NAME["format"].placeholder.search(text):
+        return BY_NAME["format"]
+    return JINJA if JINJA.placeholder.search(text) or "{%" in text else LITERAL
+
+
+def how_to_run(path: str) -> str:
+    """The way to test a prompt that cannot be read, in the language of its file."""
+    ending = path.rpartition(".")[2].lower()
+    model = "command:PROGRAM"
+    if ending in ("py", "ipynb"):
+        model = "python:module:function"
+    elif re.fullmatch("[mc]?[jt]sx?", ending):
+        model = "command:node adapter.mjs" if "js" in ending else "command:npx tsx adapter.ts"
+    return f"To test it as it runs, make the application the model: `model: {model}`."
 
 
 def placed_by(prompt: PromptFile) -> frozenset[str]:
     """The names of the variables that a prompt uses."""
-    own = (_field_steps(field)[0] for field in prompt.fields)
-    return frozenset([*_spellings(prompt).values(), *map(field_name, own)])
+    return frozenset([*_spellings(prompt).values(), *map(_variable_of, prompt.fields)])
 
 
 def fill(prompt: PromptFile, values: Mapping[str, Any], case: Case) -> str:
@@ -53,105 +68,84 @@ def fill(prompt: PromptFile, values: Mapping[str, Any], case: Case) -> str:
         # `/orders/{id}` is not about the case's own id.
         values = {name: value for name, value in values.items() if name != "id"}
     given = {used: values[name] for used, name in _spellings(prompt).items() if name in values}
+    fields = [_field(prompt, field, values, case) for field in prompt.fields]
     try:
-        text = _filled(prompt, given, values)
-        held = {_HELD + i: _field(field, values) for i, field in enumerate(prompt.fields)}
-        return text.translate(held) if held else text
+        text = syntax_of(prompt).render(_without_fields(prompt), given)
     except Exception as error:
         problem = f"{error} is undefined" if isinstance(error, KeyError) else error
-        advice = " Give the case that field or, to send it as it stands, set `template: none`."
-        if prompt.fields:
-            advice = " A name in it must be a constant of that file, or a variable of the case."
         raise UsageError(
-            f'{case.where}: case "{case.id}" cannot fill {prompt.name}: {problem}.{advice}'
+            f'{case.where}: case "{case.id}" cannot fill {prompt.name}: {problem}. Give the case '
+            f"or the suite's `variables` that field.{_as_it_stands(prompt)}"
         ) from None
-
-
-def unfilled(prompt: PromptFile) -> Iterator[tuple[str, re.Match[str], str]]:
-    """Placeholders in another syntax than the prompt's: each one's name, and its `template`."""
-    syntax = syntax_of(prompt)
-    if prompt.template == "none":
-        return
-    tags = [tag.span() for tag in jinja.TAG.finditer(prompt.text)] if syntax == "jinja" else []
-    for match in _SINGLE.finditer(prompt.text) if syntax != "format" else ():
-        is_shell = prompt.text[match.start() - 1 : match.start()] == "$"
-        written = f"${match[0]}" if is_shell else match[0]
-        filled = written in prompt.fields or (is_shell and syntax == "shell")
-        if not filled and not any(start <= match.start() < end for start, end in tags):
-            yield field_name(match[1]), match, "shell" if is_shell else "format"
-    for match in _DOUBLE.finditer(prompt.text) if syntax != "jinja" else ():
-        yield field_name(match[1]), match, "jinja"
-
-
-def _filled(prompt: PromptFile, given: Mapping[str, Any], values: Mapping[str, Any]) -> str:
-    text = _text(prompt)
-    match syntax_of(prompt):
-        case "jinja":
-            return jinja.render(text, given, _includes(prompt))
-        case "format":
-            # With braces that Python would refuse, the application must be using `replace`.
-            escapes = not re.search("[{}]", _IN_FORMAT.sub("", text))
-            return _IN_FORMAT.sub(
-                lambda m: _field(m[0], values) if m[1] else m[0][: 2 - escapes], text
-            )
-        case "shell":
-            return string.Template(text).substitute({k: text_or_json(v) for k, v in given.items()})
-    return text
+    return text.translate(dict(enumerate(fields, _FIRST_MARK))) if fields else text
 
 
 @lru_cache(maxsize=32)
-def _text(prompt: PromptFile) -> str:
-    text = prompt.text
-    for index, field in enumerate(prompt.fields):
-        text = text.replace(field, chr(_HELD + index))
-    if prompt.form == "dotprompt":
-        return dotprompt_as_jinja(text)
-    return prompty_as_jinja(text) if prompt.form == "prompty" else text
+def strays(files: tuple[PromptFile, ...], used: frozenset[str]) -> list[Stray]:
+    """The first stray placeholder of each name that no prompt fills."""
+    found: dict[str, Stray] = {}
+    for stray in (stray for file in files for stray in _strays_in(file)):
+        if stray.name not in used:
+            found.setdefault(stray.name, stray)
+    return list(found.values())
 
 
-def _includes(prompt: PromptFile) -> jinja.Includes:
-    return tuple((name, _text(file)) for name, file in prompt.includes)
+def _strays_in(prompt: PromptFile) -> Iterator[Stray]:
+    own = syntax_of(prompt)
+    if prompt.template == "none" or (prompt.syntax and not own.first_role):
+        return  # The suite or the code has said that this is how it is sent.
+    text = _without_fields(prompt).text
+    text = jinja.TAG.sub(" ", text) if own is JINJA or own.first_role else text
+    for other in (one for one in BY_NAME.values() if one.name != own.name):
+        for found in other.placeholder.finditer(text):
+            where = f"{prompt.path}:{prompt.line(max(prompt.text.find(found[0]), 0))}"
+            yield Stray(field_name(found[found.lastindex or 0]), found[0], where, other.name)
+
+
+@lru_cache(maxsize=32)
+def _without_fields(prompt: PromptFile) -> PromptFile:
+    marks = {field: chr(_FIRST_MARK + number) for number, field in enumerate(prompt.fields)}
+    fields = re.compile("|".join(map(re.escape, marks)))
+    return replace(prompt, text=fields.sub(lambda m: marks[m[0]], prompt.text)) if marks else prompt
 
 
 @lru_cache(maxsize=32)
 def _spellings(prompt: PromptFile) -> dict[str, str]:
     """Each variable that the template uses: as it spells it, and as cases do."""
     try:
-        match syntax_of(prompt):
-            case "jinja":
-                used = list(jinja.names_in(_text(prompt), _includes(prompt)))
-            case "format":
-                used = list(filter(None, _IN_FORMAT.findall(_text(prompt))))
-            case "shell":
-                used = string.Template(_text(prompt)).get_identifiers()
-            case _:
-                used = []
+        return {name: field_name(name) for name in syntax_of(prompt).names(_without_fields(prompt))}
     except ValueError as error:
         lines_before = prompt.text.split("\n")[: max(1, getattr(error, "line", 0)) - 1]
         line = prompt.line(sum(len(one) + 1 for one in lines_before))
+        raise UsageError(f"{prompt.path}:{line}: {error}.{_as_it_stands(prompt)}") from None
+
+
+def _as_it_stands(prompt: PromptFile) -> str:
+    advice = " To send the prompt as it stands, set `template: none`"
+    raw = "; or put double braces between {% raw %} and {% endraw %}"
+    return "" if prompt.syntax else f"{advice}{raw if syntax_of(prompt) is JINJA else ''}."
+
+
+def _inside(field: str) -> str:
+    return field.removeprefix("$")[1:-1].strip()
+
+
+def _variable_of(field: str) -> str:
+    """`order` for `{order.id}`. A computed field, such as `{date.today()}`, is its own name."""
+    return field_name(steps_in(field)[0] if _VARIABLE.fullmatch(field) else _inside(field))
+
+
+def _field(prompt: PromptFile, field: str, values: Mapping[str, Any], case: Case) -> str:
+    """What the case or the suite gives for a field of an f-string or a template literal."""
+    name, whole = _variable_of(field), field_name(_inside(field))
+    if whole in values and (whole != name or not _VARIABLE.fullmatch(field)):
+        return str(text_or_json(values[whole]))
+    try:
+        return printed(field, values[name])
+    except (LookupError, TypeError, ValueError):
+        where, _, why = prompt.unknown.get(field, f"{prompt.path}: ").partition(": ")
         raise UsageError(
-            f"{prompt.path}:{line}: {error}. To send the prompt as it stands, set "
-            "`template: none`; or put double braces between {% raw %} and {% endraw %}."
+            f'{where}: {prompt.key} cannot be read without running it: {why}, and case "{case.id}" '
+            f"has no value for {field}. Give one in the case, or for all cases in the suite: "
+            f"`variables: {{{yaml_value(_inside(field))}: VALUE}}`. {how_to_run(prompt.path)}"
         ) from None
-    return {name: field_name(name) for name in used}
-
-
-def _field_steps(field: str) -> list[str]:
-    path = re.split(r"[!:]", field.lstrip("${").removesuffix("}"))[0]
-    steps = re.findall(r"[\w$][\w$ -]*", path.strip())
-    return steps[1:] if steps[0] in ("self", "this") and steps[1:] else steps
-
-
-def _field(field: str, values: Mapping[str, Any]) -> str:
-    """A field's value, printed as Python would, or for `${x}` as JavaScript would."""
-    name, *steps = _field_steps(field)
-    value = values[field_name(name)]
-    for step in steps:
-        whole = value.meaning if isinstance(value, Cell) else value
-        value = whole[int(step) if isinstance(whole, list) else step]
-    if field.startswith("$"):
-        items = value if isinstance(value, list) else [value]
-        return ",".join(str(text_or_json(item)) for item in items)
-    path, _, spec = field[1:-1].partition(":")
-    value = value.meaning if spec and isinstance(value, Cell) else value
-    return format(repr(value) if path.endswith("!r") else value, spec)

@@ -21,11 +21,10 @@ from backslide.core.names import SUITE_NAMES
 from backslide.core.providers import DEFAULT_MODEL, FORMS, OFFERED, PROVIDERS, RUN_FROM_FILES
 from backslide.core.tree import Tree
 from backslide.core.types import Case
-from backslide.core.version import ModelSpec, PromptFile
+from backslide.core.version import ModelSpec, Prompt, PromptFile
 from backslide.core.yamltext import yaml_value
-from backslide.prompts.read import Prompt, read_prompt
-from backslide.prompts.requests import stray_placeholders
-from backslide.prompts.templates import fill, placed_by, unfilled
+from backslide.prompts.read import read_prompt
+from backslide.prompts.templates import fill, placed_by, strays
 from backslide.starter.samples import sample_values
 from backslide.suite.load import Suite
 from backslide.suite.schema import SCHEMA_NAME, schema_text
@@ -135,7 +134,7 @@ def _other_syntax(files: Prompt) -> str:
     """The `template` for a prompt whose only placeholders are not Jinja's."""
     if any(map(placed_by, files)):
         return ""
-    syntaxes = {syntax for file in files for _, _, syntax in unfilled(file)}
+    syntaxes = {stray.template for stray in strays(files, frozenset())}
     return syntaxes.pop() if len(syntaxes) == 1 else ""
 
 
@@ -169,10 +168,10 @@ def _own_cases(files: Prompt, root: Path, name: str) -> Starter:
             fill(file, samples, Case("greeting", file=name))
     except UsageError as error:
         starter.notes.append(f"mend this before the first run: {error}")
-    for _, _, written, syntax in stray_placeholders(files, frozenset(samples))[:1]:
+    for stray in strays(files, frozenset(samples))[:1]:
         starter.notes.append(
-            f"{written} in {prompt.name} is sent as it stands. "
-            f"To fill it, set `template: {syntax}`."
+            f"{stray.written} in {prompt.name} is sent as it stands. "
+            f"To fill it, set `template: {stray.template}`."
         )
     return starter
 

@@ -48,7 +48,7 @@ def sample_values(prompt: PromptFile) -> dict[str, Any]:
     if not (names := placed_by(prompt)):
         return {}
     top = _Use("")
-    if syntax_of(prompt) == "jinja" and prompt.form != "dotprompt":
+    if syntax_of(prompt).name == "jinja":
         _visit(parsed(prompt.text), top, {})
     for name in sorted(names - set(map(field_name, top.keys))):
         top.key(name)

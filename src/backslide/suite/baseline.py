@@ -135,9 +135,10 @@ def _untested_swap(suite: Suite) -> Iterator[str]:
 def _refuse_other_syntax(old: Feature, new: Feature) -> None:
     """An f-string that has lost its `f` looks like a template, and would be filled as before."""
     for before, after in zip(old.listed, new.listed, strict=False):
-        if before.form != "source" or after.form != "source" or after.template or after.fields:
+        is_settled = after.template or after.fields or after.syntax
+        if before.form != "source" or after.form != "source" or is_settled:
             continue
-        was, now = "code" if before.fields else syntax_of(before), syntax_of(after)
+        was, now = "code" if before.fields else syntax_of(before).name, syntax_of(after).name
         if was != now and "none" not in (was, now):
             raise UsageError(
                 f"{after.path}:{after.line()}: the placeholders of {after.key} are no longer "

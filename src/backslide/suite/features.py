@@ -13,10 +13,11 @@ from backslide.cases.references import SCHEME
 from backslide.core.errors import UsageError
 from backslide.core.files import parse_data
 from backslide.core.tree import Tree
-from backslide.core.types import Tool
+from backslide.core.types import Message, Tool
 from backslide.core.validation import validating
-from backslide.core.version import Feature, ModelSpec, Version
-from backslide.prompts.read import Absent, Prompt, read_prompt
+from backslide.core.version import Feature, FrontMatter, ModelSpec, Prompt, Version
+from backslide.prompts.named import Absent
+from backslide.prompts.read import read_prompt
 from backslide.prompts.requests import placed
 from backslide.prompts.settings import FeatureSettings
 from backslide.prompts.tools import Tools, as_tools
@@ -73,10 +74,15 @@ def feature_from(settings: FeatureSettings, tree: Tree) -> Feature:
         return read_prompt(name, tree.text, settings.template or "")
 
     user = prompt(settings.user_prompt) if settings.user_prompt else ()
-    if any(file.is_chat for file in user):
+    if [file.message for file in user] == [Message("user", "")]:
+        user = (replace(user[0], message=None),)
+    if user[1:] or any(file.is_chat for file in user):
         raise UsageError(f'{settings.user_prompt} is a chat, and belongs under "prompt"')
     system = tuple(file for name in settings.prompt or () for file in prompt(name))
     feature = Feature(system, user[0] if user else None, _tools(settings.tools or (), tree))
+    for file in feature.listed:
+        if file.front not in (None, FrontMatter(), feature.front):
+            raise UsageError(f"{file.path}: only one prompt may set the model, tools or inputs")
     wanted = feature.front.named_tools if feature.front else ()
     if missing := [name for name in wanted if name not in {tool.name for tool in feature.tools}]:
         raise UsageError(

@@ -26,6 +26,7 @@ from backslide.core.errors import UsageError
 from backslide.core.files import Data, read_data
 from backslide.core.grades import Mode
 from backslide.core.imports import import_object
+from backslide.core.names import field_name
 from backslide.core.tree import Tree
 from backslide.core.types import Case
 from backslide.core.version import Feature, ModelSpec, Version
@@ -241,9 +242,11 @@ def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
 
 def _scope_for(suite: Suite, file: CaseFile, feature: Feature) -> Scope:
     own, used = file.settings, placed(feature)
+    variables = {**suite.settings.variables, **own.variables}
     scope = replace(
         suite.scope,
         tool_results={**(suite.scope.tool_results or {}), **(own.tool_results or {})},
+        defaults={field_name(name): value for name, value in variables.items()},
         placed={*used, *suite.scope.placed},
         needs_query=needs_query(feature),
     )

@@ -13,7 +13,8 @@ from backslide.checks.tools import idle_bans
 from backslide.core.errors import UsageError
 from backslide.core.files import DOCUMENTS
 from backslide.core.version import Feature, PromptFile
-from backslide.prompts.requests import placed, stray_placeholders
+from backslide.prompts.requests import placed
+from backslide.prompts.templates import strays
 from backslide.text.words import some_of
 
 if TYPE_CHECKING:
@@ -33,9 +34,10 @@ def unsent(suite: Suite) -> Iterator[str]:
     if suite.model and suite.model.is_application:
         return  # It is given every variable.
     _refuse_idle_bans(suite)
-    strays = (stray_placeholders(feature.files, placed(feature)) for feature in features)
-    for _, where, written, template in [one for found in strays for one in found][:1]:
-        yield f"{where}: {written} is sent as it stands. To fill it, set `template: {template}`."
+    found = (stray for one in features for stray in strays(one.files, placed(one)))
+    if stray := next(found, None):
+        advice = f"To fill it, set `template: {stray.template}`."
+        yield f"{stray.where}: {stray.written} is sent as it stands. {advice}"
     yield from _unused_fields(suite, features)
 
 
@@ -67,5 +69,5 @@ def _unused_fields(suite: Suite, features: Sequence[Feature]) -> Iterator[str]:
 
 
 def _looks_structured(file: PromptFile) -> bool:
-    plain = file.origin is None and not file.template
+    plain = not (file.source or file.template)
     return plain and (file.path.lower().endswith(DOCUMENTS) or bool(_FRONT_MATTER.match(file.text)))

@@ -19,8 +19,9 @@ from backslide.core.tree import Tree
 from backslide.core.version import ModelSpec, Version
 from backslide.programs.trees import checkout_of
 from backslide.prompts.read import path_of
-from backslide.prompts.requests import placed, stray_placeholders
+from backslide.prompts.requests import placed
 from backslide.prompts.settings import FeatureSettings
+from backslide.prompts.templates import strays
 from backslide.suite.changed_cases import suite_file_in, twins_in
 from backslide.suite.features import (
     FEATURE_KEYS,
@@ -105,7 +106,7 @@ def _with_template(own: S, suite: FeatureSettings, template: str | None, tree: T
         return own
     with suppress(UsageError):
         feature = feature_from(inheriting(own, suite), tree)
-        if placed(feature) and not stray_placeholders(feature.files, placed(feature)):
+        if placed(feature) and not strays(feature.files, placed(feature)):
             return own
     return own.model_copy(update={"template": template})
 

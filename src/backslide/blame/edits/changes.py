@@ -99,7 +99,7 @@ class Changes:
             changed = [name for name in changed if name not in gone and old.read(name) is not None]
         changed = [name for name in changed if not self._changes_only_checks(name)]
         sources = sources_of(old, changed)
-        prompts = {file.path for file in _prompts(self.sides.variant) if file.origin is None}
+        prompts = {file.path for file in _prompts(self.sides.variant) if not file.source}
         for name in changed:
             if name not in sources.values() or today.read(name) is not None:
                 source = sources.get(name, name)
@@ -125,13 +125,13 @@ class Changes:
         """Search a prompt sentence by sentence even if it has another name now, or is new."""
         known = {file.name for file in _prompts(self.sides.baseline)}
         for old, new in _replaced_prompts(self.sides):
-            is_new = old is None and new.origin is None and self._old.read(new.path) is None
+            is_new = old is None and not new.source and self._old.read(new.path) is None
             if new.name in known or not (old or is_new):
                 continue
             if (before := self._as_if_in_place(old, new) if old else "") is None:
                 continue
             text = self._today.text(new.path) or ""
-            inside = text_edits(new.path, before, text, is_prompt=new.origin is None)
+            inside = text_edits(new.path, before, text, is_prompt=not new.source)
             self._files[new.path] = FileEdits(new.path, new.path, inside)
             known.add(new.name)
             for edit in self._edits_that_name(old, new):

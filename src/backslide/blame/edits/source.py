@@ -14,7 +14,7 @@ from backslide.blame.edits.edit import Edit, aligned, likeness, words_of
 from backslide.blame.edits.prose import ProseEdits
 from backslide.core.errors import UsageError
 from backslide.core.files import DOCUMENTS, JSON_LINES
-from backslide.prompts.sources import source_of
+from backslide.prompts.named import source_of
 
 _ANY_STRING = re.compile(r'"""(.*?)"""|`([^`]*)`|"((?:\\.|[^"\\\n])*)"', re.DOTALL)
 _WORDS = re.compile(r"[^\W\d_]\W{0,3}\s+\W{0,3}\w|[^\x00-\u2e7f]{4}")

@@ -27,11 +27,9 @@ _ESCAPES: tuple[Callable[[str], str], ...] = (
 
 def with_text(tree: Tree, prompt: PromptFile, wanted: str) -> str | None:
     """The prompt's file, changed so that the prompt has the wanted words. None if no way works."""
-    if prompt.origin is None:
+    if not prompt.source:
         return wanted
-    for text in rewritings(
-        tree.text(prompt.path) or "", prompt.text, wanted, prompt.origin.span[0]
-    ):
+    for text in rewritings(tree.text(prompt.path) or "", prompt.text, wanted, prompt.start):
         edited = tree.edited({prompt.path: text.encode()})
         with suppress(UsageError):
             read = read_prompt(prompt.name, edited.text, prompt.template)

@@ -1,0 +1,83 @@
+"""`FILE::NAME`: one string or chat of a file that holds other things too."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from functools import lru_cache, partial
+
+from backslide.core.errors import UsageError, nearest
+from backslide.core.files import DOCUMENTS
+from backslide.core.version import Prompt, PromptFile, Read
+from backslide.prompts.chats import messages_in, with_text
+from backslide.prompts.code import CodeSource
+from backslide.prompts.documents import Document, TomlDocument
+from backslide.prompts.sources import Source, Unreadable, candidates
+from backslide.prompts.templates import how_to_run
+
+CODE = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+SOURCES = {CODE: CodeSource, DOCUMENTS: Document, (".toml",): TomlDocument}
+_OTHER_CODE = (
+    *(".ipynb", ".go", ".rs", ".java", ".kt", ".scala", ".cs", ".swift", ".dart", ".rb", ".php"),
+    *(".ex", ".exs", ".c", ".cc", ".cpp", ".h", ".lua", ".r", ".sh", ".ps1", ".vue", ".svelte"),
+)
+
+
+class Absent(UsageError):
+    """A prompt's file, or its name in that file, is not there."""
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(message)
+        self.name = name
+
+
+@lru_cache(maxsize=8)
+def source_of(text: str, name: str) -> Source | None:
+    """None for a file that has no names in it. Raises a UsageError if it does not parse."""
+    kinds = (kind for endings, kind in SOURCES.items() if name.lower().endswith(endings))
+    return next((kind(text, name) for kind in kinds), None)
+
+
+def read(whole: PromptFile, _: Read) -> Prompt:
+    path, key = whole.path, whole.key
+    is_code = path.lower().endswith((*CODE, *_OTHER_CODE))
+    if not (key or is_code or (path.lower().endswith(".toml") and not whole.template)):
+        return ()
+    if (source := source_of(whole.text, path)) is None:
+        raise UsageError(
+            f"{whole.name}: a prompt is read by name only from Python, JavaScript, TypeScript, "
+            f"YAML, JSON and TOML. Move it to a file of its own. {how_to_run(path)}"
+        )
+    if not key:
+        listed = ", ".join(f"{path}::{name}" for name in list(candidates(source))[:10])
+        advice = f"Name the prompt in it: {listed}" if listed else "No prompt was found in it."
+        raise UsageError(
+            f"{path} is {'source code' if is_code else 'TOML'}. {advice}\n{how_to_run(path)}"
+        )
+    name = _full_name(source, whole)
+    try:
+        value = source.value(name)
+    except Unreadable as error:
+        problem = f"{key} cannot be read without running it: {error}"
+        raise UsageError(f"{path}:{error.line}: {problem}. {how_to_run(path)}") from None
+    blank = replace(whole, form="source", source=whole.text, first_line=source.line(name))
+    if isinstance(value, str) and value not in getattr(value, "fields", ()):
+        return (with_text(blank, value),)
+    if chat := messages_in(blank, value, partial(source.line, name)):
+        return chat
+    problem = f"{key} is no text written in this file, and no list of messages"
+    raise UsageError(f"{path}:{blank.first_line}: {problem}. {how_to_run(path)}")
+
+
+def _full_name(source: Source, whole: PromptFile) -> str:
+    """A name may leave out what it stands in, if no other ends so."""
+    key, names = re.sub(r"""\[['"]?(.*?)['"]?\]""", r".\1", whole.key), source.names()
+    found = [key] if key in names else [name for name in names if name.endswith(f".{key}")]
+    if len(found) > 1:
+        raise UsageError(f"{whole.name} could be {' or '.join(found[:5])}. Write one of those.")
+    if not found:
+        by_lower = {name.lower(): name for name in names}
+        known = [by_lower[near]] if (near := nearest(key, by_lower, 0.8)) else candidates(source)
+        advice = f" It has: {', '.join(list(known)[:10])}" if known else ""
+        raise Absent(whole.name, f'{whole.path} has no "{whole.key}".{advice}')
+    return found[0]
