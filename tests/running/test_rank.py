@@ -71,3 +71,12 @@ def test_a_promptfoo_configs_columns_are_the_candidates(project, server):
     result = project.json("rank", "--suite", "promptfooconfig.yaml").result
     found = [(one["model"], one["passed"], one["checked"]) for one in result["candidates"]]
     assert found == [("openai:gpt-4o", 2, 2), ("openai:gpt-4.1-nano", 1, 2)]
+
+
+@pytest.mark.parametrize(("cases", "other"), [("01", "gpt-4.1-nano"), ("0", "gpt-4o")])
+def test_a_few_cases_make_no_winner(project, cases, other):
+    """It is 0/2 against 0/2, and then 1/1 against 0/1."""
+    project.suite(list(cases), "Guess." * (len(cases) - 1) or "Hi.", expect={"equals": "yes"})
+    ran = project.json("rank", "--model", "openai:gpt-4o-mini", "--model", f"openai:{other}")
+    assert "no winner" in ran.out and "ahead" not in ran.out
+    assert not any(one["cheapest"] and not one["passed"] for one in ran.result["candidates"])

@@ -8,7 +8,7 @@ proven break, and saves calls.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -63,15 +63,15 @@ async def _settle(ledger: Ledger, lines: Sequence[Line], needed: float) -> None:
     done = 0
     while done < len(lines) and _confirmed(lines) < _PROOF:
         batch = lines[done : done + max(_PROOF, done // 2)]
-        await _each(ledger, batch, partial(ledger.bet, needed=needed))
+        await ledger.engine.each("confirming", batch, partial(ledger.bet, needed=needed))
         done += len(batch)
     repeat = partial(ledger.bet, needed=_REPEATED)
     sample, rest = lines[:_SAMPLE], lines[_SAMPLE:]
-    await _each(ledger, sample, repeat)
+    await ledger.engine.each("confirming", sample, repeat)
     if rest and await _speaks_for_all(ledger, lines):
         for line in rest:
             line.bet.standing = line.bet.standing or Standing.SEEN_ONCE
-    await _each(ledger, rest, repeat)
+    await ledger.engine.each("confirming", rest, repeat)
 
 
 async def _speaks_for_all(ledger: Ledger, lines: Sequence[Line]) -> bool:
@@ -94,9 +94,3 @@ async def _speaks_for_all(ledger: Ledger, lines: Sequence[Line]) -> bool:
 
 def _confirmed(lines: Iterable[Line]) -> int:
     return sum(line.bet.standing is Standing.CONFIRMED for line in lines)
-
-
-async def _each(
-    ledger: Ledger, lines: Sequence[Line], work: Callable[[Line], Awaitable[None]]
-) -> None:
-    await ledger.engine.each("confirming", lines, work)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from backslide.core.errors import UsageError, unknown
 from backslide.core.grades import Severity
@@ -28,34 +28,22 @@ def check_category_names(suite: Suite) -> None:
 
 def category_rates(
     cases: Sequence[Case],
-    changed: Collection[str],
+    changed: set[str],
     regressions: Sequence[Entry],
     flags: Sequence[Entry],
     gate: GateSettings,
 ) -> tuple[CategoryRate, ...]:
     """Worst first. Where the change reaches only some of a category, the share is of those."""
-    reached = {case.category for case in cases if case.id in changed}
     regressed = {entry.case for entry in regressions}
     flagged = {entry.case for entry in flags if entry.severity is not Severity.LOW} - regressed
-    totals: Counter[str] = Counter()
-    worse: Counter[str] = Counter()
-    doubtful: Counter[str] = Counter()
+    members: dict[str, set[str]] = defaultdict(set)
     for case in cases:
-        totals[case.category] += case.id in changed or case.category not in reached
-        worse[case.category] += case.id in regressed
-        doubtful[case.category] += case.id in flagged
-    rates = (
-        CategoryRate(
-            name,
-            total,
-            worse[name],
-            worse[name] / total,
-            *wilson(worse[name], total),
-            limit=gate.limit(name),
-            flagged=doubtful[name],
-        )
-        for name, total in totals.items()
-    )
+        members[case.category].add(case.id)
+    rates = []
+    for name, ids in members.items():
+        total, worse = len(ids & changed or ids), len(ids & regressed)
+        share = (worse / total, *wilson(worse, total))
+        rates.append(CategoryRate(name, total, worse, *share, gate.limit(name), len(ids & flagged)))
     return tuple(sorted(rates, key=lambda rate: (-rate.rate, rate.category)))
 
 

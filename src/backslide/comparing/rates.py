@@ -49,7 +49,7 @@ async def weigh_rates(screening: Screening) -> None:
         ]
         damage = await convict_damage(screening, test, lines)
         lines = [line for line in lines if not line.regressed]
-        lost = _mostly_lost(votes.values())
+        lost = _mostly_lost([row.vote for row in changed if row.passed[0] and not row.accepted])
         for line in lines:
             if any(test.broke(line.case, group) for group in lost):
                 line.kind, line.bet, line.note = LineKind.SUSPECT, Bet(line.case.draws), ""
@@ -58,7 +58,7 @@ async def weigh_rates(screening: Screening) -> None:
 
 
 def _mostly_lost(votes: Collection[Vote]) -> set[str | None]:
-    """The labels in which most rows broke, and None if most of all did."""
+    """Of rows that were right: the labels in which most broke, and None if most of all did."""
     sizes = Counter(group for vote in votes for group in (None, vote.category))
     broken = Counter(g for vote in votes if vote.move is Move.WORSE for g in (None, vote.category))
     return {group for group, size in sizes.items() if excuses.is_mostly_lost(size, broken[group])}

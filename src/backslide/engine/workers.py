@@ -10,7 +10,7 @@ import tempfile
 import threading
 import uuid
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
@@ -24,6 +24,7 @@ from backslide.core.grades import Mode
 from backslide.core.types import Calls
 from backslide.engine.engine import Engine
 from backslide.suite.load import Suite, load_settings
+from backslide.suite.recorded import with_recorded
 from backslide.suite.settings import SECTIONS
 
 P = TypeVar("P")
@@ -57,17 +58,19 @@ class _Recipe:
     modes: frozenset[Mode]
     sections: dict[str, Any]
     """Plugins' settings, which flags may have changed."""
+    logs: Sequence[str]
+    """The files whose recorded exchanges are its cases."""
 
 
 @asynccontextmanager
 async def on_workers(
-    cluster: Workers, engine: Engine, work: Work[P, R], parts: Iterable[P]
+    cluster: Workers, engine: Engine, work: Work[P, R], parts: Iterable[P], logs: Sequence[str] = ()
 ) -> AsyncIterator[AsyncIterator[R]]:
     """The result of `work` on each part, in the parts' order, whichever workers live to do it."""
     suite = engine.suite
     source = suite.path or replace(suite, cases=(), files={}, features={})
     sections = {key: getattr(suite.settings, key) for key in SECTIONS}
-    recipe = _Recipe(uuid.uuid4().hex, source, suite.modes, sections)
+    recipe = _Recipe(uuid.uuid4().hex, source, suite.modes, sections, logs)
 
     async def results(client: Any) -> AsyncIterator[R]:
         # Only a few parts are out at once, so that finished ones do not pile up in memory.
@@ -166,7 +169,8 @@ def _engine(recipe: _Recipe) -> Engine:
             suite = recipe.source
             suite = load_settings(suite) if isinstance(suite, Path) else suite
             settings = suite.settings.model_copy(update=recipe.sections)
-            _loaded[recipe.run] = replace(suite, settings=settings, modes=recipe.modes)
+            suite = replace(suite, settings=settings, modes=recipe.modes)
+            _loaded[recipe.run] = with_recorded(suite, recipe.logs) if recipe.logs else suite
         return Engine(_loaded[recipe.run])
 
 

@@ -179,7 +179,7 @@ def candidate_name(candidate: Candidate, result: Ranking) -> str:
 
 
 def _standing(candidate: Candidate, *, first: bool) -> Iterator[str]:
-    if candidate.like_best:
+    if candidate.like_best and candidate.passed:
         yield "best" if first else "as good"
     if candidate.cheapest:
         yield "cheapest"
@@ -192,10 +192,12 @@ def ranking_verdict(result: Ranking) -> str:
     alike = [one for one in result.candidates if one.like_best]
     if result.problems or not alike:
         return "not everything could be checked, so the order may be wrong"
-    words = f"{candidate_name(alike[0], result)} ranks first"
+    if not alike[0].passed:
+        return "no winner: no candidate passes any case"
+    first = candidate_name(alike[0], result)
     if len(alike) == 1:
-        return f"{words}, and is clearly ahead" if len(result.candidates) > 1 else words
-    words += f", but these cases cannot tell it from {count(len(alike) - 1, 'other')}"
+        return f"{first} ranks first" + (", and is clearly ahead" if result.candidates[1:] else "")
+    words = f"no winner: these cases cannot tell {first} from {count(len(alike) - 1, 'other')}"
     if cheapest := next((one for one in alike if one.cheapest), None):
         known = " with a known price" if any(one.cost is None for one in alike) else ""
         words += f". The cheapest of them{known} is {candidate_name(cheapest, result)}"

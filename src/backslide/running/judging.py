@@ -1,4 +1,4 @@
-"""Scores replies against their rubrics, and sets today's means beside earlier ones."""
+"""Scores replies by their rubrics and criteria, beside people's scores and earlier ones."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from backslide.cases.scores import GivenScore
+from backslide.checks.judged import AGREES
 from backslide.checks.registry import Undecided
 from backslide.checks.tone import Rubric
-from backslide.core.errors import BackslideError, StoreError, UsageError, unknown
+from backslide.core.errors import BackslideError, StoreError, UsageError
 from backslide.core.hashes import digest
 from backslide.core.types import Case
 from backslide.engine.engine import Engine
@@ -28,18 +30,19 @@ from backslide.results.tone import (
     pass_fail_agreement,
     tone_history,
 )
-from backslide.running.rulings import is_label, rulings_on
-from backslide.services.judge import INSTRUCTIONS, NO_SCORE, ModelJudge
+from backslide.running.people import AGREES_WITH, WHOLE_REPLY, People, criteria_of
+from backslide.services.judge import INSTRUCTIONS, NO_SCORE, JudgedDraw, ModelJudge
 from backslide.stats.intervals import mean_interval
 
 _EARLIER_POINTS = 12
 
 
 @dataclass(slots=True)
-class _Item:
-    """One reply under one rubric, while it is being scored."""
+class _Question:
+    """One reply under one rubric or, with none, under the criterion that its score names."""
 
-    rubric: Rubric
+    outcome: Outcome
+    rubric: Rubric | None
     score: Score
     judged_by: str = ""
 
@@ -53,52 +56,41 @@ async def judge_tone(
     sides = [LiveSide(engine, suite.version)] if live else []
     for side in sides:
         side.prepare(live)
-    ledger = Ledger(engine, *sides)
-    gaps = ledger.gaps
+    ledger, people = Ledger(engine, *sides), People(given, suite.cases)
     has_judge = needs_judge or suite.settings.judge.model
     judge: ModelJudge | None = engine.services.get("judge") if has_judge else None
-    cases = {case.id: case for case in suite.cases}
-    labels = [one for one in given if one.case in cases and is_label(one, cases[one.case])]
-    labelled = set(labels)
-    people = _by_case([one for one in given if one not in labelled], suite.cases)
 
     async def reply_to(case: Case) -> Outcome:
         return await (recorded if case.recorded else sides[0]).draw(case)
 
-    outcomes = await engine.each("drawing", suite.cases, reply_to)
-    redactor = engine.redactor()  # What leaked is masked before any judge, model or person, reads.
-    replies, items = [], []
-    for outcome in outcomes:
-        case, mark = outcome.case, f"r{digest(outcome.text)[:8]}"
-        if outcome.error:
-            gaps.add(case.id, f"no reply: {outcome.error}")
-            continue
-        query, text = redactor.text(case.query or case.user), redactor.text(outcome.text)
-        replies.append((outcome, blank := Score(case.id, case.category, "", query, text, mark)))
-        for rubric in case.expect.get("rubric", ()):
-            theirs = [g.score for g in people[case.id, rubric.name] if g.reply_hash in ("", mark)]
-            person = statistics.fmean(theirs) if theirs else None
-            items.append(_Item(rubric, replace(blank, rubric=rubric.name, person=person)))
-    rulings = await rulings_on(engine, judge, replies, labels, gaps)
-
-    async def ask(item: _Item) -> None:
-        assert judge
+    async def ask(question: _Question) -> None:
         try:
-            said = await judge.score(item.rubric, item.score.query, item.score.output)
+            await _ask(engine.services.get("judge"), question)
         except (StoreError, UsageError):
             raise
         except BackslideError as error:
-            item.score = replace(item.score, error=str(error))
-            kind = NO_SCORE if isinstance(error, Undecided) else str(error)
-            gaps.add(item.score.case, kind)
-        else:
-            item.score = replace(item.score, score=said.score, reason=said.reason)
-            item.judged_by = said.model or judge.spec.target
+            question.score = replace(question.score, error=str(error))
+            unscored = question.rubric and isinstance(error, Undecided)
+            ledger.gaps.add(question.score.case, NO_SCORE if unscored else str(error))
 
-    await engine.each("judging", items if judge else [], ask)
-    scores = tuple(item.score for item in items)
+    outcomes = await engine.each("drawing", suite.cases, reply_to)
+    redactor = engine.redactor()  # What leaked is masked before any judge, model or person, reads.
+    questions = []
+    for outcome in outcomes:
+        case, mark = outcome.case, f"r{digest(outcome.text)[:8]}"
+        if outcome.error:
+            ledger.gaps.add(case.id, f"no reply: {outcome.error}")
+            continue
+        query, text = redactor.text(case.query or case.user), redactor.text(outcome.text)
+        rubrics = [(rubric, rubric.name) for rubric in case.expect.get("rubric", ())]
+        for rubric, name in (*rubrics, *((None, name) for name in criteria_of(case))):
+            score = Score(case.id, case.category, name, query, text, mark)
+            questions.append(_Question(outcome, rubric, people.added_to(score, rubric)))
+    await engine.each("judging", questions if judge else [], ask)
+    scores = tuple(question.score for question in questions if question.rubric)
+    rulings = tuple(_with_whole_replies([q.score for q in questions if not q.rubric], people))
     if any(score.score is not None or score.person is not None for score in (*scores, *rulings)):
-        gaps.checked()
+        ledger.gaps.checked()
     result = ToneResult(
         **stamp(ledger, "judge", suite.cases),
         agreement=agreement(scores),
@@ -106,9 +98,9 @@ async def judge_tone(
         pass_fail=pass_fail_agreement(rulings),
         rulings=rulings,
     )
-    points = tuple(_points(items, judge, result.date, sides[0].version.hash if sides else ""))
+    points = tuple(_points(questions, judge, result.date, sides[0].version.hash if sides else ""))
     earlier, notes = _earlier(tone_history(engine.store), points)
-    marks = {(blank.case, mark) for _, blank in replies for mark in (blank.reply_hash, "")}
+    marks = {(q.score.case, mark) for q in questions for mark in (q.score.reply_hash, "")}
     if stale := sum((g.case, g.reply_hash) not in marks for g in given):
         notes.append(
             f"{stale} of people's scores are for other cases or replies than today's: left out."
@@ -116,47 +108,46 @@ async def judge_tone(
     return replace(result, points=points, earlier=earlier, notes=(*result.notes, *notes))
 
 
-def _by_case(
-    given: Sequence[GivenScore], cases: Sequence[Case]
-) -> dict[tuple[str, str], list[GivenScore]]:
-    """People's scores by case and rubric, each checked against its rubric's scale."""
-    rubrics = {case.id: {r.name: r for r in case.expect.get("rubric", ())} for case in cases}
-    found = defaultdict(list)
-    for one in given:
-        if (own := rubrics.get(one.case)) is None:
-            continue
-        if not one.rubric and len(own) > 1:
-            raise UsageError(f'{one.where}: "{one.case}" has several rubrics; name one in "rubric"')
-        names = {name.lower(): name for name in own}
-        if (name := names.get(one.rubric.lower() or next(iter(names)))) is None:
-            raise UsageError(f"{one.where}: {unknown('rubric', one.rubric, own)}")
-        lowest, highest = own[name].scale
-        if not lowest <= one.score <= highest:
-            raise UsageError(f"{one.where}: {one.score:g} is not from {lowest} to {highest}")
-        found[one.case, name].append(one)
-    return found
+async def _ask(judge: ModelJudge, question: _Question) -> None:
+    """A criterion is asked just as its check asks it, so that they share the stored verdict."""
+    score, case, reply = question.score, question.outcome.case, question.outcome.reply
+    if question.rubric:
+        said = await judge.score(question.rubric, score.query, score.output)
+        question.score = replace(score, score=said.score, reason=said.reason)
+        question.judged_by = said.model or judge.spec.target
+    elif reply:
+        reference = case.expect[AGREES_WITH] if score.rubric == AGREES_WITH else None
+        criterion, first = AGREES if reference else score.rubric, judge.at(JudgedDraw(case.id))
+        ruling = await first.decide(criterion, case, reply, reference=reference)
+        question.score = replace(score, score=int(ruling.passed), reason=ruling.reason)
+
+
+def _with_whole_replies(rulings: Sequence[Score], people: People) -> Iterator[Score]:
+    """Where a person labelled a reply and named no criterion, its worst ruling is added."""
+    for _, group in groupby(rulings, key=lambda ruling: ruling.case):
+        yield from (own := list(group))
+        worst = min(own, key=lambda ruling: (0, None, 1).index(ruling.score))
+        if (whole := people.added_to(replace(worst, rubric=WHOLE_REPLY), None)).person is not None:
+            yield whole
 
 
 def _points(
-    items: Sequence[_Item], judge: ModelJudge | None, date: str, version: str
+    questions: Sequence[_Question], judge: ModelJudge | None, date: str, version: str
 ) -> Iterator[TonePoint]:
+    """The mean of each rubric, by the judge and by people, in all and in each category."""
     groups: dict[tuple[str, str, str, tuple[int, int], str | None], list[float]] = defaultdict(list)
-    how = (
-        digest(judge.spec.name, judge.spec.params, judge.spec.version, INSTRUCTIONS)
-        if judge
-        else ""
-    )
-    for item in items:
-        rubric, score = item.rubric, item.score
-        for who, method, value in ((item.judged_by, how, score.score), (PEOPLE, "", score.person)):
-            series = digest(rubric.name, rubric.hash, who, method)[:8]
-            for category in (None, score.category) if value is not None else ():
-                groups[series, rubric.name, who, rubric.scale, category].append(value or 0)
-    for (series, name, who, scale, category), values in groups.items():
-        mean, (low, high) = statistics.fmean(values), mean_interval(values, *scale)
-        yield TonePoint(
-            series, name, who, scale, category, date, version, len(values), mean, low, high
-        )
+    spec = judge.spec if judge else None
+    how = digest(spec.name, spec.params, spec.version, INSTRUCTIONS) if spec else ""
+    for one in questions:
+        rubric, score = one.rubric, one.score
+        for who, method, value in ((one.judged_by, how, score.score), (PEOPLE, "", score.person)):
+            if rubric and value is not None:
+                series = digest(rubric.name, rubric.hash, who, method)[:8]
+                for category in (None, score.category):
+                    groups[series, rubric.name, who, rubric.scale, category].append(value)
+    for key, values in groups.items():
+        interval = mean_interval(values, *key[3])
+        yield TonePoint(*key, date, version, len(values), statistics.fmean(values), *interval)
 
 
 def _earlier(

@@ -29,68 +29,68 @@ _Row = str | int
 
 
 @dataclass(slots=True, eq=False)
-class _Entrant:
+class _Contender:
+    """One model on one prompt, with its outcomes so far."""
+
     side: LiveSide
     cases: dict[_Row, list[Case]]
     drawn: dict[str, list[Outcome]] = field(default_factory=dict)
-    replies: dict[_Row, RankedReply] = field(default_factory=dict)
 
     @property
     def every_case(self) -> list[Case]:
         return [case for cases in self.cases.values() for case in cases]
 
+    def reply(self, row: _Row) -> RankedReply:
+        """Of several draws, the worst speaks for the row."""
+        level = self.side.engine.suite.settings.gate.level
+        replies = (_ranked(o, level) for c in self.cases.get(row, ()) for o in self.drawn[c.id])
+        worst_first = sorted(replies, key=lambda reply: (False, None, True).index(reply.passed))
+        return worst_first[0] if worst_first else RankedReply(None, None)
+
 
 def plan_rank(engine: Engine, suites: Sequence[Suite]) -> Plan:
-    cases = ((one.side, case) for one in _entrants(engine, suites) for case in one.every_case)
+    cases = ((one.side, case) for one in _contenders(engine, suites) for case in one.every_case)
     return plan_of((side, case, n) for side, case in cases for n in range(case.draws))
 
 
 async def rank(engine: Engine, suites: Sequence[Suite]) -> Ranking:
     """`suites` are one suite, loaded once for each model and prompt."""
-    entrants = list(_entrants(engine, suites))
-    for entrant in entrants:
-        entrant.side.prepare(entrant.every_case)
+    contenders = list(_contenders(engine, suites))
+    for one in contenders:
+        one.side.prepare(one.every_case)
     engine.caller.pricing = True
-    ledger = Ledger(engine, *dict.fromkeys(entrant.side for entrant in entrants))
-    rows = {row: cases[0] for entrant in entrants for row, cases in entrant.cases.items()}
+    ledger = Ledger(engine, *dict.fromkeys(one.side for one in contenders))
+    rows = {row: cases[0] for one in contenders for row, cases in one.cases.items()}
 
-    async def draw(task: tuple[_Entrant, Case]) -> None:
-        entrant, case = task
-        side = entrant.side  # No fallback may answer: its reply would be taken for the model's.
+    async def draw(task: tuple[_Contender, Case]) -> None:
+        one, case = task
+        side = one.side  # No fallback may answer: its reply would be taken for the model's.
         drawn = [await side.answer(case, n, side.model(case)) for n in range(case.draws)]
-        entrant.drawn[case.id] = [ledger.see(side.credited(outcome)) for outcome in drawn]
+        one.drawn[case.id] = [ledger.see(side.credited(outcome)) for outcome in drawn]
 
     # Case by case, so that a slow minute or a spent budget falls on all candidates alike.
-    tasks = [(one, case) for row in rows for one in entrants for case in one.cases.get(row, ())]
+    tasks = [(one, case) for row in rows for one in contenders for case in one.cases.get(row, ())]
     await engine.each("drawing", tasks, draw)
-    level = engine.suite.settings.gate.level
-    for entrant in entrants:
-        for row, cases in entrant.cases.items():
-            outcomes = [outcome for case in cases for outcome in entrant.drawn[case.id]]
-            entrant.replies[row] = _reply(outcomes, level)
-    scored = {entrant: _candidate(entrant) for entrant in entrants}
-    entrants.sort(key=lambda entrant: _order(scored[entrant]))
-    candidates = [
-        replace(scored[one], like_best=_is_like(entrants[0], one, rivals=len(entrants) - 1))
-        for one in entrants
-    ]
-    absent = RankedReply(None, None)
+    scored = {one: _candidate(one) for one in contenders}
+    contenders.sort(key=lambda one: _order(scored[one]))
+    level = _LEVEL / max(1, len(contenders) - 1)
+    alike = [one for one in contenders if _chance_of_gap(contenders[0], one) > level]
+    usable = (one for one in alike if scored[one].passed and scored[one].cost is not None)
+    cheapest = min(usable, key=lambda one: scored[one].cost or 0, default=None)
     return Ranking(
         **stamp(ledger, "rank", engine.suite.cases, notes=_notes(ledger)),
-        candidates=_with_the_cheapest(candidates),
+        candidates=tuple(
+            replace(scored[c], like_best=c in alike, cheapest=c is cheapest and len(alike) > 1)
+            for c in contenders
+        ),
         cases=tuple(
-            RankedCase(
-                case.id,
-                case.category,
-                case.query or case.user,
-                tuple(entrant.replies.get(row, absent) for entrant in entrants),
-            )
-            for row, case in rows.items()
+            RankedCase(c.id, c.category, c.query or c.user, tuple(o.reply(row) for o in contenders))
+            for row, c in rows.items()
         ),
     )
 
 
-def _entrants(engine: Engine, suites: Sequence[Suite]) -> Iterator[_Entrant]:
+def _contenders(engine: Engine, suites: Sequence[Suite]) -> Iterator[_Contender]:
     """One for each suite, or for each column of a suite that is a table."""
     for suite in suites:
         columns: dict[int, dict[_Row, list[Case]]] = defaultdict(dict)
@@ -98,33 +98,25 @@ def _entrants(engine: Engine, suites: Sequence[Suite]) -> Iterator[_Entrant]:
             row = case.id if case.row is None else case.row
             columns[case.column].setdefault(row, []).append(case)
         side = LiveSide(engine, suite.version)
-        yield from (_Entrant(side, cases) for _, cases in sorted(columns.items()))
+        yield from (_Contender(side, cases) for _, cases in sorted(columns.items()))
 
 
-def _reply(outcomes: Sequence[Outcome], level: Severity) -> RankedReply:
-    """Of several draws, the worst speaks for the case."""
-    replies = []
-    for outcome in outcomes:
-        results = [result for result in outcome.checks if result.mode.gates]
-        failed = [result for result in results if gates(result, level)]
-        errors = [result for result in results if result.status is Status.ERROR]
-        decided = not errors and any(result.status is not Status.SKIP for result in results)
-        reasons = [f"{result.name}: {result.reason}" for result in (*failed, *errors)]
-        replies.append(
-            RankedReply(
-                outcome.transcript if outcome.reply else None,
-                False if failed else decided or None,
-                (f"no reply: {outcome.error}",) if outcome.error else tuple(reasons),
-            )
-        )
-    return min(replies, key=lambda reply: (False, None, True).index(reply.passed))
+def _ranked(outcome: Outcome, level: Severity) -> RankedReply:
+    if outcome.error:
+        return RankedReply(None, None, (f"no reply: {outcome.error}",))
+    results = [result for result in outcome.checks if result.mode.gates]
+    failed = [result for result in results if gates(result, level)]
+    errors = [result for result in results if result.status is Status.ERROR]
+    decided = not errors and any(result.status is not Status.SKIP for result in results)
+    reasons = tuple(f"{result.name}: {result.reason}" for result in (*failed, *errors))
+    return RankedReply(outcome.transcript, False if failed else decided or None, reasons)
 
 
-def _candidate(entrant: _Entrant) -> Candidate:
-    side, cases = entrant.side, entrant.every_case
-    verdicts = [reply.passed for reply in entrant.replies.values()]
+def _candidate(one: _Contender) -> Candidate:
+    side, cases = one.side, one.every_case
+    verdicts = [one.reply(row).passed for row in one.cases]
     passed, checked = verdicts.count(True), len(verdicts) - verdicts.count(None)
-    replies = [reply for case in cases if (reply := entrant.drawn[case.id][0].reply)]
+    replies = [reply for case in cases if (reply := one.drawn[case.id][0].reply)]
     usage, (low, high) = usage_of(replies, replies), wilson(passed, checked)
     prompts = (file.name for case in cases for file in side.version.feature(case).system)
     return Candidate(
@@ -145,25 +137,14 @@ def _order(one: Candidate) -> tuple[float, bool, float]:
     return -one.passed / (one.checked + one.unchecked), one.cost is None, one.cost or 0
 
 
-def _is_like(best: _Entrant, other: _Entrant, rivals: int) -> bool:
-    """The sign test, on the cases that both have."""
+def _chance_of_gap(best: _Contender, other: _Contender) -> float:
+    """The sign test's p-value, on the cases that both have."""
     votes = []
     for row in (row for row in best.cases if row in other.cases):
         keys = tuple(one.side.key(one.cases[row][0]) for one in (best, other))
-        move = Move.between(not best.replies[row].passed, not other.replies[row].passed)
+        move = Move.between(not best.reply(row).passed, not other.reply(row).passed)
         votes.append(Vote("", keys, move))
-    passes_any = other is best or any(reply.passed for reply in other.replies.values())
-    return passes_any and broad_damage(votes).p_value > _LEVEL / max(1, rivals)
-
-
-def _with_the_cheapest(candidates: Sequence[Candidate]) -> tuple[Candidate, ...]:
-    """Marks the cheapest of those that are as good as the best, where there is a choice."""
-    alike = [one for one in candidates if one.like_best]
-    if len(alike) < 2:
-        return tuple(candidates)
-    priced = (one for one in alike if one.cost is not None)
-    cheapest = min(priced, key=lambda one: one.cost or 0, default=None)
-    return tuple(replace(one, cheapest=one is cheapest) for one in candidates)
+    return broad_damage(votes).p_value
 
 
 def _notes(ledger: Ledger) -> Iterator[str]:

@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import groupby
-from pathlib import Path
+from collections.abc import Sequence
 
-from backslide.cases.files import CaseFile, read_case_file
 from backslide.core.errors import UsageError
-from backslide.core.files import JSON_LINES
 from backslide.core.types import Case, CheckResult
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
@@ -19,10 +13,10 @@ from backslide.engine.side import RecordedSide
 from backslide.engine.workers import Workers, on_workers
 from backslide.results.run import RunResult
 from backslide.results.summary import run_result
-from backslide.suite.load import Suite, with_cases
 from backslide.suite.recorded import as_recorded
 
 _PARTS, _LARGEST_PART = 16, 2000
+Checked = list[tuple[CheckResult, ...]]
 
 
 async def check_recorded(engine: Engine, cluster: Workers | None = None) -> RunResult:
@@ -37,8 +31,9 @@ async def check_recorded(engine: Engine, cluster: Workers | None = None) -> RunR
     if cluster is None:
         checked = await _check(engine, given)
     else:
-        checked = []
-        async with on_workers(cluster, engine, _check_part, _parts(suite)) as results:
+        checked, size = [], min(_LARGEST_PART, len(given) // _PARTS + 1)
+        parts = ({case.id for case in given[at : at + size]} for at in range(0, len(given), size))
+        async with on_workers(cluster, engine, _check_part, parts, list(suite.files)) as results:
             async for found, leaked in results:
                 checked += found
                 engine.checker.leaked |= leaked
@@ -49,9 +44,6 @@ async def check_recorded(engine: Engine, cluster: Workers | None = None) -> RunR
     return run_result(ledger, "check", outcomes)
 
 
-Checked = list[tuple[CheckResult, ...]]
-
-
 async def _check(engine: Engine, cases: Sequence[Case]) -> Checked:
     async def check(case: Case) -> tuple[CheckResult, ...]:
         assert case.recorded
@@ -60,47 +52,6 @@ async def _check(engine: Engine, cases: Sequence[Case]) -> Checked:
     return await engine.each("checking", cases, check)
 
 
-@dataclass(frozen=True, slots=True)
-class _Part:
-    """Some cases of one file, which a worker finds by their lines or, failing those, their ids."""
-
-    file: str
-    ids: tuple[str, ...]
-    lines: tuple[int, ...]
-
-
-def _parts(suite: Suite) -> Iterator[_Part]:
-    size = min(_LARGEST_PART, len(suite.cases) // _PARTS + 1)
-    for name, members in groupby(suite.cases, key=lambda case: case.file):
-        cases = list(members)
-        by_line = name.lower().endswith(JSON_LINES)
-        # Any other format is parsed whole, so one worker takes all of it.
-        step = size if by_line else len(cases)
-        for start in range(0, len(cases), step):
-            some = cases[start : start + step]
-            lines = tuple(case.line for case in some) if by_line else ()
-            yield _Part(name, tuple(case.id for case in some), lines)
-
-
-async def _check_part(engine: Engine, part: _Part) -> tuple[Checked, set[str]]:
-    root = engine.suite.root
-    if part.lines:
-        file, lines = _lines(root, part.file, (root / part.file).stat().st_mtime_ns)
-        text = "\n".join(lines[number - 1] for number in part.lines)
-        suite = with_cases(engine.suite, [replace(file, data=replace(file.data, text=text))])
-        own = zip(suite.cases, part.ids, part.lines, strict=True)
-        cases = [replace(case, id=name, line=line) for case, name, line in own]
-    else:
-        suite = with_cases(engine.suite, [read_case_file(root, part.file)])
-        by_id = {case.id: case for case in suite.cases}
-        cases = [
-            replace(by_id.get(name.removesuffix(f"@{part.file}")) or by_id[name], id=name)
-            for name in part.ids
-        ]
-    return await _check(engine, [as_recorded(c, suite) for c in cases]), engine.checker.leaked
-
-
-@lru_cache(maxsize=1)
-def _lines(root: Path, name: str, changed: int) -> tuple[CaseFile, list[str]]:
-    file = read_case_file(root, name)
-    return replace(file, data=replace(file.data, text="")), file.data.text.split("\n")
+async def _check_part(engine: Engine, ids: set[str]) -> tuple[Checked, set[str]]:
+    cases = [as_recorded(case, engine.suite) for case in engine.suite.cases if case.id in ids]
+    return await _check(engine, cases), engine.checker.leaked

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from backslide.core.errors import UsageError
-from backslide.core.grades import Status
-from backslide.core.types import Case
+from backslide.core.grades import Severity, Status
+from backslide.core.types import Case, CheckResult
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.engine.plan import Plan, plan_of
 from backslide.engine.side import Heard, LiveSide
+from backslide.engine.waivers import Waivers
 from backslide.results.run import RunResult
 from backslide.results.summary import run_result
 from backslide.suite.load import Suite
@@ -30,7 +33,7 @@ async def draw_all(engine: Engine) -> Ledger:
         _check_minimums(engine.suite)
     side = LiveSide(engine, engine.suite.version)
     side.prepare(engine.suite.cases)
-    ledger = Ledger(engine, side)
+    ledger, waivers = Ledger(engine, side), Waivers(engine)
 
     async def listen(case: Case) -> list[Heard]:
         model = side.model(case)
@@ -38,7 +41,7 @@ async def draw_all(engine: Engine) -> Ledger:
 
     async def check(draws: list[Heard]) -> None:
         for heard in draws:
-            ledger.see(side.credited(await side.checked(heard)))
+            ledger.see(_with_waivers(side.credited(await side.checked(heard)), waivers))
 
     async def listen_and_check(case: Case) -> None:
         await check(await listen(case))
@@ -58,6 +61,22 @@ def result_of(ledger: Ledger) -> RunResult:
     drawn = (ledger.outcomes[case.id] for case in ledger.engine.suite.cases)
     worst = [max(own, key=_badness) if len(own) > 1 else own[0] for own in drawn]
     return run_result(ledger, "run", worst)
+
+
+def _with_waivers(outcome: Outcome, waivers: Waivers) -> Outcome:
+    """A failure that an exception clears is only logged. Any other says why its own does not."""
+
+    def applied(result: CheckResult) -> CheckResult:
+        if result.status is not Status.FAIL:
+            return result
+        if accepted := waivers.clearing(waivers.in_force(outcome.case, result), result):
+            return replace(result, severity=Severity.LOW, detail=f"{result.reason}. {accepted}")
+        why = waivers.why_not(outcome.case, result)
+        return replace(result, detail=f"{result.reason}. {why}") if why else result
+
+    if not waivers.file.items:
+        return outcome
+    return replace(outcome, checks=tuple(map(applied, outcome.checks)))
 
 
 def _check_minimums(suite: Suite) -> None:
