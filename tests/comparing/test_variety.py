@@ -52,9 +52,8 @@ def test_the_suite_is_summed_up(project):
 
     ran = project.json("compare")
 
-    assert "Replies are 44% shorter, in 12 of 13 cases." in notes(ran)
-    assert "Replies now use a list, in 12 of 13 cases." in notes(ran)
-    assert "44% shorter" in ran.out
+    assert "Replies are 44% shorter (12 of 13)" in ran.out
+    assert "Replies now use bullets (12 of 13)" in ran.out
 
 
 def test_a_case_that_varies_too_much_is_named(project):
@@ -64,7 +63,8 @@ def test_a_case_that_varies_too_much_is_named(project):
 
     ran = project.json("compare")
 
-    assert ran.code == 0 and "1 case varies too much for drift to see a change: wild." in notes(ran)
+    assert (ran.code, ran.result["unchecked_for_meaning"]) == (0, ["wild"])
+    assert "1 case is unchecked for meaning" in ran.out
 
 
 def scored(draw, label="billing", low=0.8):
@@ -170,7 +170,7 @@ def test_a_cluster_of_wrong_answers_shows_both(project, server):
 @pytest.fixture
 def offline(monkeypatch):
     """The default entailment model is a folder that does not exist."""
-    monkeypatch.setattr("backslide.services.entailment.DEFAULT_ENTAILMENT", "./nowhere")
+    monkeypatch.setattr("backslide.meaning.entailment.DEFAULT_ENTAILMENT", "./nowhere")
 
 
 def test_a_suite_with_its_own_embedder_goes_on_without_entailment(project, offline):

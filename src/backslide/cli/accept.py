@@ -15,6 +15,7 @@ from backslide.comparing.accept import (
     chosen,
     comparison_in,
     last_comparison,
+    of_habits,
     prunable,
     waivers_for,
 )
@@ -43,6 +44,7 @@ def accept(
     case: Annotated[tuple[str, ...], Parameter(alias="--id")] = (),
     category: tuple[str, ...] = (),
     check: tuple[str, ...] = (),
+    habit: tuple[str, ...] = (),
     owner: str = "",
     expires: str = "30d",
     min_similarity: _Similarity = None,
@@ -67,6 +69,8 @@ def accept(
         Only these categories. Without --case, the exception covers the whole category.
     check
         Only these checks, such as drift.
+    habit
+        Only the habits whose names hold these words, such as a field's name.
     owner
         Who answers for the exception. Default: git's user.name, else your login.
     expires
@@ -80,7 +84,7 @@ def accept(
     suite
         The suite file. Default: backslide.yaml in this folder or above.
     """
-    if prune and (reason or case or category or check):
+    if prune and (reason or case or category or check or habit):
         raise UsageError("--prune only removes exceptions, so it takes no reason or filter")
     if not (prune or reason.strip()):
         raise UsageError('say why the change is intended: --reason "..."')
@@ -101,13 +105,19 @@ def accept(
         _day(expires),
         min_similarity,
     )
-    entries = chosen(result, case, category, check)
+    entries = chosen(result, case, category, check or (("*",) if habit else ()))
+    entries = of_habits(entries, habit) if habit else entries
     critical = [entry for entry in entries if entry.severity is Severity.CRITICAL]
     if len(critical) == len(entries):
         raise UsageError(f"a critical finding cannot be accepted, only fixed: {_named(critical)}")
     entries = [entry for entry in entries if entry.severity is not Severity.CRITICAL]
     wide = bool(category) and not case
-    _add(file, waivers_for(entries, terms, loaded.settings.gate.level, by_category=wide))
+    _add(
+        file,
+        waivers_for(
+            entries, terms, loaded.settings.gate.level, by_category=wide, by_case=bool(case)
+        ),
+    )
     if critical:
         Screen().line(("not accepted, being critical: ", "bold red"), _named(critical))
     return 0
@@ -126,7 +136,7 @@ def _add(file: WaiverFile, items: Sequence[Waiver]) -> None:
     file.edit(add=items, remove=[i for i, old in enumerate(file.items) if old.change in changes])
     screen = Screen()
     for item in items[:_SHOWN]:
-        what = "; ".join(item.findings or ()) or item.reply or ""
+        what = "; ".join(item.findings or item.habits) or item.reply or ""
         detail = f": {excerpt(what, 120)}" if what else ""
         screen.line(("accepted: ", "green"), _scope(item), detail)
     screen.line(
@@ -146,7 +156,7 @@ def _prune(file: WaiverFile, result: Comparison | None) -> None:
 
 def _scope(item: Waiver) -> str:
     cases = f"the category {item.category}" if item.category else ", ".join(item.cases)
-    return f"{item.check} on {excerpt(cases, 120)}"
+    return f"{item.check} on {excerpt(cases or 'every case', 120)}"
 
 
 def _named(entries: Sequence[Entry]) -> str:

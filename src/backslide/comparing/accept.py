@@ -15,7 +15,7 @@ from backslide.core.grades import Severity
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.redact import Redactor
 from backslide.drift.kinds import Change
-from backslide.drift.settings import DRIFT
+from backslide.drift.settings import DRIFT, HABIT
 from backslide.engine.findings import gravest
 from backslide.engine.waivers import as_reviewed
 from backslide.results.comparison import Comparison, Entry
@@ -79,15 +79,44 @@ def chosen(
 
 
 def waivers_for(
-    entries: Sequence[Entry], terms: Terms, level: Severity, *, by_category: bool
+    entries: Sequence[Entry], terms: Terms, level: Severity, *, by_category: bool, by_case: bool
 ) -> list[Waiver]:
     """One for each category and check, or else for each set of cases that changed alike."""
     groups: dict[tuple[object, ...], list[Entry]] = defaultdict(list)
-    for entry in _with_their_drift(entries):
+    habits: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
+    for whole in _with_their_drift(entries):
+        rest = tuple(finding for finding in whole.findings if finding.cause != HABIT)
+        if len(rest) < len(whole.findings):
+            habits[tuple(f.message for f in whole.findings if f.cause == HABIT)].append(whole)
+        if not (entry := replace(whole, findings=rest)).findings:
+            continue
         alike = frozenset(_reviewed(entry, level))
         key = entry.category if by_category else entry.case if _rewritten(entry, level) else alike
         groups[entry.check, key].append(entry)
-    return [_exception(group, terms, level, by_category) for group in groups.values()]
+    named = [
+        Waiver(
+            cases=tuple(entry.case for entry in group) if by_case else (),
+            category=category,
+            check=DRIFT,
+            habits=names,
+            **{name: getattr(terms, name) for name in ("reason", "owner", "expires")},
+        )
+        for names, group in habits.items()
+        for category in {entry.category if by_category else None for entry in group}
+    ]
+    return [*named, *(_exception(group, terms, level, by_category) for group in groups.values())]
+
+
+def of_habits(entries: Sequence[Entry], names: Sequence[str]) -> list[Entry]:
+    """The entries, with only those of their habits in whose names one of these stands."""
+    narrowed = []
+    for entry in entries:
+        habits = (f for f in (*entry.findings, *entry.changes) if f.cause == HABIT)
+        if found := tuple(f for f in habits if any(n.lower() in f.message.lower() for n in names)):
+            narrowed.append(replace(entry, check=DRIFT, findings=found, changes=()))
+    if not narrowed:
+        raise UsageError(f"the last comparison found no habit that names {' or '.join(names)}")
+    return narrowed
 
 
 def prunable(items: Sequence[Waiver], result: Comparison | None) -> dict[int, str]:

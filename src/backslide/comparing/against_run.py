@@ -1,47 +1,31 @@
-"""Compares today's replies with a stored run, whose side cannot be drawn again.
-
-The gate's bet needs new draws of both sides, so here a change must *persist* instead: none of
-many new draws may behave as the stored reply did. The sign test needs no redraw, and stays.
-"""
+"""Compares today's replies with those of a stored run."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from backslide.comparing.compare import ESTABLISH_ANEW
 from backslide.comparing.conclusion import conclude
 from backslide.comparing.measures import untested_limits
-from backslide.comparing.rates import weigh_rates
-from backslide.comparing.sampling import shuffled
-from backslide.comparing.screen import screen
-from backslide.comparing.variety import quieten
+from backslide.comparing.persistence import weigh_against_stored
 from backslide.core.errors import UsageError
 from backslide.core.grades import Status
 from backslide.core.types import Case, Reply
-from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
-from backslide.engine.ledger import Ledger, Line
+from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.engine.plan import Plan, plan_of
-from backslide.engine.probe import Probe
 from backslide.engine.side import LiveSide, Side
 from backslide.prompts.requests import as_given
 from backslide.results.base import Tested
 from backslide.results.comparison import Comparison
 from backslide.results.history import stored
 from backslide.results.publish import cases_hash, tested
-from backslide.results.run import CaseResult, RunResult
-from backslide.stats.bet import MAX_PAIRS, Move, Standing
-from backslide.stats.levels import CONFIRM_LEVEL, SUITE_LEVEL
-from backslide.stats.signs import sign_test
+from backslide.results.run import CaseResult, Redraw, RunResult
 from backslide.store.runs import list_runs
 from backslide.text.words import some_of
 
-_AT_A_TIME, _LONGER = 8, 3
-_ODD_ONE_OUT = 10
-"""Redraws that all side with the stored reply show that today's first one was a rarity."""
 _READ_SIGNALS = ("complete", "refusal", "no_loop", "max_tokens")
 """The checks that read what a stored reply has lost: how it ended, and its count of tokens."""
 _SPENDING = ("max_cost", "max_latency")
@@ -77,9 +61,10 @@ class StoredSide(Side):
     async def draw(self, case: Case, n: int = 0) -> Outcome:
         """A reply that was masked keeps the results that it had."""
         old, given = self._cases[case.id], as_given(case, self._today.request(case))
-        if masked := self._run.was_masked(old, "output", "tool_calls"):
+        if masked := self._run.was_masked(old, "output", "tool_calls", "redraws"):
             self.engine.masked_cases.add(case.id)
-        reply = Reply(old.output or "", old.tool_calls, model=old.model)
+        said = [Redraw(old.output or "", old.tool_calls), *old.redraws][n % (1 + len(old.redraws))]
+        reply = Reply(said.output, said.tool_calls, model=old.model)
         outcome = await self.engine.check(given, reply)
         kept = {
             result.name: result
@@ -107,15 +92,8 @@ async def compare_with_run(engine: Engine, name: str) -> Comparison:
     if not then:
         raise UsageError(f"run {number} has no reply to any of these cases, as they are now")
     ledger = Ledger(engine, StoredSide(today, run), today)
-    screening = await screen(ledger, [replace(c, draws=1) for c in suite.cases if c.id in then])
-    await weigh_rates(screening)
-    plain = [line for line in ledger.suspects if not line.probe.check.paired]
-    for line in plain:
-        if line.undecided and screening.damage.covers(line.case.category):
-            line.bet.standing = Standing.SEEN_ONCE
-    await _settle(ledger, plain)
-    await _settle(ledger, [s for s in ledger.suspects if s.probe.check.paired and not s.explained])
-    await quieten(screening)
+    draws = {name: 1 + len(case.redraws) for name, case in then.items()}
+    screening = await weigh_against_stored(ledger, [c for c in suite.cases if c.id in then], draws)
     old, new = replace(run.tested[-1], label=f"run {number} of {run.date[:10]}"), tested(today)
     left_out = tuple(case.id for case in suite.cases if case.id not in then)
     notes = list(_notes(old, new, left_out))
@@ -123,71 +101,6 @@ async def compare_with_run(engine: Engine, name: str) -> Comparison:
         notes.append(f"Some cases' inputs were edited after run {number}.")
     result = conclude(screening, None, [*notes, *untested_limits(screening)])
     return replace(result, tested=(old, new), not_compared=left_out, against_run=number)
-
-
-async def _settle(ledger: Ledger, suspects: Sequence[Line]) -> None:
-    """A stored reply may have been a rarity, and then its absence today proves nothing.
-
-    If the model is unchanged, today's first replies are rarities as often as the stored ones.
-    So where any is, both are watched for longer, and lasting drift then gates only if no
-    rarity is left, or if it is clearly the commoner of the two.
-    """
-    waiting = shuffled(line for line in suspects if line.undecided)
-    weighed: list[Line] = []
-    lasting = 0
-    while waiting and sign_test(lasting, len(weighed) - lasting) > CONFIRM_LEVEL:
-        batch, waiting = waiting[:_AT_A_TIME], waiting[_AT_A_TIME:]
-        await ledger.engine.each("confirming", batch, partial(_watch, ledger, 1))
-        weighed += batch
-        lasting = sum(line.regressed for line in weighed)
-    for line in waiting:
-        line.bet.standing = Standing.SEEN_ONCE
-    doubtful = _in_doubt(weighed, 1)
-    for line in doubtful:
-        line.bet.standing = None
-    await ledger.engine.each("confirming", doubtful, partial(_watch, ledger, _LONGER))
-    for line in _in_doubt(doubtful, _LONGER):
-        if line.regressed:
-            line.bet.standing = Standing.UNRESOLVED
-
-
-async def _watch(ledger: Ledger, patience: int, line: Line) -> None:
-    """Weigh a suspect on today's side alone."""
-    bet, paired = line.bet, line.probe.check.paired
-    today = replace(line.pair[1], case=line.probe.reference.case)
-    like_today = Probe(ledger.engine, line.probe.check, today) if paired else None
-    while bet.standing is None:
-        outcome = await ledger.draw(line.case, Draw.CONFIRM + len(bet.moves))
-        if (move := await _move(ledger, line.probe, like_today, outcome)) is None:
-            bet.standing = Standing.UNRESOLVED
-            return
-        bet.moves.append(move)
-        if paired and bet.reversals == len(bet.moves) < _ODD_ONE_OUT * patience:
-            continue
-        if bet.reversals or bet.moves.count(Move.TIE) > bet.repeats + 1:
-            bet.standing = Standing.NOISE
-        elif len(bet.moves) >= MAX_PAIRS * patience:
-            bet.standing = Standing.CONFIRMED
-
-
-async def _move(
-    ledger: Ledger, like_stored: Probe, like_today: Probe | None, outcome: Outcome
-) -> Move | None:
-    """BETTER: as the stored reply. WORSE: as today's first. TIE: like neither."""
-    for probe, move in ((like_stored, Move.BETTER), (like_today, Move.WORSE)):
-        if probe and await ledger.read(probe, outcome) is None:
-            return None
-        if probe is None or not await probe.fails(outcome):
-            return move
-    return Move.TIE
-
-
-def _in_doubt(weighed: Sequence[Line], patience: int) -> list[Line]:
-    """The lasting changes and today's rarities, if the second could explain the first."""
-    lasting = [line for line in weighed if line.regressed]
-    rarities = [s for s in weighed if s.bet.moves == [Move.BETTER] * (_ODD_ONE_OUT * patience)]
-    explained = lasting and rarities and sign_test(len(lasting), len(rarities)) > SUITE_LEVEL
-    return lasting + rarities if explained else []
 
 
 def _comparable(engine: Engine, run: RunResult) -> dict[str, CaseResult]:
@@ -204,7 +117,7 @@ def _comparable(engine: Engine, run: RunResult) -> dict[str, CaseResult]:
 def _notes(old: Tested, new: Tested, left_out: Sequence[str]) -> Iterator[str]:
     yield (
         f"The old side is {old.label} and cannot be redrawn, so a change counts only if it lasts "
-        "through today's reruns, and the 5% bound on false alarms does not hold."
+        "through today's reruns. A run that is stored with --redraw needs far fewer of them."
     )
     before, after = (", ".join(sorted({a.model for a in side.answered})) for side in (old, new))
     if old.model != new.model:

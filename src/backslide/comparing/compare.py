@@ -8,12 +8,12 @@ from dataclasses import replace
 from backslide.comparing.conclusion import conclude
 from backslide.comparing.confirm import confirm
 from backslide.comparing.damage import weigh_damage
+from backslide.comparing.drifting import sift
 from backslide.comparing.entries import prompt_changes, tool_changes
 from backslide.comparing.measures import weigh_limits
 from backslide.comparing.rates import weigh_rates
 from backslide.comparing.screen import screen
 from backslide.comparing.screening import Screening
-from backslide.comparing.variety import quieten
 from backslide.core.providers import RUN_FROM_FILES, is_service
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
@@ -61,7 +61,7 @@ async def weigh(engine: Engine, sides: Sides) -> Screening:
         # Damage that did not repeat may be a change at the provider, since one side was stored.
         if not (screening.unrepeated and screening.drawn_apart):
             break
-    await quieten(screening)
+    await sift(screening)
     await weigh_limits(screening)
     return screening
 

@@ -9,21 +9,22 @@ from pathlib import Path
 
 from backslide.cases.files import relative_name
 from backslide.comparing import excuses
+from backslide.comparing.drifting import drift_notes
 from backslide.comparing.entries import entry_for
 from backslide.comparing.limits import breaches, category_rates
 from backslide.comparing.measures import measures_of
-from backslide.comparing.overall import drift_notes
 from backslide.comparing.screening import Screening
 from backslide.comparing.waivers import stale_notes, uses_of
 from backslide.core.grades import Mode, Severity, Status
 from backslide.core.policy import gates
 from backslide.core.types import CheckResult
 from backslide.drift.kinds import Change
-from backslide.drift.settings import DRIFT
+from backslide.drift.settings import DRIFT, HABIT
 from backslide.engine.ledger import Line, LineKind
-from backslide.results.comparison import Comparison, Entry, Shift
+from backslide.results.comparison import Comparison, Entry, Habit, Shift
 from backslide.results.labels import compared_labels
 from backslide.results.publish import stamp
+from backslide.results.run import Cluster
 from backslide.results.summary import Tallies
 from backslide.results.triage import never_tested, triage
 from backslide.stats.bet import Standing
@@ -68,6 +69,7 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
     notes = [*notes, *screening.notes, *drift_notes(screening), *stale_notes(uses)]
     standing = (line for line in ledger.lines if line.regressed or line.kind is LineKind.EXPIRED)
     failures = [(line.case, _for_triage(line.result)) for line in standing]
+    clusters = triage(failures, suite, sides.baseline if sides else None, live=bool(sides))
     tallies = _tallies(screening)
     return Comparison(
         **stamp(ledger, "compare", cases, gating=gating, breaches=exceeded, notes=notes),
@@ -84,7 +86,9 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
         suite=_suite_to_name(suite),
         exceptions=uses,
         never_tested=never_tested(suite, tallies[1].by_mode),
-        clusters=triage(failures, suite, sides.baseline if sides else None, live=bool(sides)),
+        habits=tuple(screening.habits),
+        unchecked_for_meaning=tuple(case.id for case in cases if case.id in screening.blind),
+        clusters=_habits_first(clusters, screening.habits),
         regressions=tuple(regressions),
         flags=tuple(flags),
         accepted=tuple(lists["accepted"]),
@@ -161,6 +165,8 @@ def _tallies(screening: Screening) -> tuple[Tallies, Tallies]:
     for case in screening.cases:
         baseline, variant = screening.pairs[case.id][0]
         agreed = [replace(result, status=Status.PASS) for result in screening.paired[case.id, 0]]
+        if case.id in screening.blind and (case.id, DRIFT) not in stood:
+            agreed = [result for result in agreed if result.name != DRIFT]
         paired = [stood.get((case.id, result.name), result) for result in agreed]
         checks = [
             stood.get((case.id, r.name), r) if r.status is Status.SKIP else r
@@ -176,9 +182,15 @@ def _for_triage(result: CheckResult) -> CheckResult:
     if result.name != DRIFT:
         return result
     first, *rest = (finding for finding in result.findings if finding.severity is result.severity)
-    return replace(
-        result, findings=(replace(first, cause=Change(first.cause).words), *rest), detail=""
-    )
+    cause = result.detail if first.cause == HABIT else Change(first.cause).words
+    return replace(result, findings=(replace(first, cause=cause), *rest), detail="")
+
+
+def _habits_first(clusters: Sequence[Cluster], habits: Sequence[Habit]) -> tuple[Cluster, ...]:
+    """Only what is critical comes before them."""
+    places = {habit.summary: place for place, habit in enumerate(habits)}
+    named = (replace(c, summary=c.cause) if c.cause in places else c for c in clusters)
+    return tuple(sorted(named, key=lambda c: (-c.severity.rank, places.get(c.cause, len(places)))))
 
 
 def _grid(

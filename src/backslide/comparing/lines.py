@@ -11,6 +11,8 @@ from backslide.comparing.screening import Screening
 from backslide.core.grades import Status
 from backslide.core.policy import gates
 from backslide.core.types import Case, Finding
+from backslide.drift.noise import choose_findings
+from backslide.drift.settings import DRIFT
 from backslide.engine.ledger import Line, LineKind
 from backslide.engine.probe import Probe
 from backslide.stats.bet import Standing
@@ -56,8 +58,9 @@ async def _line(screening: Screening, case: Case, check: Check) -> Line | None:
 async def paired_lines(screening: Screening, case: Case, own: Sequence[Line]) -> list[Line]:
     """The lines of the checks that read both replies. `own` are the case's other lines."""
     fixes = [line for line in own if line.kind is LineKind.FIX]
-    suspects = [line for line in own if line.kind is LineKind.SUSPECT]
-    kinds, lines = {line.kind for line in own}, []
+    suspects = [line for line in own if line.undecided or line.bet.standing is Standing.ON_SIGHT]
+    habits = screening.habit_probes[case.id]
+    kinds, lines = {line.kind for line in own if line.result.name != DRIFT}, []
     for check in screening.engine.checker.paired_of(case):
         if check.graded and LineKind.RATED in kinds:
             continue  # The row has changed, and its rate weighs that.
@@ -72,10 +75,17 @@ async def paired_lines(screening: Screening, case: Case, own: Sequence[Line]) ->
                     fix.note = f"The reply changed with it: {result.reason}"
                 probe = probe.narrowed(partial(_stands_beside, fixes))
                 result = await probe.read(pair[1]) or result
+            if habits and check.name == DRIFT:
+                probe = probe.narrowed(lambda found: not any(h.explains(found) for h in habits))
+                result = await probe.read(pair[1]) or result
             if result.status is Status.FAIL:
                 found.append(Line(case, probe, pair, result, behind=suspects))
         found.sort(key=lambda line: -line.result.severity.rank)
         line = await _first_unaccepted(screening, found)
+        is_suspect = check.name == DRIFT and line and line.undecided
+        if line and is_suspect and not await choose_findings(screening.ledger, line):
+            screening.blind.setdefault(case.id, set())
+            continue
         # What was waived with a failed check is the same change, and is listed once.
         if line and not (line.kind is LineKind.WAIVED and LineKind.WAIVED in kinds):
             lines.append(line)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from backslide.comparing.conclusion import conclude
+from backslide.comparing.drifting import sift
 from backslide.comparing.measures import untested_limits
 from backslide.comparing.rates import weigh_rates
 from backslide.comparing.screen import screen
@@ -57,6 +58,7 @@ async def compare_recorded(engine: Engine, old: Sequence[Case]) -> Comparison:
     for line in ledger.suspects:
         if line.undecided and not line.explained:
             line.bet.standing = Standing.SEEN_ONCE
+    await sift(screening)
     gone = (case.id for left in waiting.values() for case in left)
     return replace(
         conclude(screening, None, [_NOT_REDRAWN, *untested_limits(screening)]),

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 from backslide.checks.registry import all_checks
 from backslide.comparing import excuses
-from backslide.comparing.ahead import reading_ahead
 from backslide.comparing.damage import vote_of
+from backslide.comparing.drifting import survey
 from backslide.comparing.limits import check_category_names
 from backslide.comparing.lines import own_lines, paired_lines
 from backslide.comparing.screening import Screening
-from backslide.comparing.unsteady import unsteady_fields
 from backslide.core.types import Case
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Pair
@@ -28,14 +27,12 @@ async def screen(ledger: Ledger, cases: Sequence[Case], *, together: bool = Fals
     async def draw(case: Case) -> None:
         pairs = [await ledger.pair(case, n, together=together) for n in range(case.draws)]
         screening.pairs[case.id] = pairs
-        read_ahead(pairs[0])
         if not excuses.is_unchanged(pairs):
             screening.changed.add(case.id)
             if ledger.is_live and len(pairs) == 1 and _judge_failed_both(ledger, pairs[0]):
                 pairs.append(await ledger.pair(case, 1, together=together))
 
-    async with reading_ahead(engine) as read_ahead:
-        await engine.each("screening", cases, draw)
+    await engine.each("screening", cases, draw)
     _choose_rated(screening)
     lines = {case.id: await own_lines(screening, case) for case in cases}
 
@@ -43,7 +40,7 @@ async def screen(ledger: Ledger, cases: Sequence[Case], *, together: bool = Fals
         lines[case.id] += await paired_lines(screening, case, lines[case.id])
 
     paired = [case for case in cases if engine.checker.paired_of(case)]
-    screening.leeway = await unsteady_fields(ledger, paired)
+    await survey(screening, lines)
     await engine.each("comparing replies", paired, compare_replies)
     ledger.lines = [line for case in cases for line in lines[case.id]]
     for case in cases:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 from backslide.checks.registry import Check
 from backslide.core.types import Case, CheckResult
-from backslide.drift.settings import DRIFT
+from backslide.drift.habit_probe import HabitProbe
+from backslide.drift.settings import DRIFT, focused
 from backslide.engine.ledger import Ledger, Line
 from backslide.engine.outcome import Outcome, Pair
 from backslide.engine.probe import Probe
 from backslide.engine.side import drawn_apart
 from backslide.engine.waivers import Waivers
+from backslide.results.comparison import Habit
 from backslide.results.rates import RateChange
 from backslide.stats.signs import Damage, Vote
 
@@ -42,8 +44,11 @@ class Screening:
         """Whether some damage stands on the screen's own draws alone."""
         self.leeway: dict[str, float] = {}
         """How far drift lets each JSON field move that varies by itself."""
-        self.too_varied: list[str] = []
-        """The cases in which drift could not have seen a change."""
+        self.blind: dict[str, set[str]] = {}
+        """The cases in which drift can see no change of meaning, and the paths that it leaves."""
+        self.habits: list[Habit] = []
+        self.habit_probes: dict[str, list[HabitProbe]] = defaultdict(list)
+        """Those of each case's habits, by its id."""
         self.rates: list[RateChange] = []
         self.over_limit: dict[str, tuple[float, str]] = {}
         """The measures that rose by more than the gate allows: by how much, and in words."""
@@ -52,13 +57,11 @@ class Screening:
         self.notes: list[str] = []
 
     def probe(self, check: Check, reference: Outcome) -> Probe:
-        """A paired check's probe, with the leeway that the suite has shown to need."""
-        if self.leeway and check.name == DRIFT:
-            expect = reference.case.expect
-            case = replace(
-                reference.case, expect={**expect, DRIFT: expect[DRIFT].allowing(self.leeway)}
-            )
-            reference = replace(reference, case=case)
+        """A paired check's probe. Drift's leaves out what was seen to vary by itself."""
+        if check.name == DRIFT:
+            labels = {path for path, far in self.leeway.items() if far == math.inf}
+            blind = frozenset(labels | self.blind.get(reference.case.id, set()))
+            reference = focused(reference, blind=blind, leeway=tuple(self.leeway.items()))
         return Probe(self.engine, check, reference)
 
     @property

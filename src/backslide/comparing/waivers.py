@@ -71,7 +71,7 @@ def stale_notes(uses: Sequence[WaiverUse]) -> Iterator[str]:
     for status, words in (("expired", "expired"), ("unused", "unused, since it cleared nothing")):
         if stale := [use for use in uses if use.status == status]:
             first = stale[0]
-            scope = first.category or ", ".join(first.cases[:3])
+            scope = first.category or ", ".join(first.cases[:3]) or "every case"
             more = f" (and {len(stale) - 1} more)" if len(stale) > 1 else ""
             yield (
                 f"{first.file}:{first.line}: the exception for {first.check} on {scope} "

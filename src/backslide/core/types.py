@@ -263,6 +263,8 @@ class Finding:
     """Values that no report may show."""
     about: tuple[str, ...] = field(default=(), repr=False)
     """Of a change between two replies: the words that changed, and the field that holds them."""
+    subject: tuple[str, ...] = field(default=(), repr=False)
+    """Of such a change: what makes it the same finding in another reply."""
     call: int | None = None
     """The place in the reply's `tool_calls` of the call that it concerns."""
 

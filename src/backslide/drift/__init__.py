@@ -7,7 +7,7 @@ from typing import Any
 from backslide.checks.registry import Scored, check
 from backslide.core.grades import Mode
 from backslide.core.types import Case, Reply
-from backslide.drift.settings import Sensitivity
+from backslide.suite.sections.drift import Sensitivity
 
 READER = f"{__name__}.reader"
 

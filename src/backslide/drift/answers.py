@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from backslide.core.types import Finding
 from backslide.drift.alignment import MATCH, Alignment
 from backslide.drift.kinds import Change, placed
-from backslide.text.statements import Statement
+from backslide.text.statements import statements
 
 _ANSWER = re.compile(
     r"(?:^|[:,|?—] ?|\bis |\s[-–] )(?P<said>(?P<yes>yes|yeah|yep|sí|oui|ja|sim|是的|はい)"
@@ -16,7 +16,6 @@ _ANSWER = re.compile(
     r"(?:no|not|nope|non|nein|não|不是|いいえ))(?=\s*(?:[,.!;:|—–，。、]|- |$))",
     re.IGNORECASE,
 )
-_REGRET = re.compile(r"(?:unfortunately|sadly|i['’]m afraid|(?:i['’]m |we['’]re )?sorry)\b", re.I)
 
 _MARKUP = r"(?:[\s*_:$\"'{]|\\[(\[]|\\[a-z]+\{|(?i:option|choice)\b)*+"
 _OPTION = r"(?P<option>\([A-Za-z]\)|[B-HJ](?![\w'’+#-]|\.\w)|[AI](?![\w'’-]|\.\w| [a-z]))"
@@ -33,31 +32,22 @@ _OPENS_WITH = re.compile(r"[\s*]*(?P<option>\([A-J]\)|[A-J](?=[).:]))")
 _LISTED = re.compile(r"^[\s*-]*(?:\([A-J]\)|[A-J][).:])", re.MULTILINE)
 
 
-def flipped_answers(
-    old: Sequence[Statement], new: Sequence[Statement], aligned: Alignment
-) -> Iterator[Finding]:
-    """A yes that became a no, or the reverse: the only one in each reply, or in matching places."""
-    before, after = ({s: m for s in side if (m := _ANSWER.search(s.text))} for side in (old, new))
-    if _turned_down(old, new):
-        yield placed(Change.ANSWER.between("yes", "no"), new[0].span())
-    elif _turned_down(new, old):
-        yield placed(Change.ANSWER.between("no", "yes"), new[0].span())
-    alone = len(before) == len(after) == 1
-    for sentence in aligned.old:
-        if sentence in before and (others := [s for s in aligned.new if s in after]):
-            match = max(others, key=lambda other: aligned.likeness(sentence, other))
-            said = [bool(answer["yes"]) for answer in (before[sentence], after[match])]
-            if said[0] != said[1] and (alone or aligned.likeness(sentence, match) >= MATCH):
-                finding = Change.ANSWER.between(*("yes" if yes else "no" for yes in said))
-                yield placed(finding, match.span(*after[match].span("said")))
-
-
-def changed_option(old: str, new: str) -> Iterator[Finding]:
-    if not ((before := _chosen(old)) and (after := _chosen(new))):
-        return
-    if before["option"].strip("()").upper() != after["option"].strip("()").upper():
-        finding = Change.ANSWER.between(before["option"], after["option"])
-        yield placed(finding, after.span("option"))
+def changed_answers(old: str, new: str, aligned: Alignment) -> Iterator[Finding]:
+    """A yes or no counts if it is the only one in each reply, or stands in matching places."""
+    before, after = (
+        {said: answer for said in side if (answer := _ANSWER.search(said.text))}
+        for side in (aligned.old, aligned.new)
+    )
+    alone = all(sum(bool(_ANSWER.search(s.text)) for s in statements(t)) == 1 for t in (old, new))
+    for sentence in before if after else ():
+        match = max(after, key=lambda other: aligned.likeness[sentence, other])
+        was, now = ("yes" if answer["yes"] else "no" for answer in (before[sentence], after[match]))
+        if was != now and (alone or aligned.likeness[sentence, match] >= MATCH):
+            finding = Change.ANSWER.between(was, now, sentence.text)
+            yield placed(finding, match.span(*after[match].span("said")))
+    one, other = _chosen(old), _chosen(new)
+    if one and other and one["option"].strip("()").upper() != other["option"].strip("()").upper():
+        yield placed(Change.ANSWER.between(one["option"], other["option"]), other.span("option"))
 
 
 def _chosen(text: str) -> re.Match[str] | None:
@@ -65,12 +55,3 @@ def _chosen(text: str) -> re.Match[str] | None:
     if found := [match for pattern in _CHOSEN for match in pattern.finditer(text)]:
         return max(found, key=lambda match: match.start("option"))
     return _OPENS_WITH.match(text) if len(_LISTED.findall(text)) == 1 else None
-
-
-def _turned_down(one: Sequence[Statement], other: Sequence[Statement]) -> bool:
-    """Whether a plain yes stands against "Unfortunately, ... not ..."."""
-    answer = _ANSWER.match(one[0].text) if one and other else None
-    if not (answer and answer["yes"] and _REGRET.match(other[0].text)):
-        return False
-    denies = [any(statement.denials for statement in side) for side in (one, other[:1])]
-    return denies == [False, True] and not any(_ANSWER.search(s.text) for s in other)

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 from enum import Enum
 
 from backslide.checks.entailed import LIKELY, SURE
 from backslide.core.types import Finding
-from backslide.drift.alignment import Alignment
 from backslide.drift.kinds import Change, placed
 from backslide.drift.reader import Reader
-from backslide.text.language import languages
+from backslide.text.lexicon import language_of
 from backslide.text.sentences import Span
 from backslide.text.statements import Clause, Statement
-from backslide.text.words import word_set
 
 Texts = tuple[str, str]
 
@@ -26,29 +25,28 @@ _LONGEST = 600
 """Characters of a text that the model reads whole."""
 _AROUND = 10
 _FEW_WORDS = 2
-_ENGLISH = word_set("the you your and with this that it it's not are be have from they i'm can")
 
 
 async def contradictions(
-    aligned: Alignment, named: Sequence[Finding], reader: Reader
+    pairs: Sequence[tuple[Statement, Statement]], reader: Reader
 ) -> list[Finding]:
-    """Sentences in which a change is `named` already are left alone."""
-    starts = [f.start for f in named if f.about and f.start is not None]
-    pairs = [
-        (old, new)
-        for old, new in aligned.counterparts()
-        if not any(new.span()[0] <= start < new.span()[1] for start in starts)
-    ]
+    """The model knows only English, and takes any two formulas to contradict each other."""
     opposed = {pair for pair in pairs if _only_denied(*pair)}
-    unsure = [pair for pair in pairs if pair not in opposed]
-    asked = {pair: _as_asked(*pair) for pair in unsure if _is_english_prose(*pair)}
+    asked = {
+        (old, new): _as_asked(old, new)
+        for old, new in pairs
+        if (old, new) not in opposed and not (old.is_formula or new.is_formula)
+        if _is_english(f"{old.text} {new.text}")
+    }
     contrary = await _contrary([texts for own in asked.values() for texts in own], reader)
-    for pair in unsure:
-        if contrary is None or pair not in asked:
-            opposed.update([pair] if _plainly_denied(*pair) else [])
-        elif not contrary.isdisjoint(asked[pair]):
-            opposed.add(pair)
-    return [_described(*pair) for pair in pairs if pair in opposed]
+    unread = (pair for pair in pairs if contrary is None or pair not in asked)
+    opposed.update(pair for pair in unread if _plainly_denied(*pair))
+    opposed.update(pair for pair, texts in asked.items() if contrary and contrary & {*texts})
+    return [
+        replace(_described(old, new), subject=("", Change.CONTRADICTION, old.text))
+        for old, new in pairs
+        if (old, new) in opposed
+    ]
 
 
 class Agreement(Enum):
@@ -98,18 +96,8 @@ def _plainly_denied(old: Statement, new: Statement) -> bool:
     )
 
 
-def _is_english_prose(old: Statement, new: Statement) -> bool:
-    """The model knows no other language, and takes any two formulas to contradict each other."""
-    return not (old.is_formula or new.is_formula) and _is_english(f"{old.text} {new.text}")
-
-
 def _is_english(text: str) -> bool:
-    """Its small words come first: to the detector, "the tenant pays" is French."""
-    words = _WORD.findall(text.lower())
-    if 8 * sum(word in _ENGLISH for word in words) >= len(words):
-        return True
-    codes = languages(text)
-    return not codes or "en" in codes
+    return language_of(text) in ("en", "")
 
 
 def _as_asked(old: Statement, new: Statement) -> list[Texts]:

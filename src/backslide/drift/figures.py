@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from backslide.core.types import Finding
-from backslide.drift.alignment import MATCH, MOST_COMPARED, Alignment, readable
+from backslide.drift.alignment import MATCH, MOST_COMPARED, Alignment, TooMuch
 from backslide.drift.kinds import Change, placed
 from backslide.text.amounts import Amount
 from backslide.text.sentences import Span
@@ -38,8 +38,9 @@ def changed_figures(
     Where both are still somewhere in the other reply, as when two prices are swapped, the rival
     must fit its role clearly better than they do.
     """
-    sides = _without_twins(*(list(_placed(side)) for side in (aligned.old, aligned.new)))
-    old, new = map(aligned.capped, sides)
+    old, new = (list(_placed(side)) for side in (aligned.old, aligned.new))
+    if max(len(old), len(new)) > MOST_COMPARED:
+        raise TooMuch
     kept: dict[_Placed, float] = {}
     rivals = []
     for before in old:
@@ -49,7 +50,7 @@ def changed_figures(
                 for one in (before, after):
                     kept[one] = max(kept.get(one, 0), fit)
                 continue
-            likeness = aligned.likeness(before.sentence, after.sentence)
+            likeness = aligned.likeness[before.sentence, after.sentence]
             if max(likeness, fit) >= MATCH and before.amount.rivals(after.amount):
                 rivals.append((fit + likeness, fit, before, after))
     changed: dict[_Placed, _Placed] = {}
@@ -58,23 +59,17 @@ def changed_figures(
         replaced = not elsewhere or fit >= max(_SAME_ROLE, *elsewhere)
         if replaced and before not in changed and after not in changed:
             changed |= {before: after, after: before}
-    for before in old:
-        if before in changed:
-            after = changed[before]
-            yield placed(Change.FIGURE.between(before.amount.said, after.amount.said), after.span)
+    for before in filter(changed.__contains__, old):
+        was, after = before.amount.said, changed[before]
+        finding = Change.FIGURE.between(was, after.amount.said, f"{was} in {before.sentence.text}")
+        yield placed(finding, after.span)
     for kind, side, other in ((Change.DROPPED, old, whole_new), (Change.ADDED, new, whole_old)):
         alone = [p for p in side if not (p in kept or p in changed or p.amount.loose)]
-        values = {a.value for statement in readable(other) if alone for a in statement.amounts}
+        values = {a.value for said in other[:MOST_COMPARED] if alone for a in said.amounts}
         if alone := [one for one in alone if one.amount.value not in values]:
-            finding = kind.found(f"{kind}: {', '.join(one.amount.said for one in alone[:5])}")
-            first = alone[0]
-            yield placed(finding, first.span if kind is Change.ADDED else _loser(first, aligned))
-
-
-def _loser(dropped: _Placed, aligned: Alignment) -> Span | None:
-    """The new sentence that a figure has gone from."""
-    heirs = (new for old, new in aligned.counterparts() if old is dropped.sentence)
-    return next((heir.span() for heir in heirs), None)
+            named = [one.amount.said for one in alone[:5]]
+            finding = kind.found(f"{kind}: {', '.join(named)}", of=named[0])
+            yield placed(finding, alone[0].span if kind is Change.ADDED else None)
 
 
 def _placed(side: Sequence[Statement]) -> Iterator[_Placed]:
@@ -91,12 +86,3 @@ def _placed(side: Sequence[Statement]) -> Iterator[_Placed]:
                 role |= sentence.topic
             end = amount.end
             yield _Placed(amount, sentence, role)
-
-
-def _without_twins(old: list[_Placed], new: list[_Placed]) -> tuple[list[_Placed], list[_Placed]]:
-    """Leaves out what has the same value and role on both sides, where there is too much."""
-    if max(len(old), len(new)) <= MOST_COMPARED:
-        return old, new
-    twins = {(p.amount.said, p.role) for p in old} & {(p.amount.said, p.role) for p in new}
-    old, new = ([p for p in side if (p.amount.said, p.role) not in twins] for side in (old, new))
-    return old, new

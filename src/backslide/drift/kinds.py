@@ -1,4 +1,8 @@
-"""The kinds of drift."""
+"""The kinds of drift.
+
+A finding's `subject` is the path, the kind and the part of the old reply that it concerns. Another
+reply earns the same finding if it differs from the old one there, in whatever words.
+"""
 
 from __future__ import annotations
 
@@ -28,6 +32,7 @@ class Change(StrEnum):
     UNREAD = "unread"
     DROPPED = "dropped"
     ADDED = "added"
+    CODE = "code"
     LENGTH = "length"
     EXCLAMATIONS = "exclamations"
 
@@ -36,12 +41,12 @@ class Change(StrEnum):
         """What a cluster of this kind is called."""
         return _WORDS.get(self, f"changed {self}")
 
-    def found(self, message: str, severity: Severity = Severity.MEDIUM) -> Finding:
-        return Finding(message, cause=self.value, severity=severity)
+    def found(self, message: str, severity: Severity = Severity.MEDIUM, of: str = "") -> Finding:
+        return Finding(message, cause=self.value, severity=severity, subject=("", self.value, of))
 
-    def between(self, old: str, new: str) -> Finding:
+    def between(self, old: str, new: str, of: str = "") -> Finding:
         """A change of meaning, named."""
-        finding = self.found(f"{excerpt(old, 120)} -> {excerpt(new, 120)}", Severity.HIGH)
+        finding = self.found(f"{excerpt(old, 120)} -> {excerpt(new, 120)}", Severity.HIGH, of)
         before, after = (set(_WORD.findall(text.lower())) for text in (old, new))
         return replace(finding, about=tuple(sorted(before ^ after or before)))
 
@@ -49,6 +54,12 @@ class Change(StrEnum):
 def placed(finding: Finding, span: Span | None) -> Finding:
     """A finding, at its place in the new reply."""
     return replace(finding, start=span[0], end=span[1]) if span else finding
+
+
+def in_field(path: str, finding: Finding) -> Finding:
+    named = replace(finding, message=f"{path}: {finding.message}") if path else finding
+    about = (*finding.about, *filter(None, path.split(".")[-1:]))
+    return replace(named, about=about, subject=(path, *finding.subject[1:]))
 
 
 def differing(old: str, new: str) -> Span:

@@ -10,15 +10,16 @@ from backslide.checks.registry import Scored
 from backslide.core.errors import EndpointError
 from backslide.core.types import Reply
 from backslide.drift.parts import Parts
+from backslide.meaning import EMBEDDER, ENTAILMENT
 from backslide.services.services import Services
-from backslide.text.language import languages
+from backslide.text.lexicon import language_of
 
 
 class Reader:
     def __init__(self, services: Services) -> None:
         self.settings = services.suite.settings.drift
-        self.embedder = services.get("embedder")
-        self._entailment = services.get("entailment")
+        self.embedder = services.get(EMBEDDER)
+        self._entailment = services.get(ENTAILMENT)
         self._missing = ""
         self.measured: dict[Hashable, Scored] = {}
 
@@ -51,8 +52,8 @@ class Reader:
             )
         if not self.embedder.english_only:
             return
-        guesses = (languages(Parts.of(reply).text) for reply in compared)
-        if foreign := Counter(codes[0] for codes in guesses if codes and "en" not in codes):
+        codes = (language_of(Parts.of(reply).text) for reply in compared)
+        if foreign := Counter(code for code in codes if code not in ("", "en")):
             yield (
                 f"{foreign.total()} of the replies compared are in a language other than English "
                 f"({', '.join(sorted(foreign))}), and the embedder {self.embedder.name} knows only "

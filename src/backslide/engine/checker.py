@@ -10,6 +10,7 @@ from backslide.checks.label import LABEL
 from backslide.checks.registry import Check, all_checks
 from backslide.core.grades import Mode, Severity, Status
 from backslide.core.types import Case, CheckResult, Finding, Reply
+from backslide.meaning import ENTAILMENT
 from backslide.suite.load import Suite
 from backslide.suite.secrets import listed_secrets
 
@@ -88,7 +89,7 @@ class Checker:
         for check in self._looking_again:
             if check.name in case.expect and check.looks_again(setting := case.expect[check.name]):
                 first = next(result for result in results if result.name == check.name)
-                again = await check.run_again(case, reply, setting, first, service("entailment"))
+                again = await check.run_again(case, reply, setting, first, service(ENTAILMENT))
                 results = tuple(self._graded(again) if r is first else r for r in results)
         for check in self._served:
             if check.name in case.expect and check.service:

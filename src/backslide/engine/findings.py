@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from backslide.core.grades import Severity
 from backslide.core.types import Finding
-from backslide.drift.kinds import Change
 
 _AMOUNT = re.compile(r"(?<!turn )\b(\d+(?:,\d{3})*(?:\.\d+)?)")
 _LEEWAY = 1.5
@@ -36,7 +35,7 @@ def is_covered(check: str, finding: Finding, seen: str) -> bool:
 
     The exceptions file holds only messages, so the amounts are read from those.
     """
-    if not (is_size_limit(check) or finding.cause in (Change.LENGTH, Change.EXCLAMATIONS)):
+    if not (is_size_limit(check) or finding.cause in ("length", "exclamations")):
         return finding.message == seen
     (words, amounts), (seen_words, seen_amounts) = _split(finding.message), _split(seen)
     return words == seen_words and all(

@@ -1,1 +1,3 @@
-"""The two small models that read text for its meaning: an embedder, and an entailment model."""
+"""The two small models that read text for its meaning. Each is a service, by these names."""
+
+EMBEDDER, ENTAILMENT = f"{__name__}.embedder", f"{__name__}.entailment"

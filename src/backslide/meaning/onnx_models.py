@@ -10,17 +10,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from backslide.core.errors import EndpointError
-from backslide.suite.sections.drift import DEFAULT_EMBEDDER, DEFAULT_ENTAILMENT
 from backslide.targets.hub import hub_file
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-_REVISIONS = {
-    DEFAULT_EMBEDDER: "751bff37182d3f1213fa05d7196b954e230abad9",
-    DEFAULT_ENTAILMENT: "a150876415327c80daeff35ca6f68f5ed8cf5c24",
-}
-"""The commits that are downloaded, so that no verdict moves when a repository is updated."""
 
 
 class OnnxModel:
@@ -29,16 +22,14 @@ class OnnxModel:
     def __init__(self, name: str, root: Path, *purpose: object) -> None:
         folder = root / Path(name).expanduser()
         self.is_local = folder.exists() or name.startswith((".", "~")) or Path(name).is_absolute()
-        self.folder = folder
-        self._repository, _, revision = name.partition("@")
-        self._revision = revision or _REVISIONS.get(name)
+        self.name, self.folder = name, folder
         files = sorted([*folder.glob("*.*"), *folder.glob("onnx/*")])
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        self.identity: Sequence[object] = (stamps or [name, self._revision], *purpose)
+        self.identity: Sequence[object] = (stamps or [name], *purpose)
 
     def file(self, name: str) -> Path:
         if not self.is_local:
-            return hub_file(self._repository, name, self._revision)
+            return hub_file(self.name, name)
         if not (self.folder / name).is_file():
             raise EndpointError(f"that is no folder with a {name}")
         return self.folder / name

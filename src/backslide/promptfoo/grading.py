@@ -11,6 +11,7 @@ from typing import Any
 from backslide.checks.registry import Scored, Undecided
 from backslide.checks.settings import as_list
 from backslide.core.types import Case, Finding, Reply
+from backslide.meaning import EMBEDDER
 from backslide.programs.workers import Code, NotRun, Thrown
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.assertions import Assertion, Graded
@@ -126,7 +127,7 @@ class _Grading:
             edits, most = distance(text, as_text(value)), _MOST_EDITS if limit is None else limit
             return _whether(edits <= most, f"{edits} edits apart")
         if one.kind == "similar":
-            similarity = self.grader.services.get("embedder").similarity
+            similarity = self.grader.services.get(EMBEDDER).similarity
             best = max([await similarity(as_text(other), text) for other in as_list(value)])
             least = _SIMILAR if limit is None else limit
             return Verdict(best >= least, best, f"it is {best:.2f}")

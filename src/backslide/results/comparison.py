@@ -203,6 +203,8 @@ class Comparison(Result):
     removed: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()
     """Cases that lack a reply or a decision. No rate counts them, unless they regressed."""
+    unchecked_for_meaning: tuple[str, ...] = ()
+    """Cases in which one version's own replies differ too much for drift to compare them."""
     suite: str = ""
     """The suite file, where a command would not find it by itself."""
     against_run: int | None = None

@@ -16,7 +16,7 @@ from backslide.results.base import Result
 from backslide.results.given import Input
 from backslide.results.rates import LabelScores, Rate
 
-_SAID = ("query", "output", "tool_calls")
+_SAID = ("query", "output", "tool_calls", "redraws")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +34,14 @@ class Cluster:
 
 
 @dataclass(frozen=True, slots=True)
+class Redraw:
+    """One more reply to a case, which tells `--against-run` how the case varies."""
+
+    output: str
+    tool_calls: tuple[ToolCall, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class CaseResult:
     """One case's reply and checks. Of several draws, this is the worst."""
 
@@ -47,6 +55,7 @@ class CaseResult:
     model: str = ""
     file: str = ""
     line: int = 0
+    redraws: tuple[Redraw, ...] = ()
     given: tuple[Input, ...] = ()
     """What else the model was given, where a check failed."""
     extra: dict[str, Any] = field(default_factory=dict, hash=False)

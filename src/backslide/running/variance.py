@@ -12,7 +12,7 @@ from backslide.core.grades import Severity, Status
 from backslide.core.policy import gates
 from backslide.core.types import Case, CheckResult, Reply
 from backslide.drift import READER
-from backslide.drift.settings import DEFAULT_BANDS, DRIFT
+from backslide.drift.settings import DRIFT
 from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
@@ -22,6 +22,7 @@ from backslide.engine.probe import Probe
 from backslide.engine.side import LiveSide
 from backslide.results.publish import stamp
 from backslide.results.variance import CaseVariance, FlakyCheck, Variance
+from backslide.suite.sections.drift import DEFAULT_BANDS
 
 _NEIGHBOURS = 4
 """Each reply is held against this many later ones: every pair of five, and linear beyond."""

@@ -84,18 +84,22 @@ def _counts(votes: Iterable[Vote]) -> tuple[int, int]:
 
 
 def fall_in_rate(votes: Sequence[Vote], share: float) -> Damage:
-    """As `broad_damage`, for a set with many small labels.
-
-    The labels' level is shared only among those with enough flips to reach their part of it
-    (Tarone's rule). That is fair, since the sign test takes the number of flips as given.
-    """
+    """As `broad_damage`, for a set with many small labels."""
     counts = {name: _counts(own) for name, own in _by_category(votes).items()}
-    least = sorted(sign_test(sum(flips), 0) for flips in counts.values())
     # Half the usual level: a classifier's chance flips gather in its hardest labels.
-    whole = min(share, 0.5) * CATEGORY_LEVEL
-    sharing = next(k for k in count(1) if bisect_right(least, whole / k) <= k)
-    hit = tuple(name for name, flips in counts.items() if sign_test(*flips) <= whole / sharing)
+    level = shared_level(map(sum, counts.values()), min(share, 0.5) * CATEGORY_LEVEL)
+    hit = tuple(name for name, flips in counts.items() if sign_test(*flips) <= level)
     return _damage(votes, share, hit)
+
+
+def shared_level(flips: Iterable[int], level: float) -> float:
+    """The level for each of several sign tests, which have these numbers of flips.
+
+    It is shared only among those with enough flips to reach their part of it (Tarone's rule). That
+    is fair, since the sign test takes the number of flips as given.
+    """
+    least = sorted(sign_test(number, 0) for number in flips)
+    return level / next(k for k in count(1) if bisect_right(least, level / k) <= k)
 
 
 def visible_fall(noise: int, rows: int, share: float) -> int | None:

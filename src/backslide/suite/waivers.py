@@ -19,8 +19,8 @@ from backslide.core.files import Data, parse_data, read_text, write_text
 from backslide.core.hashes import digest
 from backslide.core.validation import refuse_newer, validating
 from backslide.core.yamltext import yaml_item
-from backslide.drift.settings import Similarity
 from backslide.suite.load import Suite
+from backslide.suite.sections.drift import Similarity
 
 VERSION = 1
 _NEW_FILE = f"""\
@@ -70,9 +70,13 @@ class Waiver(Options):
     findings: Annotated[tuple[Text, ...], ONE_OR_MORE] | None = None
     min_similarity: Similarity | None = None
     reply: Text | None = None
+    habits: Annotated[tuple[Filled, ...], ONE_OR_MORE] = ()
+    """The names of habits. It then clears nothing else, and may hold for the whole suite."""
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
+        if self.habits and not (self.cases and self.category):
+            return self
         if bool(self.cases) == bool(self.category):
             raise ValueError('an exception names either "cases" or a "category"')
         if self.check == "drift" and self.min_similarity is None:
@@ -81,12 +85,12 @@ class Waiver(Options):
 
     @property
     def hash(self) -> str:
-        return digest(self.model_dump(mode="json", include=_HASHED))[:12]
+        return digest(self.model_dump(mode="json", include=_HASHED), *self.habits)[:12]
 
     @property
     def change(self) -> tuple[object, ...]:
         """What is accepted, whoever accepts it and for how long."""
-        return self.cases, self.category, self.check, self.findings, self.reply
+        return self.cases, self.category, self.check, self.findings, self.reply, self.habits
 
     @property
     def expired(self) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from backslide.text.language import languages
 from backslide.text.words import word_set
 
 FILLERS = word_set(
@@ -18,8 +19,18 @@ FILLERS = word_set(
     "no ne get gets got getting offer offers offered provide provides provided give gives given "
     "make makes made take takes taken seem seems appear appears considered come comes came"
 )
+_ENGLISH = word_set("the you your and with this that it it's not are be have from they can of")
 _ENDING = re.compile(r"(?<=\w{3})(?:[ai]ble|ing|ed|ly|(?<![su])s)$")
 _ROOT = 7
+
+
+def language_of(text: str) -> str:
+    """Its code, or "" if that is unclear. Small words are quicker than the detector, and surer."""
+    words = text.lower().split()
+    if words and 10 * sum(map(_ENGLISH.__contains__, words)) >= len(words):
+        return "en"
+    codes = languages(text)
+    return "en" if "en" in codes else next(iter(codes), "")
 
 
 @lru_cache(maxsize=16384)
@@ -32,29 +43,21 @@ def concept_of(word: str) -> str:
 
 
 _COURTESY = re.compile(
-    r"\b(?:thanks?|hello|hi|hey|greetings|welcome|glad|happy|pleasure|hope|sorry|apolog\w+|"
-    r"appreciate|understand|let (?:me|us) know|feel free|hesitate|anything else|questions?|"
-    r"regards|sincerely|cheers|wishes|luck|enjoy|take care|sure|certainly|absolutely|of course|"
-    r"no (?:problem|worries)|here to help|can (?:help|assist)|great|"
-    r"good (?:morning|afternoon|evening|news)|"
-    r"have an? \w+ (?:day|week|weekend|evening|trip|stay|one))\b"
+    r"\b(?:thanks?|hello|hi|hey|welcome|glad|happy|hope|sorry|apolog\w+|appreciate|understand"
+    r"|let (?:me|us) know|feel free|hesitate|anything else|questions?|regards|sure|certainly"
+    r"|absolutely|of course|no problem|(?:to|can) (?:help|assist)|great|good \w+"
+    r"|have an? \w+ day)\b"
 )
 _COURTEOUS = FILLERS | word_set(
-    "thank thanks hello hi hey greetings welcome glad happy pleasure hope hopefully apologize "
-    "apologise apologies appreciate understand understanding let know feel free not hesitate "
-    "anything else question questions regards sincerely cheers wishes luck enjoy care sure "
-    "certainly absolutely course problem worries help helps helped helpful helping good great "
-    "nice lovely wonderful fantastic excellent pleasant kind warm best morning afternoon evening "
-    "day today week weekend trip stay rest one news thing things much again always further other "
-    "more additional need needs like want ask asking reach reaching out contact contacting touch "
-    "writing message assist assistance patience inconvenience trouble confusion frustration "
-    "frustrating concern concerns hear choosing shopping customer valued business clears up "
-    "answers answer explain clarify caused anytime time all"
+    "thank thanks hello hi hey welcome glad happy hope apologize apologise apologies appreciate "
+    "understand let know feel free not hesitate anything else question questions regards sure "
+    "certainly absolutely course problem help helps helpful good great nice kind best morning "
+    "afternoon evening day today news much again further other more need like ask asking reach "
+    "reaching out contact contacting assist assistance patience inconvenience confusion hear"
 )
 _OFFER = re.compile(
-    r"(?:(?:would|do) you (?:like|want|need) (?:any |some )?"
-    r"(?:more|other|another|further|additional)"
-    r"|is there anything else|(?:please )?(?:let me know|feel free to ask) if you)\b\D*",
+    r"(?:would you like|do you need|is there|(?:please )?let (?:me|us) know if you \w+)"
+    r" (?:any |some )?(?:more|other|further|anything else)\b\D*",
     re.IGNORECASE,
 )
 """An offer of more help, whatever its subject."""

@@ -32,6 +32,13 @@ def show_findings(screen: Screen, result: Comparison) -> None:
     """All but the notes and the verdict."""
     screen.line((headline(result, result.total_tests), "bold"))
     screen.line()
+    habits = {habit.summary: habit for habit in result.habits}
+    for summary, habit in habits.items():
+        screen.line(
+            ("habit: ", "yellow" if habit.severity.rank < Severity.HIGH.rank else "red"), summary
+        )
+    if habits:
+        screen.line()
     header: list[Part] = ["mode", "baseline", "variant", "worse", "fixed", ""]
     screen.table([header, *_rows(result)], left=(0, 5))
     screen.never_tested(result.never_tested)
@@ -86,6 +93,7 @@ def _show_categories(screen: Screen, rates: Sequence[CategoryRate]) -> None:
 
 
 def _show_flags(screen: Screen, entries: Sequence[Entry]) -> None:
+    entries = [entry for entry in entries if not _is_habit(entry)]
     flags = [entry for entry in entries if entry.severity is not Severity.LOW]
     for flag in flags[:_FLAGS_SHOWN]:
         words = evidence_words(flag.evidence) or flag.severity
@@ -98,6 +106,8 @@ def _show_flags(screen: Screen, entries: Sequence[Entry]) -> None:
 def _show_cluster(screen: Screen, cluster: Cluster, result: Comparison) -> None:
     cases, lone = set(cluster.cases), len(cluster.cases) == 1
     entries = [e for e in result.regressions if e.case in cases and e.check in cluster.checks]
+    of_habit = any(habit.summary == cluster.cause for habit in result.habits)
+    entries = [entry for entry in entries if _is_habit(entry) == of_habit]
     example = max(entries, key=lambda entry: entry.evidence.repeats if entry.evidence else 0)
     words = f" ({evidence_words(example.evidence)})" if example.evidence else ""
     blamed = any(blame.verified and not cases.isdisjoint(blame.cases) for blame in result.blame)
@@ -119,6 +129,10 @@ def _show_cluster(screen: Screen, cluster: Cluster, result: Comparison) -> None:
             screen.excerpt(old, "-", "red")
         screen.excerpt(new, "+", "green")
     screen.line()
+
+
+def _is_habit(entry: Entry) -> bool:
+    return any(finding.cause == "habit" for finding in entry.findings)
 
 
 def _named(entries: Sequence[Entry]) -> list[str]:

@@ -1,0 +1,209 @@
+"""Habits: traits whose rate moved across pairs of replies, by a sign test. No model is asked."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, pairwise
+from statistics import fmean, median
+
+from backslide.core.grades import Severity
+from backslide.core.types import Reply
+from backslide.drift.traits import FORMAT, LANGUAGE, LONGER, PHRASE, START, TYPE, Profile, Trait
+from backslide.results.comparison import Habit
+from backslide.stats.signs import shared_level, sign_test
+from backslide.text.lexicon import FILLERS
+from backslide.text.words import excerpt, some_of
+
+GRAVE = ("refusal", "language", "shape", "tools")
+_KINDS = (*GRAVE, "length", "layout", "wording")
+_LEVELS = {GRAVE: 0.008, ("length", "layout"): 0.007, ("wording",): 0.003}
+"""The chance of a false habit in each family. Thousands of phrases must not dilute the others."""
+BET_LEVEL = 0.002
+"""For moves that are too few to test. With the grave ones' level, it makes `HABIT_LEVEL`."""
+_LARGE, _LONGER, _NOTICEABLE_CHARACTERS, _FEW, _FEWEST_PHRASES = 0.2, 1.25, 12, 3, 8
+
+
+@dataclass(eq=False)
+class Replies:
+    """One case's old and new reply. From 1 on, `step` names a step of an application."""
+
+    old: Reply
+    new: Reply
+    case: str = ""
+    category: str = ""
+    step: int = 0
+    ignored: Collection[str] = ()
+
+    @cached_property
+    def profiles(self) -> tuple[Profile, Profile]:
+        both = Profile(self.old, self.ignored), Profile(self.new, self.ignored)
+        shorter, longer = sorted(both, key=lambda profile: profile.length)
+        if longer.length >= max(_LONGER * shorter.length, shorter.length + _NOTICEABLE_CHARACTERS):
+            longer.traits.update([LONGER] if shorter.length else [])
+        return both
+
+    def have(self, trait: Trait) -> list[bool]:
+        """Whether the old reply has it, and the new. Empty where the two cannot be compared."""
+        comparable = not trait.within or all(own.has(trait.within) for own in self.profiles)
+        return [own.has(trait) for own in self.profiles if comparable]
+
+
+@dataclass(frozen=True)
+class Move:
+    """Traits that were `gained`, or else lost, in the `moved` pairs of a suite or a category."""
+
+    traits: tuple[Trait, ...]
+    gained: bool
+    moved: tuple[Replies, ...]
+    against: tuple[Replies, ...]
+    among: Sequence[Replies]
+    category: str = ""
+
+    @property
+    def kind(self) -> str:
+        return self.traits[0].kind
+
+    @property
+    def step(self) -> int:
+        return self.among[0].step
+
+    @property
+    def is_unopposed(self) -> bool:
+        """Whether it is worth more pairs, where the cases are too few for the sign test."""
+        count, everywhere = len(self.moved), len(self.moved) == len(self.among)
+        if self.against or self.kind == "wording":
+            return False
+        if self.severity is Severity.HIGH:
+            return count >= _FEW or (everywhere and count > 1 and not self.category)
+        return everywhere and count >= _FEW
+
+    @property
+    def share(self) -> float:
+        return (len(self.moved) - len(self.against)) / len(self.among)
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.HIGH if self.kind in GRAVE and self.share >= _LARGE else Severity.MEDIUM
+
+    @property
+    def cases(self) -> tuple[str, ...]:
+        return tuple(pair.case for pair in self.moved)
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each trait's move, by which an exception accepts it."""
+        step = f" in step {self.step}" if self.step else ""
+        said = [self._words()] if self.kind == "wording" else self.traits
+        return [f"{'now' if self.gained else 'no longer'} {trait}{step}" for trait in said]
+
+    def habit(self) -> Habit:
+        lead, step = self.traits[0], self.step
+        compared = [both for pair in self.among if (both := pair.have(lead))]
+        old, new = map(fmean, zip(*compared, strict=True))
+        words, count = self._words(), f"({len(self.moved)} of {len(compared)})"
+        if lead == LONGER:
+            ratio = median(pair.profiles[1].length / pair.profiles[0].length for pair in self.moved)
+            said = f"are {abs(ratio - 1):.0%} {'longer' if self.gained else 'shorter'} {count}"
+        elif old and new:
+            said = (
+                f"{words} in {new:.0%} of cases, {'up' if self.gained else 'down'} from {old:.0%}"
+            )
+        else:
+            said = f"{'now' if self.gained else 'no longer'} {words} {count}"
+        whose = f"Replies of step {step}" if step else "Replies"
+        summary = f"{whose} in {self.category} {said}" if self.category else f"{whose} {said}"
+        return Habit(self.kind, words, old, new, self.severity, self.cases, summary)
+
+    def _words(self) -> str:
+        if self.kind != "wording":
+            return self.traits[0].verb.format(some_of([trait.name for trait in self.traits], 12))
+        # The longest phrase that the moved words make up, in a reply that has the first of them.
+        words = self.moved[0].profiles[self.gained].words
+        moved = {trait.name for trait in self.traits}
+        joints = (" " if f"{a} {b}" in moved else "\n" for a, b in pairwise([*words, ""]))
+        runs = "".join(word + joint for word, joint in zip(words, joints, strict=True)).split("\n")
+        longest = max((run for run in runs if self.traits[0].name in run), key=len)
+        verb = 'open with "{}"' if longest.startswith(START) else PHRASE
+        return verb.format(excerpt(longest.removeprefix(START), 60))
+
+
+def moves_in(pairs: Sequence[Replies]) -> list[Move]:
+    """Each trait that moved more one way than the other: in each step, and each category of it."""
+    scopes: dict[tuple[int, str], list[Replies]] = defaultdict(list)
+    several = len({pair.category for pair in pairs}) > 1
+    for pair in pairs:
+        for category in {"", pair.category if several else ""}:
+            scopes[pair.step, category].append(pair)
+    return [move for (_, name), among in scopes.items() for move in _moves(among, name)]
+
+
+def _moves(among: Sequence[Replies], category: str) -> Iterator[Move]:
+    moves: dict[Trait, tuple[list[Replies], list[Replies]]] = defaultdict(lambda: ([], []))
+    differing = {pair: pair.profiles for pair in among if pair.old.said != pair.new.said}
+    flips = Counter(chain.from_iterable(a.phrases ^ b.phrases for a, b in differing.values()))
+    common = {phrase for phrase, count in flips.items() if count >= _FEWEST_PHRASES}
+    common -= {phrase for phrase in common if "|" in phrase}
+    for pair, (old, new) in differing.items():
+        phrases = (common & old.phrases) ^ (common & new.phrases)
+        for trait in (*old.traits ^ new.traits, *(Trait("wording", PHRASE, p) for p in phrases)):
+            if trait.kind and (both := pair.have(trait)):
+                moves[trait][both[1]].append(pair)
+    for trait, (lost, gained) in moves.items():
+        against, moved = sorted((tuple(lost), tuple(gained)), key=len)
+        yield Move((trait,), len(gained) > len(lost), moved, against, among, category)
+
+
+def proven(moves: Sequence[Move]) -> Iterator[Move]:
+    """Those that chance does not explain. Traits that moved in the very same pairs are one test."""
+    for kinds, level in _LEVELS.items():
+        family = [move for move in moves if move.kind in kinds]
+        tests = {frozenset(map(frozenset, (move.moved, move.against))) for move in family}
+        each = shared_level([sum(map(len, test)) for test in tests], level / 2)
+        for move in family:
+            notable = move.kind in GRAVE or move.share >= _LARGE
+            if notable and sign_test(len(move.moved), len(move.against)) <= each:
+                yield move
+
+
+def merged(moves: Sequence[Move], apart: Collection[str] = ()) -> list[Move]:
+    """The moves as a reader wants them: each once, the gravest first, and like ones together.
+
+    Those whose names are in `apart` are not joined to the others.
+    """
+    seen: dict[tuple[Trait, bool], set[str]] = defaultdict(set)
+    groups: dict[object, Move] = {}
+    singles = (replace(move, traits=(trait,)) for move in moves for trait in move.traits)
+    for move in sorted(singles, key=_precedence):
+        trait, covered = move.traits[0], seen[move.traits[0], move.gained]
+        if _mostly_in(move, covered):
+            continue
+        covered.update(move.cases)
+        alike = move.step if move.kind == "wording" else move.moved
+        key = trait.verb, move.gained, alike, trait.verb != PHRASE and move.names[0] in apart
+        first = groups.get(key)
+        groups[key] = replace(first, traits=(*first.traits, trait)) if first else move
+    listed = list(groups.values())
+    return [move for move in listed if not any(_implies(o, move) for o in listed)]
+
+
+def _precedence(move: Move) -> tuple[object, ...]:
+    trait = move.traits[0]
+    plain = trait.verb == PHRASE and FILLERS.issuperset(trait.name.split())
+    size = -len(move.moved), -move.share, move.step
+    return -move.severity.rank, _KINDS.index(move.kind), plain, *size, str(trait)
+
+
+def _implies(one: Move, other: Move) -> bool:
+    """Replies that are now in French need not be said to be no longer in English."""
+    ours, theirs = one.traits[0], other.traits[0]
+    if one is other or other.gained or not _mostly_in(other, one.cases):
+        return False
+    replaces = one.gained and (ours.verb, ours.within) == (theirs.verb, theirs.within)
+    return theirs.verb == PHRASE or (replaces and theirs.verb in (FORMAT, TYPE, LANGUAGE))
+
+
+def _mostly_in(move: Move, cases: Collection[str]) -> bool:
+    return 2 * len(set(move.cases).intersection(cases)) > len(move.moved)

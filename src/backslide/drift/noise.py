@@ -1,0 +1,99 @@
+"""The one rule for drift's noise: a finding counts if new replies keep earning it, and old do not.
+
+For a suspect, the gate's bet decides that, on the findings themselves. A flag cannot stop a build,
+so it need only win three pairs in a row.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import product
+
+from backslide.core.grades import Status
+from backslide.drift.settings import focused
+from backslide.engine.checker import with_findings
+from backslide.engine.draws import Draw
+from backslide.engine.findings import gravest
+from backslide.engine.ledger import Ledger, Line
+from backslide.engine.outcome import Outcome
+from backslide.engine.probe import Probe
+from backslide.stats.bet import Standing
+
+Subject = tuple[str, ...]
+
+_OLD, _NEW = 0, 1
+_RERUNS, _PAIRS, _SAMPLE = 2, 3, 8
+
+
+def probe_on(probe: Probe, subjects: Collection[Subject]) -> Probe:
+    narrowed = probe.narrowed(lambda finding: finding.subject in subjects)
+    narrowed.reference = focused(probe.reference, only=frozenset(subjects))
+    return narrowed
+
+
+async def earned(probe: Probe, subjects: set[Subject], outcome: Outcome) -> set[Subject] | None:
+    """Which of these findings a reply earns. None is unknown."""
+    result = await probe_on(probe, subjects).read(outcome)
+    if result is None or result.status is Status.ERROR:
+        return None
+    return {finding.subject for finding in result.findings}
+
+
+async def choose_findings(ledger: Ledger, line: Line) -> bool:
+    """Aim a suspect's probe at the findings that the baseline earns least, lest others drown them.
+
+    False if the baseline earns them all every time, so that a bet could show nothing.
+    """
+    level = ledger.engine.suite.settings.gate.level
+    subjects = {finding.subject for finding in gravest(line.result.findings, level)}
+    counts = Counter(dict.fromkeys(subjects, 0))
+    reruns = _RERUNS if len(subjects) > 1 and ledger.is_live else 0
+    for number in range(Draw.VARIETY, Draw.VARIETY + reruns):
+        again = await ledger.half(_OLD, line.case, number)
+        counts.update(await earned(line.probe, subjects, again) or ())
+        if again.transcript == line.pair[_OLD].transcript:
+            break
+    least = min(counts.values())
+    noise = {subject for subject in subjects if counts[subject] > least}
+    line.result = with_findings(
+        line.result, [f for f in line.result.findings if f.subject not in noise]
+    )
+    line.probe = probe_on(line.probe, subjects - noise)
+    return least < _RERUNS
+
+
+async def was_blind(ledger: Ledger, line: Line) -> bool:
+    """Whether a suspect faded because the baseline earned its findings in most reruns."""
+    if line.bet.standing is not Standing.NOISE or not ledger.is_live:
+        return False
+    numbers = range(Draw.CONFIRM, Draw.CONFIRM + len(line.bet.moves))
+    own = [await line.probe.fails(await ledger.half(_OLD, line.case, n)) for n in numbers]
+    return own.count(True) > max(_RERUNS, len(own) / 2)
+
+
+async def weigh_flags(ledger: Ledger, waiting: Sequence[Line]) -> None:
+    """Leaves each flag the findings that last. A kind that lasts in a whole sample is not rerun."""
+    lasted, faded = Counter[str](), Counter[str]()
+
+    async def weigh(line: Line) -> None:
+        lasting = await _lasting(ledger, line)
+        for cause, lasts in {(f.cause, f.subject in lasting) for f in line.result.findings}:
+            (lasted if lasts else faded)[cause] += 1
+        kept = [finding for finding in line.result.findings if finding.subject in lasting]
+        line.result = with_findings(line.result, kept)
+
+    while waiting:
+        await ledger.engine.each("confirming", waiting[:_SAMPLE], weigh)
+        proven = {cause for cause in lasted if lasted[cause] >= _SAMPLE and not faded[cause]}
+        waiting = [s for s in waiting[_SAMPLE:] if {f.cause for f in s.result.findings} - proven]
+
+
+async def _lasting(ledger: Ledger, line: Line) -> set[Subject]:
+    """A draw that fails leaves the flag as it was."""
+    subjects = {finding.subject for finding in line.result.findings}
+    for number, side in product(range(Draw.VARIETY, Draw.VARIETY + _PAIRS), (_OLD, _NEW)):
+        found = await earned(line.probe, subjects, await ledger.half(side, line.case, number))
+        if found is None or not (subjects := found if side == _NEW else subjects - found):
+            break
+    return subjects
