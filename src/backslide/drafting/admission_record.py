@@ -37,7 +37,7 @@ class Record:
                 file = TypeAdapter(_RecordFile).validate_python(data.value)
             self.entries = {(entry.doc_class, entry.model): entry for entry in file.admissions}
 
-    def remembered(self, cell: Admission) -> Admission:
+    def with_first_policy(self, cell: Admission) -> Admission:
         """The new cell, with the policy under which its scores were first seen.
 
         That stays until the model, the prompt or the fixtures change under an unchanged policy.
@@ -45,7 +45,7 @@ class Record:
         old = self.entries.get((cell.doc_class, cell.model))
         if old is None or not old.fixtures:
             return cell
-        same = _scored(old) == _scored(cell)
+        same = _what_was_scored(old) == _what_was_scored(cell)
         return replace(cell, first_policy_hash=old.first_policy_hash if same else old.policy_hash)
 
     def save(self, cells: Iterable[Admission]) -> None:
@@ -59,5 +59,5 @@ class Record:
         write_text(self.path, json.dumps(asdict(file), indent=2, ensure_ascii=False) + "\n")
 
 
-def _scored(entry: Admission) -> tuple[object, ...]:
+def _what_was_scored(entry: Admission) -> tuple[object, ...]:
     return entry.answered, entry.params, entry.prompt_hash, entry.fixtures_hash

@@ -41,7 +41,7 @@ async def admit(
     runs = runs or [await draft_fixtures(engine, None)]
     classes = dict.fromkeys([*policy.classes, *fixtures_by_class(suite)])
     cells = [_cell(suite, run, name, policy) for name in classes for run in runs]
-    cells = [earlier.remembered(cell) for cell in cells]
+    cells = [earlier.with_first_policy(cell) for cell in cells]
     problems = tuple(
         f"{run.tested[0].model}: {problem}" for run in runs for problem in run.problems
     )

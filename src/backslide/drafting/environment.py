@@ -1,4 +1,4 @@
-"""Models that the DOCS_ environment variables name, so that no suite file is needed."""
+"""The model that drafts. DOCS_ variables can name it, so that no suite file is needed."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from backslide.core.providers import OFFERED, model_of
 from backslide.core.version import ModelSpec
 from backslide.drafting.settings import DocsSettings
 from backslide.suite.sections.model import renamed
+from backslide.suite.settings import SuiteSettings
 
 _OWN_TEMPERATURE = re.compile(
     r"\b(gpt-(?![34]|oss)\d|o\d\b|gemini-(?![12])|claude-(?!3|\w+-4(-[0-6])?(-\d{8}|$)))"
@@ -23,24 +24,25 @@ def with_provider(name: str) -> str:
     return name if colon and provider.lower() in OFFERED else f"openai:{name.strip()}"
 
 
-def docs_model(usual: ModelSpec | None, name: str | None = None) -> ModelSpec | None:
-    """The usual model, under DOCS_MODEL (or `name`), DOCS_BASE_URL and DOCS_API_KEY."""
+def drafting_model(
+    settings: SuiteSettings, name: str | None, base_url: str | None
+) -> ModelSpec | None:
+    """The model that the flags name, or else the DOCS_ variables, or else the suite file."""
+    model = settings.model.spec if settings.model else None
     if name := name or _variable("DOCS_MODEL"):
-        usual = renamed(usual, with_provider(name))
-    return _addressed(usual, "DOCS") if usual else None
+        model = renamed(model, with_provider(name))
+    if model is None:
+        return None
+    model = _addressed(model, "DOCS")
+    model = replace(model, base_url=base_url or model.base_url)
+    if (other := _variable("DOCS_FALLBACK_MODEL")) or _variable("DOCS_FALLBACK_BASE_URL"):
+        fallback = renamed(replace(model, fallback=None), with_provider(other or model.name))
+        model = replace(model, fallback=_addressed(fallback, "DOCS_FALLBACK"))
+    return with_temperature(model, settings.section(DocsSettings))
 
 
-def with_fallback(model: ModelSpec) -> ModelSpec:
-    """The model with the fallback that DOCS_FALLBACK_ names, if it names one."""
-    name = _variable("DOCS_FALLBACK_MODEL")
-    if not (name or _variable("DOCS_FALLBACK_BASE_URL")):
-        return model
-    stand_in = renamed(replace(model, fallback=None), with_provider(name or model.name))
-    return replace(model, fallback=_addressed(stand_in, "DOCS_FALLBACK"))
-
-
-def tempered(model: ModelSpec, docs: DocsSettings) -> ModelSpec:
-    """The temperature is that of the `docs` section, else the model's own, else 0 if it may be."""
+def with_temperature(model: ModelSpec, docs: DocsSettings) -> ModelSpec:
+    """The `docs` section's temperature, or else the model's own, or else 0 if it takes that."""
     params = dict(model.params)
     if docs.temperature == "off":
         params.pop("temperature", None)
@@ -51,11 +53,12 @@ def tempered(model: ModelSpec, docs: DocsSettings) -> ModelSpec:
     else:
         # A whole number, so that `0` here and in a suite file share their stored replies.
         params["temperature"] = docs.temperature if docs.temperature % 1 else int(docs.temperature)
-    fallback = model.fallback and tempered(model.fallback, docs)
+    fallback = model.fallback and with_temperature(model.fallback, docs)
     return replace(model, params=params, fallback=fallback)
 
 
 def _addressed(model: ModelSpec, prefix: str) -> ModelSpec:
+    """The model at the address, and with the key, that the variables of this prefix give."""
     if (url := _variable(f"{prefix}_BASE_URL")) and url != model.base_url:
         # A key or a header that was meant for another address must not follow the model here.
         model = replace(model, base_url=url, api_key_env="", headers={})

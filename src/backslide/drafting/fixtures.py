@@ -18,12 +18,12 @@ from backslide.checks.registry import all_checks
 from backslide.checks.settings import ONE_OR_MORE, Options, Phrase
 from backslide.core.errors import UsageError
 from backslide.core.files import Data, decode, reading
-from backslide.core.names import field_name, near_miss
+from backslide.core.names import field_name
+from backslide.core.tracked import Tracked
 from backslide.core.types import Case, Passage
 from backslide.core.validation import validating
 from backslide.core.version import Feature, ModelSpec, PromptFile
-from backslide.drafting.environment import docs_model, tempered, with_fallback
-from backslide.drafting.settings import DocsSettings
+from backslide.drafting.environment import drafting_model
 
 EXPECTED = "expected.json"
 BUILT_IN_PROMPT = "built-in-docs-prompt"
@@ -38,9 +38,10 @@ DOCS_CHECKS = (
 )
 # The other usual defaults would fail a draft for copying its source, or for a stamped number.
 _DEFAULT_CHECKS = ("complete", "refusal", "symbols", "unstamped_numbers", "executable")
+_REMARKS = ("description", "notes", "comment", "_comment", "$schema")
 _NOT_SOURCE = {"__pycache__", ".git", ".DS_Store", ".gitkeep"}
-_HALF_A_MINUTE = 4000
-"""Characters that a reviewer can skim in that time: about two screens of code."""
+_MOST_CHARACTERS = 4000
+"""What a reviewer can skim in half a minute: about two screens of code."""
 
 
 class _Expected(Options):
@@ -69,17 +70,14 @@ class DocsFixture(Fixture):
         return shared if shared.system else replace(shared, system=(built_in_prompt(),))
 
     def model(self, settings: Any, base_url: str | None) -> ModelSpec | None:
-        if not (model := docs_model(None)):
-            return None
-        model = with_fallback(replace(model, base_url=base_url or model.base_url))
-        return tempered(model, settings.section(DocsSettings))
+        return drafting_model(settings, None, base_url)
 
 
 def _case(data: Data, root: Path, suite_expect: Mapping[str, Any], notes: list[str]) -> Case:
     """The case of the fixture whose `expected.json` this is. Warnings are added to `notes`."""
     folder = (root / data.name).parent
     name = PurePosixPath(data.name).parent
-    own, checks = _sorted_out(data, notes)
+    own, checks = _split_keys(data)
     with validating(data):
         expected = _Expected.model_validate(own)
     source = tuple(_source(folder, name, notes))
@@ -87,10 +85,10 @@ def _case(data: Data, root: Path, suite_expect: Mapping[str, Any], notes: list[s
         raise UsageError(f"{name}: a fixture needs a source/ folder with a text file in it")
     pinned = _pinned(data, folder, expected.pinned_blocks)
     size = sum(len(p.text) for p in source) + sum(len(block.text) for block in pinned)
-    if size > _HALF_A_MINUTE:
+    if size > _MOST_CHARACTERS:
         notes.append(
             f"{name} is too large to read in half a minute ({size:,} characters, and about "
-            f"{_HALF_A_MINUTE:,} can be). Cut it down to what its claims need."
+            f"{_MOST_CHARACTERS:,} can be). Cut it down to what its claims need."
         )
     if pinned:
         checks["pinned_blocks"] = pinned
@@ -104,7 +102,7 @@ def _case(data: Data, root: Path, suite_expect: Mapping[str, Any], notes: list[s
     doc_class = expected.doc_class.strip()
     return Case(
         id=folder.resolve().name if folder.name in ("", "..") else folder.name,
-        query=_brief(doc_class, expect),
+        query=_instructions(doc_class, expect),
         category=doc_class,
         context=source,
         expect=expect,
@@ -120,20 +118,14 @@ def _inherited(suite_expect: Mapping[str, Any], root: Path) -> Expect:
     return merged(merged({}, defaults, nowhere, (), root), suite_expect, nowhere, (), root)
 
 
-def _sorted_out(data: Data, notes: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The fixture's own keys, and those that name a check."""
-    own, checks = {}, {}
-    for written, value in data.value.items():
-        key = field_name(written)
-        if key in _Expected.model_fields:
-            own[key] = value
-        elif key in all_checks():
-            if value not in ([], None):
-                checks[written] = value
-        elif likely := near_miss(key, {*_Expected.model_fields, *all_checks()}):
-            raise data.error([written], f'unknown key "{written}". Did you mean "{likely}"?')
-        else:
-            notes.append(f'{data.where([written])}: "{written}" is no check, and is ignored.')
+def _split_keys(data: Data) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fixture's own keys, and those that name a check. Any other is refused."""
+    keys = Tracked(data.value, data.where)
+    own = {field_name(k): keys[k] for k in keys if field_name(k) in _Expected.model_fields}
+    named = (k for k in keys if field_name(k) in all_checks() and field_name(k) not in own)
+    checks = {key: keys[key] for key in named if keys[key] not in ([], None)}
+    keys.ignore(*_Expected.model_fields, *all_checks(), *_REMARKS)
+    keys.refuse_unread('A remark goes under "notes".')
     return own, checks
 
 
@@ -187,7 +179,7 @@ def _pinned(data: Data, folder: Path, listed: Sequence[str] | None) -> list[Pinn
     return blocks
 
 
-def _brief(doc_class: str, expect: Expect) -> str:
+def _instructions(doc_class: str, expect: Expect) -> str:
     """What follows the source in the user's message. The claims are the test, so they stay out."""
     parts = [f"Write a page of the class {doc_class} about the source files above."]
     for block in expect.get("pinned_blocks", ()):

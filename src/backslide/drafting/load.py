@@ -20,7 +20,7 @@ from backslide.core.grades import Mode
 from backslide.core.names import SUITE_NAMES
 from backslide.core.validation import validating
 from backslide.core.version import Feature, ModelSpec
-from backslide.drafting.environment import docs_model, tempered, with_fallback, with_provider
+from backslide.drafting.environment import drafting_model, with_provider, with_temperature
 from backslide.drafting.fixtures import EXPECTED
 from backslide.drafting.settings import DocsSettings
 from backslide.suite.load import Suite, load_settings, with_cases
@@ -57,36 +57,28 @@ def load_fixtures(
     }
     if settings.cases and not own:
         # This suite tests something else, so its prompt and its checks are not for drafts.
-        changes |= {"expect": {}, "severity": {}}
+        changes |= {"expect": {}, "severity": {}, "user_prompt": None, "tools": None}
+        changes["prompt"] = settings.prompt if overrides.prompt else None
         suite = replace(suite, shared=Feature(suite.shared.system if overrides.prompt else ()))
     suite = with_cases(replace(suite, settings=settings.model_copy(update=changes)), files)
-    suite = replace(suite, overrides=overrides)
-    return replace(suite, model=_drafter(suite, overrides.model))
+    model = drafting_model(suite.settings, overrides.model, overrides.base_url)
+    return replace(suite, overrides=overrides, model=model)
 
 
 def candidates(suite: Suite, names: Sequence[str]) -> list[ModelSpec]:
-    """The models of these names, else those of `docs.candidates`, else the suite's one."""
-    listed: dict[str, ModelSpec | None] = {}
-    for settings in suite.settings.section(DocsSettings).candidates:
+    """The models of these names, or else those of `docs.candidates`, or else the suite's one."""
+    docs, listed = suite.settings.section(DocsSettings), dict[str, ModelSpec | None]()
+    for settings in docs.candidates:
         if settings.name in listed:
             raise UsageError(f"docs.candidates: {settings.name} is listed twice")
         # A bare name is reached as --model would reach it.
         bare = settings.model_fields_set == {"name"}
-        listed[settings.name] = (
-            None if bare else tempered(settings.spec, suite.settings.section(DocsSettings))
-        )
-    wanted = [with_provider(part) for name in names for part in name.split(",") if part.strip()]
-    models = [listed.get(name) or _drafter(suite, name) for name in wanted or listed]
-    return list({model.name: model for model in models or [suite.model] if model}.values())
-
-
-def _drafter(suite: Suite, name: str | None) -> ModelSpec | None:
-    """The model that flags, then DOCS_ variables, then the suite file name, at its temperature."""
-    usual = suite.settings.model.spec if suite.settings.model else None
-    if not (model := docs_model(usual, name)):
-        return None
-    model = with_fallback(replace(model, base_url=suite.overrides.base_url or model.base_url))
-    return tempered(model, suite.settings.section(DocsSettings))
+        listed[settings.name] = None if bare else with_temperature(settings.spec, docs)
+    models = [
+        listed.get(name) or drafting_model(suite.settings, name, suite.overrides.base_url)
+        for name in dict.fromkeys(map(with_provider, names)) or listed
+    ]
+    return [model for model in models or [suite.model] if model]
 
 
 def _fixture_files(root: Path, patterns: Sequence[str]) -> list[CaseFile]:

@@ -14,13 +14,10 @@ from backslide.core.errors import UsageError
 from backslide.suite.sections.model import ModelSettings
 
 BUILT_IN, OFF = ("built-in",), ("off",)
-_WORDS_FOR_OFF = ("off", "none", "no", "false")
 
 
 def _off_as_word(value: Any) -> Any:
-    if value is None:
-        return None
-    return "off" if value is False or str(value).strip().lower() in _WORDS_FOR_OFF else value
+    return "off" if value is False or str(value).strip().lower() == "off" else value
 
 
 class DocsSettings(Options):

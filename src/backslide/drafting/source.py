@@ -25,13 +25,13 @@ Name = Sequence[str]
 
 
 @dataclass(eq=False)
-class _Thing:
+class _Definition:
     """A module, class, function or variable."""
 
     name: str
-    module: _Thing | None = None
-    members: dict[str, _Thing] = field(default_factory=dict)
-    also: list[Name] = field(default_factory=list)
+    module: _Definition | None = None
+    members: dict[str, _Definition] = field(default_factory=dict)
+    types: list[Name] = field(default_factory=list)
     """Names in `module` whose members this has too: its bases, its type or what it stands for."""
     imports: list[Name] = field(default_factory=list)
     """The same, by full name: what it is imported from, or a module's `import *`."""
@@ -51,11 +51,11 @@ class Symbols:
     """The names in some files, given as path and text. A text with no path may be any module."""
 
     def __init__(self, files: Iterable[tuple[str | None, str]]) -> None:
-        self._root = _Thing("")
-        self._modules: list[_Thing] = []
-        self._unnamed: list[_Thing] = []
-        self._classes: list[_Thing] = []
-        self._used: set[str] = set()
+        self._root = _Definition("")
+        self._modules: list[_Definition] = []
+        self._unnamed: list[_Definition] = []
+        self._classes: list[_Definition] = []
+        self._written: set[str] = set()
         """Dotted names, calls and string keys that the code itself writes."""
         self._words: set[str] = set()
         """Every word of the files that are not Python, and of prose only if none is Python."""
@@ -64,44 +64,47 @@ class Symbols:
             file = PurePosixPath(path or "")
             tree = python_tree(text) if file.suffix in ("", ".py", ".pyi") else None
             if tree is not None:
-                self._add(file.with_suffix("").parts if file.suffix else ("__init__",), tree)
+                self._add_module(file.with_suffix("").parts if file.suffix else ("__init__",), tree)
                 continue
             words = in_prose if file.suffix.lower() in _PROSE else self._words
             words.update(_WORD.findall(text), file.with_name(file.stem).parts if path else ())
-            self._used.update(DOTTED.findall(text), _CALLED.findall(text))
+            self._written.update(DOTTED.findall(text), _CALLED.findall(text))
         if not self._modules:
             self._words |= in_prose
 
     def has(self, name: Name, instance_of: str = "") -> bool:
         """Whether the name exists. `instance_of` is the class of its first part, if known."""
-        if ".".join(name) in self._used or self._words.issuperset(name):
+        if ".".join(name) in self._written or self._words.issuperset(name):
             return True
         scopes = [self._root, *self._modules, *self._classes]
-        if any(self._reaches(scope, name) for scope in scopes if name[0] in scope.members):
+        if any(self._resolves(scope, name) for scope in scopes if name[0] in scope.members):
             return True
         if len(name) > 1:
             # `pool.acquire()` is how docs speak of a ConnectionPool's method.
             owner = instance_of.lower() or name[0].lower().removeprefix("my").replace("_", "")
-            alike = (c for c in self._classes if owner in ("self", "cls", *_endings(c.name)))
-            if any(self._reaches(scope, name[1:]) for scope in [*alike, *self._unnamed]):
+            alike = (c for c in self._classes if owner in ("self", "cls", *_short_names(c.name)))
+            if any(self._resolves(scope, name[1:]) for scope in [*alike, *self._unnamed]):
                 return True
         own = name[0] in self._root.members or self.is_class(name[0])
         return not own and in_stdlib(tuple(name))
 
     def is_class(self, name: str) -> bool:
-        return any(thing.name == name for thing in self._classes)
+        return any(found.name == name for found in self._classes)
 
-    def _reaches(self, start: _Thing, wanted: Name) -> bool:
-        """Follows members, bases, types and imports, each way once, since imports can go round."""
+    def _resolves(self, start: _Definition, wanted: Name) -> bool:
+        """Whether `start` has this dotted name: itself, or through a base, a type or an import.
+
+        Each step is tried once, since imports can form a circle.
+        """
         queue = deque([(start, tuple(wanted))])
         seen = set(queue)
         while queue and len(seen) < _MOST_STEPS:
-            thing, name = queue.popleft()
+            found, name = queue.popleft()
             if not name or (len(name) == 1 and name[0].startswith("__") and name[0] in dir(object)):
                 return True
-            onward = [(thing.members[name[0]], name[1:])] if name[0] in thing.members else []
-            ways = [(thing.module or thing, other) for other in thing.also]
-            for scope, way in [*ways, *((self._root, source) for source in thing.imports)]:
+            onward = [(found.members[name[0]], name[1:])] if name[0] in found.members else []
+            ways = [(found.module or found, other) for other in found.types]
+            for scope, way in [*ways, *((self._root, source) for source in found.imports)]:
                 if (full := (*way, *name))[0] in scope.members:
                     onward.append((scope, full))
                 elif in_stdlib(full):
@@ -110,42 +113,44 @@ class Symbols:
             seen.update(onward)
         return False
 
-    def _add(self, path: Name, tree: ast.Module) -> None:
+    def _add_module(self, path: Name, tree: ast.Module) -> None:
         parts = path[:-1] if path[-1] == "__init__" else path
-        module = self._root if parts else _Thing("")
+        module = self._root if parts else _Definition("")
         for part in parts:
-            module = module.members.setdefault(part, _Thing(part))
+            module = module.members.setdefault(part, _Definition(part))
             # Any folder may be where the import path starts, as `src` often is.
             self._root.members.setdefault(part, module)
         module.module = module
         self._modules.append(module)
         if not parts:
             self._unnamed.append(module)
-        self._define(module, module, tree.body, path[:-1])
+        self._add_members(module, module, tree.body, path[:-1])
         for node in ast.walk(tree):
             if isinstance(node, ast.Call) and (called := _dotted(node.func)):
-                self._used.add(called[-1])
+                self._written.add(called[-1])
             elif isinstance(node, ast.Attribute) and (written := _dotted(node)):
-                self._used.add(".".join(written))
+                self._written.add(".".join(written))
             elif isinstance(node, ast.Constant) and DOTTED.fullmatch(str(node.value)[:200]):
-                self._used.add(str(node.value))
+                self._written.add(str(node.value))
 
-    def _define(
-        self, scope: _Thing, module: _Thing, body: Iterable[ast.AST], package: Name
+    def _add_members(
+        self, scope: _Definition, module: _Definition, body: Iterable[ast.AST], package: Name
     ) -> None:
-        def member(name: str) -> _Thing:
-            return scope.members.setdefault(name, _Thing(name, module))
+        """Add what these statements define or import to `scope`, a module or a class."""
+
+        def member(name: str) -> _Definition:
+            return scope.members.setdefault(name, _Definition(name, module))
 
         for node in body:
             if isinstance(node, ast.ClassDef):
-                thing = member(node.name)
-                thing.also += filter(None, map(_dotted, node.bases))
-                self._classes.append(thing)
-                self._define(thing, module, node.body, package)
+                found = member(node.name)
+                found.types += filter(None, map(_dotted, node.bases))
+                self._classes.append(found)
+                self._add_members(found, module, node.body, package)
             elif isinstance(node, _FUNCTIONS):
-                member(node.name).also += _types(node.returns)
+                member(node.name).types += _types(node.returns)
                 for name, types in _attributes(node) if scope is not module else ():
-                    member(name).also += types
+                    member(name).types += types
             elif isinstance(node, ast.Import):
                 for alias in node.names:
                     full = alias.name.split(".")
@@ -163,12 +168,12 @@ class Symbols:
             elif isinstance(node, ast.Assign | ast.AnnAssign):
                 for target, types in _assigned(node):
                     if len(target) == 1:
-                        member(target[0]).also += types
+                        member(target[0]).types += types
             elif not isinstance(node, ast.expr):
-                self._define(scope, module, ast.iter_child_nodes(node), package)
+                self._add_members(scope, module, ast.iter_child_nodes(node), package)
 
 
-def _endings(class_name: str) -> Iterator[str]:
+def _short_names(class_name: str) -> Iterator[str]:
     """`connectionpool`, `pool` and `connection`, for ConnectionPool."""
     for word in re.finditer(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+", class_name):
         yield from (class_name[word.start() :].lower(), word[0].lower())

@@ -85,7 +85,7 @@ def pytest_collection_modifyitems(config: pytest.Config) -> None:
 @pytest.hookimpl(optionalhook=True)
 def pytest_testnodedown(node: Any) -> None:
     if output := getattr(node, "workeroutput", {}).get("backslide"):
-        _session(node.config).hear_from_worker(output)
+        _session(node.config).add_worker_output(output)
 
 
 def _session(config: pytest.Config) -> Any:

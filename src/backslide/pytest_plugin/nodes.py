@@ -18,9 +18,9 @@ from backslide.core.errors import BackslideError
 from backslide.core.grades import Mode
 from backslide.core.redact import Redactor
 from backslide.core.types import Case
-from backslide.pytest_plugin.drawing import compares, drawn_once
-from backslide.pytest_plugin.endings import Drawn, Ending
 from backslide.pytest_plugin.expressions import names_in
+from backslide.pytest_plugin.results import CaseOutcome, SuiteResult
+from backslide.pytest_plugin.running import compares, run_once
 from backslide.pytest_plugin.session import OURS, Session
 from backslide.reports.plain import inert
 from backslide.suite.load import Suite, load_suite
@@ -59,10 +59,10 @@ class SuiteFile(pytest.File):
             argument.split("::")[1:2] == [mode] for argument in self.config.args
         )
 
-    def drawn(self) -> Drawn:
-        """The endings of this suite's selected tests, all drawn when the first of them asks."""
+    def results(self) -> SuiteResult:
+        """The first test that asks runs all of this suite's selected tests."""
         session = Session.of(self.config)
-        if (name := relative_name(self.path, self.config.rootpath)) not in session.drawn:
+        if (name := relative_name(self.path, self.config.rootpath)) not in session.results:
             chosen = [i for i in self.session.items if OURS in i.stash and i.path == self.path]
             tests = {
                 (item.mode, item.case.id): None
@@ -74,8 +74,8 @@ class SuiteFile(pytest.File):
             cases = tuple(case for case in self.suite.cases if case.id in ids)
             whole = len(tests) == self._tests
             suite = replace(self.suite, cases=cases, modes=frozenset(modes), whole=whole)
-            session.drawn[name] = drawn_once(self.config, suite, list(tests))
-        return session.drawn[name]
+            session.results[name] = run_once(self.config, suite, list(tests))
+        return session.results[name]
 
 
 class ModeGroup(pytest.Collector):
@@ -122,23 +122,23 @@ class CaseTest(pytest.Item):
         super().__init__(**options)
         self.file, self.mode, self.case = group.file, group.mode, case
         self.stash[OURS] = True
-        self._ending = Ending("passed")
+        self._result = CaseOutcome("passed")
 
     def setup(self) -> None:
         if self.config.getoption("setuponly", False):
             return
-        self._ending = self.file.drawn().ending(self.mode, self.case.id)
+        self._result = self.file.results().result_of(self.mode, self.case.id)
         # To pytest, what goes wrong during setup is an error, and during the test a failure.
-        if self._ending.outcome == "error":
-            pytest.fail(self._ending.message, pytrace=False)
+        if self._result.outcome == "error":
+            pytest.fail(self._result.message, pytrace=False)
 
     def runtest(self) -> None:
-        match self._ending:
-            case Ending("failed", message):
+        match self._result:
+            case CaseOutcome("failed", message):
                 pytest.fail(message, pytrace=False)
-            case Ending("xfailed", message):
+            case CaseOutcome("xfailed", message):
                 pytest.xfail(message)
-            case Ending("skipped", message):
+            case CaseOutcome("skipped", message):
                 pytest.skip(message)
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -11,7 +11,7 @@ from backslide.core.grades import Mode
 from backslide.pytest_plugin.expressions import mistyped_mode
 
 if TYPE_CHECKING:
-    from backslide.pytest_plugin.endings import Drawn
+    from backslide.pytest_plugin.results import SuiteResult
 
 OURS = pytest.StashKey[bool]()
 """Marks the tests that come from a suite file."""
@@ -19,7 +19,7 @@ OURS = pytest.StashKey[bool]()
 
 class Session:
     def __init__(self) -> None:
-        self.drawn: dict[str, Drawn] = {}
+        self.results: dict[str, SuiteResult] = {}
         self._summaries: dict[str, str] = {}
         self._seen: set[str] = set()
         """Any of: a suite's test was `skipped`, one was `checked`, an `other` test ran."""
@@ -44,11 +44,6 @@ class Session:
         markers |= {marker.name for item in items for marker in item.iter_markers()}
         only_suites = all(OURS in item.stash for item in items)
         if problem := mistyped_mode(expression, markers, only_suites=only_suites):
-            if hasattr(config, "workerinput"):
-                # An older xdist drops a worker's usage error, and crashes on the tests it leaves.
-                items.clear()
-                report = pytest.CollectReport("-m", "failed", problem, [])
-                config.hook.pytest_collectreport(report=report)
             raise pytest.UsageError(f"-m: {problem}")
 
     @pytest.hookimpl(hookwrapper=True)
@@ -62,12 +57,12 @@ class Session:
         elif report.when == "call" and not isinstance(report.longrepr, tuple):
             self._seen.add("checked" if OURS in item.stash else "other")
 
-    def hear_from_worker(self, output: dict[str, Any]) -> None:
+    def add_worker_output(self, output: dict[str, Any]) -> None:
         self._summaries |= output["summaries"]
         self._seen.update(output["seen"])
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self._summaries |= {name: drawn.summary for name, drawn in self.drawn.items()}
+        self._summaries |= {name: drawn.summary for name, drawn in self.results.items()}
         if (output := getattr(session.config, "workeroutput", None)) is not None:
             output["backslide"] = {"summaries": self._summaries, "seen": sorted(self._seen)}
         elif self._all_skipped and session.exitstatus == pytest.ExitCode.OK:

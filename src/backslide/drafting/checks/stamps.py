@@ -30,7 +30,7 @@ _LETTERS = re.compile(r"\w+")
 _NOT_NUMBERS = (Kind.LINK, Kind.TERM)
 _NEARLY_ALL = 0.8
 _MOST_FINDINGS, _MOST_NUMBERS = 50, 20_000
-_COUNTED_BY_EYE = 10
+_SMALL_COUNT = 10
 """Up to here, a number in words mostly counts what the source shows: "two methods"."""
 
 
@@ -137,7 +137,7 @@ def _outside_numbers(case: Case, text: str) -> Iterator[Figure]:
         if count > _MOST_NUMBERS:
             raise Undecided(f"the draft has over {_MOST_NUMBERS:,} numbers")
         in_digits = any(map(str.isdigit, text[figure.start : figure.end]))
-        large = isinstance(figure.value, Decimal) and figure.value > _COUNTED_BY_EYE
+        large = isinstance(figure.value, Decimal) and figure.value > _SMALL_COUNT
         if (in_digits or large) and figure.kind not in _NOT_NUMBERS and figure not in known:
             yield figure
 

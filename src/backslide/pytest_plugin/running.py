@@ -16,7 +16,7 @@ from backslide.core.files import read_text, write_text
 from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json
 from backslide.engine.engine import Engine
-from backslide.pytest_plugin.endings import Drawn, Test, of_comparison, of_error, of_run
+from backslide.pytest_plugin.results import SuiteResult, Test, of_comparison, of_error, of_run
 from backslide.results.publish import completed
 from backslide.running.run import draw_all, result_of
 from backslide.suite.baseline import sides_of
@@ -29,28 +29,28 @@ def compares(config: pytest.Config) -> bool:
     return any(config.getoption(f"backslide_{option}") for option in options)
 
 
-def drawn_once(config: pytest.Config, suite: Suite, tests: Sequence[Test]) -> Drawn:
+def run_once(config: pytest.Config, suite: Suite, tests: Sequence[Test]) -> SuiteResult:
     """Under xdist, the first worker to ask draws for all, and the others read what it found.
 
     Sharing replies through the store would not do: errors, and the replies of a `python:` target
     with no version, are not reused from it, and the gate needs all cases in one place.
     """
     if not (worker := getattr(config, "workerinput", None)):
-        return _drawn(config, suite, tests)
+        return _run(config, suite, tests)
     own_folder = config.getoption("basetemp", None)
     folder = Path(own_folder).parent if own_folder else Path(tempfile.gettempdir())
     shared = folder / f"backslide-{digest(worker['testrunuid'], str(suite.path))[:32]}.json"
     with FileLock(shared.with_suffix(".lock")):
         if not shared.exists():
-            write_text(shared, dump_json(_drawn(config, suite, tests)))
-        return TypeAdapter(Drawn).validate_json(read_text(shared))
+            write_text(shared, dump_json(_run(config, suite, tests)))
+        return TypeAdapter(SuiteResult).validate_json(read_text(shared))
 
 
-def _drawn(config: pytest.Config, suite: Suite, tests: Sequence[Test]) -> Drawn:
+def _run(config: pytest.Config, suite: Suite, tests: Sequence[Test]) -> SuiteResult:
     option = config.option
     engine = Engine(suite, fresh=option.backslide_fresh, max_calls=option.backslide_max_calls)
 
-    async def draw() -> Drawn:
+    async def draw() -> SuiteResult:
         async with engine:
             if not compares(config):
                 ledger = await draw_all(engine)

@@ -1,4 +1,4 @@
-"""How each test ends, given what the engine found. The verdict is the command line's own."""
+"""Turns a run or a comparison into the outcome of each pytest test, with the same verdict."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _LINES_SHOWN = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
+class CaseOutcome:
     """`xfailed` is for a check that failed, and does not stop a build."""
 
     outcome: Literal["passed", "failed", "xfailed", "skipped", "error"]
@@ -43,27 +43,27 @@ class Ending:
 
 
 @dataclass(frozen=True, slots=True)
-class Drawn:
-    """The command line's screen, and each test's ending. All of it is masked and safe to print."""
+class SuiteResult:
+    """The command line's screen, and each test's outcome. All of it is masked and safe to print."""
 
     summary: str
-    endings: dict[str, Ending]
+    results: dict[str, CaseOutcome]
 
-    def ending(self, mode: Mode, case: str) -> Ending:
-        return self.endings.get(_key(mode, case)) or Ending("error", "this case was not drawn")
-
-
-def of_error(problem: str, tests: Sequence[Test]) -> Drawn:
-    ending = Ending("error", inert(problem))
-    return Drawn(f"error: {ending.message}", {_key(*test): ending for test in tests})
+    def result_of(self, mode: Mode, case: str) -> CaseOutcome:
+        return self.results.get(_key(mode, case)) or CaseOutcome("error", "this case was not drawn")
 
 
-def of_run(result: RunResult, ledger: Ledger, tests: Sequence[Test]) -> Drawn:
+def of_error(problem: str, tests: Sequence[Test]) -> SuiteResult:
+    own = CaseOutcome("error", inert(problem))
+    return SuiteResult(f"error: {own.message}", {_key(*test): own for test in tests})
+
+
+def of_run(result: RunResult, ledger: Ledger, tests: Sequence[Test]) -> SuiteResult:
     redactor, tested = ledger.engine.redactor(), _tested(chain(*ledger.outcomes.values()))
 
     met = {rate.check for rate in result.rates if rate.is_met}
 
-    def ending(mode: Mode, case: str) -> Ending:
+    def result_of(mode: Mode, case: str) -> CaseOutcome:
         seen = ledger.outcomes[case]
         failed = [
             (o, c) for o in seen for c in o.checks if c.mode is mode and c.status is Status.FAIL
@@ -72,16 +72,20 @@ def of_run(result: RunResult, ledger: Ledger, tests: Sequence[Test]) -> Drawn:
         if gating:
             outcome = gating[0][0]
             reasons = [_reason(check, redactor) for o, check in failed if o is outcome]
-            return Ending("failed", _failure(reasons, outcome, redactor))
+            return CaseOutcome("failed", _failure(reasons, outcome, redactor))
         flagged = [_reason(check, redactor) for _, check in failed]
-        return _undecided(mode, seen, redactor) or _expected(flagged) or _plain(mode, seen, tested)
+        return (
+            _undecided(mode, seen, redactor)
+            or _xfailed(flagged)
+            or _pass_or_skip(mode, seen, tested)
+        )
 
-    endings = {test: ending(*test) for test in tests}
+    results = {test: result_of(*test) for test in tests}
     shown = publish(ledger.engine, result)
-    return _drawn(printed(lambda screen: show_run(screen, shown)), endings, shown.problems)
+    return _suite_result(printed(lambda screen: show_run(screen, shown)), results, shown.problems)
 
 
-def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test]) -> Drawn:
+def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test]) -> SuiteResult:
     engine, outcomes = screening.engine, screening.ledger.outcomes
     redactor, tested = engine.redactor(), _tested(chain(*outcomes.values()))
     gate, shown = engine.suite.settings.gate, publish(engine, result)
@@ -99,62 +103,68 @@ def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test
         for entry in entries:
             listed[entry.mode, entry.case].append((title, redactor.everything(entry)))
 
-    def ending(mode: Mode, case: str) -> Ending:
+    def result_of(mode: Mode, case: str) -> CaseOutcome:
         seen, entries = outcomes[case], listed[mode, case]
         if regressions := [entry for title, entry in entries if not title]:
-            return Ending("failed", _regression(regressions, shown))
+            return CaseOutcome("failed", _regression(regressions, shown))
         if not seen:
-            return Ending("skipped", "not compared: its prompt is new, so it has no baseline")
+            return CaseOutcome("skipped", "not compared: its prompt is new, so it has no baseline")
         measured = any(result.mode is mode for result in screening.paired[case, 0])
         rated = any(outcome.result(check) for outcome in seen for check in engine.checker.by_rate)
         if mode is Mode.DRIFT and not measured and rated and not shown.problems:
-            return Ending("skipped", "drift: this row is left to its rate")
+            return CaseOutcome("skipped", "drift: this row is left to its rate")
         if mode is Mode.DRIFT and not measured and all(outcome.reply for outcome in seen):
-            return Ending("error", inert(f"drift was not measured: {'; '.join(shown.problems)}"))
+            return CaseOutcome(
+                "error", inert(f"drift was not measured: {'; '.join(shown.problems)}")
+            )
         known = [f"{title}: {entry.check}: {entry.reason}" for title, entry in entries]
-        passed = Ending("passed") if measured else _plain(mode, seen, tested)
-        return _undecided(mode, seen, redactor) or _expected(known) or passed
+        passed = CaseOutcome("passed") if measured else _pass_or_skip(mode, seen, tested)
+        return _undecided(mode, seen, redactor) or _xfailed(known) or passed
 
-    endings = {test: ending(*test) for test in tests}
+    results = {test: result_of(*test) for test in tests}
     summary = printed(lambda screen: show_comparison(screen, shown))
-    return _drawn(summary, endings, [*shown.breaches, *shown.problems])
+    return _suite_result(summary, results, [*shown.breaches, *shown.problems])
 
 
-def _drawn(summary: str, endings: dict[Test, Ending], problems: Sequence[str]) -> Drawn:
-    """Where the suite as a whole has a problem that no test shows, the first that ran does."""
-    ran = (test for test, ending in endings.items() if ending.outcome != "skipped")
+def _suite_result(
+    summary: str, results: dict[Test, CaseOutcome], problems: Sequence[str]
+) -> SuiteResult:
+    """A problem of the whole suite is reported by the first test, unless some test fails."""
+    ran = (test for test, own in results.items() if own.outcome != "skipped")
     first = next((test for test in ran if test[0].gates), None)
-    if first and problems and not any(e.outcome in ("failed", "error") for e in endings.values()):
-        endings[first] = Ending("error", inert(f"the suite is no pass: {'; '.join(problems)}"))
-    return Drawn(summary, {_key(*test): ending for test, ending in endings.items()})
+    if first and problems and not any(e.outcome in ("failed", "error") for e in results.values()):
+        results[first] = CaseOutcome("error", inert(f"the suite is no pass: {'; '.join(problems)}"))
+    return SuiteResult(summary, {_key(*test): own for test, own in results.items()})
 
 
-def _undecided(mode: Mode, seen: Sequence[Outcome], redactor: Redactor) -> Ending | None:
+def _undecided(mode: Mode, seen: Sequence[Outcome], redactor: Redactor) -> CaseOutcome | None:
     for outcome in seen:
         if outcome.error:
-            return Ending("error", inert(redactor.text(f"no reply: {outcome.error}")))
+            return CaseOutcome("error", inert(redactor.text(f"no reply: {outcome.error}")))
         for check in outcome.checks:
             if check.mode is mode and check.status is Status.ERROR:
                 message = inert(redactor.text(f"{check.name} could not decide: {check.detail}"))
-                return Ending("error" if mode.gates else "skipped", message)
+                return CaseOutcome("error" if mode.gates else "skipped", message)
     return None
 
 
-def _expected(reasons: Sequence[str]) -> Ending | None:
-    return Ending("xfailed", inert(excerpt("; ".join(reasons), 400))) if reasons else None
+def _xfailed(reasons: Sequence[str]) -> CaseOutcome | None:
+    return CaseOutcome("xfailed", inert(excerpt("; ".join(reasons), 400))) if reasons else None
 
 
 def _tested(outcomes: Iterable[Outcome]) -> set[Mode]:
     return {c.mode for outcome in outcomes for c in outcome.checks if c.status is not Status.SKIP}
 
 
-def _plain(mode: Mode, seen: Sequence[Outcome], tested: set[Mode]) -> Ending:
+def _pass_or_skip(mode: Mode, seen: Sequence[Outcome], tested: set[Mode]) -> CaseOutcome:
     """A pass, if any check of this mode decided anything."""
     if mode is Mode.DRIFT or mode in _tested(seen):
-        return Ending("passed")
+        return CaseOutcome("passed")
     if mode not in tested:
-        return Ending("skipped", f"{mode}: never tested: none of its checks applied to any reply")
-    return Ending("skipped", f"{mode}: none of its checks applied to this reply")
+        return CaseOutcome(
+            "skipped", f"{mode}: never tested: none of its checks applied to any reply"
+        )
+    return CaseOutcome("skipped", f"{mode}: none of its checks applied to this reply")
 
 
 def _reason(check: CheckResult, redactor: Redactor) -> str:
