@@ -49,14 +49,11 @@ def test_a_break_in_code_is_a_regression_and_the_checkout_is_left_as_it_was(proj
     assert state(project) == before
 
 
-def test_replies_are_keyed_on_the_code_and_what_lies_beside_it(project):
-    application(project)
-    made = [project.json("run").result["calls"]["made"] for _ in range(2)]
-    project.write("shop/rules.py", 'RULES = "Be nice."\n')
-    made.append(project.json("compare").result["calls"]["made"])
-    project.write(".env", "A=1")
-    made.append(project.json("run").result["calls"]["made"])
-    assert made == [1, 0, 1, 1]
+def test_an_application_runs_every_time(project):
+    application(project, "def answer(query): return open('index/words').read()")
+    for words, code in (("Fine.", 0), ("Globex", 1)):
+        project.write("index/words", words)
+        assert project.cli("run").code == code
 
 
 @pytest.mark.parametrize("model", ["python:app:answer", f"command:{sys.executable} main.py"])
@@ -290,7 +287,8 @@ def test_a_rename_beside_the_guilty_edit_does_not_hide_it(project, guilty):
     assert "RULES" in Path("app.py").read_text() and project.cli("compare").code == 0
 
 
-def test_ctrl_c_leaves_no_checkout_and_no_worker(project, tmp_path, monkeypatch):
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_no_checkout_and_no_worker(project, tmp_path, monkeypatch, sent):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
     slow = f"""\
@@ -304,7 +302,7 @@ def test_ctrl_c_leaves_no_checkout_and_no_worker(project, tmp_path, monkeypatch)
     before, process = state(project), project.spawn("compare")
     while len(list(tmp_path.glob("*.pid"))) < 2 and process.poll() is None:
         time.sleep(0.02)
-    process.send_signal(signal.SIGINT)
+    process.send_signal(sent)
     process.communicate()
     assert (process.returncode, list(scratch.iterdir()), state(project)) == (130, [], before)
     pids = [path.stem for path in tmp_path.glob("*.pid")]

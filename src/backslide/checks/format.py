@@ -27,7 +27,13 @@ _NO_FENCE = JsonOptions()
 
 @check(mode=Mode.FORMAT, default=True, decisive=True)
 def complete(case: Case, reply: Reply) -> Iterator[Finding]:
-    """The reply is not cut off and not empty."""
+    """The reply is not cut off or empty, and no step of an application is cut off or refused."""
+    for step in reply.steps:
+        if step.fault:
+            cause = f"a call to {step.model} {step.fault}"
+            yield Finding(f"{cause}: {step.error}" if step.error else cause, cause=cause)
+    if reply.crash:
+        return
     if reply.finish == "unknown":
         raise Undecided("its finish reason does not show that the reply is whole")
     if reply.finish == "length":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 from backslide.core.jsontext import dump_json
 from backslide.core.messages import files_of
@@ -28,7 +28,9 @@ class Given:
     @property
     def has_unseen(self) -> bool:
         """Whether the model also had what we cannot read: an image, a PDF or a web search."""
-        return bool(files_of(self.case))
+        steps = self.reply.steps
+        attached = any(message.attachments for step in steps for message in step.messages)
+        return bool(files_of(self.case)) or attached or any(step.searched for step in steps)
 
     @property
     def has_sources(self) -> bool:
@@ -62,7 +64,19 @@ class Given:
             texts += [dump_json(inputs)] if inputs else []
         texts += [text for text in (case.query, *passages) if text not in case.user]
         texts += [dump_json([t.name, t.description, t.parameters]) for t in case.tools or ()]
-        return [text for text in texts if text]
+        return [text for text in (*texts, *self._sent_in_steps()) if text]
+
+    def _sent_in_steps(self) -> Iterator[str]:
+        """What an application put before its models. What one of them wrote is no source."""
+        seen: set[str] = set()
+        written: list[str] = []
+        for step in self.reply.steps:
+            for text in {m.content for m in step.messages if m.role != "assistant"} - seen:
+                seen.add(text)
+                if text not in self._results:
+                    yield reduce(lambda rest, said: rest.replace(said, "\n"), written, text)
+            if step.reply and step.reply.text.strip():
+                written.append(step.reply.text.strip())
 
     @cached_property
     def _results(self) -> list[str]:

@@ -73,9 +73,19 @@ def calls(case: Case, reply: Reply, expected: Setting) -> Iterator[Finding]:
 
     For an agent, `{in_order, include, never}` names a subsequence, a subset and what is forbidden.
     """
+    never = getattr(expected, "never", ())
+    if reply.opaque and not any(is_forbidden(never, call) for call in reply.tool_calls):
+        raise Undecided(
+            "its tool calls are unknown: the tap read no step, or not all, and the application "
+            "returned no `tool_calls`"
+        )
     if isinstance(expected, Trajectory):
         return _off_course(expected, reply)
     return _not_exactly(expected, reply)
+
+
+def is_forbidden(never: Iterable[Expected], call: ToolCall) -> bool:
+    return any(_fits(call, forbidden) for forbidden in never)
 
 
 def idle_bans(cases: Iterable[Case], tools: Iterable[Tool]) -> Iterator[tuple[Case, str]]:
@@ -97,7 +107,7 @@ def idle_bans(cases: Iterable[Case], tools: Iterable[Tool]) -> Iterator[tuple[Ca
 def _off_course(wanted: Trajectory, reply: Reply) -> Iterator[Finding]:
     made = reply.tool_calls
     for index, call in enumerate(made):
-        if any(_fits(call, forbidden) for forbidden in wanted.never):
+        if is_forbidden(wanted.never, call):
             message = f"forbidden call of {call.name}"
             yield Finding(message, cause=message, call=index)
     absent = [*_unmatched(wanted.include, made)[0], *_unmatched(wanted.in_order, made)[0]]

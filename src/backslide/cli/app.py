@@ -5,8 +5,10 @@ from __future__ import annotations
 import atexit
 import gc
 import io
+import signal
 import sys
 from collections.abc import Sequence
+from types import FrameType
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
@@ -61,6 +63,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Cases and results live until the end, so frequent collections would only rescan them.
         gc.set_threshold(20_000)
         atexit.register(gc.freeze)
+        for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+            if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has it ignored.
+                signal.signal(number, _interrupt)
     try:
         remove_old_reports(arguments)
         return int(build_app(arguments[:1])(arguments) or 0)
@@ -80,6 +85,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # A panic in a Rust library, or a user's sys.exit, is no Exception.
         _complain(f"error: {crashed(error, arguments)}")
         return INCOMPLETE
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """Do what Ctrl-C would do now, so that children end and temporary trees are removed."""
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(number, frame)
 
 
 def _complain(message: str) -> None:

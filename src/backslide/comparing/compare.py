@@ -80,11 +80,10 @@ def comparison_of(screening: Screening, sides: Sides) -> Comparison:
 
 
 def _unreached(engine: Engine, sides: Sides) -> Iterator[str]:
-    variant, model = LiveSide(engine, sides.variant), sides.variant.model
+    model = sides.variant.model
     if model.provider != "python" or sides.baseline.prompts == sides.variant.prompts:
         return
-    client = engine.caller.client(model)
-    if all(client.nudges_query(variant.request(case), model.params) for case in sides.cases):
+    if not engine.caller.client(model).takes("system", "system_prompt", "prompt", "messages"):
         yield (
             f"{model.name} takes no `system` or `messages`, so the prompt's edit was tested only "
             "if the application reads that file itself."

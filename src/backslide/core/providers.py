@@ -91,10 +91,13 @@ PROVIDERS = {
         "python:package.module:function",
         "backslide.targets.python:PythonClient",
         application=True,
-        options=("python",),
+        options=("python", "tap"),
     ),
     "command": Provider(
-        "command:PROGRAM", "backslide.targets.command:CommandClient", application=True
+        "command:PROGRAM",
+        "backslide.targets.command:CommandClient",
+        application=True,
+        options=("tap",),
     ),
     "http": Provider("http://ADDRESS", _SERVICE, application=True, options=("body", "output")),
     "https": Provider("https://ADDRESS", _SERVICE, application=True, options=("body", "output")),

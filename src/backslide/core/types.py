@@ -12,6 +12,7 @@ Finish = Literal["stop", "length", "filtered", "turn_limit", "unknown"]
 """Only a recorded reply can have ended for an unknown reason. A live one is then an error."""
 NO_RESULT = '{"error": "this tool gave no result"}'
 _MESSAGES_IN_A_REASON = 8
+_FAULTS = {"length": "was cut off at the token limit", "filtered": "was stopped by a filter"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +123,24 @@ class Step:
     params: Mapping[str, Any] = field(default_factory=dict)
     reply: Reply | None = None
     """None where the call failed, or its answer could not be read."""
+    error: str = ""
+    """Why there is no reply."""
+    nudged: bool = False
+    """It was sent with other white space than `messages` has."""
+    searched: bool = False
+    """The model drew on something that the tap did not see, such as a web search."""
+
+    @property
+    def is_unread(self) -> bool:
+        return self.status == 200 and self.reply is None
+
+    @property
+    def fault(self) -> str:
+        """What went wrong by the application's own doing, in words. An outage is not that."""
+        if self.reply:
+            return _FAULTS.get(self.reply.finish, "was refused" if self.reply.refusal else "")
+        is_refused = 400 <= self.status < 500 and self.status not in (408, 409, 429)
+        return f"was refused with status {self.status}" if is_refused else ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,6 +175,10 @@ class Reply:
     """What an application says that it retrieved."""
     steps: tuple[Step, ...] = ()
     """An application's own calls to models, in order."""
+    opaque: bool = False
+    """An application may have called tools that neither it nor its steps show."""
+    crash: str = ""
+    """Why an application gave no reply, where its steps show what it did wrong."""
     extra: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """JSON values that a plugin's provider gave beside the text, for that plugin's checks."""
 
@@ -315,6 +338,10 @@ class Calls:
     cached: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+
+    def count_tokens(self, reply: Reply) -> None:
+        self.input_tokens += reply.input_tokens or 0
+        self.output_tokens += reply.billed_output_tokens or 0
 
     def add(self, other: Calls) -> None:
         self.made += other.made

@@ -36,6 +36,10 @@ class ModelSpec:
     """The suite names no model, so each prompt's own front matter does."""
     code: Any = field(default=None, compare=False)
     """The `Checkout` that an application runs from. None is the working tree."""
+    swaps: Mapping[str, str] = field(default_factory=dict)
+    """For each model that an application's steps ask, the one that the tap asks in its place."""
+    rewrites: tuple[tuple[str, str], ...] = ()
+    """Texts that the tap replaces in the prompts of those steps, each with what replaces it."""
 
     @property
     def provider(self) -> str:

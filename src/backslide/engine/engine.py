@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from backslide.checks.registry import Check
 from backslide.core.errors import BackslideError
@@ -25,6 +25,9 @@ from backslide.store.database import Store
 from backslide.store.replies import NoReplies, Replies
 from backslide.suite.load import Suite
 from backslide.suite.secrets import keys_of, listed_secrets
+
+if TYPE_CHECKING:
+    from backslide.services.applications import Applications
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -71,10 +74,23 @@ class Engine:
             error.__dict__["masked"] = self.redactor().text(str(error))
         await self.services.close()
         await self.caller.close()
+        if "applications" in self.__dict__:
+            await self.applications.close()
         if "store" in self.__dict__:
             with self.store:
                 if "replies" in self.__dict__:
                     self.replies.seal_earlier(self.checker.listed, self.checker.leaked)
+
+    @cached_property
+    def applications(self) -> Applications:
+        from backslide.services.applications import Applications  # Its server is slow to import.
+
+        return Applications(self.caller, keep=self._keep)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know of the applications that ran."""
+        return list(self.applications.notes) if "applications" in self.__dict__ else []
 
     @cached_property
     def store(self) -> Store:

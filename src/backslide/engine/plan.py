@@ -42,7 +42,7 @@ def plan_of(draws: Iterable[tuple[LiveSide, Case, int]], *, paired: bool = False
         keys = {key, *(f"{side.key(case)} {n} {turn}" for turn in range(1, len(case.turns)))} - seen
         seen |= keys
         if reply:
-            stored.append(reply)
+            stored.append(reply[0])
             cached += len(keys)
         else:
             calls += [(model, request)] * len(keys)

@@ -10,19 +10,21 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.hashes import digest
+from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.types import Case, Reply
 from backslide.core.version import ModelSpec, Request, Version
 from backslide.engine.draws import is_nudged
 from backslide.engine.engine import Engine
 from backslide.engine.nudge import nudged_request
 from backslide.engine.outcome import Outcome, Pair
+from backslide.engine.steps import as_seen, cause_of_crash, rules_for, unexcused
 from backslide.engine.turns import whole_conversation
 from backslide.prompts.requests import as_given, next_request, request_for
 from backslide.suite.recorded import as_recorded
-from backslide.targets.client import Client
 
 _TOGETHER = 300
 """Seconds. Two stored replies that are further apart may have met different models."""
@@ -88,6 +90,7 @@ class LiveSide(Side):
         """Its replies, by endpoint and exact model string."""
         self.by_fallback = 0
         self._asked: dict[str, _Asked] = {}
+        self._unstarted: list[Case] = []
 
     def model(self, case: Case) -> ModelSpec:
         return self._ask(case).model
@@ -97,11 +100,12 @@ class LiveSide(Side):
         return nudged_request(request, case, n) if self._nudges(case, n) else request
 
     def _nudges(self, case: Case, n: int) -> bool:
-        """An application's input is never nudged, since its code reads it."""
+        """An application's input is never nudged, since its code reads it. Its steps are."""
         return is_nudged(n) and self.engine.nudges(case) and not self.model(case).is_application
 
     def was_nudged(self, case: Case, outcome: Outcome) -> bool:
-        return self._nudges(case, outcome.draw)
+        steps = outcome.reply.steps if outcome.reply else ()
+        return self._nudges(case, outcome.draw) or any(step.nudged for step in steps)
 
     def key(self, case: Case) -> str:
         asked = self._ask(case)
@@ -113,22 +117,34 @@ class LiveSide(Side):
 
     def prepare(self, cases: Sequence[Case]) -> None:
         """Raise a UsageError for anything that would go wrong later, before a call is paid for."""
-        ready: dict[int, Client] = {}
+        caller = self.engine.caller
+        for model in {id(model): model for model in map(self.model, cases)}.values():
+            for spec in filter(None, (model, model.fallback)):
+                caller.client(spec).prepare()
+                if caller.budget:
+                    caller.budget.check(spec)
+        self._refuse_unsendable(cases)
+        self._unstarted = [case for case in cases if self.model(case).provider in RUN_FROM_FILES]
+        self.engine.prepare(cases)
+
+    async def start(self) -> None:
+        """The rest of `prepare`: what a function takes is known only once it has been imported."""
+        for model in {id(model): model for model in map(self.model, self._unstarted)}.values():
+            await self.engine.applications.start(model)
+        cases, self._unstarted = self._unstarted, []
+        self._refuse_unsendable(cases)
+        for case in cases:
+            self._ask(case).key = ""
+
+    def _refuse_unsendable(self, cases: Sequence[Case]) -> None:
         for case in cases:
             model, request = self.model(case), self.request(case)
-            if id(model) not in ready:
-                ready[id(model)] = self.engine.caller.client(model)
-                for spec in filter(None, (model, model.fallback)):
-                    self.engine.caller.client(spec).prepare()
-                    if self.engine.caller.budget:
-                        self.engine.caller.budget.check(spec)
             for turn in case.turns[1:2]:
                 request = next_request(self.version, case, request, Reply("..."), turn.query)
             try:
-                ready[id(model)].identity(request, model.params)
+                self.engine.caller.client(model).identity(request, model.params)
             except UsageError as error:
                 raise UsageError(f"{case.where}: {error}") from None
-        self.engine.prepare(cases)
 
     async def draw(self, case: Case, n: int = 0) -> Outcome:
         model = self.model(case)
@@ -156,19 +172,28 @@ class LiveSide(Side):
         anew: bool = False,
     ) -> Heard:
         """The first half of `answer`: the reply to each turn. Checks will see no nudge."""
+        await self.start()
         asked = self._ask(case)
         sent, exact = self.request(case, n), asked.request
         turns: list[Outcome] = []
+        said, hidden = None, list[Any]()
         try:
             for turn in case.turns or (None,):
                 given = asked.given
-                if turn and (said := turns[-1].reply if turns else None):
+                if turn and said:
                     sent = next_request(self.version, case, sent, said, turn.query)
                     exact = next_request(self.version, case, exact, said, turn.query)
-                    given = as_given(replace(case, query=turn.query), exact)
+                    given = as_given(replace(self.version.own(case), query=turn.query), exact)
                 given = replace(given, expect=turn.expect) if turn else given
-                reply, stored_at = await self.engine.caller.ask(spec, sent, n, anew=anew)
-                turns.append(Outcome(given, reply, stored_at=stored_at, draw=n))
+                if spec.provider in RUN_FROM_FILES:
+                    rules = rules_for(self.engine, case, sent, n, len(turns))
+                    rules.anew, rules.hidden = anew, hidden
+                    said, stored_at = await self.engine.applications.ask(spec, sent, rules)
+                else:
+                    said, stored_at = await self.engine.caller.ask(spec, sent, n, anew=anew)
+                turns.append(Outcome(*as_seen(given, said), stored_at=stored_at, draw=n))
+                if said.crash:
+                    break
         except EndpointError as error:
             if not (fallback and error.unavailable):
                 return Heard(case, turns, error=str(error))
@@ -188,6 +213,8 @@ class LiveSide(Side):
         if heard.error:
             return Outcome(self._ask(case).given, error=heard.error)
         outcome = whole_conversation(self.engine, case, outcomes) if case.turns else outcomes[0]
+        if outcome.reply and outcome.reply.crash:
+            outcome = cause_of_crash(outcome)
         return replace(outcome, by_fallback=True) if heard.by_fallback else outcome
 
     def model_of(self, outcome: Outcome) -> ModelSpec:
@@ -208,7 +235,9 @@ class LiveSide(Side):
         if asked is None or asked.case is not case:
             request = request_for(self.version, case, self.engine.suite.settings.max_turns)
             model = self.version.model_for(case)
-            asked = self._asked[case.id] = _Asked(case, model, request, as_given(case, request))
+            asked = self._asked[case.id] = _Asked(
+                case, model, request, as_given(self.version.own(case), request)
+            )
         return asked
 
 
@@ -220,8 +249,10 @@ async def draw_pair(baseline: Side, variant: Side, case: Case, n: int, *, togeth
     if not (isinstance(baseline, LiveSide) and isinstance(variant, LiveSide)):
         new = await variant.draw(case, n)
         return await baseline.draw(case, n), new
+    await variant.start()
+    await baseline.start()
     if baseline.key(case) == variant.key(case):
-        outcome = await variant.draw(case, n)
+        outcome = unexcused(await variant.draw(case, n))
         return baseline.credited(outcome), outcome
     sides, models = (baseline, variant), (baseline.model(case), variant.model(case))
     # A stand-in for two different models or settings would hide the very change under test.
@@ -243,7 +274,7 @@ async def draw_pair(baseline: Side, variant: Side, case: Case, n: int, *, togeth
                 pair[index] = await side.answer(case, n, side.model_of(old), anew=True)
     if one_model and (problem := _answered_differently(pair)):
         return Outcome(pair[0].case, error=problem), Outcome(pair[1].case, error=problem)
-    return baseline.credited(pair[0]), variant.credited(pair[1])
+    return baseline.credited(unexcused(pair[0])), variant.credited(pair[1])
 
 
 def drawn_apart(engine: Engine, pair: Sequence[Outcome]) -> bool:

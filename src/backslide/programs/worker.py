@@ -44,15 +44,18 @@ def call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     return function(*by_place, **named)
 
 
-def plain(value: Any) -> Any:
+def as_json(value: Any, limit: int) -> str:
+    if len(text := json.dumps(value, default=_plain, ensure_ascii=False)) > limit:
+        raise ValueError(f"it returned over {limit:,} characters")
+    return text
+
+
+def _plain(value: Any) -> Any:
     """What JSON can hold of an object that an application or its libraries return."""
+    if isinstance(value, BaseException):
+        raise value
     if hasattr(value, "final_output") and hasattr(value, "new_items"):  # The OpenAI Agents SDK's.
-        usage = value.context_wrapper.usage
-        return {
-            "output": value.final_output,
-            "steps": [item.to_input_item() for item in value.new_items],
-            "usage": {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens},
-        }
+        return {"output": value.final_output, "steps": [i.to_input_item() for i in value.new_items]}
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -111,7 +114,7 @@ def _function(job: dict[str, Any]) -> Any:
         return _inline(job["source"], ", ".join(job["arguments"]))
 
 
-async def _awaited(pending: Awaitable[Any]) -> Any:
+async def awaited(pending: Awaitable[Any]) -> Any:
     """A coroutine that exits must not take the loop with it."""
     try:
         return await pending
@@ -119,7 +122,8 @@ async def _awaited(pending: Awaitable[Any]) -> Any:
         raise RuntimeError(repr(error)) from None
 
 
-def _answer(job: dict[str, Any], loop: asyncio.AbstractEventLoop) -> str:
+def _answer(job: dict[str, Any], complete: Callable[[Any], Any]) -> str:
+    """`complete` runs a coroutine."""
     loaded = bool(job["source"])
     try:
         function = _function(job)
@@ -128,35 +132,41 @@ def _answer(job: dict[str, Any], loop: asyncio.AbstractEventLoop) -> str:
         loaded, given, started = True, job["arguments"], time.monotonic()
         value = call(function, given) if job["target"] else function(*given.values())
         if inspect.isawaitable(value):
-            value = asyncio.run_coroutine_threadsafe(_awaited(value), loop).result()
+            value = complete(awaited(value))
         answer = {"id": job["id"], "value": value, "seconds": time.monotonic() - started}
-        return json.dumps(answer, default=plain)
+        return as_json(answer, job["limit"])
     except BaseException as thrown:
         error = f"{type(thrown).__name__}: {thrown}"
         return json.dumps({"id": job["id"], "error": error, "loaded": loaded})
 
 
 def main() -> None:
-    jobs, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+    jobs = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="backslashreplace")
     # What the user's code prints or reads must not mix with the jobs and their answers.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     first, *others = sys.argv[1:] or [str(Path.cwd())]
     sys.path[:] = [first, *sys.path, *(path for path in others if path not in sys.path)]
     del sys.argv[1:]
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
+    own_loop, shared_loop = asyncio.new_event_loop(), asyncio.new_event_loop()
+    threading.Thread(target=shared_loop.run_forever, daemon=True).start()
 
-    def serve(job: dict[str, Any]) -> None:
-        answer = _answer(job, loop)
+    def serve(job: dict[str, Any], complete: Callable[[Any], Any]) -> None:
+        answer = _answer(job, complete)
         with _WRITING:
             print(f"\n\0answer {answer}", file=answers, flush=True)
 
+    def on_shared_loop(pending: Any) -> Any:
+        return asyncio.run_coroutine_threadsafe(pending, shared_loop).result()
+
     for job in map(json.loads, jobs):
-        if job["arguments"] is None:
-            serve(job)  # Some modules can only be imported in the main thread.
+        if job["target"]:
+            # An application runs where it was imported, as its connections and its loop may need.
+            asyncio.set_event_loop(own_loop)
+            serve(job, own_loop.run_until_complete)
         else:
-            threading.Thread(target=serve, args=(job,), daemon=True).start()
+            threading.Thread(target=serve, args=(job, on_shared_loop), daemon=True).start()
     os._exit(0)
 
 

@@ -16,7 +16,7 @@ import sys
 import tempfile
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,6 +26,7 @@ from typing import IO, Any, Literal, NamedTuple
 
 from backslide.core.errors import BackslideError, UsageError
 from backslide.core.jsontext import dump_json, scrub
+from backslide.core.limits import MAX_REPLY_BYTES
 from backslide.programs.trees import Tree
 
 Language = Literal["javascript", "python"]
@@ -65,10 +66,6 @@ class NotRun(BackslideError):
     """The code could not be loaded, ran out of time, or ended its worker."""
 
 
-class CrashedInCompany(NotRun):
-    """The worker ended while it had several jobs, so any of them may be the cause."""
-
-
 def interpreter(language: Language, root: Path, python: str | None = None) -> str:
     """The program that runs a language. Raises a UsageError if there is none."""
     if language == "javascript":
@@ -90,7 +87,7 @@ def kill(pid: int) -> None:
     """End a process that was started in a session of its own, and all that it started."""
     with suppress(OSError):
         if sys.platform == "win32":
-            os.kill(pid, signal.SIGTERM)
+            subprocess.run(["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True)
         else:
             os.killpg(pid, signal.SIGKILL)
 
@@ -127,29 +124,40 @@ class Worker:
         if language == "javascript":
             self._command[1:] = ["--no-warnings", str(_HERE / "worker.mjs"), sys.executable]
         self._tree, self._seconds = tree, seconds
+        self.environment: Callable[[dict[str, str], Path], dict[str, str]] | None = None
+        """Changes the variables under which it starts in a folder."""
         self._numbers, self._starts = itertools.count(), 0
         self._open: dict[int, tuple[Future[Answer], bytes]] = {}
         self._running: _Process | None = None
         self._lock = threading.RLock()
 
-    def call(self, code: Code, arguments: Mapping[str, Any] | None, seconds: float = 0) -> Any:
-        """What the code returns; with no `arguments`, its parameters. Raises Thrown or NotRun."""
+    def call(self, code: Code, arguments: Mapping[str, Any]) -> Any:
+        """What the code returns. Raises Thrown or NotRun."""
         job = self._submit(code, arguments, None)
         while True:
             starts = self._starts
             try:
-                return job.result(seconds or self._seconds).value
+                return job.result(self._seconds).value
             except TimeoutError:
                 self._give_up(job, starts)
 
-    async def run(self, code: Code, arguments: Mapping[str, Any], made_with: Any = None) -> Answer:
-        """With `made_with`, the code is a class, and that is what it is constructed from."""
+    async def run(
+        self,
+        code: Code,
+        arguments: Mapping[str, Any] | None,
+        made_with: Any = None,
+        seconds: float = 0,
+    ) -> Answer:
+        """With no `arguments`, the code's parameters. It may take `seconds`, if that is longer.
+
+        With `made_with`, the code is a class, and that is what it is constructed from.
+        """
         job = self._submit(code, arguments, made_with)
         answer = asyncio.wrap_future(job)
         while True:
             starts = self._starts
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._seconds):
+                async with asyncio.timeout(max(seconds, self._seconds)):
                     return await asyncio.shield(answer)
             self._give_up(job, starts)
 
@@ -169,6 +177,7 @@ class Worker:
             "path": code.path,
             "name": code.name,
             "target": code.target,
+            "limit": MAX_REPLY_BYTES,
         }
         line = dump_json({"id": number, **written, "arguments": arguments, "madeWith": made_with})
         with self._lock:
@@ -194,7 +203,9 @@ class Worker:
                 paths = (str(Path(path).absolute()) for path in sys.path if self._is_ours)
                 command = [*command, str(folder), *map(tree.moved, paths)]
                 folder = tree.current_folder()
-            self._running = running = _Process(command, folder, tree.environment())
+            variables = tree.environment()
+            variables = self.environment(variables, folder) if self.environment else variables
+            self._running = running = _Process(command, folder, variables)
             self._starts += 1
             # The reader must not keep the worker alive, or it would never end with its owner.
             reading = (weakref.ref(self), running.process, running.printed)
@@ -217,8 +228,7 @@ class Worker:
                 self.stop()
                 for job, _ in lost.values():
                     problem = f"its process ended with status {process.returncode}. {said}"
-                    kind = CrashedInCompany if len(lost) > 1 else NotRun
-                    job.set_exception(kind(problem.strip()))
+                    job.set_exception(NotRun(problem.strip()))
 
 
 class _Process:

@@ -63,7 +63,8 @@ def publish(engine: Engine, result: R, *, save: bool = True) -> R:
     """The result with its count of calls and its commit, and with all that it quotes masked."""
     commit, subject, branch = checked_out(engine.suite.root)
     result = replace(result, commit=commit, commit_subject=subject, branch=branch)
-    result = replace(result, calls=engine.caller.calls).masked_by(engine.redactor())
+    result = replace(result, calls=engine.caller.calls, notes=(*result.notes, *engine.notes))
+    result = result.masked_by(engine.redactor())
     return replace(result, number=record(engine.store, result)) if save else result
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+import uuid
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -40,7 +41,8 @@ class Caller:
         self.redactor: Callable[[], Redactor] = lambda: Redactor(self.secrets)
         """Masks what is sent to anyone but the model under test."""
         self._root, self._replies = root, replies
-        self._slots = asyncio.Semaphore(concurrency)
+        self.slots = asyncio.Semaphore(concurrency)
+        self._session = uuid.uuid4().hex
         self._clients: dict[tuple[object, ...], Client] = {}
         self._unsaved: dict[str, Reply] = {}
         self._in_flight: dict[str, asyncio.Event] = {}
@@ -63,12 +65,15 @@ class Caller:
     def key(self, spec: ModelSpec, request: Request, n: int) -> str:
         """The store's key for draw `n`. Equal keys mean that the model is asked the same."""
         client = self.client(spec)
-        asked = client.identity(request, _params(spec, n))
+        asked = client.identity(request, params_of(spec, n))
+        if spec.is_application:
+            # It can change while its name does not, so only a `version` outlasts this command.
+            asked = asked, spec.version or self._session, spec.swaps, spec.rewrites
         return digest(client.endpoint, spec.name, spec.version, spec.headers, asked, n)
 
-    def stored(self, key: str) -> Reply | None:
-        found = self._replies().get(key)
-        return found[0] if found else None
+    def stored(self, key: str) -> tuple[Reply, float] | None:
+        """A reply, and when it was drawn."""
+        return self._replies().get(key)
 
     async def ask(
         self, spec: ModelSpec, request: Request, n: int = 0, *, anew: bool = False, about: str = ""
@@ -77,52 +82,63 @@ class Caller:
 
         Equal requests that are `about` different things share no draw. Raises EndpointError.
         """
+
+        async def call() -> Reply:
+            started = time.monotonic()
+            reply = await self.client(spec).reply(request, params_of(spec, n), self.spend)
+            if reply.seconds is None:
+                return replace(reply, seconds=round(time.monotonic() - started, 4))
+            return reply
+
+        async def in_turn() -> Reply:
+            async with self.slots:  # A model's client meters each of its calls itself.
+                return await (self.metered(spec, None, call) if spec.is_application else call())
+
         key = self.key(spec, request, n)
-        key = digest(key, about) if about else key
+        reply, drawn = await self.reuse(digest(key, about) if about else key, in_turn, anew=anew)
+        self.raise_if_overspent()
+        return self.priced(spec, reply), drawn
+
+    async def reuse(
+        self, key: str, call: Callable[[], Awaitable[Reply]], *, anew: bool = False
+    ) -> tuple[Reply, float | None]:
+        """The reply under this key and when it was drawn, or else what `call` gives, and None."""
         while twin := self._in_flight.get(key):
             await twin.wait()
-        if not anew and (stored := self._replies().get(key)):
+        if (stored := self.stored(key)) and not anew:
             self.calls.cached += 1
-            return self._priced(spec, stored[0]), stored[1]
+            return stored
         self._in_flight[key] = asyncio.Event()
         try:
-            async with self._slots:
-                call = self._within_budget if self.budget and spec.is_application else self._call
-                reply = await call(spec, request, n)
-            await self._save(key, reply)
+            await self.save(key, reply := await call())
         finally:
             self._in_flight.pop(key).set()
-        self.calls.input_tokens += reply.input_tokens or 0
-        self.calls.output_tokens += reply.billed_output_tokens or 0
+        self.calls.count_tokens(reply)
+        return reply, None
+
+    async def metered(
+        self, spec: ModelSpec, body: Params | None, call: Callable[[], Awaitable[Reply]]
+    ) -> Reply:
+        """Make a call within `--max-cost`. With no `body`, it is a whole run of an application."""
+
+        async def send() -> tuple[Reply, None]:
+            return await call(), None
+
+        return (await self.budget.metered(spec, body, send))[0] if self.budget else await call()
+
+    def raise_if_overspent(self) -> None:
         if self.budget:
             self.budget.raise_if_overspent()
-        return self._priced(spec, reply), None
 
-    async def _call(self, spec: ModelSpec, request: Request, n: int) -> Reply:
-        started = time.monotonic()
-        reply = await self.client(spec).reply(request, _params(spec, n), self.spend)
-        if reply.seconds is None:
-            return replace(reply, seconds=round(time.monotonic() - started, 4))
-        return reply
-
-    async def _within_budget(self, spec: ModelSpec, request: Request, n: int) -> Reply:
-        """An application pays for its whole run. A model's client meters each of its calls."""
-
-        async def run() -> tuple[Reply, None]:
-            return await self._call(spec, request, n), None
-
-        assert self.budget
-        return (await self.budget.metered(spec, None, run))[0]
-
-    def _priced(self, spec: ModelSpec, reply: Reply) -> Reply:
+    def priced(self, spec: ModelSpec, reply: Reply) -> Reply:
         """The store keeps no price of ours, so that today's applies to both sides."""
-        cost = cost_of(spec, reply) if self.pricing else None
+        cost = cost_of(spec, reply) if self.pricing and not reply.steps else None
         return reply if cost is None else replace(reply, cost=cost)
 
     def recall(self, key: str) -> str | None:
         """What a service has kept under this key."""
         stored = self.stored(key)
-        return stored.text if stored else None
+        return stored[0].text if stored else None
 
     def keep(self, answers: Mapping[str, str]) -> None:
         self._replies().put({key: Reply(text) for key, text in answers.items()})
@@ -138,7 +154,7 @@ class Caller:
         for client in self._clients.values():
             await client.close()
 
-    async def _save(self, key: str, reply: Reply) -> None:
+    async def save(self, key: str, reply: Reply) -> None:
         """Replies that arrive in one turn of the event loop share a commit, which is the cost."""
         self._unsaved[key] = reply
         try:
@@ -149,7 +165,7 @@ class Caller:
                 self._replies().put(arrived)
 
 
-def _params(spec: ModelSpec, n: int) -> Params:
+def params_of(spec: ModelSpec, n: int) -> Params:
     """A fixed seed would make every repeat the same, so each draw moves it on."""
     seed = spec.params.get("seed")
     return {**spec.params, "seed": seed + n} if isinstance(seed, int) and seed >= 0 else spec.params

@@ -52,7 +52,12 @@ def reply_of(value: Any, who: str) -> Reply:
             reply = extras_of(value, reply)  # Calls count, whatever its text is called.
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise EndpointError(scrub(f"{who} gave no usable reply: {error}")) from None
-    return replace(reply, text=scrub(reply.text))
+    says = isinstance(value, dict) and ("tool_calls" in value or _shows_its_turns(value))
+    return replace(reply, text=scrub(reply.text), opaque=not (says or reply.tool_calls))
+
+
+def _shows_its_turns(answer: Mapping[str, Any]) -> bool:
+    return bool(format_of(answer)) or _is_conversation(first_of(answer, "steps", "messages"))
 
 
 def raise_if_error(answer: Any, who: str) -> None:
@@ -95,6 +100,7 @@ def extras_of(envelope: Mapping[str, Any], reply: Reply) -> Reply:
     reply = replace(
         reply,
         tool_calls=reply.tool_calls + calls,
+        opaque=reply.opaque and "tool_calls" not in envelope,
         context=reply.context + tuple(_passages(first_of(envelope, *_RETRIEVED))),
     )
     if isinstance(usage, dict) and usage:

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-import os
-import re
+from abc import abstractmethod
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from functools import cached_property
+from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from backslide.core.errors import UsageError
-from backslide.core.keys import is_private
+from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.programs.trees import Tree
 from backslide.targets.attempts import Attempts
-from backslide.targets.client import Client, Params
+from backslide.targets.client import Client, Params, Spend
 from backslide.targets.openai import chat_messages, chat_tools
 from backslide.targets.sending import Unsendable, attachments
 
-_ASSIGNMENT = re.compile(r"""(?m)^(?:export +)?(\w+) *= *["']?([^\s"']+)""")
-_SHORTEST_KEY = 12
+if TYPE_CHECKING:
+    from backslide.targets.tap.server import Listener
+
 _MIXES: list[Program] = []
 _MIXES_KEPT = 5
 
@@ -60,7 +60,7 @@ def refuse_what_is_lost(name: str, request: Request, taken: set[str], has_histor
 
 
 class Program(Client):
-    """An application whose code is in the repository. Its replies are keyed on that code."""
+    """An application whose code is in the repository."""
 
     def __init__(self, spec: ModelSpec, root: Path) -> None:
         self.spec, self.attempts = spec, Attempts(spec)
@@ -70,27 +70,8 @@ class Program(Client):
 
     @property
     def code(self) -> str:
-        """Where git cannot say what the code is, only a `version` makes replies reusable."""
-        return (
-            self.tree.fingerprint
-            if self.tree.repository
-            else self.spec.version or self.tree.fingerprint
-        )
-
-    @cached_property
-    def secrets(self) -> tuple[str, ...]:  # type: ignore[override]
-        """Its own keys, which its errors may quote."""
-        named = list(os.environ.items())
-        for folder in {self.tree.root, self.tree.top}:
-            with suppress(OSError):
-                named += _ASSIGNMENT.findall((folder / ".env").read_text(errors="replace"))
-        values = (
-            value for name, value in named if is_private(name) and len(value) >= _SHORTEST_KEY
-        )
-        return tuple(value for value in values if not value.startswith(("/", "http")))
-
-    def nudges_query(self, request: Request, params: Params) -> bool:
-        return True
+        """Equal for two sides with the same files. Outside git, only a `version` can tell."""
+        return self.tree.fingerprint if self.tree.repository or self.spec.code else ""
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -109,3 +90,20 @@ class Program(Client):
     async def close(self) -> None:
         _MIXES[:] = [mix for mix in _MIXES if mix is not self]
         self.tree.release()
+
+
+class Tappable(Program):
+    """A `python:` function or a `command:`, whose calls to models can go through the tap."""
+
+    async def start(self, listener: Listener | None) -> None:
+        """Load it, if it can be loaded before it is called."""
+
+    @abstractmethod
+    async def run(self, request: Request, params: Params, listener: Listener | None) -> Reply:
+        """One attempt. Its `seconds` are None if it had to warm its process up."""
+
+    async def reply(self, request: Request, params: Params, spend: Spend) -> Reply:
+        await self.start(None)
+        self.attempts.raise_if_halted()
+        spend()
+        return await self.attempts.run(partial(self.run, request, params, None))

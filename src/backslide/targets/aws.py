@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from backslide.core.errors import EndpointError, UsageError, missing_extra
@@ -63,6 +65,33 @@ class SignedEndpoint(Endpoint):
             raise EndpointError(f"{problem}: {error}", fatal=True) from None
         self.keep_secret(current.secret_key, current.token or "")
         return current
+
+
+def is_signed(headers: Mapping[str, str]) -> bool:
+    return headers.get("authorization", "").startswith("AWS4-")
+
+
+def signed_again(url: str, headers: Mapping[str, str], body: bytes) -> dict[str, str] | None:
+    """An application's headers for another address or body. None unless we have its very key."""
+    scope = re.search(r"Credential=([^/]+)/\d+/([\w-]+)/([\w-]+)/", headers["authorization"])
+    if not (scope and (found := _credentials_for(scope[1]))):
+        return None
+    from botocore.auth import SigV4Auth
+    from botocore.awsrequest import AWSRequest
+
+    stale = ("authorization", "x-amz-content-sha256")
+    kept = {name: value for name, value in headers.items() if name.lower() not in stale}
+    request = AWSRequest("POST", url, kept, body)
+    SigV4Auth(found.get_frozen_credentials(), scope[3], scope[2]).add_auth(request)
+    return dict(request.headers.items())
+
+
+@cache
+def _credentials_for(access_key: str) -> Any:
+    with suppress(Exception):  # botocore may be missing, and has errors of many kinds.
+        if (found := _session(ModelSpec("bedrock")).get_credentials()).access_key == access_key:
+            return found
+    return None
 
 
 def _region(spec: ModelSpec) -> str:

@@ -36,9 +36,9 @@ class Client(ABC):
         """
         return request, params
 
-    def nudges_query(self, request: Request, params: Params) -> bool:
-        """Whether a nudge of the prompt might not reach the model, so that the query needs one."""
-        return not (request.system.strip() or request.messages[0].sets_rules)
+    def takes(self, *fields: str) -> bool:
+        """Whether an application may read any of these of the fields that it is offered."""
+        return True
 
     def prepare(self) -> None:  # noqa: B027 (most have nothing to prepare)
         """Raise a UsageError, before any call is paid for, if no call could work."""
@@ -115,6 +115,8 @@ def as_one(turns: list[Reply]) -> Reply:
     return replace(
         with_totals(turns[-1], turns),
         tool_calls=tuple(call for turn in turns for call in turn.tool_calls),
+        steps=tuple(step for turn in turns for step in turn.steps),
+        opaque=any(turn.opaque for turn in turns),
         interim=(*earlier, *turns[-1].interim),
     )
 

@@ -171,7 +171,7 @@ class Endpoint:
             timeout=aiohttp.ClientTimeout(total=self._spec.timeout),
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=self._proxy(),
+            proxy=None if self._ours else proxy_for(self._url.scheme, self._url.netloc),
         )
         url = _joined(self._url, path) if path else self._whole_url
         url, headers = self.addressed(url, payload)
@@ -201,16 +201,17 @@ class Endpoint:
             headers[name] = f"Bearer {self._key}" if name == "authorization" else self._key
         return headers | self._own_headers
 
-    def _proxy(self) -> str | None:
-        # Looked up once: aiohttp's `trust_env` does it again, in a thread, for every request.
-        if self._ours or urllib.request.proxy_bypass(self._url.netloc.rpartition("@")[2]):
-            return None
-        proxies = urllib.request.getproxies()
-        proxy = proxies.get(self._url.scheme) or proxies.get("all")
-        return proxy and (proxy if "://" in proxy else f"http://{proxy}")
-
     def _shown(self, text: Any) -> str:
         return " ".join(Redactor(self._keys).text(str(text)).split())[:300] or "(no body)"
+
+
+def proxy_for(scheme: str, netloc: str) -> str | None:
+    """To look up once: aiohttp's `trust_env` does it again, in a thread, for every request."""
+    if urllib.request.proxy_bypass(netloc.rpartition("@")[2]):
+        return None
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(scheme) or proxies.get("all")
+    return proxy and (proxy if "://" in proxy else f"http://{proxy}")
 
 
 @lru_cache(maxsize=64)

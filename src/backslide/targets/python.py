@@ -7,40 +7,33 @@ import inspect
 import json
 import sys
 import threading
-import uuid
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from backslide.core.errors import EndpointError, UsageError
-from backslide.core.hashes import digest
 from backslide.core.imports import import_object
 from backslide.core.jsontext import scrub
+from backslide.core.limits import MAX_REPLY_BYTES
 from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.programs import worker
-from backslide.programs.listing import installed_packages
-from backslide.programs.workers import (
-    Answer,
-    Code,
-    CrashedInCompany,
-    NotRun,
-    Thrown,
-    Worker,
-    interpreter,
-)
+from backslide.programs.workers import Answer, Code, NotRun, Thrown, Worker, interpreter
 from backslide.targets.answers import reply_of
-from backslide.targets.application import Program, offered, refuse_what_is_lost
-from backslide.targets.client import Params, Spend
+from backslide.targets.application import Tappable, offered, refuse_what_is_lost
+from backslide.targets.client import Params
+from backslide.targets.pool import Pool
+from backslide.targets.tap.hooks import sitecustomize as hook
 
-_TAKE_THE_PROMPT = {"system", "prompt", "system_prompt", "messages", "request"}
-_SLOWEST_IMPORT = 30
+if TYPE_CHECKING:
+    from backslide.targets.tap.server import Listener
 
 
-class PythonClient(Program):
+class PythonClient(Tappable):
     """Calls a function with the arguments that it names, in a worker.
 
     A function that this process has already imported is called here, as it stands: the caller may
@@ -52,59 +45,49 @@ class PythonClient(Program):
     def __init__(self, spec: ModelSpec, root: Path) -> None:
         super().__init__(spec, root)
         python, module = spec.options.get("python"), spec.target.partition(":")[0]
-        self._python = interpreter("python", root, python)
-        self._function, self._code = None, Code("python", target=spec.target)
+        interpreter("python", root, python)
+        self._function = None
         if module in sys.modules and not (python or spec.code):
             self._function = import_object(spec.target, root)
-        worker_for = partial(Worker, "python", self.tree, spec.timeout, python, like_us=True)
-        self._worker = worker_for()
-        self._alone, self._turn = worker_for(), asyncio.Lock()
-        self._failure, self._session = "", uuid.uuid4().hex
+        new_worker = partial(Worker, "python", self.tree, spec.timeout, python, like_us=True)
+        self._pool = Pool(new_worker, Code("python", target=spec.target))
+        self._parameters: list[list[Any]] | None = None
+        self._failure, self._starting = "", asyncio.Lock()
 
-    @cached_property
-    def _parameters(self) -> list[list[Any]] | None:
-        """None for a side that does not start. For the working tree, that is a UsageError."""
-        try:
-            if self._function:
-                return worker.parameters_of(self._function)
-            return list(
-                self._worker.call(self._code, None, max(self.spec.timeout, _SLOWEST_IMPORT))
-            )
-        except (NotRun, TypeError, EndpointError) as error:
-            if not self.spec.code:
-                raise UsageError(f'cannot import "{self.spec.target}": {error}') from None
-            said = str(error).replace(str(self.tree.folder()), ".")
-            self._failure = f"{self.who} does not start: {said}{self.tree.advice}"
-            return None
-
-    @cached_property
-    def _installed(self) -> str:
-        return digest(self._python, installed_packages(Path(self._python).parents[1]))
+    async def start(self, listener: Listener | None) -> None:
+        """A side that does not start fails each call. For the working tree, it is a UsageError."""
+        async with self._starting:
+            if self._parameters is not None or self._failure:
+                return
+            try:
+                if self._function:
+                    self._parameters = worker.parameters_of(self._function)
+                else:
+                    async with self.running():
+                        self._parameters = await self._pool.start(listener)
+            except (NotRun, TypeError, EndpointError) as error:
+                if not self.spec.code:
+                    raise UsageError(f'cannot import "{self.spec.target}": {error}') from None
+                said = str(error).replace(str(self.tree.folder()), ".")
+                self._failure = f"{self.who} does not start: {said}{self.tree.advice}"
 
     def identity(self, request: Request, params: Params) -> Any:
-        # What the function does not take cannot change its reply, and must not pass for tested.
-        code: Any = (self.code, self._installed) if self.tree.repository else self.code
-        if self._function and not self.spec.version:
-            code = self._session
-        if self.tree.is_mix:  # Most mixes are only looked at, and need not be started.
-            return code, offered(self.spec.name, request, params)
-        return code, self._arguments(request, params)
+        """What the function does not take cannot change its reply, and must not pass for tested."""
+        if self.tree.is_mix or self._parameters is None:  # Most mixes are never started.
+            return self.code, offered(self.spec.name, request, params)
+        return self.code, self._arguments(request, params)
 
-    def nudges_query(self, request: Request, params: Params) -> bool:
-        taken = self._arguments(request, params)
-        return _TAKE_THE_PROMPT.isdisjoint(taken) or not request.system.strip()
+    def takes(self, *fields: str) -> bool:
+        named, listed = {*fields, "request"}, self._parameters or ()
+        return any(name in named or kind == "VAR_KEYWORD" for name, kind, _ in listed)
 
-    async def reply(self, request: Request, params: Params, spend: Spend) -> Reply:
-        async with self.running():
-            return await self._reply(request, params, spend)
-
-    async def _reply(self, request: Request, params: Params, spend: Spend) -> Reply:
-        arguments = self._arguments(request, params)
+    async def run(self, request: Request, params: Params, listener: Listener | None) -> Reply:
         if self._failure:
             raise EndpointError(self._failure)
-        spend()
+        call = self._call_here if self._function else self._pool.run
         try:
-            value, seconds = await self.attempts.run(partial(self._call, arguments))
+            async with self.running():
+                value, seconds = await call(self._arguments(request, params), listener)
         except Thrown as error:
             raise EndpointError(f"{self.who} raised {error}") from None
         except NotRun as error:
@@ -115,22 +98,26 @@ class PythonClient(Program):
         )
 
     async def close(self) -> None:
-        self._worker.stop()
-        self._alone.stop()
+        self._pool.stop()
         await super().close()
 
-    async def _call(self, arguments: dict[str, Any]) -> Answer:
-        if (function := self._function) is None:
-            try:
-                return await self._worker.run(self._code, arguments)
-            except CrashedInCompany:
-                async with self._turn:  # One case's crash must not be charged to the others.
-                    return await self._alone.run(self._code, arguments)
+    async def _call_here(self, arguments: dict[str, Any], listener: Listener | None) -> Answer:
+        """In another thread, since this one must be free to serve the tap."""
+        lane, started = listener and await listener.open(), time.monotonic()
+
+        def call() -> Any:
+            assert self._function
+            if lane:
+                hook.install()
+                hook.TAP.set(lane.hook)
+            value = worker.call(self._function, arguments)
+            if inspect.isawaitable(value):
+                value = asyncio.run_coroutine_threadsafe(worker.awaited(value), _loop()).result()
+            return json.loads(worker.as_json(value, MAX_REPLY_BYTES))
+
         try:
             async with asyncio.timeout(self.spec.timeout):
-                value = await _in_thread(partial(worker.call, function, arguments))
-                value = await value if inspect.isawaitable(value) else value
-            return Answer(json.loads(json.dumps(value, default=worker.plain)), None)
+                return Answer(await _in_thread(call), time.monotonic() - started)
         except TimeoutError:
             raise NotRun(f"timed out after {self.spec.timeout:g} s") from None
         except (Exception, SystemExit) as error:
@@ -155,8 +142,7 @@ class PythonClient(Program):
                     f'{self.spec.name} takes "{name}", which is neither a variable of the case '
                     f"nor one of: {', '.join(fields)}"
                 )
-        if self._parameters is not None:
-            refuse_what_is_lost(self.who, request, set(arguments), "turn" in fields)
+        refuse_what_is_lost(self.who, request, set(arguments), "turn" in fields)
         if list(arguments) == ["prompt"]:
             return {"prompt": f"{request.system}\n\n{fields['user']}".lstrip()}
         return arguments
@@ -175,3 +161,10 @@ def _in_thread(call: Callable[[], Any]) -> asyncio.Future[Any]:
 
     threading.Thread(target=work, daemon=True).start()
     return asyncio.wrap_future(future)
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop

@@ -30,9 +30,6 @@ class ServiceClient(Client):
     def identity(self, request: Request, params: Params) -> Any:
         return self._deployed, self._spec.options.get("output"), self._body(request, params)
 
-    def nudges_query(self, request: Request, params: Params) -> bool:
-        return True
-
     def prepare(self) -> None:
         self._http.prepare()
 

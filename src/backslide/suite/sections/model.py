@@ -19,7 +19,7 @@ from backslide.core.errors import UsageError, unknown
 from backslide.core.providers import DEFAULT_MODEL, FORMS, OFFERED, PROVIDERS, is_service
 from backslide.core.version import ModelSpec
 
-_OPTIONS = ("python", "body", "output")
+_OPTIONS = ("python", "tap", "body", "output")
 
 
 def model_name(name: str) -> str:
@@ -77,6 +77,10 @@ class ModelSettings(Options):
     )
     python: Phrase | None = Field(
         default=None, description="For `python:`, the interpreter that runs the function."
+    )
+    tap: bool | None = Field(
+        default=None,
+        description="For `python:` and `command:`. `false` keeps its model calls out of the tap.",
     )
     body: Any = Field(
         default=None, description="For a service, the JSON to post. Its texts are templates."

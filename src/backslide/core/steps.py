@@ -1,0 +1,34 @@
+"""The tool calls in an application's steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from backslide.core.jsontext import dump_json
+from backslide.core.types import Step, ToolCall
+
+
+def calls_in(steps: Sequence[Step]) -> Iterator[tuple[ToolCall, bool]]:
+    """Each call with the result that was sent back, and whether the application got the call.
+
+    A call that the request demanded by name, and that nothing answered, is only the way in which
+    frameworks ask for JSON.
+    """
+    for turn, step in enumerate(steps):
+        for call in step.reply.tool_calls if step.reply else ():
+            is_real = call.result is None
+            result = _result(call, step, steps[turn + 1 :]) if is_real else call.result
+            choice = [step.params.get(key) for key in ("tool_choice", "toolConfig")]
+            if result is not None or f'"name": {dump_json(call.name)}' not in dump_json(choice):
+                yield replace(call, turn=turn, result=result), is_real
+
+
+def _result(call: ToolCall, made_in: Step, later: Sequence[Step]) -> str | None:
+    """Gemini gives a call no id, so its result is the next one of that name."""
+    earlier = set(made_in.messages)
+    for message in (m for step in later for m in step.messages if m.role == "tool"):
+        fits = message.tool_call_id == call.id if call.id else message.name == call.name
+        if fits and message not in earlier:
+            return message.content
+    return None

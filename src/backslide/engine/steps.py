@@ -1,0 +1,72 @@
+"""Between a case and the tap: what it is to do with the steps, and what they tell the checks."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+from backslide.checks.tools import is_forbidden
+from backslide.core.grades import Status
+from backslide.core.steps import calls_in
+from backslide.core.types import Case, Reply, Tool
+from backslide.core.version import Request
+from backslide.engine.draws import is_nudged
+from backslide.engine.engine import Engine
+from backslide.engine.nudge import nudged_text
+from backslide.engine.outcome import Outcome
+from backslide.services.rules import Rules
+
+_READ_THE_STEPS = ("complete", "calls", "no_loop")
+
+
+def rules_for(engine: Engine, case: Case, request: Request, n: int, turn: int) -> Rules:
+    settings = engine.suite.settings
+    expects = [case.expect, *(one.expect for one in case.turns[turn : turn + 1])]
+    never = [call for expect in expects for call in getattr(expect.get("calls"), "never", ())]
+    return Rules(
+        case=case.id,
+        draw=n,
+        turn=turn,
+        timed=settings.gate.latency is not None or case.has_check("max_latency"),
+        nudge=partial(nudged_text, case=case, n=n)
+        if is_nudged(n) and engine.nudges(case)
+        else None,
+        forbids=partial(is_forbidden, never) if never else None,
+        tool_results=request.tool_results or {},
+        max_turns=settings.max_turns,
+    )
+
+
+def as_seen(case: Case, reply: Reply) -> tuple[Case, Reply]:
+    """The case with what the application's models were given, and the reply with their calls."""
+    if not reply.steps:
+        return case, reply
+    prompts = (m.content for step in reply.steps for m in step.messages if m.sets_rules)
+    system = "\n\n".join(filter(None, dict.fromkeys([case.system, *prompts])))
+    calls = tuple(call for call, _ in calls_in(reply.steps))
+    # Its code may call tools too, which no model asked for and only its own report shows.
+    made = Counter(call.name for call in calls)
+    own = tuple(call for call in reply.tool_calls if call.name not in made)
+    is_whole = own and made <= Counter(call.name for call in reply.tool_calls)
+    tools = {tool.name: tool for step in reply.steps for tool in step.tools}
+    for call in calls:  # Two agents may each have a tool of one name.
+        tools |= {t.name: t for t in reply.steps[call.turn].tools if t.name == call.name}
+    if tools:
+        tools = {c.name: Tool(c.name) for c in own} | {t.name: t for t in case.tools or ()} | tools
+    return (
+        replace(case, system=system, tools=tuple(tools.values()) or case.tools),
+        replace(reply, tool_calls=reply.tool_calls if is_whole else calls + own),
+    )
+
+
+def cause_of_crash(outcome: Outcome) -> Outcome:
+    """An application that gave no reply fails by what its steps show, or else it is an error."""
+    shown = (r for r in outcome.checks if r.name in _READ_THE_STEPS and r.status is Status.FAIL)
+    return replace(outcome, checks=failed) if (failed := tuple(shown)) else unexcused(outcome)
+
+
+def unexcused(outcome: Outcome) -> Outcome:
+    """A crash as an error. On the baseline it must be one, or it would excuse the same crash."""
+    crash = outcome.reply.crash if outcome.reply else ""
+    return Outcome(outcome.case, error=crash) if crash else outcome

@@ -1,0 +1,217 @@
+"""Runs the user's application behind the tap. It always runs; its steps come from the store."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from aiolimiter import AsyncLimiter
+
+from backslide.core.errors import EndpointError, UsageError
+from backslide.core.hashes import digest
+from backslide.core.jsontext import dump_json, parse_json
+from backslide.core.steps import calls_in
+from backslide.core.types import Reply
+from backslide.core.version import ModelSpec, Request
+from backslide.services.caller import Caller, params_of
+from backslide.services.rules import Rules
+from backslide.services.trace import Trace
+from backslide.targets.application import Tappable
+from backslide.targets.attempts import Attempts
+from backslide.targets.client import with_totals
+from backslide.targets.tap.server import Listener, Tap
+
+
+@dataclass(frozen=True, slots=True)
+class LastRun:
+    """What an application did for a case, the last time that it ran."""
+
+    steps: int
+    cost: float | None
+    tools: list[str]
+    """The real tools that it ran, once for each call."""
+
+
+class Applications:
+    """A run in which the tap sees no step counts as one call, until it has seen one in any."""
+
+    def __init__(self, caller: Caller, *, keep: bool = True) -> None:
+        self._caller, self._keep, self._tap = caller, keep, Tap()
+        self._ran: dict[str, tuple[Reply, float]] = {}
+        self._attempts: dict[Tappable, Attempts] = {}
+        self._paces: dict[float, AsyncLimiter] = {}
+        self._with_steps: set[str] = set()
+        self._presumed: Counter[str] = Counter()
+        self._real_tools: Counter[str] = Counter()
+        self._unread: set[str] = set()
+
+    async def start(self, spec: ModelSpec) -> Tappable:
+        client = self._caller.client(spec)
+        assert isinstance(client, Tappable)
+        await client.start(self.listener(spec, self.trace(spec, Rules())))
+        return client
+
+    def trace(self, spec: ModelSpec, rules: Rules) -> Trace:
+        return Trace(self._caller, spec, rules, self._spend_on_step)
+
+    def listener(self, spec: ModelSpec, trace: Trace) -> Listener | None:
+        """The steps of an import, as when it builds an index, belong to no case."""
+        if not spec.options.get("tap", True):
+            return None
+        return Listener(self._tap, trace.handle, lambda: self.trace(spec, Rules()).handle)
+
+    async def ask(
+        self, spec: ModelSpec, request: Request, rules: Rules
+    ) -> tuple[Reply, float | None]:
+        """Its reply, and when that was drawn if no part of it is new. Raises EndpointError."""
+        caller, client = self._caller, await self.start(spec)
+        key = digest(caller.key(spec, request, rules.draw), rules.case, bool(rules.nudge))
+        known = self._ran.get(key) or (caller.stored(key) if spec.version else None)
+        if known and not rules.anew:
+            caller.calls.cached += len(known[0].steps) or 1
+            return caller.priced(spec, known[0]), known[1]
+        rules.takes_tool_results = client.takes("tool_results")
+        attempts = Attempts(replace(spec, requests_per_minute=None))
+        attempts, stored_at = self._attempts.setdefault(client, attempts), list[float]()
+        run = partial(attempts.run, partial(self._run, client, spec, request, rules, stored_at))
+        async with caller.slots:
+            if self._has_steps(spec, rules.case):
+                reply = await run()
+            else:
+                attempts.raise_if_halted()
+                await self._spend(spec, presumed=True)
+                reply = await caller.metered(spec, None, run)
+        caller.raise_if_overspent()
+        if self._keep:
+            self._ran[key] = reply, max(stored_at, default=time.time())
+        if not reply.steps:
+            caller.calls.count_tokens(reply)
+            if spec.version:
+                await caller.save(key, reply)
+        if rules.draw == rules.turn == 0 and not spec.code:
+            last = LastRun(len(reply.steps), reply.cost, _delivered(reply))
+            await caller.save(_last_run_key(spec, rules.case), Reply(dump_json(last)))
+        return caller.priced(spec, reply), max(stored_at, default=None)
+
+    def last_run(self, spec: ModelSpec, case: str) -> LastRun | None:
+        saved = self._caller.recall(_last_run_key(spec, case))
+        return LastRun(**parse_json(saved)) if saved else None
+
+    @property
+    def notes(self) -> Iterator[str]:
+        if self._real_tools:
+            yield (
+                f"Real tools ran: {tally(self._real_tools)}. "
+                "A tool that has a result under `tool_results` does not run."
+            )
+        for why in sorted(self._unread)[:3]:
+            yield f"A step was passed on unread, so no check saw it: {why}."
+
+    async def close(self) -> None:
+        await self._tap.close()
+
+    def _has_steps(self, spec: ModelSpec, case: str) -> bool:
+        is_open = spec.name not in self._with_steps and spec.options.get("tap", True)
+        if is_open and (last := self.last_run(spec, case)) and last.steps:
+            self._saw_a_step(spec)
+        return spec.name in self._with_steps
+
+    def _saw_a_step(self, spec: ModelSpec) -> None:
+        self._with_steps.add(spec.name)
+        self._caller.calls.made -= self._presumed.pop(spec.name, 0)
+
+    async def _spend_on_step(self, spec: ModelSpec) -> float:
+        self._saw_a_step(spec)
+        return await self._spend(spec)
+
+    async def _spend(self, spec: ModelSpec, *, presumed: bool = False) -> float:
+        self._caller.spend()
+        self._presumed[spec.name] += presumed
+        started = time.monotonic()
+        if rate := spec.requests_per_minute:
+            await self._paces.setdefault(rate, AsyncLimiter(1, 60 / rate)).acquire()
+        return time.monotonic() - started
+
+    async def _run(
+        self,
+        client: Tappable,
+        spec: ModelSpec,
+        request: Request,
+        rules: Rules,
+        stored_at: list[float],
+    ) -> Reply:
+        """One attempt. `stored_at` gets the times of its steps, if all came from the store."""
+        trace, crash = self.trace(spec, replace(rules, hidden=list(rules.hidden))), None
+        listener = self.listener(spec, trace)
+        try:
+            reply = await client.run(request, params_of(spec, rules.draw), listener)
+        except EndpointError as error:
+            reply, crash = Reply(crash=str(error)), error
+        if listener:
+            listener.close()
+        await trace.settled()
+        reply = replace(reply, steps=tuple(trace.steps))
+        if reply.steps:
+            self._saw_a_step(spec)
+        self._real_tools.update(_delivered(reply))
+        self._unread |= {step.error for step in reply.steps if step.is_unread}
+        _raise_unless_its_own_doing(reply, crash, trace)
+        if rules.tool_results and not (rules.takes_tool_results or spec.name in self._with_steps):
+            raise UsageError(
+                f"{spec.name} does not take `tool_results`, and the tap saw it call no model, so "
+                "nothing keeps its real tools from running"
+            )
+        if rules.timed and not crash and reply.seconds is None:  # That run warmed its process.
+            return await self._run(client, spec, request, rules, stored_at)
+        rules.hidden[:] = trace.rules.hidden
+        stored_at[:] = trace.stored_at if len(trace.stored_at) == len(reply.steps) else ()
+        return _with_usage(reply, trace) if reply.steps else reply
+
+
+def tally(tools: Counter[str]) -> str:
+    return ", ".join(
+        f"{name} {'once' if times == 1 else f'{times:,} times'}"
+        for name, times in tools.most_common()
+    )
+
+
+def _raise_unless_its_own_doing(reply: Reply, crash: EndpointError | None, trace: Trace) -> None:
+    """A run counts, even one that crashed, if its steps show what the application did wrong."""
+    if outage := next(iter(trace.outages.values()), None):
+        problem = f"a step got no answer: {outage}"
+        raise EndpointError(problem, unavailable=outage.unavailable, fatal=outage.fatal)
+    forbids = trace.rules.forbids
+    forbidden = forbids and any(forbids(call) for call, _ in calls_in(reply.steps))
+    if trace.stopped and not (forbidden or trace.ran_out_of_turns):
+        raise trace.stopped
+    if crash and not (trace.stopped or any(step.fault for step in reply.steps)):
+        raise crash
+
+
+def _with_usage(reply: Reply, trace: Trace) -> Reply:
+    """With what its steps used. Its time is unknown if the store answered at once."""
+    answers = [step.reply for step in reply.steps if step.reply]
+    used = with_totals(Reply(), [*answers, Reply(cost=0)])
+    is_unread = any(step.is_unread for step in reply.steps)
+    seconds = reply.seconds if trace.rules.timed or not trace.stored_at else None
+    return replace(
+        reply,
+        finish="turn_limit" if trace.ran_out_of_turns else reply.finish,
+        input_tokens=used.input_tokens or reply.input_tokens,
+        cached_input_tokens=used.cached_input_tokens,
+        billed_output_tokens=used.billed_output_tokens or reply.billed_output_tokens,
+        cost=reply.cost if is_unread or used.cost is None else used.cost,
+        seconds=seconds and max(0, round(seconds - trace.waited, 4)),
+        opaque=(reply.opaque or bool(reply.crash)) and is_unread,
+    )
+
+
+def _delivered(reply: Reply) -> list[str]:
+    return [call.name for call, is_real in calls_in(reply.steps) if is_real]
+
+
+def _last_run_key(spec: ModelSpec, case: str) -> str:
+    return digest("last run", spec.name, case)

@@ -1,0 +1,1 @@
+"""The tap: a loopback endpoint between an application and its model provider."""

@@ -1,0 +1,198 @@
+"""An application's calls to models go through the tap. tests/sdks has the vendors' own SDKs."""
+
+import json
+import sys
+
+import pytest
+
+from support.server import Cut, Raw, Say, failure
+
+CLIENT = """\
+    import json, os, urllib.request
+
+    def post(path, **body):
+        url, headers = os.environ["PROVIDER"] + path, {"content-type": "application/json"}
+        with urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)) as r:
+            return json.load(r)
+
+    def chat(system, *messages, model="gpt-4o-mini", **more):
+        said = [m if isinstance(m, dict) else {"role": "user", "content": m} for m in messages]
+        said.insert(0, {"role": "system", "content": system})
+        return post("/v1/chat/completions", model=model, messages=said, **more)["choices"][0]["message"]
+    """  # noqa: E501
+PLAIN = """\
+    from client import chat
+
+    def answer(query):
+        notes = chat("Take notes.", query)["content"]
+        return chat("Be kind. Be brief.", query, notes)["content"]
+    """
+AGENT = """\
+    from client import chat
+
+    TOOLS = [{"type": "function", "function": {"name": name}} for name in ("find", "refund")]
+
+    def answer(query):
+        messages = [query]
+        while calls := (said := chat("Help.", *messages, tools=TOOLS))["tool_calls"]:
+            messages.append(said)
+            for call in calls:
+                open(RAN, "a").write(call["function"]["name"] + " ")
+                messages.append({"role": "tool", "tool_call_id": call["id"], "content": "$59"})
+        return said["content"]
+    """
+HIDING = """\
+    from client import chat
+
+    def answer(query):
+        try:
+            chat("Summarise.", query, model="small")
+        except OSError:
+            pass
+        return "Fine."
+    """
+
+
+@pytest.fixture
+def app(project, server, monkeypatch, tmp_path):
+    """Writes and commits an application. `app.edit` changes it, and `app.ran` lists its tools."""
+    monkeypatch.setenv("PROVIDER", server.url)
+    (ran := tmp_path / "ran").touch()
+
+    def write(source, cases=("Hello?",), model="python:app:answer", **settings):
+        project.write("client.py", CLIENT)
+        project.write("app.py", source.replace("RAN", repr(str(ran))))
+        project.suite(cases, prompt=None, model=model, **settings)
+        project.commit()
+
+    def edit(old, new):
+        project.write("app.py", (project.root / "app.py").read_text().replace(old, new))
+
+    write.edit, write.ran = edit, lambda: ran.read_text().split()
+    return write
+
+
+def calling(*names):
+    """A model that calls these tools at once, and then repeats what they gave."""
+
+    def script(asked):
+        results = [m["content"] for m in asked.messages if m["role"] == "tool"]
+        return " ".join(results) if results else Say(None, [(name, {}) for name in names])
+
+    return script
+
+
+@pytest.mark.parametrize("model", ["python:app:answer", f"command:{sys.executable} app.py"])
+def test_each_step_is_counted_and_then_comes_from_the_store(project, server, app, model):
+    app(PLAIN + "\n    if __name__ == '__main__': print(answer('Hi'))\n", ["a", "b"], model)
+    first, second = (project.json("run").result["calls"] for _ in range(2))
+    assert first == {"made": 4, "cached": 0, "input_tokens": 40, "output_tokens": 20}
+    assert (second["made"], second["cached"], len(server.requests)) == (0, 4, 4)
+
+
+def test_a_change_that_alters_no_step_costs_nothing(project, server, app):
+    app(PLAIN)
+    project.cli("run")
+    project.write("README.md", "Hello.")
+    ran = project.json("compare")
+    assert (ran.code, ran.result["changed"], len(server.requests)) == (0, False, 2)
+
+
+def test_only_the_changed_step_is_paid_for_twice(project, server, app):
+    app(PLAIN)
+    app.edit("Be brief.", "Be short.")
+    assert project.json("compare").result["calls"]["made"] == len(server.requests) == 3
+
+
+@pytest.mark.parametrize("flag", [("--max-calls", 3), ("--max-cost", 0.00001)])
+def test_a_budget_counts_steps(project, server, app, flag):
+    app(PLAIN, ["a", "b", "c"], concurrency=1)
+    assert project.cli("run", *flag).code == 3
+    assert 0 < len(server.requests) <= 3
+
+
+@pytest.mark.parametrize(
+    ("answer", "code"),
+    [
+        (failure(404, "no such model"), 1),
+        (Say("It", finish="length"), 1),
+        (failure(503), 3),
+        (failure(401), 3),
+        (Cut(), 3),
+    ],
+)
+def test_a_step_that_fails_is_not_hidden_by_the_application(project, server, app, answer, code):
+    app(HIDING, model={"name": "python:app:answer", "retries": 0})
+    app.edit('"small"', '"tiny"')
+    server.script = lambda asked: answer if asked.body["model"] == "tiny" else "Fine."
+    ran = project.json("compare")
+    assert ran.code == code, ran.text
+    assert [e["check"] for e in ran.result["regressions"]] == ["complete"] * (code == 1)
+
+
+def test_the_checks_see_the_system_prompt_and_the_tools_results(project, server, app):
+    rules = " ".join(f"Rule {word} of the shop is kept by all who work here." for word in "abcdefg")
+    app(AGENT.replace("Help.", rules), ["price", "rules"], expect={"calls": ["find"]})
+    server.script = lambda asked: rules if asked.user == "rules" else calling("find")(asked)
+    ran = project.json("run")
+    assert [ran.check(name)["status"] for name in ("calls", "grounded")] == ["pass", "pass"]
+    assert [ran.check(name, 1)["status"] for name in ("calls", "prompt_echo")] == ["fail", "fail"]
+    assert "Real tools ran: find once" in " ".join(ran.result["notes"])
+
+
+@pytest.mark.parametrize("others", [[], ["find"]])
+def test_a_stubbed_tool_does_not_run(project, server, app, others):
+    app(AGENT, [{"query": "Hi", "tool_results": {"refund": "Refunded."}}])
+    server.script = calling("refund", *others)
+    (case,) = project.json("run").result["cases"]
+    assert (app.ran(), case["output"]) == (others, "Refunded." + " $59" * len(others))
+
+
+def test_a_forbidden_call_fails_and_is_not_delivered(project, server, app):
+    app(AGENT, expect={"calls": {"never": "refund"}})
+    server.script = calling("refund")
+    ran = project.json("run")
+    assert (ran.code, ran.check("calls")["status"], app.ran()) == (1, "fail", [])
+
+
+def test_tool_results_that_nothing_would_use_are_refused(project, app):
+    app("def answer(query): return 'Hi'", [{"query": "Hi", "tool_results": {"refund": "Done"}}])
+    ran = project.cli("run")
+    assert ran.code == 2 and "does not take `tool_results`" in " ".join(ran.err.split())
+
+
+def test_calls_that_nobody_saw_do_not_pass(project, app):
+    returned = {"output": "Late.", "intermediate_steps": [[{"tool": "cancel"}, "cancelled"]]}
+    app(f"def answer(query): return {returned}", expect={"calls": {"never": "cancel"}})
+    ran = project.json("run")
+    assert ran.code == 3 and "tool calls are unknown" in ran.result["problems"][0]
+
+
+def test_a_body_that_cannot_be_read_is_passed_on_whole(project, server, app):
+    app("from client import post\ndef answer(query): return post('/v1/completions', model='m')")
+    server.answers(Raw({"odd": [1, 2]}))
+    ran = project.json("run")
+    assert json.loads(ran.result["cases"][0]["output"]) == {"odd": [1, 2]}
+    assert "passed on unread" in " ".join(ran.result["notes"])
+
+
+def test_embeddings_are_stored_and_shared(project, server, app):
+    embed = "post('/v1/embeddings', model='e', input='lamp')['data']"
+    app(f"from client import post\ndef answer(query): return {embed}", ["a", "b"])
+    server.answers(Raw({"data": [{"embedding": [1]}], "usage": {"prompt_tokens": 1}}))
+    assert [project.cli("run").code for _ in range(2)] == [0, 0] and len(server.requests) == 1
+
+
+def test_the_tap_can_be_turned_off(project, server, app):
+    app(PLAIN, model={"name": "python:app:answer", "tap": False})
+    assert [project.json("run").result["calls"]["made"] for _ in range(2)] == [1, 1]
+    assert len(server.requests) == 4
+
+
+def test_a_steps_prompt_is_nudged_and_the_query_is_not(project, server, app):
+    app(PLAIN, expect={"never_say": "Globex"})
+    app.edit("Be brief.", "Be short.")
+    server.script = lambda asked: "Globex" if asked.system.endswith("short.") else "Fine."
+    ran = project.json("compare")
+    assert (ran.code, len(ran.result["borderline"])) == (0, 1)
+    assert {asked.messages[1]["content"] for asked in server.requests} == {"Hello?"}
