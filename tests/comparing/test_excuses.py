@@ -189,3 +189,22 @@ def test_a_fix_explains_only_the_drift_that_it_needs(project, expect, old, new, 
     change(project, {"a": (old, new)}, expect=expect)
     ran = project.json("compare")
     assert (ran.code, ran.ids("fixes")) == (code, ["a"])
+
+
+@pytest.mark.parametrize(("size", "broken"), [(6, 1), (30, 5)])
+def test_fixed_rows_do_not_dilute_the_broken_ones(tmp_path, size, broken):
+    """The broken rows are too few to be a sample, or they are all that one label had right."""
+    cases = expecting(numbered(size + 8), tmp_path, lambda n: {"label": "ab"[broken <= n < size]})
+
+    def answer(request):
+        n, new = number(request), is_new(request)
+        return "b" if broken <= n < size else "a" if new == (n >= size) else "c"
+
+    assert regressed(simulate(cases, answer, tmp_path)) == set(range(broken))
+
+
+def test_a_stored_reply_with_stars_of_its_own_equals_itself(project):
+    change(project, {"a": ("Your card is **** 4242.",) * 2}, expect={"contains": "**** 4242"})
+    assert project.cli("run").code == 0
+    ran = project.json("compare", "--against-run", "last")
+    assert (ran.code, ran.result["flags"], ran.result["noise"]) == (0, [], [])

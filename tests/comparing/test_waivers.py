@@ -1,12 +1,15 @@
 """`backslide accept`, and what its exceptions clear."""
 
 import itertools
+import re
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backslide.cli.accept import accept as command
 from backslide.suite.load import load_settings
 from backslide.suite.waivers import Waiver, WaiverFile, day_of, today
 from support.embedding import change, days
@@ -145,6 +148,7 @@ def test_the_owner_comes_from_git_and_accepting_again_renews(project):
     [
         ([], "--reason"),
         (["--reason", " "], "--reason"),
+        (["--reason", "why it is intended"], "your own words"),
         (["--reason", "x", "--case", "zz"], '"zz"'),
         (["--reason", "x", "--expires", "2020-01-01"], "in the past"),
         (["--reason", "x", "--expires", "01/02/2099"], "YYYY-MM-DD"),
@@ -235,3 +239,97 @@ def test_any_text_survives_the_file(project):
         assert WaiverFile(load_settings()).items == (item,)
 
     survives()
+
+
+GLOBEX = {"expect": {"never_say": "Globex"}, "drift": False}
+
+
+def test_twelve_accepted_words_do_not_clear_five_thousand(project):
+    replies = {"a": ("Short.", "Word " * 12)}
+    accepted(project, replies, expect={"max_words": 10}, drift=False)
+    replies["a"] = ("Short.", "Word " * 5000)
+
+    assert [project.cli(command, "--fresh").code for command in ("compare", "run")] == [1, 1]
+
+
+@pytest.mark.parametrize("level", ["high", "low"])
+def test_a_merged_exception_holds_in_both_commands_until_it_expires(project, level):
+    (item,) = accepted(project, {"a": ("Ok.", "Globex.")}, gate={"level": level}, **GLOBEX)
+    project.commit()
+    ran, compared = project.cli("run"), project.json("compare")
+    assert (ran.code, compared.code, compared.result["exceptions"][0]["status"]) == (0, 0, "used")
+    assert "Accepted by support-team" in ran.out
+
+    text = (project.root / FILE).read_text()
+    project.write(FILE, text.replace(str(item.expires), "2020-01-03"))
+
+    for ran in map(project.cli, ("run", "compare")):
+        assert ran.code == 1 and "expired on 2020-01-03" in ran.out
+
+
+def test_accepted_rows_count_towards_a_minimum_rate_in_both_commands(project):
+    replies = {f"c{n}": ("yes" if n else "no", "yes" if n > 4 else "no") for n in range(12)}
+    suite = {"expect": {"label": "yes"}, "gate": {"min_rate": {"label": "90%"}}, "drift": False}
+    accepted(project, replies, **suite)
+
+    assert [project.cli(command).code for command in ("compare", "run")] == [0, 0]
+
+
+def test_each_changed_figure_can_be_accepted_alone(project):
+    replies = {"a": (days(30) + " It costs $5.", days(60) + " It costs $9.")}
+    accepted(project, replies, "--finding", "60 days", expect={"grounded": False})
+
+    ran = project.json("compare")
+
+    assert (ran.code, [entry["reason"] for entry in ran.result["regressions"]]) == (1, ["$5 -> $9"])
+    assert accept(project, "--finding", "$7").code == 2
+    assert (accept(project, "--finding", "$9").code, project.cli("compare").code) == (0, 0)
+
+
+def test_accepts_at_the_same_time_are_all_kept(project):
+    change(project, {name: ("Ok.", "Globex.") for name in "abcdefgh"}, **GLOBEX)
+    project.cli("compare")
+    with ThreadPoolExecutor(8) as pool:
+        codes = pool.map(lambda c: command(reason="Meant", owner="a-team", case=(c,)), "abcdefgh")
+
+    assert list(codes) == [0] * 8
+    assert sorted(item.cases[0] for item in WaiverFile(load_settings()).items) == list("abcdefgh")
+
+
+def test_a_copied_command_accepts_its_own_run_and_no_later_one(project):
+    replies = {"a": ("Ok.", "Globex."), "b": ("Ok.", "Ok.")}
+    change(project, replies, **GLOBEX)
+    (run,) = set(re.findall(r"accept --run (\w+)", project.cli("compare").out))
+    replies |= {"a": ("Ok.", "Ok."), "b": ("Ok.", "Globex.")}
+    project.cli("compare", "--fresh", "--json", "later.json")
+
+    refused = accept(project, "--run", run, "--from", "later.json"), accept(project, "--run", "9")
+    assert [ran.code for ran in (*refused, accept(project, "--run", run))] == [2, 2, 0]
+    assert [item.cases for item in WaiverFile(load_settings()).items] == [("a",)]
+
+
+def test_the_last_comparison_of_another_branch_is_not_taken_unasked(project):
+    change(project, {"a": ("Ok.", "Globex.")}, **GLOBEX)
+    project.git("switch", "-c", "other")
+    project.commit()
+    project.cli("compare", "--base", "main")
+    project.git("switch", "main")
+
+    ran = accept(project)
+
+    assert ran.code == 2 and "the branch other" in ran.err
+    assert accept(project, "--run", "1").code == 0
+
+
+def test_a_result_of_another_suite_is_refused(project):
+    change(project, {"a": ("Ok.", "Globex.")}, **GLOBEX)
+    project.write("other.yaml", (project.root / "backslide.yaml").read_bytes())
+    project.cli("compare", "--json", "result.json")
+    refused = [accept(project, "--suite", "other.yaml", "--from", "result.json")]
+    assert "no comparison" in accept(project, "--suite", "other.yaml").err
+
+    project.suite([{"id": "of-another-project", "query": "Hi"}])
+    refused.append(accept(project, "--from", "result.json"))
+
+    assert all(ran.code == 2 and "another suite" in ran.err for ran in refused)
+    assert not list(project.root.glob("*.exceptions.yaml"))

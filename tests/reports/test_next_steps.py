@@ -35,7 +35,8 @@ def test_the_accept_command_of_every_report_can_be_copied(project, broken, suite
     each = reports(project, project.cli(*COMPARE, "--suite", suite, *REPORTS))
     assert all("REVIEW means" in report and "--patch" in report for report in each)
     (command,) = {tuple(copied(report)) for report in each}
-    assert project.cli(*command).code == 0
+    assert project.cli(*command).code == 2  # Its reason is a placeholder.
+    assert project.cli(*command[:-1], "We name rivals now").code == 0
     ran = project.cli(*COMPARE, "--suite", suite)
     assert ran.code == 0 and "backslide accept" not in ran.out
 

@@ -10,6 +10,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from backslide.cases.expect import merged
 from backslide.cases.records import Scope
 from backslide.comparing.compare import compare
@@ -18,11 +20,14 @@ from backslide.core.tree import Tree
 from backslide.core.types import Case, Reply
 from backslide.core.version import Feature, ModelSpec, PromptFile, Version
 from backslide.engine.engine import Engine
+from backslide.meaning import EMBEDDER
+from backslide.meaning.embedder import Embedder
 from backslide.results.publish import driven
 from backslide.suite.baseline import Sides
 from backslide.suite.load import Suite
 from backslide.suite.settings import Overrides, SuiteSettings
 from backslide.targets.client import Client
+from support.embedding import vector
 
 MODEL = ModelSpec("openai:coins", base_url="http://127.0.0.1")
 
@@ -46,6 +51,18 @@ class Memory(dict):
         self.update({key: (reply, time.time()) for key, reply in replies.items()})
 
 
+class Words:
+    """An embedder, to which texts are as alike as the words that they share."""
+
+    english_only = False
+
+    async def embed(self, texts):
+        counts = np.array([vector(text) for text in texts])
+        return counts / np.linalg.norm(counts, axis=1, keepdims=True)
+
+    similarity = Embedder.similarity
+
+
 def engine_on(suite, answer):
     """An engine whose model is `answer(request)`."""
     engine, coins = Engine(suite), Coins(answer)
@@ -53,16 +70,23 @@ def engine_on(suite, answer):
     return engine
 
 
-def simulate(cases, answer, root, prompts=("old", "new"), **settings):
-    """The Comparison of two prompts. A case with no checks of its own must be answered "yes"."""
+def simulate(cases, answer, root, prompts=("old", "new"), drift=False, **settings):
+    """The Comparison of two prompts. A case with no checks of its own must be answered "yes".
+
+    With `drift`, habits are on too.
+    """
     old, new = (Version(p, MODEL, Feature((PromptFile("p.txt", p),))) for p in prompts)
     expect = merged({}, {"equals": "yes"}, Data("coins", {}), (), Path(root))
     cases = tuple(replace(case, expect=case.expect or expect) for case in cases)
-    settings, scope = SuiteSettings(drift=False, **settings), Scope(Path(root), expect)
+    settings, scope = (
+        SuiteSettings(drift=drift and {"entailment": False}, **settings),
+        Scope(Path(root), expect),
+    )
     suite = Suite(
         Tree(Path(root)), None, settings, Overrides(), scope, MODEL, new.shared, cases=cases
     )
     engine, sides = engine_on(suite, answer), Sides(old, new, cases)
+    engine.services._made[EMBEDDER] = Words()
     return asyncio.run(driven(engine, lambda engine: compare(engine, sides), save=False))
 
 
@@ -75,7 +99,7 @@ def flaky_suite(rng, size=200, flaky=30):
     return [rng.uniform(0.5, 0.95) for _ in range(flaky)] + [1.0] * (size - flaky)
 
 
-def compare_coins(old, new, seed, root, *, categories=5, draws=1):
+def compare_coins(old, new, seed, root, *, categories=5, draws=1, **settings):
     """The Comparison of two lists of pass chances. The last case asks for `draws` draws."""
     rng, cases = random.Random(seed), numbered(len(old), categories)
     cases[-1] = replace(cases[-1], draws=draws)
@@ -84,15 +108,17 @@ def compare_coins(old, new, seed, root, *, categories=5, draws=1):
         chances = old if request.system.startswith("old") else new
         return "yes" if rng.random() < chances[int(request.messages[-1].content)] else "no"
 
-    return simulate(cases, toss, root)
+    return simulate(cases, toss, root, **settings)
 
 
-def compare_shared(chance, seed, root):
+def compare_shared(chance, seed, root, **settings):
     """30 cases differ only in a name, which only the new prompt places. Nothing gets worse."""
     rng = random.Random(seed)
     cases = [Case(str(n), "Hi", variables={"name": f"n{n}"}) for n in range(30)]
     prompts = ("Greet.", "Greet {{ name }}.")
-    return simulate(cases, lambda _: "yes" if rng.random() < chance else "no", root, prompts)
+    return simulate(
+        cases, lambda _: "yes" if rng.random() < chance else "no", root, prompts, **settings
+    )
 
 
 def compare_borderline(seed, root, *, broken=(), tuned=False, **settings):

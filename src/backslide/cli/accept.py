@@ -3,36 +3,26 @@
 import getpass
 import re
 from collections.abc import Sequence
-from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from backslide.comparing.accept import (
-    Terms,
-    chosen,
-    comparison_in,
-    last_comparison,
-    of_habits,
-    prunable,
-    waivers_for,
-)
+from backslide.comparing import reviewed
+from backslide.comparing.accept import chosen, exceptions_for
 from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
 from backslide.core.jsontext import scrub
-from backslide.core.redact import Redactor
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.wording import count
-from backslide.results.comparison import Comparison, Entry
-from backslide.store.database import Store
+from backslide.results.comparison import Comparison
 from backslide.suite.git import user_name
 from backslide.suite.load import load_settings
-from backslide.suite.secrets import todays_redactor
-from backslide.suite.waivers import Waiver, WaiverFile, day_of, today
+from backslide.suite.waivers import Waiver, WaiverFile, day_of, editing, today
 from backslide.text.words import excerpt
 
+_PLACEHOLDERS = ("", "why it is intended")
 _DAYS = re.compile(r"(\d{1,4}) ?(?:d|days?)?")
 _SHOWN = 20
 _Similarity = Annotated[float | None, Parameter(validator=validators.Number(gte=0, lte=1))]
@@ -44,11 +34,12 @@ def accept(
     case: Annotated[tuple[str, ...], Parameter(alias="--id")] = (),
     category: tuple[str, ...] = (),
     check: tuple[str, ...] = (),
-    habit: tuple[str, ...] = (),
+    finding: Annotated[tuple[str, ...], Parameter(alias="--habit")] = (),
     owner: str = "",
     expires: str = "30d",
     min_similarity: _Similarity = None,
     prune: bool = False,
+    run: str | None = None,
     source: Annotated[Path | None, Parameter(name="--from")] = None,
     suite: Path | None = None,
 ) -> int:
@@ -69,8 +60,8 @@ def accept(
         Only these categories. Without --case, the exception covers the whole category.
     check
         Only these checks, such as drift.
-    habit
-        Only the habits whose names hold these words, such as a field's name.
+    finding
+        Only the findings or habits that hold these words, such as one changed figure.
     owner
         Who answers for the exception. Default: git's user.name, else your login.
     expires
@@ -79,55 +70,45 @@ def accept(
         For drift, the lowest similarity that is expected. Default: 0.05 below the one seen.
     prune
         Remove the exceptions that have expired, or that the last comparison left unused.
+    run
+        The comparison, by the id in its report or by its number. Default: the last.
     source
         The JSON result of a comparison that ran elsewhere, such as in CI.
     suite
         The suite file. Default: backslide.yaml in this folder or above.
     """
-    if prune and (reason or case or category or check or habit):
+    if prune and (reason or case or category or check or finding):
         raise UsageError("--prune only removes exceptions, so it takes no reason or filter")
-    if not (prune or reason.strip()):
-        raise UsageError('say why the change is intended: --reason "..."')
+    if not prune and reason.strip(" .…\t\n").lower() in _PLACEHOLDERS:
+        raise UsageError("say in your own words why the change is intended, with --reason")
     loaded = load_settings(suite)
-    file = WaiverFile(loaded)
-    result = _comparison(loaded.root, source, todays_redactor(suite)[0])
+    result = reviewed.from_file(loaded, run, source) if source else reviewed.from_store(loaded, run)
     if prune:
-        _prune(file, result)
+        with editing(loaded) as file:
+            _prune(file, result)
         return 0
     if result is None:
         raise UsageError(
             "there is no comparison to accept from. Run `backslide compare` first, or name the "
             "JSON result of one with --from."
         )
-    terms = Terms(
-        scrub(reason.strip()),
-        scrub(owner.strip()) or user_name(loaded.root) or _login(),
-        _day(expires),
-        min_similarity,
-    )
-    entries = chosen(result, case, category, check or (("*",) if habit else ()))
-    entries = of_habits(entries, habit) if habit else entries
-    critical = [entry for entry in entries if entry.severity is Severity.CRITICAL]
-    if len(critical) == len(entries):
-        raise UsageError(f"a critical finding cannot be accepted, only fixed: {_named(critical)}")
-    entries = [entry for entry in entries if entry.severity is not Severity.CRITICAL]
-    wide = bool(category) and not case
-    _add(
-        file,
-        waivers_for(
-            entries, terms, loaded.settings.gate.level, by_category=wide, by_case=bool(case)
-        ),
-    )
+    if not (run or source):
+        reviewed.refuse_other_branch(loaded, result)
+    owner = scrub(owner.strip()) or user_name(loaded.root) or _login()
+    terms = {"reason": scrub(reason.strip()), "owner": owner, "expires": _day(expires)}
+    found = chosen(result, finding, case=case, category=category, check=check)
+    entries = [entry for entry in found if entry.severity is not Severity.CRITICAL]
+    refused = (entry for entry in found if entry.severity is Severity.CRITICAL)
+    critical = excerpt(", ".join(f"{e.case} ({e.check})" for e in refused), 300)
+    if not entries:
+        raise UsageError(f"a critical finding cannot be accepted, only fixed: {critical}")
+    scope = "case" if case else "category" if category else None
+    cleared = exceptions_for(entries, loaded.settings.gate.level, scope, min_similarity)
+    with editing(loaded) as file:
+        _add(file, [Waiver.model_validate(what | terms) for what in cleared])
     if critical:
-        Screen().line(("not accepted, being critical: ", "bold red"), _named(critical))
+        Screen().line(("not accepted, being critical: ", "bold red"), critical)
     return 0
-
-
-def _comparison(root: Path, source: Path | None, redactor: Redactor | None) -> Comparison | None:
-    if source:
-        return comparison_in(source, redactor)
-    with closing(Store(root, redactor)) as store:
-        return last_comparison(store)
 
 
 def _add(file: WaiverFile, items: Sequence[Waiver]) -> None:
@@ -146,21 +127,20 @@ def _add(file: WaiverFile, items: Sequence[Waiver]) -> None:
 
 
 def _prune(file: WaiverFile, result: Comparison | None) -> None:
-    screen, items = Screen(), file.items
-    if stale := prunable(items, result):
+    """An exception that was edited since the comparison has another hash, and stays."""
+    unused = {use.hash for use in result.exceptions if use.status == "unused"} if result else set()
+    stale = {at: item for at, item in enumerate(file.items) if item.expired or item.hash in unused}
+    if stale:
         file.edit(remove=stale)
-    for index, why in stale.items():
-        screen.line((f"{why}: ", "yellow"), _scope(items[index]))
+    screen = Screen()
+    for item in stale.values():
+        screen.line(("expired: " if item.expired else "unused: ", "yellow"), _scope(item))
     screen.line(f"Removed {count(len(stale), 'exception')}; {len(file.items)} left in {file.name}.")
 
 
 def _scope(item: Waiver) -> str:
     cases = f"the category {item.category}" if item.category else ", ".join(item.cases)
     return f"{item.check} on {excerpt(cases or 'every case', 120)}"
-
-
-def _named(entries: Sequence[Entry]) -> str:
-    return excerpt(", ".join(f"{entry.case} ({entry.check})" for entry in entries), 300)
 
 
 def _day(written: str) -> date:

@@ -13,6 +13,7 @@ from backslide.comparing.drifting import drift_notes
 from backslide.comparing.entries import entry_for
 from backslide.comparing.limits import breaches, category_rates
 from backslide.comparing.measures import measures_of
+from backslide.comparing.reviewed import suite_id
 from backslide.comparing.screening import Screening
 from backslide.comparing.waivers import stale_notes, uses_of
 from backslide.core.grades import Mode, Severity, Status
@@ -29,7 +30,6 @@ from backslide.results.summary import Tallies
 from backslide.results.triage import never_tested, triage
 from backslide.stats.bet import Standing
 from backslide.suite.baseline import Sides
-from backslide.suite.load import Suite
 from backslide.suite.settings import find_suite
 
 _LISTS = {
@@ -70,7 +70,7 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
     standing = (line for line in ledger.lines if line.regressed or line.kind is LineKind.EXPIRED)
     failures = [(line.case, _for_triage(line.result)) for line in standing]
     clusters = triage(failures, suite, sides.baseline if sides else None, live=bool(sides))
-    tallies = _tallies(screening)
+    tallies, is_named = _tallies(screening), suite.path and suite.path != find_suite()
     return Comparison(
         **stamp(ledger, "compare", cases, gating=gating, breaches=exceeded, notes=notes),
         total_tests=len(cases),
@@ -83,7 +83,8 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
         measures=measures_of(screening),
         rates=tuple(screening.rates),
         labels=compared_labels(screening.pairs[case.id][0] for case in cases),
-        suite=_suite_to_name(suite),
+        suite=relative_name(suite.path, Path.cwd()) if suite.path and is_named else "",
+        suite_id=suite_id(suite),
         exceptions=uses,
         never_tested=never_tested(suite, tallies[1].by_mode),
         habits=tuple(screening.habits),
@@ -99,11 +100,6 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
         new_failing=new_failing,
         unchecked=tuple(case.id for case in cases if case.id in unchecked),
     )
-
-
-def _suite_to_name(suite: Suite) -> str:
-    found_anyway = suite.path is None or suite.path == find_suite()
-    return "" if found_anyway else relative_name(suite.path or suite.root, Path.cwd())
 
 
 def _entries(screening: Screening) -> dict[str, list[Entry]]:

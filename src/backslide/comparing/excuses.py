@@ -196,13 +196,13 @@ async def _some_nudge(ledger: Ledger, line: Line, side: int, *, fails: bool, tri
     return False
 
 
-def rate_can_excuse(changed_rows: int, share: float) -> bool:
-    """Within its rate: only rows that changed are the sample, and too few could show no fall."""
-    return visible_fall(0, changed_rows, share) is not None
+def rate_can_excuse(right_rows: int, share: float) -> bool:
+    """Within its rate: only if enough of the rows that changed were right, to show a fall."""
+    return visible_fall(0, right_rows, share) is not None
 
 
 def is_mostly_lost(rows: int, broken: int) -> bool:
-    """Nor does it excuse a label, or a whole set, in which most rows broke."""
+    """Nor does it excuse a label, or a whole set, in which most of the right rows broke."""
     return broken >= _FEWEST_ROWS_LOST and broken > rows / 2
 
 

@@ -11,6 +11,7 @@ from backslide.comparing.drifting import survey
 from backslide.comparing.limits import check_category_names
 from backslide.comparing.lines import own_lines, paired_lines
 from backslide.comparing.screening import Screening
+from backslide.core.grades import Status
 from backslide.core.types import Case
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Pair
@@ -67,19 +68,19 @@ def _judge_failed_both(ledger: Ledger, pair: Pair) -> bool:
 
 def _choose_rated(screening: Screening) -> None:
     """Finds the checks that have enough changed rows to gate on their rate."""
-    engine, cases = screening.engine, screening.cases
-    limits = len(engine.suite.settings.gate.rises)
-    sizes = {
-        name: sum(case.has_check(name) and case.id in screening.changed for case in cases)
-        for name in engine.checker.by_rate
+    engine, limits = screening.engine, len(screening.engine.suite.settings.gate.rises)
+    olds = [screening.pairs[case][0][0] for case in screening.changed]
+    results = {
+        name: [r for old in olds if (r := old.result(name))] for name in engine.checker.by_rate
     }
-    least_share = share_of_each(1 + sum(map(bool, sizes.values())), limits)
-    for name, size in sizes.items():
-        if not size or excuses.rate_can_excuse(size, least_share):
+    least_share = share_of_each(1 + sum(map(bool, results.values())), limits)
+    for name, own in results.items():
+        right = sum(result.status is Status.PASS for result in own)
+        if not own or excuses.rate_can_excuse(right, least_share):
             screening.rated.append(name)
         else:
             screening.notes.append(
                 f"Too few cases with {name} changed for its rate to show a fall, so each is "
                 "weighed by itself."
             )
-    screening.share = share_of_each(1 + sum(sizes[name] > 0 for name in screening.rated), limits)
+    screening.share = share_of_each(1 + sum(bool(results[n]) for n in screening.rated), limits)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from backslide.core.grades import Mode, Severity
+from backslide.core.hashes import digest
 from backslide.core.redact import OwnText
 from backslide.core.types import Finding
 from backslide.results.base import Result
@@ -207,8 +208,16 @@ class Comparison(Result):
     """Cases in which one version's own replies differ too much for drift to compare them."""
     suite: str = ""
     """The suite file, where a command would not find it by itself."""
+    suite_id: OwnText = ""
+    """Its path in the repository. Older results do not say."""
     against_run: int | None = None
     """The stored run that was the old side, if one was."""
+
+    @property
+    def id(self) -> str:
+        """Names what was found, so that `accept --run` takes nothing else, on any machine."""
+        found = [(e.case, e.check, e.reason, e.variant) for e in (*self.to_accept, *self.flags)]
+        return digest(self.suite_id, found)[:8]
 
     @property
     def new_failures(self) -> list[Entry]:

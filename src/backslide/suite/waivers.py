@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+import tempfile
 import textwrap
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+from filelock import FileLock
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from backslide.cases.expect import CheckName
@@ -145,6 +147,14 @@ class WaiverFile:
         with validating(data):
             self.items = _Document.model_validate(data.value).exceptions
         self._data: Data = data
+
+
+@contextmanager
+def editing(suite: Suite) -> Iterator[WaiverFile]:
+    """The file as it stands now. Any other process that would edit it waits."""
+    name = f"backslide-{digest(str(suite.root.resolve()))[:16]}.lock"
+    with FileLock(Path(tempfile.gettempdir(), name)):
+        yield WaiverFile(suite)
 
 
 def _indent(line: str) -> int:
