@@ -8,7 +8,7 @@ import pytest
 from backslide.core.types import Reply
 from backslide.stats import levels
 from backslide.stats.bet import Move
-from backslide.stats.signs import Vote, fall_in_rate, rise_test
+from backslide.stats.signs import Vote, broad_damage, rise_test
 from support import measured
 from support.coins import numbered, simulate
 from support.measured import compare_answers, compare_judged, compare_timed, is_new, number
@@ -80,8 +80,8 @@ def test_only_labels_with_enough_flips_share_the_level():
         return [Vote(label, (f"{label} {n}",), Move.WORSE) for n in range(count)]
 
     rare = [vote for label in range(70) for vote in votes(str(label), 1)]
-    assert fall_in_rate(rare + votes("a", 8), 0.5).categories == ("a",)
-    assert fall_in_rate(votes("b", 8) + votes("a", 8), 0.5).categories == ()
+    assert broad_damage(rare + votes("a", 8), 0.5).categories == ("a",)
+    assert broad_damage(votes("b", 8) + votes("a", 8), 0.5).categories == ()
 
 
 def test_a_long_tail_does_not_trip_the_latency_limit_and_a_doubling_does(tmp_path):

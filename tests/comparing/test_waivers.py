@@ -287,7 +287,7 @@ def test_each_changed_figure_can_be_accepted_alone(project):
 
 
 def test_accepts_at_the_same_time_are_all_kept(project):
-    change(project, {name: ("Ok.", "Globex.") for name in "abcdefgh"}, **GLOBEX)
+    change(project, dict.fromkeys("abcdefgh", ("Ok.", "Globex.")), **GLOBEX)
     project.cli("compare")
     with ThreadPoolExecutor(8) as pool:
         codes = pool.map(lambda c: command(reason="Meant", owner="a-team", case=(c,)), "abcdefgh")

@@ -17,7 +17,7 @@ from backslide.comparing import excuses
 from backslide.comparing.sampling import shuffled
 from backslide.engine.draws import Draw
 from backslide.engine.ledger import Ledger, Line, LineKind
-from backslide.stats.bet import Bet, Standing
+from backslide.stats.bet import Standing
 from backslide.stats.levels import CONFIRM_LEVEL
 
 _PROOF = 3
@@ -46,7 +46,8 @@ async def confirm(ledger: Ledger) -> None:
             faded = [line for line in lines if line.bet.standing is Standing.NOISE]
             exact = [s for s in await sort_faded(ledger, faded) if not s.probe.check.paired]
             for line in exact:
-                line.case, line.bet = replace(line.case, nudge=False), Bet(line.case.draws)
+                line.case = replace(line.case, nudge=False)
+                line.reopen()
             await _settle(ledger, exact, needed)
 
 

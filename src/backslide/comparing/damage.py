@@ -6,8 +6,8 @@ baseline was lucky. Reruns that show nothing change nothing.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
 from functools import partial
 
 from backslide.checks.registry import all_checks
@@ -60,42 +60,31 @@ async def weigh_damage(screening: Screening) -> None:
         if line.result.name not in screening.rated
     ]
     proven = {line.case.id for line in voting if line.regressed}
-    test = partial(broad_damage, share=screening.share)
-    await convict_damage(screening, SignTest(test, screening.votes).without(proven), voting)
+    await convict_damage(screening, _as_ties(screening.votes, proven), voting)
 
 
-@dataclass(frozen=True, slots=True)
-class SignTest:
-    """A test, and the votes to put to it, by the case's id."""
-
-    test: Callable[[Sequence[Vote]], Damage]
-    votes: Mapping[str, Vote]
-
-    @property
-    def damage(self) -> Damage:
-        return self.test(list(self.votes.values()))
-
-    def without(self, cases: Collection[str]) -> SignTest:
-        """As if these cases had not moved."""
-        ties = {
-            case: replace(self.votes[case], move=Move.TIE) for case in self.votes.keys() & cases
-        }
-        return replace(self, votes={**self.votes, **ties})
-
-    def broke(self, case: Case, category: str | None) -> bool:
-        """Whether a case is one of the breaks in this category or, for None, in the suite."""
-        vote = self.votes.get(case.id)
-        return bool(vote and vote.move is Move.WORSE and category in (None, vote.category))
+def _as_ties(votes: Mapping[str, Vote], cases: Set[str]) -> dict[str, Vote]:
+    """The votes, by the case's id, as if these cases had not moved."""
+    return {case: replace(v, move=Move.TIE) if case in cases else v for case, v in votes.items()}
 
 
-async def convict_damage(screening: Screening, test: SignTest, lines: Sequence[Line]) -> Damage:
+def broken_in(group: str | None, votes: Mapping[str, Vote], lines: Sequence[Line]) -> list[Line]:
+    """The lines of the cases that broke in this category or, for None, anywhere."""
+    own = {c for c, v in votes.items() if v.move is Move.WORSE and group in (None, v.category)}
+    return shuffled(line for line in lines if line.case.id in own)
+
+
+async def convict_damage(
+    screening: Screening, votes: Mapping[str, Vote], lines: Sequence[Line]
+) -> Damage:
     """Gives what stands of the damage. The suite and each category answer with their own lines."""
-    ledger, damage = screening.ledger, test.damage
+    ledger, damage = screening.ledger, broad_damage(votes.values(), screening.share)
     standing: dict[str | None, list[Line]] = {}
     for group in damage.groups:
-        own = shuffled(line for line in lines if test.broke(line.case, group))
+        own = broken_in(group, votes, lines)
         if ledger.is_live and not await _repeat(ledger, own):
-            if group not in test.without(await _lucky(ledger, own)).damage.groups:
+            unlucky = _as_ties(votes, await _lucky(ledger, own))
+            if group not in broad_damage(unlucky.values(), screening.share).groups:
                 continue
             screening.unrepeated = True
         standing[group] = own

@@ -7,11 +7,10 @@ import json
 from functools import partial
 
 from backslide.core.redact import Redactor
-from backslide.core.types import CheckResult
+from backslide.core.types import CheckResult, Reply
 from backslide.core.version import Feature
 from backslide.drift.settings import DRIFT
 from backslide.engine.ledger import Line
-from backslide.engine.outcome import Outcome
 from backslide.results.comparison import Entry, Evidence, PromptChange
 from backslide.results.given import inputs_of
 from backslide.suite.baseline import Sides
@@ -24,6 +23,8 @@ def entry_for(line: Line, redactor: Redactor, drift: CheckResult | None) -> Entr
     """`drift` is that between the line's two replies, where it was measured."""
     case, result = line.case, line.result
     baseline, variant = (redactor.text(outcome.transcript) for outcome in line.pair)
+    replies = (outcome.reply or Reply("") for outcome in line.pair)
+    old_calls, new_calls = (tuple(call.name for call in reply.tool_calls) for reply in replies)
     changes = drift.findings if drift else ()
     return Entry(
         case=case.id,
@@ -45,13 +46,9 @@ def entry_for(line: Line, redactor: Redactor, drift: CheckResult | None) -> Entr
         file=case.file,
         line=case.line,
         given=inputs_of(line.pair[1].case, line.pair[1].reply),
-        baseline_calls=_calls(line.pair[0]),
-        variant_calls=_calls(line.pair[1]),
+        baseline_calls=old_calls,
+        variant_calls=new_calls,
     )
-
-
-def _calls(outcome: Outcome) -> tuple[str, ...]:
-    return tuple(call.name for call in outcome.reply.tool_calls) if outcome.reply else ()
 
 
 def unified_diff(baseline: str, variant: str) -> str:

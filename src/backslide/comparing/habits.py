@@ -107,7 +107,7 @@ async def _line(screening: Screening, case: Case, others: Sequence[Line]) -> Lin
         line for line in others if line.kind is LineKind.SUSPECT and line.result.name != DRIFT
     ]
     line = Line(case, probe, pair, result, behind=checks)
-    line.note = screening.waivers.clearing_habit(case, result)
+    line.note = screening.waivers.clearing(screening.waivers.in_force(case, result), result)
     if line.note or not gates(result, screening.level):
         line.kind = LineKind.WAIVED if line.note else LineKind.FLAG
     return line

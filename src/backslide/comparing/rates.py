@@ -8,21 +8,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from backslide.checks.label import LABEL, spelling
 from backslide.checks.registry import all_checks
 from backslide.comparing import excuses
-from backslide.comparing.damage import SignTest, convict_damage
+from backslide.comparing.damage import broken_in, convict_damage
 from backslide.comparing.screening import Screening
 from backslide.core.grades import Status
 from backslide.engine.ledger import Line, LineKind
 from backslide.engine.probe import Probe
 from backslide.results.labels import label_names, label_of
 from backslide.results.rates import Change, RateChange
-from backslide.stats.bet import Bet, Move, Standing
+from backslide.stats.bet import Move, Standing
 from backslide.stats.intervals import paired_interval
-from backslide.stats.signs import Damage, Vote, fall_in_rate, visible_fall
+from backslide.stats.signs import Damage, Vote, visible_fall
 from backslide.text.words import percent, set_percent
 
 
@@ -41,18 +40,16 @@ async def weigh_rates(screening: Screening) -> None:
             continue
         changed = [row for row in rows if row.case in screening.changed]
         votes = {row.case: row.vote for row in changed if not row.accepted}
-        test = SignTest(partial(fall_in_rate, share=screening.share), votes)
         lines = [
             line
             for line in screening.ledger.lines
             if line.kind is LineKind.RATED and line.result.name == check
         ]
-        damage = await convict_damage(screening, test, lines)
+        damage = await convict_damage(screening, votes, lines)
         lines = [line for line in lines if not line.regressed]
-        lost = _mostly_lost([row.vote for row in changed if row.passed[0] and not row.accepted])
-        for line in lines:
-            if any(test.broke(line.case, group) for group in lost):
-                line.kind, line.bet, line.note = LineKind.SUSPECT, Bet(line.case.draws), ""
+        right = [row.vote for row in changed if row.passed[0] and not row.accepted]
+        for line in (s for group in _mostly_lost(right) for s in broken_in(group, votes, lines)):
+            line.reopen()
         _hold_to_minimum(screening, check, rows, lines)
         screening.rates.append(_change(check, changed or rows, damage, screening.share))
 
@@ -74,7 +71,7 @@ def _hold_to_minimum(
     if new >= min(old, minimum):
         return
     for line in broken:
-        line.kind, line.bet, line.note = LineKind.SUSPECT, Bet(line.case.draws), ""
+        line.reopen()
         if old >= minimum:
             line.bet.standing, screening.unrepeated = Standing.SEEN_ONCE, True
     screening.notes.append(

@@ -47,7 +47,7 @@ async def screen(ledger: Ledger, cases: Sequence[Case], *, together: bool = Fals
     for case in cases:
         if vote := await vote_of(screening, case, lines[case.id]):
             screening.votes[case.id] = vote
-    screening.damage = broad_damage(list(screening.votes.values()), screening.share)
+    screening.damage = broad_damage(screening.votes.values(), screening.share)
     return screening
 
 

@@ -49,6 +49,10 @@ class Line:
     def __post_init__(self) -> None:
         self.bet = Bet(self.case.draws)
 
+    def reopen(self) -> None:
+        """Make it a suspect again, with a new bet."""
+        self.kind, self.bet, self.note = LineKind.SUSPECT, Bet(self.case.draws), ""
+
     @property
     def undecided(self) -> bool:
         return self.kind is LineKind.SUSPECT and self.bet.standing is None

@@ -9,6 +9,7 @@ from dataclasses import replace
 from backslide.checks.registry import all_checks
 from backslide.core.grades import Severity
 from backslide.core.types import Case, CheckResult, Finding
+from backslide.drift.settings import HABIT
 from backslide.engine.engine import Engine
 from backslide.engine.findings import gravest, is_covered
 from backslide.suite.waivers import Waiver, WaiverFile
@@ -30,13 +31,14 @@ class Waivers:
         self._by_scope: dict[tuple[str, str, bool], list[Waiver]] = defaultdict(list)
         self.habits = {name for i in self.file.items if not i.expired for name in i.habits}
         for item in self.file.items:
-            for name in () if item.habits else item.cases or [item.category or ""]:
+            for name in item.cases or [item.category or ""]:
                 self._by_scope[item.check, name, bool(item.cases)].append(item)
 
     def naming(self, case: Case, result: CheckResult) -> list[Waiver]:
-        """Those for this case and check, expired or not."""
-        keys = ((result.name, case.id, True), (result.name, case.category, False))
-        return [item for key in keys for item in self._by_scope.get(key, ())]
+        """Those for this case and check, expired or not. A habit's may be for every case."""
+        scopes = (case.id, True), (case.category, False), ("", False)
+        items = (item for scope in scopes for item in self._by_scope.get((result.name, *scope), ()))
+        return [item for item in items if bool(item.habits) == (result.cause == HABIT)]
 
     def in_force(self, case: Case, result: CheckResult) -> list[Waiver]:
         """Those that may clear this failure. None clears a critical one."""
@@ -46,11 +48,11 @@ class Waivers:
     def covering(self, items: Iterable[Waiver], finding: Finding) -> Waiver | None:
         """The first under which a finding was reviewed. `min_similarity` speaks for similarity."""
         for item in items:
-            if item.findings is None or finding.cause == "similarity":
+            if (reviewed := item.habits or item.findings) is None or finding.cause == "similarity":
                 return item
             message = self._engine.redactor().text(as_reviewed(item.check, finding))
             masked = replace(finding, message=message)
-            if any(is_covered(item.check, masked, seen) for seen in item.findings):
+            if any(is_covered(item.check, masked, seen) for seen in reviewed):
                 return item
         return None
 
@@ -58,23 +60,9 @@ class Waivers:
         """Who accepted a failure and why, if these waivers cover all that is grave in it."""
         grave = gravest(result.findings, self._engine.suite.settings.gate.level)
         by = [item for finding in grave if (item := self.covering(items, finding))]
-        return self._words(by, len(grave))
-
-    def clearing_habit(self, case: Case, result: CheckResult) -> str:
-        """The same, for a habit. A waiver that names no case or category holds for all."""
-        items = [
-            item
-            for item in self.file.items
-            if item.habits and not item.expired and result.severity is not Severity.CRITICAL
-            if case.id in (item.cases or [case.id]) and item.category in (None, case.category)
-        ]
-        by = (next((i for i in items if f.message in i.habits), None) for f in result.findings)
-        return self._words(list(filter(None, by)), len(result.findings))
-
-    def _words(self, by: Sequence[Waiver], findings: int) -> str:
         self.used.update(item.hash for item in by)
         words = (f"Accepted by {item.owner} until {item.expires}: {item.reason}" for item in by)
-        return " ".join(dict.fromkeys(words)) if len(by) == findings else ""
+        return " ".join(dict.fromkeys(words)) if len(by) == len(grave) else ""
 
     def has_lapsed(self, case: Case, result: CheckResult) -> bool:
         """Whether some of a failure was accepted only until a day that has passed."""

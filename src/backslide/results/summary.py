@@ -12,7 +12,6 @@ from backslide.core.policy import gates
 from backslide.core.types import CheckResult
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
-from backslide.engine.side import LiveSide
 from backslide.results.given import inputs_of
 from backslide.results.labels import label_scores
 from backslide.results.publish import stamp
@@ -69,7 +68,7 @@ def run_result(ledger: Ledger, command: str, outcomes: Sequence[Outcome]) -> Run
         tallies.add(outcome.case.category, outcome.checks)
         failures += [(outcome.case, r) for r in outcome.checks if r.status is Status.FAIL]
     gating = (result.severity for _, result in failures if gates(result, level))
-    live = any(isinstance(side, LiveSide) for side in ledger.sides)
+    live = ledger.sides[-1].is_live
     return RunResult(
         **stamp(ledger, command, suite.cases, gating=gating),
         gate_level=level,

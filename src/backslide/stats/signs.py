@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -50,46 +50,29 @@ class Damage:
         """The damaged categories, and None for the suite."""
         return (*self.categories, None) if self.suite else self.categories
 
-    def covers(self, category: str) -> bool:
-        return self.suite or category in self.categories
 
-
-def broad_damage(votes: Sequence[Vote], share: float = 1.0) -> Damage:
+def broad_damage(votes: Collection[Vote], share: float = 1.0) -> Damage:
     """The sign test on the suite, and on each category. It spends this `share` of its levels."""
-    categories = _by_category(votes)
-    level = share * CATEGORY_LEVEL / max(1, len(categories))
-    hit = tuple(name for name, own in categories.items() if sign_test(*_counts(own)) <= level)
-    return _damage(votes, share, hit)
-
-
-def _damage(votes: Sequence[Vote], share: float, categories: tuple[str, ...]) -> Damage:
-    """The sign test on all the votes, beside the categories that failed their own."""
-    worse, better = _counts(votes)
-    p_value = sign_test(worse, better)
-    return Damage(worse, better, p_value, p_value <= share * SUITE_LEVEL, categories)
-
-
-def independent(votes: Iterable[Vote]) -> Iterator[Vote]:
-    """The votes that share no draw with an earlier one. Which they are does not depend on luck."""
-    used: set[str] = set()
+    categories: dict[str, list[Vote]] = defaultdict(list)
     for vote in votes:
-        if used.isdisjoint(vote.requests):
-            used.update(vote.requests)
-            yield vote
+        categories[vote.category].append(vote)
+    counts = {name: _counts(own) for name, own in categories.items()}
+    # At most half of the level: a classifier's chance flips gather in its hardest labels.
+    level = shared_level(map(sum, counts.values()), min(share, 0.5) * CATEGORY_LEVEL)
+    hit = tuple(name for name, flips in counts.items() if sign_test(*flips) <= level)
+    p_value = sign_test(*(flips := _counts(votes)))
+    return Damage(*flips, p_value, p_value <= share * SUITE_LEVEL, hit)
 
 
 def _counts(votes: Iterable[Vote]) -> tuple[int, int]:
-    counts = Counter(vote.move for vote in independent(votes))
+    """The breaks and the fixes. A vote that shares a draw with an earlier one is not counted."""
+    used: set[str] = set()
+    counts: Counter[Move] = Counter()
+    for vote in votes:
+        if used.isdisjoint(vote.requests):
+            used.update(vote.requests)
+            counts[vote.move] += 1
     return counts[Move.WORSE], counts[Move.BETTER]
-
-
-def fall_in_rate(votes: Sequence[Vote], share: float) -> Damage:
-    """As `broad_damage`, for a set with many small labels."""
-    counts = {name: _counts(own) for name, own in _by_category(votes).items()}
-    # Half the usual level: a classifier's chance flips gather in its hardest labels.
-    level = shared_level(map(sum, counts.values()), min(share, 0.5) * CATEGORY_LEVEL)
-    hit = tuple(name for name, flips in counts.items() if sign_test(*flips) <= level)
-    return _damage(votes, share, hit)
 
 
 def shared_level(flips: Iterable[int], level: float) -> float:
@@ -118,10 +101,3 @@ def rise_test(differences: Sequence[float]) -> float:
     if total <= 0:
         return 1.0
     return min(1.0, 3.18 * math.erfc(total / math.sqrt(2 * squares)) / 2)
-
-
-def _by_category(votes: Iterable[Vote]) -> dict[str, list[Vote]]:
-    categories: dict[str, list[Vote]] = defaultdict(list)
-    for vote in votes:
-        categories[vote.category].append(vote)
-    return categories
