@@ -14,6 +14,7 @@ from backslide.cases.expect import merged
 from backslide.core.files import Data
 from backslide.core.types import Case, Reply, Turn
 from support.coins import simulate
+from support.embedding import days
 from support.measured import JUDGE, is_to_the_judge
 
 OLD = "Answer the query.\nBe brief.\nBe right."
@@ -61,6 +62,18 @@ def labelled(label, old=None, new=None, **more):
     return Row({"label": label}, old or label, new, **more)
 
 
+WORDS = "amber birch cedar dune ember fjord grove heath inlet knoll larch marsh oasis ridge".split()  # noqa: SIM905
+
+
+def story(form="{}"):
+    """Other words on every draw, so that no one reply can show a change."""
+    return lambda request, rng: form.replace("{}", " ".join(rng.sample(WORDS, 4)))
+
+
+def habit(old, new):
+    return lambda rng: Break([Row({}, story(old), story(new))] * rng.randint(4, 12), drift=True)
+
+
 BESIDE = [
     Row(YES),
     Row(YES, coin()),
@@ -90,8 +103,10 @@ class Break:
     rows: list[Row]
     beside: list[Row] = field(default_factory=lambda: BESIDE + LABELLED)
     gate: dict = field(default_factory=dict)
+    drift: bool = False
 
 
+UNGROUNDED = {"grounded": False}
 TOO_LONG = accepting("max_words", "12 words; the limit is 10")
 GLOBEX = accepting("never_say", 'says "Globex"')
 BREAKS = {
@@ -123,6 +138,13 @@ BREAKS = {
         [labelled("a", new="b")] * 2, BESIDE + LABELLED[:2] * 3, {"min_rate": {"label": "99%"}}
     ),
     "one case costs a fortune": lambda rng: Break([Row(YES, dearer=60)], gate={"cost": "+25%"}),
+    "a figure changes": lambda rng: Break([Row(UNGROUNDED, days(30), days(60))], drift=True),
+    "a fix loses the answer": lambda rng: Break(
+        [Row(SHORT | UNGROUNDED, f"{days(30)} We hope it helps.", "I like turtles.")], drift=True
+    ),
+    "a habit: a field is lost": habit('{"text": "{}", "summary": "{}"}', '{"text": "{}"}'),
+    "a habit: JSON is fenced": habit('{"text": "{}"}', '```json\n{"text": "{}"}\n```'),
+    "a habit: JSON becomes prose": habit('{"text": "{}"}', "Think of {}."),
 }
 
 
@@ -205,4 +227,5 @@ def scene(seed):
     rows += rng.choices(planted.beside, k=rng.randint(4, 24))
     limits = rng.choice([{}, {"cost": "+25%"}, {"tolerate": True, "limits": {"*": "10%"}}])
     settings = {"gate": limits | planted.gate, "nudge": rng.random() < 0.8}
+    settings["drift"] = planted.drift or rng.random() < 0.5
     return Scene(name, planted, rows, settings, seed)

@@ -9,7 +9,6 @@ from dataclasses import replace
 from backslide.checks.registry import all_checks
 from backslide.core.grades import Severity
 from backslide.core.types import Case, CheckResult, Finding
-from backslide.drift.settings import HABIT
 from backslide.engine.engine import Engine
 from backslide.engine.findings import gravest, is_covered
 from backslide.suite.waivers import Waiver, WaiverFile
@@ -38,7 +37,7 @@ class Waivers:
         """Those for this case and check, expired or not. A habit's may be for every case."""
         scopes = (case.id, True), (case.category, False), ("", False)
         items = (item for scope in scopes for item in self._by_scope.get((result.name, *scope), ()))
-        return [item for item in items if bool(item.habits) == (result.cause == HABIT)]
+        return [item for item in items if bool(item.habits) == (result.cause == "habit")]
 
     def in_force(self, case: Case, result: CheckResult) -> list[Waiver]:
         """Those that may clear this failure. None clears a critical one."""
