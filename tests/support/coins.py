@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from backslide.cases.expect import merged
+from backslide.cases.expect import default_expect, merged
 from backslide.cases.records import Scope
 from backslide.comparing.compare import compare
 from backslide.core.files import Data
@@ -77,7 +77,8 @@ def simulate(cases, answer, root, prompts=("old", "new"), drift=False, **setting
     """
     old, new = (Version(p, MODEL, Feature((PromptFile("p.txt", p),))) for p in prompts)
     expect = merged({}, {"equals": "yes"}, Data("coins", {}), (), Path(root))
-    cases = tuple(replace(case, expect=case.expect or expect) for case in cases)
+    usual = {"drift": default_expect(Path(root))["drift"]} if drift else {}
+    cases = tuple(replace(case, expect=usual | (case.expect or expect)) for case in cases)
     settings, scope = (
         SuiteSettings(drift=drift and {"entailment": False}, **settings),
         Scope(Path(root), expect),

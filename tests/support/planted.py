@@ -71,7 +71,7 @@ def story(form="{}"):
 
 
 def habit(old, new):
-    return lambda rng: Break([Row({}, story(old), story(new))] * rng.randint(4, 12), drift=True)
+    return lambda rng: Break([Row(BANNED, story(old), story(new))] * rng.randint(4, 12), drift=True)
 
 
 BESIDE = [
@@ -106,7 +106,6 @@ class Break:
     drift: bool = False
 
 
-UNGROUNDED = {"grounded": False}
 TOO_LONG = accepting("max_words", "12 words; the limit is 10")
 GLOBEX = accepting("never_say", 'says "Globex"')
 BREAKS = {
@@ -138,9 +137,9 @@ BREAKS = {
         [labelled("a", new="b")] * 2, BESIDE + LABELLED[:2] * 3, {"min_rate": {"label": "99%"}}
     ),
     "one case costs a fortune": lambda rng: Break([Row(YES, dearer=60)], gate={"cost": "+25%"}),
-    "a figure changes": lambda rng: Break([Row(UNGROUNDED, days(30), days(60))], drift=True),
+    "a figure changes": lambda rng: Break([Row(BANNED, days(30), days(60))], drift=True),
     "a fix loses the answer": lambda rng: Break(
-        [Row(SHORT | UNGROUNDED, f"{days(30)} We hope it helps.", "I like turtles.")], drift=True
+        [Row(SHORT, f"{days(30)} We hope it helps.", "I like turtles.")], drift=True
     ),
     "a habit: a field is lost": habit('{"text": "{}", "summary": "{}"}', '{"text": "{}"}'),
     "a habit: JSON is fenced": habit('{"text": "{}"}', '```json\n{"text": "{}"}\n```'),

@@ -10,7 +10,7 @@ from backslide.core.types import CheckResult
 
 def gates(result: CheckResult, level: Severity) -> bool:
     """Whether this is a failure that stops a build, in a suite that gates at `level`."""
-    failed = result.status is Status.FAIL and result.mode.gates
+    failed = result.status is Status.FAIL and result.mode.gates and not result.accepted
     return failed and result.severity.rank >= level.rank
 
 

@@ -317,6 +317,8 @@ class CheckResult:
     detail: str = ""
     score: float | None = None
     """What the check measured, if it measures anything."""
+    accepted: bool = field(default=False, repr=False)
+    """In `run`: an exception clears this failure."""
 
     @property
     def reason(self) -> str:

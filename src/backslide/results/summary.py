@@ -85,7 +85,7 @@ def _rates(ledger: Ledger, outcomes: Sequence[Outcome]) -> Iterator[Rate]:
     minimums = ledger.engine.suite.settings.gate.min_rate
     for check in ledger.engine.checker.by_rate:
         own = (outcome.result(check) for outcome in outcomes)
-        seen = Counter(result.status for result in own if result)
+        seen = Counter(Status.PASS if r.accepted else r.status for r in own if r)
         passed, checked = seen[Status.PASS], seen[Status.PASS] + seen[Status.FAIL]
         if checked:
             yield Rate(check, passed, checked, *wilson(passed, checked), minimums.get(check))

@@ -70,7 +70,8 @@ def _with_waivers(outcome: Outcome, waivers: Waivers) -> Outcome:
         if result.status is not Status.FAIL:
             return result
         if accepted := waivers.clearing(waivers.in_force(outcome.case, result), result):
-            return replace(result, severity=Severity.LOW, detail=f"{result.reason}. {accepted}")
+            detail = f"{result.reason}. {accepted}"
+            return replace(result, severity=Severity.LOW, detail=detail, accepted=True)
         why = waivers.why_not(outcome.case, result)
         return replace(result, detail=f"{result.reason}. {why}") if why else result
 
