@@ -39,7 +39,9 @@ def coverage(
     suite = what.load()
 
     def plan(engine: Engine) -> str:
-        instructions, draws = analysis.plan_coverage(engine)
+        instructions, draws = analysis.Survey(engine).plan()
+        if not instructions:
+            return f"{plan_words(draws, len(suite.cases))} {analysis.UNKNOWN_PROMPTS}"
         return (
             f"{count(instructions, 'instruction')}. If none is guarded, "
             f"{plan_words(draws, len(suite.cases))} A guarded one stops early, after "

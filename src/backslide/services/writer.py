@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from backslide.core.errors import UsageError
+from backslide.core.hashes import digest
 from backslide.core.jsontext import JsonError, dump_json, map_leaves, parse_json
 from backslide.core.types import Message
 from backslide.core.version import ModelSpec, Request
@@ -37,15 +38,26 @@ class Writer:
         return Request(mask(task), (Message("user", dump_json(map_leaves(data, mask))),))
 
     async def propose(
-        self, request: Request, key: str, read: Callable[[Any], T | None], draw: int = 0
+        self,
+        request: Request,
+        key: str,
+        read: Callable[[Any], T | None],
+        draw: int = 0,
+        *,
+        topic: str = "",
     ) -> list[T]:
         """What `read` makes of each item in the answer's list, as in `{"lines": [...]}`.
 
         `read` returns None for an item that it cannot use. The same `draw` of a request comes from
-        the store, and another is a new answer. Raises EndpointError if there is no answer.
+        the store, and another is a new answer. With a `topic`, so does the answer to an earlier
+        request on that topic, though its wording differed. Raises EndpointError if there is none.
         """
-        answer, _ = await self._caller.ask(self.spec, request, draw)
-        if (items := _listed(answer.text, key)) is None:
+        name = digest("writer", self.spec.name, self.spec.params, topic, draw)
+        if (text := self._caller.recall(name) if topic else None) is None:
+            text = (await self._caller.ask(self.spec, request, draw))[0].text
+            if topic:
+                self._caller.keep({name: text})
+        if (items := _listed(text, key)) is None:
             self.unreadable += 1
             return []
         usable = [found for item in items if (found := read(item)) is not None]

@@ -148,12 +148,12 @@ def load_suite(named: Path | None = None, overrides: Overrides | None = None) ->
     return replace(suite, notes=notes, whole=not suite.overrides.cases)
 
 
-def case_sources(suite: Suite) -> dict[str, CaseSource | None]:
-    """Each case file, with what the suite says of its columns."""
+def case_sources(suite: Suite, *, required: bool = True) -> dict[str, CaseSource | None]:
+    """Each case file, with what the suite says of its columns. With `required`, all must exist."""
     flagged = [relative_name(path, suite.root) for path in suite.overrides.cases]
     own: dict[str, CaseSource | None] = {}
     for source in suite.settings.cases:
-        for name in find_case_files(suite.root, [source.file], required=not flagged):
+        for name in find_case_files(suite.root, [source.file], required=required and not flagged):
             own.setdefault(name, source)
     return {name: own.get(name) for name in find_case_files(suite.root, flagged)} or own
 
@@ -198,8 +198,8 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
     return Suite(tree, path, settings, overrides, scope, model, version.shared)
 
 
-def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
-    """The suite with the cases of these files."""
+def with_cases(suite: Suite, files: Sequence[CaseFile], *, required: bool = True) -> Suite:
+    """The suite with the cases of these files. With `required`, there must be some."""
     for file in files:
         _check_prompts(file.settings, file.data, suite.root)
     settings = {file.data.name: file.settings for file in files}
@@ -219,7 +219,7 @@ def with_cases(suite: Suite, files: Sequence[CaseFile]) -> Suite:
             cases[case.id] = case
         if len(cases) == before:
             notes.append(f"{name} holds no cases.")
-    if not cases:
+    if required and not cases:
         raise UsageError(f"{', '.join(file.data.name for file in files)}: there are no cases")
     if suite.shared.system and all(own.prompt is not None for own in settings.values()):
         used = {prompt.name for feature in features.values() for prompt in feature.system}

@@ -7,13 +7,12 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from backslide.blame.coverage.instructions import Removal
 from backslide.core.types import Case
 from backslide.engine.ledger import Ledger, Line
 from backslide.engine.probe import Probe
-from backslide.engine.side import LiveSide
 from backslide.stats.bet import Move
 from backslide.stats.levels import CONFIRM_LEVEL
 
@@ -36,11 +35,11 @@ class Likeliest:
         """First those with a check that the text maps to, then those with its rarest words."""
         stems = _stems(text, "input") | _stems(text, "checks")
 
-        def promise(case: Case) -> tuple[int, float, int]:
+        def likelihood(case: Case) -> tuple[int, float, int]:
             shared = math.fsum(self._rarity[stem] for stem in stems & self._stems[case.id])
             return sum(check in case.expect for check in checks), shared, len(case.expect)
 
-        return sorted(cases, key=promise, reverse=True)
+        return sorted(cases, key=likelihood, reverse=True)
 
 
 def _stems(text: str, part: str) -> frozenset[str]:
@@ -48,21 +47,7 @@ def _stems(text: str, part: str) -> frozenset[str]:
     return frozenset(f"{part} {stem}" for stem in _STEM.findall(text.lower()))
 
 
-def reached(whole: LiveSide, removal: Removal, cases: Sequence[Case]) -> list[Case]:
-    """The cases that send the instruction. Raises a UsageError if they cannot do without it."""
-    without = side_without(whole, removal)
-    return [case for case in using(whole, removal, cases) if whole.key(case) != without.key(case)]
-
-
-def using(whole: LiveSide, removal: Removal, cases: Sequence[Case]) -> list[Case]:
-    return [case for case in cases if removal.file in whole.version.feature(case).files]
-
-
-def side_without(whole: LiveSide, removal: Removal) -> LiveSide:
-    return LiveSide(whole.engine, removal.applied(whole.version))
-
-
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Hunt:
     """The search for one instruction's guard.
 
@@ -71,26 +56,31 @@ class Hunt:
     nothing is called guarded with a chance of at most 1%, however many cases are tried.
     """
 
+    removal: Removal
     ledger: Ledger
     """Of the whole prompt, and the prompt without the instruction."""
+    cases: list[Case] = field(default_factory=list)
+    """Those that send the instruction."""
+    guard: Line | None = None
     tried: int = 0
     suspects: int = 0
     undecided: bool = False
     """Some case had no reply, or a check could not decide."""
 
-    async def guard(self, cases: Sequence[Case]) -> Line | None:
-        """The first confirmed guard. Cases are tried in batches that grow, so as to stop early."""
+    async def search(self) -> None:
+        """Try the untried cases until one is a guard, in batches that grow, so as to stop early."""
         widest = self.ledger.engine.suite.settings.concurrency
-        while batch := cases[self.tried : self.tried + min(widest, max(1, self.tried // 2))]:
+        while not self.guard and self.tried < len(self.cases):
+            batch = self.cases[self.tried : self.tried + min(widest, max(1, self.tried // 2))]
             self.tried += len(batch)
             for lines in await asyncio.gather(*map(self._screen, batch)):
                 for line in lines:
                     self.suspects += 1
                     await self.ledger.bet(line, self.suspects * (self.suspects + 1) / CONFIRM_LEVEL)
                     if line.regressed:
-                        return line
+                        self.guard = line
+                        return
                     self.undecided |= line.case.id in self.ledger.gaps.cases
-        return None
 
     async def _screen(self, case: Case) -> list[Line]:
         """The checks that get worse without the instruction. Paired ones come last."""

@@ -21,6 +21,7 @@ _NO_INSTRUCTION = re.compile(
 )
 """Template statements, and placeholders that hand the model its input."""
 _MARKUP = re.compile(r"\{%.*?%\}|\{\{.*?\}\}|\$?\{[\w.]+\}|</?[\w-]+>", re.DOTALL)
+_FILLED_IN = re.compile(r"\{%.*?%\}|\{\{.*?\}\}|\$?\{[\w.]+\}|\n\s+")
 _LETTER = re.compile(r"[^\W\d_]")
 _CAPTION = re.compile(r"[\W_]*(?:\w+\s+)?\w+[*_]*:[*_\s]*")
 """A word or two that introduce what follows, such as `Rules:`."""
@@ -42,6 +43,17 @@ class Removal:
     def line(self) -> int:
         """In the user's file."""
         return self.file.line(self.start)
+
+    @property
+    def wording(self) -> list[str]:
+        """The parts that an application sends as they are written, whatever it fills in."""
+        parts = [part.strip() for part in _FILLED_IN.split(self.text)]
+        return [part for part in parts if len(part.split()) > 2] or [max(parts, key=len)]
+
+    def on_the_wire(self, version: Version) -> Version:
+        """The version whose application has the instruction taken out of its steps by the tap."""
+        rewrites = tuple((part, "") for part in self.wording)
+        return replace(version, model=replace(version.model, rewrites=rewrites))
 
     def applied(self, version: Version) -> Version:
         """The version that has lost the instruction."""

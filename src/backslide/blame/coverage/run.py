@@ -6,17 +6,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 
-from backslide.blame.coverage.guards import Hunt, Likeliest, reached, side_without, using
+from backslide.blame.coverage.guards import Hunt, Likeliest
 from backslide.blame.coverage.instructions import Removal, removals
+from backslide.blame.coverage.sent import instructions_sent, prompts_in
 from backslide.blame.coverage.suggest import suggestions
 from backslide.checks.registry import all_checks
-from backslide.core.errors import UsageError
+from backslide.core.errors import EndpointError, UsageError
 from backslide.core.grades import Mode, Severity
 from backslide.core.policy import gates
+from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.types import Case
 from backslide.core.yamltext import yaml_value
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
+from backslide.engine.outcome import Outcome
 from backslide.engine.plan import Plan, plan_of
 from backslide.engine.side import LiveSide
 from backslide.results.comparison import Evidence
@@ -26,54 +29,99 @@ from backslide.results.summary import Tallies
 from backslide.results.triage import never_tested
 from backslide.suite.load import Suite
 
+UNKNOWN_PROMPTS = "The application's instructions, and their cost, are known only once it has run."
 _MOST_CHARACTERS_BUILT = 20_000_000
 """Past this, a dry run builds no request, and takes every case to send every instruction."""
+_GREETINGS = (Case("hello", "Hello."), Case("help", "What can you help me with?"))
+"""What an application with no cases is asked, so that the tap sees its prompts."""
 
 
-def plan_coverage(engine: Engine) -> tuple[int, Plan]:
-    """The number of instructions, and the draws it takes if none is guarded."""
-    whole = LiveSide(engine, engine.suite.version)
-    found, cases = _instructions(whole), engine.suite.cases
-    plan = plan_of((whole, case, n) for case in cases for n in range(case.draws))
-    if sum(len(removal.file.text) for removal in found) * len(cases) > _MOST_CHARACTERS_BUILT:
-        draws = sum(case.draws for removal in found for case in using(whole, removal, cases))
-        return len(found), Plan(plan.to_make + draws, plan.cached)
-    sent = [(removal, own) for removal in found if (own := _reached(whole, removal)) is not None]
+class Survey:
+    """Today's prompts, the replies to them, and a hunt for each of their instructions."""
 
-    def every_draw() -> Iterator[tuple[LiveSide, Case]]:
-        yield from ((whole, case) for case in cases)
-        for removal, own in sent:
-            without = side_without(whole, removal)
-            yield from ((without, case) for case in own)
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.suite = engine, engine.suite
+        self.whole = LiveSide(engine, self.suite.version)
+        self.ledger = Ledger(engine, self.whole)
+        self.outcomes: dict[str, Outcome] = {}
+        """Each case's first draw, by its id."""
+        self.masked = cache(lambda text: engine.redactor().text(text))
+        """For a whole prompt, since an instruction can begin or end inside a secret."""
+        model = self.suite.version.model
+        self.is_tapped = model.provider in RUN_FROM_FILES and model.options.get("tap", True)
 
-    return len(sent), plan_of((s, case, n) for s, case in every_draw() for n in range(case.draws))
+    def plan(self) -> tuple[int, Plan]:
+        """The number of instructions in files, and the draws it takes if none is guarded."""
+        found, cases = self._in_files(), self.suite.cases
+        draws = [(self.whole, case, n) for case in cases for n in range(case.draws)]
+        size = sum(len(removal.file.text) for removal in found) * len(cases)
+        if self.is_tapped or size > _MOST_CHARACTERS_BUILT:
+            plan = plan_of(draws)
+            return len(found), Plan(plan.to_make + len(found) * len(draws), plan.cached)
+        hunts = list(filter(None, map(self._hunt, found)))
+        for hunt in hunts:
+            without = hunt.ledger.sides[1]
+            assert isinstance(without, LiveSide)
+            draws += [(without, case, n) for case in hunt.cases for n in range(case.draws)]
+        return len(hunts), plan_of(draws)
 
+    async def hunts(self) -> list[Hunt]:
+        """Draw every case, and then search for each instruction's guard."""
+        cases = self.suite.cases or (_GREETINGS if self.is_tapped else ())
+        self.whole.prepare(cases)
+        found, likeliest = self._in_files(), Likeliest(self.suite.cases)
+        outcomes = await self.engine.each("drawing", cases, self.draw)
+        if not (found := found or instructions_sent(outcomes)):
+            if error := next((outcome.error for outcome in outcomes if outcome.error), None):
+                raise EndpointError(f"the application gave no reply, so it sent no prompt: {error}")
+            raise UsageError("the tap saw the application send no prompt, so none can be covered")
 
-async def coverage(engine: Engine, minimum: float | None = None) -> Coverage:
-    suite, whole = engine.suite, LiveSide(engine, engine.suite.version)
-    whole.prepare(suite.cases)
-    found, likeliest = _instructions(whole), Likeliest(suite.cases)
-    ledger, tallies = Ledger(engine, whole), Tallies()
-    failing: set[str] = set()
+        async def search(removal: Removal) -> Hunt | None:
+            if hunt := self._hunt(removal):
+                checks = dict(suggestions(removal.text))
+                hunt.cases = likeliest.order(hunt.cases, removal.text, checks)
+                await hunt.search()
+            return hunt
 
-    async def as_it_is(case: Case) -> None:
-        outcome = await ledger.draw(case)
-        tallies.add(case.file, outcome.checks)
-        if any(gates(result, suite.settings.gate.level) for result in outcome.checks):
-            failing.add(case.id)
+        searched = await self.engine.each("removing instructions", found, search)
+        if not (hunts := list(filter(None, searched))):
+            raise UsageError(f"{found[0].file.name}: there is no instruction to remove")
+        return hunts
 
-    async def without(removal: Removal) -> Instruction | None:
-        if (cases := _reached(whole, removal)) is None:
-            return None
-        is_secret = removal.text != masked(removal.file.text)[removal.start : removal.end]
-        wanted = {} if is_secret else dict(suggestions(removal.text))
-        hunt = Hunt(Ledger(engine, whole, side_without(whole, removal), gaps=ledger.gaps))
-        guard = await hunt.guard(likeliest.order(cases, removal.text, wanted))
-        missing = [name for name in wanted if not _is_set(suite, cases, name, wanted[name])]
+    async def draw(self, case: Case) -> Outcome:
+        self.outcomes[case.id] = await self.ledger.draw(case)
+        return self.outcomes[case.id]
+
+    def fails(self, outcome: Outcome) -> bool:
+        return any(gates(result, self.suite.settings.gate.level) for result in outcome.checks)
+
+    def sending(self, removal: Removal, cases: Sequence[Case]) -> list[Case]:
+        """The cases that send an instruction. Raises a UsageError if they cannot do without it."""
+        version = self.suite.version
+        without = LiveSide(self.engine, removal.applied(version))
+
+        def sends(case: Case) -> bool:
+            is_its_file = removal.file in version.feature(case).files
+            if is_its_file and self.whole.key(case) != without.key(case):
+                return True
+            if not self.is_tapped:
+                return False
+            outcome = self.outcomes[case.id]
+            sent = "\n".join(prompts_in(outcome))
+            return bool(outcome.error) or all(part in sent for part in removal.wording)
+
+        return list(filter(sends, cases))
+
+    def instruction(self, hunt: Hunt) -> Instruction:
+        """What a hunt found, for the result."""
+        removal, guard, cases = hunt.removal, hunt.guard, hunt.cases
+        text = self.masked(removal.file.text)[removal.start : removal.end]
+        wanted = dict(suggestions(text)) if text == removal.text else {}
+        missing = [name for name in wanted if not _is_set(self.suite, cases, name, wanted[name])]
         return Instruction(
             file=removal.file.path,
             line=removal.line,
-            text=masked(removal.file.text)[removal.start : removal.end],
+            text=text,
             guarded=True if guard else None if hunt.undecided else False,
             check=guard.result.name if guard else None,
             case=guard.case.id if guard else None,
@@ -88,56 +136,58 @@ async def coverage(engine: Engine, minimum: float | None = None) -> Coverage:
             note="" if guard else _note(cases, [name for name in wanted if name not in missing]),
         )
 
-    await engine.each("drawing", suite.cases, as_it_is)
-    # A cut can fall inside a secret, so the whole prompt is masked first.
-    masked = cache(engine.redactor().text)
-    tried = await engine.each("removing instructions", found, without)
-    if not (instructions := [one for one in tried if one]):
-        raise UsageError(f"{found[0].file.name}: there is no instruction to remove")
+    def _hunt(self, removal: Removal) -> Hunt | None:
+        """None where what is left is no valid template or an empty message: it cannot get lost."""
+        version = removal.applied(self.suite.version)
+        without = LiveSide(self.engine, removal.on_the_wire(version) if self.is_tapped else version)
+        ledger = Ledger(self.engine, self.whole, without, gaps=self.ledger.gaps)
+        with suppress(UsageError):
+            return Hunt(removal, ledger, self.sending(removal, self.suite.cases))
+        return None
+
+    def _in_files(self) -> list[Removal]:
+        """Each instruction of the prompts that the suite names. An application may need none."""
+        suite = self.suite
+        features = [suite.version.feature(case) for case in suite.cases] or suite.every_feature
+        files = dict.fromkeys(file for feature in features for file in feature.files)
+        for case in suite.cases:
+            self.whole.key(case)  # A fault of the prompt's own is not a removal's.
+        found = [removal for file in files for removal in removals(file)]
+        if files and not found:
+            names = ", ".join(dict.fromkeys(file.name for file in files))
+            raise UsageError(f"{names}: there is no instruction to remove")
+        if not (files or self.is_tapped):
+            raise UsageError(
+                'there is no prompt to cover. Set "prompt" in the suite file, or pass --prompt.'
+            )
+        return found
+
+
+async def coverage(engine: Engine, minimum: float | None = None) -> Coverage:
+    suite, survey, tallies = engine.suite, Survey(engine), Tallies()
+    instructions = tuple(map(survey.instruction, await survey.hunts()))
+    for case in suite.cases:
+        tallies.add(case.file, survey.outcomes[case.id].checks)
     guarded = sum(one.guarded is True for one in instructions)
     at_best = sum(one.guarded is not False for one in instructions) / len(instructions)
     notes = []
-    if failing:
+    if failing := sum(map(survey.fails, survey.outcomes.values())):
         notes.append(
-            f"{len(failing)} of the cases already fail with the whole prompt, and a failing check "
+            f"{failing} of the cases already fail with the whole prompt, and a failing check "
             "guards nothing. See `backslide run`."
         )
     too_few = minimum is not None and at_best < minimum
     gating = [Severity.CRITICAL] if too_few else []
     return Coverage(
-        **stamp(ledger, "coverage", suite.cases, gating=gating, notes=notes),
+        **stamp(survey.ledger, "coverage", suite.cases, gating=gating, notes=notes),
         total_tests=len(suite.cases),
         guarded=guarded,
         coverage=guarded / len(instructions),
         minimum=minimum,
-        instructions=tuple(instructions),
+        instructions=instructions,
         grid=tuple(_grid(suite, tallies)),
         never_tested=never_tested(suite, tallies.by_mode),
     )
-
-
-def _reached(whole: LiveSide, removal: Removal) -> list[Case] | None:
-    """None where what is left is no valid template or an empty message: then it cannot get lost."""
-    with suppress(UsageError):
-        return reached(whole, removal, whole.engine.suite.cases)
-    return None
-
-
-def _instructions(whole: LiveSide) -> list[Removal]:
-    """Each instruction of the prompts in use."""
-    suite = whole.engine.suite
-    files = dict.fromkeys(f for case in suite.cases for f in suite.version.feature(case).files)
-    for case in suite.cases:
-        whole.key(case)  # A fault of the prompt's own is not a removal's.
-    found = [removal for file in files for removal in removals(file)]
-    if not found:
-        names = ", ".join(dict.fromkeys(file.name for file in files))
-        raise UsageError(
-            f"{names}: there is no instruction to remove"
-            if files
-            else 'there is no prompt to cover. Set "prompt" in the suite file, or pass --prompt.'
-        )
-    return found
 
 
 def _is_set(suite: Suite, cases: Sequence[Case], name: str, raw: object) -> bool:

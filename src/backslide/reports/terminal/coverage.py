@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import groupby
 
 from backslide.core.grades import Verdict
@@ -15,20 +16,24 @@ _WORDS = {True: ("guarded", "green"), False: ("UNGUARDED", "yellow"), None: ("un
 
 def show_coverage(screen: Screen, result: Coverage) -> None:
     screen.line((headline(result, result.total_tests), "bold"))
-    for file, instructions in groupby(result.instructions, lambda one: one.file):
+    show_instructions(screen, result.instructions)
+    _show_grid(screen, result)
+    screen.ending(result, _verdict_words(result))
+
+
+def show_instructions(screen: Screen, instructions: Sequence[Instruction]) -> None:
+    for file, own in groupby(instructions, lambda one: one.file):
         screen.line()
         screen.line((file, "bold"))
-        for instruction in instructions:
+        for instruction in own:
             _show_instruction(screen, instruction)
     screen.line()
-    if any(instruction.guarded is False for instruction in result.instructions):
+    if any(instruction.guarded is False for instruction in instructions):
         screen.line(
             "Unguarded means one of two things: no check covers the instruction, or the model "
             "does not need it."
         )
         screen.line()
-    _show_grid(screen, result)
-    screen.ending(result, _verdict_words(result))
 
 
 def _show_instruction(screen: Screen, one: Instruction) -> None:

@@ -1,0 +1,1 @@
+"""`generate`: a model proposes tests for unguarded instructions, and Backslide proves them."""
