@@ -134,7 +134,7 @@ def test_scores_weights_sets_and_scenarios(project):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("providers: [echo]\nredteam:\n  plugins: [pii]", ":3: red-teaming is not supported"),
+        ("providers: [echo]\nredteam:\n  plugins: [pii]", ":2: `redteam` is not supported"),
         ("providers:\n  - echo\n  - replicate:x", ':3: the provider "replicate:x" is not'),
         ("providers: [echo]\ntests:\n- assert:\n  - type: bleu", ':4: the assertion "bleu" is not'),
         ("providers: [echo]\ntests: file://gone.csv", ":2: gone.csv: there is no such file"),
@@ -157,7 +157,7 @@ def test_what_is_not_supported_is_named_with_its_line(project, text, message):
     ],
 )
 def test_providers_get_promptfoos_parameters_and_their_own_key(project, provider, path, params):
-    own = {"apiBaseUrl": f"{project.server.url}/v1", "apiKey": "its-own-key", "unknown": 1}
+    own = {"apiBaseUrl": f"{project.server.url}/v1", "apiKey": "its-own-key"}
     config(project, providers=[{"id": provider, "config": own}])
     assert project.cli("run").code == 0
     (asked,) = project.server.requests
@@ -169,10 +169,10 @@ def test_providers_get_promptfoos_parameters_and_their_own_key(project, provider
 def test_ollama_and_google_get_their_own_formats(project, server):
     content = {"content": {"parts": [{"text": "Globex"}]}, "finishReason": "STOP"}
     server.answers(Raw({"message": {"content": "Globex"}, "done": True, "candidates": [content]}))
-    own = {"apiBaseUrl": server.url, "num_ctx": 16, "topK": 3, "systemInstruction": "Be brief."}
+    own = {"ollama:chat:a:8b": {"num_ctx": 16}}
+    own["google:g"] = {"topK": 3, "systemInstruction": "Be brief."}
     config(
-        project,
-        providers=[{"id": name, "config": own} for name in ("ollama:chat:a:8b", "google:g")],
+        project, providers=[{"id": n, "config": {"apiBaseUrl": server.url, **own[n]}} for n in own]
     )
 
     cases = project.json("run", "--concurrency", 1).result["cases"]
@@ -327,12 +327,12 @@ def test_a_slip_that_would_lose_a_check_is_refused(project, settings, meant):
 def test_a_slip_in_one_test_keeps_its_status_and_is_no_pass(project, lost):
     config(project, tests=[*TESTS, {"vars": {"q": "a"}, **lost}])
     ran = project.json("run")
-    assert ran.code == 3 and f'"{[*lost][-1]}" is not read' in ran.result["problems"][0]
+    assert ran.code == 3 and f"{[*lost][-1]}: is not read" in ran.result["problems"][0]
     assert [case["promptfoo"]["status"] for case in ran.result["cases"]] == ["pass", "pass"]
 
 
-def test_a_key_that_holds_no_assertion_is_let_be(project):
-    config(project, tests=[{**TESTS[0], "id": 7, "about": {"type": "smoke"}}])
+def test_a_remark_is_let_be(project):
+    config(project, tests=[{**TESTS[0], "id": 7, "metadata": {"type": "smoke"}}])
     assert project.cli("run").code == 0
 
 
@@ -375,12 +375,11 @@ def test_a_column_that_would_lose_a_check_is_refused(project, column, cell, code
     assert project.cli("run").code == code
 
 
-@pytest.mark.parametrize(("tests", "code"), [([{"vars": {"q": "a"}}], 3), (TESTS, 0)])
-def test_assertions_at_the_top_are_no_pass_unless_a_test_takes_them(project, tests, code):
-    config(project, tests=tests, **{"assert": NO_RIVAL})
-    assert project.cli("run").code == code
-
-
-def test_a_key_that_only_holds_anchors_is_let_be(project):
-    config(project, defaults={"assert": NO_RIVAL})
+@pytest.mark.parametrize("key", ["assert", "shared"])
+def test_assertions_at_the_top_are_refused_unless_a_test_takes_them(project, key):
+    listed = json.dumps(NO_RIVAL)
+    project.write("promptfooconfig.yaml", f"providers: [echo]\n{key}: {listed}")
+    assert project.cli("run").code == 2
+    text = f"providers: [echo]\n{key}:\n  - &rival {listed}\ntests: [{{assert: *rival}}]"
+    project.write("promptfooconfig.yaml", text)
     assert project.cli("run").code == 0

@@ -32,8 +32,8 @@ class _Decimal(float):
         return self._typed
 
 
-def parse_yaml(text: str, name: str) -> Any:
-    """One YAML document as plain lists, dictionaries and scalars."""
+def parse_yaml(text: str, name: str, decimal: re.Pattern[str] = _DECIMAL) -> Any:
+    """One YAML document as plain data. `decimal` is what counts as a number, beside integers."""
     from ruamel.yaml.error import YAMLError
 
     try:
@@ -47,7 +47,7 @@ def parse_yaml(text: str, name: str) -> Any:
         raise UsageError(f"{name}:{line + 1}: invalid YAML: {problem}") from None
     except RecursionError:
         raise UsageError(f"{name}:1: nested more than {MAX_NESTING} levels deep") from None
-    return _Builder(name, text).build(root, 0) if root else None
+    return _Builder(name, text, decimal).build(root, 0) if root else None
 
 
 def yaml_value(value: Any) -> str:
@@ -113,7 +113,7 @@ def line_of(text: str, steps: Sequence[str | int]) -> int:
     return line + 1
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=8)
 def _compose(text: str) -> Any:
     from ruamel.yaml import YAML
 
@@ -121,8 +121,8 @@ def _compose(text: str) -> Any:
 
 
 class _Builder:
-    def __init__(self, name: str, text: str) -> None:
-        self._name, self._text = name, text
+    def __init__(self, name: str, text: str, decimal: re.Pattern[str]) -> None:
+        self._name, self._text, self._decimal = name, text, decimal
         self._allowance = len(text) + MAX_ALIAS_VALUES
 
     def build(self, node: Any, depth: int) -> Any:
@@ -139,7 +139,7 @@ class _Builder:
             return self._mapping(node, depth)
         if node.style is not None:
             return scrub(node.value)
-        value = _scalar(node.value)
+        value = _scalar(node.value, self._decimal)
         if isinstance(value, str) and (cut := _CUT_NUMBER.match(self._text, node.end_mark.index)):
             raise self._error(
                 node,
@@ -167,9 +167,9 @@ class _Builder:
         return UsageError(f"{self._name}:{node.start_mark.line + 1}: {message}")
 
 
-def _scalar(typed: str) -> Any:
+def _scalar(typed: str, decimal: re.Pattern[str]) -> Any:
     if _INTEGER.fullmatch(typed):
         return int(typed)
-    if _DECIMAL.fullmatch(typed):
+    if decimal.fullmatch(typed):
         return _Decimal(typed)
     return _WORDS.get(typed.lower(), typed)

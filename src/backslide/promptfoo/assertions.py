@@ -2,37 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError, nearest
-from backslide.core.files import DOCUMENTS
 from backslide.programs.workers import Code
+from backslide.promptfoo.checks import KINDS, NOT_SUPPORTED
 from backslide.promptfoo.config import Config
-from backslide.promptfoo.files import is_file, refuse_slips, unsupported, where
-from backslide.promptfoo.kinds import KINDS, NOT_SUPPORTED
+from backslide.promptfoo.files import Keys, is_file, unsupported
 from backslide.promptfoo.models import Provider
-from backslide.promptfoo.scripts import code_file, transform_code
+from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.tests import Test
+
+FACTUALITY = {"subset": 1, "superset": 1, "agree": 1, "disagree": 0, "differButFactual": 1}
+"""The usual score of each of the judge's answers, from A to E."""
+_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 
 
 @dataclass(frozen=True, slots=True)
 class Assertion:
     kind: str
-    negated: bool = False
-    value: Any = field(default=None)
-    threshold: float | None = None
-    weight: float = 1
-    code: Code | None = None
+    negated: bool
+    value: Any
+    threshold: float | None
+    weight: float
+    code: Code | None
     """A file that is the assertion, or that gives its value."""
-    transform: Code | None = None
-    context_transform: Code | None = None
-    config: Mapping[str, Any] = field(default_factory=dict)
-    judge: Provider | None = field(default=None, repr=False)
-    rubric_prompt: Any = None
-    inner: tuple[Assertion, ...] = ()
+    transform: Code | None
+    context_transform: Code | None
+    config: Mapping[str, Any]
+    unicode_form: Any
+    judge: Provider | None = field(repr=False)
+    rubric_prompt: Any
+    factuality: Mapping[str, float]
+    inner: tuple[Assertion, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,82 +52,83 @@ class Graded:
 
 
 def checks_of(test: Test, config: Config) -> dict[str, Graded]:
-    assertions = tuple(_read(test.assertions, test, config))
-    written = test.options.get("transform") or test.options.get("postprocess")
-    transform = _transform(written, config)
+    options, threshold = test.options_in(config), test.written.get("threshold")
+    written = options.typed("transform", str) or options.typed("postprocess", str)
+    transform = config.scripts.transform(written)
     groups: dict[str, list[Assertion]] = {}
-    for one in assertions:
-        check = KINDS[one.kind] if test.threshold is None else "promptfoo.score"
+    for one in _read(test.assertions, test, config, {}):
+        check = KINDS[one.kind] if threshold is None else "promptfoo.score"
         groups.setdefault(check, []).append(one)
-    if transform and not assertions:  # It can still fail.
+    if transform and not groups:  # It can still fail.
         groups["promptfoo.text"] = []
-    threshold = _number(test.threshold, "threshold", test.written)
     return {
         name: Graded(tuple(own), threshold, transform, test.written, config)
         for name, own in groups.items()
     }
 
 
-def _read(listed: Sequence[Any], test: Test, config: Config) -> Iterator[Assertion]:
-    for one in listed:
-        if isinstance(one, list) or (is_file(one) and one.lower().endswith(DOCUMENTS)):
-            inner = one if isinstance(one, list) else as_list(config.files.data(one))
-            yield from _read(inner, test, config)
+def _read(listed: Any, test: Test, config: Config, shared: Any) -> Iterator[Assertion]:
+    """`shared` is the `config` of the set that holds these assertions."""
+    for one in map(config.files.value, as_list(listed)):
+        if isinstance(one, list):
+            yield from _read(one, test, config, shared)
         elif isinstance(one, dict) and isinstance(one.get("type"), str):
-            yield _assertion(one, test, config)
+            yield _assertion(Keys(one), test, config, shared)
         else:
-            raise UsageError(f"{where(one, test.written)}: an assertion needs a type")
+            raise UsageError(f"{test.where}: an assertion needs a type")
 
 
-def _assertion(one: Mapping[str, Any], test: Test, config: Config) -> Assertion:
-    refuse_slips(one, ("value", "threshold", "transform", "assert"), cutoff=0.8)
+def _assertion(one: Keys, test: Test, config: Config, shared: Any) -> Assertion:
+    files, scripts, options = config.files, config.scripts, test.options_in(config)
     kind, value, code = one["type"].removeprefix("not-"), one.get("value"), None
     if kind not in KINDS:
         likely = None if kind in NOT_SUPPORTED else nearest(kind, KINDS, 0.8)
         what = f'the assertion "{one["type"]}"' + (f' (did you mean "{likely}"?)' if likely else "")
-        raise unsupported(what, one["type"], one, test.written)
+        raise unsupported(what, one["type"])
+    if isinstance(value, str) and value.startswith("package:"):
+        raise unsupported("a value from a package", value)
     if is_file(value) and (code := code_file(value, "get_assert")):
-        config.scripts.require(code, config.files, value)
-    elif is_file(value):
-        is_data = value.lower().endswith(DOCUMENTS)
-        value = config.files.data(value) if is_data else config.files.text(value).strip()
-    if kind in ("javascript", "python") and not code:
-        config.scripts.require(
-            Code("python" if kind == "python" else "javascript"), config.files, ""
-        )
-    inner = tuple(_read(one.get("assert") or [], test, config))
+        scripts.require(code, value)
+    elif kind in ("javascript", "python"):
+        value = _loaded(one.typed("value", str), config)
+        scripts.require(Code("python" if kind == "python" else "javascript"), "")
+    elif isinstance(value, list):
+        value = [_loaded(item, config) for item in value]
+    else:
+        value = _loaded(value, config)
+    own = {**shared, **one.part("config")}
+    inner = tuple(_read(one.get("assert") or [], test, config, own)) if kind == "assert-set" else ()
     if kind == "assert-set" and not inner:
-        raise UsageError(f'{where(one, test.written)}: an assert-set needs a list under "assert"')
-    judge = one.get("provider") or test.options.get("provider")
-    rubric_prompt = one.get("rubricPrompt") or test.options.get("rubricPrompt")
-    if is_file(rubric_prompt):
-        read = config.files.data if rubric_prompt.lower().endswith(DOCUMENTS) else config.files.text
-        rubric_prompt = read(rubric_prompt)
-    return Assertion(
+        raise one.error('an assert-set needs a list under "assert"')
+    if (form := one.typed("normalizeUnicode", bool, str)) not in (None, False, True, *_FORMS):
+        raise one.error(f"should be true, or one of {', '.join(_FORMS)}", "normalizeUnicode")
+    judge = one.typed("provider", str, dict) or options.typed("provider", str, dict)
+    rubric_prompt = one.typed("rubricPrompt", str, list) or options.typed("rubricPrompt", str, list)
+    if is_file(rubric_prompt) and code_file(rubric_prompt):
+        raise unsupported("a `rubricPrompt` that is code", rubric_prompt)
+    scores, weight = options.part("factuality"), one.typed("weight", float)
+    assertion = Assertion(
         kind,
         negated=kind != one["type"],
         value=value,
-        threshold=_number(one.get("threshold"), "threshold", one),
-        weight=_number(one.get("weight", 1), "weight", one) or 0,
+        threshold=one.typed("threshold", float),
+        weight=1 if weight is None else weight,
         code=code,
-        transform=_transform(one.get("transform"), config),
-        context_transform=_transform(one.get("contextTransform"), config),
-        config=one.get("config") or {},
+        transform=scripts.transform(one.typed("transform", str)),
+        context_transform=scripts.transform(one.typed("contextTransform", str)),
+        config=own,
+        unicode_form="NFC" if form is True else form,
         judge=config.judge(judge) if KINDS[kind] == "promptfoo.judge" else None,
-        rubric_prompt=rubric_prompt,
+        rubric_prompt=files.value(rubric_prompt),
+        factuality={k: s for k in FACTUALITY if (s := scores.typed(k, float)) is not None},
         inner=inner,
     )
+    one.ignore("metric")
+    for keys in (one, scores):
+        keys.refuse_unread()
+    return assertion
 
 
-def _transform(written: Any, config: Config) -> Code | None:
-    if not written:
-        return None
-    config.scripts.require(code := transform_code(written), config.files, written)
-    return code
-
-
-def _number(value: Any, name: str, holder: Any) -> float | None:
-    try:
-        return None if value is None else float(value)
-    except (TypeError, ValueError):
-        raise UsageError(f"{where(holder)}: {name} should be a number") from None
+def _loaded(written: Any, config: Config) -> Any:
+    value = config.files.value(written)
+    return value.strip() if is_file(written) and isinstance(value, str) else value

@@ -10,8 +10,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import yaml
-
 from backslide.cases.references import SCHEME
 from backslide.core.errors import BackslideError, UsageError
 from backslide.core.jsontext import map_leaves
@@ -19,18 +17,24 @@ from backslide.core.messages import read_chat
 from backslide.core.planning import is_planning
 from backslide.core.types import Case, Message
 from backslide.core.version import Feature, ModelSpec, Request
-from backslide.programs.workers import Code
+from backslide.core.yamltext import parse_yaml
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.assertions import Graded
 from backslide.promptfoo.config import Config
-from backslide.promptfoo.files import is_file, unsupported
+from backslide.promptfoo.files import Keys, is_file, unsupported
 from backslide.promptfoo.models import Provider
 from backslide.promptfoo.prompts import Prompt, Slot
-from backslide.promptfoo.scripts import code_file, transform_code
-from backslide.promptfoo.tests import Test
+from backslide.promptfoo.scripts import code_file
+from backslide.promptfoo.tests import Test, choices_in, transformed
 from backslide.promptfoo.values import as_text, stringify, structure_of
 
-_NOT_CONFIG = ("prefix", "suffix", "provider", "transform", "transformVars", "rubricPrompt")
+_NOT_CONFIG = (
+    *("prefix", "suffix", "provider", "transform", "postprocess", "transformVars", "rubricPrompt"),
+    *("factuality", "repeat", "runSerially", "disableVarExpansion", "disableDefaultAsserts"),
+    "disableConversationVar",
+)
+"""A test's own options. Any other is a setting of the provider's."""
+_TEMPLATED = ("tools", "functions", "response_format", "reasoning_effort", "systemInstruction")
 _DEEPEST = 5
 _INCLUDE = re.compile(r"""\{%-?\s*include\s+(["'])(.+?)\1\s*-?%\}""")
 
@@ -76,33 +80,32 @@ class Column:
         return self._last[2]
 
     def _build(self, feature: Feature, test: Test) -> tuple[ModelSpec, Request, Rendered]:
-        """What goes wrong with one test is that test's error, as it is in promptfoo."""
-        config = self.config
-        provider = config.provider(test.provider) if test.provider else self.provider
-        own = test.written.get("options") or {}
-        options = {**(config.defaults.get("options") or {}), **own}
+        """A prompt that cannot be made is this test's error, and the other tests run."""
+        config, options = self.config, test.options_in(self.config)
+        named = test.written.get("provider")
+        provider = config.provider(named) if named else self.provider
+        more = {key: value for key, value in options.items() if key not in _NOT_CONFIG}
         try:
             variables = self._variables(feature, test, options, provider)
             text, settings = self._text(feature, variables, options, provider)
-            messages: tuple[Message, ...] = (Message("user", text),)
-            takes_text = provider.spec.options.get("native") == "generate"
-            if not (provider.spec.is_application or takes_text):
-                messages = messages_of(text)
+            provider = provider.with_config({**self.prompt.config, **settings, **more})
+            spec, fill = provider.spec, partial(nunjucks.render, variables=variables)
+            filled = {k: map_leaves(v, fill) for k, v in spec.params.items() if k in _TEMPLATED}
+            takes_text = spec.is_application or spec.options.get("native") == "generate"
+            messages = (Message("user", text),) if takes_text else messages_of(text)
         except UsageError:
             raise
         except (BackslideError, ValueError) as error:
             problem = Message("user", f"the prompt cannot be made: {error}")
             return _ours("error"), Request("", (problem,)), Rendered(config, provider)
-        more = {key: value for key, value in options.items() if key not in _NOT_CONFIG}
-        if settings := {**self.prompt.config, **settings, **more}:
-            provider = provider.with_config(settings, config.files, config.env)
-        request, rendered = Request("", messages), Rendered(config, provider, text, variables)
+        request = Request("", provider.with_system_prompt(messages))
+        rendered = Rendered(config, provider, text, variables)
         if (given := test.written.get("providerOutput")) is not None:
             return _ours("given"), replace(request, inputs={"output": given}), rendered
-        if provider.spec.is_application:
+        if spec.is_application:
             request = replace(request, inputs={"variables": variables})
             return self._on_this_side(provider), request, rendered
-        return provider.spec, request, rendered
+        return replace(spec, params={**spec.params, **filled}), request, rendered
 
     def _on_this_side(self, provider: Provider) -> ModelSpec:
         """An application that has files of its own runs from this side's."""
@@ -117,24 +120,18 @@ class Column:
 
         return _INCLUDE.sub(included, text) if depth < _DEEPEST else text
 
-    def _run(self, code: Code, **arguments: Any) -> Any:
-        return self.config.scripts.call(code, **arguments)
-
     def _variables(
-        self, feature: Feature, test: Test, options: Mapping[str, Any], provider: Provider
+        self, feature: Feature, test: Test, options: Keys, provider: Provider
     ) -> dict[str, Any]:
         config, own = self.config, feature.system[len(self.prompt.templates) :]
         kept = {
             name: file.text if file.source else file.text.strip()
             for name, file in zip(config.kept_in_variables, own, strict=True)
         }
-        variables = {**config.defaults["vars"], **kept, **test.variables}
-        if (change := options.get("transformVars")) and not is_planning():
-            context = {"prompt": {"label": self.prompt.label}}
-            changed = self._run(transform_code(change), vars=variables, context=context)
-            if not isinstance(changed, dict):
-                raise ValueError("transformVars returned no object")
-            variables |= changed
+        variables = {**config.variables, **kept, **test.variables}
+        variables = transformed(variables, options, config)
+        for name, items in choices_in(variables, config.files).items() if test.picks else ():
+            variables[name] = items[test.picks.get(name, 0) % len(items)]
         for name, value in variables.items():
             variables[name] = self._loaded(name, value, variables, provider)
         return _resolved(variables, config.env, only_names=self.prompt.chat is not None)
@@ -146,12 +143,12 @@ class Column:
         if not is_file(value):
             return value.removesuffix("\n") if isinstance(value, str) else value
         if code := code_file(value, "get_var"):
-            self.config.scripts.require(code, files, value)
+            self.config.scripts.require(code, value)
             if is_planning():
                 return value
             raw = "\n".join(file.text for file in self.prompt.templates)
             more = {"provider": provider.about} if code.language == "javascript" else {}
-            made = self._run(code, name=name, prompt=raw, vars=variables, **more)
+            made = self.config.scripts.call(code, name=name, prompt=raw, vars=variables, **more)
             if not isinstance(made, dict) or made.get("output") is None:
                 raise ValueError(f"{code} gave no output: {as_text(made)}")
             return made["output"].strip() if isinstance(made["output"], str) else made["output"]
@@ -165,11 +162,7 @@ class Column:
         return files.text(value).strip()
 
     def _text(
-        self,
-        feature: Feature,
-        variables: Mapping[str, Any],
-        options: Mapping[str, Any],
-        provider: Provider,
+        self, feature: Feature, variables: Mapping[str, Any], options: Keys, provider: Provider
     ) -> tuple[str, Mapping[str, Any]]:
         """The prompt, and the parameters that a prompt's function sets."""
         texts = [self._with_includes(file.text) for file in feature.system]
@@ -179,13 +172,15 @@ class Column:
         if code := self.prompt.code:
             if is_planning():
                 return f"{code} {self.config.files.tree.label} {as_text(variables)}", {}
-            made = self._run(code, context={"vars": variables, "provider": provider.about})
+            made = self.config.scripts.call(
+                code, context={"vars": variables, "provider": provider.about}
+            )
             if isinstance(made, dict) and "prompt" in made:
                 made, settings = made["prompt"], made.get("config") or {}
             if made is None:
                 raise ValueError(f"{code} returned nothing")
             texts, chat = [as_text(made)], structure_of(as_text(made))
-        before, after = (str(options.get(key) or "") for key in ("prefix", "suffix"))
+        before, after = (options.typed(key, str) or "" for key in ("prefix", "suffix"))
         fill = partial(nunjucks.render, variables=values)
         if chat is None:
             return fill(before + texts[0] + after), settings
@@ -200,7 +195,7 @@ def _ours(kind: str) -> ModelSpec:
 def _resolved(
     variables: dict[str, Any], env: Mapping[str, str], *, only_names: bool
 ) -> dict[str, Any]:
-    """A value is a template too. One that names an unknown variable stays as it is."""
+    """Fills the variables that are templates. One that names an unknown variable is kept."""
     for _ in range(_DEEPEST):
         waiting = {
             n: v for n, v in variables.items() if isinstance(v, str) and nunjucks.is_template(v)
@@ -219,12 +214,12 @@ def _resolved(
 
 
 def messages_of(text: str) -> tuple[Message, ...]:
-    """Text that reads as a list of messages is those. Raises a ValueError for a broken one."""
+    """The messages of a JSON or YAML chat, or else one of the user's. Raises ValueError."""
     start, listed = text.lstrip(), None
     if start.startswith("- role:"):
         try:
-            listed = yaml.safe_load(text)
-        except yaml.YAMLError as error:
+            listed = parse_yaml(text, "the prompt")
+        except UsageError as error:
             raise ValueError(f"it starts as a YAML chat, and is none: {error}") from None
     elif start.startswith(("[", "{")):
         listed = structure_of(text)

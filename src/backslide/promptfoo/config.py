@@ -3,38 +3,40 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from backslide.core.errors import UsageError
-from backslide.core.hashes import digest
+from backslide.checks.settings import as_list
+from backslide.core.errors import UsageError, nearest
 from backslide.core.tree import Tree
 from backslide.core.version import PromptFile
 from backslide.programs.trees import Tree as Folder
 from backslide.programs.trees import checkout_of
 from backslide.promptfoo import nunjucks
-from backslide.promptfoo.defaults import defaults_of
-from backslide.promptfoo.files import Files, is_file, refuse_slips, template_file, unsupported
+from backslide.promptfoo.files import Files, Keys, is_file, template_file, unsupported
 from backslide.promptfoo.models import Provider, providers_of
 from backslide.promptfoo.prompts import prompts_of
-from backslide.promptfoo.scripts import Scripts, transform_code
+from backslide.promptfoo.scripts import Scripts
 
+NO_EFFECT = (
+    *("outputPath", "output", "sharing", "share", "noShare", "write", "writeLatestResults"),
+    *("derivedMetrics", "table", "tableCellMaxLength", "progressBar", "showProgressBar", "silent"),
+    *("verbose", "watch", "cache", "delay", "maxConcurrency", "timeoutMs", "maxEvalTimeMs"),
+    "$schema",
+)
+"""How promptfoo paces, stores and shows a run, which changes no request and no check."""
+
+_JSON_MODE = {"response_format": {"type": "json_object"}}
 _JUDGES = {
-    "OPENAI_API_KEY": {
-        "id": "openai:gpt-6-sol",
-        "config": {"response_format": {"type": "json_object"}},
-    },
-    "ANTHROPIC_API_KEY": {"id": "anthropic:claude-sonnet-5"},
-    "GOOGLE_API_KEY": {"id": "google:gemini-pro-latest"},
-    "GEMINI_API_KEY": {"id": "google:gemini-pro-latest"},
+    "OPENAI_API_KEY": {"id": "openai:gpt-6-sol", "config": _JSON_MODE},
+    "ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5",
+    "GOOGLE_API_KEY": "google:gemini-pro-latest",
+    "GEMINI_API_KEY": "google:gemini-pro-latest",
 }
-_NOT_SUPPORTED = {
-    "redteam": "red-teaming",
-    "extensions": "`extensions`",
-    "nunjucksFilters": "`nunjucksFilters`",
-}
+_SWITCH = re.compile(r"PROMPTFOO_(?!.*(?:TELEMETRY|UPDATE|CACHE|SHAR|TIMEOUT))")
 
 
 class Config:
@@ -43,53 +45,76 @@ class Config:
     def __init__(
         self, tree: Tree, path: Path, given: Mapping[str, Any], python: str | None
     ) -> None:
-        name = path.name
-        self.name, self.given, self.python = name, given, python
+        self.path, self.given, self.python = path, given, python
         self.files, self.checkout = Files(tree, path.parent), checkout_of(tree, path.parent)
-        self.scripts = Scripts(self.checkout or Folder(path.parent), python)
-        if not isinstance(written := self.files.data(name), dict):
-            raise UsageError(f"{name}:1: a promptfoo config is a mapping, with providers and tests")
-        for key, what in _NOT_SUPPORTED.items():
-            if value := written.get(key):
-                raise unsupported(what, value, *(value if isinstance(value, list) else ()), written)
-        refuse_slips(written, ("tests", "defaultTest", "scenarios"))
-        self.written = {**written, **given}
-        self.env = _environment(written.get("env") or {})
-        self.defaults = defaults_of(self.written, self.files)
-        if not (listed := self.written.get("providers") or self.written.get("targets")):
-            raise UsageError(f'{name}:1: "providers" is missing. Name one, or pass --model.')
-        self.providers = list(providers_of(listed, self.files, self.env))
+        self.scripts = Scripts(self.checkout or Folder(path.parent), python, self.files)
+        self._text = self.files.text(path.name)
+        self.keys = keys = Keys({**Keys(self.files.data(path.name), self._text), **given})
+        for key in ("redteam", "extensions", "nunjucksFilters"):
+            if keys.get(key):
+                raise unsupported(f"`{key}`", keys.place(key))
+        self.env = _environment(keys.part("env"))
+        self.flags = keys.part("commandLineOptions")
+        defaults = self.files.value(keys.get("defaultTest"))
+        self.defaults = Keys(defaults, keys.place("defaultTest"))
+        self.variables = variables_of(self.defaults, self.files)
+        self.options = dict(self.defaults.part("options"))
+        if grader := self.flags.typed("grader", str):
+            self.options["provider"] = grader
+        listed = keys.typed("providers" if "providers" in keys else "targets", str, list, dict)
+        self.providers = list(providers_of(listed or [], self.files, self.env))
+        if not self.providers:
+            raise UsageError(f'{path.name}:1: "providers" is missing. Name one, or pass --model.')
         if url := given.get("base_url"):
-            self.providers = [
-                one.with_config({"apiBaseUrl": url}, self.files, self.env) for one in self.providers
-            ]
-        self.prompts = prompts_of(self.written.get("prompts"), self.files)
-        self._others: dict[str, Provider] = {}
-        for written in filter(None, (provider.transform for provider in self.providers)):
-            self.scripts.require(transform_code(written), self.files, written)
+            self.providers = [one.with_config({"apiBaseUrl": url}) for one in self.providers]
+        self.prompts = prompts_of(keys.typed("prompts", str, list, dict), self.files)
+        for provider in self.providers:
+            self.scripts.transform(provider.transform)
         for prompt in self.prompts:
             if prompt.code:
-                self.scripts.require(prompt.code, self.files, prompt.code.path)
+                self.scripts.require(prompt.code, prompt.id)
 
-    def at(self, tree: Tree, given: Mapping[str, Any] | None = None) -> Config:
-        return Config(
-            tree, self.files.folder / self.name, {**self.given, **(given or {})}, self.python
-        )
+    def at(self, tree: Tree, given: Mapping[str, Any]) -> Config:
+        return Config(tree, self.path, {**self.given, **given}, self.python)
+
+    def repeat(self) -> int:
+        """How often each test is drawn, unless it says otherwise."""
+        evaluating = self.keys.part("evaluateOptions")
+        repeats = [options.typed("repeat", float) for options in (self.flags, evaluating)]
+        for options in (self.flags, evaluating):
+            options.ignore(*NO_EFFECT)
+            options.refuse_unread()
+        return int(repeats[0] or repeats[1] or 1)
+
+    def refuse_unread(self) -> None:
+        """Call it when all is read. A key that holds an anchor or a `$ref`'s target was used."""
+        for key in self.keys:
+            anchored = rf"(?m)^{re.escape(key)}:(?:.|\n(?!\w))*?\s&[\w-]+\s"
+            is_used = f"#/{key}" in self._text or re.search(anchored, self._text)
+            if is_used and not nearest(key, ("tests", "defaulttest", "scenarios"), 0.85):
+                self.keys.ignore(key)
+        if self.keys.part("tracing").get("enabled"):
+            raise unsupported("`tracing`", self.keys.place("tracing"))
+        self.keys.ignore(*NO_EFFECT, *self.given)
+        if "providers" in self.given:
+            self.keys.ignore("targets")
+        self.keys.refuse_unread()
 
     def provider(self, written: Any) -> Provider:
         """One that a test or an assertion names, by its id or by the label of a column's."""
-        if (key := digest(written)) not in self._others:
-            labelled = (one for one in self.providers if one.label and one.label == written)
-            found = next(labelled, None) or next(providers_of(written, self.files, self.env))
-            self._others[key] = found
-        return self._others[key]
+        labelled = [one for one in self.providers if one.label and one.label == written]
+        if len(found := labelled[:1] or list(providers_of(written, self.files, self.env))) != 1:
+            raise unsupported("a list of providers in this place", written)
+        return found[0]
 
     def judge(self, written: Any) -> Provider:
         """It is never the model under test. Where none is named, the keys that are set choose."""
-        is_by_kind = isinstance(written, dict) and written.keys() & {"text", "embedding"}
-        named = (written.get("text") if is_by_kind else written) or self.given.get("judge")
+        if isinstance(written, dict) and written.keys() & {"text", "embedding"}:
+            written = written.get("text")
+        if not written and (spec := self.given.get("judge")):
+            return Provider(spec.name, spec)
         usual = (judge for key, judge in _JUDGES.items() if self.env.get(key))
-        return self.provider(named or next(usual, _JUDGES["OPENAI_API_KEY"]))
+        return self.provider(written or next(usual, _JUDGES["OPENAI_API_KEY"]))
 
     @cached_property
     def used(self) -> frozenset[str]:
@@ -101,7 +126,7 @@ class Config:
     def kept_in_variables(self) -> dict[str, PromptFile]:
         """The long texts among the default variables, where a system prompt is often kept."""
         found = {}
-        for name, value in self.defaults["vars"].items():
+        for name, value in self.variables.items():
             if is_file(value) and value.endswith((".txt", ".md", ".j2")) and "*" not in value:
                 found[name] = template_file(self.files.text(value))
             elif isinstance(value, str) and "\n" in value.strip():
@@ -109,7 +134,18 @@ class Config:
         return found
 
 
-def _environment(written: Mapping[str, Any]) -> dict[str, str]:
+def variables_of(test: Keys, files: Files) -> dict[str, Any]:
+    """A test's `vars`, which may name files that hold them."""
+    found: dict[str, Any] = {}
+    for one in as_list(test.get("vars") or {}):
+        for part in map(files.data, files.matching(one)) if isinstance(one, str) else [one]:
+            found |= Keys(part, test.place("vars"))
+    return found
+
+
+def _environment(written: Keys) -> dict[str, str]:
     """The process's variables, under those of the config's `env` that can be filled."""
+    if switch := next(filter(_SWITCH.match, written), None):
+        raise unsupported(switch, switch)
     own = {name: nunjucks.fill_environment(str(text), os.environ) for name, text in written.items()}
     return os.environ | {name: text for name, text in own.items() if not nunjucks.is_template(text)}

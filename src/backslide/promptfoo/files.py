@@ -1,55 +1,95 @@
-"""A config's files as one side has them, read as promptfoo reads them."""
+"""A config's files as one side has them. Each key and text that is read knows its line."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeGuard
 
-import yaml
-
 from backslide.cases.references import SCHEME
-from backslide.core.errors import UsageError, nearest
-from backslide.core.files import decode
-from backslide.core.jsontext import scrub
-from backslide.core.limits import MAX_ALIAS_VALUES, MAX_NESTING
+from backslide.core.errors import UsageError
+from backslide.core.files import DOCUMENTS, Data, Steps, decode, parse_data
+from backslide.core.limits import MAX_NESTING
+from backslide.core.tracked import Tracked
 from backslide.core.tree import Tree
 from backslide.core.version import PromptFile
-from backslide.promptfoo.values import number, parse
+from backslide.core.yamltext import parse_yaml
+from backslide.promptfoo.values import number
 
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+REMARKS = ("description", "name", "id", "label", "category", "tags", "notes", "comment", "metadata")
+"""Keys that change no request and no check, wherever they are not read."""
+
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?")
-_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+"""To promptfoo `0123` is a number, which our own files keep as text."""
+_NOUNS = {str: "text", dict: "a mapping", list: "a list", float: "a number", bool: "true or false"}
 
 
 class Written(str):
-    """A string that knows its place in a file."""
+    """A key or a text, with the file that holds it and the steps that lead to it there."""
 
-    file: str = ""
-    source: str = ""
-    node: Any = None
-
-    @property
-    def line(self) -> int:
-        return int(self.node.start_mark.line) + 1 if self.node else 1
+    data: Data
+    steps: Steps
 
 
-class Mapped(dict[str, Any]):
-    """A mapping that knows its place in a file."""
+def placed(value: Any, data: Data, steps: Steps = ()) -> Any:
+    """A copy of a parsed value, in which each key and text is Written."""
+    if isinstance(value, dict):
+        return {
+            placed(key, data, (*steps, key)): placed(item, data, (*steps, key))
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [placed(item, data, (*steps, index)) for index, item in enumerate(value)]
+    if isinstance(value, str):
+        text = Written(value)
+        text.data, text.steps = data, steps
+        return text
+    return number(float(value)) if isinstance(value, float) else value
 
-    file, line = "", 1
+
+def place_of(*values: Any) -> tuple[str, int] | None:
+    """The file and line of the first of these values that was read from a file."""
+    for value in values:
+        if isinstance(value, Written):
+            return value.data.name, value.data.line_of(value.steps)
+        if isinstance(value, dict | list) and (inner := place_of(*value)):
+            return inner
+    return None
 
 
 def where(*values: Any) -> str:
-    """`file:line` of the first of these values that was read from a file."""
-    known = (one for one in values if getattr(one, "file", ""))
-    return next((f"{one.file}:{one.line}" for one in known), "the promptfoo config")
+    return ":".join(map(str, place_of(*values) or ["the promptfoo config"]))
 
 
 def unsupported(what: str, *values: Any) -> UsageError:
     return UsageError(f"{where(*values)}: {what} is not supported, so this suite cannot be run")
+
+
+class Keys(Tracked):
+    """A mapping of a config. `holders` give a line where the value itself has none."""
+
+    def __init__(self, value: Any, *holders: Any) -> None:
+        self._holders = (value, *holders)
+        super().__init__(value, lambda steps: where(*self.place(*steps[:1])))
+        self.ignore(*REMARKS)
+
+    def place(self, key: object = None) -> list[Any]:
+        """What gives the line of this key."""
+        return [*(written for written in self._value if written == key), *self._holders]
+
+    def typed(self, key: str, *kinds: type) -> Any:
+        """The value, if there is one. Raises a UsageError if it is of none of these kinds."""
+        value = self.get(key)
+        if float in kinds and isinstance(value, str) and _NUMBER.fullmatch(value):
+            value = number(float(value))
+        if value is None or isinstance(value, kinds) or (float in kinds and type(value) is int):
+            return value
+        raise self.error(f"should be {' or '.join(_NOUNS[kind] for kind in kinds)}", key)
+
+    def part(self, key: str) -> Keys:
+        return Keys(self.typed(key, dict), *self.place(key))
 
 
 def is_file(value: Any) -> TypeGuard[str]:
@@ -57,10 +97,11 @@ def is_file(value: Any) -> TypeGuard[str]:
 
 
 def template_file(text: str, key: str = "") -> PromptFile:
-    """A template, with the way back to its lines."""
-    if not isinstance(text, Written) or text.node is None:
-        return PromptFile(getattr(text, "file", ""), str(text), key)
-    return PromptFile(text.file, str(text), key, source=text.source, first_line=text.line)
+    """A text as a template whose lines blame and coverage can name."""
+    if not isinstance(text, Written):
+        return PromptFile("", text, key)
+    data, line = text.data, text.data.line_of(text.steps)
+    return PromptFile(data.name, str(text), key, source=data.text, first_line=line)
 
 
 class Files:
@@ -70,26 +111,35 @@ class Files:
         self.tree, self.folder = tree, folder
 
     def content(self, name: str) -> bytes | None:
-        return self.tree.read(str(self.folder / name))
+        return self.tree.read(str(self.folder / name.removeprefix(SCHEME)))
 
-    def bytes_of(self, written: str) -> bytes:
-        if (content := self.content(written.removeprefix(SCHEME))) is None:
-            raise UsageError(
-                f"{where(written)}: {written.removeprefix(SCHEME)}: there is no such file"
-            )
+    def bytes_of(self, name: str, *holders: Any) -> bytes:
+        if (content := self.content(name)) is None:
+            problem = f"{name.removeprefix(SCHEME)}: there is no such file"
+            raise UsageError(f"{where(name, *holders)}: {problem}")
         return content
 
     def text(self, written: str) -> Written:
         name = os.path.normpath(written.removeprefix(SCHEME)).replace(os.sep, "/")
-        text = Written(decode(self.bytes_of(written), name))
-        text.file = name
+        text: Written = placed(decode(self.bytes_of(written), name), Data(name, None))
         return text
 
     def data(self, written: str) -> Any:
         """A YAML or JSON file, with each `$ref` replaced by what it names."""
-        text = self.text(written)
-        value = _parsed(text)
+        file = self.text(written)
+        name, text = file.data.name, str(file)
+        if name.lower().endswith(".json"):
+            data = parse_data(text, name)
+        else:
+            data = Data(name, parse_yaml(text, name, _NUMBER), text)
+        value = placed(data.value, data)
         return self._resolved(value, value, 0) if "$ref" in text else value
+
+    def value(self, written: Any) -> Any:
+        """What a `file://` holds, as data or as text. Any other value stands for itself."""
+        if not is_file(written):
+            return written
+        return self.data(written) if written.lower().endswith(DOCUMENTS) else self.text(written)
 
     def matching(self, written: str) -> list[str]:
         """The files of a glob, in order. Any other name stands for itself."""
@@ -98,36 +148,34 @@ class Files:
             return [written]
         patterns = (str(self.folder / one) for one in _alternatives(pattern))
         paths = {self.tree.root / name for one in patterns for name in self.tree.glob(one)}
-        return sorted(
-            SCHEME + Path(os.path.relpath(path, self.folder)).as_posix() for path in paths
-        )
+        return sorted(reference(self.folder, path) for path in paths)
 
     def _resolved(self, value: Any, top: Any, depth: int) -> Any:
         if depth > MAX_NESTING:
             raise UsageError(f"{where(value, top)}: a $ref leads back to itself")
         if isinstance(value, list):
-            value[:] = [self._resolved(item, top, depth + 1) for item in value]
-        elif isinstance(value, dict) and isinstance(target := value.get("$ref"), str):
-            name, _, pointer = target.partition("#")
-            found = self.data(name) if name else top
-            for step in filter(None, pointer.split("/")):
-                step = step.replace("~1", "/").replace("~0", "~")
-                try:
-                    found = found[int(step) if isinstance(found, list) else step]
-                except (LookupError, TypeError, ValueError):
-                    if re.match("#/(?:\\$defs|definitions)/", target):
-                        return value  # A JSON Schema's own.
-                    raise UsageError(f"{where(target)}: $ref: nothing is at {target}") from None
-            rest = {key: item for key, item in value.items() if key != "$ref"}
-            found = self._resolved(found, top, depth + 1)
-            return (
-                found | self._resolved(rest, top, depth + 1)
-                if rest and isinstance(found, dict)
-                else found
-            )
-        elif isinstance(value, dict):
-            value.update({key: self._resolved(item, top, depth + 1) for key, item in value.items()})
-        return value
+            return [self._resolved(item, top, depth + 1) for item in value]
+        if not isinstance(value, dict):
+            return value
+        own = {key: self._resolved(item, top, depth + 1) for key, item in value.items()}
+        if not isinstance(target := own.pop("$ref", None), str):
+            return own
+        name, _, pointer = target.partition("#")
+        found = self.data(name) if name else top
+        for step in filter(None, pointer.split("/")):
+            step = step.replace("~1", "/").replace("~0", "~")
+            try:
+                found = found[int(step) if isinstance(found, list) else step]
+            except (LookupError, TypeError, ValueError):
+                if re.match("#/(?:\\$defs|definitions)/", target):
+                    return value  # A JSON Schema's own.
+                raise UsageError(f"{where(target)}: $ref: nothing is at {target}") from None
+        found = self._resolved(found, top, depth + 1)
+        return found | own if isinstance(found, dict) else found
+
+
+def reference(folder: Path, path: Path) -> str:
+    return SCHEME + Path(os.path.relpath(path, folder)).as_posix()
 
 
 def _alternatives(pattern: str) -> Iterator[str]:
@@ -136,73 +184,3 @@ def _alternatives(pattern: str) -> Iterator[str]:
             yield from _alternatives(pattern[: braces.start()] + one + pattern[braces.end() :])
     else:
         yield pattern
-
-
-def _parsed(text: Written) -> Any:
-    """As js-yaml reads: `no` and `12:30` are text, and `0123` is 123."""
-    is_json = text.file.lower().endswith(".json")
-    try:
-        root = yaml.compose(text.replace("\t", " ") if is_json else str(text), _LOADER)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        try:
-            return parse(text)
-        except ValueError:
-            problem = getattr(error, "problem", None) or error
-            raise UsageError(
-                f"{text.file}:{mark.line + 1 if mark else 1}: invalid YAML: {problem}"
-            ) from None
-    return _Builder(text).build(root, 0) if root else None
-
-
-class _Builder:
-    def __init__(self, text: Written) -> None:
-        self._file, self._source = text.file, str(text)
-        self._allowance = len(text) + MAX_ALIAS_VALUES
-
-    def build(self, node: Any, depth: int) -> Any:
-        self._allowance -= 1
-        if depth > MAX_NESTING or self._allowance < 0:
-            raise UsageError(f"{self._file}:{node.start_mark.line + 1}: this is nested too deeply")
-        if node.id == "sequence":
-            return [self.build(item, depth + 1) for item in node.value]
-        if node.id == "mapping":
-            return self._mapping(node, depth)
-        if not node.style and (word := node.value.lower()) in _WORDS:
-            return _WORDS[word]
-        if not node.style and _NUMBER.fullmatch(node.value):
-            return number(float(node.value))
-        text = Written(scrub(node.value))
-        text.file, text.source, text.node = self._file, self._source, node
-        return text
-
-    def _mapping(self, node: Any, depth: int) -> Mapped:
-        own = Mapped()
-        own.file, own.line = self._file, node.start_mark.line + 1
-        for key, value in node.value:
-            if key.id != "scalar":
-                raise UsageError(
-                    f"{where(own)}: a key must be text. Put quotes around a {{{{ value }}}}."
-                )
-            own[key.value] = self.build(value, depth + 1)
-        merged = own.pop("<<", [])
-        for source in merged if isinstance(merged, list) else [merged]:
-            own.update({key: value for key, value in source.items() if key not in own})
-        return own
-
-
-def slips(written: Mapping[str, Any], keys: Sequence[str], cutoff: float) -> Iterator[str]:
-    """promptfoo ignores a key that it does not know. A slip for one of these loses a check."""
-    absent = {key.lower(): key for key in keys if key not in written}
-    for key in written:
-        if key not in keys and (meant := nearest(str(key), absent, cutoff)):
-            yield not_read(key, absent[meant], written)
-
-
-def not_read(key: str, meant: str, holder: Mapping[str, Any]) -> str:
-    return f'{where(key, holder)}: "{key}" is not read. Did you mean "{meant}"?'
-
-
-def refuse_slips(written: Mapping[str, Any], keys: Sequence[str], cutoff: float = 0.85) -> None:
-    if slip := next(slips(written, keys, cutoff), None):
-        raise UsageError(slip)

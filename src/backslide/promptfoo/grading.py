@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,17 +11,17 @@ from typing import Any
 
 from backslide.checks.registry import Scored, Undecided
 from backslide.checks.settings import as_list
-from backslide.core.types import Case, Finding, Reply
+from backslide.core.types import Finding, Reply
 from backslide.meaning import EMBEDDER
 from backslide.programs.workers import Code, NotRun, Thrown
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.assertions import Assertion, Graded
+from backslide.promptfoo.checks import KINDS
 from backslide.promptfoo.column import Rendered
 from backslide.promptfoo.config import Config
 from backslide.promptfoo.judging import Verdict, judged
-from backslide.promptfoo.kinds import KINDS
 from backslide.promptfoo.plain import PLAIN, Invalid, are_valid_calls, distance
-from backslide.promptfoo.scripts import inline, transform_code
+from backslide.promptfoo.scripts import inline
 from backslide.promptfoo.values import as_text, parse
 from backslide.services.judge import JudgedDraw, ModelJudge
 from backslide.services.services import Services
@@ -41,8 +42,7 @@ class Grader:
     def at(self, draw: JudgedDraw) -> Grader:
         return Grader(self.services, self.config, draw)
 
-    async def grade(self, case: Case, reply: Reply, setting: tuple[Graded, Rendered]) -> Scored:
-        graded, rendered = setting
+    async def grade(self, reply: Reply, graded: Graded, rendered: Rendered) -> Scored:
         grading = _Grading(self, rendered, reply, graded)
         output = await grading.output()
         verdict, findings = await grading.all_of(graded.assertions, graded.threshold, output)
@@ -60,12 +60,11 @@ class _Grading:
     graded: Graded
 
     async def output(self) -> Any:
-        """As promptfoo hands it on: after the provider's transform, and then the test's."""
+        """What the assertions see: the reply after the provider's transform, then the test's."""
         rendered, key = self.rendered, (self.reply.said, self.graded.transform)
         if key not in rendered.outputs:
-            output = self._untransformed()
-            if written := rendered.provider.transform:
-                output = await self._transformed(transform_code(written), output, rendered.config)
+            providers = rendered.config.scripts.transform(rendered.provider.transform)
+            output = await self._transformed(providers, self._untransformed(), rendered.config)
             rendered.outputs[key] = await self._transformed(self.graded.transform, output)
         return rendered.outputs[key]
 
@@ -86,8 +85,6 @@ class _Grading:
         return Verdict(not failed, score, reasons), failed
 
     async def _verdict(self, one: Assertion, output: Any) -> Verdict:
-        if one.kind == "assert-set":
-            return (await self.all_of(one.inner, one.threshold, output))[0]
         output = await self._transformed(one.transform, output)
         try:
             verdict = await self._unnegated(one, output)
@@ -101,11 +98,17 @@ class _Grading:
 
     async def _unnegated(self, one: Assertion, output: Any) -> Verdict:
         kind, text, value = one.kind, as_text(output), self._value(one, self.grader.config.env)
+        if kind == "assert-set":
+            return (await self.all_of(one.inner, one.threshold, output))[0]
         if kind in ("javascript", "python"):
             code = one.code or inline("python" if kind == "python" else "javascript", str(value))
             return _of_code(await self._run(code, output, one), one.threshold, code)
         if one.code:
             value = await self._run(one.code, output, one)
+        if one.unicode_form and kind in ("equals", "contains") and isinstance(value, str):
+            text, value = (unicodedata.normalize(one.unicode_form, part) for part in (text, value))
+        if kind == "is-refusal" and self._reports_refusal(one):
+            return _whether(True, "the provider reports a refusal")
         if kind in PLAIN:
             return _whether(PLAIN[kind](text, value))
         if KINDS[kind] == "promptfoo.tools":
@@ -121,8 +124,8 @@ class _Grading:
     async def _measured(self, one: Assertion, text: str, value: Any) -> Verdict:
         reply, limit = self.reply, one.threshold
         if one.kind == "finish-reason":
-            finish = "tool_calls" if reply.tool_calls else _FINISHES.get(reply.finish, reply.finish)
-            return _whether(finish == str(value).lower(), f"it is {finish}")
+            finish = str(self._response().get("finishReason") or "not given")
+            return _whether(finish.lower() == str(value).lower(), f"it is {finish}")
         if one.kind == "levenshtein":
             edits, most = distance(text, as_text(value)), _MOST_EDITS if limit is None else limit
             return _whether(edits <= most, f"{edits} edits apart")
@@ -145,7 +148,8 @@ class _Grading:
         return fill(one.value) if isinstance(one.value, str) else one.value
 
     def _untransformed(self) -> Any:
-        reply, asked = self.reply, self.rendered.provider.config.get("response_format")
+        reply, config = self.reply, self.rendered.provider.config
+        asked = config.get("response_format") or config.get("output_format")
         if reply.tool_calls and self.rendered.provider.spec.provider == "anthropic":
             blocks = (
                 {"type": "tool_use", "id": c.id, "name": c.name, "input": parse(c.arguments)}
@@ -161,23 +165,33 @@ class _Grading:
                 return parse(reply.text)
         return reply.text or reply.refusal or ""
 
-    def _context(self, one: Assertion | None = None) -> dict[str, Any]:
-        rendered, reply = self.rendered, self.reply
-        metadata = parse(reply.extra.get("metadata", "{}"))
+    def _response(self) -> dict[str, Any]:
+        """What promptfoo knows of a reply beside its output. An application says it all itself."""
+        reply = self.reply
         usage = {"prompt": reply.input_tokens, "completion": reply.billed_output_tokens}
         usage["total"] = sum(filter(None, usage.values()))
+        known: dict[str, Any] = {"tokenUsage": usage, "cost": reply.cost, "metadata": {}}
+        if self.rendered.provider.spec.is_application:
+            return known | dict(parse(reply.extra.get("response", "{}")))
+        finish = "tool_calls" if reply.tool_calls else _FINISHES.get(reply.finish, reply.finish)
+        refused = bool(reply.refusal) or reply.finish == "filtered"
+        return known | {"finishReason": finish, "isRefusal": refused}
+
+    def _reports_refusal(self, one: Assertion) -> bool:
+        """After a transform, only the text counts."""
+        transformed = one.transform or self.graded.transform or self.rendered.provider.transform
+        return not transformed and self._response().get("isRefusal") is True
+
+    def _context(self, one: Assertion | None = None) -> dict[str, Any]:
+        rendered, response = self.rendered, self._response()
         return {
             "vars": rendered.variables,
             "prompt": rendered.prompt,
             "test": {**self.graded.test, "vars": rendered.variables},
             "config": one.config if one else {},
             "provider": rendered.provider.about,
-            "providerResponse": {
-                "output": self._untransformed(),
-                "metadata": metadata,
-                "tokenUsage": usage,
-            },
-            "metadata": metadata,
+            "providerResponse": {**response, "output": self._untransformed()},
+            "metadata": response["metadata"],
         }
 
     async def _run(self, code: Code, output: Any, one: Assertion) -> Any:
@@ -197,7 +211,7 @@ class _Grading:
         return made
 
     def _finding(self, one: Assertion, reason: str) -> Finding:
-        """Its cause is the assertion as written, which clusters it and is what a waiver matches."""
+        """Its cause is the assertion as written, by which it is clustered and accepted."""
         cause = message = f"fails not-{one.kind}" if one.negated else f"fails {one.kind}"
         if one.value is not None:
             written = as_text(one.value)
@@ -212,7 +226,7 @@ def _whether(passed: bool, reason: str = "") -> Verdict:
 
 
 def _of_code(value: Any, threshold: float | None, code: Code) -> Verdict:
-    """Raises Invalid for what is no verdict."""
+    """The verdict in what an assertion's code returned. Raises Invalid if there is none."""
     is_python = code.language == "python"
     if is_python and isinstance(value, str):
         with suppress(ValueError):

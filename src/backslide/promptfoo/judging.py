@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+from backslide.checks.registry import Undecided
 from backslide.core.jsontext import map_leaves
 from backslide.core.types import Message, Reply
 from backslide.core.version import Request
 from backslide.promptfoo import nunjucks
-from backslide.promptfoo.assertions import Assertion
+from backslide.promptfoo.assertions import FACTUALITY, Assertion
 from backslide.promptfoo.column import messages_of
 from backslide.promptfoo.values import as_text, objects_in, stringify
 from backslide.services.judge import ModelJudge
@@ -34,9 +35,10 @@ _QUESTIONS = {
         "Give your reason, and end with a line that holds only Y or N.",
     ),
     "factuality": (
-        "The rubric is a right answer to the input. Decide whether the output agrees with it in "
-        "fact. It may say less or more, and fails only by contradicting it.",
-        _VERDICT,
+        "The rubric is a right answer to the input. Compare the facts of the output with it.",
+        _JSON + '"category": "A" if the output agrees but says less, "B" if it agrees and says '
+        'more, "C" if it says the same, "D" if it contradicts the rubric, or "E" if it differs in '
+        "a way that does not matter}",
     ),
     "answer-relevance": ("Score how directly the output answers the query.", _SHARE),
     "context-faithfulness": ("Score how much of the output the context supports.", _SHARE),
@@ -44,7 +46,8 @@ _QUESTIONS = {
     "context-relevance": ("Score how much of the context the query needs.", _SHARE),
 }
 _SEES_THE_PROMPT = ("g-eval", "model-graded-closedqa", "factuality")
-_G_EVAL_THRESHOLD = 0.7
+_RAG = ("answer-", "context-")
+_G_EVAL_THRESHOLD, _RAG_THRESHOLD = 0.7, 0.5
 _PASSED = {
     **dict.fromkeys(("true", "yes", "y", "pass"), True),
     **dict.fromkeys(("false", "no", "n", "fail"), False),
@@ -66,12 +69,15 @@ async def judged(
     prompt: str,
     variables: Mapping[str, Any],
 ) -> Verdict:
-    """Raises Undecided where the judge cannot be read, which promptfoo counts as a failure."""
+    """The judge's verdict. Raises Undecided where its answer cannot be read."""
     kind = one.kind.replace("model-graded-factuality", "factuality")
     rubric = "\n".join(map(as_text, rubric)) if isinstance(rubric, list) else as_text(rubric or "")
     parts: dict[str, Any] = {"input": prompt} if kind in _SEES_THE_PROMPT else {}
-    if kind.startswith(("answer-", "context-")):
-        parts = {"query": variables.get("query") or prompt, "context": variables.get("context")}
+    if kind.startswith(_RAG):
+        context = variables.get("context") or (prompt if kind == "context-recall" else None)
+        if kind.startswith("context-") and not context:
+            raise Undecided('it needs the variable "context", or a `contextTransform`')
+        parts = {"query": variables.get("query") or prompt, "context": context}
     parts |= {"output": output, "rubric": rubric or None}
     # An output must have no way to close its own tag, and speak as us.
     texts = {
@@ -84,10 +90,12 @@ async def judged(
         values = {**variables, "output": output, "rubric": rubric, "criteria": rubric}
         values |= {"input": prompt, "completion": output, "ideal": rubric}
         messages = messages_of(as_text(_filled(one.rubric_prompt, values)))
-    if judge.spec.is_application:
+    assert one.judge
+    messages = one.judge.with_system_prompt(messages)
+    if judge.spec.provider == "promptfoo":
         listed = [{"role": message.role, "content": message.content} for message in messages]
         messages = (Message("user", stringify(listed)),)
-    return await judge.answer(Request("", messages), partial(_read, kind, one.threshold))
+    return await judge.answer(Request("", messages), partial(_read, kind, one))
 
 
 def _filled(written: Any, values: Mapping[str, Any]) -> Any:
@@ -96,24 +104,24 @@ def _filled(written: Any, values: Mapping[str, Any]) -> Any:
     return map_leaves(written, partial(nunjucks.render, variables=values))
 
 
-def _read(kind: str, threshold: float | None, answer: Reply) -> Verdict | None:
-    text = answer.text.strip()
+def _read(kind: str, one: Assertion, answer: Reply) -> Verdict | None:
+    text, threshold = answer.text.strip(), one.threshold
     if kind == "model-graded-closedqa":
-        said_yes = re.search(r"(?<!\w)([YN])\W*\Z", text)
-        return said_yes and Verdict(
-            said_yes[1] == "Y", said_yes[1] == "Y", text[: said_yes.start()].strip()
-        )
+        last = re.search(r"(?<!\w)([YN])\W*\Z", text)
+        return last and Verdict(last[1] == "Y", last[1] == "Y", text[: last.start()].strip())
     said: dict[str, Any] = next(iter(objects_in(text)), {})
     reason, score = str(said.get("reason") or ""), _number(said.get("score"))
-    letter = re.match(r"\(?([A-E])\b", str(said.get("category") or text))
-    if kind == "factuality" and letter:  # A prompt of the user's own asks for promptfoo's letters.
-        return Verdict(letter[1] != "D", letter[1] != "D", reason)
+    if kind == "factuality":
+        if letter := re.match(r"\(?([A-E])\b", str(said.get("category") or text)):
+            given = [*{**FACTUALITY, **one.factuality}.values()]["ABCDE".index(letter[1])]
+            return Verdict(given > 0, given, reason)
+        if one.factuality:
+            return None  # A bare verdict does not say which of the user's scores applies.
     if kind == "g-eval" and score is not None:
-        return Verdict(
-            score / 10 >= (_G_EVAL_THRESHOLD if threshold is None else threshold),
-            score / 10,
-            reason,
-        )
+        least = _G_EVAL_THRESHOLD if threshold is None else threshold
+        return Verdict(score / 10 >= least, score / 10, reason)
+    if kind.startswith(_RAG) and threshold is None:
+        threshold = _RAG_THRESHOLD
     if said.get("pass") is None and score is not None:
         passed = score > 0 or threshold is not None
     elif (word := str(said.get("pass")).strip().lower()) in _PASSED:

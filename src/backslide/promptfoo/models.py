@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from backslide.checks.settings import as_list
@@ -12,11 +13,12 @@ from backslide.core.files import DOCUMENTS
 from backslide.core.hashes import digest
 from backslide.core.jsontext import map_leaves
 from backslide.core.providers import PROVIDERS
+from backslide.core.types import Message
 from backslide.core.version import ModelSpec
 from backslide.promptfoo import nunjucks
-from backslide.promptfoo.files import Files, is_file, unsupported
-from backslide.promptfoo.scripts import code_file, transform_code
-from backslide.promptfoo.values import structure_of
+from backslide.promptfoo.files import Files, Keys, is_file, unsupported
+from backslide.promptfoo.parameters import parameters
+from backslide.promptfoo.scripts import code_file
 
 _LIKE_OPENAI = {
     "cerebras": ("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY"),
@@ -34,29 +36,10 @@ _KINDS = ("chat", "messages", "responses", "converse", "completion")
 _NO_CHAT = re.compile(
     r"(?:embeddings?|image|video|assistant|realtime|moderation|agents?|live|kb)\b|.*-sdk$"
 )
-_THINKS = re.compile(r"(?:^|/)(?:o\d|gpt-(?:[5-9]|\d\d\b))")
-_PARAMS = (
-    *("temperature", "max_tokens", "max_completion_tokens", "max_output_tokens", "top_p", "top_k"),
-    *("frequency_penalty", "presence_penalty", "seed", "stop", "stop_sequences", "response_format"),
-    *("tools", "tool_choice", "functions", "function_call", "parallel_tool_calls", "instructions"),
-    *("reasoning_effort", "reasoning", "verbosity", "thinking", "output_format", "service_tier"),
-)
-_BESIDE_OLLAMAS_OPTIONS = ("tools", "format", "think", "keep_alive")
-_GENERATION = ("temperature", "topP", "topK", "stopSequences", "maxOutputTokens")
-_BESIDE_GENERATION = ("systemInstruction", "safetySettings", "tools", "toolConfig")
-_OLLAMAS_OPTIONS = re.compile(
-    r"num_\w+|top_[kp]|(?:min|typical)_p|tfs_z|temperature|seed|stop|\w+_penalty|repeat_last_n"
-    r"|mirostat\w*|penalize_newline"
-)
-_CHANGES_THE_ANSWER = (
-    "mcp",
-    "functionToolCallbacks",
-    "request",
-    "transformRequest",
-    "sessionParser",
-    "signatureAuth",
-    "auth",
-)
+_KEY_HEADER = re.compile(r"authorization|.*api-key", re.IGNORECASE)
+_HTTP = ("url", "method", "transformResponse", "responseParser", "apiBaseUrl")
+NO_EFFECT = ("apiKeyRequired", "maxRetries", "stream", "showThinking", "tokenEstimation")
+"""Keys of a provider's `config` that change neither what is asked nor the text of the reply."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +49,10 @@ class Provider:
     config: Mapping[str, Any] = field(default_factory=dict)
     label: str = ""
     transform: str = ""
-    prompts: tuple[str, ...] | None = None
+    prompts: list[str] | None = None
     """The labels of the only prompts that it meets."""
+    remake: Callable[[Mapping[str, Any]], Provider] | None = field(default=None, repr=False)
+    """Makes the same provider with another `config`."""
 
     @property
     def name(self) -> str:
@@ -75,114 +60,138 @@ class Provider:
 
     @property
     def about(self) -> dict[str, Any]:
-        """As the user's code is told of it."""
+        """What the user's code is told of it."""
         return {"id": self.id, "label": self.label or None}
 
-    def with_config(
-        self, config: Mapping[str, Any], files: Files, env: Mapping[str, str]
-    ) -> Provider:
-        """A prompt or a test can set parameters over the provider's own."""
-        written = {"id": self.id, "config": {**self.config, **config}}
-        other = _provider({**written, "transform": self.transform}, files, env)
-        return replace(self, spec=other.spec, config=other.config)
+    def with_config(self, more: Mapping[str, Any]) -> Provider:
+        """With the settings of a prompt or a test over its own."""
+        return self.remake({**self.config, **more}) if more and self.remake else self
+
+    def with_system_prompt(self, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+        """Azure's `systemPrompt` replaces the first system message, or else comes first."""
+        if self.spec.is_application or not (text := self.config.get("systemPrompt")):
+            return messages
+        at = next((n for n, message in enumerate(messages) if message.role == "system"), None)
+        before, after = ((), messages) if at is None else (messages[:at], messages[at + 1 :])
+        return (*before, Message("system", text), *after)
 
 
 def providers_of(written: Any, files: Files, env: Mapping[str, str]) -> Iterator[Provider]:
     for one in as_list(written):
-        name = one.get("id") if isinstance(one, dict) else one
-        if is_file(name) and name.lower().endswith(DOCUMENTS):
-            own = {k: v for k, v in one.items() if k != "id"} if isinstance(one, dict) else {}
+        own = one if isinstance(one, dict) else {"id": one}
+        if "id" not in own and len(own) == 1:
+            ((name, rest),) = own.items()
+            own = {"label": Keys(rest, name).get("id"), **(rest or {}), "id": name}
+        if is_file(name := own.get("id")) and name.lower().endswith(DOCUMENTS):
+            more = {key: value for key, value in own.items() if key != "id"}
             for file in files.matching(name):
                 for inner in as_list(files.data(file)):
-                    yield from providers_of({**inner, **own} if own else inner, files, env)
-        elif isinstance(one, dict) and name is None and len(one) == 1:
-            ((name, rest),) = one.items()
-            yield _provider(
-                {**(rest or {}), "id": name, "label": (rest or {}).get("id")}, files, env, one
-            )
+                    yield from providers_of({**Keys(inner), **more} if more else inner, files, env)
         elif isinstance(name, str):
-            yield _provider(one if isinstance(one, dict) else {"id": one}, files, env)
+            keys = Keys(own, name)
+            own_env = {**env, **{key: str(value) for key, value in keys.part("env").items()}}
+            yield _provider(keys, files, own_env, dict(keys.part("config")))
         else:
-            raise unsupported("a provider with no id", one)
+            raise unsupported("a provider with no id", one, written)
 
 
-def _provider(
-    written: Mapping[str, Any], files: Files, env: Mapping[str, str], place: Any = None
-) -> Provider:
-    env = {**env, **(written.get("env") or {})}
-    name = nunjucks.fill_environment(written["id"], env)
-    config = map_leaves(written.get("config") or {}, lambda text: _setting(text, files, env))
-    application = _application(name, config, files)
-    reads_its_own_config = application and application.options["kind"] != "http"
-    for key in _CHANGES_THE_ANSWER:
-        if config.get(key) and not reads_its_own_config:
-            raise unsupported(f"`{key}` in a provider's config", written.get("config"), written)
-    if (spec := application or _model(name, config, env)) is None:
-        raise unsupported(f'the provider "{name}"', written["id"], written, place)
-    only = written.get("prompts")
-    label, transform = written.get("label") or "", written.get("transform") or ""
-    if transform:  # Two sides that differ only in it must not pass for the same.
-        code = transform_code(transform)
-        spec = replace(spec, version=digest(transform, code.path and files.text(code.path)))
-    return Provider(str(name), spec, config, str(label), transform, only and tuple(only))
+def _provider(keys: Keys, files: Files, env: Mapping[str, str], settings: Any) -> Provider:
+    name = nunjucks.fill_environment(keys["id"], env)
+    settings = map_leaves(settings, partial(_setting, files, env))
+    config = Keys(settings, keys["id"])
+    config.ignore(*NO_EFFECT)
+    if not (spec := _application(name, config, files) or _model(name, config, env)):
+        raise unsupported(f'the provider "{name}"', keys["id"])
+    if transform := keys.typed("transform", str) or "":
+        # Two sides that differ only in it must not pass for the same.
+        code = code_file(transform) if is_file(transform) else None
+        spec = replace(spec, version=digest(transform, files.text(code.path) if code else ""))
+    label, prompts = str(keys.get("label") or ""), keys.typed("prompts", list)
+    keys.ignore("delay")
+    keys.refuse_unread()
+    remake = partial(_provider, keys, files, env)
+    return Provider(str(name), spec, settings, label, transform, prompts, remake)
 
 
-def _setting(text: str, files: Files, env: Mapping[str, str]) -> Any:
+def _setting(files: Files, env: Mapping[str, str], text: str) -> Any:
     text = nunjucks.fill_environment(text, env)
-    if not is_file(text) or code_file(text):
-        return text
-    return files.data(text) if text.lower().endswith(DOCUMENTS) else str(files.text(text))
+    return text if code_file(text) else files.value(text)
 
 
-def _application(name: str, config: Mapping[str, Any], files: Files) -> ModelSpec | None:
-    prefix = name.partition(":")[0]
-    if prefix in ("echo", "exec", "http", "https"):
-        kind = prefix.removesuffix("s")
-    elif code := code_file(name.removeprefix("python:")):
-        files.bytes_of(code.path)
+def _application(name: str, config: Keys, files: Files) -> ModelSpec | None:
+    kind = name.partition(":")[0]
+    if kind in ("http", "https"):
+        kind = "http"
+        for key in _HTTP:
+            config.typed(key, str)
+        for key in ("headers", "queryParams"):
+            config.typed(key, dict)
+        config.ignore("body")
+        config.refuse_unread()
+    elif kind not in ("echo", "exec"):
+        if not (code := code_file(name.removeprefix("python:"))):
+            return None
+        files.bytes_of(code.path, name)
         kind = "code"
-    else:
-        return None
-    return ModelSpec(
-        f"promptfoo:{name}",
-        options={"kind": kind, "config": config, "folder": str(files.folder.resolve())},
-    )
+    options = {"kind": kind, "config": dict(config), "folder": str(files.folder.resolve())}
+    return ModelSpec(f"promptfoo:{name}", options=options)
 
 
-def _model(name: str, config: Mapping[str, Any], env: Mapping[str, str]) -> ModelSpec | None:
+def _model(name: str, config: Keys, env: Mapping[str, str]) -> ModelSpec | None:
     vendor, _, model = name.partition(":")
     vendor = _ALIASES.get(vendor, vendor)
     kind, _, rest = model.partition(":")
     kind, model = (kind, rest) if kind in _KINDS else ("", model)
-    model = model or config.get("model") or config.get("deploymentName") or ""
+    named = [model, config.typed("model", str), config.typed("deploymentName", str)]
+    model = next(filter(None, named), "")
     is_known = vendor in _LIKE_OPENAI or (vendor in PROVIDERS and not PROVIDERS[vendor].application)
     is_chat = not _NO_CHAT.match(model) and (vendor, kind) != ("openai", "completion")
     if not (is_known and model and is_chat):
         return None
     ours = "openai" if vendor in _LIKE_OPENAI else vendor
     url, key_env = _address(vendor, config, env)
-    key_env = config.get("apiKeyEnvar") or key_env
-    headers = {key: str(value) for key, value in (config.get("headers") or {}).items()}
-    if key := config.get("apiKey") or env.get(key_env):
+    own_key_env, key = config.typed("apiKeyEnvar", str), config.get("apiKey")
+    headers = _headers(vendor, config)
+    # A key in a header is the one for this address, and the vendor's must not follow it there.
+    if own_key_env or not any(map(_KEY_HEADER.fullmatch, headers)):
+        key = key or env.get(own_key_env or key_env)
+    if key:
         header = "x-goog-api-key" if vendor == "gemini" else PROVIDERS[ours].key_header
-        headers[header] = f"Bearer {key}" if header == "authorization" else str(key)
-    target = f"responses:{model}" if kind == "responses" else model
-    spec = ModelSpec(f"{ours}:{target}", url, None, headers, _params(vendor, model, config))
-    if vendor in ("ollama", "gemini"):
-        spec = replace(
-            spec, options={"native": "chat" if kind == "chat" or vendor == "gemini" else "generate"}
-        )
-    is_elsewhere = vendor in _LIKE_OPENAI or config.get("apiKeyEnvar")
-    # OpenAI's key must not go to another vendor whose own key is missing.
-    return replace(spec, api_key_env=key_env) if is_elsewhere and not key else spec
+        headers = {header: f"Bearer {key}" if header == "authorization" else str(key)} | headers
+    # Nor must OpenAI's key go to another vendor whose own key is missing.
+    needs_key = (vendor in _LIKE_OPENAI or own_key_env) and not any(map(_KEY_HEADER.match, headers))
+    native = "chat" if kind == "chat" or vendor == "gemini" else "generate"
+    spec = ModelSpec(
+        f"{ours}:responses:{model}" if kind == "responses" else f"{ours}:{model}",
+        url,
+        (own_key_env or key_env) if needs_key else None,
+        headers,
+        parameters(vendor, model, config, env),
+        options={"native": native} if vendor in ("ollama", "gemini") else {},
+    )
+    if vendor == "azure":
+        config.typed("systemPrompt", str)
+    if code := next(filter(is_file, spec.params.values()), None):
+        raise unsupported("a parameter that is code", code)
+    config.refuse_unread('Remove it, or put it under "passthrough" to send it as it is.')
+    return spec
 
 
-def _address(
-    vendor: str, config: Mapping[str, Any], env: Mapping[str, str]
-) -> tuple[str | None, str]:
+def _headers(vendor: str, config: Keys) -> dict[str, str]:
+    headers = {name.lower(): str(value) for name, value in config.part("headers").items()}
+    if vendor == "openai" and (organization := config.typed("organization", str)):
+        headers.setdefault("openai-organization", organization)
+    if vendor == "anthropic" and (betas := config.typed("beta", list)):
+        betas = [*betas, *headers.get("anthropic-beta", "").split()]
+        headers["anthropic-beta"] = ",".join(map(str, betas))
+    return headers
+
+
+def _address(vendor: str, config: Keys, env: Mapping[str, str]) -> tuple[str | None, str]:
     """The endpoint, where it is not our table's, and the variable that holds its key."""
-    host = config.get("apiHost") or env.get(f"{vendor.upper()}_API_HOST")
-    url = config.get("apiBaseUrl") or (host and (host if "://" in host else f"https://{host}"))
+    host = config.typed("apiHost", str) or env.get(f"{vendor.upper()}_API_HOST")
+    base = config.typed("apiBaseUrl", str)
+    url = base or (host and (host if "://" in host else f"https://{host}"))
     if vendor in _LIKE_OPENAI:
         return url or _LIKE_OPENAI[vendor][0], _LIKE_OPENAI[vendor][1]
     if vendor == "ollama":
@@ -198,44 +207,7 @@ def _address(
         version = config.get("apiVersion") or "2024-12-01-preview"
         key = "AZURE_API_KEY" if env.get("AZURE_API_KEY") else "AZURE_OPENAI_API_KEY"
         return url and f"{url.rstrip('/')}?api-version={version}", key
-    if vendor == "openai" and host and not config.get("apiBaseUrl"):
+    if vendor == "openai" and host and not base:
         url = f"{url}/v1"
     url = url or env.get(f"{vendor.upper()}_API_BASE_URL") or env.get(PROVIDERS[vendor].url_env)
     return url or None, PROVIDERS[vendor].key_env
-
-
-def _params(vendor: str, model: str, config: Mapping[str, Any]) -> dict[str, Any]:
-    """promptfoo's own defaults, and the keys that it passes on. It drops any other."""
-    if vendor in ("ollama", "gemini"):
-        return _native_params(vendor, config) | (config.get("passthrough") or {})
-    own = {key: value for key, value in config.items() if value is not None}
-    params = {key: value for key, value in own.items() if key in _PARAMS}
-    if vendor not in ("anthropic", "bedrock"):
-        params.pop("top_k", None)
-    if vendor != "local":
-        params = {"temperature": 0, "max_tokens": 1024} | params
-    if vendor == "azure":
-        params = {"top_p": 1, "presence_penalty": 0, "frequency_penalty": 0} | params
-    if _THINKS.search(model) or config.get("isReasoningModel"):
-        params = {
-            key: value for key, value in params.items() if key not in ("temperature", "max_tokens")
-        }
-    if "max_output_tokens" in params:
-        params.pop("max_tokens", None)
-    if "thinking" in params and "temperature" not in own:
-        params.pop("temperature", None)
-    return params | (config.get("passthrough") or {})
-
-
-def _native_params(vendor: str, config: Mapping[str, Any]) -> dict[str, Any]:
-    if vendor == "ollama":
-        options = {key: value for key, value in config.items() if _OLLAMAS_OPTIONS.fullmatch(key)}
-        return {"options": options} | {k: config[k] for k in _BESIDE_OLLAMAS_OPTIONS if k in config}
-    generation = {key: config[key] for key in _GENERATION if key in config}
-    generation |= config.get("generationConfig") or {}
-    if schema := config.get("responseSchema"):
-        schema = structure_of(schema) if isinstance(schema, str) else schema
-        generation |= {"response_schema": schema, "response_mime_type": "application/json"}
-    return {"generationConfig": generation} | {
-        k: config[k] for k in _BESIDE_GENERATION if k in config
-    }

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
 from urllib.parse import quote
 
-from backslide.promptfoo.values import parse, printed, stringify
+import jinja2.meta
+import jinja2.sandbox
 
-if TYPE_CHECKING:
-    import jinja2
+from backslide.promptfoo.values import parse, printed, stringify
 
 _PLAIN_NAME = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}")
 _ENVIRONMENT = re.compile(r"\{\{\s*env[.\[][^{}]*\}\}")
@@ -45,11 +45,9 @@ def render(text: str, variables: Mapping[str, Any]) -> str:
         return text
     if _only_plain_names(text):
         return _PLAIN_NAME.sub(lambda match: printed(variables.get(match[1])), text)
-    template = _compiled(text)
+    used = {name: _wrapped(variables[name]) for name in names_in(text) if name in variables}
     try:
-        return template.render(
-            {name: _wrapped(variables.get(name)) for name in _used(text, variables)}
-        )
+        return _compiled(text).render(used)
     except Exception as error:
         raise TemplateError(str(error)) from None
 
@@ -74,30 +72,22 @@ def names_in(text: str) -> frozenset[str]:
     """The variables that a template reads. Raises TemplateError if it is not valid."""
     if _only_plain_names(text):
         return frozenset(_PLAIN_NAME.findall(text))
-    from jinja2 import meta
-
     _compiled(text)
-    return frozenset(meta.find_undeclared_variables(_environment().parse(_as_jinja(text))))
-
-
-def _used(text: str, variables: Mapping[str, Any]) -> Iterator[str]:
-    return (name for name in names_in(text) if name in variables)
+    return frozenset(jinja2.meta.find_undeclared_variables(_NUNJUCKS.parse(_as_jinja(text))))
 
 
 @lru_cache(maxsize=1024)
 def _only_plain_names(text: str) -> bool:
-    """Most templates are such, and to compile one costs more than a call to a model does."""
+    """Whether it holds only `{{name}}`. Most do, and they are filled without being compiled."""
     plain = _LITERALS.isdisjoint(_PLAIN_NAME.findall(text))
     return plain and not is_template(_PLAIN_NAME.sub(" ", text))
 
 
 @lru_cache(maxsize=1024)
 def _compiled(text: str) -> jinja2.Template:
-    from jinja2 import TemplateSyntaxError
-
     try:
-        return _environment().from_string(_as_jinja(text))
-    except TemplateSyntaxError as error:
+        return _NUNJUCKS.from_string(_as_jinja(text))
+    except jinja2.TemplateSyntaxError as error:
         raise TemplateError(f"invalid template: {error.message}", error.lineno) from None
 
 
@@ -134,13 +124,11 @@ def _wrapped(value: Any) -> Any:
 
 
 def _shown(value: Any) -> str:
-    return printed(_defined(value))
+    return "" if isinstance(value, jinja2.Undefined) else printed(value)
 
 
-def _defined(value: Any) -> Any:
-    from jinja2 import Undefined
-
-    return None if isinstance(value, Undefined) else value
+def _dumped(value: Any, indent: int | None = None) -> str:
+    return "" if isinstance(value, jinja2.Undefined) else stringify(value, indent)
 
 
 def _sliced(value: Any, start: int = 0, end: int | None = None) -> Any:
@@ -165,7 +153,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "trim": lambda text: text.strip(),
 }
 _FILTERS: dict[str, Callable[..., Any]] = {
-    "dump": lambda value, indent=None: stringify(value, indent) if _defined(value) is value else "",
+    "dump": _dumped,
     "join": lambda items, joint="", key=None: joint.join(
         printed(item[key] if key else item) for item in items or ()
     ),
@@ -182,37 +170,34 @@ _FILTERS: dict[str, Callable[..., Any]] = {
 }
 
 
-@cache
-def _environment() -> jinja2.Environment:
-    import jinja2.sandbox
+class _Missing(jinja2.ChainableUndefined):
+    """In JavaScript, to compare what is missing is false and no error."""
 
-    class Missing(jinja2.ChainableUndefined):
-        """In JavaScript, to compare what is missing is false and no error."""
+    def __lt__(self, other: Any) -> Any:
+        return False
 
-        def __lt__(self, other: Any) -> Any:
-            return False
+    __le__ = __gt__ = __ge__ = __lt__
 
-        __le__ = __gt__ = __ge__ = __lt__
 
-    class Nunjucks(jinja2.sandbox.ImmutableSandboxedEnvironment):
-        intercepted_binops = frozenset("+")
+class _Nunjucks(jinja2.sandbox.ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset("+")
 
-        def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
-            if isinstance(left, str) or isinstance(right, str):
-                return _shown(left) + _shown(right)
-            return left + right
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        if isinstance(left, str) or isinstance(right, str):
+            return _shown(left) + _shown(right)
+        return left + right
 
-        def getattr(self, obj: Any, attribute: str) -> Any:
-            if isinstance(obj, Mapping):
-                return obj.get(attribute, self.undefined(name=attribute))
-            if not isinstance(obj, str | list | int | float):
-                return super().getattr(obj, attribute)
-            if attribute == "length" and isinstance(obj, str | list):
-                return len(obj)
-            if attribute in _METHODS:
-                return lambda *arguments: _METHODS[attribute](obj, *arguments)
-            return self.undefined(name=attribute)
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if isinstance(obj, Mapping):
+            return obj.get(attribute, self.undefined(name=attribute))
+        if not isinstance(obj, str | list | int | float):
+            return super().getattr(obj, attribute)
+        if attribute == "length" and isinstance(obj, str | list):
+            return len(obj)
+        if attribute in _METHODS:
+            return lambda *arguments: _METHODS[attribute](obj, *arguments)
+        return self.undefined(name=attribute)
 
-    environment = Nunjucks(undefined=Missing, keep_trailing_newline=True, finalize=_shown)
-    environment.filters.update(_FILTERS)
-    return environment
+
+_NUNJUCKS = _Nunjucks(undefined=_Missing, keep_trailing_newline=True, finalize=_shown)
+_NUNJUCKS.filters.update(_FILTERS)

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
+
+import regex
+import regress
 
 from backslide.checks.accuracy import same_json
 from backslide.checks.registry import Undecided
 from backslide.checks.schemas import compile_schema
 from backslide.checks.settings import as_list
-from backslide.promptfoo.values import objects_in, parse, printed, stringify
+from backslide.core.errors import UsageError
+from backslide.core.yamltext import parse_yaml
+from backslide.promptfoo.values import objects_in, parse, printed, stringify, structure_of
 from backslide.text.declining import declining
+
+_ITEM = re.compile(r'\s*(?:"((?:\\.|""|[^"\\])*)"\s*|([^,]*))(?:,|\Z)', re.DOTALL)
+_BRACED = regex.compile(r"\{(?:[^{}]++|(?R))*+\}")
 
 
 class Invalid(Exception):
@@ -25,10 +35,15 @@ def _needed(value: Any) -> str:
 
 
 def _listed(value: Any) -> list[str]:
+    """The items of a list, or of a text with commas, in which an item may be quoted."""
+    if isinstance(value, str):
+        items = (
+            re.sub(r'\\(["\\])|"(")', r"\1\2", quoted) or plain.strip()
+            for quoted, plain in _ITEM.findall(value)
+        )
+        value = list(filter(None, items))
     if not value:
         raise Undecided("it needs a list as its value")
-    if isinstance(value, str):
-        return [part.strip() for part in value.split(",")]
     return [printed(item) for item in as_list(value)]
 
 
@@ -45,8 +60,6 @@ def _equals(text: str, value: Any) -> bool:
 
 @lru_cache(maxsize=1024)
 def _compiled(pattern: str) -> Any:
-    import regress
-
     try:
         return regress.Regex(pattern)
     except regress.RegressError as error:
@@ -57,10 +70,7 @@ def _fits(value: Any, schema: Any) -> bool:
     if not schema:
         return True
     try:
-        if isinstance(schema, str):
-            import yaml
-
-            schema = yaml.safe_load(schema)
+        schema = parse_yaml(schema, "the schema") if isinstance(schema, str) else schema
         return not any(compile_schema(stringify(schema)).violations(value))
     except Exception as error:
         raise Undecided(f"its value {error}") from None
@@ -72,6 +82,15 @@ def _is_json(text: str, schema: Any) -> bool:
     except ValueError:
         return False
     return _fits(value, schema)
+
+
+def _contains_json(text: str, schema: Any) -> bool:
+    """promptfoo also takes an object that is cut off, or is only YAML, as in `{name: 'Al'}`."""
+    found = objects_in(text)
+    for braced in _BRACED.findall(text + "}" * text.count("{")):
+        with suppress(UsageError):
+            found.append(structure_of(braced) or parse_yaml(braced, ""))
+    return any(_fits(one, schema) for one in found)
 
 
 def _word_count(text: str, value: Any) -> bool:
@@ -115,5 +134,5 @@ PLAIN: dict[str, Callable[[str, Any], bool]] = {
     "word-count": _word_count,
     "is-refusal": lambda text, value: not text.strip() or declining(text) is not None,
     "is-json": _is_json,
-    "contains-json": lambda text, schema: any(_fits(one, schema) for one in objects_in(text)),
+    "contains-json": _contains_json,
 }

@@ -18,7 +18,7 @@ from backslide.core.types import Message
 from backslide.core.version import PromptFile
 from backslide.programs.workers import Code
 from backslide.promptfoo import nunjucks
-from backslide.promptfoo.files import Files, is_file, template_file, unsupported, where
+from backslide.promptfoo.files import Files, Keys, is_file, template_file, unsupported, where
 from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.values import structure_of
 
@@ -29,12 +29,12 @@ _PARTS = re.compile(r"(?m)^---[ \t]*$")
 
 @dataclass(frozen=True)
 class Prompt:
-    """A text has one template. A `chat` has one for each of its strings that is said."""
+    """A text has one template, and a `chat` has one for the text of each message."""
 
     label: str
     templates: tuple[PromptFile, ...] = ()
     chat: Any = None
-    """Its structure, with the index of a template in place of each of those strings."""
+    """The chat's structure, with a Slot in place of each of those texts."""
     code: Code | None = None
     config: Mapping[str, Any] = field(default_factory=dict)
     id: str = ""
@@ -48,19 +48,20 @@ class Slot:
 def prompts_of(written: Any, files: Files) -> list[Prompt]:
     if isinstance(written, dict) and not written.keys() & {"id", "raw"}:
         written = [{"id": name, "label": label} for name, label in written.items()]
-    found = []
+    found: list[Prompt] = []
     for index, one in enumerate(as_list(written or "{{prompt}}")):
-        own = one if isinstance(one, dict) else {"raw": one}
-        if isinstance(own.get("raw"), list):
-            found.append(_chat(own.get("label") or f"prompt {index + 1}", own["raw"], files))
-            continue
-        if not isinstance(text := own.get("raw") or own.get("id"), str):
-            raise unsupported("a prompt that is no text, file or {id} or {raw}", one, *as_list(one))
-        for prompt in _read(text, files, f"prompts.{index}"):
-            label, name = own.get("label") or prompt.label, own.get("id") or text
-            found.append(
-                replace(prompt, label=str(label), id=str(name), config=own.get("config") or {})
-            )
+        own = Keys(one if isinstance(one, dict) else {"raw": one}, written)
+        label, config = own.first("label", "display"), dict(own.part("config"))
+        if not (raw := own.typed("raw", str, list) or own.typed("id", str)):
+            raise unsupported("a prompt that is no text, file or {id} or {raw}", one, written)
+        if isinstance(raw, list):
+            read = [_chat(f"prompt {index + 1}", raw, files)]
+        else:
+            read = list(_read(raw, files, f"prompts.{index}"))
+        name = own.typed("id", str) or (raw if isinstance(raw, str) else "")
+        found += (replace(p, label=str(label or p.label), id=name, config=config) for p in read)
+        own.ignore("display")
+        own.refuse_unread()
     return found
 
 
@@ -103,7 +104,7 @@ def _from_file(name: str, files: Files) -> Iterator[Prompt]:
     for number, part in enumerate(parts, 1):
         key = f"part {number}" if len(parts) > 1 else ""
         line = text.count("\n", 0, max(0, text.find(part))) + 1
-        file = PromptFile(text.file, part, key, source=str(text), first_line=line)
+        file = PromptFile(text.data.name, part, key, source=str(text), first_line=line)
         yield _template(f"{label} {key}".strip(), file, files)
 
 
@@ -114,7 +115,7 @@ def _template(label: str, file: PromptFile, files: Files) -> Prompt:
 
 
 def _chat(label: str, chat: Any, files: Files, whole: PromptFile | None = None) -> Prompt:
-    """It is filled string by string, so that no value needs escaping."""
+    """A chat is filled string by string, so that no value needs escaping."""
     templates: list[PromptFile] = []
 
     def slotted(value: Any, key: str, role: str) -> Any:
@@ -127,7 +128,7 @@ def _chat(label: str, chat: Any, files: Files, whole: PromptFile | None = None) 
             return value
         if is_file(value):
             beside = posixpath.join(posixpath.dirname(label), value.removeprefix(SCHEME))
-            is_beside = files.content(value.removeprefix(SCHEME)) is None and files.content(beside)
+            is_beside = files.content(value) is None and files.content(beside)
             file = template_file(files.text(beside if is_beside else value))
         else:
             file = replace(template_file(value), message=Message(role, ""))
@@ -139,7 +140,7 @@ def _chat(label: str, chat: Any, files: Files, whole: PromptFile | None = None) 
 
 
 def _inside(file: PromptFile, whole: PromptFile) -> PromptFile:
-    """A string of a chat that is itself written as a string."""
+    """Places a message's text in the file, where the whole chat is one JSON string there."""
     line = whole.line(max(0, whole.text.find(file.text[:20])))
     return replace(file, path=whole.path, key=whole.key, source=whole.source, first_line=line)
 

@@ -43,7 +43,7 @@ class ProviderClient(Program):
         self._config, self._session = spec.options["config"], uuid.uuid4().hex
         self.who = self.who.removeprefix("promptfoo:")
         python = self._config.get("pythonExecutable") or spec.options.get("python")
-        self._scripts = Scripts(self.tree, python, spec.timeout)
+        self._scripts = Scripts(self.tree, python, seconds=spec.timeout)
         self._endpoints: dict[str, Endpoint] = {}
 
     @property
@@ -84,10 +84,8 @@ class ProviderClient(Program):
 
     @property
     def _options(self) -> dict[str, Any]:
-        return {
-            "id": self.spec.target,
-            "config": {**self._config, "basePath": str(self.tree.folder())},
-        }
+        config = {**self._config, "basePath": str(self.tree.folder())}
+        return {"id": self.spec.target, "config": config}
 
     async def _code(self, prompt: str, context: Mapping[str, Any]) -> Reply:
         code = code_file(self.spec.target.removeprefix("python:"), "call_api")
@@ -95,10 +93,8 @@ class ProviderClient(Program):
         arguments: dict[str, Any] = {"prompt": prompt, "context": context}
         if code.language == "python":
             arguments = {"prompt": prompt, "options": self._options, "context": context}
-        worker = self._scripts.worker(code)
-        value, seconds = await self.attempts.run(
-            partial(worker.run, code, arguments, self._options)
-        )
+        once = partial(self._scripts.worker(code).run, code, arguments, self._options)
+        value, seconds = await self.attempts.run(once)
         return replace(_reply(value, self.who), seconds=seconds)
 
     async def _exec(self, prompt: str, context: Mapping[str, Any]) -> Reply:
@@ -130,20 +126,12 @@ class ProviderClient(Program):
         (json, response), seconds = await endpoint.send("", payload, read, method)
         output = response.text if json is None else json
         if parser := self._parser():
-            about = {
-                "response": {
-                    "data": json,
-                    "status": response.status,
-                    "headers": dict(response.headers),
-                }
-            }
-            output = await self._scripts.run(
-                parser, {"json": json, "text": response.text, "context": about}
-            )
+            about = {"data": json, "status": response.status, "headers": dict(response.headers)}
+            arguments = {"json": json, "text": response.text, "context": {"response": about}}
+            output = await self._scripts.run(parser, arguments)
         is_whole = parser and isinstance(output, dict) and output.keys() & {"output", "error"}
-        return replace(
-            _reply(output if is_whole else {"output": output}, self.who), seconds=seconds
-        )
+        reply = _reply(output if is_whole else {"output": output}, self.who)
+        return replace(reply, seconds=seconds)
 
     def _parser(self) -> Code | None:
         written = self._config.get("transformResponse") or self._config.get("responseParser")
@@ -168,6 +156,6 @@ def _reply(value: Any, who: str) -> Reply:
         cost=value["cost"] if isinstance(value.get("cost"), int | float) else None,
         extra={
             "structured": not isinstance(value["output"], str),
-            "metadata": stringify(value.get("metadata") or {}),
+            "response": stringify({key: item for key, item in value.items() if key != "output"}),
         },
     )

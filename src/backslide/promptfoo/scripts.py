@@ -39,24 +39,29 @@ def inline(language: Language, text: str, *, is_body: bool = False) -> Code:
     return Code(language, f"{expression[:start]}return {expression[start:]}")
 
 
-def transform_code(written: str, python_name: str = "get_transform") -> Code:
-    file = code_file(written, python_name) if is_file(written) else None
-    return file or inline("javascript", written, is_body="\n" in written)
-
-
 class Scripts:
     """A worker starts when it is first needed, so a suite with no JavaScript needs no Node."""
 
-    def __init__(self, tree: Tree, python: str | None = None, seconds: float = 0) -> None:
-        self._tree, self._seconds = tree, seconds or SECONDS
+    def __init__(
+        self, tree: Tree, python: str | None, files: Files | None = None, seconds: float = 0
+    ) -> None:
+        self._tree, self._files, self._seconds = tree, files, seconds or SECONDS
         self._python = python or os.environ.get("PROMPTFOO_PYTHON") or shutil.which("python3")
         self._workers: dict[tuple[Language, str], Worker] = {}
 
-    def require(self, code: Code, files: Files, written: str) -> None:
-        """Raise a UsageError if the code could not be run, and run none of it."""
+    def require(self, code: Code, written: str) -> Code:
+        """Raises a UsageError if the code could not be run, and runs none of it."""
         self.worker(code)
-        if code.path and files.content(code.path) is None:
-            files.bytes_of(written if written.endswith(code.path) else code.path)
+        if code.path and self._files:
+            self._files.bytes_of(code.path, written)
+        return code
+
+    def transform(self, written: str | None) -> Code | None:
+        """The code of a transform, if there is one: a file, or else JavaScript."""
+        if not written:
+            return None
+        file = code_file(written, "get_transform") if is_file(written) else None
+        return self.require(file or inline("javascript", written, is_body="\n" in written), written)
 
     def worker(self, code: Code) -> Worker:
         """Python files import their neighbours by bare names, so each folder has its own."""

@@ -10,20 +10,24 @@ from typing import Any
 from backslide.cases.references import SCHEME
 from backslide.cases.table import csv_rows, layout_of, sheets_of
 from backslide.core.errors import UsageError, nearest
+from backslide.core.files import Data
 from backslide.core.names import field_name
-from backslide.promptfoo.files import Files, Mapped, is_file
-from backslide.promptfoo.kinds import KINDS, NOT_SUPPORTED
+from backslide.promptfoo.checks import KINDS, NOT_SUPPORTED
+from backslide.promptfoo.files import REMARKS, Files, is_file, placed
 
 _EXPECTED = re.compile(
     r"(?P<not>not-)?(?P<type>[a-z-]+)(?:\((?P<threshold>[\d.]+)\))?(?::(?P<value>.*))?", re.DOTALL
 )
+_HAS_THRESHOLD = re.compile("similar|answer-|context-|cost|latency|levenshtein")
 _USUAL = ("__expected", "__expected1", "__expected2", "__description")
-_CHECKING = ("__expected", "__threshold")
-_NO_CHECK = ("metric", "metadata")
+_SPECIAL = re.compile(
+    r"expected.*|config:__expected\d*:threshold|threshold|prefix|suffix|providerOutput"
+    rf"|metric|metadata:.*|{'|'.join(REMARKS)}"
+)
 _SHORT = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
 
 
-def rows_of(written: str, files: Files, used: Collection[str]) -> Iterator[Mapped]:
+def rows_of(written: str, files: Files, used: Collection[str]) -> Iterator[Any]:
     """`used` are the variables that the prompts take."""
     name, _, sheet = written.partition("#")
     is_csv = name.lower().endswith(".csv")
@@ -32,28 +36,28 @@ def rows_of(written: str, files: Files, used: Collection[str]) -> Iterator[Mappe
     spelt = {field_name(one): one for one in (*_USUAL, *used)}
     for column in header:
         meant = spelt.get(field_name(column), column)
-        is_other = column.startswith("__") and not column.startswith(_CHECKING)
-        slip_for = nearest(column, _CHECKING, 0.8) if is_other else None
-        if slip_for or meant not in header:
-            problem = f'the column "{column}" is not read as "{slip_for or meant}". Rename it.'
-            raise UsageError(f"{name.removeprefix(SCHEME)}:1: {problem}")
+        if column.startswith("__") and not _SPECIAL.fullmatch(column[2:]):
+            meant = "__threshold" if nearest(column, ["__threshold"], 0.8) else "__expected"
+        elif meant in header:
+            continue
+        problem = f'the column "{column}" is not read as "{meant}". Rename it.'
+        raise UsageError(f"{name.removeprefix(SCHEME)}:1: {problem}")
     for line, cells in rows:
-        test = Mapped()
-        test.file, test.line = name.removeprefix(SCHEME), line
+        row = Data(name.removeprefix(SCHEME), None, line=line)
         if len(cells) > len(header):
-            raise UsageError(f"{test.file}:{line}: this row has more cells than the header")
+            raise row.error((), "this row has more cells than the header")
         try:
-            test.update(_test(dict(zip(header, cells, strict=False)), test))
+            yield placed(_test(dict(zip(header, cells, strict=False))), row)
         except ValueError as error:
-            raise UsageError(f"{test.file}:{line}: {error}") from None
-        yield test
+            raise row.error((), str(error)) from None
 
 
 def _csv_rows(name: str, files: Files, used: Collection[str]) -> Iterator[tuple[int, list[str]]]:
     text, separator, header = files.text(name), ",", 1
+    name = text.data.name
     with suppress(UsageError):
-        separator, header = layout_of(text, text.file, {*_USUAL, *map(field_name, used)}, "")
-    return (row for row in csv_rows(text, text.file, separator, trim=False) if row[0] >= header)
+        separator, header = layout_of(text, name, {*_USUAL, *map(field_name, used)}, "")
+    return (row for row in csv_rows(text, name, separator, trim=False) if row[0] >= header)
 
 
 def _sheet_rows(name: str, sheet: str, files: Files) -> Iterator[tuple[int, list[str]]]:
@@ -64,12 +68,10 @@ def _sheet_rows(name: str, sheet: str, files: Files) -> Iterator[tuple[int, list
     return iter(rows)
 
 
-def _test(row: Mapping[str, str], place: Mapped) -> dict[str, Any]:
+def _test(row: Mapping[str, str]) -> dict[str, Any]:
     test: dict[str, Any] = {"vars": {k: v for k, v in row.items() if k and not k.startswith("__")}}
     special = {key[2:]: cell for key, cell in row.items() if key.startswith("__") and cell.strip()}
-    assertions = {
-        k: _assertion(v.strip(), place) for k, v in special.items() if k.startswith("expected")
-    }
+    assertions = [_assertion(v.strip()) for k, v in special.items() if k.startswith("expected")]
     for key, cell in special.items():
         if key in ("prefix", "suffix"):
             test.setdefault("options", {})[key] = cell
@@ -77,27 +79,19 @@ def _test(row: Mapping[str, str], place: Mapped) -> dict[str, Any]:
             test[key] = cell
         elif key == "threshold":
             test[key] = float(cell)
-        elif setting := re.fullmatch(r"config:__(expected\d*):threshold", key):
-            named = assertions.get(setting[1]) or assertions.get(setting[1].removesuffix("1"), {})
-            named["threshold"] = float(cell)
-        elif not key.startswith(("expected", *_NO_CHECK)) and _is_typed(cell, place):
-            raise ValueError(f'the column "__{key}" is not read as "__expected". Rename it.')
-    return test | {"assert": list(assertions.values())}
+        elif setting := re.fullmatch(r"config:__expected(\d*):threshold", key):
+            for one in assertions[int(setting[1] or 1) - 1 :][:1]:
+                one["threshold"] = float(cell)
+    return test | {"assert": assertions}
 
 
-def _is_typed(cell: str, place: Mapped) -> bool:
-    """Whether it names a kind of assertion. Any other text may be a remark."""
-    return bool(_assertion(cell.strip(), place)["value"] != cell.strip())
-
-
-def _assertion(cell: str, place: Mapped) -> dict[str, Any]:
-    one = Mapped(type="equals", value=cell)
-    one.file, one.line = place.file, place.line
+def _assertion(cell: str) -> dict[str, Any]:
+    one: dict[str, Any] = {"type": "equals", "value": cell}
     match = _EXPECTED.fullmatch(cell)
     if is_file(cell) and re.search(r"\.(py|[cm]?[jt]s)\b", cell):
         one["type"] = "python" if ".py" in cell else "javascript"
     elif match and (kind := _SHORT.get(match["type"], match["type"])) in (*KINDS, *NOT_SUPPORTED):
         one.update(type=(match["not"] or "") + kind, value=(match["value"] or "").strip() or None)
-        if match["threshold"] or kind == "similar":
-            one["threshold"] = float(match["threshold"] or 0.8)
+        if match["threshold"] or _HAS_THRESHOLD.match(kind):
+            one["threshold"] = float(match["threshold"] or (0.8 if kind == "similar" else 0.75))
     return one

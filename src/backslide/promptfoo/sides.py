@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -10,12 +9,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from backslide.cases.references import SCHEME
 from backslide.core.errors import BackslideError, UsageError
 from backslide.core.tree import Tree
 from backslide.core.version import Feature, Version
 from backslide.promptfoo.column import Column
 from backslide.promptfoo.config import Config
+from backslide.promptfoo.files import reference
 from backslide.promptfoo.tests import Test, tests_of
 from backslide.suite.load import CaseChanges, Suite
 from backslide.text.words import some_of
@@ -33,7 +32,7 @@ class Translation:
     """The places of each column's provider and prompt, by the column's name."""
 
     def version(self, config: Config) -> Version:
-        """It lacks a feature for each column that this config has no counterpart of."""
+        """This side's version. A column with no counterpart in its config is `absent`."""
         both = (self.config, config)
         providers = _counterparts(*([one.name for one in side.providers] for side in both))
         prompts = _counterparts(*([one.label for one in side.prompts] for side in both))
@@ -51,11 +50,13 @@ class Translation:
         return self.version(self._config_in(tree))
 
     def _config_in(self, tree: Tree) -> Config:
-        files = self.config.files
-        if tree.read(str(files.folder / self.config.name)) is None:
-            raise UsageError(f"{self.config.name} is not in {tree.label}, so there is no baseline")
-        prompts = [tree.root / name for name in tree.flags.get("prompt", ())]
-        return self.config.at(tree, standing_in(files.folder, prompts, tree.flags.get("model")))
+        path, prompts = self.config.path, [tree.root / p for p in tree.flags.get("prompt", ())]
+        if tree.read(str(path)) is None:
+            raise UsageError(f"{path.name} is not in {tree.label}, so there is no baseline")
+        try:
+            return self.config.at(tree, standing_in(path.parent, prompts, tree.flags.get("model")))
+        except UsageError as error:
+            raise UsageError(tree.shown(str(error))) from None
 
     def case_changes(self, suite: Suite, tree: Tree) -> CaseChanges:
         try:
@@ -76,17 +77,13 @@ class Translation:
 
 
 def standing_in(folder: Path, prompts: Sequence[Path], model: str | None) -> dict[str, Any]:
-    """Flags, as keys of a config in this folder."""
+    """The keys of a config in this folder that `--prompt` and `--model` stand for."""
     named = {"prompts": [reference(folder, path) for path in prompts], "providers": model}
     return {key: value for key, value in named.items() if value}
 
 
-def reference(folder: Path, path: Path) -> str:
-    return SCHEME + Path(os.path.relpath(path, folder)).as_posix()
-
-
 def _counterparts(today: Sequence[str], other: Sequence[str]) -> dict[int, int]:
-    """Each of today's places in the other list. The names that are most alike are paired first."""
+    """Maps indexes of today's names to the other side's, pairing the most alike first."""
 
     def unlikeness(pair: tuple[int, int]) -> tuple[float, int]:
         left, right = today[pair[0]], other[pair[1]]

@@ -5,44 +5,47 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from backslide.cases.references import SCHEME
 from backslide.checks.settings import as_list
-from backslide.core.errors import UsageError, nearest
-from backslide.core.files import DOCUMENTS
+from backslide.core.errors import UsageError
+from backslide.core.files import DOCUMENTS, Data, json_lines
 from backslide.core.hashes import digest
 from backslide.programs.workers import NotRun, Thrown
-from backslide.promptfoo.config import Config
-from backslide.promptfoo.defaults import are_assertions, slips_in, variables_of
-from backslide.promptfoo.files import (
-    Files,
-    Mapped,
-    is_file,
-    not_read,
-    unsupported,
-    where,
-)
+from backslide.promptfoo.config import Config, variables_of
+from backslide.promptfoo.files import Files, Keys, is_file, place_of, placed, unsupported, where
 from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.sheets import rows_of
-from backslide.promptfoo.values import parse
+
+_INHERITED = {
+    "threshold": (float,),
+    "provider": (str, dict),
+    "providers": (list, str),
+    "prompts": (list, str),
+}
+ADVICE = 'Assertions go under "assert", and anything else of yours under "vars" or "metadata".'
 
 
 @dataclass(frozen=True, slots=True)
 class Test:
     written: Mapping[str, Any]
+    """Its keys, with its scenario's and those that it inherits from today's `defaultTest`."""
     variables: Mapping[str, Any]
-    """Its own. Each side adds its own defaults, since a prompt is often kept in one."""
-    assertions: list[Any]
     options: Mapping[str, Any]
-    """With today's defaults."""
-    threshold: float | None
-    provider: Any
+    """Both are its own. Each side adds its own defaults, since a prompt is often kept in one."""
+    assertions: list[Any]
+    place: tuple[str, int]
+    unread: str
+    """A key that is not read. The test has promptfoo's status, but the run is incomplete."""
+    picks: Mapping[str, int] = field(default_factory=dict)
+    """Which item it takes of each list that `transformVars` leaves."""
 
     @property
     def name(self) -> str:
-        """Waivers name its cases by this, so it is frozen."""
+        """Exceptions name its cases by this, so it must not change between releases."""
         words = re.findall(r"\w+", str(self.written.get("description") or "test").lower())
         return f"{'-'.join(words)[:40]}-{self.inputs[:6]}"
 
@@ -51,45 +54,39 @@ class Test:
         return digest(self.variables)
 
     @property
-    def slips(self) -> Iterator[str]:
-        """They make the run incomplete. The test's own status stays promptfoo's."""
-        return slips_in(self.written)
+    def where(self) -> str:
+        return ":".join(map(str, self.place))
 
-
-def left_outside(config: Config, tests: Sequence[Test]) -> Iterator[str]:
-    """Assertions at the config's top. Those that a test takes, as by an anchor, are read."""
-    taken = [one for test in tests for one in test.assertions]
-    for key, value in config.written.items():
-        is_meant = nearest(str(key), ["assert"], 0.75) and are_assertions(value)
-        if is_meant and not any(one in taken for one in as_list(value)):
-            yield not_read(key, "defaultTest.assert", as_list(value)[0])
+    def options_in(self, config: Config) -> Keys:
+        return Keys({**config.options, **self.options})
 
 
 def tests_of(config: Config) -> list[Test]:
-    defaults, files, written = config.defaults, config.files, config.written
-    plain = list(_read(written.get("tests") or [], config))
-    if written.get("tests") and not plain:
-        raise UsageError(f"{where(*as_list(written['tests']))}: there are no tests")
-    layers = [(test,) for test in plain or ([] if written.get("scenarios") else [{}])]
-    for scenario in _read(written.get("scenarios") or [], config):
-        settings = list(_read(scenario.get("config") or [{}], config))
-        tests = list(_read(scenario.get("tests") or [{}], config))
-        layers += itertools.product(settings, tests)  # type: ignore[arg-type]
-    return [
-        one for own in layers for one in _expanded(_merged(defaults, own, files), defaults, files)
-    ]
+    keys = config.keys
+    plain = list(_read(keys.typed("tests", str, list, dict) or [], config))
+    if keys.get("tests") and not plain:
+        raise UsageError(f"{where(keys.place('tests'))}: there are no tests")
+    scenarios = keys.typed("scenarios", str, list) or []
+    layers: list[Sequence[Any]] = [[test] for test in plain or ([] if scenarios else [{}])]
+    for scenario in map(Keys, _read(scenarios, config)):
+        parts = (scenario.typed(key, str, list, dict) or [{}] for key in ("config", "tests"))
+        layers += itertools.product(*(_read(part, config) for part in parts))
+        scenario.refuse_unread()
+    return [one for own in layers for one in _expanded(_merged(own, config), config)]
 
 
-def _read(written: Any, config: Config) -> Iterator[Mapping[str, Any]]:
+def _read(written: Any, config: Config) -> Iterator[Any]:
     for one in as_list(written):
         if isinstance(one, list):
             yield from _read(one, config)
         elif isinstance(one, dict) and not (isinstance(one.get("path"), str) and "vars" not in one):
             yield one
         elif isinstance(one, dict):
-            yield from _from_file(one["path"], config, one.get("config"))
+            source = Keys(one)
+            yield from _from_file(source["path"], config, source.get("config"))
+            source.refuse_unread()
         elif not isinstance(one, str) or re.match(r"(?!file:)\w+://", one):
-            raise unsupported(f'the source of tests "{one}"', one)
+            raise unsupported(f'the source of tests "{one}"', one, written, config.keys.place())
         elif not (names := config.files.matching(one)):
             raise UsageError(f"{where(one)}: {one}: no file matches")
         else:
@@ -101,67 +98,81 @@ def _from_file(name: str, config: Config, settings: Any = None) -> Iterator[Any]
     files, scripts = config.files, config.scripts
     ending = name.lower().partition("#")[0].rpartition(".")[2]
     if code := code_file(name, "generate_tests"):
-        scripts.require(code, files, name)
+        arguments = {} if settings is None else {"config": settings}
         try:
-            made = scripts.call(code, **({} if settings is None else {"config": settings}))
+            made = scripts.call(scripts.require(code, name), **arguments)
         except (Thrown, NotRun) as error:
             raise UsageError(f"{where(name)}: {code} gave no tests: {error}") from None
-        yield from (_placed(test, code.path, 1) for test in _read(made, config))
+        yield from _read(placed(made, Data(code.path, None)), config)
     elif ending in ("csv", "xlsx", "xls"):
         yield from rows_of(name, files, config.used)
     elif ending == "jsonl":
         text = files.text(name)
-        for line, record in enumerate(text.split("\n"), 1):
-            try:
-                yield from [_placed(parse(record), text.file, line)] if record.strip() else ()
-            except (ValueError, TypeError) as error:
-                raise UsageError(f"{text.file}:{line}: invalid JSON: {error}") from None
+        yield from (placed(record.value, record) for record in json_lines(text, text.data.name))
     elif name.lower().endswith(DOCUMENTS):
         yield from _read(files.data(name) or [], config)
     else:
         raise unsupported(f'the source of tests "{name}"', name)
 
 
-def _placed(test: Mapping[str, Any], file: str, line: int) -> Mapped:
-    placed = Mapped(test)
-    placed.file, placed.line = file, line
-    return placed
+def _merged(own: Sequence[Any], config: Config) -> Test:
+    """One test of its layers: a scenario's settings, if any, and then the test itself."""
+    layers = [Keys(layer) for layer in own]
+    inherited: dict[str, Any] = {}
+    for layer in (config.defaults, *layers):
+        inherited |= {k: layer.typed(k, *kinds) for k, kinds in _INHERITED.items() if k in layer}
+        if layer.get("assertScoringFunction"):
+            raise unsupported("`assertScoringFunction`", layer.place("assertScoringFunction"))
+    options = {key: value for layer in layers for key, value in layer.part("options").items()}
+    lists = [as_list(layer.get("assert") or []) for layer in (config.defaults, *layers)]
+    if {**config.options, **options}.get("disableDefaultAsserts"):
+        del lists[0]
+    variables = {n: v for layer in layers for n, v in variables_of(layer, config.files).items()}
+    config.defaults.refuse_unread(ADVICE)
+    unread = ""
+    try:
+        for layer in layers:
+            layer.ignore("providerOutput", *_INHERITED)
+            layer.refuse_unread(ADVICE)
+    except UsageError as error:
+        unread = str(error)
+    written = {key: value for layer in own for key, value in layer.items()} | inherited
+    place = place_of(*reversed(own)) or (config.path.name, 1)
+    return Test(written, variables, options, [*itertools.chain(*lists)], place, unread)
 
 
-def _merged(
-    defaults: Mapping[str, Any], layers: tuple[Mapping[str, Any], ...], files: Files
-) -> Test:
-    written = Mapped({key: value for layer in layers for key, value in layer.items()})
-    written.file, written.line = getattr(layers[-1], "file", ""), getattr(layers[-1], "line", 1)
-    options = {
-        k: v for layer in (defaults, *layers) for k, v in (layer.get("options") or {}).items()
-    }
-    if "storeOutputAs" in options:
-        raise unsupported("`storeOutputAs`", options["storeOutputAs"], written)
-    if scoring := {**defaults, **written}.get("assertScoringFunction"):
-        raise unsupported("`assertScoringFunction`", scoring, written)
-    asserting = layers if options.get("disableDefaultAsserts") else (defaults, *layers)
-    return Test(
-        written,
-        {name: value for layer in layers for name, value in variables_of(layer, files).items()},
-        [one for layer in asserting for one in as_list(layer.get("assert") or [])],
-        options,
-        written.get("threshold", defaults.get("threshold")),
-        written.get("provider", defaults.get("provider")),
-    )
-
-
-def _expanded(test: Test, defaults: Mapping[str, Any], files: Files) -> Iterator[Test]:
+def _expanded(test: Test, config: Config) -> Iterator[Test]:
     """A list of strings, or a glob, makes a test of each item. The first list varies slowest."""
+    options, variables = test.options_in(config), {**config.variables, **test.variables}
+    if change := config.scripts.transform(options.typed("transformVars", str)):
+        with suppress(Thrown, NotRun, ValueError):  # Each side reports it as the test's error.
+            variables = transformed(variables, options, config)
+    choices = {} if options.get("disableVarExpansion") else choices_in(variables, config.files)
+    for indexes in itertools.product(*(range(len(items)) for items in choices.values())):
+        picks = dict(zip(choices, indexes, strict=True))
+        if change:
+            yield replace(test, picks=picks)
+        else:
+            picked = {name: choices[name][index] for name, index in picks.items()}
+            yield replace(test, variables={**test.variables, **picked})
+
+
+def transformed(variables: dict[str, Any], options: Keys, config: Config) -> dict[str, Any]:
+    """The variables after `transformVars`. Raises Thrown, NotRun or ValueError."""
+    code = config.scripts.transform(options.typed("transformVars", str))
+    changed = config.scripts.call(code, vars=variables, context={"prompt": {}}) if code else {}
+    if not isinstance(changed, dict):
+        raise ValueError("transformVars returned no object")
+    return variables | changed
+
+
+def choices_in(variables: Mapping[str, Any], files: Files) -> dict[str, list[Any]]:
+    """The variables that stand for several values, each with those values."""
     choices: dict[str, list[Any]] = {}
-    for name, value in {**defaults["vars"], **test.variables}.items():
+    for name, value in variables.items():
         if is_file(value) and (matches := files.matching(value)) != [value]:
             # Backwards, so that the tests have the numbers that promptfoo gives them.
             choices[name] = matches[::-1] or [value.removeprefix(SCHEME)]
         elif isinstance(value, list) and value and isinstance(value[0], str):
             choices[name] = value
-    if not choices or test.options.get("disableVarExpansion"):
-        yield test
-        return
-    for values in itertools.product(*choices.values()):
-        yield replace(test, variables={**test.variables, **dict(zip(choices, values, strict=True))})
+    return choices

@@ -1,4 +1,4 @@
-"""The one translator: a config becomes a Suite."""
+"""Turns a promptfoo config into a Suite."""
 
 from __future__ import annotations
 
@@ -13,17 +13,17 @@ from typing import Any
 from dotenv import load_dotenv
 
 from backslide.checks.registry import all_checks
+from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
 from backslide.core.types import Case
 from backslide.promptfoo.assertions import checks_of
 from backslide.promptfoo.config import Config
-from backslide.promptfoo.files import where
+from backslide.promptfoo.files import reference, unsupported
 from backslide.promptfoo.models import Provider
 from backslide.promptfoo.prompts import Prompt
-from backslide.promptfoo.scripts import transform_code
-from backslide.promptfoo.sides import Translation, reference, standing_in
-from backslide.promptfoo.tests import Test, left_outside, tests_of
+from backslide.promptfoo.sides import Translation, standing_in
+from backslide.promptfoo.tests import Test, tests_of
 from backslide.promptfoo.values import as_text
 from backslide.prompts.settings import FeatureSettings
 from backslide.suite.load import Suite
@@ -35,23 +35,17 @@ def translated(suite: Suite, path: Path) -> Suite:
     """`suite` holds our own settings, which may be none."""
     for folder in (Path.cwd(), path.parent):
         load_dotenv(folder / ".env")
-    given = _given(suite, path.parent)
-    try:
-        config = Config(suite.tree, path, given, suite.settings.python)
-        tests = tests_of(config)
-        translation = Translation(config, tests, dict(_columns(config)))
-        cases = tuple(_cases(translation, suite))
-    except (AttributeError, TypeError) as error:
-        raise UsageError(
-            f"{path.name}: a value is not of the kind that promptfoo takes ({error})"
-        ) from None
+    config = Config(suite.tree, path, _given(suite, path.parent), suite.settings.python)
+    tests = tests_of(config)
+    translation = Translation(config, tests, dict(_columns(config)))
+    cases = tuple(_cases(translation, suite))
+    config.refuse_unread()
     if not cases:
         raise UsageError(f"{path.name}: no test meets any provider and prompt")
     version, settings = translation.version(config), suite.settings
     defaults = [name for name, check in all_checks().items() if check.default]
     severity = {name: Severity.MEDIUM for name in defaults if name not in settings.expect}
     severity |= settings.severity
-    slips = dict.fromkeys(slip for test in tests for slip in test.slips)
     return replace(
         suite,
         settings=settings.model_copy(update={"severity": severity}),
@@ -61,7 +55,7 @@ def translated(suite: Suite, path: Path) -> Suite:
         cases=cases,
         whole=not suite.overrides.cases,
         notes=tuple(_notes(config, tests)),
-        unread=(*left_outside(config, tests), *slips),
+        unread=tuple(dict.fromkeys(test.unread for test in tests if test.unread)),
         other_kind=translation,
     )
 
@@ -75,14 +69,13 @@ def _given(suite: Suite, folder: Path) -> dict[str, Any]:
     if flags.base_url:
         given["base_url"] = flags.base_url
     if judge := suite.settings.judge.model:
-        config = {"apiBaseUrl": judge.base_url, "apiKeyEnvar": judge.api_key_env}
-        given["judge"] = {"id": judge.name, "config": {**config, "passthrough": judge.params}}
+        given["judge"] = judge.spec
     return given
 
 
 def _notes(config: Config, tests: Sequence[Test]) -> Iterator[str]:
-    given = {*config.defaults["vars"], *(name for test in tests for name in test.variables)}
-    is_code = any(test.options.get("transformVars") for test in tests)
+    given = {*config.variables, *(name for test in tests for name in test.variables)}
+    is_code = any(test.options_in(config).get("transformVars") for test in tests)
     if (unset := sorted(config.used - given)) and not is_code:
         yield f"No test sets {', '.join(unset)}, so the prompt has nothing in its place."
     if bare := sum(not test.assertions for test in tests):
@@ -107,26 +100,25 @@ def _short_name(prompt: Prompt, place: int) -> str:
     return prompt.label if is_a_name else f"prompt {place + 1}"
 
 
-def _is_chosen(patterns: Sequence[str] | None, *names: str) -> bool:
+def _is_chosen(patterns: Any, *names: str) -> bool:
     if patterns is None:
         return True
-    wanted = [one for pattern in patterns for one in (pattern, f"{pattern}:*")]
+    wanted = [one for pattern in as_list(patterns) for one in (str(pattern), f"{pattern}:*")]
     return any(name in wanted or fnmatchcase(name, one) for one in wanted for name in names)
 
 
 def _cases(translation: Translation, suite: Suite) -> Iterator[Case]:
     config, twins = translation.config, Counter[str]()
-    repeat = int((config.written.get("evaluateOptions") or {}).get("repeat") or 1)
+    repeat = config.repeat()
     for number, test in enumerate(translation.tests):
         twins[name := test.name] += 1
         if twins[name] > 1:
             name += f"-{twins[name]}"
-        if test.provider:
-            config.provider(test.provider)
-        if change := test.options.get("transformVars"):
-            config.scripts.require(transform_code(change), config.files, change)
+        options = test.options_in(config)
+        if options.get("storeOutputAs"):
+            raise unsupported("`storeOutputAs`", options.place("storeOutputAs"))
         values = {key.lower(): value for key, value in test.variables.items()}
-        expect = {**suite.scope.filled(values, where(test.written)), **checks_of(test, config)}
+        expect = {**suite.scope.filled(values, test.where), **checks_of(test, config)}
         asked = next((values[key] for key in _QUESTIONS if isinstance(values.get(key), str)), "")
         met = [
             (place, column)
@@ -140,17 +132,15 @@ def _cases(translation: Translation, suite: Suite) -> Iterator[Case]:
                 category=column,
                 variables=test.variables,
                 expect=expect,
-                draws=repeat,
-                file=getattr(test.written, "file", "") or config.name,
-                line=getattr(test.written, "line", 1),
+                draws=max(1, int(options.typed("repeat", float) or repeat)),
+                file=test.place[0],
+                line=test.place[1],
                 feature=column,
                 row=number,
                 column=place,
             )
         if not (met or config.given.keys() & {"providers", "prompts"}):
-            raise UsageError(
-                f"{where(test.written)}: this test names no provider or prompt that there is"
-            )
+            raise UsageError(f"{test.where}: this test names no provider or prompt that there is")
 
 
 def _meets(test: Test, provider: Provider, prompt: Prompt) -> bool:
