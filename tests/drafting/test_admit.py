@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from backslide.drafting.admission import AdmissionResult
 from backslide.drafting.checks.stamps import CLOSE, OPEN
+from backslide.drafting.results import AdmissionResult
 from backslide.results.history import stored
 from backslide.store.database import Store
 from support.drafting import GOOD, fixture

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from backslide.core.grades import Verdict
-from backslide.drafting.admission import Admission, AdmissionResult, Decision, Signature
+from backslide.drafting.results import Admission, AdmissionResult, Decision, Signature
 from backslide.results.history import record
 from backslide.results.tone import TonePoint, ToneResult
 from backslide.store.database import Store

@@ -9,12 +9,11 @@ from datetime import UTC, datetime
 from backslide.core.errors import UsageError, unknown
 from backslide.core.grades import Verdict
 from backslide.core.version import ModelSpec
-from backslide.drafting.admission import Admission, AdmissionResult, Decision
 from backslide.drafting.admission_record import Record
-from backslide.drafting.admit import policy_notes
-from backslide.drafting.drafts import fixtures_by_class, fixtures_hash, prompt_hash
+from backslide.drafting.admit import table_of
+from backslide.drafting.drafts import class_hash, classes_of, fixtures_hash, prompt_hash
 from backslide.drafting.policy import Policy, class_key
-from backslide.drafting.results import DocsResult
+from backslide.drafting.results import Admission, AdmissionResult, Decision, DocsResult
 from backslide.engine.engine import Engine
 from backslide.results.history import stored
 from backslide.store.runs import list_runs
@@ -29,8 +28,8 @@ def check_admission(
     policy: Policy,
     record: Record,
 ) -> AdmissionResult:
-    """Passes only if every model is admitted for every class: by default, all that may be."""
-    known = {*policy.classes, *fixtures_by_class(engine.suite)}
+    """Passes if every model is admitted for `classes`: by default, all that are not human-only."""
+    known = {*policy.classes, *classes_of(engine.suite)}
     for name in classes:
         if class_key(name) not in known and not policy.human_only(class_key(name)):
             raise UsageError(unknown("class", name, known))
@@ -38,16 +37,9 @@ def check_admission(
     asked = dict.fromkeys(map(class_key, classes or open_to_models or list(policy.classes)))
     cells = [_today(engine, model, name, policy, record) for name in asked for model in models]
     admitted = all(cell.decision is Decision.ADMITTED for cell in cells)
-    return AdmissionResult(
-        command="admit",
-        verdict=Verdict.PASS if admitted else Verdict.BLOCK,
-        cases_hash=fixtures_hash(engine.suite, engine.suite.cases),
-        notes=tuple(policy_notes(cells)),
-        policy=policy.name,
-        policy_hash=policy.hash,
-        policy_changed=any(cell.policy_changed for cell in cells),
-        admissions=tuple(cells),
-    )
+    verdict = Verdict.PASS if admitted else Verdict.BLOCK
+    hashed = fixtures_hash(engine.suite, engine.suite.cases)
+    return table_of(cells, policy, (), verdict=verdict, cases_hash=hashed)
 
 
 def _today(
@@ -77,15 +69,13 @@ def _changes(engine: Engine, model: ModelSpec, entry: Admission, policy: Policy)
     suite = engine.suite
     if entry.prompt_hash != prompt_hash(suite):
         yield "the prompt changed"
-    if entry.fixtures_hash != fixtures_hash(
-        suite, fixtures_by_class(suite).get(entry.doc_class, ())
-    ):
+    if entry.fixtures_hash != class_hash(suite, entry.doc_class):
         yield "the fixtures changed"
     if entry.policy_hash != policy.hash:
         yield "the policy changed"
     if entry.params != dict(model.params):
         yield f"the model's parameters changed from {entry.params}"
-    # A fork's CI is given no address, and may still ask.
+    # CI on a fork has no address for the model, and must still be able to check.
     if model.base_url and entry.endpoint != engine.caller.client(model).endpoint:
         yield f"the endpoint changed from {entry.endpoint}"
     if (answered := _last_answered(engine, entry)) != entry.answered:
@@ -100,7 +90,7 @@ def _changes(engine: Engine, model: ModelSpec, entry: Admission, policy: Policy)
 
 
 def _last_answered(engine: Engine, entry: Admission) -> str:
-    """The model string behind this name in the latest `docs` run since the entry was made."""
+    """Which model answered under this name in the latest `docs` run since the entry was made."""
     later = [run for run in list_runs(engine.store, ["docs"]) if run.date >= entry.date]
     for run in reversed(later[-_RUNS_CONSULTED:]):
         drafts = stored(engine.store, run.id, DocsResult).drafts

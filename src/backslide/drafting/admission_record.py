@@ -12,8 +12,8 @@ from pydantic import TypeAdapter
 from backslide.cases.files import relative_name
 from backslide.core.files import read_data, write_text
 from backslide.core.validation import refuse_newer, validating
-from backslide.drafting.admission import Admission, Decision
 from backslide.drafting.policy import VERSION
+from backslide.drafting.results import Admission, Decision
 
 RECORD_NAME = "admissions.json"
 
@@ -38,9 +38,10 @@ class Record:
             self.entries = {(entry.doc_class, entry.model): entry for entry in file.admissions}
 
     def with_first_policy(self, cell: Admission) -> Admission:
-        """The new cell, with the policy under which its scores were first seen.
+        """Carries over the hash of the policy under which this cell's scores were first seen.
 
-        That stays until the model, the prompt or the fixtures change under an unchanged policy.
+        That exposes a policy that was edited to fit the scores. It starts anew when the model, the
+        prompt or the fixtures change.
         """
         old = self.entries.get((cell.doc_class, cell.model))
         if old is None or not old.fixtures:
@@ -49,7 +50,7 @@ class Record:
         return replace(cell, first_policy_hash=old.first_policy_hash if same else old.policy_hash)
 
     def save(self, cells: Iterable[Admission]) -> None:
-        """Other models' entries stay, and so does one whose new run could not be finished."""
+        """Adds the cells to the file. An incomplete one does not replace an earlier entry."""
         for cell in cells:
             key = cell.doc_class, cell.model
             if cell.decision is not Decision.INCOMPLETE or key not in self.entries:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Any
 
 from backslide.core.grades import Status
 from backslide.core.policy import verdict_of
-from backslide.core.version import ModelSpec, Version
-from backslide.drafting.admission import Admission, AdmissionResult, Decision, Signature
+from backslide.core.version import Version
 from backslide.drafting.admission_record import Record
-from backslide.drafting.drafts import STUB_NOTE, draft_fixtures, fixtures_by_class, fixtures_hash
+from backslide.drafting.drafts import STUB_NOTE, class_hash, classes_of, draft_fixtures
 from backslide.drafting.policy import ClassPolicy, Policy, class_key
-from backslide.drafting.results import DocsResult
+from backslide.drafting.results import Admission, AdmissionResult, Decision, DocsResult, Signature
 from backslide.engine.engine import Engine
 from backslide.engine.side import LiveSide
 from backslide.results.run import CaseResult
@@ -21,13 +20,8 @@ from backslide.suite.load import Suite
 from backslide.text.words import set_percent
 
 _ROUNDING = 1e-9
-
-
-def candidates_of(suite: Suite, models: Sequence[ModelSpec]) -> list[Version]:
-    """A fallback's draft says nothing of a candidate, so none is asked for."""
-    return [
-        Version(m.name, replace(m, fallback=None), suite.shared, suite.features) for m in models
-    ]
+_ALWAYS_BLOCK = ("complete", "refusal")
+"""A draft that is cut off, empty or refused fails, whatever the policy lists."""
 
 
 async def admit(
@@ -39,47 +33,46 @@ async def admit(
         LiveSide(engine, version).prepare(suite.cases)
     runs = [await draft_fixtures(engine, version) for version in versions]
     runs = runs or [await draft_fixtures(engine, None)]
-    classes = dict.fromkeys([*policy.classes, *fixtures_by_class(suite)])
+    classes = dict.fromkeys([*policy.classes, *classes_of(suite)])
     cells = [_cell(suite, run, name, policy) for name in classes for run in runs]
     cells = [earlier.with_first_policy(cell) for cell in cells]
-    problems = tuple(
-        f"{run.tested[0].model}: {problem}" for run in runs for problem in run.problems
-    )
-    problems += tuple(
-        f"{cell.model}, {cell.doc_class}: {cell.reason}"
-        for cell in cells
-        if cell.decision is Decision.INCOMPLETE and not problems
-    )
-    stub_notes = [] if versions else [STUB_NOTE]
-    result = AdmissionResult(
-        command="admit",
+    problems = tuple(f"{run.tested[0].model}: {one}" for run in runs for one in run.problems)
+    undecided = (cell for cell in cells if cell.decision is Decision.INCOMPLETE)
+    problems = problems or tuple(f"{c.model}, {c.doc_class}: {c.reason}" for c in undecided)
+    result = table_of(
+        cells,
+        policy,
+        [*suite.notes, *([] if versions else [STUB_NOTE])],
         verdict=verdict_of((), problems),
         tested=tuple(run.tested[0] for run in runs),
         cases_hash=runs[0].cases_hash,
         problems=problems,
-        notes=(*suite.notes, *stub_notes, *policy_notes(cells)),
-        policy=policy.name,
-        policy_hash=policy.hash,
-        policy_changed=any(cell.policy_changed for cell in cells),
         stub=not versions,
-        admissions=tuple(cells),
     )
     return result, runs
 
 
-def policy_notes(cells: Sequence[Admission]) -> list[str]:
+def table_of(
+    cells: Sequence[Admission], policy: Policy, notes: Sequence[str], **fields: Any
+) -> AdmissionResult:
     changes = dict.fromkeys((c.first_policy_hash, c.policy_hash) for c in cells if c.policy_changed)
-    return [
+    changed = (
         f"The policy changed after the scores were seen: {a} then, {b} now." for a, b in changes
-    ]
+    )
+    return AdmissionResult(
+        command="admit",
+        notes=(*notes, *changed),
+        policy=policy.name,
+        policy_hash=policy.hash,
+        policy_changed=bool(changes),
+        admissions=tuple(cells),
+        **fields,
+    )
 
 
 def _cell(suite: Suite, run: DocsResult, doc_class: str, policy: Policy) -> Admission:
-    own = [
-        (d, c)
-        for d, c in zip(run.drafts, run.cases, strict=True)
-        if class_key(c.category) == doc_class
-    ]
+    pairs = zip(run.drafts, run.cases, strict=True)
+    own = [(draft, case) for draft, case in pairs if class_key(case.category) == doc_class]
     rules = policy.classes.get(doc_class)
     scores = Counter(_passes(case, rules or ClassPolicy(owner="nobody")) for _, case in own)
     answered = sorted({draft.answered for draft, _ in own} - {""})
@@ -110,15 +103,16 @@ def _cell(suite: Suite, run: DocsResult, doc_class: str, policy: Policy) -> Admi
         params=run.tested[0].params,
         date=run.date,
         prompt_hash=run.prompt_hash,
-        fixtures_hash=fixtures_hash(suite, fixtures_by_class(suite).get(doc_class, ())),
+        fixtures_hash=class_hash(suite, doc_class),
         policy_hash=policy.hash,
         first_policy_hash=policy.hash,
     )
 
 
 def _passes(case: CaseResult, rules: ClassPolicy) -> bool | None:
-    """None where it cannot be told. A draft that no listed check applied to has not passed."""
-    statuses = {check.status for check in case.checks if check.name in rules.blockers}
+    """Whether a draft passed, or None if it could not be checked. Some listed check must pass."""
+    blocking = (*rules.blocking, *_ALWAYS_BLOCK)
+    statuses = {check.status for check in case.checks if check.name in blocking}
     if Status.FAIL in statuses:
         return False
     if case.error or Status.ERROR in statuses:

@@ -1,32 +1,30 @@
 """`backslide admit`."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from backslide.cli.driver import drive, plan_words
+from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS, CallFlags
 from backslide.cli.output import NO_JSON, JsonFlag
 from backslide.core.errors import UsageError
 from backslide.core.files import check_writable
-from backslide.core.version import ModelSpec
+from backslide.core.version import Version
 from backslide.drafting import admit as analysis
-from backslide.drafting.admission import AdmissionResult
 from backslide.drafting.admission_check import check_admission
 from backslide.drafting.admission_record import RECORD_NAME, Record
-from backslide.drafting.docs_command import NO_MODEL, USUAL_DRAFTS, DraftFlags
+from backslide.drafting.docs_command import NO_MODEL, USUAL_DRAFTS, DraftFlags, drafting_plan
 from backslide.drafting.load import candidates
 from backslide.drafting.policy import read_policy
 from backslide.drafting.report import write_reports
+from backslide.drafting.results import AdmissionResult
 from backslide.drafting.settings import DocsSettings
 from backslide.drafting.terminal import show_admissions
 from backslide.engine.engine import Engine
-from backslide.engine.plan import plan_of
-from backslide.engine.side import LiveSide
 from backslide.results.publish import publish
-from backslide.suite.load import Suite
 
 
 def admit(
@@ -72,7 +70,12 @@ def admit(
     suite = drafting.load(folder)
     rules = read_policy(policy or suite.root / suite.settings.section(DocsSettings).policy)
     earlier = Record(record or rules.path.with_name(RECORD_NAME))
-    models = [] if drafting.stub else _models(suite, model, in_use=check)
+    if check and suite.model and not model:
+        models = [suite.model]  # CI asks about the model in use, and not about every candidate.
+    else:
+        models = [] if drafting.stub else candidates(suite, model)
+    if not (models or drafting.stub):
+        raise UsageError(NO_MODEL)
     if check:
 
         async def ask(engine: Engine) -> AdmissionResult:
@@ -81,13 +84,9 @@ def admit(
         return drive(suite, ANY_CALLS, reports, work=ask, show=show_admissions, save=False)
     if models:
         check_writable(earlier.path)
-    versions = analysis.candidates_of(suite, models)
-
-    def plan(engine: Engine) -> str:
-        draws = (
-            (LiveSide(engine, version), case, 0) for version in versions for case in suite.cases
-        )
-        return plan_words(plan_of(draws), len(suite.cases))
+    # A fallback's draft says nothing of a candidate, so none is asked for.
+    alone = (replace(spec, fallback=None) for spec in models)
+    versions = [Version(spec.name, spec, suite.shared, suite.features) for spec in alone]
 
     async def work(engine: Engine) -> AdmissionResult:
         result, runs = await analysis.admit(engine, versions, rules, earlier)
@@ -101,13 +100,5 @@ def admit(
             notes.append("The fallback was not asked: its drafts say nothing of a candidate.")
         return replace(result, notes=(*result.notes, *notes))
 
+    plan = partial(drafting_plan, versions)
     return drive(suite, calls, reports, plan=plan, work=work, show=show_admissions)
-
-
-def _models(suite: Suite, names: tuple[str, ...], *, in_use: bool) -> list[ModelSpec]:
-    """CI asks about the model in use, and not about every candidate that was once tried."""
-    if in_use and suite.model and not names:
-        return [suite.model]
-    if not (models := candidates(suite, names)):
-        raise UsageError(NO_MODEL)
-    return models

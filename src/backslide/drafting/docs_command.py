@@ -1,6 +1,8 @@
 """`backslide docs`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +13,7 @@ from backslide.cli.options import ANY_CALLS, CallFlags
 from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.core.errors import UsageError
 from backslide.core.files import write_text
+from backslide.core.version import Version
 from backslide.drafting.drafts import draft_fixtures
 from backslide.drafting.fixtures import built_in_prompt
 from backslide.drafting.load import load_fixtures
@@ -104,18 +107,22 @@ def docs(
     if not (suite.model or drafting.stub):
         raise UsageError(NO_MODEL)
 
-    def plan(engine: Engine) -> str:
-        sides = [] if drafting.stub else [LiveSide(engine, suite.version)]
-        draws = ((side, case, 0) for side in sides for case in suite.cases)
-        return plan_words(plan_of(draws), len(suite.cases))
+    version = None if drafting.stub else suite.version
 
     async def work(engine: Engine) -> DocsResult:
-        result = await draft_fixtures(engine, None if drafting.stub else suite.version)
+        result = await draft_fixtures(engine, version)
         if drafting.report:
             write_reports(drafting.report, [publish(engine, result, save=False)])
         return result
 
+    plan = partial(drafting_plan, [version] if version else [])
     return drive(suite, calls, reports, plan=plan, work=work, show=show_docs)
+
+
+def drafting_plan(versions: Sequence[Version], engine: Engine) -> str:
+    cases = engine.suite.cases
+    draws = ((LiveSide(engine, version), case, 0) for version in versions for case in cases)
+    return plan_words(plan_of(draws), len(cases))
 
 
 def _export(path: Path) -> int:

@@ -32,12 +32,9 @@ _STUB_TESTED = Tested(STUB, STUB, STUB, f"{STUB}:{STUB}", (), {}, {})
 async def draft_fixtures(engine: Engine, version: Version | None) -> DocsResult:
     """One checked draft for each fixture. With no version, the drafts are stubs."""
     suite, stub = engine.suite, version is None
-    side = LiveSide(engine, version) if version else _StubSide(engine)
-    if isinstance(side, LiveSide):
-        side.prepare(suite.cases)
-    else:
-        engine.prepare(suite.cases)
-    ledger = Ledger(engine, side)
+    live = LiveSide(engine, version) if version else None
+    (live or engine).prepare(suite.cases)
+    ledger = Ledger(engine, live or _StubSide(engine))
     stage = f"drafting with {version.model.target}" if version else "checking"
     outcomes = await engine.each(stage, suite.cases, ledger.draw)
     run = run_result(ledger, "docs", outcomes)
@@ -59,7 +56,7 @@ class _StubSide(Side):
 
 
 def stub_draft(case: Case) -> str:
-    """The least that meets a fixture's expectations, if they fit each other and the source."""
+    """The shortest draft that meets a fixture's expectations. It fails if they conflict."""
     sections = [f"## {name.lstrip('# ')}" for name in case.expect.get("allowed_sections", ())]
     # Unescaped, the end of "returns Vec<u8>" would be a tag, which no reader sees.
     claims = [c.wordings[0].replace("<", "\\<") for c in case.expect.get("must_claim", ())]
@@ -69,20 +66,21 @@ def stub_draft(case: Case) -> str:
 
 
 def prompt_hash(suite: Suite) -> str:
-    """Of the text alone, so that exporting the built-in prompt changes nothing."""
+    """A hash of the prompt's text and not its name, so that an exported copy has the same."""
     feature = suite.feature_of(suite.cases[0].file)
     return digest([file.text for file in feature.files], feature.tools)[:12]
 
 
-def fixtures_by_class(suite: Suite) -> dict[str, list[Case]]:
-    classes: dict[str, list[Case]] = {}
-    for case in suite.cases:
-        classes.setdefault(class_key(case.category), []).append(case)
-    return classes
+def classes_of(suite: Suite) -> list[str]:
+    return [class_key(case.category) for case in suite.cases]
+
+
+def class_hash(suite: Suite, doc_class: str) -> str:
+    return fixtures_hash(suite, (c for c in suite.cases if class_key(c.category) == doc_class))
 
 
 def fixtures_hash(suite: Suite, cases: Iterable[Case]) -> str:
-    """Of the sources, the pinned blocks, the expectations and the checks that are inherited."""
+    """A hash of the fixtures' sources, pinned blocks, expectations and inherited checks."""
     return digest(sorted(_fixture_hash(suite, case) for case in cases))[:12]
 
 

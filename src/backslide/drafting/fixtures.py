@@ -36,7 +36,7 @@ DOCS_CHECKS = (
     "allowed_sections",
     "executable",
 )
-# The other usual defaults would fail a draft for copying its source, or for a stamped number.
+# Our other default checks would fail a draft for copying its source, or for a stamped number.
 _DEFAULT_CHECKS = ("complete", "refusal", "symbols", "unstamped_numbers", "executable")
 _REMARKS = ("description", "notes", "comment", "_comment", "$schema")
 _NOT_SOURCE = {"__pycache__", ".git", ".DS_Store", ".gitkeep"}
@@ -64,52 +64,47 @@ class DocsFixture(Fixture):
     inner: ClassVar[str] = "source"
 
     def case(self, data: Data, root: Path, expect: dict[str, Any], notes: list[str]) -> Case:
-        return _case(data, root, expect, notes)
+        folder = (root / data.name).parent
+        name = PurePosixPath(data.name).parent
+        own, checks = _split_keys(data)
+        with validating(data):
+            expected = _Expected.model_validate(own)
+        source = tuple(_source(folder, name, notes))
+        if not source:
+            raise UsageError(f"{name}: a fixture needs a source/ folder with a text file in it")
+        pinned = _pinned(data, folder, expected.pinned_blocks)
+        size = sum(len(p.text) for p in source) + sum(len(block.text) for block in pinned)
+        if size > _MOST_CHARACTERS:
+            notes.append(
+                f"{name} is too large to read in half a minute ({size:,} characters, and about "
+                f"{_MOST_CHARACTERS:,} can be). Cut it down to what its claims need."
+            )
+        if pinned:
+            checks["pinned_blocks"] = pinned
+        if expected.allowed_sections:
+            checks["allowed_sections"] = expected.allowed_sections
+        inherited = _inherited(expect, root)
+        # Where it is on already, `true` must not replace the suite's timeout.
+        if expected.check_executable not in (None, "executable" in inherited):
+            checks["executable"] = expected.check_executable
+        every = merged(inherited, checks, data, (), folder)
+        doc_class = expected.doc_class.strip()
+        return Case(
+            id=folder.resolve().name if folder.name in ("", "..") else folder.name,
+            query=_instructions(doc_class, every),
+            category=doc_class,
+            context=source,
+            expect=every,
+            draws=expected.draws,
+            file=data.name,
+            line=1,
+        )
 
     def feature(self, shared: Feature) -> Feature:
         return shared if shared.system else replace(shared, system=(built_in_prompt(),))
 
     def model(self, settings: Any, base_url: str | None) -> ModelSpec | None:
         return drafting_model(settings, None, base_url)
-
-
-def _case(data: Data, root: Path, suite_expect: Mapping[str, Any], notes: list[str]) -> Case:
-    """The case of the fixture whose `expected.json` this is. Warnings are added to `notes`."""
-    folder = (root / data.name).parent
-    name = PurePosixPath(data.name).parent
-    own, checks = _split_keys(data)
-    with validating(data):
-        expected = _Expected.model_validate(own)
-    source = tuple(_source(folder, name, notes))
-    if not source:
-        raise UsageError(f"{name}: a fixture needs a source/ folder with a text file in it")
-    pinned = _pinned(data, folder, expected.pinned_blocks)
-    size = sum(len(p.text) for p in source) + sum(len(block.text) for block in pinned)
-    if size > _MOST_CHARACTERS:
-        notes.append(
-            f"{name} is too large to read in half a minute ({size:,} characters, and about "
-            f"{_MOST_CHARACTERS:,} can be). Cut it down to what its claims need."
-        )
-    if pinned:
-        checks["pinned_blocks"] = pinned
-    if expected.allowed_sections:
-        checks["allowed_sections"] = expected.allowed_sections
-    expect = _inherited(suite_expect, root)
-    # Where it is on already, `true` must not replace the suite's timeout.
-    if expected.check_executable not in (None, "executable" in expect):
-        checks["executable"] = expected.check_executable
-    expect = merged(expect, checks, data, (), folder)
-    doc_class = expected.doc_class.strip()
-    return Case(
-        id=folder.resolve().name if folder.name in ("", "..") else folder.name,
-        query=_instructions(doc_class, expect),
-        category=doc_class,
-        context=source,
-        expect=expect,
-        draws=expected.draws,
-        file=data.name,
-        line=1,
-    )
 
 
 def _inherited(suite_expect: Mapping[str, Any], root: Path) -> Expect:
@@ -180,7 +175,7 @@ def _pinned(data: Data, folder: Path, listed: Sequence[str] | None) -> list[Pinn
 
 
 def _instructions(doc_class: str, expect: Expect) -> str:
-    """What follows the source in the user's message. The claims are the test, so they stay out."""
+    """The request that follows the source. It leaves out the claims, since they are the test."""
     parts = [f"Write a page of the class {doc_class} about the source files above."]
     for block in expect.get("pinned_blocks", ()):
         parts.append(f"Pinned block, to copy without the tags:\n<pinned>\n{block.text}\n</pinned>")

@@ -6,13 +6,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveInt
 
 from backslide.cases.expect import CheckName
 from backslide.cases.files import relative_name
-from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Share, Text
+from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Phrase, Share
 from backslide.core.errors import UsageError
 from backslide.core.files import read_data
 from backslide.core.hashes import digest
@@ -22,40 +22,17 @@ from backslide.drafting.fixtures import DOCS_CHECKS
 
 VERSION = 1
 _HUMAN_ONLY = {"security", "compliance"}
-_ALWAYS_BLOCK = ("complete", "refusal")
 _EXAMPLE = "classes: {api-reference: {owner: docs-team, pass_rate: 1.0, min_fixtures: 3}}"
-
-
-def _named(owner: str) -> str:
-    if not owner.strip():
-        raise ValueError("is required: name the person or team that answers for this class")
-    return owner.strip()
 
 
 class ClassPolicy(Options):
     """What a model must score on one class of docs."""
 
-    owner: Annotated[Text, AfterValidator(_named)]
+    owner: Annotated[Phrase, AfterValidator(str.strip)]
     blocking: Annotated[tuple[CheckName, ...], ONE_OR_MORE, Field(min_length=1)] = DOCS_CHECKS
     pass_rate: Share = 1.0
     min_fixtures: Annotated[PositiveInt, NOT_TRUE] = 3
     human_only: bool | None = None
-
-    @property
-    def hashed(self) -> dict[str, Any]:
-        """What the policy's hash is of. Records hold that hash, so this is frozen."""
-        return {
-            "owner": self.owner,
-            "blocking": sorted(self.blocking),
-            "pass_rate": self.pass_rate,
-            "min_fixtures": self.min_fixtures,
-            "human_only": self.human_only,
-        }
-
-    @property
-    def blockers(self) -> frozenset[str]:
-        """A draft that is cut off, empty or refused is no draft, whatever the policy lists."""
-        return frozenset((*self.blocking, *_ALWAYS_BLOCK))
 
 
 class _PolicyFile(Options):
@@ -66,7 +43,7 @@ class _PolicyFile(Options):
 
 @dataclass(frozen=True, slots=True)
 class Policy:
-    """`classes` is keyed as `class_key` spells them. The hash is blind to comments and layout."""
+    """A policy file, with its classes by `class_key`. Comments and layout do not change `hash`."""
 
     path: Path
     name: str
@@ -103,6 +80,7 @@ def read_policy(path: Path) -> Policy:
             raise data.error(["classes", written], f'the class "{written}" is given twice')
     if not classes:
         raise data.error(["classes"], f"no class is listed. For example: {_EXAMPLE}")
-    meaning = {key: rules.hashed for key, rules in classes.items()}
+    # Records hold this hash, so what goes into it must not change between releases.
+    meaning = {key: {**dict(own), "blocking": sorted(own.blocking)} for key, own in classes.items()}
     hashed = digest(file.max_age_days, sorted(meaning.items()))[:12]
     return Policy(path, name, hashed, file.max_age_days, classes)

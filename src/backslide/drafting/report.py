@@ -22,7 +22,7 @@ def check_report_path(path: Path) -> None:
 
 
 def write_reports(path: Path, results: Sequence[DocsResult]) -> None:
-    """Into a folder, by model. A file takes the first report, and any others stand beside it."""
+    """Writes a file for each model: in the folder `path`, or else at `path` and beside it."""
     written: set[Path] = set()
     for report in (report for result in results for report in _reports(result)):
         name = re.sub(r"[^\w.-]+", "-", report["model"]).strip(".-")
@@ -62,9 +62,7 @@ def _reports(result: DocsResult) -> Iterator[Report]:
             "date": result.date,
             "prompt_hash": result.prompt_hash,
             "fixtures_hash": result.cases_hash,
-            "drafted_by_another": [
-                d.fixture for d in result.drafts if d.by_fallback != by_fallback
-            ],
+            "drafted_by_another": [d.fixture for d, _ in pairs if d.by_fallback != by_fallback],
             "fixtures": [_entry(draft, case, stub=result.stub) for draft, case in own],
         }
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from backslide.drafting.admission import AdmissionResult
-from backslide.drafting.results import DocsResult
+from backslide.drafting.results import AdmissionResult, DocsResult
 from backslide.drafting.terminal import show_admissions, show_docs
 from backslide.reports.html.page import fragment
 from backslide.reports.kinds import ResultKind, Section

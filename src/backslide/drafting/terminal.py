@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from backslide.core.grades import Status, Verdict
-from backslide.drafting.admission import Admission, AdmissionResult, Decision
-from backslide.drafting.results import DocsResult, Draft
+from backslide.drafting.results import Admission, AdmissionResult, Decision, DocsResult, Draft
 from backslide.reports.terminal.screen import Part, Screen
 from backslide.reports.verdicts import run_verdict
 from backslide.reports.wording import calls_words, count, headline
@@ -27,10 +26,10 @@ def show_docs(screen: Screen, result: DocsResult) -> None:
             screen.line((case.id, "bold"))
             for check in failed:
                 for finding in check.findings[:_FINDINGS_SHOWN]:
-                    first, *rest = finding.message.split("\n")
+                    first, _, rest = finding.message.partition("\n")
                     screen.line(f"  {check.name}: {excerpt(first, 200)}")
-                    for line in rest[:_LINES_SHOWN]:
-                        screen.line((f"    | {line}", "dim"))
+                    if rest:
+                        screen.quote(rest, style="dim", limit=_LINES_SHOWN)
                 if (more := len(check.findings) - _FINDINGS_SHOWN) > 0:
                     screen.line(f"  {check.name}: and {more:,} more")
             screen.line()
@@ -53,11 +52,7 @@ def show_admissions(screen: Screen, result: AdmissionResult) -> None:
     screen.line((f"{result.policy} ({result.policy_hash}) · {calls}", "bold"))
     screen.line()
     rows: list[list[Part]] = [
-        [
-            name,
-            cells[0].owner,
-            *((cell.words, _STYLES.get(cell.decision, "yellow")) for cell in cells),
-        ]
+        [name, cells[0].owner, *((c.words, _STYLES.get(c.decision, "yellow")) for c in cells)]
         for name, cells in result.rows.items()
     ]
     header = ["class", "owner", *(model.partition(":")[2] for model in result.models)]

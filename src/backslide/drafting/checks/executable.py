@@ -6,7 +6,7 @@ import ast
 import re
 import textwrap
 from collections.abc import Iterator
-from typing import Annotated, Protocol
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -16,7 +16,6 @@ from backslide.core.grades import Mode
 from backslide.core.types import Case, Finding, Reply
 from backslide.drafting.checks.sections import draft_blocks, fenced_whole
 from backslide.drafting.source import python_tree
-from backslide.text.markdown import line_starts
 
 _PYTHON = re.compile(
     r"(?:\{code(?:-cell|-block)?\}\s*|\{?\s*\.?(?:language-)?)"
@@ -28,18 +27,13 @@ _PROMPT = re.compile(r"^[ \t]*+(?:>>>|\.\.\.)(?: (.*))?$", re.MULTILINE)
 _MOST_BLOCKS = 30
 
 
-class Runner(Protocol):
-    async def failure(self, code: str, seconds: float) -> str | None:
-        """How the code failed, or None if it ran to its end. Raises Undecided if it cannot run."""
-
-
 class ExecutableOptions(Options):
     timeout: Annotated[float, Field(gt=0, description="Seconds that one block may take.")] = 10
 
 
 @check(mode=Mode.FORMAT, service="backslide.drafting.sandbox.service")
 async def executable(
-    case: Case, reply: Reply, options: ExecutableOptions, sandbox: Runner
+    case: Case, reply: Reply, options: ExecutableOptions, sandbox: Any
 ) -> list[Finding]:
     """Each Python block runs alone on the standard library, in a sandbox, within 10 seconds."""
     if fenced := fenced_whole(reply.text):
@@ -57,16 +51,15 @@ async def executable(
 
 
 def python_blocks(text: str) -> Iterator[tuple[str, int, int]]:
-    """The code and span of each block that is labelled as Python, or can be nothing else."""
-    lines = line_starts(text)
-    for token in draft_blocks(text):
-        if token.type not in ("fence", "code_block") or not token.map:
+    """The code and span of each block that is labelled as Python, or plainly is Python."""
+    for token, start, end in draft_blocks(text):
+        if token.type not in ("fence", "code_block"):
             continue
         code, label = textwrap.dedent(token.content), token.info.strip()
         session = code.lstrip().startswith(">>>")
         if _PYTHON.match(label) or (not label and (session or _is_python(code))):
             code = "\n".join(_PROMPT.findall(code)) if session else code
-            yield code, lines[token.map[0]], lines[min(token.map[1], len(lines) - 1)]
+            yield code, start, end
 
 
 def _is_python(code: str) -> bool:

@@ -76,7 +76,7 @@ def _sections(found: list[Heading], allowed: Collection[str]) -> Iterator[Headin
 
 
 def fenced_whole(output: str) -> Finding | None:
-    """A page inside one fence is all code, and would slip past every check of its prose."""
+    """A finding if the whole page is in one code fence, where no check would see its prose."""
     if not (inside := unfenced(output)):
         return None
     language = output[: inside[0]].strip().lstrip("`~").strip().lower()
@@ -86,24 +86,22 @@ def fenced_whole(output: str) -> Finding | None:
     return None
 
 
-def draft_blocks(text: str) -> list[Token]:
-    """A draft's blocks. Parsing costs by the line, so a flood of lines is refused."""
+def draft_blocks(text: str) -> list[tuple[Token, int, int]]:
+    """A draft's Markdown blocks, each with its span. Raises Undecided for too many lines."""
     if sum(map(bool, text.splitlines())) > _MOST_LINES:
         raise Undecided(f"the draft has over {_MOST_LINES:,} lines")
-    return parse(text, inline=False)
+    lines = [*line_starts(text), len(text)]
+    return [(t, lines[t.map[0]], lines[t.map[1]]) for t in parse(text, inline=False) if t.map]
 
 
 def headings(text: str) -> Iterator[Heading]:
-    tokens, lines = draft_blocks(text), line_starts(text)
     # To CommonMark, the line that closes front matter underlines a heading.
     body = front.end() if (front := _FRONT_MATTER.match(text)) else 0
-    for index, token in enumerate(tokens):
-        if not token.map or lines[token.map[0]] < body:
-            continue
-        start, end = lines[token.map[0]], lines[min(token.map[1], len(lines) - 1)]
+    blocks = [block for block in draft_blocks(text) if block[1] >= body]
+    for index, (token, start, end) in enumerate(blocks):
         if token.type == "heading_open":
-            end = start + len(text[start:end].rstrip())
-            yield Heading(int(token.tag[1]), tokens[index + 1].content, start, end)
+            title, length = blocks[index + 1][0].content, len(text[start:end].rstrip())
+            yield Heading(int(token.tag[1]), title, start, start + length)
         elif token.type == "html_block":
             for tag in _HTML_HEADING.finditer(text, start, end):
                 if tag[1]:

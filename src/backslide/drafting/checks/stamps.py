@@ -31,12 +31,12 @@ _NOT_NUMBERS = (Kind.LINK, Kind.TERM)
 _NEARLY_ALL = 0.8
 _MOST_FINDINGS, _MOST_NUMBERS = 50, 20_000
 _SMALL_COUNT = 10
-"""Up to here, a number in words mostly counts what the source shows: "two methods"."""
+"""A spelled number up to this mostly counts what the source shows, as in "two methods"."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Stamped:
-    """A draft's prose without the marks, the spans that they cover, and the unpaired ones."""
+    """A draft's prose, the spans that are stamped, and a finding for each unpaired mark."""
 
     prose: str
     spans: list[Span]
@@ -108,7 +108,7 @@ def _stamped(text: str) -> _Stamped:
 
 
 def _stamps_everything(text: str, draft: _Stamped, needed: list[int]) -> bool:
-    """True if nothing is left outside, or if the little that is left only hides a blanket stamp."""
+    """Whether all of the draft is stamped, or nearly all and more than its numbers need."""
     titles = [(heading.start, heading.end) for heading in headings(text)]
     in_titles = _Stamped(draft.prose, titles, []).covers
     words = [word.start() for word in _LETTERS.finditer(draft.prose)]

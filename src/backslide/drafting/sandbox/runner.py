@@ -76,7 +76,7 @@ def _watch_futures() -> None:
 
 
 def _end() -> None:
-    vars(sys.modules["__main__"]).clear()  # A failed task speaks up only when it is dropped.
+    vars(sys.modules["__main__"]).clear()  # A task reports its failure only when freed.
     gc.collect()
     for error in [*_failures, *_unread.values()][:1]:
         traceback.print_exception(type(error), error, error.__traceback__)

@@ -33,7 +33,7 @@ _ALLOWED = """
     getgroups:115:158 getrlimit:97:163 getrusage:98:165 getrandom:318:278 uname:63:160
     sysinfo:99:179
 """
-# Landlock does not guard a file's attributes. Copying a file needs these, so they succeed undone.
+# Landlock does not guard a file's attributes. Copying needs these, so they only pretend to work.
 _IGNORED = """
     chmod:90: fchmod:91:52 fchmodat:268:53 fchmodat2:452:452 utimensat:280:88 listxattr:194:11
     llistxattr:195:12 flistxattr:196:13

@@ -61,7 +61,7 @@ class Sandbox:
             return (await self._run(code, seconds)).failure
 
     async def _try(self) -> _Ran:
-        """Without this, a sandbox that runs nothing would pass or fail every block alike."""
+        """Runs a known block first, so that a broken sandbox is not taken for a verdict."""
         if self._how == BUILT_IN and sys.platform != "linux":
             return _Ran("needs Linux")
         try:
@@ -146,7 +146,7 @@ class Sandbox:
 
     async def _kill(self, process: asyncio.subprocess.Process) -> None:
         if process.returncode is None and self._how not in (BUILT_IN, OFF):
-            # A container outlives a client that is killed, so the client may pass the word on.
+            # A container outlives a client that is killed, so ask the client to stop it first.
             with suppress(ProcessLookupError, TimeoutError):
                 process.terminate()
                 await asyncio.wait_for(process.wait(), 1)
