@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint format docs benchmark
+.PHONY: demo test test-sdks lint format docs benchmark
 
 demo: .venv-demo/installed
 	.venv-demo/$(BIN)/backslide demo
@@ -11,6 +11,9 @@ unexport PYTHONDONTWRITEBYTECODE
 
 test: lint
 	.venv/$(BIN)/pytest -n 2 --dist worksteal
+
+test-sdks: .venv/installed .venv-sdks/ready
+	.venv/$(BIN)/pytest -n 2 --dist worksteal tests/sdks/test_sdks.py
 
 lint: .venv/installed
 	.venv/$(BIN)/ruff check .
@@ -29,6 +32,13 @@ docs: .venv/installed
 
 benchmark: .venv/installed .venv-peer/ready
 	.venv/$(BIN)/python benchmarks/speed.py "$(CURDIR)/.venv-peer/$(BIN)/python"
+
+.venv-sdks/ready: tests/sdks/requirements.txt tests/sdks/package.json
+	$(PYTHON) -m venv --clear .venv-sdks
+	.venv-sdks/$(BIN)/python -m pip install --quiet --requirement tests/sdks/requirements.txt
+	cp tests/sdks/package.json .venv-sdks
+	npm install --silent --no-package-lock --no-audit --no-fund --prefix .venv-sdks
+	touch $@
 
 .venv-peer/ready:
 	$(PYTHON) -m venv .venv-peer

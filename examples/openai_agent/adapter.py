@@ -4,4 +4,5 @@ from support import agent
 
 
 async def answer(query):
-    return await Runner.run(agent, query, run_config=RunConfig(tracing_disabled=True))
+    result = await Runner.run(agent, query, run_config=RunConfig(tracing_disabled=True))
+    return result.final_output

@@ -45,6 +45,7 @@ SCRIPTS = {
     "promote": [f"monitor {LOG}", "promote w40-0 --to out/flagged.jsonl"],
 }
 EXEMPT = {
+    "record": "it needs a process of its own: tests/running/test_record.py searches its log",
     "init": "it reads no reply, and writes only templates and the names of files",
     "demo": "it runs `compare --blame` on a suite of its own, in a folder of its own",
 }

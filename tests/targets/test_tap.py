@@ -196,3 +196,72 @@ def test_a_steps_prompt_is_nudged_and_the_query_is_not(project, server, app):
     ran = project.json("compare")
     assert (ran.code, len(ran.result["borderline"])) == (0, 1)
     assert {asked.messages[1]["content"] for asked in server.requests} == {"Hello?"}
+
+
+def sent(ran):
+    return [(d["step"], d["before"], d["after"], len(d["cases"])) for d in ran.result["sent"]]
+
+
+def test_a_run_lists_its_steps(project, server, app):
+    app(AGENT)
+    server.script = calling("find")
+    first, last = project.json("run").result["cases"][0]["steps"]
+    assert [call["name"] for call in first["tool_calls"]] == ["find"]
+    wanted = {"model": "gpt-4o-mini", "status": 200, "cached": False, "tokens_in": 10}
+    assert wanted.items() <= last.items() and last["cost"] > 0
+
+
+def test_each_difference_in_what_is_sent_is_shown_once_and_none_that_follows(project, server, app):
+    app(PLAIN, ["a", "b", "c"])
+    app.edit("Take notes.", "Take notes. Miss nothing.")
+    app.edit("Be brief.", "Be short.")
+    server.script = lambda asked: f"On {asked.user}, in {len(asked.system)} words."
+    ran = project.json("compare")
+    assert sent(ran) == [(1, "", "Miss nothing.", 3), (2, "Be brief.", "Be short.", 3)]
+    assert "sent: step 2, system prompt, in 3 cases" in ran.out
+
+
+def test_what_varies_by_itself_is_no_difference(project, app):
+    app(PLAIN.replace('"Take notes."', """f"It is {__import__('time').time()}." """), ["a", "b"])
+    app.edit("Be brief.", "Be short.")
+    assert sent(project.json("compare")) == [(2, "Be brief.", "Be short.", 2)]
+
+
+def test_a_prompts_edit_is_shown_in_the_same_way(project):
+    project.suite(["a", "b"], text="Be kind. Answer {{ query }} well.")
+    project.commit()
+    project.write("prompt.txt", "Be kind. Answer {{ query }} fast.")
+    assert sent(project.json("compare")) == [(None, "Answer a well.", "Answer a fast.", 2)]
+
+
+def test_a_rise_in_calls_is_shown_and_can_gate(project, app):
+    app(PLAIN, list("abcdefgh"), gate={"cost": "+25%"})
+    app.edit("    return", "    chat('Check.', query), chat('Check again.', query)\n    return")
+    ran = project.json("compare")
+    assert ran.code == 1 and "calls +100%" in ran.out, ran.text
+
+
+def test_a_swap_is_on_the_new_side_alone_and_can_be_blamed(project, server, app):
+    app(PLAIN, expect={"never_say": "Globex"})
+    app.edit("Be brief.", "Be short.")
+    server.script = lambda asked: "Globex" if asked.body["model"] == "next" else "Fine."
+    ran = project.json("blame", "--swap", "gpt-4o-mini=next")
+    assert (1, "gpt-4o-mini", "next", 1) in sent(ran)
+    assert [edit["file"] for edit in ran.result["blame"][0]["edits"]] == ["--swap"]
+    ranked = project.json("rank", "--swap", "gpt-4o-mini=next").result["candidates"]
+    assert [(one["model"][-4:], one["passed"]) for one in ranked] == [("swer", 1), ("next", 0)]
+
+
+def test_a_swap_that_meets_no_step_is_no_pass(project, app):
+    app(PLAIN)
+    ran = project.json("compare", "--swap", "gpt-4=next")
+    assert ran.code == 3 and "asks gpt-4o-mini" in ran.result["problems"][0]
+    assert project.cli("compare", "--swap", "next").code == 2
+
+
+def test_a_dry_run_says_how_often_real_tools_run(project, server, app):
+    app(AGENT, ["a", "b"])
+    server.script = calling("find")
+    project.cli("run")
+    said = " ".join(project.cli("run", "--dry-run").out.split())
+    assert "4 calls" in said and "find 2 times" in said and len(app.ran()) == 2

@@ -26,6 +26,7 @@ _OWN = {
     "accept": "Record an intended change as a reviewed exception.",
     "rank": "Rank models and prompts by pass rate, cost and latency.",
     "check": "Check recorded exchanges, with no model.",
+    "record": "Run any program, and log its calls to models.",
     "coverage": "Show which instructions no test guards.",
     "variance": "Show which cases are flaky, and suggest drift bands.",
     "judge": "Score tone as a trend, and hold the judge against people.",

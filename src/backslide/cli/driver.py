@@ -11,6 +11,7 @@ from typing import TypeVar
 from backslide.cli.options import CallFlags
 from backslide.cli.output import JsonFlag
 from backslide.core.planning import planning
+from backslide.core.steps import tally
 from backslide.engine.engine import Engine, Progress
 from backslide.engine.plan import Plan
 from backslide.reports.terminal.screen import Screen
@@ -63,13 +64,24 @@ async def _say_plan(engine: Engine, plan: Callable[[Engine], str]) -> None:
 def plan_words(plan: Plan, cases: int) -> str:
     calls = count(plan.to_make, "call")
     words = f"{calls} would be made for {count(cases, 'case')} ({plan.cached:,} cached)."
+    if plan.runs:
+        words = (
+            f"the application would run {count(plan.runs, 'time')}. Going by its last run, that is "
+            f"{calls}, less those that are stored, and real tools would run: "
+            f"{tally(plan.real_tools) or 'none'}."
+        )
+    if plan.unseen:
+        words += (
+            " An application counts as one call, and may run real tools, until a run shows more."
+        )
     if plan.to_judge:
         words += f" The judge would take up to {plan.to_judge:,} more."
     if not (plan.to_make or plan.to_judge):
         return words
     if plan.cost is None:
         return f"{words} The cost is unknown."
-    return f"{words} That is about {dollars(plan.cost)}, at {plan.output:,} tokens a reply."
+    basis = "" if plan.runs else f", at {plan.output:,} tokens a reply"
+    return f"{words} That is about {dollars(plan.cost)}{basis}."
 
 
 @contextmanager

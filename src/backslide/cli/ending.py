@@ -7,7 +7,7 @@ import tempfile
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from backslide.core.files import is_our_report
@@ -18,7 +18,7 @@ _REPORT_FLAGS = ("--json", "--junit", "--markdown", "--html")
 def report_paths(arguments: Sequence[str]) -> dict[str, Path]:
     """The reports that are asked for. It reads the bare words, since they may not parse."""
     words: list[str] = []
-    for word in arguments:
+    for word in takewhile("--".__ne__, arguments):  # The rest are another program's.
         words += word.split("=", 1) if word.startswith("--") else [word]
     named = pairwise(words)
     return {flag[2:]: Path(value) for flag, value in named if flag in _REPORT_FLAGS}

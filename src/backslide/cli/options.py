@@ -50,10 +50,12 @@ class SuiteFlags(CaseFlags):
     prompt: tuple[Path, ...] = ()
     """The system prompt's file. Repeat it to join several."""
     model: Annotated[str | None, Parameter(help=f"One of {FORMS}.")] = None
+    swap: tuple[str, ...] = ()
+    """OLD=NEW. Where the application asks the model OLD, ask NEW, but not on the baseline."""
 
     @property
     def overrides(self) -> Overrides:
-        return replace(super().overrides, prompt=self.prompt, model=self.model)
+        return replace(super().overrides, prompt=self.prompt, model=self.model, swap=self.swap)
 
 
 @Parameter(name="*", group=Group.create_ordered("Baseline"))

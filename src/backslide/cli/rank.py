@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from backslide.cli.driver import drive, plan_words
 from backslide.cli.options import ANY_CALLS, SUITE, CallFlags, CaseFlags
 from backslide.cli.output import REPORTS, JsonFlag
+from backslide.core.errors import UsageError
 from backslide.reports.terminal.rank import show_ranking
 from backslide.results.base import Result
 from backslide.results.rank import Ranking
@@ -45,6 +46,7 @@ def rank(
     *,
     model: Annotated[tuple[str, ...], Parameter(group=SUITE)] = (),
     prompt: Annotated[tuple[Path, ...], Parameter(group=SUITE)] = (),
+    swap: Annotated[tuple[str, ...], Parameter(group=SUITE)] = (),
     what: CaseFlags = _ALL_CASES,
     calls: CallFlags = ANY_CALLS,
     reports: RankReports = _NO_REPORTS,
@@ -62,13 +64,22 @@ def rank(
         A model to try. Repeat it for each. Default: the suite's.
     prompt
         A prompt's file to try. Repeat it for each. Default: the suite's.
+    swap
+        OLD=NEW. Also try the application with NEW where it asks the model OLD. Repeat it for each.
     """
     choices = (
-        replace(what.overrides, model=name, prompt=files)
+        replace(what.overrides, model=name, prompt=files, swap=swapped)
         for name in dict.fromkeys(model) or [None]
         for files in [[file] for file in dict.fromkeys(prompt)] or [[]]
+        for swapped in [[], *([one] for one in dict.fromkeys(swap))]
     )
     suites = [what.select(load_suite(what.suite, choice)) for choice in choices]
+    own = suites[0].settings.model
+    if own and own.spec.is_application and not all(s.version.model.is_application for s in suites):
+        raise UsageError(
+            "--model would put a bare model in the application's place. To try the application on "
+            "another model, use --swap OLD=NEW."
+        )
     return drive(
         suites[0],
         calls,

@@ -14,6 +14,7 @@ from backslide.comparing.measures import weigh_limits
 from backslide.comparing.rates import weigh_rates
 from backslide.comparing.screen import screen
 from backslide.comparing.screening import Screening
+from backslide.comparing.sent import sent_differences, steps_compared
 from backslide.core.providers import RUN_FROM_FILES, is_service
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
@@ -63,6 +64,7 @@ async def weigh(engine: Engine, sides: Sides) -> Screening:
             break
     await sift(screening)
     await weigh_limits(screening)
+    screening.sent = await sent_differences(screening)
     return screening
 
 
@@ -72,6 +74,8 @@ def comparison_of(screening: Screening, sides: Sides) -> Comparison:
     return replace(
         conclude(screening, sides, notes),
         changed=changed,
+        sent=screening.sent,
+        steps=steps_compared(screening.ledger),
         not_compared=tuple(case.id for case in sides.not_compared),
         removed=sides.removed,
         prompts=prompt_changes(sides),

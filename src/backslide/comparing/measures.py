@@ -29,6 +29,7 @@ from backslide.stats.signs import rise_test
 from backslide.text.words import set_percent
 
 _READERS: dict[str, Callable[[Reply], float | None]] = {
+    "calls": lambda reply: len(reply.steps) or None,
     "tokens_in": lambda reply: reply.input_tokens,
     "tokens_out": lambda reply: reply.tokens_out,
     "cost": lambda reply: reply.cost,
@@ -234,6 +235,8 @@ def _has_moved(sample: _Sample, samples: Mapping[str, _Sample]) -> bool:
     old, new = sample.sides
     if sample.measure == "latency" and abs(new - old) < _NOTICEABLE_SECONDS:
         return False
+    if sample.measure == "calls":
+        return True
     # What is sent is no matter of chance, and nor is what it costs.
     sent = samples["tokens_in"].change if samples["tokens_in"].pairs else 0
     if sample.measure in ("tokens_in", "cost") and sent / change >= 1:

@@ -15,7 +15,7 @@ from backslide.engine.outcome import Outcome, Pair
 from backslide.engine.probe import Probe
 from backslide.engine.side import drawn_apart
 from backslide.engine.waivers import Waivers
-from backslide.results.comparison import Habit
+from backslide.results.comparison import Habit, Sent
 from backslide.results.rates import RateChange
 from backslide.stats.signs import Damage, Vote
 
@@ -49,6 +49,7 @@ class Screening:
         self.habits: list[Habit] = []
         self.habit_probes: dict[str, list[HabitProbe]] = defaultdict(list)
         """Those of each case's habits, by its id."""
+        self.sent: tuple[Sent, ...] = ()
         self.rates: list[RateChange] = []
         self.over_limit: dict[str, tuple[float, str]] = {}
         """The measures that rose by more than the gate allows: by how much, and in words."""

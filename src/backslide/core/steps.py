@@ -2,11 +2,30 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Step, ToolCall
+
+
+@dataclass(frozen=True, slots=True)
+class LastRun:
+    """What an application did for a case, the last time that the tap saw it run."""
+
+    steps: int
+    cost: float | None
+    tools: list[str]
+    """The real tools that it ran, once for each call."""
+
+
+def tally(tools: Counter[str]) -> str:
+    """Such as "search 12 times, refund once"."""
+    return ", ".join(
+        f"{name} {'once' if times == 1 else f'{times:,} times'}"
+        for name, times in tools.most_common()
+    )
 
 
 def calls_in(steps: Sequence[Step]) -> Iterator[tuple[ToolCall, bool]]:

@@ -50,6 +50,11 @@ class ModelSpec:
         return self.name.partition(":")[2]
 
     @property
+    def label(self) -> str:
+        """Its name, with its swaps."""
+        return " ".join([self.name, *(f"{old}={new}" for old, new in self.swaps.items())])
+
+    @property
     def is_application(self) -> bool:
         """It is the user's own program or service, which is given the case and not a prompt."""
         return self.provider in APPLICATIONS

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import statistics
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from backslide.core.providers import RUN_FROM_FILES
+from backslide.core.steps import LastRun
 from backslide.core.types import Case, Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.engine.engine import Engine
@@ -25,6 +28,11 @@ class Plan:
     cost: float | None = None
     output: int = USUAL_OUTPUT
     """The tokens that a reply is taken to have: the mean of the stored ones, if there are any."""
+    runs: int = 0
+    """Of an application whose last run is known. Its steps are counted as they were then."""
+    real_tools: Counter[str] = field(default_factory=Counter)
+    unseen: bool = False
+    """Some of the calls are runs of an application whose steps are unknown."""
 
 
 def plan_of(draws: Iterable[tuple[LiveSide, Case, int]], *, paired: bool = False) -> Plan:
@@ -33,7 +41,7 @@ def plan_of(draws: Iterable[tuple[LiveSide, Case, int]], *, paired: bool = False
     stored: list[Reply] = []
     calls: list[_Call] = []
     verdicts: list[_Call] = []
-    cached = 0
+    cached, lasts = 0, list[LastRun]()
     for side, case, n in draws:
         model, request = side.model(case), side.request(case, n)
         key = side.engine.caller.key(model, request, n)
@@ -41,7 +49,10 @@ def plan_of(draws: Iterable[tuple[LiveSide, Case, int]], *, paired: bool = False
         # A later turn waits for a reply, and is taken to be like the first.
         keys = {key, *(f"{side.key(case)} {n} {turn}" for turn in range(1, len(case.turns)))} - seen
         seen |= keys
-        if reply:
+        is_program = model.provider in RUN_FROM_FILES
+        if is_program and (last := side.engine.applications.last_run(model, case.id)):
+            lasts += [last] * len(keys)
+        elif reply:
             stored.append(reply[0])
             cached += len(keys)
         else:
@@ -54,8 +65,12 @@ def plan_of(draws: Iterable[tuple[LiveSide, Case, int]], *, paired: bool = False
     )
     costs = [estimate(*call, output) for call in calls]
     costs += [estimate(*call, _A_VERDICT) for call in verdicts]
+    costs += [last.cost for last in lasts]
     cost = None if None in costs else sum(filter(None, costs))
-    return Plan(len(calls), cached, len(verdicts), cost, output)
+    to_make = len(calls) + sum(last.steps for last in lasts)
+    tools = Counter(name for last in lasts for name in last.tools)
+    unseen = any(model.provider in RUN_FROM_FILES for model, _ in calls)
+    return Plan(to_make, cached, len(verdicts), cost, output, len(lasts), tools, unseen)
 
 
 def _questions(engine: Engine, case: Case, paired: bool) -> int:

@@ -170,6 +170,7 @@ class LiveSide(Side):
         fallback: ModelSpec | None = None,
         *,
         anew: bool = False,
+        again: bool = False,
     ) -> Heard:
         """The first half of `answer`: the reply to each turn. Checks will see no nudge."""
         await self.start()
@@ -187,7 +188,7 @@ class LiveSide(Side):
                 given = replace(given, expect=turn.expect) if turn else given
                 if spec.provider in RUN_FROM_FILES:
                     rules = rules_for(self.engine, case, sent, n, len(turns))
-                    rules.anew, rules.hidden = anew, hidden
+                    rules.anew, rules.again, rules.hidden = anew, again, hidden
                     said, stored_at = await self.engine.applications.ask(spec, sent, rules)
                 else:
                     said, stored_at = await self.engine.caller.ask(spec, sent, n, anew=anew)

@@ -136,8 +136,12 @@ def _says_something(measures: Measures) -> bool:
 
 
 def _measures(measures: Measures) -> Figures:
-    header = ("", "tokens in", "tokens out", "cost", "latency", "p95", "words")
-    rows = _usage("baseline", measures.baseline), _usage("variant", measures.variant)
+    header: tuple[str, ...] = ("", "tokens in", "tokens out", "cost", "latency", "p95", "words")
+    usages = measures.baseline, measures.variant
+    rows = tuple(map(_usage, ("baseline", "variant"), usages))
+    if measures.baseline.calls or measures.variant.calls:
+        header += ("calls",)
+        rows = tuple((*row, f"{u.calls or 0:,}") for row, u in zip(rows, usages, strict=True))
     moved = [f"{_MEASURES.get(m.measure, m.measure)} {m.change:+.0%}" for m in measures.moved]
     return Figures((f"moved: {', '.join(moved)}",) if moved else (), (header, *rows))
 

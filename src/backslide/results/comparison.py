@@ -13,6 +13,7 @@ from backslide.results.given import Input
 from backslide.results.measures import Measures
 from backslide.results.rates import Labels, RateChange
 from backslide.results.run import Cluster
+from backslide.results.steps import StepsCompared
 from backslide.stats.bet import Bet, Standing
 from backslide.stats.signs import Damage
 
@@ -162,6 +163,10 @@ class Sent:
     before: str
     after: str
     cases: tuple[str, ...]
+    part: str = ""
+    """Such as "system prompt", "model" or "tool refund"."""
+    step: int | None = None
+    """In an application: which step of its first case, from 1."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,6 +192,8 @@ class Comparison(Result):
     not_compared: tuple[str, ...] = ()
     habits: tuple[Habit, ...] = ()
     sent: tuple[Sent, ...] = ()
+    steps: tuple[StepsCompared, ...] = ()
+    """Of an application's cases that regressed or were flagged."""
     clusters: tuple[Cluster, ...] = ()
     prompts: tuple[PromptChange, ...] = ()
     tools: tuple[PromptChange, ...] = ()

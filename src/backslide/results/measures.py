@@ -26,11 +26,13 @@ class Usage:
     words: float | None = None
     """The mean of a reply."""
     replies: int = 0
+    calls: int | None = None
+    """The total of an application's steps."""
 
 
 @dataclass(frozen=True, slots=True)
 class Moved:
-    """A measure that moved by more than chance: tokens_in, tokens_out, cost, latency or words."""
+    """A measure that moved: calls, tokens_in, tokens_out, cost, latency or words."""
 
     measure: str
     change: float
@@ -65,6 +67,7 @@ def usage_of(replies: Sequence[Reply], timed: Sequence[Reply]) -> Usage:
         latency_p95=percentile(seconds, 0.95) if seconds else None,
         words=statistics.fmean(map(word_count, replies)) if replies else None,
         replies=len(replies),
+        calls=sum(len(reply.steps) for reply in replies) or None,
     )
 
 

@@ -48,12 +48,13 @@ def stamp(
     notes: Iterable[str] = (),
 ) -> Stamp:
     live = [side for side in ledger.sides if isinstance(side, LiveSide)]
+    problems = (*ledger.gaps.problems, *_idle_swaps(ledger, live))
     return Stamp(
         command=command,
-        verdict=verdict_of(gating, ledger.gaps.problems, breaches),
+        verdict=verdict_of(gating, problems, breaches),
         tested=tuple(map(tested, live)),
         cases_hash=cases_hash(cases),
-        problems=ledger.gaps.problems,
+        problems=problems,
         notes=(*ledger.engine.suite.notes, *notes, *_fallback_notes(live)),
         texts=live[-1].version.prompts if live else {},
     )
@@ -99,7 +100,7 @@ def tested(side: LiveSide) -> Tested:
         label=version.label,
         hash=version.hash,
         endpoint=side.engine.caller.client(model).endpoint,
-        model=model.name,
+        model=model.label,
         answered=tuple(Answered(*who, count) for who, count in side.answered.most_common()),
         params=dict(model.params),
         prompts={path: digest(text)[:12] for path, text in version.prompts.items()},
@@ -114,6 +115,14 @@ def cases_hash(cases: Iterable[Case]) -> str:
         return digest(case.id, case.query, case.messages, case.context, case.variables, *later)
 
     return digest(sorted(map(inputs, cases)))[:12]
+
+
+def _idle_swaps(ledger: Ledger, sides: Iterable[LiveSide]) -> Iterator[str]:
+    """A swap that no step met has tested nothing."""
+    for old in dict.fromkeys(old for side in sides for old in side.version.model.swaps):
+        if old not in (asked := ledger.engine.applications.models):
+            others = ", ".join(sorted(asked)) or "no model that the tap saw"
+            yield f"--swap: no step asked {old}. The application asks {others}"
 
 
 def _fallback_notes(sides: Iterable[LiveSide]) -> Iterator[str]:

@@ -15,6 +15,7 @@ from backslide.core.types import CheckResult, ToolCall
 from backslide.results.base import Result
 from backslide.results.given import Input
 from backslide.results.rates import LabelScores, Rate
+from backslide.results.steps import StepResult
 
 _SAID = ("query", "output", "tool_calls", "redraws")
 
@@ -52,6 +53,8 @@ class CaseResult:
     error: str | None
     checks: tuple[CheckResult, ...]
     tool_calls: tuple[ToolCall, ...] = ()
+    steps: tuple[StepResult, ...] = ()
+    """An application's calls to models. They have their texts where a check failed."""
     model: str = ""
     file: str = ""
     line: int = 0

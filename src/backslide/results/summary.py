@@ -17,6 +17,7 @@ from backslide.results.labels import label_scores
 from backslide.results.publish import stamp
 from backslide.results.rates import Rate
 from backslide.results.run import CaseResult, RunResult, Tally
+from backslide.results.steps import steps_of
 from backslide.results.triage import Failure, never_tested, triage
 from backslide.stats.intervals import wilson
 
@@ -108,6 +109,7 @@ def _case_result(outcome: Outcome) -> CaseResult:
         error=outcome.error,
         checks=outcome.checks,
         tool_calls=reply.tool_calls if reply else (),
+        steps=steps_of(reply, with_texts=failed),
         model=reply.model if reply else "",
         file=case.file,
         line=case.line,

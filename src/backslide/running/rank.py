@@ -120,7 +120,7 @@ def _candidate(one: _Contender) -> Candidate:
     usage, (low, high) = usage_of(replies, replies), wilson(passed, checked)
     prompts = (file.name for case in cases for file in side.version.feature(case).system)
     return Candidate(
-        model=", ".join(dict.fromkeys(side.model(case).name for case in cases)),
+        model=", ".join(dict.fromkeys(side.model(case).label for case in cases)),
         prompt=" + ".join(dict.fromkeys(prompts)),
         passed=passed,
         checked=checked,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from aiolimiter import AsyncLimiter
@@ -13,7 +13,7 @@ from aiolimiter import AsyncLimiter
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json, parse_json
-from backslide.core.steps import calls_in
+from backslide.core.steps import LastRun, calls_in, tally
 from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.services.caller import Caller, params_of
@@ -25,21 +25,13 @@ from backslide.targets.client import with_totals
 from backslide.targets.tap.server import Listener, Tap
 
 
-@dataclass(frozen=True, slots=True)
-class LastRun:
-    """What an application did for a case, the last time that it ran."""
-
-    steps: int
-    cost: float | None
-    tools: list[str]
-    """The real tools that it ran, once for each call."""
-
-
 class Applications:
     """A run in which the tap sees no step counts as one call, until it has seen one in any."""
 
     def __init__(self, caller: Caller, *, keep: bool = True) -> None:
         self._caller, self._keep, self._tap = caller, keep, Tap()
+        self.models: set[str] = set()
+        """Those that any step asked for, before any swap."""
         self._ran: dict[str, tuple[Reply, float]] = {}
         self._attempts: dict[Tappable, Attempts] = {}
         self._paces: dict[float, AsyncLimiter] = {}
@@ -70,7 +62,7 @@ class Applications:
         caller, client = self._caller, await self.start(spec)
         key = digest(caller.key(spec, request, rules.draw), rules.case, bool(rules.nudge))
         known = self._ran.get(key) or (caller.stored(key) if spec.version else None)
-        if known and not rules.anew:
+        if known and not (rules.anew or rules.again):
             caller.calls.cached += len(known[0].steps) or 1
             return caller.priced(spec, known[0]), known[1]
         rules.takes_tool_results = client.takes("tool_results")
@@ -85,13 +77,13 @@ class Applications:
                 await self._spend(spec, presumed=True)
                 reply = await caller.metered(spec, None, run)
         caller.raise_if_overspent()
-        if self._keep:
+        if self._keep and not rules.again:
             self._ran[key] = reply, max(stored_at, default=time.time())
         if not reply.steps:
             caller.calls.count_tokens(reply)
             if spec.version:
                 await caller.save(key, reply)
-        if rules.draw == rules.turn == 0 and not spec.code:
+        if reply.steps and rules.draw == rules.turn == 0 and not (spec.code or spec.rewrites):
             last = LastRun(len(reply.steps), reply.cost, _delivered(reply))
             await caller.save(_last_run_key(spec, rules.case), Reply(dump_json(last)))
         return caller.priced(spec, reply), max(stored_at, default=None)
@@ -115,7 +107,7 @@ class Applications:
 
     def _has_steps(self, spec: ModelSpec, case: str) -> bool:
         is_open = spec.name not in self._with_steps and spec.options.get("tap", True)
-        if is_open and (last := self.last_run(spec, case)) and last.steps:
+        if is_open and self.last_run(spec, case):
             self._saw_a_step(spec)
         return spec.name in self._with_steps
 
@@ -156,6 +148,7 @@ class Applications:
         reply = replace(reply, steps=tuple(trace.steps))
         if reply.steps:
             self._saw_a_step(spec)
+        self.models |= trace.models
         self._real_tools.update(_delivered(reply))
         self._unread |= {step.error for step in reply.steps if step.is_unread}
         _raise_unless_its_own_doing(reply, crash, trace)
@@ -169,13 +162,6 @@ class Applications:
         rules.hidden[:] = trace.rules.hidden
         stored_at[:] = trace.stored_at if len(trace.stored_at) == len(reply.steps) else ()
         return _with_usage(reply, trace) if reply.steps else reply
-
-
-def tally(tools: Counter[str]) -> str:
-    return ", ".join(
-        f"{name} {'once' if times == 1 else f'{times:,} times'}"
-        for name, times in tools.most_common()
-    )
 
 
 def _raise_unless_its_own_doing(reply: Reply, crash: EndpointError | None, trace: Trace) -> None:

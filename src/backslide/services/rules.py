@@ -16,6 +16,8 @@ class Rules:
     turn: int = 0
     anew: bool = False
     """Steps that earlier commands stored are not reused."""
+    again: bool = False
+    """The application runs though it has already run for this draw."""
     timed: bool = False
     """A stored step takes as long as it did, since the reply's time is checked."""
     nudge: Callable[[str], str] | None = None

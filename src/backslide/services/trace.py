@@ -52,6 +52,8 @@ class Trace:
     def __init__(self, caller: Caller, spec: ModelSpec, rules: Rules, spend: Spend) -> None:
         self.rules = rules
         self.steps: list[Step] = []
+        self.models: set[str] = set()
+        """Those that the application asked for, before any swap."""
         self.stored_at: list[float] = []
         """When each step that came from the store was drawn."""
         self.outages: dict[str, EndpointError] = {}
@@ -71,6 +73,7 @@ class Trace:
         if (call := model_call(exchange.method, exchange.url, exchange.body)) is None:
             await exchange.forward(exchange.url, exchange.body, self._spec.timeout, relay=True)
             return
+        self._caller.keys |= exchange.keys
         self._open.add(task := asyncio.create_task(self._converse(exchange, call)))
         try:
             await task
@@ -147,6 +150,7 @@ class Trace:
             raise EndpointError(f"a call to {call.model} cannot be read, so it cannot be changed")
 
     def _swapped(self, call: Call) -> Call:
+        self.models.add(call.model)
         swapped = self._spec.swaps.get(call.model)
         return call.with_model(swapped) if swapped else call
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from backslide.cases.files import relative_name
 from backslide.core.errors import UsageError
+from backslide.core.git import top_level
 from backslide.core.tree import Tree
 from backslide.core.types import Case
 from backslide.core.version import Feature, Version
@@ -79,7 +80,11 @@ def sides_of(
 def _old_tree(suite: Suite, base: str | None, prompts: Sequence[Path], model: str | None) -> Tree:
     if base and prompts:
         raise UsageError("--base and --baseline each name the old prompt; give one of them")
-    tree = base_commit(suite.tree, base) if base or not (prompts or model) else suite.tree
+    swap = suite.overrides.swap
+    needs_no_commit = prompts or model or (swap and not top_level(suite.root))
+    tree = suite.tree if needs_no_commit and not base else base_commit(suite.tree, base)
+    if swap:
+        tree = tree.flagged({"swap": ()}, tree.label if tree.sha else "no swap")
     if prompts:
         names = tuple(relative_name(path, suite.root) for path in prompts)
         tree = tree.flagged({"prompt": names}, _label(names))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pydantic import TypeAdapter
@@ -12,6 +12,7 @@ from backslide.cases.fixtures import Fixture
 from backslide.cases.references import SCHEME
 from backslide.core.errors import UsageError
 from backslide.core.files import parse_data
+from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.tree import Tree
 from backslide.core.types import Message, Tool
 from backslide.core.validation import validating
@@ -59,6 +60,8 @@ def version_in(
     fixture = next((own for own in files.values() if isinstance(own, Fixture)), None)
     if fixture and not model:
         model = fixture.model(settings, flags.base_url)
+    if swap := tree.flags.get("swap", flags.swap):
+        model = _swapped(model or NO_MODEL, swap)
     return Version(tree.label, model or NO_MODEL, shared, features, tree=tree, absent=absent)
 
 
@@ -109,6 +112,17 @@ def _suites_model(settings: SuiteSettings, flags: Overrides) -> ModelSpec | None
     if model and settings.python and model.provider == "python":
         model = replace(model, options={"python": settings.python, **model.options})
     return model
+
+
+def _swapped(model: ModelSpec, written: Sequence[str]) -> ModelSpec:
+    if model.provider not in RUN_FROM_FILES or not model.options.get("tap", True):
+        raise UsageError(
+            "--swap needs a `python:` or `command:` model with its tap on; see --model"
+        )
+    swaps = {old: new for old, _, new in (one.partition("=") for one in written)}
+    if not (all(swaps) and all(swaps.values())) or len(swaps) < len(written):
+        raise UsageError("--swap takes OLD=NEW, once for each model that the application asks")
+    return replace(model, swaps=swaps)
 
 
 def _prompts_model(feature: Feature, flags: Overrides) -> ModelSpec | None:

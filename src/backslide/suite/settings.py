@@ -107,6 +107,8 @@ class Overrides:
     base_url: str | None = None
     cases: Sequence[Path] = ()
     concurrency: int | None = None
+    swap: Sequence[str] = ()
+    """Each is `OLD=NEW`."""
 
 
 def find_suite(named: Path | None = None) -> Path | None:

@@ -81,6 +81,9 @@ class Changes:
         old, new = self.sides.baseline, self.sides.variant
         if "prompt" in self._old.flags:
             yield "prompt", Edit("--baseline", None, f"prompt: {old.label}", f"prompt: {new.label}")
+        if "swap" in self._old.flags:
+            swaps = new.model.swaps
+            yield "swap", Edit("--swap", None, ", ".join(swaps), ", ".join(swaps.values()))
         if "model" in self._old.flags:
             flag = "--model" if self.suite.overrides.model else "--baseline-model"
             yield "model", Edit(flag, None, f"model: {old.model.name}", f"model: {new.model.name}")

@@ -16,11 +16,11 @@ from backslide.reports.terminal.run import (
 from backslide.reports.terminal.screen import STYLES, Part, Screen
 from backslide.reports.verdicts import comparison_verdict
 from backslide.reports.wording import consequence, count, evidence_words, headline, trajectories
-from backslide.results.comparison import CategoryRate, Comparison, Entry
+from backslide.results.comparison import CategoryRate, Comparison, Entry, Sent
 from backslide.results.run import Cluster
 from backslide.text.words import excerpt, set_percent
 
-_FLAGS_SHOWN, _CATEGORIES_SHOWN = 3, 5
+_FLAGS_SHOWN, _CATEGORIES_SHOWN, _SENT_SHOWN = 3, 5, 3
 
 
 def show_comparison(screen: Screen, result: Comparison) -> None:
@@ -51,6 +51,7 @@ def show_findings(screen: Screen, result: Comparison) -> None:
         screen.cluster(cluster, advice=False)
     if hidden := result.clusters[CLUSTERS_SHOWN:]:
         screen.line(f"{count(len(hidden), 'more kind')} of regression: see --html or --json.")
+    _show_sent(screen, result.sent)
     _show_categories(screen, result.categories)
     _show_flags(screen, result.flags)
     added = result.new_failures
@@ -66,6 +67,19 @@ def show_findings(screen: Screen, result: Comparison) -> None:
     # A row of a rate was not rerun, and is counted where the rate is shown.
     if noise := [entry for entry in result.noise if entry.evidence]:
         screen.listed(f"{count(len(noise), 'flip')} did not repeat (noise)", _named(noise))
+
+
+def _show_sent(screen: Screen, differences: Sequence[Sent]) -> None:
+    for sent in differences[:_SENT_SHOWN]:
+        where = f"step {sent.step}, {sent.part}" if sent.step else sent.part
+        screen.line(("sent: ", "bold"), f"{where}, in {count(len(sent.cases), 'case')}")
+        for text, marker, style in ((sent.before, "-", "red"), (sent.after, "+", "green")):
+            if text:
+                screen.quote(text, marker, style)
+    if hidden := differences[_SENT_SHOWN:]:
+        screen.line(
+            f"{count(len(hidden), 'more difference')} in what is sent: see --html or --json."
+        )
 
 
 def _show_categories(screen: Screen, rates: Sequence[CategoryRate]) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 import secrets
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -22,12 +23,14 @@ from yarl import URL
 
 from backslide.core.errors import EndpointError
 from backslide.core.jsontext import dump_json
+from backslide.core.keys import SHORTEST_KEY, labelled_values
 from backslide.targets.aws import is_signed, signed_again
 from backslide.targets.http import proxy_for
 from backslide.targets.tap.formats import HOOKED_PATHS
 
 _HOOKS = Path(__file__).with_name("hooks")
 _LARGEST_BODY = 100_000_000
+_CREDENTIALS = re.compile("(?i)authorization|api-key")
 _FOR_ONE_HOP = frozenset(
     {"host", "connection", "keep-alive", "content-length", "transfer-encoding", "expect", "te"}
     | {"upgrade", "proxy-authorization", "proxy-connection", "accept-encoding"}
@@ -61,6 +64,13 @@ class Exchange:
         self.headers = _passed_on(request.headers)
         self.response: web.StreamResponse | None = None
         self._tap, self._request = tap, request
+
+    @property
+    def keys(self) -> set[str]:
+        """The application's own credentials, which a provider's error may quote."""
+        values = (v for name, v in self.headers.items() if _CREDENTIALS.search(name))
+        keys = {value.rpartition(" ")[2] for value in values if not value.startswith("AWS4")}
+        return {key for key in keys if len(key) >= SHORTEST_KEY} | labelled_values(self.url)
 
     @property
     def can_be_changed(self) -> bool:

@@ -1,0 +1,2 @@
+model: python:desk:answer
+cases: cases.yaml
