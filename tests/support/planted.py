@@ -12,10 +12,14 @@ from pathlib import Path
 
 from backslide.cases.expect import merged
 from backslide.core.files import Data
-from backslide.core.types import Case, Reply, Turn
+from backslide.core.types import Case, Message, Reply, Turn
+from backslide.core.version import Request
+from backslide.results.comparison import Comparison
+from backslide.results.history import parsed
 from support.coins import simulate
-from support.embedding import days
+from support.embedding import DRIFT, days, with_embeddings
 from support.measured import JUDGE, is_to_the_judge
+from support.server import Say
 
 OLD = "Answer the query.\nBe brief.\nBe right."
 PROMPTS = (OLD, OLD + "{% if edited %} Be new.{% endif %}")
@@ -174,16 +178,17 @@ class Scene:
             else replace(self, rows=self.rows + more[kind])
         )
 
-    def is_caught(self, root):
-        """Whether the verdict is red, and for the planted break."""
-        result = self.compare(Path(root))
+    def is_caught(self, root, project=None):
+        """Whether the verdict is red, and for the planted break. A `project` runs it as an app."""
+        self._write_exceptions(Path(root))
+        result = self._behind_the_tap(project) if project else self._simulated(Path(root))
         assert not result.problems, result.problems
         if "cost" in self.planted.gate:
             return not result.passed and result.measures.over_limit == ("cost",)
         planted = {str(n) for n in range(len(self.planted.rows))}
         return not result.passed and planted <= {entry.case for entry in result.regressions}
 
-    def compare(self, root):
+    def _model(self):
         randoms = [random.Random(f"{self.seed} {n}") for n in range(len(self.rows))]
         judge = random.Random(self.seed)
 
@@ -191,13 +196,16 @@ class Scene:
             if is_to_the_judge(request):
                 reply = json.loads(request.messages[-1].content)["reply"]
                 passes = judge.random() < 0.8 if "doubtful" in reply else "bad" not in reply
-                return json.dumps({"reason": "So it seems.", "pass": passes})
+                return Reply(json.dumps({"reason": "So it seems.", "pass": passes}), cost=1)
             n, is_new = int(request.messages[-1].content.split()[1]), "Be new." in request.system
             row = self.rows[n]
             reply = row.new if is_new and row.new else row.old
             text = reply if isinstance(reply, str) else reply(request, randoms[n])
             return Reply(text, cost=randoms[n].uniform(0.9, 1.1) * (row.dearer if is_new else 1))
 
+        return answer
+
+    def _write_exceptions(self, root):
         terms = {"reason": "Intended", "owner": "support-team"}
         exceptions = [
             {"cases": [str(n)], **terms, **row.exception}
@@ -205,16 +213,54 @@ class Scene:
             if row.exception
         ]
         (root / "backslide.exceptions.yaml").write_text(json.dumps({"exceptions": exceptions}))
-        cases = [self._case(n, row, root) for n, row in enumerate(self.rows)]
-        return simulate(cases, answer, root, PROMPTS, **JUDGE, **self.settings)
 
-    def _case(self, n, row, root):
-        expect = merged({}, row.expect, Data("scene", {}), (), root)
-        query = f"{self.seed} {n}"
-        case = Case(str(n), query, row.category, variables={"edited": row.edited}, expect=expect)
-        return replace(case, turns=(Turn(query, expect),) * row.turns)
+    def _simulated(self, root):
+        def case(n, row):
+            expect, query = merged({}, row.expect, Data("scene", {}), (), root), f"{self.seed} {n}"
+            own = {"variables": {"edited": row.edited}, "turns": (Turn(query, expect),) * row.turns}
+            return Case(str(n), query, row.category, expect=expect, **own)
+
+        cases = [case(n, row) for n, row in enumerate(self.rows)]
+        return simulate(cases, self._model(), root, PROMPTS, **JUDGE, **self.settings)
+
+    def _behind_the_tap(self, project):
+        """From the command line, with real processes and a model on loopback."""
+        answer = self._model()
+
+        def chat(asked):
+            talk = (Message(m["role"], m["content"]) for m in asked.messages[1:])
+            reply = answer(Request(asked.system, tuple(talk)))
+            return Say(reply.text, tokens=(round(1000 * reply.cost), 1))
+
+        def case(n, row):
+            asked = {"query": f"{self.seed} {n} {'?' if row.edited else '.'}", "expect": row.expect}
+            own = {"turns": [asked] * row.turns} if row.turns else asked
+            return {"id": str(n), "category": row.category, **own}
+
+        project.server.script = with_embeddings(chat)
+        project.write("app.py", APP.format(url=project.server.url, prompt=OLD))
+        settings = JUDGE | self.settings | {"drift": self.settings["drift"] and DRIFT}
+        cases = [case(n, row) for n, row in enumerate(self.rows)]
+        model = {"name": "python:app:new", "price": {"input": 1, "output": 1}}
+        project.suite(cases, prompt=None, model=model, **settings)
+        ran = project.json("compare", "--baseline-model", "python:app:old", "--fresh")
+        return parsed(ran.result, Comparison, "the result", None)
 
 
+APP = """
+    import json, urllib.request
+
+    def old(messages, more=""):
+        messages = [{{"role": "system", "content": {prompt!r} + more}}, *messages]
+        body = json.dumps({{"model": "gpt-4o-mini", "messages": messages}}).encode()
+        headers = {{"content-type": "application/json"}}
+        request = urllib.request.Request("{url}/v1/chat/completions", body, headers)
+        with urllib.request.urlopen(request) as response:
+            return json.load(response)["choices"][0]["message"]["content"]
+
+    def new(messages):
+        return old(messages, " Be new." if messages[-1]["content"].endswith("?") else "")
+    """
 ADDITIONS = ("a fix", "a flaky case", "untouched rows")
 
 
