@@ -8,19 +8,17 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+
+import ahocorasick
 
 from backslide.core.escapes import readings
 
 _SEPARATORS = frozenset("_*`.,\\\"'‘’“”|·•")
 _DECIMAL = re.compile(r"\d\.\d")
 _TINY, LONG = 4, 8
-_GRAM, _STRIDE = 5, 4
-"""Every value of LONG characters covers a gram that starts at a multiple of _STRIDE."""
-_FEW = 16
 
 
 class _Folds(dict[int, str | None]):
@@ -61,14 +59,10 @@ class Spellings:
         for value in dict.fromkeys(filter(None, map(str.strip, values))):
             self._values[skeleton(value)].append(value)
         self._only_separators = self._values.pop("", [])
-        self._sorted = sorted(self._values)
-        # By size and stride of gram, then by gram: how far back a value starts, and its length.
-        self._grams: dict[tuple[int, int], dict[str, set[tuple[int, int]]]] = defaultdict(dict)
+        self._trie = ahocorasick.Automaton()
         for bare in self._values:
-            size, stride = min(len(bare), _GRAM), _STRIDE if len(bare) >= LONG else 1
-            for back in range(stride):
-                places = self._grams[size, stride].setdefault(bare[back : back + size], set())
-                places.add((back, len(bare)))
+            self._trie.add_word(bare, bare)
+        self._trie.make_automaton()
 
     def find(self, text: str) -> Iterator[Spelling]:
         """Every spelling of every value. They can overlap, and one can be given twice."""
@@ -80,29 +74,16 @@ class Spellings:
 
     def begins_one(self, text: str) -> bool:
         """Whether the text is the start of a value, and more of it than chance would give."""
-        bare = skeleton(text)
-        at = bisect_left(self._sorted, bare)
-        return len(bare) >= _TINY and any(v.startswith(bare) for v in self._sorted[at : at + 1])
+        return len(bare := skeleton(text)) >= _TINY and bool(self._trie.match(bare))
 
     def _in_plain(self, text: str) -> Iterator[Spelling]:
         places: list[int] = []
-        for at, bare in self._occurrences(skeleton(text)):
+        for last, bare in self._trie.iter(skeleton(text)):
             places = places or [i for i, c in enumerate(text) for _ in _FOLDS[ord(c)] or ""]
-            start, end = places[at], places[at + len(bare) - 1] + 1
+            start, end = places[last + 1 - len(bare)], places[last] + 1
             for value in self._values[bare]:
                 if _is_meant(text, start, end, value, bare):
                     yield Spelling(*_with_edges(text, start, end, value), value)
-
-    def _occurrences(self, text: str) -> Iterator[tuple[int, str]]:
-        if len(self._values) <= _FEW and not any(bare in text for bare in self._values):
-            return
-        for (size, stride), grams in self._grams.items():
-            starts = range(0, len(text) - size + 1, stride)
-            for at in [at for at in starts if text[at : at + size] in grams]:
-                for back, length in grams[text[at : at + size]]:
-                    bare = text[at - back : at - back + length]
-                    if back <= at and len(bare) == length and bare in self._values:
-                        yield at - back, bare
 
 
 def _is_meant(text: str, start: int, end: int, value: str, bare: str) -> bool:
