@@ -48,7 +48,7 @@ CONVERSATIONS = {
         {
             "role": "user",
             "content": [
-                {"type": "text", "text": "Where?", "cache_control": {"type": "ephemeral"}},
+                {"type": "text", "text": "Where?"},
                 {
                     "type": "image",
                     "source": {"type": "base64", "media_type": "image/png", "data": PNG},

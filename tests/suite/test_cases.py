@@ -224,7 +224,7 @@ def test_messages_are_taken_as_a_client_logs_them(project):
     ]
     (case,) = cases_of(project, "c.jsonl", [{"query": "Hi", "messages": messages}])
     rules, asking, result = case.messages
-    assert (rules.role, rules.content) == ("system", "Be brief.")
+    assert (rules.role, rules.content) == ("developer", "Be brief.")
     assert [(call.name, call.id) for call in asking.tool_calls] == [("find", "c1")]
     assert (result.tool_call_id, result.content) == ("c1", "Found.")
 

@@ -18,7 +18,7 @@ from backslide.core.types import Attachment, Case, Message, ToolCall
 
 _ROLES = {
     "system": "system",
-    "developer": "system",
+    "developer": "developer",
     "user": "user",
     "human": "user",
     "assistant": "assistant",
@@ -57,8 +57,8 @@ def read_messages(
 ) -> tuple[Message, ...]:
     """A conversation, with each tool result as a `tool` message that names its call.
 
-    A `logged` one is only read, so a part that could not be sent becomes UNSEEN. A message's
-    texts are joined by `between`.
+    A `logged` one is only read: a part that could not be sent becomes UNSEEN, and what matters
+    only in sending is left out. A message's texts are joined by `between`.
     """
     messages: list[Message] = []
     for number, item in enumerate(raw, 1):
@@ -77,21 +77,6 @@ def read_messages(
     if any(message.tool_calls for message in messages):
         return tuple(_paired(messages))
     return tuple(messages)
-
-
-def read_chat(raw: Sequence[Any]) -> tuple[Message, ...]:
-    """A prompt's own messages, in which a `developer` keeps that role."""
-    messages = read_messages(raw)
-    if len(messages) != len(raw):
-        return messages
-    return tuple(
-        replace(message, role="developer") if _is_developer(item) else message
-        for message, item in zip(messages, raw, strict=True)
-    )
-
-
-def _is_developer(item: Mapping[str, Any]) -> bool:
-    return str(item.get("role")).lower() == "developer"
 
 
 def files_of(case: Case) -> list[Attachment]:
@@ -146,6 +131,7 @@ def _messages(item: Any, logged: bool, between: str) -> list[Message]:
         item = _with_role(item)
     if (role := _ROLES.get(str(item["role"]).strip().lower())) is None:
         raise ValueError(f'has the role "{item["role"]}". Use system, user, assistant or tool.')
+    role = "system" if logged and role == "developer" else role
     content = first_of(item, "content", "parts", "refusal")
     calls = read_calls(item) if item.get("tool_calls") or item.get("function_call") else ()
     if content is None and not calls and not (role != "user" and "content" in item):
@@ -167,8 +153,25 @@ def _messages(item: Any, logged: bool, between: str) -> list[Message]:
         tool_calls=calls or tuple(piece for piece in pieces if isinstance(piece, ToolCall)),
         tool_call_id=str(item.get("tool_call_id") or ""),
         name=str(item.get("name") or ""),
+        phase="" if logged else str(item.get("phase") or ""),
+        cache=() if logged else _cache_marks(item, content),
     )
     return [*results, message]
+
+
+def _cache_marks(holder: Mapping[str, Any], content: Any) -> tuple[tuple[int, str], ...]:
+    """Each `cache_control`, or Bedrock's `cachePoint`, with how many of the blocks follow it."""
+    marks: list[Any] = []
+    for part in content if isinstance(content, list) else [content]:
+        if (kind := _kind(part)) == "cachePoint":
+            marks[-1:] = [{**part[kind], "type": "ephemeral"}]
+        elif kind not in (*_THOUGHTS, *_RESULTS):
+            marks.append(part.get("cache_control") if kind else None)
+    calls = holder.get("tool_calls")
+    marks += [call.get("cache_control") for call in calls] if isinstance(calls, list) else []
+    if own := holder.get("cache_control"):
+        marks[-1:] = [own]
+    return tuple((after, dump_json(mark)) for after, mark in enumerate(marks[::-1]) if mark)
 
 
 def _with_role(item: dict[str, Any]) -> dict[str, Any]:
@@ -253,9 +256,11 @@ def _result(result: dict[str, Any], logged: bool) -> Message:
         raise ValueError(
             "marks a tool result as an error, which cannot be sent: say so in its text"
         )
+    content = first_of(result, "content", "output", "response", "result")
     return _message(
         "tool",
-        _result_pieces(first_of(result, "content", "output", "response", "result"), logged),
+        _result_pieces(content, logged),
+        cache=() if logged else _cache_marks(result, content),
         tool_call_id=str(first_of(result, *_CALL_IDS) or ""),
         name=str(first_of(result, "name", "toolName") or ""),
     )

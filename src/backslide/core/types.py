@@ -23,6 +23,7 @@ class Tool:
     description: str = ""
     parameters: Mapping[str, Any] = field(default_factory=lambda: {"type": "object"})
     strict: bool | None = None
+    cache_control: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,10 @@ class Message:
     tool_call_id: str = ""
     """The call that a `tool` message answers."""
     name: str = ""
+    phase: str = ""
+    """In the Responses format, whether an assistant's text was `commentary` or its answer."""
+    cache: tuple[tuple[int, str], ...] = ()
+    """Each `cache_control` as JSON, after the number of parts and calls that follow its own."""
 
     @property
     def sets_rules(self) -> bool:

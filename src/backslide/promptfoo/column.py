@@ -13,7 +13,7 @@ from typing import Any
 from backslide.cases.references import SCHEME
 from backslide.core.errors import BackslideError, UsageError
 from backslide.core.jsontext import map_leaves
-from backslide.core.messages import read_chat
+from backslide.core.messages import read_messages
 from backslide.core.planning import is_planning
 from backslide.core.types import Case, Message
 from backslide.core.version import Feature, ModelSpec, Request
@@ -227,4 +227,4 @@ def messages_of(text: str) -> tuple[Message, ...]:
             raise ValueError("it starts as JSON, and is none. Put `| dump` after a value in a chat")
     if not (isinstance(listed, list) and listed and all(isinstance(one, dict) for one in listed)):
         return (Message("user", text),)
-    return read_chat(listed)
+    return read_messages(listed)

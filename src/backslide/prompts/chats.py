@@ -10,7 +10,7 @@ from typing import Any
 from backslide.core.errors import UsageError
 from backslide.core.files import DOCUMENTS, Steps
 from backslide.core.jsontext import map_leaves
-from backslide.core.messages import read_chat
+from backslide.core.messages import read_messages
 from backslide.core.tracked import Tracked
 from backslide.core.types import Message
 from backslide.core.version import Prompt, PromptFile, Read
@@ -20,7 +20,10 @@ from backslide.prompts.marks import HISTORY
 from backslide.prompts.sources import SourceString
 
 _ROLES = ("system", "developer", "user", "human", "assistant", "ai")
-_MESSAGE_KEYS = ("role", "content", "parts", "name", "tool_calls", "function_call", "tool_call_id")
+_MESSAGE_KEYS = (
+    *("role", "content", "parts", "name", "phase", "cache_control"),
+    *("tool_calls", "function_call", "tool_call_id"),
+)
 _RECORD_KEEPING = ("id", "type", "status", "weight", "metadata", "annotations")
 
 
@@ -61,7 +64,7 @@ def messages_in(blank: PromptFile, value: Any, line: Callable[..., int]) -> Prom
     if not any(isinstance(item, dict) and "role" in item for item in items):
         return ()
     try:
-        messages = read_chat(items)
+        messages = read_messages(items)
     except ValueError as error:
         number = re.match(r"message (\d+)", str(error))
         steps = places[int(number[1]) - 1] if number else ()

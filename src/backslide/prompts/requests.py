@@ -185,7 +185,7 @@ def _with_extras(message: Message, context: str, case: Case) -> Message:
 
 
 def _is_plain_system(message: Message) -> bool:
-    return message.role == "system" and not (message.parts or message.name)
+    return message.role == "system" and not (message.parts or message.name or message.cache)
 
 
 def _prompt_messages(files: Sequence[PromptFile], values: Values, case: Case) -> Iterator[Message]:

@@ -18,7 +18,7 @@ SCHEMAS = (
 )
 _NOT_FOR_THE_MODEL = (
     *("type", "title", "annotations", "outputSchema", "output_schema", "icons", "execution"),
-    *("_meta", "meta", "metadata", "tags", "return_direct", "response_format", "cache_control"),
+    *("_meta", "meta", "metadata", "tags", "return_direct", "response_format"),
     *("response", "response_json_schema", "responseJsonSchema", "behavior"),
 )
 
@@ -39,7 +39,8 @@ def unwrapped(raw: Any) -> Any:
     """A vendor's definition in our own form. A key that we do not know stays, to be refused."""
     if not isinstance(raw, dict):
         return raw
-    raw = next((raw[k] for k in ("function", "toolSpec") if isinstance(raw.get(k), dict)), raw)
+    inner = next((raw[k] for k in ("function", "toolSpec") if isinstance(raw.get(k), dict)), raw)
+    raw = {"cache_control": raw.get("cache_control"), **inner}
     if "name" not in raw and raw.get("type") not in (None, "function"):
         raise ValueError(
             f'"{raw["type"]}" is no function, and only functions can be listed here. '
@@ -91,6 +92,9 @@ class ToolSettings(Options):
     )
     strict: bool | None = Field(
         default=None, description="Asks the endpoint to hold arguments to the schema."
+    )
+    cache_control: dict[str, str] | None = Field(
+        default=None, description="Asks the endpoint to cache the prompt up to this tool."
     )
 
 

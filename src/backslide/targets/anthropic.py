@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from backslide.core.errors import EndpointError
-from backslide.core.types import Attachment, Finish, Message, Reply, ToolCall
+from backslide.core.types import Attachment, Finish, Message, Reply
 from backslide.core.vendors import Parsed, parse_response, read_response
 from backslide.core.version import ModelSpec, Request
 from backslide.core.wire import count
@@ -22,9 +23,12 @@ from backslide.targets.sending import (
     Unsendable,
     answered_call,
     arguments_of,
+    cache_mark,
+    definition,
     parts_of,
     refuse_name,
     system_and_turns,
+    with_cache_marks,
 )
 
 _OUR_LIMITS = (4096, 20_000)
@@ -39,11 +43,7 @@ def connect(spec: ModelSpec, root: Path) -> AnthropicClient:
 
 
 class AnthropicClient(RemoteClient):
-    def identity(self, request: Request, params: Params) -> Any:
-        asked = super().identity(request, params)
-        # A store may hold replies to these messages with their system turns moved to the top.
-        late_system = any(message.role == "system" for message in system_and_turns(request)[1])
-        return (*asked, "system in place") if late_system else asked
+    form, path = "messages", "/v1/messages"
 
     async def reply(self, request: Request, params: Params, spend: Spend) -> Reply:
         """A limit that the user did not set is never held against the model."""
@@ -61,15 +61,13 @@ class AnthropicClient(RemoteClient):
 
     def opening(self, request: Request, params: Params) -> dict[str, Any]:
         system, turns = system_and_turns(request)
-        body = {**params, "model": self.spec.target, "messages": _messages(turns)}
-        if system:
-            body["system"] = "\n\n".join(system)
+        body = {**params, "model": self.spec.target, "messages": self.messages(turns)}
+        if any("cache_control" in block for block in system):
+            body["system"] = [{"type": "text", **block} for block in system]
+        elif system:
+            body["system"] = "\n\n".join(block["text"] for block in system)
         if request.tools:
-            body["tools"] = [
-                {"name": t.name, "description": t.description, "input_schema": t.parameters}
-                | ({} if t.strict is None else {"strict": t.strict})
-                for t in request.tools
-            ]
+            body["tools"] = [definition(t, "input_schema") | cache_mark(t) for t in request.tools]
         return body
 
     async def turn(self, body: dict[str, Any]) -> Turn:
@@ -78,41 +76,38 @@ class AnthropicClient(RemoteClient):
         for _ in range(_MAX_PAUSES):
             sent = body | {"messages": [*body["messages"], *said]}
             earlier = said[0]["content"] if said else []
-            reply, said = await self.exchange("/v1/messages", sent, partial(_read, earlier))
+            reply, said = await self.post(sent, partial(_read, earlier))
             replies.append(reply)
             if reply.finish != _PAUSED:
                 return with_totals(reply, replies), said
         raise EndpointError(f"the model paused its turn {_MAX_PAUSES} times and never ended it")
 
-    def results(self, calls: list[ToolCall]) -> list[Any]:
-        return [{"role": "user", "content": [_result(call.id, call.result) for call in calls]}]
+    def messages(self, messages: Sequence[Message]) -> list[Any]:
+        """The results of one turn's calls go in one message."""
+        sent: list[dict[str, Any]] = []
+        for role, run in groupby(messages, lambda one: "system" if one.sets_rules else one.role):
+            if role == "tool":
+                sent.append({"role": "user", "content": [_result(message) for message in run]})
+            else:
+                sent += [{"role": role, "content": _content(message)} for message in run]
+        return sent
 
 
-def _messages(turns: tuple[Message, ...]) -> list[dict[str, Any]]:
-    """The results of one turn's calls go in one message."""
-    sent: list[dict[str, Any]] = []
-    for role, messages in groupby(turns, lambda message: message.role):
-        if role == "tool":
-            results = [_result(answered_call(message), _content(message)) for message in messages]
-            sent.append({"role": "user", "content": results})
-        else:
-            sent += [{"role": role, "content": _content(message)} for message in messages]
-    return sent
-
-
-def _result(call_id: str, content: Any) -> dict[str, Any]:
-    return {"type": "tool_result", "tool_use_id": call_id, "content": content}
+def _result(message: Message) -> dict[str, Any]:
+    content = _content(replace(message, cache=()))
+    block = {"type": "tool_result", "tool_use_id": answered_call(message), "content": content}
+    return with_cache_marks([block], message)[0]
 
 
 def _content(message: Message) -> str | list[dict[str, Any]]:
     refuse_name(message)
-    if not (message.parts or message.tool_calls):
+    if not (message.parts or message.tool_calls or message.cache):
         return message.content
     calls = [
         {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call)}
         for call in message.tool_calls
     ]
-    return [*map(_block, parts_of(message, "user", "tool")), *calls]
+    return with_cache_marks([*map(_block, parts_of(message, "user", "tool")), *calls], message)
 
 
 def _block(part: str | Attachment) -> dict[str, Any]:

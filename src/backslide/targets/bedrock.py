@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from backslide.core.types import Attachment, Message, Tool, ToolCall
+from backslide.core.types import Attachment, Message, Tool
 from backslide.core.version import ModelSpec, Request
 from backslide.targets.aws import bedrock_endpoint
-from backslide.targets.client import Params, Turn
+from backslide.targets.client import Params
 from backslide.targets.remote import RemoteClient
 from backslide.targets.sending import (
     PDF,
@@ -19,9 +19,12 @@ from backslide.targets.sending import (
     Unsendable,
     answered_call,
     arguments_of,
+    cache_mark,
+    definition,
     parts_of,
     refuse_name,
     system_and_turns,
+    with_cache_marks,
 )
 
 _INFERENCE = {
@@ -39,30 +42,34 @@ _FIELDS = (
 
 
 def connect(spec: ModelSpec, root: Path) -> BedrockClient:
-    return BedrockClient(spec, bedrock_endpoint(spec))
+    client = BedrockClient(spec, bedrock_endpoint(spec))
+    client.path = f"/model/{quote(spec.target, safe='')}/converse"
+    return client
 
 
 class BedrockClient(RemoteClient):
+    form = "converse"
+
     def opening(self, request: Request, params: Params) -> dict[str, Any]:
         system, turns = system_and_turns(request)
-        body: dict[str, Any] = _params(params) | {"messages": _messages(turns)}
+        body: dict[str, Any] = _params(params) | {"messages": self.messages(turns)}
         if system:
-            body["system"] = [{"text": text} for text in system]
+            body["system"] = _with_cache_points(system)
         if request.tools:
-            tools = [_tool(tool) for tool in request.tools]
+            tools = _with_cache_points([_tool(tool) for tool in request.tools])
             body["toolConfig"] = {**body.get("toolConfig", {}), "tools": tools}
         if "toolConfig" not in body and any(message.tool_calls for message in turns):
             raise Unsendable("earlier tool calls without `tools` that define them")
         return body
 
-    async def turn(self, body: dict[str, Any]) -> Turn:
-        return await self.post(
-            f"/model/{quote(self.spec.target, safe='')}/converse", body, "converse"
-        )
-
-    def results(self, calls: list[ToolCall]) -> list[Any]:
-        blocks = [_result(call.id, [{"text": call.result}]) for call in calls]
-        return [{"role": "user", "content": blocks}]
+    def messages(self, messages: Sequence[Message]) -> list[Any]:
+        """Roles must alternate, so neighbours of one role become the blocks of one message."""
+        documents = itertools.count(1)
+        roles = {"tool": "user", "developer": "system"}
+        return [
+            {"role": role, "content": [block for m in run for block in _blocks(m, documents)]}
+            for role, run in itertools.groupby(messages, lambda m: roles.get(m.role, m.role))
+        ]
 
 
 def _params(params: Params) -> dict[str, Any]:
@@ -79,37 +86,29 @@ def _params(params: Params) -> dict[str, Any]:
 
 
 def _tool(tool: Tool) -> dict[str, Any]:
-    spec: dict[str, Any] = {"name": tool.name, "inputSchema": {"json": tool.parameters}}
-    if tool.description:
-        spec["description"] = tool.description
-    if tool.strict is not None:
-        spec["strict"] = tool.strict
-    return {"toolSpec": spec}
-
-
-def _messages(turns: tuple[Message, ...]) -> list[dict[str, Any]]:
-    """Roles must alternate, so neighbours of one role become the blocks of one message."""
-    documents = itertools.count(1)
-    runs = itertools.groupby(turns, lambda m: "user" if m.role == "tool" else m.role)
-    return [
-        {"role": role, "content": [block for m in run for block in _blocks(m, documents)]}
-        for role, run in runs
-    ]
+    defined = definition(tool, "inputSchema") | {"inputSchema": {"json": tool.parameters}}
+    return {"toolSpec": {k: v for k, v in defined.items() if v != ""}, **cache_mark(tool)}
 
 
 def _blocks(message: Message, documents: Iterator[int]) -> list[dict[str, Any]]:
     refuse_name(message)
     blocks = [_block(part, documents) for part in parts_of(message, "user", "tool")]
     if message.role == "tool":
-        return [_result(answered_call(message), blocks)]
-    return blocks + [
+        blocks = [{"toolResult": {"toolUseId": answered_call(message), "content": blocks}}]
+    blocks += [
         {"toolUse": {"toolUseId": call.id, "name": call.name, "input": arguments_of(call)}}
         for call in message.tool_calls
     ]
+    return _with_cache_points(with_cache_marks(blocks, message))
 
 
-def _result(call_id: str, blocks: list[dict[str, Any]]) -> dict[str, Any]:
-    return {"toolResult": {"toolUseId": call_id, "content": blocks}}
+def _with_cache_points(blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Converse marks the end of what is cached with a block of its own."""
+    sent = []
+    for block in blocks:
+        mark = block.pop("cache_control", None)
+        sent += [block, {"cachePoint": {**mark, "type": "default"}}] if mark else [block]
+    return sent
 
 
 def _block(part: str | Attachment, documents: Iterator[int]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -23,10 +24,15 @@ _FILTER_CODES = (
     *("bio_policy", "misalignment_policy_violation"),
 )
 _UNKNOWN_MODEL = re.compile(
-    r"model_(not_found|decommissioned|deprecated)|deploymentnotfound|not_found_error.* model:"
-    r"|(invalid|unknown|not a valid) model\b|model identifier is invalid|no endpoints found for"
-    r"|\bmodels?\b.{0,100}(not found|does not exist|no longer available|end of (its )?life"
-    r"|retired|decommissioned)|\bmodel \S+ has been deprecated"
+    r"""model_?(not_?(found|available|exist)|decommissioned|deprecated)|deploymentnotfound
+    | (invalid|unknown)_model\b | not_found_error.*\ model: | no\ endpoints\ found\ for
+    | (invalid|unknown|not\ a\ valid)\ model\b(?!\ (output|input|param|response|request))
+    | resolve\ the\ foundation\ model
+    # The model, at most its name, and then what became of it.
+    | \bmodels?(/\S+)?(\ \S+)?\ ((is|was|does|has|been|reached|the)\ )*
+      (not\ found|not\ exist|invalid\b|no\ longer\ available|end\ of\ (its\ )?life|retired
+      |removed|decommissioned|(?<=been\ )deprecated)""",
+    re.VERBOSE,
 )
 _FULL_CONTEXTS = {2**power - spare for power in range(11, 19) for spare in (0, 1)}
 _ABOUT_ONE_CASE = re.compile(r"context|too long|input (length|tokens)|`inputs` tokens")
@@ -53,19 +59,19 @@ def failure(
     message = f"an error inside HTTP 200: {shown}" if status == 200 else f"HTTP {status}: {shown}"
     if reply := _reply_in(status, details, message):
         return Answered(message, reply)
+    kind = f"{details.get('type')} {code} {details.get('details')} {shown}".lower()
+    is_unknown = _UNKNOWN_MODEL.search(kind) and "/v1/responses" not in kind
+    if status in (200, 400, 404, 410, 422) and is_unknown:
+        problem = f"the provider has no such model: check its name and base_url ({message})"
+        return EndpointError(problem, fatal=True, unknown_model=True)
     if status == 200:
         status = code if isinstance(code, int) and code >= 400 else 500
-    kind = f"{details.get('type')} {code} {details.get('details')} {shown}".lower()
     if status == 402 or _QUOTA.search(kind):
         return EndpointError(f"the quota is spent ({message})", fatal=True, unavailable=True)
     if status == 403 and not error:
         return EndpointError(f"a proxy or the endpoint denied access ({message})", fatal=True)
     if status in (401, 403) or (status == 400 and "api key" in kind):
         return EndpointError(f"the API key was refused ({message})", fatal=True)
-    is_unknown = _UNKNOWN_MODEL.search(kind) and "/v1/responses" not in kind
-    if status in (400, 404, 410) and is_unknown:
-        problem = f"the provider has no such model: check its name and base_url ({message})"
-        return EndpointError(problem, fatal=True, unknown_model=True)
     if status in (404, 405) or 300 <= status < 400:
         return EndpointError(f"check the model's name and base_url ({message})", fatal=True)
     if status == 400 and "/v1/responses" in kind:
@@ -129,17 +135,14 @@ def _reply_in(status: int, error: Mapping[str, Any], message: str) -> Reply | No
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """In seconds. The header may hold a number or a date."""
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        try:
+        with suppress(ValueError):
             return max(0, float(headers.get(name, "")) / per_second)
-        except ValueError:
-            continue
-    try:
-        return max(
-            0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
-        )
-    except (ValueError, OverflowError):
-        return None
+    with suppress(ValueError, OverflowError):
+        date = parsedate_to_datetime(headers.get("retry-after", ""))
+        return max(0, date.timestamp() - time.time())
+    return None
 
 
 def _retry_delay(error: Mapping[str, Any]) -> float | None:

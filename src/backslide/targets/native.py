@@ -5,63 +5,61 @@ A promptfoo config is sent in these, as promptfoo sends it. Its tools are among 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
 from backslide.core.providers import PROVIDERS
-from backslide.core.types import Attachment, Message, ToolCall
+from backslide.core.types import Attachment, Message
 from backslide.core.version import ModelSpec, Request
-from backslide.targets.client import Params, Turn
+from backslide.targets.client import Params
 from backslide.targets.http import Endpoint
 from backslide.targets.remote import RemoteClient
-from backslide.targets.sending import Unsendable, parts_of, system_and_turns
+from backslide.targets.sending import Unsendable, parts_of, refuse_cache_marks, system_and_turns
 
 
 def connect_native(spec: ModelSpec) -> RemoteClient:
     provider = replace(PROVIDERS[spec.provider], url_env="")
     if spec.provider == "ollama":
-        return OllamaClient(spec, Endpoint(spec, provider))
-    return GeminiClient(spec, Endpoint(spec, replace(provider, key_header="x-goog-api-key")))
+        client: RemoteClient = OllamaClient(spec, Endpoint(spec, provider))
+        client.path = f"/api/{spec.options['native']}"
+    else:
+        client = GeminiClient(spec, Endpoint(spec, replace(provider, key_header="x-goog-api-key")))
+        client.path = f"/v1beta/models/{quote(spec.target)}:generateContent"
+    return client
 
 
-class _OneTurn(RemoteClient):
-    def results(self, calls: list[ToolCall]) -> list[Any]:
-        raise Unsendable("a tool's result")
+class OllamaClient(RemoteClient):
+    form = "ollama"
 
-
-class OllamaClient(_OneTurn):
     def opening(self, request: Request, params: Params) -> dict[str, Any]:
+        refuse_cache_marks(request)
         body = {"model": self.spec.target, "stream": False, **params}
         if self.spec.options["native"] == "generate":
             return body | {"prompt": request.messages[-1].content}
-        return body | {"messages": [_ollama_message(message) for message in request.messages]}
+        return body | {"messages": self.messages(request.messages)}
 
-    async def turn(self, body: dict[str, Any]) -> Turn:
-        return await self.post(f"/api/{self.spec.options['native']}", body, "ollama")
+    def messages(self, messages: Sequence[Message]) -> list[Any]:
+        return [_ollama_message(message) for message in messages]
 
 
-class GeminiClient(_OneTurn):
+class GeminiClient(RemoteClient):
+    form = "gemini"
+
     def opening(self, request: Request, params: Params) -> dict[str, Any]:
+        refuse_cache_marks(request)
         system, turns = system_and_turns(request)
-        contents = [
-            {
-                "role": "model" if turn.role == "assistant" else "user",
-                "parts": [*_gemini_parts(turn)],
-            }
-            for turn in turns
-        ]
-        body = {**params, "contents": contents}
+        body = {**params, "contents": self.messages(turns)}
         own: Any = params.get("systemInstruction") or []
         own = [{"text": own}] if isinstance(own, str) else own and own["parts"]
-        if parts := [*own, *({"text": text} for text in system)]:
-            body["systemInstruction"] = {"parts": parts}
-        return body
+        return body | {"systemInstruction": {"parts": [*own, *system]}} if own or system else body
 
-    async def turn(self, body: dict[str, Any]) -> Turn:
-        path = f"/v1beta/models/{quote(self.spec.target)}:generateContent"
-        return await self.post(path, body, "gemini")
+    def messages(self, messages: Sequence[Message]) -> list[Any]:
+        return [
+            {"role": "model" if one.role == "assistant" else "user", "parts": [*_gemini_parts(one)]}
+            for one in messages
+        ]
 
 
 def _plain_parts(message: Message) -> list[str | Attachment]:

@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from backslide.core.providers import PROVIDERS, model_of
 from backslide.core.types import Attachment, Message, Tool, ToolCall
 from backslide.core.version import Request
-from backslide.targets.client import Params, Turn
+from backslide.targets.client import Params
 from backslide.targets.remote import RemoteClient
-from backslide.targets.sending import PDF, Unsendable, parts_of, url_of
+from backslide.targets.sending import (
+    PDF,
+    Unsendable,
+    cache_mark,
+    definition,
+    parts_of,
+    url_of,
+    with_cache_marks,
+)
 
 OPENAI = PROVIDERS["openai"]
 
 
 class OpenAIClient(RemoteClient):
+    form, path = "chat", "/chat/completions"
+
     def opening(self, request: Request, params: Params) -> dict[str, Any]:
         body = {**params, "model": model_of(self.spec), "messages": chat_messages(request)}
         return body | {"tools": chat_tools(request.tools)} if request.tools else body
 
-    async def turn(self, body: dict[str, Any]) -> Turn:
-        return await self.post("/chat/completions", body, "chat")
-
-    def results(self, calls: list[ToolCall]) -> list[Any]:
-        return [{"role": "tool", "tool_call_id": c.id, "content": c.result} for c in calls]
+    def messages(self, messages: Sequence[Message]) -> list[Any]:
+        return [_message(message) for message in messages]
 
 
 def chat_messages(request: Request) -> list[dict[str, Any]]:
@@ -34,12 +42,8 @@ def chat_messages(request: Request) -> list[dict[str, Any]]:
 
 def chat_tools(tools: tuple[Tool, ...]) -> list[dict[str, Any]]:
     return [
-        {
-            "type": "function",
-            "function": {"name": t.name, "description": t.description, "parameters": t.parameters}
-            | ({} if t.strict is None else {"strict": t.strict}),
-        }
-        for t in tools
+        {"type": "function", "function": definition(tool, "parameters")} | cache_mark(tool)
+        for tool in tools
     ]
 
 
@@ -50,11 +54,13 @@ def chat_call(call: ToolCall) -> dict[str, Any]:
 
 def _message(message: Message) -> dict[str, Any]:
     sent: dict[str, Any] = {"role": message.role, "content": message.content}
-    if message.parts:
-        sent["content"] = [_part(part) for part in parts_of(message, "user")]
-    if message.tool_calls:
-        sent["content"] = sent["content"] or None
-        sent["tool_calls"] = [chat_call(call) for call in message.tool_calls]
+    parts = [_part(part) for part in parts_of(message, "user")]
+    calls = [chat_call(call) for call in message.tool_calls]
+    with_cache_marks([*parts, *calls], message)
+    if parts and (message.parts or message.cache):
+        sent["content"] = parts
+    if calls:
+        sent |= {"content": sent["content"] or None, "tool_calls": calls}
     if message.tool_call_id:
         sent["tool_call_id"] = message.tool_call_id
     if message.name:

@@ -2,45 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from backslide.core.providers import model_of
-from backslide.core.types import Attachment, Message, ToolCall
+from backslide.core.types import Attachment, Message
 from backslide.core.version import Request
-from backslide.targets.client import Params, Turn
+from backslide.targets.client import Params
 from backslide.targets.remote import RemoteClient
-from backslide.targets.sending import PDF, answered_call, parts_of, refuse_name, url_of
+from backslide.targets.sending import (
+    PDF,
+    answered_call,
+    definition,
+    parts_of,
+    refuse_cache_marks,
+    refuse_name,
+    url_of,
+)
 
 
 class ResponsesClient(RemoteClient):
-    conversation = "input"
+    form, path, conversation = "responses", "/responses", "input"
 
     def opening(self, request: Request, params: Params) -> dict[str, Any]:
+        refuse_cache_marks(request)
         body = {"store": False, **_params(params), "model": model_of(self.spec)}
-        body["input"] = [item for message in request.messages for item in _items(message)]
+        body["input"] = self.messages(request.messages)
         if request.system.strip():
             body["instructions"] = request.system
         if request.tools:
             # Left unsaid, `strict` would be on here and off in every other format.
             functions = [
-                {
-                    "type": "function",
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": tool.parameters,
-                    "strict": bool(tool.strict),
-                }
+                {"type": "function", **definition(tool, "parameters"), "strict": bool(tool.strict)}
                 for tool in request.tools
             ]
             body["tools"] = [*body.get("tools", ()), *functions]
         return body
 
-    async def turn(self, body: dict[str, Any]) -> Turn:
-        return await self.post("/responses", body, "responses")
-
-    def results(self, calls: list[ToolCall]) -> list[Any]:
-        return [_output(call.id, call.result) for call in calls]
+    def messages(self, messages: Sequence[Message]) -> list[Any]:
+        return [item for message in messages for item in _items(message)]
 
 
 def _params(params: Params) -> dict[str, Any]:
@@ -72,18 +72,15 @@ def _items(message: Message) -> Iterator[dict[str, Any]]:
     refuse_name(message)
     content: Any = message.content
     if message.parts:
-        parts = [_part(part) for part in parts_of(message, "user", "tool", "system")]
+        parts = [_part(part) for part in parts_of(message, "user", "tool", "system", "developer")]
         content = message.content if message.role == "assistant" else parts
     if message.role == "tool":
-        yield _output(answered_call(message), content)
+        yield {"type": "function_call_output", "call_id": answered_call(message), "output": content}
     elif content or not message.tool_calls:
-        yield {"role": message.role, "content": content}
+        phase = {"phase": message.phase} if message.phase else {}
+        yield {"role": message.role, "content": content, **phase}
     for c in message.tool_calls:
         yield {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.arguments}
-
-
-def _output(call_id: str, output: Any) -> dict[str, Any]:
-    return {"type": "function_call_output", "call_id": call_id, "output": output}
 
 
 def _part(part: str | Attachment) -> dict[str, Any]:

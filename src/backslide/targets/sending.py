@@ -8,7 +8,7 @@ from typing import Any
 
 from backslide.core.errors import UsageError
 from backslide.core.jsontext import JsonError, parse_json, value_at
-from backslide.core.types import Attachment, Message, ToolCall
+from backslide.core.types import Attachment, Message, Tool, ToolCall
 from backslide.core.version import Request
 
 PDF = "application/pdf"
@@ -17,14 +17,6 @@ WEB_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 class Unsendable(ValueError):
     """Its text names what a wire format cannot carry."""
-
-
-def is_plain(request: Request) -> bool:
-    """Whether it holds only the text of a user and an assistant, which every format takes."""
-    return not any(
-        m.parts or m.tool_calls or m.name or m.role not in ("user", "assistant")
-        for m in request.messages
-    )
 
 
 def refuse_several_choices(model: str, params: Mapping[str, Any]) -> None:
@@ -50,15 +42,43 @@ def parts_of(message: Message, *roles_with_files: str) -> list[str | Attachment]
     return parts
 
 
+def with_cache_marks(blocks: list[dict[str, Any]], message: Message) -> list[dict[str, Any]]:
+    """A message's blocks, each with the `cache_control` that its prompt gave it."""
+    for after, mark in message.cache:
+        if after < len(blocks):
+            blocks[-1 - after] |= {"cache_control": parse_json(mark)}
+    return blocks
+
+
+def refuse_cache_marks(request: Request) -> None:
+    if any(one.cache for one in request.messages) or any(t.cache_control for t in request.tools):
+        raise Unsendable("`cache_control`, which its format does not have")
+
+
 def url_of(file: Attachment) -> str:
     return file.url or f"data:{file.media_type};base64,{file.data}"
 
 
-def system_and_turns(request: Request) -> tuple[list[str], tuple[Message, ...]]:
-    """The system texts that open the conversation, and the rest. Later ones keep their place."""
+def system_and_turns(request: Request) -> tuple[list[dict[str, Any]], tuple[Message, ...]]:
+    """The blocks of system text that open the conversation, and the rest of its messages."""
     leading = list(takewhile(lambda message: message.sets_rules, request.messages))
-    texts = [request.system, *(str(part) for message in leading for part in parts_of(message))]
-    return [text for text in texts if text.strip()], request.messages[len(leading) :]
+    blocks = [
+        block
+        for message in (Message("system", request.system), *leading)
+        for block in with_cache_marks([{"text": part} for part in parts_of(message)], message)
+        if block["text"].strip()
+    ]
+    return blocks, request.messages[len(leading) :]
+
+
+def definition(tool: Tool, schema_key: str) -> dict[str, Any]:
+    """A tool, with its schema under the key that the format wants."""
+    defined = {"name": tool.name, "description": tool.description, schema_key: tool.parameters}
+    return defined if tool.strict is None else defined | {"strict": tool.strict}
+
+
+def cache_mark(tool: Tool) -> dict[str, Any]:
+    return {"cache_control": tool.cache_control} if tool.cache_control else {}
 
 
 def refuse_name(message: Message) -> None:
