@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from backslide.core.tree import Tree
 from backslide.core.types import Message
 from backslide.core.version import ModelSpec, Request
-from backslide.programs.trees import checkout_of
+from backslide.programs.checkout import Checkout
 from backslide.targets.connect import connect
 from support.project import Project
 from support.server import Server
@@ -48,7 +48,7 @@ def baseline(project):
     project.commit()
     project.write("src/0/0.py", "NUMBER = 1\n")
     started = time.perf_counter()
-    tree = checkout_of(Tree(project.root).at("HEAD", "main"))
+    tree = Checkout(Tree(project.root).at("HEAD", "main"))
     client = connect(ModelSpec("python:app:answer", code=tree), project.root)
     client.identity(Request("", (Message("user", "Hello"),)), {})
     print(f"a baseline of {FILES:,} files, worker started: {time.perf_counter() - started:.2f} s")

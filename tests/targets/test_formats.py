@@ -10,6 +10,7 @@ import openai
 import pytest
 
 from backslide.core.errors import UsageError
+from backslide.core.providers import takes_temperature
 from backslide.core.version import ModelSpec
 from backslide.targets.connect import connect
 from support.server import Raw, Say, responses_body
@@ -257,3 +258,61 @@ def test_a_key_in_a_header_is_the_only_key(project, server, monkeypatch):
     project.suite(model={"name": "openai:m", "base_url": server.url, "headers": {"API-Key": "own"}})
     assert project.cli("run").code == 0
     assert "openais-key" not in str(server.requests[0].headers)
+
+
+MARK = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
+POINT = {"cachePoint": {"type": "default", "ttl": "1h"}}
+RULES, FACTS, ASKED = ({"type": "text", "text": text} for text in ("Rules.", "Facts.", "Hello?"))
+
+
+def cached_suite(project, model):
+    chat = [{"role": "system", "content": [RULES | MARK]}]
+    chat += [{"role": "user", "content": [FACTS | MARK, {"type": "text", "text": "{{ query }}"}]}]
+    project.write("chat.json", chat)
+    project.suite(prompt="chat.json", model=model, tools=[FIND | MARK])
+    return project.cli("run")
+
+
+def test_cache_marks_are_sent_where_the_prompt_has_them(project, server, aws):
+    for model in ("anthropic:m", "openai:m", "bedrock:m"):
+        assert cached_suite(project, model).code == 0
+    messages, chat, converse = (asked.body for asked in server.requests)
+    user = {"role": "user", "content": [FACTS | MARK, ASKED]}
+    assert (messages["system"], messages["messages"]) == ([RULES | MARK], [user])
+    assert chat["messages"] == [{"role": "system", "content": [RULES | MARK]}, user]
+    assert messages["tools"][0].items() >= MARK.items() <= chat["tools"][0].items()
+    assert converse["system"] == [{"text": "Rules."}, POINT]
+    assert converse["messages"][0]["content"] == [{"text": "Facts."}, POINT, {"text": "Hello?"}]
+    assert converse["toolConfig"]["tools"][1] == POINT
+    ran = cached_suite(project, "openai:responses:m")
+    assert ran.code == 2 and "cache_control" in ran.err
+
+
+@pytest.mark.parametrize("written_in", ["prompt", "case"])
+def test_a_developer_and_a_phase_are_sent_as_written(project, server, written_in):
+    said = {"role": "assistant", "content": "Looking."}
+    chat = [{"role": "developer", "content": "Rules."}, WHERE, said | {"phase": "commentary"}]
+    project.write("chat.json", chat)
+    cases = [{"query": "Hi"} | ({"messages": chat} if written_in == "case" else {})]
+    for model in ("openai:responses:m", "openai:m", "anthropic:m"):
+        project.suite(
+            cases, "", prompt="chat.json" if written_in == "prompt" else None, model=model
+        )
+        assert project.cli("run").code == 0
+    responses, completions, messages = (asked.body for asked in server.requests)
+    assert (responses["input"][:3], completions["messages"][:3]) == (chat, [*chat[:2], said])
+    assert messages["system"] == "Rules."
+
+
+@pytest.mark.parametrize(
+    ("names", "takes"),
+    [
+        ("gpt-4.1-mini openai/gpt-oss-20b gemini-2.5-pro llama3 claude-3-5-haiku-latest", True),
+        ("claude-haiku-4-5 claude-opus-4-20250514 anthropic/claude-sonnet-4.6", True),
+        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0 anthropic.claude-opus-4-6-v1", True),
+        ("gpt-5-mini gpt-6-luna o3-mini gemini-3-pro claude-opus-4-7 claude-sonnet-5", False),
+        ("anthropic/claude-opus-4.7 us.anthropic.claude-opus-4-7-v1", False),
+    ],
+)
+def test_models_that_refuse_a_temperature_are_known(names, takes):
+    assert {takes_temperature(name) for name in names.split()} == {takes}

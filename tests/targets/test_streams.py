@@ -228,3 +228,24 @@ CHOICE = {"choices": [{"message": {"content": "Turn"}, "finish_reason": "length"
 def test_a_named_field_does_not_hide_the_ending(project, server, body, output):
     ran = serve(project, server, body, output)
     assert (ran.result["cases"][0]["output"], ran.check("complete")["status"]) == ("Turn", "fail")
+
+
+def test_a_service_keeps_state_under_an_id_for_each_draw(project, server):
+    heard = {}
+
+    def script(asked):
+        heard.setdefault(asked.body["id"], []).append(asked.body["text"])
+        return Raw({"output": " ".join(heard[asked.body["id"]])})
+
+    server.script = script
+    body = {"id": "{{ conversation }}", "text": "{{ query }}"}
+    cases = [{"turns": ["Hi", last], "draws": 2} for last in "ab"]
+    project.suite(cases, model={"name": f"{server.url}/chat", "body": body, "version": "1"})
+    assert [project.cli("run").code for _ in range(2)] == [0, 0]
+    assert sorted(heard.values()) == [["Hi", "a"]] * 4 + [["Hi", "b"]] * 4
+
+    earlier = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    project.write("cases.jsonl", [{"query": "And?", "messages": earlier}])
+    assert project.cli("run").code == 2
+    project.write("cases.jsonl", [{"query": "Hi"}])
+    assert [project.json("run").result["calls"]["made"] for _ in range(2)] == [1, 0]

@@ -19,6 +19,7 @@ from backslide.comparing.waivers import stale_notes, uses_of
 from backslide.core.grades import Mode, Severity, Status
 from backslide.core.policy import gates
 from backslide.core.types import CheckResult
+from backslide.core.version import ModelSpec
 from backslide.drift.kinds import Change
 from backslide.drift.settings import DRIFT, HABIT
 from backslide.engine.ledger import Line, LineKind
@@ -49,6 +50,8 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
     """With no `sides` the old side is a stored run, which cannot show a waiver to be unused."""
     ledger, suite, cases = screening.ledger, screening.engine.suite, screening.cases
     _settle_old_failures(screening)
+    if sides:
+        _doubt_what_was_shared(screening, sides.baseline.model)
     gate, lists = suite.settings.gate, _entries(screening)
     regressions = lists["regressions"]
     flags = sorted(lists["flags"], key=lambda entry: -entry.severity.rank)
@@ -137,6 +140,17 @@ def _settle_old_failures(screening: Screening) -> None:
         if line.kind is LineKind.ALREADY_FAILING or (faded and line.probe.old_failure):
             line.result = line.pair[1].result(line.result.name) or line.result
             line.kind, line.bet.standing = excuses.old_failure(line, screening.waivers), None
+
+
+def _doubt_what_was_shared(screening: Screening, baseline: ModelSpec) -> None:
+    ledger = screening.ledger
+    failing = [line.case for line in ledger.lines if line.kind is LineKind.ALREADY_FAILING]
+    if problem := excuses.packages_not_compared(baseline):
+        failing = list(screening.cases)
+    elif not (failing and (problem := excuses.borrowed_from_today(baseline))):
+        return
+    for case in failing:
+        ledger.gaps.add(case.id, problem)
 
 
 def _new_failing(screening: Screening, sides: Sides | None) -> tuple[str, ...]:

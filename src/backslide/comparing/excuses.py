@@ -5,7 +5,7 @@ Where the evidence is missing, the failure stands or the run is incomplete.
 | the excuse       | its evidence                                                                |
 | nothing changed  | Both sides sent the same to the model, and gave the same reply              |
 | already failing  | The baseline has each finding too, the case is not new, and no exception    |
-|                  | for it has expired                                                          |
+|                  | for it has expired. The baseline ran on nothing that is today's             |
 | fixed            | Drift is about the very thing that the baseline's failure was about         |
 | accepted         | An exception in force covers each finding, and the reply is like the one    |
 |                  | that was reviewed                                                           |
@@ -25,7 +25,9 @@ from functools import partial
 
 from backslide.comparing.waivers import is_as_reviewed
 from backslide.core.grades import Mode, Severity
+from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.types import Finding, Reply
+from backslide.core.version import ModelSpec
 from backslide.engine.draws import Draw
 from backslide.engine.findings import is_size_limit, kind_of
 from backslide.engine.ledger import Ledger, Line, LineKind
@@ -84,6 +86,31 @@ def old_failure(line: Line, waivers: Waivers) -> LineKind:
         return LineKind.WAIVED
     lapsed = line.probe.old_failure and waivers.has_lapsed(line.case, line.result)
     return LineKind.EXPIRED if lapsed else LineKind.ALREADY_FAILING
+
+
+def borrowed_from_today(baseline: ModelSpec) -> str | None:
+    """Nor is it one where the baseline may fail only through what it got from the change."""
+    if baseline.provider not in RUN_FROM_FILES or not baseline.code:
+        return None
+    if not (names := ", ".join(baseline.code.borrowed)):
+        return None
+    return (
+        f"it fails on both sides, but {baseline.code.label} did not run on its own files alone "
+        f"({names}), so this change may be the cause. Give the model a `setup` that builds them "
+        f"or, if the change cannot affect them, `share: [{names}]`"
+    )
+
+
+def packages_not_compared(baseline: ModelSpec) -> str | None:
+    """Without a `setup` both sides run on today's packages, so no pass says that they are safe."""
+    if baseline.provider not in RUN_FROM_FILES or not baseline.code or baseline.code.setup:
+        return None
+    for name, command in baseline.code.other_packages(only_python=baseline.provider == "python"):
+        return (
+            f"{name} changed, but both sides ran on the packages that are installed now. Give "
+            f"the model `setup: {command}`"
+        )
+    return None
 
 
 def is_new_failure(line: Line, added: Collection[str]) -> bool:

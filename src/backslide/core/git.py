@@ -1,4 +1,4 @@
-"""Runs git."""
+"""Runs git, and reads what its commits hold."""
 
 from __future__ import annotations
 
@@ -7,6 +7,16 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from subprocess import CompletedProcess
+from typing import NamedTuple
+
+FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
+
+
+class Entry(NamedTuple):
+    """A file as git knows it: one of the modes above, and the hash of its content or commit."""
+
+    mode: str
+    sha: str
 
 
 def git(
@@ -43,6 +53,20 @@ def sha_of(root: Path, ref: str) -> str | None:
     return git_line(
         root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"
     )
+
+
+def entries(root: Path, sha: str, under: str = ".") -> dict[str, Entry]:
+    """The files of a commit, by their paths from `root`."""
+    lines = (line.split("\t", 1) for line in git_names(root, "ls-tree", "-rz", sha, "--", under))
+    return {name: Entry(about.split()[0], about.split()[2]) for about, name in lines}
+
+
+def check_out(root: Path, sha: str, folder: Path, index: Path) -> None:
+    """Write a commit's files into a folder, through an index that is not the user's."""
+    options = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
+    for step in (("read-tree", sha), ("checkout-index", "--all", f"--prefix={folder}/")):
+        if git(root, *options, *step, index=index) is None:
+            raise OSError(f"git cannot write out the files of {root.name} at {sha[:12]}")
 
 
 def why_no_repository(root: Path) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 
 from backslide.core.errors import UsageError
 from backslide.core.files import decode, reading
-from backslide.core.git import git, git_line, git_names, sha_of, top_level
+from backslide.core.git import SUBMODULE, entries, git, git_line, sha_of, top_level
 
 _LFS_POINTER = b"version https://git-lfs"
 
@@ -89,7 +89,7 @@ class Tree:
         pattern = self.name_of(pattern)
         if self.sha:
             folder = posixpath.dirname(pattern.partition("*")[0].partition("?")[0]) or "."
-            listed = git_names(self.root, "ls-tree", "-rz", "--name-only", self.sha, "--", folder)
+            listed = list(entries(self.root, self.sha, folder))
         else:
             found = glob.glob(pattern, root_dir=self.root, recursive=True)  # noqa: PTH207
             listed = [Path(name).as_posix() for name in found if (self.root / name).is_file()]
@@ -131,15 +131,15 @@ class Tree:
         """A submodule's file, at the commit that the submodule then stood at."""
         path = (self.root / name).resolve()
         for folder in (one for one in reversed(path.parents) if self.top in one.parents):
-            inside = str(folder.relative_to(self.top))
-            entry = (git_line(self.top, "ls-tree", str(self.sha), "--", inside) or "").split()
-            if entry[1:2] == ["commit"]:
-                if not sha_of(folder, entry[2]):
+            inside = folder.relative_to(self.top).as_posix()
+            entry = entries(self.top, str(self.sha), inside).get(inside)
+            if entry and entry.mode == SUBMODULE:
+                if not sha_of(folder, entry.sha):
                     raise UsageError(
                         f"{name} is in a submodule that lacks its commit of {self.label}. Run: "
-                        f"git -C {inside} fetch origin {entry[2]}"
+                        f"git -C {inside} fetch origin {entry.sha}"
                     )
-                return Tree(folder).at(entry[2], self.label).read(str(path))
+                return Tree(folder).at(entry.sha, self.label).read(str(path))
         return None
 
 

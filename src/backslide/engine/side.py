@@ -6,6 +6,7 @@ Draws with different numbers are independent, and the same one is free.
 from __future__ import annotations
 
 import asyncio
+import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
@@ -176,6 +177,14 @@ class LiveSide(Side):
         await self.start()
         asked = self._ask(case)
         sent, exact = self.request(case, n), asked.request
+        about = ""
+        if spec.is_application:
+            name = self.key(case), case.id, n, spec.name, time.time() if anew else None
+            conversation = digest(self.engine.caller.session, *name)
+            sent = replace(sent, inputs={**(sent.inputs or {}), "conversation": conversation})
+            # What keeps state must hear every turn, so none is answered from another draw.
+            if case.turns and self.engine.caller.client(spec).takes("conversation"):
+                about = conversation
         turns: list[Outcome] = []
         said, hidden = None, list[Any]()
         try:
@@ -189,9 +198,10 @@ class LiveSide(Side):
                 if spec.provider in RUN_FROM_FILES:
                     rules = rules_for(self.engine, case, sent, n, len(turns))
                     rules.anew, rules.again, rules.hidden = anew, again, hidden
-                    said, stored_at = await self.engine.applications.ask(spec, sent, rules)
+                    said, stored_at = await self.engine.applications.ask(spec, sent, rules, about)
                 else:
-                    said, stored_at = await self.engine.caller.ask(spec, sent, n, anew=anew)
+                    asking = self.engine.caller.ask(spec, sent, n, anew=anew, about=about)
+                    said, stored_at = await asking
                 turns.append(Outcome(*as_seen(given, said), stored_at=stored_at, draw=n))
                 if said.crash:
                     break

@@ -27,7 +27,7 @@ from typing import IO, Any, Literal, NamedTuple
 from backslide.core.errors import BackslideError, UsageError
 from backslide.core.jsontext import dump_json, scrub
 from backslide.core.limits import MAX_REPLY_BYTES
-from backslide.programs.trees import Tree
+from backslide.programs.workdir import Workdir
 
 Language = Literal["javascript", "python"]
 
@@ -113,7 +113,7 @@ class Worker:
     def __init__(
         self,
         language: Language,
-        tree: Tree,
+        tree: Workdir,
         seconds: float,
         python: str | None = None,
         *,

@@ -13,8 +13,8 @@ from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError, nearest
 from backslide.core.tree import Tree
 from backslide.core.version import PromptFile
-from backslide.programs.trees import Tree as Folder
-from backslide.programs.trees import checkout_of
+from backslide.programs.checkout import Checkout
+from backslide.programs.workdir import Workdir
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.files import Files, Keys, is_file, template_file, unsupported
 from backslide.promptfoo.models import Provider, providers_of
@@ -46,8 +46,9 @@ class Config:
         self, tree: Tree, path: Path, given: Mapping[str, Any], python: str | None
     ) -> None:
         self.path, self.given, self.python = path, given, python
-        self.files, self.checkout = Files(tree, path.parent), checkout_of(tree, path.parent)
-        self.scripts = Scripts(self.checkout or Folder(path.parent), python, self.files)
+        checkout = Checkout(tree, path.parent)
+        self.files, self.checkout = Files(tree, path.parent), checkout if checkout.differs else None
+        self.scripts = Scripts(self.checkout or Workdir(path.parent), python, self.files)
         self._text = self.files.text(path.name)
         self.keys = keys = Keys({**Keys(self.files.data(path.name), self._text), **given})
         for key in ("redteam", "extensions", "nunjucksFilters"):

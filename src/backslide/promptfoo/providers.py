@@ -16,6 +16,7 @@ from backslide.core.jsontext import map_leaves, scrub
 from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.core.wire import count
+from backslide.programs.commands import output_of, words_of
 from backslide.programs.workers import Code, NotRun, Thrown, interpreter
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.files import is_file
@@ -23,7 +24,6 @@ from backslide.promptfoo.scripts import Scripts, code_file
 from backslide.promptfoo.values import as_text, stringify, structure_of
 from backslide.targets.application import Program
 from backslide.targets.client import Params, Spend
-from backslide.targets.command import output_of, words_of
 from backslide.targets.http import Endpoint, Response
 
 _FREE = ("echo", "given", "error")

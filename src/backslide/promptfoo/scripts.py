@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from backslide.cases.references import SCHEME
-from backslide.programs.trees import Tree
+from backslide.programs.workdir import Workdir
 from backslide.programs.workers import Code, Language, Worker
 from backslide.promptfoo.files import Files, is_file
 
@@ -43,7 +43,7 @@ class Scripts:
     """A worker starts when it is first needed, so a suite with no JavaScript needs no Node."""
 
     def __init__(
-        self, tree: Tree, python: str | None, files: Files | None = None, seconds: float = 0
+        self, tree: Workdir, python: str | None, files: Files | None = None, seconds: float = 0
     ) -> None:
         self._tree, self._files, self._seconds = tree, files, seconds or SECONDS
         self._python = python or os.environ.get("PROMPTFOO_PYTHON") or shutil.which("python3")

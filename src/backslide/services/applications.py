@@ -56,11 +56,11 @@ class Applications:
         return Listener(self._tap, trace.handle, lambda: self.trace(spec, Rules()).handle)
 
     async def ask(
-        self, spec: ModelSpec, request: Request, rules: Rules
+        self, spec: ModelSpec, request: Request, rules: Rules, about: str = ""
     ) -> tuple[Reply, float | None]:
         """Its reply, and when that was drawn if no part of it is new. Raises EndpointError."""
         caller, client = self._caller, await self.start(spec)
-        key = digest(caller.key(spec, request, rules.draw), rules.case, bool(rules.nudge))
+        key = digest(caller.key(spec, request, rules.draw), rules.case, bool(rules.nudge), about)
         known = self._ran.get(key) or (caller.stored(key) if spec.version else None)
         if known and not (rules.anew or rules.again):
             caller.calls.cached += len(known[0].steps) or 1

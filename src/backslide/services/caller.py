@@ -42,7 +42,7 @@ class Caller:
         """Masks what is sent to anyone but the model under test."""
         self._root, self._replies = root, replies
         self.slots = asyncio.Semaphore(concurrency)
-        self._session = uuid.uuid4().hex
+        self.session = uuid.uuid4().hex
         self._clients: dict[tuple[object, ...], Client] = {}
         self._unsaved: dict[str, Reply] = {}
         self._in_flight: dict[str, asyncio.Event] = {}
@@ -65,10 +65,12 @@ class Caller:
     def key(self, spec: ModelSpec, request: Request, n: int) -> str:
         """The store's key for draw `n`. Equal keys mean that the model is asked the same."""
         client = self.client(spec)
+        if request.inputs and spec.is_application:  # This id is new for every draw.
+            request = replace(request, inputs={**request.inputs, "conversation": ""})
         asked = client.identity(request, params_of(spec, n))
         if spec.is_application:
             # It can change while its name does not, so only a `version` outlasts this command.
-            asked = asked, spec.version or self._session, spec.swaps, spec.rewrites
+            asked = asked, spec.version or self.session, spec.swaps, spec.rewrites
         return digest(client.endpoint, spec.name, spec.version, spec.headers, asked, n)
 
     def stored(self, key: str) -> tuple[Reply, float] | None:

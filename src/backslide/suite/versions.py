@@ -17,7 +17,7 @@ from backslide.core.files import DOCUMENTS
 from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.tree import Tree
 from backslide.core.version import ModelSpec, Version
-from backslide.programs.trees import checkout_of
+from backslide.programs.checkout import checkout_of
 from backslide.prompts.read import path_of
 from backslide.prompts.requests import placed
 from backslide.prompts.settings import FeatureSettings
@@ -140,5 +140,9 @@ def _as_called_today(model: ModelSpec, now: ModelSpec, tree: Tree) -> ModelSpec:
         model = renamed(model, name)
     if model.provider in RUN_FROM_FILES:
         options = now.options if model.provider == now.provider else model.options
-        model = replace(model, code=checkout_of(tree), options=options)
+        # Each side is built as its own commit says, if that says how.
+        own = {"setup": model.options["setup"]} if "setup" in model.options else {}
+        model = replace(model, options={**options, **own})
+        checkout = checkout_of(tree, model)
+        model = replace(model, code=checkout if checkout.differs else None)
     return model

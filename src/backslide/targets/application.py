@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from backslide.core.errors import UsageError
+from backslide.core.tree import Tree
 from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
-from backslide.programs.trees import Tree
+from backslide.programs.checkout import checkout_of
+from backslide.programs.workdir import Workdir
 from backslide.targets.attempts import Attempts
 from backslide.targets.client import Client, Params, Spend
 from backslide.targets.openai import chat_messages, chat_tools
@@ -38,6 +40,7 @@ def offered(name: str, request: Request, params: Params) -> dict[str, Any]:
     ]
     return {
         "query": user,
+        "conversation": "",
         **(request.inputs or {}),
         "system": request.system,
         "user": user,
@@ -55,8 +58,12 @@ def refuse_what_is_lost(name: str, request: Request, taken: set[str], has_histor
         return
     if any(attachments(request)) and "attachments" not in taken:
         raise UsageError(f"{name} takes neither `messages` nor `attachments`, so it gets no file")
-    if has_history:
-        raise UsageError(f"{name} does not take `messages`, so it gets no earlier turn")
+    remembers = "conversation" in taken and "turn" in (request.inputs or {})
+    if has_history and not remembers:
+        raise UsageError(
+            f"{name} does not take `messages`, so it gets no earlier turn. If it keeps the turns "
+            "of a case itself, let it take `conversation`."
+        )
 
 
 class Program(Client):
@@ -64,7 +71,9 @@ class Program(Client):
 
     def __init__(self, spec: ModelSpec, root: Path) -> None:
         self.spec, self.attempts = spec, Attempts(spec)
-        self.tree: Tree = spec.code or Tree(root)
+        # `setup` must not change the user's own packages and files, so it runs in a copy of them.
+        own = spec.code or ("setup" in spec.options and checkout_of(Tree(root), spec))
+        self.tree: Workdir = own or Workdir(root)
         self.who = f"{spec.name} at {self.tree.label}" if spec.code else spec.name
         self._busy = 0
 
@@ -83,6 +92,7 @@ class Program(Client):
                 for mix in _MIXES[:-_MIXES_KEPT]:
                     if not mix._busy:
                         await mix.close()
+            await self.tree.set_up()
             yield
         finally:
             self._busy -= 1

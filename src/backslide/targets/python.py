@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,11 +45,15 @@ class PythonClient(Tappable):
     def __init__(self, spec: ModelSpec, root: Path) -> None:
         super().__init__(spec, root)
         python, module = spec.options.get("python"), spec.target.partition(":")[0]
-        interpreter("python", root, python)
+        if not self.tree.setup:  # That may be what makes the interpreter.
+            interpreter("python", root, python)
         self._function = None
-        if module in sys.modules and not (python or spec.code):
+        if module in sys.modules and not (python or spec.code or self.tree.setup):
             self._function = import_object(spec.target, root)
-        new_worker = partial(Worker, "python", self.tree, spec.timeout, python, like_us=True)
+
+        def new_worker() -> Worker:
+            return Worker("python", self.tree, spec.timeout, self.tree.python(python), like_us=True)
+
         self._pool = Pool(new_worker, Code("python", target=spec.target))
         self._parameters: list[list[Any]] | None = None
         self._failure, self._starting = "", asyncio.Lock()

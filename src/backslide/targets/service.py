@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import uuid
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,11 +23,13 @@ class ServiceClient(Client):
     def __init__(self, spec: ModelSpec, root: Path) -> None:
         self._spec, self._http = spec, Endpoint(replace(spec, base_url=spec.base_url or spec.name))
         self.endpoint, self.secrets = self._http.address, self._http.secrets
-        # What is deployed can change while its address does not.
-        self._deployed = spec.version or uuid.uuid4().hex
 
     def identity(self, request: Request, params: Params) -> Any:
-        return self._deployed, self._spec.options.get("output"), self._body(request, params)
+        return self._spec.options.get("output"), self._body(request, params)
+
+    def takes(self, *fields: str) -> bool:
+        body = self._spec.options.get("body")
+        return body is None or not set(placeholders.names_in(body)).isdisjoint(fields)
 
     def prepare(self) -> None:
         self._http.prepare()
@@ -53,7 +54,7 @@ class ServiceClient(Client):
         values, taken = {**fields.get("variables", {}), **fields}, set(placeholders.names_in(body))
         if missing := sorted(taken - values.keys()):
             raise UsageError(f'body: "{missing[0]}" is not one of: {", ".join(values)}')
-        if not taken:
+        if taken <= {"conversation"}:
             raise UsageError(
                 'body: it holds nothing of the case. Place the query, as "{{ query }}".'
             )

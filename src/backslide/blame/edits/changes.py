@@ -18,7 +18,7 @@ from backslide.blame.edits.strings import with_text
 from backslide.core.errors import UsageError
 from backslide.core.tree import Tree
 from backslide.core.version import PromptFile, Version
-from backslide.programs.trees import changed_files
+from backslide.programs.checkout import Checkout
 from backslide.suite.baseline import Sides
 from backslide.suite.load import Suite
 from backslide.suite.versions import load
@@ -94,7 +94,8 @@ class Changes:
         read = sorted({*old.asked, *today.asked, *named}) if old.sha else []
         changed = [name for name in read if old.read(name) != today.read(name)]
         if self.runs_code:
-            changed = sorted({*changed_files(old), *filter(self._holds_settings, changed)})
+            checkout = self.sides.baseline.model.code or Checkout(old)
+            changed = sorted({*checkout.changed, *filter(self._holds_settings, changed)})
         else:
             # A file that was added or deleted matters only through the edit that names it.
             gone = {name: old.read(name) for name in changed if today.read(name) is None}

@@ -12,14 +12,16 @@ import json
 import os
 import sys
 import threading
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 WORKING = Path(os.environ.get("BACKSLIDE_WORKING_TREE", ""))
 OWN = Path(os.environ.get("BACKSLIDE_OWN_TREE", ""))
-_comparing = threading.Lock()
+BYTECODE = Path(os.environ.get("BACKSLIDE_BYTECODE", ""))
+_DESTRUCTIVE = ("sqlite3.connect", "os.remove", "os.rename", "os.truncate", "shutil.rmtree")
+_checking = threading.local()
 
 
 def moved(path: str) -> str | None:
@@ -48,16 +50,49 @@ class OwnFiles:
 
 
 def _refuse_todays_files(event: str, arguments: tuple[Any, ...]) -> None:
-    """A path that the code spells out cannot be moved, so reading a changed file by it fails."""
-    if event != "open" or not isinstance(path := arguments[0], str) or _comparing.locked():
+    """A path that the code spells out cannot be moved, so it may not reach today's files."""
+    if (event != "open" and event not in _DESTRUCTIVE) or getattr(_checking, "now", False):
         return
-    is_read = not arguments[2] & (os.O_WRONLY | os.O_RDWR)
-    if is_read and path.startswith(str(WORKING)) and (own := moved(path)):
-        with _comparing:
-            both = Path(own).is_file() and Path(path).is_file()
-            if both and Path(own).read_bytes() != Path(path).read_bytes():
-                name = Path(path).relative_to(WORKING)
-                raise RuntimeError(f"it reads today's {name} by an absolute path. Make it relative")
+    _checking.now = True
+    try:
+        for path in (str(one) for one in arguments[:2] if isinstance(one, (str, Path))):
+            if path.startswith(str(WORKING)) and (own := moved(path)) and Path(path).exists():
+                flags = arguments[2] if event == "open" else os.O_WRONLY
+                _refuse(Path(path), Path(own), flags)
+    finally:
+        _checking.now = False
+
+
+def _refuse(todays: Path, own: Path, flags: int) -> None:
+    """Appending, as to a log, loses nothing. Nor does reading a file that has not changed."""
+    writes = flags & (os.O_WRONLY | os.O_RDWR)
+    if writes and flags & os.O_APPEND:
+        return
+    both_exist = own.is_file() and todays.is_file()
+    if writes or (both_exist and own.read_bytes() != todays.read_bytes()):
+        raise RuntimeError(
+            f"it {'could change' if writes else 'reads'} today's {todays.relative_to(WORKING)} by "
+            "an absolute path. Make it relative, or name it under `share`"
+        )
+
+
+def _keep_bytecode_apart() -> None:
+    """Each side compiles its own files once, so that neither is slower for lack of a cache."""
+    read, write = SourceFileLoader.get_data, SourceFileLoader.set_data
+
+    def cached(path: str) -> str | None:
+        is_own = path.startswith(f"{OWN}{os.sep}") and "site-packages" not in path
+        return f"{BYTECODE}{path[len(str(OWN)) :]}" if is_own and "__pycache__" in path else None
+
+    def set_data(loader: Any, path: str, data: bytes, **options: Any) -> None:
+        if own := cached(path):
+            write(loader, own, data, **options)
+
+    def get_data(loader: Any, path: str) -> bytes:
+        return read(loader, cached(path) or path)
+
+    SourceFileLoader.get_data, SourceFileLoader.set_data = get_data, set_data  # type: ignore[assignment]
+    sys.dont_write_bytecode = False
 
 
 def _installed_from_here() -> list[str]:
@@ -81,6 +116,7 @@ def _start() -> None:
     here = str(Path(__file__).parent)
     sys.path[:] = [moved(folder) or folder for folder in sys.path if folder != here]
     sys.path[:0] = _installed_from_here()
+    _keep_bytecode_apart()
     if WORKING != OWN:
         sys.meta_path.insert(0, OwnFiles())
         sys.addaudithook(_refuse_todays_files)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -14,12 +15,12 @@ from pydantic import (
     model_validator,
 )
 
-from backslide.checks.settings import Options, Phrase, Text
+from backslide.checks.settings import Options, Phrase, Text, as_list
 from backslide.core.errors import UsageError, unknown
 from backslide.core.providers import DEFAULT_MODEL, FORMS, OFFERED, PROVIDERS, is_service
 from backslide.core.version import ModelSpec
 
-_OPTIONS = ("python", "tap", "body", "output")
+_OPTIONS = ("python", "tap", "setup", "share", "body", "output")
 
 
 def model_name(name: str) -> str:
@@ -81,6 +82,13 @@ class ModelSettings(Options):
     tap: bool | None = Field(
         default=None,
         description="For `python:` and `command:`. `false` keeps its model calls out of the tap.",
+    )
+    setup: Phrase | None = Field(
+        default=None,
+        description="For `python:` and `command:`, a shell command that builds each side.",
+    )
+    share: Annotated[tuple[Phrase, ...] | None, BeforeValidator(as_list)] = Field(
+        default=None, description="Paths that git ignores, which both sides may use as they are."
     )
     body: Any = Field(
         default=None, description="For a service, the JSON to post. Its texts are templates."
