@@ -10,7 +10,6 @@ import openai
 import pytest
 
 from backslide.core.errors import UsageError
-from backslide.core.providers import takes_temperature
 from backslide.core.version import ModelSpec
 from backslide.targets.connect import connect
 from support.server import Raw, Say, responses_body
@@ -302,17 +301,3 @@ def test_a_developer_and_a_phase_are_sent_as_written(project, server, written_in
     responses, completions, messages = (asked.body for asked in server.requests)
     assert (responses["input"][:3], completions["messages"][:3]) == (chat, [*chat[:2], said])
     assert messages["system"] == "Rules."
-
-
-@pytest.mark.parametrize(
-    ("names", "takes"),
-    [
-        ("gpt-4.1-mini openai/gpt-oss-20b gemini-2.5-pro llama3 claude-3-5-haiku-latest", True),
-        ("claude-haiku-4-5 claude-opus-4-20250514 anthropic/claude-sonnet-4.6", True),
-        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0 anthropic.claude-opus-4-6-v1", True),
-        ("gpt-5-mini gpt-6-luna o3-mini gemini-3-pro claude-opus-4-7 claude-sonnet-5", False),
-        ("anthropic/claude-opus-4.7 us.anthropic.claude-opus-4-7-v1", False),
-    ],
-)
-def test_models_that_refuse_a_temperature_are_known(names, takes):
-    assert {takes_temperature(name) for name in names.split()} == {takes}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -17,10 +16,6 @@ DEFAULT_MODEL = "openai:gpt-6-luna"
 _RESPONSES = "responses:"
 _CHAT = "backslide.targets.presets:connect"
 _SERVICE = "backslide.targets.service:ServiceClient"
-_OWN_TEMPERATURE = re.compile(
-    r"\b(gpt-(?![34]|oss)\d|o\d\b|gemini-(?![12])"
-    r"|claude-(?!instant|v?[1-3]|\w+-4([-.][0-6])?($|[-@]\d{8}|-v\d|-latest|:)))"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,11 +125,3 @@ def uses_responses(spec: ModelSpec) -> bool:
 def model_of(spec: ModelSpec) -> str:
     """The model's name as its vendor knows it."""
     return spec.target.removeprefix(_RESPONSES)
-
-
-def takes_temperature(name: str) -> bool:
-    """False for hosted models that refuse a temperature of 0, or whose makers advise against it.
-
-    Backslide adds none of its own for these. One that the user set is sent to any model.
-    """
-    return not _OWN_TEMPERATURE.search(name.lower())

@@ -214,11 +214,11 @@ class Checkout(Workdir):
         self._copy_data()
 
     def _copy_data(self) -> None:
-        """With a `setup`, only after it and what it did not make, so that it builds all anew."""
+        """After `setup`, so that it builds everything anew. What it made is not copied."""
         top = self._own_top()
-        made = [name for name in self.ignored.data if self.setup and (top / name).exists()]
         for name in self.ignored.data:
-            if name not in made or any(Path(one).is_relative_to(name) for one in self._share):
+            holds_shared = any(Path(one).is_relative_to(name) for one in self._share)
+            if holds_shared or not (self.setup and (top / name).exists()):
                 self._copy(name)
 
     def _copy(self, name: str) -> None:

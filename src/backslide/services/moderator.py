@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
 from backslide.checks.safety import ModerationOptions, Rating
 from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json, parse_json
+from backslide.core.types import Reply
 from backslide.core.version import ModelSpec
 from backslide.services.services import Services
 from backslide.targets.http import Endpoint
@@ -20,7 +19,6 @@ class Moderator:
     def __init__(self, services: Services) -> None:
         self._suite, self._caller = services.suite, services.caller
         self._endpoints: dict[tuple[str | None, str | None], Endpoint] = {}
-        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         for case in services.suite.cases:
             if options := case.expect.get("moderation"):
                 self._endpoint(options)
@@ -30,21 +28,14 @@ class Moderator:
         endpoint, caller = self._endpoint(options), self._caller
         body = {"input": caller.redactor().text(text)}
         body |= {"model": options.model} if options.model else {}
-        key = digest(endpoint.address, "moderations", body)
-        async with self._turns[key]:
-            try:
-                if saved := caller.recall(key):
-                    caller.calls.cached += 1
-                    return _rating(parse_json(saved))
-                endpoint.raise_if_halted()
-                caller.spend()
-                rating, answer = await endpoint.post(
-                    "/moderations", body, lambda a: (_rating(a), a)
-                )
-                caller.keep({key: dump_json({"results": answer["results"]})})
-                return rating
-            finally:
-                self._turns.pop(key, None)
+
+        async def ask() -> Reply:
+            endpoint.raise_if_halted()
+            caller.spend()
+            return await endpoint.post("/moderations", body, _results)
+
+        answer, _ = await caller.reuse(digest(endpoint.address, "moderations", body), ask)
+        return _rating(parse_json(answer.text))
 
     async def close(self) -> None:
         for endpoint in self._endpoints.values():
@@ -66,6 +57,11 @@ class Moderator:
             return ModelSpec("moderation", options.base_url, options.api_key_env)
         key = model.api_key_env if options.api_key_env is None else options.api_key_env
         return replace(model, name="moderation", api_key_env=key, params={})
+
+
+def _results(answer: Any) -> Reply:
+    _rating(answer)
+    return Reply(dump_json({"results": answer["results"]}))
 
 
 def _rating(answer: Any) -> Rating:

@@ -83,7 +83,10 @@ class Replies:
                 "WHERE typeof(reply) = 'text' AND iif(created < ?, ?, ?)",
                 (self._opened, changed, bool(leaked)),
             )
-            rows = {row[0]: _sealed(*row, known, bool(found.values_in(row[2]))) for row in clear}
+            rows = {
+                key: _sealed(key, created, text, known, bool(found.values_in(text)))
+                for key, created, text in clear
+            }
             sealed = {key: row for key, row in rows.items() if row}
             connection.executemany("DELETE FROM replies WHERE key = ?", zip(sealed))
             connection.executemany(_INSERT, sealed.values())
