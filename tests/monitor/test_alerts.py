@@ -6,10 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from backslide.monitor.rates import alerts, shares_of
 from backslide.monitor.results import MonitorResult
-from backslide.monitor.traffic import Group, Kind
-from backslide.monitor.weeks import weekly_history
+from backslide.monitor.traffic import Group, GroupKey
+from backslide.monitor.weeks import week_from, weekly_history
 from backslide.results.history import stored
 from backslide.store.database import Store
 from support.server import Raw
@@ -107,30 +106,30 @@ def sampled_week(chance, strata):
     for intake, (size, share, rate) in enumerate(strata):
         replayed = round(size * share)
         drifted = sum(chance.random() < rate for _ in range(replayed))
-        kind = Kind("2025-W40", "chat", "v1", "format", "", "")
+        kind = GroupKey("2025-W40", "chat", "v1", "format", "", "")
         groups.append(Group(kind, intake, size, 0, replayed=replayed, drifted=drifted))
-    return shares_of(groups)
+    return week_from(groups, 0.1)
 
 
 def test_samples_of_different_sizes_are_weighted():
     chance = random.Random(1)
     weeks = [sampled_week(chance, [(100, 1, 0.5), (9900, 0.01, 0.02)]) for _ in range(300)]
-    mean = sum(share.regressions for week in weeks for share in week) / 300 / 10_000
+    mean = sum(week.rate for week in weeks) / 300
     assert mean == pytest.approx(0.0248, abs=0.003)
-    assert not any(alerts(week, 0.1) for week in weeks)
+    assert not any(week.alert for week in weeks)
 
 
 @pytest.mark.parametrize("replayed", [1, 3, 10, 30, 50, 100])
 def test_a_small_sample_of_a_healthy_week_rarely_alerts(replayed):
     chance = random.Random(replayed)
     weeks = (sampled_week(chance, [(10_000, replayed / 10_000, 0.03)]) for _ in range(1000))
-    assert sum(alerts(week, 0.1) for week in weeks) <= 30
+    assert sum(week.alert for week in weeks) <= 30
 
 
 def test_a_sample_of_a_bad_week_alerts():
     chance = random.Random(2)
     weeks = (sampled_week(chance, [(10_000, 0.01, 0.2)]) for _ in range(1000))
-    assert sum(alerts(week, 0.1) for week in weeks) >= 980
+    assert sum(week.alert for week in weeks) >= 980
 
 
 def test_the_webhook_gets_each_weeks_alert_once_and_its_url_stays_secret(

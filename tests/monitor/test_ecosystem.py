@@ -210,6 +210,17 @@ def test_a_csv_log(project, separator):
     assert "chat.csv:5" in ran.out
 
 
+@pytest.mark.parametrize(("title", "gap", "end"), [("Chats\n\n", "", "\n"), ("", " ", "\r")])
+def test_a_csv_log_as_people_save_it_beside_an_empty_one(project, title, gap, end):
+    rows = [("When", "Query", "Said"), ("2025-09-30", "Who?", f'"{BAD}"')]
+    project.write("logs/a.csv", (title + end.join(f",{gap}".join(row) for row in rows)).encode())
+    project.write("logs/b.csv", b"")
+    fields = {"output": "Said", "timestamp": "When"}
+    project.write("backslide.yaml", {"monitor": {"fields": fields}, "expect": {"equals": BAD}})
+    ran = project.json("monitor", "logs")
+    assert (ran.code, totals(ran)) == (0, {"2025-W40": (0, 1)})
+
+
 def test_a_quote_that_swallows_rows_is_incomplete(project):
     rows = [f"2025-09-30 10:00:0{n}Z,Hi,Hello.\n" for n in range(9)]
     rows[4] = rows[4].replace("Hello", '"Hello')

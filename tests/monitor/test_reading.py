@@ -199,7 +199,7 @@ def test_parts_hold_each_line_once_wherever_they_are_cut(tmp_path_factory, sizes
     data = b"".join(b'{"a": "%s"}\n' % (b"x" * size) if size else b"\n" for size in sizes)
     path.write_bytes(gzip.compress(data) if packed else data)
     spans = zip([0, *sorted(cuts)], [*sorted(cuts), None], strict=True)
-    pieces = [value for span in spans for _, value in logs.read(logs.Part(path, "log", *span))]
+    pieces = [value for span in spans for _, value in logs.read(logs.LogPart(path, "log", *span))]
     assert pieces == [{"a": "x" * size} if size else None for size in sizes]
 
 

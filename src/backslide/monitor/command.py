@@ -14,10 +14,11 @@ from backslide.cli.output import NO_JSON, JsonFlag
 from backslide.core.errors import UsageError
 from backslide.core.files import Data
 from backslide.core.validation import validating
+from backslide.monitor.flags import prune
 from backslide.monitor.logs import find_logs
 from backslide.monitor.settings import MonitorSettings
 from backslide.monitor.terminal import show_monitor
-from backslide.monitor.watch import prune_older, watch
+from backslide.monitor.watch import watch
 from backslide.reports.terminal.screen import Screen
 from backslide.store.database import Store
 from backslide.suite.load import Suite, load_settings
@@ -102,9 +103,9 @@ def monitor(
         if flags.keep_days is None:
             raise UsageError("name a log to read: backslide monitor LOG...")
         with Store(loaded.root) as store:
-            Screen().line(prune_older(store, flags.keep_days))
+            Screen().line(prune(store, flags.keep_days))
         return 0
-    found = find_logs(logs)
+    found = find_logs(logs, loaded)
     return drive(
         loaded,
         ANY_CALLS,

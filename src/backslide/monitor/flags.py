@@ -1,4 +1,4 @@
-"""Flags as people see them, false positives, and what many of those say about a threshold."""
+"""Flagged exchanges in the store, false positives, and what many of those say of a threshold."""
 
 from __future__ import annotations
 
@@ -9,82 +9,108 @@ from collections.abc import Sequence
 
 from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
+from backslide.core.jsontext import parse_json
 from backslide.drift.settings import DRIFT
-from backslide.monitor.masking import read_kept
-from backslide.monitor.results import Flag, Week, week_of
-from backslide.monitor.stored_flags import FlagRow, Mark, flags_named, marks_since, newest_flags
-from backslide.monitor.times import at_microseconds
+from backslide.monitor.masking import MaskedExchange
+from backslide.monitor.results import Flag, Week
+from backslide.monitor.times import at_microseconds, week_or_none
 from backslide.monitor.weeks import weekly_history
 from backslide.store.database import Store
 from backslide.suite.load import Suite
 from backslide.text.words import percent, some_of
 
-DAY = 86400
-TOO_MANY_MARKS = 5
-_FLAGS_LOOKED_AT, _EXAMPLES = 200, 3
+_DAY, _TOO_MANY_MARKS, _MOST_LISTED = 86400, 5, 200
 
 
-def flag_of(row: FlagRow) -> Flag:
-    parts = [read_kept(document) for document in row.documents]
-    record = parts[0].record
+def newest_flags(store: Store, where: str = "1", *values: object) -> list[Flag]:
+    """The newest flags that meet this condition in SQL."""
+    sql = f"SELECT DISTINCT exchange FROM monitor_flags WHERE {where} ORDER BY at DESC, 1 DESC"
+    return [_flag(store, row[0]) for row in store.query(f"{sql} LIMIT {_MOST_LISTED}", values)]
+
+
+def _flag(store: Store, exchange: int) -> Flag:
+    """An exchange has a row for its checks' failures, one for its drift, or both."""
+    rows = store.query(
+        "SELECT at, flag, name, similarity, created, document FROM monitor_flags "
+        "LEFT JOIN monitor_replays USING (exchange) LEFT JOIN monitor_marks USING (exchange) "
+        "WHERE exchange = ? ORDER BY source",
+        [exchange],
+    )
+    at, flag, name, similarity, marked, _ = rows[0]
+    parts = [MaskedExchange(flag, **parse_json(row[-1])) for row in rows]
     return Flag(
-        flag=row.flag,
-        id=row.name,
-        timestamp=at_microseconds(row.at).isoformat(timespec="seconds"),
-        category=record["category"],
-        prompt_version=record["prompt_version"],
+        flag=flag,
+        id=name,
+        timestamp=at_microseconds(at).isoformat(timespec="seconds"),
+        category=parts[0].record["category"],
+        prompt_version=parts[0].record["prompt_version"],
         checks=tuple(check for part in parts for check in part.checks),
         reason="; ".join(part.reason for part in parts),
         query=parts[0].query,
         output=parts[0].output,
         baseline=parts[-1].baseline,
-        similarity=row.similarity,
-        false_positive=row.marked,
+        similarity=similarity,
+        false_positive=marked is not None,
     )
 
 
-def examples_of(store: Store, week: Week | None) -> list[Flag]:
-    """The week's newest flag of each of its commonest kinds, leaving out false positives."""
-    rows = (row for row in newest_flags(store, _FLAGS_LOOKED_AT) if not row.marked)
-    flags = [flag_of(row) for row in rows if week and week_of(at_microseconds(row.at)) == week.week]
-    kinds = Counter(flag.checks for flag in flags).most_common(_EXAMPLES)
-    return [next(flag for flag in flags if flag.checks == kind) for kind, _ in kinds]
-
-
-def find_flag(store: Store, name: str) -> FlagRow:
-    if not (rows := flags_named(store, name.strip())):
+def find_flag(store: Store, name: str) -> Flag:
+    """The flag with this name, or of the exchange with this id."""
+    if not (flags := newest_flags(store, "? IN (flag, name)", name.strip())):
         raise UsageError(
             f'no flag or flagged exchange is named "{name}". `backslide mark` lists the newest; '
             "one that was pruned is gone."
         )
-    if len(rows) > 1:
-        flags = some_of([row.flag for row in rows])
-        raise UsageError(f'several flagged exchanges have the id "{name}". Name a flag: {flags}')
-    return rows[0]
+    if len(flags) > 1:
+        names = some_of([one.flag for one in flags])
+        raise UsageError(f'several flagged exchanges have the id "{name}". Name a flag: {names}')
+    return flags[0]
 
 
-def strictness(store: Store, suite: Suite) -> str | None:
+def exchange_of(store: Store, flag: Flag) -> MaskedExchange:
+    sql = "SELECT document FROM monitor_flags WHERE flag = ? ORDER BY source"
+    return MaskedExchange(flag.flag, **parse_json(store.query(sql, [flag.flag])[0][0]))
+
+
+def set_mark(store: Store, flag: Flag, false_positive: bool) -> None:
+    own = "FROM monitor_flags WHERE flag = ?"
+    if false_positive:
+        sql = f"INSERT OR IGNORE INTO monitor_marks SELECT exchange, ?, ? {own}"
+        store.query(sql, (time.time(), ",".join(flag.checks), flag.flag))
+    else:
+        sql = f"DELETE FROM monitor_marks WHERE exchange IN (SELECT exchange {own})"
+        store.query(sql, [flag.flag])
+
+
+def prune(store: Store, days: float) -> str:
+    """Erase the text of flags that are older than this, and say so. The counts stay."""
+    before = int(max(0, time.time() - days * _DAY) * 10**6)
+    store.query("PRAGMA secure_delete = ON")
+    pruned = set(store.query("DELETE FROM monitor_flags WHERE at < ? RETURNING exchange", [before]))
+    store.query("PRAGMA wal_checkpoint(TRUNCATE)")
+    return f"pruned the text of flags older than {days:g} days: {len(pruned):,}"
+
+
+def advice_on_marks(store: Store, suite: Suite) -> str | None:
     """What to change, if the last day's false positives show that the threshold is too strict."""
-    marks = marks_since(store, time.time() - DAY)
-    if len(marks) < TOO_MANY_MARKS:
+    lately = "exchange IN (SELECT exchange FROM monitor_marks WHERE created >= ?)"
+    if len(marked := newest_flags(store, lately, time.time() - _DAY)) < _TOO_MANY_MARKS:
         return None
-    advice = [_for_drift(marks, suite), _for_checks(marks, weekly_history(store))]
-    return " ".join(
-        [f"{len(marks)} false positives were marked in a day, so the threshold is too strict."]
-        + [each for each in advice if each]
-    )
+    said = [f"{len(marked)} false positives were marked in a day, so the threshold is too strict."]
+    if similarities := [flag.similarity or 0 for flag in marked if DRIFT in flag.checks]:
+        said.append(_for_drift(min(similarities), suite))
+    if by_checks := [flag for flag in marked if flag.checks != (DRIFT,)]:
+        said.append(_for_checks(by_checks, weekly_history(store)))
+    return " ".join(said)
 
 
-def _for_drift(marks: Sequence[Mark], suite: Suite) -> str | None:
-    drifts = [m.similarity for m in marks if DRIFT in m.checks and m.similarity is not None]
-    if not drifts:
-        return None
+def _for_drift(lowest: float, suite: Suite) -> str:
     bands = suite.settings.drift.thresholds()
     if DRIFT in suite.scope.expect:
         bands = suite.scope.expect[DRIFT].thresholds(bands)
-    level = min(suite.settings.gate.level, Severity.HIGH, key=lambda severity: severity.rank)
-    gating = {band: below for band, below in bands.items() if band.rank >= level.rank}
-    if (lowest := min(drifts)) >= max(gating.values()):
+    level = min(suite.settings.gate.level.rank, Severity.HIGH.rank)
+    gating = {band: below for band, below in bands.items() if band.rank >= level}
+    if lowest >= max(gating.values()):
         return (
             "The marked drift is in figures or meaning, which no similarity threshold governs: "
             "make the baseline the version that production should match."
@@ -97,12 +123,10 @@ def _for_drift(marks: Sequence[Mark], suite: Suite) -> str | None:
     )
 
 
-def _for_checks(marks: Sequence[Mark], weeks: Sequence[Week]) -> str | None:
-    """Marks leave the rate, but the same share will be flagged next week, and needs room."""
-    if not (marks := [mark for mark in marks if mark.checks != [DRIFT]]):
-        return None
-    checks = Counter(check for mark in marks for check in mark.checks if check != DRIFT)
-    name, marked = Counter(mark.week for mark in marks).most_common(1)[0]
+def _for_checks(flags: Sequence[Flag], weeks: Sequence[Week]) -> str:
+    """A marked flag leaves the rate, but as many will be flagged next week, so allow for them."""
+    checks = Counter(check for flag in flags for check in flag.checks if check != DRIFT)
+    name, marked = Counter(week_or_none(flag.timestamp) for flag in flags).most_common(1)[0]
     week, check = next(week for week in weeks if week.week == name), checks.most_common(1)[0][0]
     suggested = min(1, math.ceil(round((week.threshold + marked / week.total) * 1000, 6)) / 1000)
     return (

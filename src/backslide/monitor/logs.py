@@ -1,4 +1,4 @@
-"""Reads a log, or a part of one, as JSON values. Nothing in a log ends the reading but its end."""
+"""Reads a log, or a part of one, as JSON values. A bad record never stops the reading."""
 
 from __future__ import annotations
 
@@ -11,24 +11,25 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
+from backslide.cases.table import layout_of
 from backslide.core.errors import UsageError
 from backslide.core.files import ENCODING, reading
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.limits import MAX_LINE_CHARS
+from backslide.core.names import field_name
+from backslide.monitor.settings import MAPPED_FIELDS, MonitorSettings
 from backslide.monitor.times import week_or_none
+from backslide.suite.load import Suite
 
 MAX_DOCUMENT_BYTES = 100_000_000
 """One OTLP document, or a file that is one JSON value. It is parsed whole."""
 
-_CHUNK = 1 << 20
-_LONGEST_ROW = 2
-"""Lines. A broken row that is longer may have taken others with it."""
+_File = io.BufferedReader | gzip.GzipFile
 _SMALLEST_PART, _LARGEST_PART = 1 << 16, 1 << 21
-_MOST_GZIP_PARTS = 64
-"""A worker must unpack all that comes before its part, so a packed log gets fewer, larger ones."""
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
 _START = rb"(?:\xef\xbb\xbf)?\s*"
 _OTLP = re.compile(_START + rb'\{\s*"resource_?(?:spans|logs)"', re.IGNORECASE)
@@ -41,17 +42,19 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class LogPart:
     """The lines of a log that start in this range of its unpacked bytes."""
 
     path: Path
     name: str
     start: int = 0
     end: int | None = None
+    columns: tuple[str, ...] = ()
+    """The log's own names for our fields, by which a table's header is found."""
 
 
 @dataclass(frozen=True, slots=True)
-class Bad:
+class Unscored:
     """Stands for a record that cannot be scored. Records are counted by `reason`."""
 
     reason: str
@@ -60,13 +63,13 @@ class Bad:
     """When it was written, if that much can be made out."""
 
 
-DAMAGED = Bad("a gzip file that is cut off or damaged, whose rest is unread")
+DAMAGED = Unscored("a gzip file that is cut off or damaged, whose rest is unread")
 OPEN_QUOTE = "a quote that is left open, which swallows the rows after it"
 UNFINISHED = "an unfinished last line"
 UNREADABLE = "a whole JSON document that cannot be read"
 
 
-def find_logs(named: Iterable[Path]) -> list[Part]:
+def find_logs(named: Iterable[Path], suite: Suite) -> list[LogPart]:
     """The logs that these files, folders and globs name, whole."""
     paths: list[Path] = []
     for path in named:
@@ -79,152 +82,135 @@ def find_logs(named: Iterable[Path]) -> list[Part]:
         if not found:
             raise UsageError(f"{path}: no log is there")
         paths += sorted(found)
-    return [Part(path.absolute(), path.as_posix()) for path in paths]
+    mapped = suite.settings.section(MonitorSettings).fields.values()
+    known = tuple(field_name(name) for path in mapped for name in (path, path.partition(".")[0]))
+    return [LogPart(path.absolute(), path.as_posix(), columns=known) for path in paths]
 
 
 def _is_log(path: Path) -> bool:
     return bool(_LOG_NAME.search(path.name)) and not any(p.startswith(".") for p in path.parts)
 
 
-def split(log: Part) -> list[Part]:
+def split(log: LogPart) -> list[LogPart]:
     """A whole log as parts for workers."""
     if not log.path.is_file():
         raise UsageError(f"{log.name}: workers read their own parts, so this must be a plain file")
     with _opened(log) as file:
         if _TABLE_NAME.search(log.path.name) or _is_document(file):
             return [log]
-        size, least = log.path.stat().st_size, _SMALLEST_PART
-        if isinstance(file, gzip.GzipFile):
-            size = 0
-            with suppress(*_DAMAGE):
-                while chunk := file.read(_CHUNK):
-                    size += len(chunk)
-            least = max(least, size // _MOST_GZIP_PARTS)
-    step = max(least, min(size // 16, _LARGEST_PART))
+        with suppress(*_DAMAGE):
+            file.seek(0, io.SEEK_END)
+        size = file.tell()
+        # A worker must unpack all that comes before its part, so a packed log has few parts.
+        largest = size if isinstance(file, gzip.GzipFile) else _LARGEST_PART
+    step = max(_SMALLEST_PART, min(size // 32, largest))
     # The last part has no end, and is long enough that it alone meets any damage.
-    starts = list(range(0, max(size - step, 1), step))
-    ends = [*starts[1:], None]
-    return [Part(log.path, log.name, *span) for span in zip(starts, ends, strict=True)]
+    edges = [*range(0, max(size - step, 1), step), None]
+    return [replace(log, start=start or 0, end=end) for start, end in pairwise(edges)]
 
 
-def read(part: Part) -> Iterator[tuple[int, Any]]:
-    """Each line's number within the part, and its value: a Bad, or None for a blank line."""
-    number = 0
+def read(part: LogPart) -> Iterator[tuple[int, Any]]:
+    """Each line's number within the part, and its value: an Unscored, or None for a blank line."""
+    line = 0
     with _opened(part) as file:
         try:
             if _TABLE_NAME.search(part.path.name):
-                yield from _rows(file)
-                return
-            if part.start == 0 and _is_document(file):
-                yield from _documents(file)
-                return
-            place = part.start
-            if place:
-                file.seek(place - 1)
-                place += _skip_line(file) - 1
-            while (part.end is None or place < part.end) and (line := _line(file))[1]:
-                number += 1
-                place += line[1]
-                value = _value(line[0]) if line[0] else Bad("a line that is too long")
-                if isinstance(value, Bad):
-                    value = replace(value, week=week_or_none(line[0].decode(errors="replace")))
-                yield number, value
+                values = _rows(file, part)
+            elif part.start == 0 and _is_document(file):
+                values = _documents(file)
+            else:
+                values = enumerate(_lines(file, part), 1)
+            for line, value in values:
+                yield line, value
         except _DAMAGE:
-            yield number + 1, DAMAGED
+            yield line + 1, DAMAGED
 
 
 @contextmanager
-def _opened(part: Part) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+def _opened(part: LogPart) -> Iterator[_File]:
     with reading(part.name), part.path.open("rb") as file:
-        if file.peek(2).startswith(b"\x1f\x8b"):
-            with gzip.GzipFile(fileobj=file) as unpacked:
-                yield unpacked
-        else:
-            yield file
+        yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
 
 
-def _is_document(file: io.BufferedReader | gzip.GzipFile) -> bool:
+def _is_document(file: _File) -> bool:
     """Whether the log is JSON laid out over many lines."""
     with suppress(*_DAMAGE):
         return bool(_DOCUMENT.match(file.peek(4096)))
     return False
 
 
-def _rows(file: io.BufferedReader | gzip.GzipFile) -> Iterator[tuple[int, Any]]:
+def _rows(file: _File, log: LogPart) -> Iterator[tuple[int, Any]]:
     """A table's rows by column name. Unlike a case file, it is read past a bad row."""
-    csv.field_size_limit(MAX_LINE_CHARS)
     text = io.TextIOWrapper(file, ENCODING, errors="surrogateescape", newline="")
-    first = text.readline(MAX_LINE_CHARS)
-    separator = max(",;\t|", key=first.count)
-    header = [name.strip() for name in next(csv.reader([first], delimiter=separator), [])]
-    reader = csv.reader(text, delimiter=separator, strict=True)
+    if not (top := list(islice(text, 20))):
+        return
+    sample = "\n".join(line.rstrip("\r\n") for line in top)
+    separator, title = layout_of(sample, log.name, (*MAPPED_FIELDS, *log.columns), "output")
+    lines = chain(top[title - 1 :], text)
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
+    header = [name.strip() for name in next(reader)]
     while True:
-        line = reader.line_num + 2
+        line = reader.line_num + title
         try:
             cells = next(reader)
         except StopIteration:
             return
         except csv.Error as error:
-            lost = reader.line_num + 2 - line
-            yield line, Bad(OPEN_QUOTE if lost > _LONGEST_ROW else "invalid CSV", str(error))
+            swallows_rows = reader.line_num + title - line > 2
+            yield line, Unscored(OPEN_QUOTE if swallows_rows else "invalid CSV", str(error))
             continue
-        whole = separator.join(cells)
-        if _UNDECODED.search(whole + first):
-            yield line, Bad("not UTF-8 text", week=week_or_none(whole))
-        elif len(cells) != len(header) and "".join(cells).strip():
+        if not (whole := " ".join(cells).strip()) or cells == header:
+            continue
+        if _UNDECODED.search(whole):
+            yield line, Unscored("not UTF-8 text", week=week_or_none(whole))
+        elif len(cells) != len(header):
             found = f"{len(cells)} cells, and the header has {len(header)}"
-            yield line, Bad("a row that does not fit the header", found, week_or_none(whole))
-        elif "".join(cells).strip() and cells != header:
+            yield line, Unscored("a row that does not fit the header", found, week_or_none(whole))
+        else:
             yield line, dict(zip(header, cells, strict=True))
 
 
-def _documents(file: io.BufferedIOBase) -> Iterator[tuple[int, Any]]:
+def _documents(file: _File) -> Iterator[tuple[int, Any]]:
     data = file.read(MAX_DOCUMENT_BYTES + 1)
     if len(data) > MAX_DOCUMENT_BYTES:
-        yield 1, Bad(UNREADABLE, "it is too large; write one record a line")
+        yield 1, Unscored(UNREADABLE, "it is too large; write one record a line")
         return
     line = 1
     for document in _NEXT_DOCUMENT.split(data):
-        if isinstance(value := _value(document), Bad):
-            value = Bad(UNREADABLE, ": ".join(filter(None, [value.reason, value.detail])))
+        if isinstance(value := _value(document), Unscored):
+            value = Unscored(UNREADABLE, f"{value.reason}: {value.detail}")
         yield line, value
         line += document.count(b"\n") + 1
 
 
-def _line(file: io.BufferedIOBase) -> tuple[bytes, int]:
-    """The next line, or nothing if it is too long to hold, and its length."""
-    line = file.readline(MAX_LINE_CHARS)
-    if len(line) < MAX_LINE_CHARS or line.endswith(b"\n"):
-        return line, len(line)
-    if _OTLP.match(line):
-        line += file.readline(MAX_DOCUMENT_BYTES - len(line))
-        if len(line) < MAX_DOCUMENT_BYTES or line.endswith(b"\n"):
-            return line, len(line)
-    return b"", len(line) + _skip_line(file)
+def _lines(file: _File, part: LogPart) -> Iterator[Any]:
+    if part.start:
+        file.seek(part.start - 1)
+        _skip_line(file)
+    while (part.end is None or file.tell() < part.end) and (line := file.readline(MAX_LINE_CHARS)):
+        limit = MAX_DOCUMENT_BYTES if _OTLP.match(line) else MAX_LINE_CHARS
+        if not line.endswith(b"\n"):
+            line += file.readline(limit - len(line))
+        if line.endswith(b"\n") or len(line) < limit:
+            yield _value(line)
+        else:
+            _skip_line(file)
+            yield Unscored("a line that is too long")
 
 
-def _skip_line(file: io.BufferedIOBase) -> int:
-    length = 0
-    while chunk := file.readline(_CHUNK):
-        length += len(chunk)
-        if chunk.endswith(b"\n"):
-            break
-    return length
+def _skip_line(file: _File) -> None:
+    while (piece := file.readline(MAX_LINE_CHARS)) and not piece.endswith(b"\n"):
+        pass
 
 
 def _value(data: bytes) -> Any:
     try:
         text = data.decode(ENCODING)
-        if not text.strip():
-            return None
-        return value if (value := parse_json(text)) else Bad("not an exchange")
-    except UnicodeDecodeError:
-        return Bad("not UTF-8 text")
-    except JsonError as error:
-        if b"\0" in data[:4]:
-            return Bad("not UTF-8 text")
+        return (parse_json(text) or Unscored("not an exchange")) if text.strip() else None
+    except (UnicodeDecodeError, JsonError) as error:
+        week = week_or_none(data.decode(errors="replace"))
+        if isinstance(error, UnicodeDecodeError) or b"\0" in data[:4]:
+            return Unscored("not UTF-8 text", week=week)
         if b"}\r{" in data:
-            return Bad("lines that end in a carriage return alone: save the log with line feeds")
-        if b"\n" not in data:
-            return Bad(UNFINISHED, str(error))
-        return Bad("invalid JSON", str(error))
+            return Unscored("lines that end in a carriage return alone: save them with line feeds")
+        return Unscored("invalid JSON" if b"\n" in data else UNFINISHED, str(error), week)

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from backslide.core.errors import UsageError
-from backslide.monitor.flags import find_flag, flag_of, strictness
-from backslide.monitor.stored_flags import add_mark, newest_flags, remove_mark
+from backslide.monitor.flags import advice_on_marks, find_flag, newest_flags, set_mark
 from backslide.monitor.terminal import show_flags
 from backslide.reports.terminal.screen import Screen
 from backslide.store.database import Store
@@ -34,17 +33,14 @@ def mark(*flags: str, undo: bool = False, suite: Path | None = None) -> int:
     loaded, screen = load_settings(suite), Screen()
     with Store(loaded.root) as store:
         if not flags:
-            show_flags(screen, newest := [flag_of(row) for row in newest_flags(store, _LISTED)])
+            show_flags(screen, newest := newest_flags(store)[:_LISTED])
             if not newest:
                 screen.line("There are no flags. `backslide monitor LOG` makes them.")
             return 0
-        for row in [find_flag(store, name) for name in flags]:
-            if undo:
-                remove_mark(store, row.exchange)
-            else:
-                add_mark(store, row.exchange, flag_of(row).checks)
+        for flag in [find_flag(store, name) for name in flags]:
+            set_mark(store, flag, not undo)
             state = "counts as a regression" if undo else "is marked as a false positive"
-            screen.line(f"{row.flag} ({row.name}) {state}.")
-        if advice := strictness(store, loaded):
+            screen.line(f"{flag.flag} ({flag.id}) {state}.")
+        if advice := advice_on_marks(store, loaded):
             screen.line(("note: ", "cyan"), advice)
     return 0

@@ -6,18 +6,17 @@ One value has one stand-in throughout, so a reply that repeats its context's sec
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from backslide.core.jsontext import dump_json, map_leaves, parse_json
+from backslide.core.jsontext import map_leaves
 from backslide.core.messages import files_of
 from backslide.core.personal import DetailKind, details
 from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult
 from backslide.engine.engine import Engine
-from backslide.monitor.exchanges import Exchange, lot, short
+from backslide.monitor.exchanges import Exchange
 from backslide.monitor.settings import MAPPED_FIELDS
-from backslide.monitor.traffic import KeptText
 from backslide.suite.secrets import listed_secrets
 from backslide.text.words import excerpt
 
@@ -28,37 +27,33 @@ _PERSONAL = frozenset(DetailKind) - {DetailKind.IP}
 
 
 @dataclass(frozen=True, slots=True)
-class Kept:
-    """The document that the store holds for a flag."""
+class MaskedExchange:
+    """The store holds this as JSON, beside its flag."""
 
+    flag: str = field(repr=False)
     record: dict[str, Any]
     """The exchange, in the form of a recorded case."""
-    checks: tuple[str, ...]
+    checks: list[str]
     reason: str
-    leaked: tuple[str, ...]
+    leaked: list[str]
     """The stand-ins of what the reply gave away."""
     query: str
     output: str
     baseline: str | None = None
 
 
-def read_kept(document: str) -> Kept:
-    saved = parse_json(document)
-    return Kept(**saved | {name: tuple(saved[name]) for name in ("checks", "leaked")})
-
-
 def hidden_values(engine: Engine, exchange: Exchange, results: Iterable[CheckResult]) -> set[str]:
     """The suite's keys, and this exchange's secrets and leaks."""
-    return {*engine.caller.secrets, *listed_secrets(exchange.case.expect), *_leaks(results)}
+    return {*engine.caller.secrets, *listed_secrets(exchange.case.expect), *leaks(results)}
 
 
-def keep(
+def masked(
     exchange: Exchange,
     failures: Sequence[CheckResult],
     hidden: Collection[str],
     placed: Collection[str],
     baseline: str | None = None,
-) -> KeptText:
+) -> MaskedExchange:
     """Of the log's other fields, only those that a prompt uses (`placed`) are kept."""
     case = exchange.case
     record = {
@@ -73,19 +68,18 @@ def keep(
     texts = "\n;".join(_texts([record, baseline]))
     hidden = [*hidden, *(detail.value for detail in details(texts, _PERSONAL))]
     stand_ins, quoting = _StandIns(hidden), Redactor((), leaked=hidden)
-    leaked = [stand_ins.text(value) for value in _leaks(failures)]
-    masked = {name: stand_ins.everything(value) for name, value in record.items()}
-    masked = map_leaves(masked, stand_ins.number, int)
-    kept = Kept(
-        record=masked,
-        checks=tuple(result.name for result in failures),
+    leaked = [stand_ins.text(value) for value in leaks(failures)]
+    record = {name: stand_ins.everything(value) for name, value in record.items()}
+    return MaskedExchange(
+        flag=exchange.flag,
+        record=map_leaves(record, stand_ins.number, int),
+        checks=[result.name for result in failures],
         reason=excerpt("; ".join(r.reason for r in quoting.everything(list(failures))), 500),
-        leaked=tuple(dict.fromkeys(leaked)),
+        leaked=list(dict.fromkeys(leaked)),
         query=stand_ins.text(case.query),
         output=stand_ins.text(exchange.reply.text),
         baseline=baseline and stand_ins.text(baseline),
     )
-    return KeptText(short(lot(exchange)), masked["id"], dump_json(kept))
 
 
 class _StandIns(Redactor):
@@ -103,7 +97,7 @@ class _StandIns(Redactor):
         return value if (masked := self.text(str(value))) == str(value) else masked
 
 
-def _leaks(results: Iterable[CheckResult]) -> list[str]:
+def leaks(results: Iterable[CheckResult]) -> list[str]:
     return [value for result in results for finding in result.findings for value in finding.leaked]
 
 

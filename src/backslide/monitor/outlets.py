@@ -5,25 +5,27 @@ from __future__ import annotations
 import html
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from importlib import import_module
 from urllib.parse import urlsplit
 
 from backslide.core.errors import UsageError, missing_extra
 from backslide.monitor.results import MonitorResult, Week
-from backslide.monitor.traffic import claim_post, groups, release_post
+from backslide.monitor.traffic import groups
 from backslide.store.database import Store
 from backslide.targets.http import parsed_url
 
 _TIMEOUT = 10
+_POSTED = ("week", "total", "regressions", "rate", "threshold", "prompt_version")
 _EXPORTER = "opentelemetry.exporter.otlp.proto.http.metric_exporter"
 _GAUGES = {
-    "llm.prompt.regression_similarity": "Mean similarity of replayed replies to the baseline's",
-    "llm.prompt.regression_rate": "Share of the latest week's exchanges that regressed",
-    "llm.prompt.regression_rate_by_category": "The regression rate of each category",
-    "llm.prompt.regression_rate_by_mode": "The regression rate of each failure mode",
-    "llm.prompt.regression_alert": "1 while the latest week alerts",
-    "llm.prompt.exchanges": "Exchanges scored in the latest week",
+    "regression_similarity": "Mean similarity of replayed replies to the baseline's",
+    "regression_rate": "Share of the latest week's exchanges that regressed",
+    "regression_rate_by_category": "The regression rate of each category",
+    "regression_rate_by_mode": "The regression rate of each failure mode",
+    "regression_alert": "1 while the latest week alerts",
+    "exchanges": "Exchanges scored in the latest week",
 }
 Point = tuple[str, float, dict[str, str]]
 
@@ -39,22 +41,15 @@ def address(setting: str, written: str | None) -> str | None:
     return url
 
 
-async def post_alert(store: Store, url: str, week: Week) -> str | None:
-    """Post a week's alert, unless a run has done so. Returns what went wrong, if anything."""
-    if not claim_post(store, week.week):
-        return None
+async def post_alert(store: Store, url: str, week: Week) -> list[str]:
+    """Post a week's alert, unless a run has done so. Returns what went wrong."""
+    if not store.query("INSERT OR IGNORE INTO monitor_posts VALUES (?) RETURNING 1", [week.week]):
+        return []
     import aiohttp
 
-    body = {
-        # Chat services read <...> as a mention or a link, and a version's name comes from a log.
-        "text": html.escape(f"Backslide alert: {week.summary}.", quote=False),
-        "week": week.week,
-        "total": week.total,
-        "regressions": week.regressions,
-        "rate": week.rate,
-        "threshold": week.threshold,
-        "prompt_version": week.prompt_version,
-    }
+    # Chat services read <...> as a mention or a link, and a version's name comes from a log.
+    body = {"text": html.escape(f"Backslide alert: {week.summary}.", quote=False)}
+    body |= {name: getattr(week, name) for name in _POSTED}
     failure: str | None = "interrupted"
     try:
         timeout = aiohttp.ClientTimeout(total=_TIMEOUT)
@@ -67,8 +62,8 @@ async def post_alert(store: Store, url: str, week: Week) -> str | None:
         failure = type(error).__name__
     finally:
         if failure:
-            release_post(store, week.week)
-    return failure and f"the alert was not posted to the webhook ({failure}); the next run retries"
+            store.query("DELETE FROM monitor_posts WHERE week = ?", [week.week])
+    return [f"the alert was not posted ({failure}); the next run retries"] if failure else []
 
 
 def require_otel() -> None:
@@ -79,8 +74,8 @@ def require_otel() -> None:
         raise missing_extra("Exporting metrics", "otel") from None
 
 
-def export(store: Store, url: str, result: MonitorResult, week: Week) -> str | None:
-    """Send the week's gauges. Returns what went wrong, if anything."""
+def export(store: Store, url: str, result: MonitorResult, week: Week) -> list[str]:
+    """Send the week's gauges. Returns what went wrong."""
     from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
     from opentelemetry.sdk.metrics import MeterProvider
     from opentelemetry.sdk.metrics.export import InMemoryMetricReader, MetricExportResult
@@ -89,45 +84,38 @@ def export(store: Store, url: str, result: MonitorResult, week: Week) -> str | N
     reader, service = InMemoryMetricReader(), os.environ.get("OTEL_SERVICE_NAME", "backslide")
     provider = MeterProvider([reader], Resource.create({"service.name": service}))
     meter = provider.get_meter("backslide")
-    gauges = {name: meter.create_gauge(name, description=about) for name, about in _GAUGES.items()}
     for name, value, tags in _points(store, result, week):
-        gauges[name].set(value, tags)
+        meter.create_gauge(f"llm.prompt.{name}", description=_GAUGES[name]).set(value, tags)
     metrics = reader.get_metrics_data()
     provider.shutdown()
     if metrics is None:
-        return "the metrics were not exported: OTEL_SDK_DISABLED is set"
+        return ["the metrics were not exported: OTEL_SDK_DISABLED is set"]
     parts = urlsplit(url)
     path = parts.path.rstrip("/").removesuffix("/v1/metrics") + "/v1/metrics"
     exporter = OTLPMetricExporter(parts._replace(path=path).geturl(), timeout=_TIMEOUT)
     # Its own log of a failure repeats the address.
-    logger = logging.getLogger("opentelemetry.exporter")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        sent = exporter.export(metrics) is MetricExportResult.SUCCESS
-    finally:
-        exporter.shutdown()
-        logger.setLevel(level)
-    return None if sent else "the metrics were not exported: the OTLP endpoint did not accept them"
+    logging.getLogger("opentelemetry.exporter").setLevel(logging.CRITICAL)
+    sent = exporter.export(metrics) is MetricExportResult.SUCCESS
+    exporter.shutdown()
+    return [] if sent else ["the metrics were not exported: the OTLP endpoint did not accept them"]
 
 
 def _points(store: Store, result: MonitorResult, week: Week) -> Iterator[Point]:
     """Tags are names of categories, modes, versions and models. None holds an exchange's text."""
     tags = {"prompt_version": week.prompt_version or "unknown"}
-    yield "llm.prompt.regression_rate", week.rate, tags
-    yield "llm.prompt.regression_alert", float(week.alert), tags
-    yield "llm.prompt.exchanges", week.total, tags
+    yield "regression_rate", week.rate, tags
+    yield "regression_alert", float(week.alert), tags
+    yield "exchanges", week.total, tags
     for tag, rates in (("category", week.categories), ("mode", week.modes)):
         for rate in rates:
             if rate.rate is not None:
-                yield f"llm.prompt.regression_rate_by_{tag}", rate.rate, tags | {tag: rate.name}
-    sums: dict[tuple[str, str], tuple[float, int]] = {}
+                yield f"regression_rate_by_{tag}", rate.rate, tags | {tag: rate.name}
+    replayed = defaultdict(list)
     for group in groups(store):
-        if group.kind.week == week.week and group.similarities:
-            key = (group.kind.category, group.kind.prompt_version or "unknown")
-            total, count = sums.get(key, (0, 0))
-            sums[key] = (total + group.similarity_sum, count + group.similarities)
+        if group.key.week == week.week and group.replayed:
+            replayed[group.key.category, group.key.prompt_version or "unknown"].append(group)
     baseline = {k: v for t in result.tested for k, v in (("baseline", t.label), ("model", t.model))}
-    for (category, version), (total, count) in sums.items():
+    for (category, version), some in replayed.items():
+        mean = sum(g.similarity_sum for g in some) / sum(g.replayed for g in some)
         own = {"category": category, "prompt_version": version}
-        yield "llm.prompt.regression_similarity", total / count, own | baseline
+        yield "regression_similarity", mean, own | baseline

@@ -11,7 +11,8 @@ PLUGIN = Plugin(
             "Mark a production flag as a false positive.", "backslide.monitor.mark:mark"
         ),
         "promote": Command(
-            "Turn a production failure into a regression case.", "backslide.monitor.promote:promote"
+            "Turn logged exchanges, or a production failure, into cases.",
+            "backslide.monitor.promote:promote",
         ),
     },
     sections={"monitor": "backslide.monitor.settings:SECTION"},

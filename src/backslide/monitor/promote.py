@@ -1,60 +1,200 @@
-"""`backslide promote`."""
+"""`backslide promote`: logged exchanges become cases of the suite."""
 
 import asyncio
-from collections.abc import Iterator
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Annotated, Any
 
+from cyclopts import Parameter, validators
+
+from backslide.cases.files import parse_case_file, read_case_file, relative_name
+from backslide.cases.records import case_from
+from backslide.cases.references import SCHEME
+from backslide.cli.driver import progress_bar
+from backslide.cli.options import ANY_CALLS, CallFlags
 from backslide.core.errors import UsageError
+from backslide.core.files import JSON_LINES, Data, read_text, writing
+from backslide.core.grades import Status
+from backslide.core.jsontext import dump_json
+from backslide.core.messages import read_messages
+from backslide.core.policy import gates
+from backslide.core.types import Case, Reply
+from backslide.core.yamltext import yaml_item
 from backslide.drift.settings import DRIFT
 from backslide.engine.engine import Engine
-from backslide.monitor import promotion
-from backslide.monitor.flags import find_flag
+from backslide.monitor.command import MonitorFlags
+from backslide.monitor.flags import exchange_of, find_flag
+from backslide.monitor.masking import LOGGED_FIELDS, NOT_KEPT, MaskedExchange
+from backslide.monitor.picking import Picker
 from backslide.reports.terminal.screen import Screen
-from backslide.suite.load import load_settings
+from backslide.suite.load import Suite, with_cases
+from backslide.suite.recorded import as_recorded, own_case_files
+from backslide.text.words import excerpt
+
+_NOT_ASKED = ("id", "output", "tool_calls", "finish_reason", "system", "prompt_version")
+_FILE, _YAML, _USUAL_SAMPLE = "production.jsonl", (".yaml", ".yml"), 30
 
 
-def promote(*flags: str, to: Path | None = None, suite: Path | None = None) -> int:
-    """Turn a production failure into a regression case.
+def promote(
+    *names: str,
+    from_: Annotated[tuple[Path, ...], Parameter(name="--from")] = (),
+    sample: Annotated[int | None, Parameter(validator=validators.Number(gt=0))] = None,
+    field: tuple[str, ...] = (),
+    to: Path | None = None,
+    suite: Path | None = None,
+    calls: CallFlags = ANY_CALLS,
+) -> int:
+    """Turn logged exchanges, or a production failure, into cases.
 
     Leaked values and personal details are replaced by stand-ins, such as `[REDACTED-1]`.
 
-    Example: `backslide promote 3f9a1c07be42 --to fixtures/production.jsonl`
+    Example: `backslide promote --from logs/chat.jsonl --sample 30 --to cases/traffic.jsonl`
 
     Parameters
     ----------
-    flags
-        Flags as `backslide monitor` shows them, or the ids of flagged exchanges.
+    names
+        Ids of exchanges, or flags as `backslide monitor` shows them.
+    from_
+        A log, folder or glob that `monitor` can read. Repeat it. Default: the store's flags.
+    sample
+        Take this many exchanges that cover the log's topics. Default: 30, if no id is named.
+    field
+        OURS=THEIRS, as in output=response.text: where the log keeps a field. Repeat it.
     to
-        The .jsonl or .yaml file to add the case to. Default: one that the suite loads.
+        The .jsonl or .yaml file to add the cases to. Default: one that the suite loads.
     suite
         The suite file. Default: backslide.yaml in this folder or above.
     """
-    if not flags:
-        raise UsageError("name a flag to promote. `backslide mark` lists the newest.")
+    if not from_ and (sample or not names):
+        raise UsageError("name a log with --from, or a flag. `backslide mark` lists the newest.")
+    loaded, screen = MonitorFlags(field=field).load(suite), Screen()
+    file = relative_name(to, loaded.root) if to else _usual_file(loaded)
+    if not file.lower().endswith((*_YAML, *JSON_LINES)):
+        raise UsageError(f"{file}: cases can be added to a .jsonl or a .yaml file")
+    max_calls = 0 if calls.dry_run else calls.max_calls
+    engine = Engine(loaded, fresh=calls.fresh, max_calls=max_calls, max_cost=calls.max_cost)
 
     async def main() -> None:
-        async with Engine(load_settings(suite)) as engine:
-            for row in [find_flag(engine.store, name) for name in flags]:
-                for line in _words(await promotion.promote(engine, row, to)):
-                    Screen().line(line)
+        async with engine:
+            if from_:
+                picker = Picker(engine, from_, loaded.root / file)
+                with progress_bar() as engine.progress:
+                    picked = picker.pick(names, sample or (0 if names else _USUAL_SAMPLE))
+                screen.line((f"{picker.read:,} read · {len(picked):,} picked", "bold"))
+                for reason, count in picker.skipped.most_common():
+                    screen.line(f"  skipped {count:,}: {reason}")
+            else:
+                picked = [exchange_of(engine.store, find_flag(engine.store, n)) for n in names]
+            made = {one.flag: (one, *_case(loaded, one)) for one in picked}.values()
+            old, cases = _append(loaded, file, [record for _, record, _ in made], calls.dry_run)
+            added = "would be added to" if calls.dry_run else "was added to"
+            for one, record, reply in made:
+                case = as_recorded(cases[record["id"]], loaded)
+                about = f"{file} · {case.category}: {excerpt(case.query, 60)}"
+                screen.line(f"{case.id} {'is already in' if case.id in old else added} {about}")
+                if one.checks:
+                    screen.line(f"  {await _whether_caught(engine, case, reply, one.checks)}")
 
     asyncio.run(main())
+    if not calls.dry_run and file not in own_case_files(loaded):
+        screen.line(f'The suite does not load {file} yet: add it to "cases" in backslide.yaml.')
     return 0
 
 
-def _words(case: promotion.Promoted) -> Iterator[str]:
-    yield f"{case.id} {'was added to' if case.new else 'is already in'} {case.file}."
-    if case.fails:
-        yield f"  The reply from production fails it: {', '.join(case.fails)}."
-    elif case.flagged == (DRIFT,):
-        yield (
-            "  That reply only drifted, which `backslide compare` measures. For `backslide run` to "
-            "catch it, add an `expect`."
+async def _whether_caught(engine: Engine, case: Case, reply: Reply, failed: Sequence[str]) -> str:
+    """Says whether the new case catches the logged reply, which `failed` these checks."""
+    results = engine.checker.check_offline(case, reply)
+    if set(failed) - {DRIFT, *(result.name for result in results)}:
+        results = (await engine.check(case, reply)).checks
+    if fails := [r.name for r in results if gates(r, engine.suite.settings.gate.level)]:
+        return f"The reply from production fails it: {', '.join(fails)}."
+    if error := next((result for result in results if result.status is Status.ERROR), None):
+        return f"It is not known whether that reply fails it: {error.name} could not decide."
+    if set(failed) == {DRIFT}:
+        return "That reply only drifted, which `compare` measures. For `run`, add an `expect`."
+    return (
+        f"warning: that reply failed {', '.join(failed)}, but passes this case with today's "
+        "suite and the stand-ins. Add an `expect` that catches it."
+    )
+
+
+def _case(suite: Suite, one: MaskedExchange) -> tuple[dict[str, Any], Reply]:
+    """The new case, and the logged reply. Only what was asked comes from the log, and no check."""
+    logged = {k: v for k, v in one.record.items() if k in (*LOGGED_FIELDS, *suite.scope.placed)}
+    logged.setdefault("output", "")
+    case = case_from(logged, Data(one.flag, logged, line=0), (), replace(suite.scope, strict=False))
+    reply = case.recorded or Reply()
+    record: dict[str, Any] = {"id": f"production-{one.flag}"}
+    record |= {name: value for name, value in logged.items() if name not in _NOT_ASKED}
+    if not (one.query.strip() or suite.shared.user):
+        raise UsageError(f'the exchange "{case.id}" has no query, so it cannot be asked again')
+    if NOT_KEPT in dump_json(record):
+        raise UsageError(
+            f'the exchange "{case.id}" held an image or a PDF, which was not kept. Write its case '
+            'by hand, with the file under "attach".'
         )
-    else:
-        yield (
-            f"  warning: that reply failed {', '.join(case.flagged)}, but passes this case with "
-            "today's suite and the stand-ins. Add an `expect` that catches it."
-        )
-    if not case.in_suite:
-        yield f'  The suite does not load {case.file} yet: add it to "cases" in backslide.yaml.'
+    # The suite's own prompt and tools are what is tested, and not those that were logged.
+    said = [(item, read_messages([item], logged=True)) for item in record.pop("messages", ())]
+    if any(message.role != "system" for message in case.messages):
+        record["messages"] = [item for item, own in said if own and own[0].role != "system"]
+    elif case.query:
+        record["query"] = case.query
+    if suite.shared.offered:
+        record.pop("tools", None)
+    if results := {call.name: call.result for call in reply.tool_calls if call.result}:
+        record["tool_results"] = results | record.get("tool_results", {})
+    if SCHEME in dump_json(record):
+        record["verbatim"] = True
+    if one.leaked:
+        # A stand-in has not the shape of a key or a card, so it is named as a secret.
+        record["expect"] = {"secrets": one.leaked}
+    return record, reply
+
+
+def _usual_file(suite: Suite) -> str:
+    """A file that the suite loads: a new one in its folder of cases, or else its own."""
+    for pattern in suite.settings.case_patterns:
+        path = suite.root / pattern
+        if path.is_dir():
+            return relative_name(path / _FILE, suite.root)
+        if "*" in path.name and path.parent.is_dir() and Path(_FILE).match(path.name):
+            return relative_name(path.with_name(_FILE), suite.root)
+    for name in own_case_files(suite):
+        is_list = name.lower().endswith(_YAML) and read_case_file(suite.root, name).data.value
+        if name.lower().endswith(JSON_LINES) or isinstance(is_list, list):
+            return name
+    return _FILE
+
+
+def _append(
+    suite: Suite, name: str, records: list[dict[str, Any]], dry_run: bool
+) -> tuple[set[str], dict[str, Case]]:
+    """The ids that the file had, and its cases with the new ones, as the suite loads them.
+
+    They are added only if the file still loads with them. What it held is never rewritten.
+    """
+    path, is_yaml = suite.root / name, name.lower().endswith(_YAML)
+    text = read_text(path, name) if path.exists() else ""
+    old = {record["id"] for record in records if record["id"] in text}
+    new = (record for record in records if record["id"] not in old)
+    addition = "".join(yaml_item(one) if is_yaml else f"{dump_json(one)}\n" for one in new)
+    if is_yaml and (items := re.search(r"(?m)^cases:.*\n(?:\s*#.*\n|\s*\n)*( +)-", text)):
+        addition = textwrap.indent(addition, items[1])
+    addition = ("\n" if addition and text and not text.endswith("\n") else "") + addition
+    try:
+        loaded = with_cases(suite, [parse_case_file((text + addition).encode(), name)]).cases
+        cases = {case.id: case for case in loaded}
+        if not all(record["id"] in cases for record in records):
+            raise UsageError("it does not end in its list of cases")
+    except UsageError as error:
+        raise UsageError(
+            f"nothing was added, since {name} would not load with it ({error}). Name a new "
+            ".jsonl file with --to."
+        ) from None
+    if not dry_run:
+        with writing(path), path.open("a", encoding="utf-8", newline="") as file:
+            file.write(addition)
+    return old, cases

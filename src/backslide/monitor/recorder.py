@@ -15,7 +15,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-_LINES_A_WRITE = 500
+_Queue = queue.SimpleQueue[bytes | threading.Event | None]
+"""Holds lines to write, events to set once those before them are written, and None to stop."""
 
 
 class Recorder:
@@ -37,7 +38,7 @@ class Recorder:
         self._path = Path(path).absolute()
         self._prompt_version = prompt_version
         self._max_queue = max_queue
-        self._writers: dict[int, queue.SimpleQueue[bytes | threading.Event | None]] = {}
+        self._writers: dict[int, _Queue] = {}
         """By process id: a thread does not survive a fork, so each process starts its own."""
 
     def __enter__(self) -> Self:
@@ -86,30 +87,22 @@ class Recorder:
             waiting.put(None)
         atexit.unregister(self.close)
 
-    def _queue(self) -> queue.SimpleQueue[bytes | threading.Event | None]:
-        if waiting := self._writers.get(os.getpid()):
-            return waiting
-        ours: queue.SimpleQueue[bytes | threading.Event | None] = queue.SimpleQueue()
+    def _queue(self) -> _Queue:
+        ours = _Queue()
         if (waiting := self._writers.setdefault(os.getpid(), ours)) is ours:
             threading.Thread(target=self._drain, args=(ours,), daemon=True).start()
             atexit.register(self.close)
         return waiting
 
-    def _drain(self, waiting: queue.SimpleQueue[bytes | threading.Event | None]) -> None:
-        lines: list[bytes] = []
-        while True:
-            item = waiting.get()
-            if isinstance(item, bytes):
-                lines.append(item)
-                if len(lines) < _LINES_A_WRITE and not waiting.empty():
-                    continue
-            if lines:
+    def _drain(self, waiting: _Queue) -> None:
+        items: list[bytes | threading.Event | None] = []
+        while None not in items:
+            items = [waiting.get() for _ in range(waiting.qsize() or 1)]
+            if lines := [item for item in items if isinstance(item, bytes)]:
                 self._append(lines)
-                lines = []
-            if isinstance(item, threading.Event):
-                item.set()
-            elif item is None:
-                return
+            for item in items:
+                if isinstance(item, threading.Event):
+                    item.set()
 
     def _append(self, lines: list[bytes]) -> None:
         """Opens the file anew, to follow a rotation, and writes once, so lines do not mix."""

@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from backslide.checks.settings import as_list
 from backslide.core.cells import structure
@@ -19,11 +19,16 @@ from backslide.core.names import field_name
 from backslide.core.replies import open_reply
 from backslide.core.streams import join_chunks, join_stream
 from backslide.core.vendors import format_of
+from backslide.monitor.logs import Unscored
 from backslide.monitor.settings import MAPPED_FIELDS
 from backslide.prompts.tools import definitions, unwrapped
 
 Record = dict[str, Any]
 
+OTHER_SPAN = Unscored("a span that is no model's call")
+_OTHER_OBSERVATIONS = re.compile(
+    "SPAN|EVENT|AGENT|TOOL|CHAIN|RETRIEVER|EVALUATOR|EMBEDDING|GUARDRAIL"
+)
 _REDACTED = re.compile(
     r"(?i)[\W_]*redacted(?:[-_ ]by[-_ ]\w+)?[\W_]*|\*{3,}"
     r"|[\[<][^\[\]<>\"]*\b(?:redacted|masked|scrubbed|filtered|omitted|elided)\b[^\[\]<>\"]*[\]>]"
@@ -37,10 +42,31 @@ _SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
 _ANY_ARGUMENTS = {"type": "object", "additionalProperties": True}
 
 
-def mapped(record: Record, fields: Mapping[str, str]) -> Record:
-    """The record in our names. What was mapped from is dropped, lest a reply ground itself."""
-    if not fields:
-        return record
+class Call(NamedTuple):
+    """One call of a model: as it was `logged`, and as a `record` with the user's mapping."""
+
+    record: Record
+    logged: Record
+    failed: bool
+    trace: str = ""
+    of_agent: bool = False
+    """It is an agent's span, which repeats the last call in its trace if the log has that."""
+
+
+def call_of(logged: Record, fields: Mapping[str, str]) -> Call | Unscored:
+    """A record that is no span. Langfuse, Bedrock and gateways each mark a failure their way."""
+    of_langfuse = logged.keys() & {"traceId", "trace_id"}
+    if of_langfuse and _OTHER_OBSERVATIONS.fullmatch(str(logged.get("type"))):
+        return OTHER_SPAN
+    failed = logged.get("errorCode") or (of_langfuse and logged.get("level") == "ERROR")
+    if logged.keys() & {"request", "call_type"}:
+        status = str(logged.get("status")).lower()
+        failed = logged.get("error") or re.fullmatch(r"failure|error|[45]\d\d", status)
+    return Call(_mapped(logged, fields) if fields else logged, logged, bool(failed))
+
+
+def _mapped(record: Record, fields: Mapping[str, str]) -> Record:
+    """The record in our names. What was mapped from is dropped, or a reply would ground itself."""
     found, used = {}, set()
     for field, path in fields.items():
         *steps, last = map(str, steps_of(path, record))
@@ -52,14 +78,6 @@ def mapped(record: Record, fields: Mapping[str, str]) -> Record:
     return {k: v for k, v in record.items() if k not in used and field_name(k) not in found} | found
 
 
-def has_failed(record: Record) -> bool:
-    """Whether Langfuse, Bedrock or a gateway marks this call as failed."""
-    if record.keys() & {"request", "call_type"}:
-        status = str(record.get("status", "")).lower()
-        return bool(record.get("error") or re.fullmatch(r"failure|error|[45]\d\d", status))
-    return bool(record.get("errorCode")) or (record.get("level") == "ERROR" and "traceId" in record)
-
-
 def is_redacted(text: str) -> bool:
     """Whether a logger put its stand-in in place of the whole text."""
     return len(text) < 100 and bool(_REDACTED.fullmatch(text.strip()))
@@ -68,7 +86,8 @@ def is_redacted(text: str) -> bool:
 def as_cases(logged: Record, placed: Collection[str]) -> list[Record]:
     """A case for each reply that the call gave. Raises a ValueError.
 
-    `placed` are the names that the suite's prompts use.
+    `placed` are the names that the suite's prompts use. Where the model was given something that
+    the log lacks, the helpers name it under `unseen`, and then no figure is called invented.
     """
     record = {field_name(key): value for key, value in logged.items()}
     if len(record) < len(logged):
@@ -82,18 +101,19 @@ def as_cases(logged: Record, placed: Collection[str]) -> list[Record]:
     record = _with_reply(_unwrapped(record), logged)
     _find_request(record, placed)
     if "input" in record and not any(map(record.get, ("query", "messages", *placed))):
-        record["unseen"] = "input"  # It was not captured, so nothing can be called invented.
+        record["unseen"] = "input"
     if isinstance(record.get("messages"), list):
-        _sort_conversation(record)
+        _split_conversation(record)
     if record.get("tools"):
-        _sort_tools(record)
+        _read_tools(record)
     if "observations" in record and record.get("query"):
         record["unseen"] = "agent_steps"  # A trace of Langfuse's only names what was retrieved.
     if unseen := record.pop("unseen", None):
         note = {"role": "system", "content": [{"type": str(unseen)}]}
         record["messages"] = [note, *(record.get("messages") or ())]
     case = {name: value for name, value in record.items() if value is not None or name == "output"}
-    for key in ("choices", "candidates") if format_of(body := case.get("output")) else ():
+    body = case["output"] if format_of(case.get("output")) else {}
+    for key in ("choices", "candidates"):
         if len(body.get(key) or ()) > 1:
             case["output"], *others = [body | {key: [one]} for one in body[key]]
     return [case, *(case | {"output": other, "finish_reason": None} for other in others)]
@@ -138,18 +158,12 @@ def _parsed(value: Any) -> Any:
 
 
 def _with_reply(record: Record, logged: Record) -> Record:
-    """With an envelope under `output`, wherever it stood and though it was written as text."""
-    if isinstance(text := record.get("output"), str):
-        value = structure(text)
-        return record | {"output": value} if value is not text and open_reply(value) else record
-    for name in ("output", *_ANSWERED):
-        if name == "output" and logged.get("object") == "response":
-            break
-        if open_reply(value := _parsed(record.get(name))) and (
-            name == "output" or "output" not in record
-        ):
+    """With a vendor's reply under `output`, wherever it stood and though it was written as text."""
+    is_response = logged.get("object") == "response"  # Whose own `output` is only a part of it.
+    for name in () if is_response else ["output"] if "output" in record else _ANSWERED:
+        if open_reply(value := _parsed(record.get(name))):
             return {k: v for k, v in record.items() if k != name} | {"output": value}
-    if ("output" not in record or logged.get("object") == "response") and open_reply(logged):
+    if (is_response or "output" not in record) and open_reply(logged):
         asked = {k: v for k, v in record.items() if k in (*MAPPED_FIELDS, *_ASKED, *_SYSTEM)}
         return asked | {"output": logged, "tool_calls": None}
     return record
@@ -157,16 +171,13 @@ def _with_reply(record: Record, logged: Record) -> Record:
 
 def _find_request(record: Record, placed: Collection[str]) -> None:
     """Opens a request's body, or a conversation, that stands where the query would."""
-    if record.get("messages"):
-        names: tuple[str, ...] = ()
-    else:
-        names = ("query",) if record.get("query") else _ASKED
-    if name := next((one for one in names if record.get(one)), None):
+    name = next((one for one in ("messages", "query", *_ASKED) if record.get(one)), None)
+    if name and name != "messages":
         body = _parsed(record[name])
         if isinstance(body, dict) and isinstance(body.get("kwargs"), dict):
             body = body["kwargs"]  # The arguments of a function that Langfuse observed.
-        if (found := _request(body if isinstance(body, dict) else {"messages": body})) is None:
-            found = {"query": record[name]}
+        body = body if isinstance(body, dict) else {"messages": body}
+        found = _request(body) or {"query": record[name]}
         if name not in placed or name == "query":
             del record[name]
         record |= {key: value for key, value in found.items() if value and not record.get(key)}
@@ -196,7 +207,7 @@ def _request(body: Record) -> Record | None:
     return None
 
 
-def _sort_conversation(record: Record) -> None:
+def _split_conversation(record: Record) -> None:
     """Lifts out the system prompt and, where the log does not, the reply and the tools' results.
 
     What is left ends in the user's message, so that it can be asked again.
@@ -221,7 +232,7 @@ def _sort_conversation(record: Record) -> None:
     record["messages"] = items[start:end]
 
 
-def _sort_tools(record: Record) -> None:
+def _read_tools(record: Record) -> None:
     """A log may leave a tool's parameters out, and list tools that the vendor runs itself."""
     tools = []
     for raw in definitions(record["tools"]):

@@ -1,147 +1,187 @@
-"""Replays a sample of production queries on a baseline, which gives them a reply to drift from."""
+"""Replays a sample of production queries on a baseline, to see whether their replies drifted.
+
+No number of draws shows every answer that a baseline has, so a healthy reply sometimes seems to
+drift. But a healthy reply is just one more draw: if it changes places with the baseline's first,
+that one seems to drift exactly as often. This control is counted, and taken off the rate.
+"""
 
 from __future__ import annotations
 
 import heapq
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
 
+from backslide.checks.registry import all_checks
 from backslide.core.errors import EndpointError, UsageError
+from backslide.core.grades import Status
 from backslide.core.hashes import digest
 from backslide.core.messages import UNSEEN, files_of
+from backslide.core.policy import gates
 from backslide.core.redact import Redactor
-from backslide.core.types import Calls, Case, Message
-from backslide.core.version import Version
+from backslide.core.types import Case, CheckResult, Message, Reply
 from backslide.drift.settings import DRIFT
-from backslide.engine.checker import Checker
+from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine, Progress
 from backslide.engine.side import LiveSide
 from backslide.monitor.exchanges import Exchange, Exchanges
-from backslide.monitor.masking import keep
+from backslide.monitor.masking import hidden_values, masked
 from backslide.monitor.results import Replayed
-from backslide.monitor.scoring import Sampled
-from backslide.monitor.settings import MonitorSettings
-from backslide.monitor.straying import Replay
-from backslide.monitor.traffic import save_replay, was_replayed
+from backslide.monitor.settings import MonitorSettings, ReplayBaseline
+from backslide.monitor.traffic import Scored, set_flag
 from backslide.prompts.settings import FeatureSettings
-from backslide.results.base import Tested
-from backslide.results.publish import tested
 from backslide.store.database import Store
 from backslide.suite.baseline import sides_of
 from backslide.suite.load import Suite
 from backslide.suite.sections.model import renamed
 
-
-def baseline_of(suite: Suite) -> Version | None:
-    """The version that `monitor.baseline` names, if it names one."""
-    if (named := suite.settings.section(MonitorSettings).baseline) is None:
-        return None
-    stand_in = Case("production", file="production", expect=suite.scope.expect)
-    if not _drifts(Checker(suite), stand_in):
-        raise UsageError("a baseline is replayed to measure drift, which the suite file turns off")
-    model = suite.model or (renamed(None, named.model) if named.model else None)
-    suite = replace(suite, model=model, cases=(stand_in,), files={"production": FeatureSettings()})
-    prompts = [suite.root / path for path in named.prompt]
-    return sides_of(suite, named.ref, prompts, named.model).baseline
-
-
-def _drifts(checker: Checker, case: Case) -> bool:
-    return any(check.name == DRIFT for check in checker.paired_of(case))
-
-
-@dataclass
-class Replays:
-    """What one run's replay did."""
-
-    done: list[Replayed] = field(default_factory=list)
-    wanted: int = 0
-    errors: Counter[str] = field(default_factory=Counter)
-    calls: Calls = field(default_factory=Calls)
-    tested: tuple[Tested, ...] = ()
+_MARGIN = 0.15
+"""Where the baseline's replies differ, production's drifts if it is this much less similar."""
 
 
 class Replayer:
     """Is offered the sample as it is read, keeps what the budget can pay for, and replays that.
 
-    Exchanges are taken in the order of their lots, so a sample that is cut short is still random.
+    Exchanges are taken in their random order, so a sample that is cut short is still random.
     """
 
-    def __init__(self, suite: Suite, baseline: Version, store: Store) -> None:
+    def __init__(self, suite: Suite, named: ReplayBaseline, store: Store) -> None:
         settings = self._settings = suite.settings.section(MonitorSettings)
-        self._baseline, self._store = baseline, store
         # A baseline's reply can repeat a user's words, so the store must not hold it.
         self.engine = Engine(suite, max_calls=settings.max_calls, keep=False)
-        self._side = LiveSide(self.engine, baseline)
-        self._side.prepare([])
+        case = Case("production", file="production", expect=suite.scope.expect)
+        if not any(check.name == DRIFT for check in self.engine.checker.paired_of(case)):
+            raise UsageError("a baseline is replayed to measure drift, which the suite turns off")
+        model = suite.model or (renamed(None, named.model) if named.model else None)
+        suite = replace(suite, model=model, cases=(case,), files={"production": FeatureSettings()})
+        prompts = [suite.root / path for path in named.prompt]
+        baseline = sides_of(suite, named.ref, prompts, named.model).baseline
+        self.side, self._store = LiveSide(self.engine, baseline), store
+        self.side.prepare([])
         drift = (suite.settings.drift.model_dump_json(), repr(suite.scope.expect[DRIFT]))
         self._stamp = digest(baseline.hash, drift, suite.settings.gate.level, settings.draws)[:12]
-        self._lowest: list[tuple[int, int, Sampled]] = []
-        self._replays = Replays(calls=self.engine.caller.calls)
+        self._sample: list[tuple[int, int, Scored, str]] = []
+        self.wanted = 0
+        self.done: list[Replayed] = []
+        self.errors: Counter[str] = Counter()
 
-    def offer(self, number: int, sampled: Sampled) -> None:
-        if was_replayed(self._store, number, self._stamp):
-            return
-        self._replays.wanted += 1
-        heapq.heappush(self._lowest, (-sampled.lot, number, sampled))
-        if len(self._lowest) > self._settings.max_calls:
-            heapq.heappop(self._lowest)
+    def offer(self, number: int, one: Scored, log: str) -> None:
+        sql = "SELECT 1 FROM monitor_replays WHERE exchange = ? AND baseline = ?"
+        if one.to_replay and not self._store.query(sql, (number, self._stamp)):
+            self.wanted += 1
+            heapq.heappush(self._sample, (-one.rank, number, one, log))
+            if len(self._sample) > self._settings.max_calls:
+                heapq.heappop(self._sample)
 
-    async def run(self, progress: Progress | None) -> Replays:
-        queue = [(number, sampled) for _, number, sampled in sorted(self._lowest, reverse=True)]
-        replays, done = self._replays, 0
+    async def run(self, progress: Progress | None) -> None:
+        queue, done = sorted(self._sample, reverse=True), 0
         # A suspect takes more draws than a reply that agrees at once, so to drop those that the
         # budget cuts off would hide drift. Waves shrink, and at most the very last is cut off.
-        while left := self._settings.max_calls - replays.calls.made:
-            size = max(1, left // (2 * self._settings.draws))
-            if not (wave := queue[done : done + min(size, 100)]):
-                break
-            outcomes = await self.engine.each("replaying", wave, self._replay)
-            replays.done += [each for each in outcomes if isinstance(each, Replayed)]
-            errors = [each for each in outcomes if isinstance(each, str)]
-            replays.errors.update(map(self.engine.redactor().text, errors))
+        while done < len(queue) and (
+            left := self._settings.max_calls - self.engine.caller.calls.made
+        ):
+            size = max(1, min(100, left // (2 * self._settings.draws)))
+            wave, errors = queue[done : done + size], self.errors.total()
+            results = await self.engine.each("replaying", wave, lambda one: self._replay(*one[1:]))
+            self.done += filter(None, results)
             done += len(wave)
             if progress:
                 progress("replaying", done, len(queue))
-            if len(errors) == len(wave) > 10:
+            if self.errors.total() - errors == len(wave) > 10:
                 break
-        replays.tested = (tested(self._side),)
-        return replays
 
-    async def _replay(self, item: tuple[int, Sampled]) -> Replayed | str | None:
-        """The record of one replay, or why it failed; None for one that cannot be asked."""
-        (number, sampled), suite = item, self.engine.suite
-        exchange = Exchanges(suite, sampled.log).again(sampled.record, sampled.entry.identity)
+    async def _replay(self, number: int, one: Scored, log: str) -> Replayed | None:
+        suite = self.engine.suite
+        exchange = one.to_replay and Exchanges(suite, log).of_call(one.to_replay)
+        assert isinstance(exchange, Exchange)
         case = exchange.case
-        has_question = case.query.strip() or self._baseline.shared.user
-        can_ask = has_question and UNSEEN not in files_of(case)
-        if not (can_ask and _drifts(self.engine.checker, case)):
-            self._replays.wanted -= 1
+        if not (case.query.strip() or self.side.version.shared.user) or UNSEEN in files_of(case):
+            self.wanted -= 1
             return None
-        replay = Replay(self._side, exchange, self._asked(exchange), sampled.lot)
+        replay, draws = _Replay(self.side, exchange), self._settings.draws
         try:
-            nearest, drift, drifted = await replay.production()
-            control = await replay.control()
-        except EndpointError as error:
-            return None if self.engine.caller.out_of_budget else str(error)
-        except UsageError as error:
-            return str(error).partition(f'"{exchange.case.id}" ')[2] or str(error)
-        text, hidden, at = None, replay.hidden, sampled.entry.at
+            nearest, drifted = await replay.drifts(0, range(1, 2 * draws + 1))
+            # With one draw, production's is the only other reply, so all drift would cancel.
+            control = draws > 1 and (await replay.drifts(1, [0, *range(2, 2 * draws + 1)]))[1]
+        except (EndpointError, UsageError) as error:
+            if not self.engine.caller.out_of_budget:
+                said = str(error).partition(f'"{case.id}" ')[2] or str(error)
+                self.errors[self.engine.redactor().text(said)] += 1
+            return None
+        drift, baseline = await replay.drift(nearest, 0), replay.replies[nearest].transcript
+        similarity, text = drift.score or 0.0, None
         if drifted:
-            text = keep(exchange, [drift], hidden, suite.scope.placed, nearest)
-        save_replay(self._store, number, at, self._stamp, drift.score or 0.0, text, control)
-        name = text.name if text else Redactor(hidden).text(exchange.case.id)
-        return Replayed(name, exchange.case.category, drift.score or 0.0, drifted)
+            text = masked(exchange, [drift], replay.hidden, suite.scope.placed, baseline)
+        with self._store.transaction() as db:
+            row = (number, self._stamp, similarity, drifted, control)
+            db.execute("INSERT OR REPLACE INTO monitor_replays VALUES (?, ?, ?, ?, ?)", row)
+            set_flag(db, number, "drift", one.at, text)
+        name = text.record["id"] if text else Redactor(replay.hidden).text(case.id)
+        return Replayed(name, case.category, similarity, drifted)
 
-    def _asked(self, exchange: Exchange) -> Case:
-        """The case for the baseline, which has its own tools and prompt unless it names none."""
-        case = exchange.case
-        results = {c.name: c.result for c in exchange.reply.tool_calls if c.result is not None}
-        messages = case.messages
-        if case.system and not self._baseline.shared.system:
-            messages = (Message("system", case.system), *messages)
-        return replace(
+
+class _Replay:
+    """Reply 0 is production's. The baseline's, from 1 on, are drawn when they are needed."""
+
+    def __init__(self, baseline: LiveSide, exchange: Exchange) -> None:
+        engine, case, reply = baseline.engine, exchange.case, exchange.reply
+        self._engine, self._baseline, self._exchange = engine, baseline, exchange
+        self._level = engine.suite.settings.gate.level
+        # The baseline has its own prompt and tools, unless it names none.
+        if case.system and not baseline.version.shared.system:
+            case = replace(case, messages=(Message("system", case.system), *case.messages))
+        results = {call.name: call.result for call in reply.tool_calls if call.result is not None}
+        self._case = replace(
             case,
-            messages=messages,
             tools=case.tools if exchange.record.get("tools") else None,
             tool_results={**(case.tool_results or {}), **results} or None,
         )
+        self.replies = [reply]
+        self.hidden = hidden_values(engine, exchange, engine.checker.check_offline(case, reply))
+        self._drifts: dict[object, CheckResult] = {}
+
+    async def drifts(self, reply: int, others: Sequence[int]) -> tuple[int, bool]:
+        """The nearest of the others, and whether the reply differs from them more than they vary.
+
+        The first half of the others decides, unless just one of those is unlike all the rest.
+        """
+        seen: dict[int, float] = {}
+        for other in others:
+            if not gates(drift := await self.drift(other, reply), self._level):
+                return other, False
+            seen[other] = drift.score or 0.0
+            nearest = max(seen, key=seen.__getitem__)
+            if len(seen) % (len(others) // 2) == 0:
+                pairs = {pair: await self.drift(*pair) for pair in combinations(seen, 2)}
+                unlike = {p: r.score or 0.0 for p, r in pairs.items() if gates(r, self._level)}
+                if not unlike or seen[nearest] < min(unlike.values()) - _MARGIN:
+                    return nearest, True
+                alone = set(seen).difference(*(pairs.keys() - unlike.keys()))
+                if len(alone) > (1 if len(seen) < len(others) else 0):
+                    return nearest, False
+        # The others kept to a few answers, and this is none of them.
+        return nearest, True
+
+    async def drift(self, old: int, new: int) -> CheckResult:
+        while len(self.replies) <= max(old, new):
+            # Its own draw numbers, so that exchanges with one query do not share their luck.
+            number = Draw.REPLAY + self._exchange.rank % 10**8 + len(self.replies)
+            outcome = await self._baseline.draw(self._case, number)
+            if outcome.reply is None:
+                raise EndpointError(outcome.error or "no reply")
+            self.hidden |= hidden_values(self._engine, self._exchange, outcome.checks)
+            self.replies.append(outcome.reply)
+        before, after = self._reply(old, beside=new), self._reply(new, beside=old)
+        if (key := (before.said, after.said)) not in self._drifts:
+            drift = await self._engine.check_pair(all_checks()[DRIFT], self._case, before, after)
+            if drift.status is Status.ERROR:
+                raise EndpointError(drift.detail)
+            self._drifts[key] = drift
+        return self._drifts[key]
+
+    def _reply(self, number: int, beside: int) -> Reply:
+        reply, other = self.replies[number], self.replies[beside]
+        if number == 0 and reply.tool_calls and other.tool_calls and not other.text.strip():
+            return replace(reply, text="")  # The baseline waits for results that the log lacks.
+        return reply

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
-from functools import lru_cache
+from datetime import UTC, datetime
 from typing import Self
 
 from backslide.core.redact import OwnText
+from backslide.monitor.times import week_of
 from backslide.results.base import Result
+from backslide.results.comparison import Habit
 
 ENOUGH_EXCHANGES = 100
 
@@ -111,6 +112,8 @@ class MonitorResult(Result):
     latest_week: OwnText | None = None
     """The week that the verdict is about."""
     weeks: tuple[Week, ...] = ()
+    habits: tuple[Habit, ...] = ()
+    """What changed in the replies of this run's logs with their newest prompt version."""
     replays: tuple[Replayed, ...] = ()
     """Those of this run."""
     flags: tuple[Flag, ...] = ()
@@ -127,17 +130,3 @@ def latest(weeks: Sequence[Week]) -> Week | None:
     now = week_of(datetime.now(UTC))
     real = [week for week in weeks if week.week <= now or week.total >= ENOUGH_EXCHANGES / 5]
     return (real or weeks)[-1] if weeks else None
-
-
-def week_of(when: datetime) -> str:
-    return _week_of_day(when.date())
-
-
-@lru_cache(maxsize=1024)
-def _week_of_day(day: date) -> str:
-    year, week, _ = day.isocalendar()
-    return f"{year}-W{week:02}"
-
-
-def monday_of(week: str) -> datetime:
-    return datetime.fromisoformat(f"{week}-1").replace(tzinfo=UTC)

@@ -2,154 +2,101 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
-from backslide.core.grades import Mode, Status
+from backslide.core.grades import Status
 from backslide.core.policy import gates
 from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult, Finding
 from backslide.engine.engine import Engine
-from backslide.monitor.exchanges import Exchange, Exchanges, lot
-from backslide.monitor.logs import Bad, Part, read
-from backslide.monitor.masking import hidden_values, keep
-from backslide.monitor.results import week_of
-from backslide.monitor.times import microseconds
-from backslide.monitor.traffic import Entry, Kind
+from backslide.monitor.exchanges import Exchange, Exchanges
+from backslide.monitor.logs import LogPart, Unscored, read
+from backslide.monitor.masking import hidden_values, leaks, masked
+from backslide.monitor.settings import MonitorSettings
+from backslide.monitor.times import microseconds, week_of
+from backslide.monitor.traffic import GroupKey, Scored
 from backslide.text.words import excerpt
 
 UNDECIDED = "a check could not decide"
 _BATCH_RECORDS, _BATCH_CHARS = 500, 4_000_000
-_BROKEN_OFF: dict[str, Any] = {
-    "status": Status.FAIL,
-    "findings": (Finding("the log marks this call as failed", cause="failed call"),),
-}
-
-
-class Sampled(NamedTuple):
-    """An exchange that may be replayed, in a form that can travel from a worker."""
-
-    lot: int
-    log: str
-    record: dict[str, object]
-    entry: Entry
-
-
-class Scored(NamedTuple):
-    """What is left of an exchange once it is checked."""
-
-    entry: Entry
-    sampled: Sampled | None
-    zoneless: bool
-    trace: str
-    of_agent: bool
+_FAILED_CALL = (Finding("the log marks this call as failed", cause="failed call"),)
 
 
 class Batch(NamedTuple):
     """What became of some records, by their lines, which are counted from the start of the part."""
 
-    items: list[tuple[int, Scored | Bad]]
+    items: list[tuple[int, Scored | Unscored]]
     last_line: int
 
 
-async def score(engine: Engine, part: Part) -> AsyncIterator[Batch]:
+async def score(engine: Engine, part: LogPart) -> AsyncIterator[Batch]:
     """A part's batches, so that memory does not grow with a log."""
     exchanges = Exchanges(engine.suite, part.name)
-    waiting: list[tuple[int, Exchange | Bad]] = []
+    waiting: list[tuple[int, Exchange | Unscored]] = []
     line = size = 0
-    with _rare_collections():
-        for line, value in read(part):
-            for item in () if value is None else exchanges.within(value):
-                waiting.append((line, item))
-                if isinstance(item, Exchange):
-                    size += len(item.reply.text) + len(item.case.user) + len(item.case.system)
-                if len(waiting) >= _BATCH_RECORDS or size >= _BATCH_CHARS:
-                    yield await _batch(engine, part, waiting, line)
-                    waiting, size = [], 0
-        yield await _batch(engine, part, waiting, line)
+
+    async def scored(item: tuple[int, Exchange | Unscored]) -> tuple[int, Scored | Unscored]:
+        line, one = item
+        return line, one if isinstance(one, Unscored) else await _score(engine, one)
+
+    for line, value in read(part):
+        for one in exchanges.within(value):
+            waiting.append((line, one))
+            if isinstance(one, Exchange):
+                size += len(one.reply.text) + len(one.case.user) + len(one.case.system)
+            if len(waiting) >= _BATCH_RECORDS or size >= _BATCH_CHARS:
+                yield Batch(await engine.each("checking", waiting, scored), line)
+                waiting, size = [], 0
+                engine.checker.leaked.clear()  # Flags are masked, and a log may leak without end.
+    yield Batch(await engine.each("checking", waiting, scored), line)
 
 
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """A batch's objects all die with it, and looking for cycles among them takes a tenth more."""
-    usual = gc.get_threshold()
-    gc.set_threshold(50_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
-async def score_whole(engine: Engine, part: Part) -> list[Batch]:
+async def score_whole(engine: Engine, part: LogPart) -> list[Batch]:
     return [batch async for batch in score(engine, part)]
 
 
-async def _batch(
-    engine: Engine, part: Part, items: Sequence[tuple[int, Exchange | Bad]], last_line: int
-) -> Batch:
-    async def scored(item: tuple[int, Exchange | Bad]) -> tuple[int, Scored | Bad]:
-        line, one = item
-        return line, one if isinstance(one, Bad) else await _score(engine, part.name, one)
-
-    batch = Batch(await engine.each("checking", items, scored), last_line)
-    engine.checker.leaked.clear()  # What is kept has been masked, and a log may leak without end.
-    return batch
-
-
-async def _score(engine: Engine, log: str, logged: Exchange) -> Scored | Bad:
+async def _score(engine: Engine, logged: Exchange) -> Scored | Unscored:
     """Of several replies to one request, the first that fails speaks for the exchange."""
-    suite, settings = engine.suite, engine.suite.settings.monitor
+    suite, settings = engine.suite, engine.suite.settings.section(MonitorSettings)
     checked = [(one, await _results(engine, one)) for one in (logged, *logged.alternatives)]
     gating = partial(gates, level=suite.settings.gate.level)
     exchange, results = max(checked, key=lambda one: any(map(gating, one[1])))
-    failures = list(filter(gating, results))
     every_result = [result for _, own in checked for result in own]
-    error = next((result for result in every_result if result.status is Status.ERROR), None)
-    if error and not failures:
-        said = Redactor(hidden_values(engine, exchange, every_result)).text(error.detail)
-        return Bad(UNDECIDED, f"{error.name}: {excerpt(said, 200)}", week_of(logged.when))
-    if not results:
-        return Bad("no check applies", week=week_of(logged.when))
-    text = None
-    if failures:
-        hidden = hidden_values(engine, exchange, every_result)
-        text = keep(exchange, failures, hidden, suite.scope.placed)
-    kind = _kind(exchange, results, failures)
-    entry = Entry(microseconds(logged.when), logged.identity, logged.whole, kind, text)
-    sampled = None
-    if settings.baseline and (number := lot(logged)) < settings.sample * 2**64:
-        sampled = Sampled(number, log, logged.record, entry)
-    return Scored(entry, sampled, logged.zoneless, logged.trace, logged.of_agent)
-
-
-async def _results(engine: Engine, exchange: Exchange) -> list[CheckResult]:
-    """Those of the checks that apply."""
-    results = (await engine.check(exchange.case, exchange.reply)).checks
-    decided = [result for result in results if result.status is not Status.SKIP]
-    if not exchange.failed:
-        return decided
-    return [replace(r, **_BROKEN_OFF) if r.name == "complete" else r for r in decided]
-
-
-def _kind(
-    exchange: Exchange, results: Sequence[CheckResult], failures: Sequence[CheckResult]
-) -> Kind:
-    failed = frozenset(result.mode for result in failures)
-    return _shared_kind(
-        week_of(exchange.when),
-        exchange.case.category,
-        (exchange.case.prompt_version or "").strip(),
-        frozenset(result.mode for result in results if result.status is not Status.ERROR),
-        failed,
-        frozenset(result.mode for result in results if result.status is Status.FAIL) - failed,
+    hidden, flagged = partial(hidden_values, engine, exchange, every_result), None
+    if failures := list(filter(gating, results)):
+        flagged = masked(exchange, failures, hidden(), suite.scope.placed)
+    elif error := next((r for r in every_result if r.status is Status.ERROR), None):
+        said = excerpt(Redactor(hidden()).text(error.detail), 200)
+        return Unscored(UNDECIDED, f"{error.name}: {said}", week_of(logged.when))
+    elif not results:
+        return Unscored("no check applies", week=week_of(logged.when))
+    key, call, rank = _key(exchange, results, failures), logged.call, logged.rank
+    return Scored(
+        *(microseconds(logged.when), logged.identity, logged.whole, rank, key),
+        *(logged.zoneless, call.trace, call.of_agent, flagged),
+        to_replay=call if settings.baseline and rank < settings.sample * 2**64 else None,
+        reply=logged.reply if key.prompt_version and not leaks(every_result) else None,
     )
 
 
-@lru_cache(maxsize=4096)
-def _shared_kind(week: str, category: str, version: str, *modes: Iterable[Mode]) -> Kind:
-    """Equal kinds are one object, which a worker sends once."""
-    return Kind(week, category, version, *(",".join(sorted(each)) for each in modes))
+async def _results(engine: Engine, exchange: Exchange) -> list[CheckResult]:
+    """The results of the checks that apply. A call that failed is never complete."""
+    return [
+        replace(result, status=Status.FAIL, findings=_FAILED_CALL)
+        if exchange.call.failed and result.name == "complete"
+        else result
+        for result in (await engine.check(exchange.case, exchange.reply)).checks
+        if result.status is not Status.SKIP
+    ]
+
+
+def _key(one: Exchange, results: Sequence[CheckResult], failures: list[CheckResult]) -> GroupKey:
+    checked = {result.mode for result in results if result.status is not Status.ERROR}
+    failed = {result.mode for result in failures}
+    minor = {result.mode for result in results if result.status is Status.FAIL} - failed
+    version = (one.case.prompt_version or "").strip()
+    modes = (",".join(sorted(each)) for each in (checked, failed, minor))
+    return GroupKey(week_of(one.when), one.case.category, version, *modes)

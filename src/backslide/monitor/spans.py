@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from backslide.core.cells import structure
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.replies import open_reply
-from backslide.monitor.logs import Bad
+from backslide.monitor.logs import Unscored
+from backslide.monitor.records import OTHER_SPAN, Call, Record
 from backslide.monitor.times import week_or_none
 
-Attributes = dict[str, Any]
-
-OTHER_SPAN = Bad("a span that is no model's call")
+_OTLP_KEYS = {"resourceSpans", "resource_spans", "resourceLogs", "resource_logs"}
 _ATTRIBUTES = {
     "category": (
         *("category", "gen_ai.prompt.name", "langfuse.observation.prompt.name"),
@@ -32,66 +31,49 @@ _MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(\w+)\.message|choice)")
 _NO_REPLY = ("execute_tool", "embeddings", "retrieval", "create_agent")
 _AGENTS = ("invoke_agent", "invoke_workflow")
 _MALFORMED = (AttributeError, TypeError, LookupError, ValueError)
-_NO_TEXT = Bad("a span without text: have the instrumentation capture message content")
+_NO_TEXT = Unscored("a span without text: have the instrumentation capture message content")
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
-    record: dict[str, Any]
-    trace: str = ""
-    of_agent: bool = False
-    """It repeats the reply of the last call in its trace, if the log has that."""
-    failed: bool = False
-
-
-def spans_in(value: Mapping[str, Any], fields: Mapping[str, str]) -> Iterator[Span | Bad] | None:
+def spans_in(value: Record, fields: Mapping[str, str]) -> Iterator[Call | Unscored] | None:
     """The spans of an OTLP document, or the one that an SDK printed. None for any other value."""
-    if value.keys() & {"resourceSpans", "resource_spans", "resourceLogs", "resource_logs"}:
-        return _in_document(value, fields)
-    if isinstance(value.get("attributes"), dict) and isinstance(value.get("context"), dict):
-        ids = value["context"]
-        span = {
-            "traceId": str(ids.get("trace_id", "")).removeprefix("0x"),
-            "spanId": str(ids.get("span_id", "")).removeprefix("0x"),
-            "startTimeUnixNano": value.get("start_time"),
-            "attributes": value["attributes"],
-            "status": value.get("status"),
-        }
-        resource = value.get("resource")
-        return iter([_read(span, resource if isinstance(resource, dict) else {}, fields)])
-    return None
+    match value:
+        case {"attributes": dict(own), "context": dict(ids)}:
+            span: Record = {name: str(one).removeprefix("0x") for name, one in ids.items()}
+            span |= {"start_time_unix_nano": value.get("start_time"), "attributes": own}
+            return iter([_read(span | {"status": value.get("status")}, value, fields)])
+    return _in_document(value, fields) if value.keys() & _OTLP_KEYS else None
 
 
-def _in_document(document: Mapping[str, Any], fields: Mapping[str, str]) -> Iterator[Span | Bad]:
+def _in_document(document: Record, fields: Mapping[str, str]) -> Iterator[Call | Unscored]:
     agents, bare, traces = [], [], set()
     try:
-        for resource in (*_all(document, "resourceSpans"), *_all(document, "resourceLogs")):
-            spans = _all(resource, "scopeSpans", "spans")
-            for span in (*spans, *_of_events(_all(resource, "scopeLogs", "logRecords"))):
-                read = _read(span, resource.get("resource") or {}, fields)
-                if isinstance(read, Span) and read.of_agent:
+        for source in (*_all(document, "resourceSpans"), *_all(document, "resourceLogs")):
+            spans = _all(source, "scopeSpans", "spans")
+            for span in (*spans, *_of_events(_all(source, "scopeLogs", "logRecords"))):
+                read = _read(span, source, fields)
+                if isinstance(read, Call) and read.of_agent:
                     agents.append(read)
-                elif isinstance(read, Bad) and read.reason == _NO_TEXT.reason:
+                elif isinstance(read, Unscored) and read.reason == _NO_TEXT.reason:
                     bare.append((_get(span, "traceId"), read))
                 else:
-                    traces.add(read.trace if isinstance(read, Span) else "")
+                    traces.add(read.trace if isinstance(read, Call) else "")
                     yield read
     except _MALFORMED:
-        yield Bad("a malformed OTLP document")
+        yield Unscored("a malformed OTLP document")
     # An SDK may add a span of its own, with no text, inside that of an instrumentation.
     yield from (OTHER_SPAN if trace and trace in traces else bad for trace, bad in bare)
     yield from agents  # After their calls, as an exporter writes them from batch to batch.
 
 
-def _all(message: Mapping[str, Any], name: str, *deeper: str) -> list[Any]:
+def _all(message: Record, name: str, *deeper: str) -> list[Any]:
     """The items of a repeated field, or of such a field of each of them."""
     items = _get(message, name) or []
     return [one for item in items for one in _all(item, *deeper)] if deeper else items
 
 
-def _of_events(records: list[Any]) -> list[Attributes]:
+def _of_events(records: list[Any]) -> list[Record]:
     """GenAI events as spans. An event holds a whole call, or one message of its span's call."""
-    spans: dict[object, Attributes] = {}
+    spans: dict[object, Record] = {}
     for number, event in enumerate(records):
         own, body = _attributes(event), _plain(event.get("body") or {})
         name = _MESSAGE_EVENT.fullmatch(str(_get(event, "eventName") or own.get("event.name")))
@@ -108,36 +90,37 @@ def _of_events(records: list[Any]) -> list[Attributes]:
     return list(spans.values())
 
 
-def _read(
-    span: Mapping[str, Any], resource: Mapping[str, Any], fields: Mapping[str, str]
-) -> Span | Bad:
-    started = None
+def _read(span: Record, source: Record, fields: Mapping[str, str]) -> Call | Unscored:
+    """One span. `source` holds the resource, whose attributes all of its spans share."""
+    started = _get(span, "startTimeUnixNano") or _get(span, "endTimeUnixNano")
     try:
-        started = _get(span, "startTimeUnixNano") or _get(span, "endTimeUnixNano")
-        read = _span(span, started, _attributes(resource), fields)
+        own: Record = {}
+        for holder in (*(span.get("events") or ()), span):
+            own |= _attributes(holder)
+        if not _is_call(own, fields):
+            return OTHER_SPAN
+        read = _call(span, started, _attributes(source.get("resource") or {}) | own, fields)
     except JsonError:
-        read = Bad("a span whose messages are cut off or not JSON")
+        read = Unscored("a span whose messages are cut off or not JSON")
     except _MALFORMED:
-        read = Bad("a malformed span")
-    if isinstance(read, Bad) and read is not OTHER_SPAN:
-        return replace(read, week=week_or_none(started))
-    return read
+        read = Unscored("a malformed span")
+    return replace(read, week=week_or_none(started)) if isinstance(read, Unscored) else read
 
 
-def _get(message: Mapping[str, Any], name: str) -> Any:
+def _get(message: Record, name: str) -> Any:
     """A field by its JSON name, or by its name in the protocol's definition."""
     if name in message:
         return message[name]
     return message.get(re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name))
 
 
-def _attributes(holder: Mapping[str, Any], key: str = "attributes") -> Attributes:
+def _attributes(holder: Record, key: str = "attributes") -> Record:
     if isinstance(holder.get(key), dict):
         return dict(holder[key])
     return {pair["key"]: _plain(pair.get("value") or {}) for pair in holder.get(key) or ()}
 
 
-def _plain(value: Mapping[str, Any]) -> Any:
+def _plain(value: Record) -> Any:
     """An OTLP AnyValue."""
     for kind, held in value.items():
         if kind.startswith("array"):
@@ -148,34 +131,28 @@ def _plain(value: Mapping[str, Any]) -> Any:
     return None
 
 
-def _span(
-    span: Mapping[str, Any], started: Any, shared: Attributes, fields: Mapping[str, str]
-) -> Span | Bad:
-    own: Attributes = {}
-    for holder in (*(span.get("events") or ()), span):
-        own |= _attributes(holder)
-    if not _is_call(own, fields):
-        return OTHER_SPAN
-    found, trace = shared | own, _get(span, "traceId")
+def _call(span: Record, started: Any, found: Record, fields: Mapping[str, str]) -> Call | Unscored:
+    trace = _get(span, "traceId")
     record = {"id": "-".join(filter(None, (trace, _get(span, "spanId")))), "timestamp": started}
-    for form in (_langfuse, _openinference, _gen_ai):
-        record |= {name: value for name, value in form(found).items() if value not in (None, [])}
+    langfuse = {name: found.get(f"langfuse.observation.{name}") for name in ("input", "output")}
+    for form in (langfuse, _openinference(found), _gen_ai(found)):
+        record |= {name: value for name, value in form.items() if value not in (None, [])}
     for field, names in _ATTRIBUTES.items():
         record[field] = next((found[name] for name in names if name in found), None)
     record |= {field: found[name] for field, name in fields.items() if name in found}
-    signs = [*(span.get("status") or {}).values(), own.get("langfuse.observation.level")]
-    failed = "error.type" in own or any(sign in (2, "STATUS_CODE_ERROR", "ERROR") for sign in signs)
+    signs = [*(span.get("status") or {}).values(), found.get("langfuse.observation.level")]
+    failed = "error.type" in found or any(s in (2, "STATUS_CODE_ERROR", "ERROR") for s in signs)
     if "output" not in record:
-        return Bad("a call that failed") if failed else _NO_TEXT
+        return Unscored("a call that failed") if failed else _NO_TEXT
     if not record.keys() & {"query", "messages", "input"}:
         # Without its input, all that the reply took from there would seem invented.
         return _NO_TEXT
-    if of_agent := own.get("gen_ai.operation.name") in _AGENTS:
+    if of_agent := found.get("gen_ai.operation.name") in _AGENTS:
         record["unseen"] = "agent_steps"
-    return Span(record, str(trace or ""), of_agent, failed)
+    return Call(record, record, failed, str(trace or ""), of_agent)
 
 
-def _is_call(own: Attributes, fields: Mapping[str, str]) -> bool:
+def _is_call(own: Record, fields: Mapping[str, str]) -> bool:
     if fields.get("output") in own:
         return own.get("gen_ai.operation.name") not in _NO_REPLY
     if kind := own.get("openinference.span.kind") or own.get("langfuse.observation.type"):
@@ -185,11 +162,7 @@ def _is_call(own: Attributes, fields: Mapping[str, str]) -> bool:
     return any(key.startswith("gen_ai.") for key in own)
 
 
-def _langfuse(found: Attributes) -> Attributes:
-    return {name: found.get(f"langfuse.observation.{name}") for name in ("input", "output")}
-
-
-def _openinference(found: Attributes) -> Attributes:
+def _openinference(found: Record) -> Record:
     """The request and the response as they were sent, or else the messages spelled out."""
     record = {
         "input": found.get("input.value"),
@@ -206,7 +179,7 @@ def _openinference(found: Attributes) -> Attributes:
     return record
 
 
-def _spelled_out(flat: Attributes, role: str = "") -> Attributes:
+def _spelled_out(flat: Record, role: str = "") -> Record:
     parts = [
         {
             "type": part.get("message_content.type", "text"),
@@ -228,14 +201,12 @@ def _spelled_out(flat: Attributes, role: str = "") -> Attributes:
     }
 
 
-def _gen_ai(found: Attributes) -> Attributes:
+def _gen_ai(found: Record) -> Record:
     """Messages as the conventions have them, or as numbered attributes, which came before."""
     asked = _listed(found.get("gen_ai.input.messages")) or _older(found, "prompt", "user")
     said = _listed(found.get("gen_ai.output.messages")) or _older(found, "completion", "assistant")
-    system, reasons = (
-        found.get("gen_ai.system_instructions"),
-        found.get("gen_ai.response.finish_reasons"),
-    )
+    system = found.get("gen_ai.system_instructions")
+    reasons = found.get("gen_ai.response.finish_reasons")
     reason = reasons[0] if isinstance(reasons, list) and reasons else None
     outputs: list[Any] = [{"content": None, "role": "assistant", **one} for one in said]
     if found.get("gen_ai.operation.name") in _AGENTS and len(said) > 1:
@@ -250,7 +221,7 @@ def _gen_ai(found: Attributes) -> Attributes:
     }
 
 
-def _older(found: Attributes, name: str, role: str) -> list[Attributes]:
+def _older(found: Record, name: str, role: str) -> list[Record]:
     return [
         {"role": role, "content": "", **flat, "tool_calls": _numbered(flat, "tool_calls")}
         for flat in _numbered(found, f"gen_ai.{name}")
@@ -263,9 +234,9 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value] if value else []
 
 
-def _numbered(found: Attributes, prefix: str) -> list[Attributes]:
+def _numbered(found: Record, prefix: str) -> list[Record]:
     """A list that was flattened to `prefix.0.key`, `prefix.1.key` and so on."""
-    items: dict[int, Attributes] = {}
+    items: dict[int, Record] = {}
     for key, value in found.items():
         if key.startswith(f"{prefix}."):
             number, _, rest = key.removeprefix(f"{prefix}.").partition(".")

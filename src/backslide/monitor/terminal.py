@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from backslide.core.grades import Verdict
-from backslide.monitor.results import Flag, MonitorResult, Rate, Week, monday_of, week_of
+from backslide.monitor.results import Flag, MonitorResult, Rate, Week, latest
+from backslide.monitor.times import monday_of, week_of
 from backslide.reports.terminal.screen import Part, Screen
 from backslide.reports.wording import count
 from backslide.text.words import excerpt, percent
@@ -22,17 +23,16 @@ def show_monitor(screen: Screen, result: MonitorResult) -> None:
         for example in skip.examples[:3]:
             screen.line((f"    {excerpt(example, 200)}", "dim"))
     screen.line()
-    week = next((week for week in result.weeks if week.week == result.latest_week), None)
-    if week and result.scored:
+    for habit in result.habits:
+        screen.line((f"habit ({habit.severity}): ", "yellow"), habit.summary)
+    if (week := latest(result.weeks)) and result.scored:
         header = ["week", "exchanges", "regressed", "rate", "change", "prompt", ""]
         screen.table([header, *_week_rows(result.weeks[-_WEEKS:])], left=(0, 5, 6))
         screen.line()
         worst = sorted(week.categories, key=lambda rate: (-rate.regressions, -rate.total))
         _rates(screen, f"category, {week.week}", worst[:_CATEGORIES])
         if hidden := worst[_CATEGORIES:]:
-            screen.line(
-                f"  and {count(len(hidden), 'more category', 'more categories')}: see --json"
-            )
+            screen.line(f"  and {len(hidden):,} more: see --json")
         _rates(screen, f"mode, {week.week}", week.modes)
         if week.similarity is not None:
             own = f" (about {week.baseline_drifted:,} by the baseline's own variety)"

@@ -1,4 +1,4 @@
-"""Timestamps as people log them. One that could mean two instants is refused, never guessed."""
+"""Timestamps as people log them, and their weeks. One that is ambiguous is refused."""
 
 from __future__ import annotations
 
@@ -7,8 +7,6 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from email.utils import parsedate_to_datetime
-
-from backslide.monitor.results import week_of
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -59,8 +57,6 @@ def week_or_none(written: object) -> str | None:
 
 
 def _parsed(text: str) -> datetime:
-    if text[10:11] == "T" and " " not in text and text[4] == "-":
-        return datetime.fromisoformat(text)
     if _MAIL_DATE.fullmatch(text):
         return parsedate_to_datetime(text)
     if day := _YEAR_FIRST.match(text):
@@ -68,6 +64,14 @@ def _parsed(text: str) -> datetime:
     elif "T" not in text:
         raise ValueError(text)
     return datetime.fromisoformat(_UTC_WORD.sub("Z", _SPACED_OFFSET.sub(r"\1", text)))
+
+
+def week_of(when: datetime) -> str:
+    return f"{when:%G-W%V}"
+
+
+def monday_of(week: str) -> datetime:
+    return datetime.fromisoformat(f"{week}-1").replace(tzinfo=UTC)
 
 
 def microseconds(when: datetime) -> int:

@@ -1,18 +1,22 @@
-"""Production exchanges, each counted once, in groups that weekly rates are made from."""
+"""The store's count of production exchanges: each once, in groups that weekly rates are made of."""
 
 from __future__ import annotations
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from backslide.core.jsontext import dump_json
+from backslide.core.types import Reply
+from backslide.monitor.masking import MaskedExchange
+from backslide.monitor.records import Call
 from backslide.store.database import Store
 
 
-class Kind(NamedTuple):
-    """All of an exchange that a rate depends on. Modes are comma-separated."""
+class GroupKey(NamedTuple):
+    """All of an exchange that a rate depends on. The last three list modes, with commas."""
 
     week: str
     category: str
@@ -22,149 +26,112 @@ class Kind(NamedTuple):
     minor: str
 
 
-class KeptText(NamedTuple):
-    """A flagged exchange's masked text, and the two names that it goes by."""
-
-    flag: str
-    name: str
-    document: str
-
-
-class Entry(NamedTuple):
-    """A scored exchange. `at` is in microseconds; either hash makes it the same as another."""
+class Scored(NamedTuple):
+    """What is left of an `Exchange` once it is checked. `at` is its time in microseconds."""
 
     at: int
     identity: int
-    record: int
-    kind: Kind
-    text: KeptText | None
+    whole: int
+    rank: int
+    key: GroupKey
+    zoneless: bool
+    trace: str
+    of_agent: bool
+    flagged: MaskedExchange | None
+    to_replay: Call | None
+    reply: Reply | None
+    """Only where it may show the habits of a prompt version. It is never stored."""
 
 
 @dataclass(slots=True)
 class Group:
-    """Exchanges of one kind that one run saw first."""
+    """Exchanges with one key that were first seen by one run of `monitor`."""
 
-    kind: Kind
-    intake: int
+    key: GroupKey
+    run: int
     exchanges: int
     first_at: int
     marked: int = 0
     """False positives."""
     replayed: int = 0
     drifted: int = 0
-    """False positives aside."""
+    """Of those replayed, false positives aside."""
     controls: int = 0
     """The drift that the baseline's variety accounts for, less what was marked as false."""
-    similarities: int = 0
     similarity_sum: float = 0
+    drifting: float = 0
+    """An estimate of how many of all its exchanges drift."""
+    weight: float = 0
+    """How many exchanges each of its replays stands for."""
+
+    @property
+    def failures(self) -> int:
+        return self.exchanges - self.marked if self.key.failed else 0
+
+    @property
+    def regressions(self) -> float:
+        return self.failures if self.key.failed else self.drifting
 
 
-@dataclass
-class Intake:
-    """One run's writing. A later score replaces an earlier one, so checks can be changed."""
+class Scores:
+    """Saves one run's scores. They replace an earlier run's, so that checks can be changed."""
 
-    store: Store
-    threshold: float
-    seen_before: int = 0
-    _groups: dict[tuple[int, Kind], int] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
+    def __init__(self, store: Store, threshold: float) -> None:
+        self._store, self.seen_before = store, 0
+        self._groups: dict[tuple[int, GroupKey], int] = {}
         # Text that a new score replaces must not linger in the file, out of pruning's reach.
-        self.store.query("PRAGMA secure_delete = ON")
+        store.query("PRAGMA secure_delete = ON")
         sql = "INSERT INTO monitor_intakes (threshold) VALUES (?) RETURNING id"
-        self._id: int = self.store.query(sql, [self.threshold])[0][0]
+        self._run: int = store.query(sql, [threshold])[0][0]
 
-    def add(self, entries: Iterable[Entry]) -> list[int | None]:
-        """Each entry's number, or None if this run has had it already."""
-        numbers: list[int | None] = []
-        counts: Counter[int] = Counter()
-        with self.store.transaction() as db:
-            for entry in entries:
-                numbers.append(number := self._put(db, entry, counts))
-                if number and entry.text:
-                    db.execute(_KEEP_TEXT, (number, "checks", entry.at, *entry.text))
-            db.executemany(
-                "UPDATE monitor_groups SET exchanges = exchanges + ? WHERE id = ?",
-                [(count, group) for group, count in counts.items()],
-            )
+    def add(self, batch: Sequence[Scored]) -> list[int | None]:
+        """Each exchange's number, or None if this run has had it already."""
+        added: Counter[int] = Counter()
+        with self._store.transaction() as db:
+            numbers = [self._put(db, one, added) for one in batch]
+            sql = "UPDATE monitor_groups SET exchanges = exchanges + ?2 WHERE id = ?1"
+            db.executemany(sql, added.items())
         return numbers
 
-    def _put(self, db: sqlite3.Connection, entry: Entry, counts: Counter[int]) -> int | None:
-        known = db.execute(_FIND, entry[:3]).fetchone()
-        if known is None:
-            counts[group := self._group(db, self._id, entry)] += 1
-            return db.execute(_INSERT, (*entry[:3], group, self._id, self._id)).lastrowid
-        number, old_group, intake, last_intake = known
-        if last_intake == self._id:
+    def _put(self, db: sqlite3.Connection, one: Scored, added: Counter[int]) -> int | None:
+        known = db.execute(_FIND, one[:3]).fetchone()
+        number, old_group, first_run, last_run = known or (0, 0, self._run, 0)
+        if last_run == self._run:
             return None
-        self.seen_before += 1
-        counts[old_group] -= 1
-        counts[group := self._group(db, intake, entry)] += 1
-        db.execute(_UPDATE, (group, self._id, entry.identity, number))
-        db.execute("DELETE FROM monitor_flags WHERE exchange = ? AND source = 'checks'", [number])
+        if (group := self._groups.get((first_run, one.key))) is None:
+            group = db.execute(_GROUP, (first_run, *one.key, one.at)).fetchone()[0]
+            self._groups[first_run, one.key] = group
+        added[group] += 1
+        if known:
+            self.seen_before += 1
+            added[old_group] -= 1
+            db.execute(_UPDATE, (group, self._run, one.identity, number))
+        else:
+            number = db.execute(_INSERT, (*one[:3], group, self._run, self._run)).lastrowid or 0
+        if known or one.flagged:
+            set_flag(db, number, "checks", one.at, one.flagged)
         return int(number)
 
-    def _group(self, db: sqlite3.Connection, intake: int, entry: Entry) -> int:
-        key = (intake, entry.kind)
-        if key not in self._groups:
-            self._groups[key] = db.execute(_GROUP, (intake, *entry.kind, entry.at)).fetchone()[0]
-        return self._groups[key]
+
+def set_flag(
+    db: sqlite3.Connection, exchange: int, source: str, at: int, text: MaskedExchange | None
+) -> None:
+    """Replace the text that is kept of an exchange. `source` is "checks" or "drift"."""
+    db.execute("DELETE FROM monitor_flags WHERE exchange = ? AND source = ?", (exchange, source))
+    if text:
+        row = (exchange, source, at, text.flag, text.record["id"], dump_json(text))
+        db.execute("INSERT INTO monitor_flags VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
 def groups(store: Store) -> list[Group]:
     """The whole history, oldest week first."""
-    found: dict[int, Group] = {}
-    spellings: dict[str, str] = {}
-    for number, intake, exchanges, first_at, week, category, *rest in store.query(_GROUPS):
+    found, spellings = [], dict[str, str]()
+    for week, category, version, checked, failed, minor, *counts in store.query(_GROUPS):
         # Categories that differ only in letter case are one, spelled as it was first seen.
-        kind = Kind(week, spellings.setdefault(category.casefold(), category), *rest)
-        found[number] = Group(kind, intake, exchanges, first_at)
-    for number, marked in store.query(_MARKED):
-        if group := found.get(number):
-            group.marked = marked
-    for number, *replays in store.query(_REPLAYED):
-        if group := found.get(number):
-            group.replayed, group.drifted, group.controls = replays[:3]
-            group.similarities, group.similarity_sum = replays[3:]
-    return list(found.values())
-
-
-def last_threshold(store: Store) -> float | None:
-    rows = store.query("SELECT threshold FROM monitor_intakes ORDER BY id DESC LIMIT 1")
-    return rows[0][0] if rows else None
-
-
-def was_replayed(store: Store, exchange: int, baseline: str) -> bool:
-    sql = "SELECT 1 FROM monitor_replays WHERE exchange = ? AND baseline = ?"
-    return bool(store.query(sql, (exchange, baseline)))
-
-
-def save_replay(
-    store: Store,
-    exchange: int,
-    at: int,
-    baseline: str,
-    similarity: float | None,
-    drift: KeptText | None,
-    control: bool,
-) -> None:
-    with store.transaction() as db:
-        db.execute(
-            "INSERT OR REPLACE INTO monitor_replays VALUES (?, ?, ?, ?, ?)",
-            (exchange, baseline, similarity, drift is not None, control),
-        )
-        db.execute("DELETE FROM monitor_flags WHERE exchange = ? AND source = 'drift'", [exchange])
-        if drift:
-            db.execute(_KEEP_TEXT, (exchange, "drift", at, *drift))
-
-
-def claim_post(store: Store, week: str) -> bool:
-    """True for the first to ask, of any number of runs."""
-    return bool(store.query("INSERT OR IGNORE INTO monitor_posts VALUES (?) RETURNING 1", [week]))
-
-
-def release_post(store: Store, week: str) -> None:
-    store.query("DELETE FROM monitor_posts WHERE week = ?", [week])
+        category = spellings.setdefault(category.casefold(), category)
+        key = GroupKey(week, category, version, checked, failed, minor)
+        found.append(Group(key, *(count or 0 for count in counts)))
+    return found
 
 
 _COLUMNS = "SELECT id, grp, intake, last_intake FROM monitor_exchanges"
@@ -173,7 +140,6 @@ _FIND = (
 )
 _INSERT = "INSERT INTO monitor_exchanges VALUES (NULL, ?, ?, ?, ?, ?, ?)"
 _UPDATE = "UPDATE monitor_exchanges SET grp = ?, last_intake = ?, identity = ? WHERE id = ?"
-_KEEP_TEXT = "INSERT OR REPLACE INTO monitor_flags VALUES (?, ?, ?, ?, ?, ?)"
 _GROUP = """
     INSERT INTO monitor_groups
         (intake, week, category, prompt_version, checked, failed, minor, first_at, exchanges)
@@ -181,17 +147,14 @@ _GROUP = """
     ON CONFLICT DO UPDATE SET first_at = min(first_at, excluded.first_at) RETURNING id
 """
 _GROUPS = """
-    SELECT id, intake, exchanges, first_at, week, category, prompt_version, checked, failed, minor
-    FROM monitor_groups WHERE exchanges > 0 ORDER BY week, id
-"""
-_MARKED = """
-    SELECT grp, count(*) FROM monitor_marks CROSS JOIN monitor_exchanges ON id = exchange
-    GROUP BY grp
-"""
-_REPLAYED = """
-    SELECT grp, count(*), sum(drifted AND m.exchange IS NULL),
-        sum(control) - sum(drifted AND m.exchange IS NOT NULL), count(similarity), total(similarity)
-    FROM monitor_replays r CROSS JOIN monitor_exchanges e ON e.id = r.exchange
-    LEFT JOIN monitor_marks m ON m.exchange = r.exchange
-    GROUP BY grp
+    SELECT week, category, prompt_version, checked, failed, minor, intake, exchanges, first_at,
+        marked, replayed, drifted, controls, similarity
+    FROM monitor_groups LEFT JOIN (
+        SELECT grp, count(created) AS marked, count(drifted) AS replayed,
+            sum(drifted AND created IS NULL) AS drifted, total(similarity) AS similarity,
+            sum(control) - sum(drifted AND created IS NOT NULL) AS controls
+        FROM (SELECT exchange FROM monitor_replays UNION SELECT exchange FROM monitor_marks)
+        LEFT JOIN monitor_replays USING (exchange) LEFT JOIN monitor_marks USING (exchange)
+        CROSS JOIN monitor_exchanges ON id = exchange GROUP BY grp
+    ) ON grp = id WHERE exchanges > 0 ORDER BY week, id
 """

@@ -1,0 +1,95 @@
+"""Finds the exchanges of a log that `promote --from` is to make cases of."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from backslide.core.errors import UsageError
+from backslide.core.messages import UNSEEN, files_of
+from backslide.core.policy import gates
+from backslide.engine.engine import Engine
+from backslide.monitor.exchanges import Exchange, Exchanges
+from backslide.monitor.logs import Unscored, find_logs, read
+from backslide.monitor.masking import MaskedExchange, hidden_values, masked
+from backslide.monitor.records import OTHER_SPAN, is_redacted
+from backslide.monitor.topics import covering
+
+_Place = tuple[int, int, int]
+"""The number of an exchange's log, its line, and its position in that line."""
+_POOL, _LONGEST_TEXT = 6000, 2000
+"""Topics are sought in a random sample of this size, where one of 0.1% still has six exchanges."""
+
+
+class Picker:
+    """Reads the logs twice, so that it holds only a few exchanges at a time."""
+
+    def __init__(self, engine: Engine, logs: Iterable[Path], cases: Path) -> None:
+        self._engine, self._logs = engine, find_logs(logs, engine.suite)
+        for log in self._logs:
+            if not log.path.is_file():
+                raise UsageError(f"{log.name}: it is read twice, so this must be a plain file")
+            if log.path.resolve() == cases.resolve():
+                raise UsageError(f"{log.name} is read as a log. Name another file with --to.")
+        self._categories: set[str] = set()
+        self.read, self.skipped = 0, Counter[str]()
+
+    def pick(self, ids: Collection[str], size: int) -> list[MaskedExchange]:
+        """Those with these ids or flags, and `size` more that cover the traffic."""
+        named: dict[str, list[_Place]] = {name: [] for name in ids}
+        pool = heapq.nsmallest(max(_POOL, size), self._survey(named))
+        if missing := next((name for name in ids if not named[name]), None):
+            raise UsageError(f'no exchange that can be asked again has the id "{missing}"')
+        if not pool:
+            reasons = "; ".join(f"{count:,}: {why}" for why, count in self.skipped.most_common(3))
+            raise UsageError(f"no exchange can be made a case. Skipped {reasons or 'nothing'}")
+        topics = {place: "" for places in named.values() for place in places}
+        if size:
+            # A topic is named by words of its texts, so no secret may be among them.
+            texts = self._engine.redactor().everything([text for *_, text in pool])
+            topics |= {pool[at][1]: topic for at, topic in covering(texts, size).items()}
+        again = self._exchanges({place[:2] for place in topics})
+        found = {place: one for place, one in again if isinstance(one, Exchange)}
+        return [self._masked(found[place], topic) for place, topic in topics.items()]
+
+    def _masked(self, one: Exchange, topic: str) -> MaskedExchange:
+        """Its topic is its category, unless the log has categories of its own."""
+        engine, suite = self._engine, self._engine.suite
+        if topic and not (one.record.get("category") and len(self._categories) > 1):
+            one = replace(one, case=replace(one.case, category=topic))
+        results = engine.checker.check_offline(one.case, one.reply)
+        failures = [result for result in results if gates(result, suite.settings.gate.level)]
+        return masked(one, failures, hidden_values(engine, one, results), suite.scope.placed)
+
+    def _survey(self, named: dict[str, list[_Place]]) -> Iterator[tuple[int, _Place, str]]:
+        """The rank, place and text of each exchange that can be asked again."""
+        for place, one in self._exchanges():
+            self.read += 1
+            if self._engine.progress and self.read % 500 == 0:
+                self._engine.progress("reading", self.read, self.read)
+            if isinstance(one, Unscored):
+                self.skipped[one.reason] += 1
+                continue
+            inputs = (one.case.variables.get(name, "") for name in self._engine.suite.scope.placed)
+            text = " ".join([one.case.query, *sorted(map(str, inputs))]).strip()
+            if not text or is_redacted(text) or set(files_of(one.case)) - {UNSEEN}:
+                self.skipped["no query, or one with an image or a PDF"] += 1
+                continue
+            self._categories.add(str(one.record.get("category")))
+            yield one.rank, place, text[-_LONGEST_TEXT:]
+            for name in named.keys() & {one.case.id, one.flag}:
+                named[name].append(place)
+
+    def _exchanges(
+        self, lines: Collection[tuple[int, int]] = ()
+    ) -> Iterator[tuple[_Place, Exchange | Unscored]]:
+        """Those on these lines, or all."""
+        for number, log in enumerate(self._logs):
+            exchanges = Exchanges(self._engine.suite, log.name, need_times=False)
+            for line, value in read(log):
+                if not lines or (number, line) in lines:
+                    found = (one for one in exchanges.within(value) if one != OTHER_SPAN)
+                    yield from (((number, line, at), one) for at, one in enumerate(found))
