@@ -38,7 +38,11 @@ def test_each_call_is_logged_without_its_key_and_can_be_checked(project, server)
     server.answers("Fine.", "Try Globex.", failure(401, f"bad key {KEY}"))
     status, out, log = record(project, 7, "Hi", "Hi", "--help")
     assert (status, out[:3]) == (7, ["Fine.", "Try Globex.", "401"])
-    assert [line["status"] for line in log] == [200, 200, 401] and KEY not in json.dumps(log)
+    assert [line.get("status") for line in log] == [None, None, 401] and KEY not in json.dumps(log)
+    project.suite(expect={"never_say": "Globex"})
+    ran = project.json("check", "log.jsonl")
+    assert (ran.code, [case["output"] for case in ran.result["cases"]][:2]) == (1, out[:2])
+    assert "2 scored" in project.cli("monitor", "log.jsonl").out
 
 
 def test_a_budget_is_kept_and_the_log_is_added_to(project, server):

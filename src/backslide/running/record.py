@@ -22,7 +22,8 @@ from backslide.services.applications import Applications
 from backslide.services.caller import Caller
 from backslide.services.rules import Rules
 from backslide.services.trace import Trace
-from backslide.targets.tap.formats import Call
+from backslide.targets.openai import chat_tools
+from backslide.targets.tap.formats import RULE_ROLES, Call
 from backslide.targets.tap.server import Exchange, Tap
 
 _PROGRAM = ModelSpec("command:", timeout=86_400)
@@ -70,14 +71,18 @@ class Recorder:
     def _write(self, name: str, call: Call, step: Step, response: Any) -> None:
         if call.format == "embeddings":
             return
-        line = {
+        history = call.history if step.messages else []
+        line: dict[str, Any] = {
             "id": name,
             "timestamp": datetime.now(UTC).isoformat(timespec="milliseconds"),
-            "request": {"model": call.model, **call.body},
-            "response": response,
-            "status": step.status,
-            **({"error": step.error} if step.error else {}),
+            "model": call.model,
+            "system": "\n\n".join(m.content for m in step.messages if m.sets_rules),
+            "messages": [item for item in history if item.get("role") not in RULE_ROLES],
+            "tools": chat_tools(step.tools),
+            "output": response if step.reply else None,
         }
+        if step.error:
+            line |= {"status": step.status, "error": step.error, "request": call.body}
         masked = self._caller.redactor().everything(line)
         self._log.write(dump_json(masked).encode(errors="replace") + b"\n")
         self.written += 1

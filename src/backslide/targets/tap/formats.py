@@ -30,6 +30,7 @@ _FORMAT = re.compile("|".join(f"(?P<{name}>{path})$" for name, path in _PATHS.it
 HOOKED_PATHS = f"({'|'.join(_PATHS.values())})$".replace("/messages", "/v1/messages")
 """Many services other than models have a `/messages`."""
 _MODEL_IN_PATH = re.compile(r"(?:(?<=/model/)|(?<=/models/)|(?<=/deployments/))[^?]+?(?=/|:\w+$)")
+RULE_ROLES = ("system", "developer")
 _SYSTEMS = ("instructions", "system", "systemInstruction", "system_instruction")
 _HISTORIES = ("messages", "input", "contents")
 _NO_PARAMS = {*_SYSTEMS, *_HISTORIES, "model", "tools", "functions", "stream", "stream_options"}
@@ -74,7 +75,7 @@ class Call:
 
     def with_texts(self, change: Callable[[str], str], *roles: str) -> Call:
         """With `change` made to its system prompts, and to the messages of these other roles."""
-        roles += ("system", "developer")
+        roles += RULE_ROLES
         systems = {key: _changed(self.body[key], change) for key in _SYSTEMS if key in self.body}
         history = [_changed(m, change) if m.get("role") in roles else m for m in self.history]
         return self.changed(**systems).with_history(history)
