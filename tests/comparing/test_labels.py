@@ -151,3 +151,20 @@ def test_recorded_outputs_gate_on_their_rate_too(project, wrong, code):
     assert len(ran.ids("regressions")) == (wrong if code else 0)
     assert "gate.cost was not tested" in ran.out
     assert "--patch" not in ran.out and "unknown" not in ran.out
+
+
+@pytest.mark.parametrize(("minimum", "code"), [(None, 1), ("90%", 1), ("50%", 0)])
+def test_the_rows_of_a_new_prompt_are_held_as_in_a_run(project, server, minimum, code):
+    """A quarter of them are wrong. The older rows, which are all right, do not make up for it."""
+
+    def rows(name, size):
+        return [{"query": f"{name} {n}", "expect": {"label": "a"}} for n in range(size)]
+
+    project.write("cases/old.jsonl", rows("Old", 20))
+    project.suite("cases", gate={"min_rate": {"label": minimum}} if minimum else {})
+    project.commit()
+    project.write("new.txt", "Sort.")
+    project.write("cases/new.yaml", {"prompt": "new.txt", "cases": rows("New", 4)})
+    server.script = lambda asked: "b" if asked.user == "New 0" else "a"
+    ran = project.json("compare", "--base", "HEAD")
+    assert (ran.code, len(ran.result["new_failing"])) == (code, code)

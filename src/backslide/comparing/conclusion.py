@@ -13,6 +13,7 @@ from backslide.comparing.drifting import drift_notes
 from backslide.comparing.entries import entry_for
 from backslide.comparing.limits import breaches, category_rates
 from backslide.comparing.measures import measures_of
+from backslide.comparing.rates import excused_new_rows
 from backslide.comparing.reviewed import suite_id
 from backslide.comparing.screening import Screening
 from backslide.comparing.waivers import stale_notes, uses_of
@@ -134,7 +135,7 @@ def _drift_of(screening: Screening, line: Line) -> CheckResult | None:
 
 
 def _settle_old_failures(screening: Screening) -> None:
-    """The checks that fail on both sides, with those in which what was new did not last."""
+    """Sorts the checks that fail on both sides into accepted, expired and already failing."""
     for line in screening.ledger.lines:
         faded = line.bet.standing in (Standing.NOISE, Standing.BORDERLINE)
         if line.kind is LineKind.ALREADY_FAILING or (faded and line.probe.old_failure):
@@ -154,11 +155,12 @@ def _doubt_what_was_shared(screening: Screening, baseline: ModelSpec) -> None:
 
 
 def _new_failing(screening: Screening, sides: Sides | None) -> tuple[str, ...]:
+    excused = set(excused_new_rows(screening, sides)) if sides else set()
     ids = (
         line.case.id
         for line in screening.ledger.lines
         if sides and excuses.is_new_failure(line, sides.added)
-        if line.result.name not in screening.engine.checker.by_rate
+        if (line.case.id, line.result.name) not in excused
     )
     return tuple(dict.fromkeys(ids))
 

@@ -44,15 +44,20 @@ async def confirm(ledger: Ledger) -> None:
         for lines in map(shuffled, by_check.values()):
             await _settle(ledger, lines, needed)
             faded = [line for line in lines if line.bet.standing is Standing.NOISE]
-            exact = [s for s in await sort_faded(ledger, faded) if not s.probe.check.paired]
+            exact = [
+                s for s in await check_nudged_reruns(ledger, faded) if not s.probe.check.paired
+            ]
             for line in exact:
                 line.case = replace(line.case, nudge=False)
                 line.reopen()
             await _settle(ledger, exact, needed)
 
 
-async def sort_faded(ledger: Ledger, lines: Sequence[Line]) -> list[Line]:
-    """Marks those that are borderline, and gives those whose nudged reruns showed nothing."""
+async def check_nudged_reruns(ledger: Ledger, lines: Sequence[Line]) -> list[Line]:
+    """For flips that did not repeat: marks the borderline ones, and returns those to rerun exactly.
+
+    Those are the ones in which a side never passed under a nudge, so that a tie showed nothing.
+    """
     nudged = [line for line in lines if await excuses.was_nudged(ledger, line)]
     fair = await ledger.engine.each("confirming", nudged, partial(excuses.nudges_are_fair, ledger))
     await excuses.mark_borderline(ledger, list(compress(nudged, fair)))
@@ -69,17 +74,17 @@ async def _settle(ledger: Ledger, lines: Sequence[Line], needed: float) -> None:
     repeat = partial(ledger.bet, needed=_REPEATED)
     sample, rest = lines[:_SAMPLE], lines[_SAMPLE:]
     await ledger.engine.each("confirming", sample, repeat)
-    if rest and await _speaks_for_all(ledger, lines):
+    if rest and await _sample_proves_rest(ledger, lines):
         for line in rest:
             line.bet.standing = line.bet.standing or Standing.SEEN_ONCE
     await ledger.engine.each("confirming", rest, repeat)
 
 
-async def _speaks_for_all(ledger: Ledger, lines: Sequence[Line]) -> bool:
+async def _sample_proves_rest(ledger: Ledger, lines: Sequence[Line]) -> bool:
     """Whether the rest of a large break can be listed without a rerun.
 
-    The variant must have failed every rerun of the sample. A sample can miss a few innocent cases,
-    but those flip both ways, so a few flips the other way give them away.
+    The variant must have failed every rerun of the sample. Flaky cases flip both ways, so a few
+    fixes under the same check mean that some of the rest are flaky too, and all are rerun.
     """
     check = lines[0].result.name
     fixes = sum(line.kind is LineKind.FIX and line.result.name == check for line in ledger.lines)

@@ -12,7 +12,7 @@ from functools import partial
 
 from backslide.checks.registry import all_checks
 from backslide.comparing import excuses
-from backslide.comparing.confirm import sort_faded
+from backslide.comparing.confirm import check_nudged_reruns
 from backslide.comparing.sampling import shuffled
 from backslide.comparing.screening import Screening
 from backslide.core.grades import Status
@@ -30,7 +30,7 @@ async def vote_of(screening: Screening, case: Case, lines: Sequence[Line]) -> Vo
     old, new = screening.pairs[case.id][0]
     if not (old.reply and new.reply and case.id in screening.changed):
         return None
-    # A waived break must not count as damage, which would convict the noise beside it.
+    # An accepted break is no damage. If it counted, the flaky cases beside it would be listed.
     waived = {line.result.name for line in lines if line.kind is LineKind.WAIVED}
     scores = [
         result.score or 0
@@ -52,7 +52,7 @@ async def vote_of(screening: Screening, case: Case, lines: Sequence[Line]) -> Vo
 
 
 async def weigh_damage(screening: Screening) -> None:
-    """The damage beyond the cases that are proven by themselves, whose suspects were settled."""
+    """Looks for broad damage among the cases that `confirm` did not prove broken."""
     voting = [
         line
         for line in screening.ledger.suspects
@@ -60,7 +60,7 @@ async def weigh_damage(screening: Screening) -> None:
         if line.result.name not in screening.rated
     ]
     proven = {line.case.id for line in voting if line.regressed}
-    await convict_damage(screening, _as_ties(screening.votes, proven), voting)
+    await confirm_damage(screening, _as_ties(screening.votes, proven), voting)
 
 
 def _as_ties(votes: Mapping[str, Vote], cases: Set[str]) -> dict[str, Vote]:
@@ -74,10 +74,13 @@ def broken_in(group: str | None, votes: Mapping[str, Vote], lines: Sequence[Line
     return shuffled(line for line in lines if line.case.id in own)
 
 
-async def convict_damage(
+async def confirm_damage(
     screening: Screening, votes: Mapping[str, Vote], lines: Sequence[Line]
 ) -> Damage:
-    """Gives what stands of the damage. The suite and each category answer with their own lines."""
+    """Runs the sign test, and marks the broken cases of each damaged group as regressions.
+
+    A group is cleared only if it passes the test without the cases that the baseline won by luck.
+    """
     ledger, damage = screening.ledger, broad_damage(votes.values(), screening.share)
     standing: dict[str | None, list[Line]] = {}
     for group in damage.groups:
@@ -89,7 +92,7 @@ async def convict_damage(
             screening.unrepeated = True
         standing[group] = own
     for own in standing.values():
-        # A case whose reruns went the other way is left out, so long as any is left in.
+        # Leave out the cases whose reruns went the other way, unless that is all of them.
         left_in = [line for line in own if line.bet.repeats >= 2 * line.bet.reversals]
         for line in left_in or own:
             line.bet.standing, line.note = Standing.SEEN_ONCE, ""
@@ -98,7 +101,7 @@ async def convict_damage(
 
 
 async def _repeat(ledger: Ledger, lines: Sequence[Line]) -> bool:
-    """Whether new pairs show the damage too. Rows of a rate have had none, so some are drawn."""
+    """Whether reruns show the damage too. Lines that have had none get a few here."""
 
     async def rerun(line: Line) -> None:
         if move := await ledger.rerun(line):
@@ -116,7 +119,7 @@ async def _repeat(ledger: Ledger, lines: Sequence[Line]) -> bool:
 async def _lucky(ledger: Ledger, lines: Sequence[Line]) -> set[str]:
     """The cases that the baseline passed by luck, on every check that broke."""
     rows = [s for s in lines if not s.bet.standing and s.bet.repeats < len(s.bet.moves)]
-    await sort_faded(ledger, rows)
+    await check_nudged_reruns(ledger, rows)
     was_lucky = partial(excuses.baseline_was_lucky, ledger)
     lucky = await ledger.engine.each("confirming", lines, was_lucky)
     others = {line.case.id for line, is_lucky in zip(lines, lucky, strict=True) if not is_lucky}

@@ -62,7 +62,7 @@ def is_unchanged(pairs: Sequence[Pair]) -> bool:
 
 
 async def probe_for_what_is_new(line: Line) -> Probe | None:
-    """Already failing, where this gives None. Any new finding is a suspect, whatever went away."""
+    """Already failing: None if the baseline has every finding, or else a probe for the new ones."""
     probe, result = line.probe, line.result
     if (probe.old_failure or probe.check.judged) and (kinds := probe.new_kinds(result)):
         return probe.narrowed(lambda finding: kind_of(finding) in kinds)
@@ -73,7 +73,7 @@ async def probe_for_what_is_new(line: Line) -> Probe | None:
 
 
 async def only_varies(ledger: Ledger, line: Line) -> bool:
-    """Unless the baseline has its kind, and it is gone at the next draw, as a random id is."""
+    """Already failing: the finding is of an old kind, and its words change with each draw."""
     if not line.probe.old_failure or line.probe.new_kinds(line.result):
         return False
     return await line.probe.fails(await ledger.half(_NEW, line.case, Draw.CONFIRM)) is False
@@ -114,7 +114,7 @@ def packages_not_compared(baseline: ModelSpec) -> str | None:
 
 
 def is_new_failure(line: Line, added: Collection[str]) -> bool:
-    """Nor is it one for a case that the change adds, which was never seen to pass."""
+    """Already failing is no excuse for a case that the change adds, since it never passed."""
     is_gating = line.kind is LineKind.ALREADY_FAILING and line.probe.old_failure
     return bool(is_gating) and line.case.id in added
 
@@ -156,7 +156,7 @@ def _words(*texts: str) -> set[str]:
 
 
 async def is_accepted(ledger: Ledger, waivers: Waivers, line: Line) -> bool:
-    """Accepted. Where only a part is, the line is narrowed to the rest."""
+    """Accepted: exceptions cover every finding. If only some, the line keeps the others."""
     items = waivers.in_force(line.case, line.result)
     if line.probe.check.paired:
         items = [item for item in items if await is_as_reviewed(ledger.engine, item, line)]
@@ -229,7 +229,7 @@ def rate_can_excuse(right_rows: int, share: float) -> bool:
 
 
 def is_mostly_lost(rows: int, broken: int) -> bool:
-    """Nor does it excuse a label, or a whole set, in which most of the right rows broke."""
+    """A rate excuses no label, and no whole set, in which most of the right rows broke."""
     return broken >= _FEWEST_ROWS_LOST and broken > rows / 2
 
 

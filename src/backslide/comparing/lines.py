@@ -28,7 +28,7 @@ async def own_lines(screening: Screening, case: Case) -> list[Line]:
 
 
 async def _line(screening: Screening, case: Case, check: Check) -> Line | None:
-    """The gravest thing that any of the pairs shows of a check."""
+    """One check's line, from whichever of the case's pairs shows the worst change."""
     pairs = screening.pairs[case.id]
     olds = (pair[0].result(check.name) for pair in pairs)
     known = {finding.cause for old in olds if old for finding in old.findings}

@@ -6,13 +6,13 @@ The sign test on the rows that changed decides, for the whole set and for each l
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from backslide.checks.label import LABEL, spelling
 from backslide.checks.registry import all_checks
 from backslide.comparing import excuses
-from backslide.comparing.damage import broken_in, convict_damage
+from backslide.comparing.damage import broken_in, confirm_damage
 from backslide.comparing.screening import Screening
 from backslide.core.grades import Status
 from backslide.engine.ledger import Line, LineKind
@@ -22,6 +22,7 @@ from backslide.results.rates import Change, RateChange
 from backslide.stats.bet import Move, Standing
 from backslide.stats.intervals import paired_interval
 from backslide.stats.signs import Damage, Vote, visible_fall
+from backslide.suite.baseline import Sides
 from backslide.text.words import percent, set_percent
 
 
@@ -45,7 +46,7 @@ async def weigh_rates(screening: Screening) -> None:
             for line in screening.ledger.lines
             if line.kind is LineKind.RATED and line.result.name == check
         ]
-        damage = await convict_damage(screening, votes, lines)
+        damage = await confirm_damage(screening, votes, lines)
         lines = [line for line in lines if not line.regressed]
         right = [row.vote for row in changed if row.passed[0] and not row.accepted]
         for line in (s for group in _mostly_lost(right) for s in broken_in(group, votes, lines)):
@@ -64,7 +65,10 @@ def _mostly_lost(votes: Collection[Vote]) -> set[str | None]:
 def _hold_to_minimum(
     screening: Screening, check: str, rows: Sequence[_Row], broken: Sequence[Line]
 ) -> None:
-    """A fall through `min_rate` gates as seen, as in `run`. Below it, each row is a suspect."""
+    """If the change takes the rate under `min_rate`, its broken rows regress, with no rerun.
+
+    If the rate was under it already and fell further, each broken row becomes a suspect.
+    """
     minimum = screening.engine.suite.settings.gate.min_rate.get(check, 0)
     passed = ([row.passed[side] or row.accepted for row in rows] for side in (0, 1))
     old, new = (round(sum(side) / len(rows), 9) for side in passed)
@@ -77,6 +81,23 @@ def _hold_to_minimum(
     screening.notes.append(
         f"The rate of {check} fell to {percent(new)}, under its minimum of {set_percent(minimum)}."
     )
+
+
+def excused_new_rows(screening: Screening, sides: Sides) -> Iterator[tuple[str, str]]:
+    """The added cases whose failure of a check is left to its rate, each with that check.
+
+    A set may gain hard rows while it meets its `min_rate`. A new prompt has no old rate to fall
+    from, so its own rows must meet one.
+    """
+    alone = {case.id for case in sides.not_compared}
+    minimums = screening.engine.suite.settings.gate.min_rate
+    for check in screening.engine.checker.by_rate:
+        for rows, needed in ((screening.pairs.keys() - alone, 0), (alone, 1)):
+            results = (screening.pairs[row][0][1].result(check) for row in rows)
+            seen = Counter(result.status for result in results if result)
+            rate = seen[Status.PASS] / max(1, seen[Status.PASS] + seen[Status.FAIL])
+            if round(rate, 9) >= minimums.get(check, needed):
+                yield from ((row, check) for row in rows)
 
 
 async def _rows(screening: Screening, name: str) -> AsyncIterator[_Row]:

@@ -1,4 +1,4 @@
-"""The one record that a command fills. Nothing in it is masked."""
+"""Records a command's draws, and a line for each check that failed. Nothing here is masked."""
 
 from __future__ import annotations
 

@@ -48,7 +48,7 @@ class Probe:
     async def read(self, outcome: Outcome) -> CheckResult | None:
         """The check's own result on an outcome, or None where there is no reply to check."""
         if not self.check.paired:
-            result = self._held(outcome.result(self.check.name))
+            result = self._skip_as_failure(outcome.result(self.check.name))
             return result and self._counted(result)
         old, new = self.reference.reply, outcome.reply
         if not (old and new):
@@ -106,8 +106,8 @@ class Probe:
             result if findings == result.findings else replace(result, findings=findings, detail="")
         )
 
-    def _held(self, result: CheckResult | None) -> CheckResult | None:
-        """A check that the user set, and that the reference passed, must still apply."""
+    def _skip_as_failure(self, result: CheckResult | None) -> CheckResult | None:
+        """If the user set a check and the reference passed it, a skip is a failure."""
         if not result or result.status is not Status.SKIP:
             return result
         known = self.reference.result(self.check.name)
