@@ -364,6 +364,8 @@ def test_a_judges_unknown_word_is_not_negated_into_a_pass(project, word, code):
     [
         ("__assert", "contains: b", 2),
         ("__check", "is-json", 2),
+        ("Expected", "contains: b", 2),
+        ("expected", "Note: b", 0),
         ("__treshold", "0.5", 2),
         ("__notes", "see: the wiki", 0),
         ("__metric", "cost", 0),

@@ -125,6 +125,11 @@ def test_the_command_lines_grader_and_repeat_come_before_the_defaults():
     assert found == [("openai:flagged", 3), ("openai:own", 4)]
 
 
+def test_a_yaml_config_keeps_an_emoji_that_json_escaped(project):
+    project.write("promptfooconfig.yaml", f"providers: [echo]\nprompts: {json.dumps('Hi 😀')}")
+    assert project.json("run").result["cases"][0]["output"] == "Hi 😀"
+
+
 def test_lists_multiply_a_test_after_transform_vars():
     split = {"vars": {"w": "a b"}, "options": {"transformVars": "({q: vars.w.split(' ')})"}}
     joined = {"vars": {"q": ["c", "d"]}, "options": {"transformVars": "({q: vars.q.join('+')})"}}

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 from backslide.core.errors import UsageError
-from backslide.core.jsontext import dump_json, scrub
+from backslide.core.jsontext import dump_json
 from backslide.core.limits import MAX_ALIAS_VALUES, MAX_NESTING
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,40}")
@@ -138,7 +138,8 @@ class _Builder:
         if node.id == "mapping":
             return self._mapping(node, depth)
         if node.style is not None:
-            return scrub(node.value)
+            # JSON writes an emoji as two escapes, which belong together.
+            return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         value = _scalar(node.value, self._decimal)
         if isinstance(value, str) and (cut := _CUT_NUMBER.match(self._text, node.end_mark.index)):
             raise self._error(

@@ -63,7 +63,7 @@ def _given(config: Mapping[str, Any], *keys: str) -> dict[str, Any]:
 
 def _chat(vendor: str, model: str, config: Keys, env: Mapping[str, str]) -> dict[str, Any]:
     own = _given(config, *_COMMON, *_OWN.get(vendor, _CHAT))
-    if vendor not in ("anthropic", "bedrock"):
+    if vendor not in ("anthropic", "bedrock", "cerebras", "fireworks", "litellm", "togetherai"):
         own.pop("top_k", None)
     usual: dict[str, Any] = {"temperature": 0, "max_tokens": _MAX_TOKENS}
     if vendor == "azure":
@@ -83,7 +83,7 @@ def _chat(vendor: str, model: str, config: Keys, env: Mapping[str, str]) -> dict
             params.pop("temperature", None)
     if "max_output_tokens" in params:
         params.pop("max_tokens", None)
-    if "claude" in model or "thinking" in params:
+    if "claude" in model or (vendor in ("anthropic", "bedrock") and "thinking" in params):
         _fit_to_claude(params, model, config)
     return params
 

@@ -101,6 +101,8 @@ def _from_file(name: str, files: Files) -> Iterator[Prompt]:
         parts = [line for line in text.split("\n") if line.strip()]
     elif ending == "csv":
         parts = [row[0] for row in csv.reader(io.StringIO(text)) if row and row[0] != "prompt"]
+    if not parts:
+        raise UsageError(f"{label}:1: this file holds no prompt")
     for number, part in enumerate(parts, 1):
         key = f"part {number}" if len(parts) > 1 else ""
         line = text.count("\n", 0, max(0, text.find(part))) + 1

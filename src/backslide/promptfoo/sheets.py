@@ -70,6 +70,10 @@ def _sheet_rows(name: str, sheet: str, files: Files) -> Iterator[tuple[int, list
 
 def _test(row: Mapping[str, str]) -> dict[str, Any]:
     test: dict[str, Any] = {"vars": {k: v for k, v in row.items() if k and not k.startswith("__")}}
+    for key, cell in test["vars"].items():
+        is_assertion = ":" in cell and _assertion(cell)["value"] != cell
+        if is_assertion and key.lower().lstrip("_").startswith(("expected", "assert")):
+            raise ValueError(f'the column "{key}" is not read as "__expected". Rename it.')
     special = {key[2:]: cell for key, cell in row.items() if key.startswith("__") and cell.strip()}
     assertions = [_assertion(v.strip()) for k, v in special.items() if k.startswith("expected")]
     for key, cell in special.items():

@@ -14,7 +14,7 @@ _MODES = tuple(map(str, Mode))
 
 
 def names_in(expression: str) -> dict[str, bool]:
-    """Each name, and whether it is anywhere asked for, as opposed to only ruled out."""
+    """Each name in the expression, and whether it occurs without a `not`."""
     names: dict[str, bool] = {}
     groups, wanted = [True], True
     for token in _TOKEN.findall(_ARGUMENTS.sub("", expression)):
@@ -35,7 +35,7 @@ def mistyped_mode(expression: str, markers: Collection[str], *, only_suites: boo
     """What is wrong with a name in `-m` that is neither a mode nor one of the user's `markers`.
 
     A project need not register its markers, and the tests that bear one may not be in this run.
-    So a name that resembles no mode is let be, unless it is asked for where only modes make sense.
+    So a name that resembles no mode is refused only where it is selected beside modes or suites.
     """
     names = names_in(expression)
     about_modes = only_suites or any(names.get(mode) for mode in _MODES)

@@ -1,4 +1,4 @@
-"""What pytest collects: a suite file, its modes, and their cases. Collecting draws nothing."""
+"""What pytest collects: a suite file, its modes, and their cases. Collecting calls no model."""
 
 from __future__ import annotations
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Literal
 
 from backslide.comparing.excuses import is_tolerated
@@ -14,7 +13,6 @@ from backslide.core.grades import Mode, Status
 from backslide.core.hashes import digest
 from backslide.core.policy import gates
 from backslide.core.redact import Redactor
-from backslide.core.types import CheckResult
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.reports.next_steps import next_steps
@@ -59,36 +57,26 @@ def of_error(problem: str, tests: Sequence[Test]) -> SuiteResult:
 
 
 def of_run(result: RunResult, ledger: Ledger, tests: Sequence[Test]) -> SuiteResult:
-    redactor, tested = ledger.engine.redactor(), _tested(chain(*ledger.outcomes.values()))
-
+    redactor, shown = ledger.engine.redactor(), publish(ledger.engine, result)
     met = {rate.check for rate in result.rates if rate.is_met}
 
-    def result_of(mode: Mode, case: str) -> CaseOutcome:
-        seen = ledger.outcomes[case]
-        failed = [
-            (o, c) for o in seen for c in o.checks if c.mode is mode and c.status is Status.FAIL
-        ]
-        gating = [(o, c) for o, c in failed if gates(c, result.gate_level) and c.name not in met]
-        if gating:
-            outcome = gating[0][0]
-            reasons = [_reason(check, redactor) for o, check in failed if o is outcome]
-            return CaseOutcome("failed", _failure(reasons, outcome, redactor))
-        flagged = [_reason(check, redactor) for _, check in failed]
-        return (
-            _undecided(mode, seen, redactor)
-            or _xfailed(flagged)
-            or _pass_or_skip(mode, seen, tested)
-        )
+    def outcome_of(mode: Mode, case: str) -> CaseOutcome:
+        seen, reasons = ledger.outcomes[case], []
+        for outcome in seen:
+            failed = [c for c in outcome.checks if c.mode is mode and c.status is Status.FAIL]
+            own = [f"{c.name} ({c.severity}): {redactor.everything(c).reason}" for c in failed]
+            if any(gates(c, result.gate_level) and c.name not in met for c in failed):
+                return CaseOutcome("failed", _failure(own, outcome, redactor))
+            reasons += own
+        return _not_failed(mode, seen, reasons, redactor, measured=False)
 
-    results = {test: result_of(*test) for test in tests}
-    shown = publish(ledger.engine, result)
-    return _suite_result(printed(lambda screen: show_run(screen, shown)), results, shown.problems)
+    outcomes = {test: outcome_of(*test) for test in tests}
+    return _suite_result(printed(lambda screen: show_run(screen, shown)), outcomes, shown.problems)
 
 
 def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test]) -> SuiteResult:
     engine, outcomes = screening.engine, screening.ledger.outcomes
-    redactor, tested = engine.redactor(), _tested(chain(*outcomes.values()))
-    gate, shown = engine.suite.settings.gate, publish(engine, result)
+    redactor, gate, shown = engine.redactor(), engine.suite.settings.gate, publish(engine, result)
     within = [e for e in result.regressions if is_tolerated(e, gate) and not result.breaches]
     listed: dict[Test, list[tuple[str, Entry]]] = defaultdict(list)
     for title, entries in {
@@ -103,7 +91,7 @@ def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test
         for entry in entries:
             listed[entry.mode, entry.case].append((title, redactor.everything(entry)))
 
-    def result_of(mode: Mode, case: str) -> CaseOutcome:
+    def outcome_of(mode: Mode, case: str) -> CaseOutcome:
         seen, entries = outcomes[case], listed[mode, case]
         if regressions := [entry for title, entry in entries if not title]:
             return CaseOutcome("failed", _regression(regressions, shown))
@@ -114,14 +102,12 @@ def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test
         if mode is Mode.DRIFT and not measured and rated and not shown.problems:
             return CaseOutcome("skipped", "drift: this row is left to its rate")
         if mode is Mode.DRIFT and not measured and all(outcome.reply for outcome in seen):
-            return CaseOutcome(
-                "error", inert(f"drift was not measured: {'; '.join(shown.problems)}")
-            )
+            problems = inert("; ".join(shown.problems))
+            return CaseOutcome("error", f"drift was not measured: {problems}")
         known = [f"{title}: {entry.check}: {entry.reason}" for title, entry in entries]
-        passed = CaseOutcome("passed") if measured else _pass_or_skip(mode, seen, tested)
-        return _undecided(mode, seen, redactor) or _xfailed(known) or passed
+        return _not_failed(mode, seen, known, redactor, measured=measured or mode is Mode.DRIFT)
 
-    results = {test: result_of(*test) for test in tests}
+    results = {test: outcome_of(*test) for test in tests}
     summary = printed(lambda screen: show_comparison(screen, shown))
     return _suite_result(summary, results, [*shown.breaches, *shown.problems])
 
@@ -137,38 +123,23 @@ def _suite_result(
     return SuiteResult(summary, {_key(*test): own for test, own in results.items()})
 
 
-def _undecided(mode: Mode, seen: Sequence[Outcome], redactor: Redactor) -> CaseOutcome | None:
+def _not_failed(
+    mode: Mode, seen: Sequence[Outcome], reasons: Sequence[str], redactor: Redactor, measured: bool
+) -> CaseOutcome:
+    """The outcome where nothing stops the build. It passes only if something was checked."""
     for outcome in seen:
         if outcome.error:
             return CaseOutcome("error", inert(redactor.text(f"no reply: {outcome.error}")))
-        for check in outcome.checks:
-            if check.mode is mode and check.status is Status.ERROR:
+        for check in (check for check in outcome.checks if check.mode is mode):
+            measured |= check.status is not Status.SKIP
+            if check.status is Status.ERROR:
                 message = inert(redactor.text(f"{check.name} could not decide: {check.detail}"))
                 return CaseOutcome("error" if mode.gates else "skipped", message)
-    return None
-
-
-def _xfailed(reasons: Sequence[str]) -> CaseOutcome | None:
-    return CaseOutcome("xfailed", inert(excerpt("; ".join(reasons), 400))) if reasons else None
-
-
-def _tested(outcomes: Iterable[Outcome]) -> set[Mode]:
-    return {c.mode for outcome in outcomes for c in outcome.checks if c.status is not Status.SKIP}
-
-
-def _pass_or_skip(mode: Mode, seen: Sequence[Outcome], tested: set[Mode]) -> CaseOutcome:
-    """A pass, if any check of this mode decided anything."""
-    if mode is Mode.DRIFT or mode in _tested(seen):
+    if reasons:
+        return CaseOutcome("xfailed", inert(excerpt("; ".join(reasons), 400)))
+    if measured:
         return CaseOutcome("passed")
-    if mode not in tested:
-        return CaseOutcome(
-            "skipped", f"{mode}: never tested: none of its checks applied to any reply"
-        )
-    return CaseOutcome("skipped", f"{mode}: none of its checks applied to this reply")
-
-
-def _reason(check: CheckResult, redactor: Redactor) -> str:
-    return f"{check.name} ({check.severity}): {redactor.everything(check).reason}"
+    return CaseOutcome("skipped", f"{mode}: never tested: none of its checks applied here")
 
 
 def _failure(reasons: Sequence[str], outcome: Outcome, redactor: Redactor) -> str:

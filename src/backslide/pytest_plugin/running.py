@@ -1,4 +1,4 @@
-"""Draws a suite's selected cases once for a whole pytest run, however many workers it has."""
+"""Runs a suite's selected cases once for a whole pytest run, however many workers it has."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def compares(config: pytest.Config) -> bool:
 
 
 def run_once(config: pytest.Config, suite: Suite, tests: Sequence[Test]) -> SuiteResult:
-    """Under xdist, the first worker to ask draws for all, and the others read what it found.
+    """Under xdist, the first worker to ask runs all tests, and the others read what it found.
 
     Sharing replies through the store would not do: errors, and the replies of a `python:` target
     with no version, are not reused from it, and the gate needs all cases in one place.

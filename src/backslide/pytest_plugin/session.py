@@ -62,7 +62,7 @@ class Session:
         self._seen.update(output["seen"])
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self._summaries |= {name: drawn.summary for name, drawn in self.results.items()}
+        self._summaries |= {name: result.summary for name, result in self.results.items()}
         if (output := getattr(session.config, "workeroutput", None)) is not None:
             output["backslide"] = {"summaries": self._summaries, "seen": sorted(self._seen)}
         elif self._all_skipped and session.exitstatus == pytest.ExitCode.OK:
@@ -78,5 +78,5 @@ class Session:
 
     @property
     def _all_skipped(self) -> bool:
-        # The project's own tests do not make up for a suite that was drawn and checked nothing.
+        # The project's own tests do not make up for a suite that ran and checked nothing.
         return self._seen - ({"other"} if self._summaries else set()) == {"skipped"}
