@@ -36,7 +36,6 @@ def test_no_modules_import_each_other_in_a_circle():
     graph = grimp.build_graph("backslide", cache_dir=None)
     imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
     imports["backslide.suite.unsent"].discard("backslide.suite.load")
-    imports["backslide.core.providers"].discard("backslide.core.version")
     graphlib.TopologicalSorter(imports).prepare()
 
 

@@ -15,7 +15,8 @@ from backslide.comparing.rates import weigh_rates
 from backslide.comparing.screen import screen
 from backslide.comparing.screening import Screening
 from backslide.comparing.sent import sent_differences, steps_compared
-from backslide.core.providers import RUN_FROM_FILES, is_service
+from backslide.core.providers import RUN_FROM_FILES
+from backslide.core.version import is_service
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
 from backslide.engine.plan import Plan, plan_of

@@ -4,16 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from backslide.core.plugins import plugins
 
-if TYPE_CHECKING:
-    from backslide.core.version import ModelSpec
-
 DEFAULT_MODEL = "openai:gpt-6-luna"
 
-_RESPONSES = "responses:"
 _CHAT = "backslide.targets.presets:connect"
 _SERVICE = "backslide.targets.service:ServiceClient"
 
@@ -112,16 +107,3 @@ RUN_FROM_FILES = ("python", "command")
 """The applications whose code is in the repository, so that each side has its own."""
 OFFERED = tuple(name for name, provider in PROVIDERS.items() if provider.form)
 FORMS = ", ".join(PROVIDERS[name].form for name in OFFERED)
-
-
-def is_service(spec: ModelSpec) -> bool:
-    return spec.provider in ("http", "https")
-
-
-def uses_responses(spec: ModelSpec) -> bool:
-    return spec.target.startswith(_RESPONSES)
-
-
-def model_of(spec: ModelSpec) -> str:
-    """The model's name as its vendor knows it."""
-    return spec.target.removeprefix(_RESPONSES)

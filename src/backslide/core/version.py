@@ -13,6 +13,8 @@ from backslide.core.providers import APPLICATIONS
 from backslide.core.tree import Tree
 from backslide.core.types import Case, Message, Tool
 
+_RESPONSES = "responses:"
+
 
 @dataclass(frozen=True, slots=True)
 class ModelSpec:
@@ -58,6 +60,19 @@ class ModelSpec:
     def is_application(self) -> bool:
         """It is the user's own program or service, which is given the case and not a prompt."""
         return self.provider in APPLICATIONS
+
+
+def is_service(spec: ModelSpec) -> bool:
+    return spec.provider in ("http", "https")
+
+
+def uses_responses(spec: ModelSpec) -> bool:
+    return spec.target.startswith(_RESPONSES)
+
+
+def model_of(spec: ModelSpec) -> str:
+    """The model's name as its vendor knows it."""
+    return spec.target.removeprefix(_RESPONSES)
 
 
 class Include(NamedTuple):

@@ -6,8 +6,8 @@ import os
 import re
 from dataclasses import replace
 
-from backslide.core.providers import OFFERED, model_of
-from backslide.core.version import ModelSpec
+from backslide.core.providers import OFFERED
+from backslide.core.version import ModelSpec, model_of
 from backslide.drafting.settings import DocsSettings
 from backslide.suite.sections.model import renamed
 from backslide.suite.settings import SuiteSettings

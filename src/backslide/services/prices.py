@@ -10,9 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.jsontext import dump_json, value_at
-from backslide.core.providers import model_of
 from backslide.core.types import Reply, Usage
-from backslide.core.version import ModelSpec, Request
+from backslide.core.version import ModelSpec, Request, model_of
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from backslide.core.providers import PROVIDERS, model_of
+from backslide.core.providers import PROVIDERS
 from backslide.core.types import Attachment, Message, Tool, ToolCall
-from backslide.core.version import Request
+from backslide.core.version import Request, model_of
 from backslide.targets.client import Params
 from backslide.targets.remote import RemoteClient
 from backslide.targets.sending import (

@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import parse_qs, quote, urlencode
 
 from backslide.core.errors import UsageError
-from backslide.core.providers import PROVIDERS, Provider, model_of, uses_responses
-from backslide.core.version import ModelSpec
+from backslide.core.providers import PROVIDERS, Provider
+from backslide.core.version import ModelSpec, model_of, uses_responses
 from backslide.targets.http import Endpoint, address_of, parsed_url
 from backslide.targets.native import connect_native
 from backslide.targets.openai import OpenAIClient

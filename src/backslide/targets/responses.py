@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from backslide.core.providers import model_of
 from backslide.core.types import Attachment, Message
-from backslide.core.version import Request
+from backslide.core.version import Request, model_of
 from backslide.targets.client import Params
 from backslide.targets.remote import RemoteClient
 from backslide.targets.sending import (

@@ -17,8 +17,8 @@ from pydantic import (
 
 from backslide.checks.settings import Options, Phrase, Text, as_list
 from backslide.core.errors import UsageError, unknown
-from backslide.core.providers import DEFAULT_MODEL, FORMS, OFFERED, PROVIDERS, is_service
-from backslide.core.version import ModelSpec
+from backslide.core.providers import DEFAULT_MODEL, FORMS, OFFERED, PROVIDERS
+from backslide.core.version import ModelSpec, is_service
 
 _OPTIONS = ("python", "tap", "setup", "share", "body", "output")
 
