@@ -239,3 +239,19 @@ def test_windows_needs_no_symbolic_link(tmp_path, monkeypatch):
         Ignored(tmp_path / "top", [], []).link(tmp_path / "top" / name, tmp_path / "own")
     assert junctions == [str(top)] and (tmp_path / "own/big").read_text() == "x"
     assert not any(path.is_symlink() for path in tmp_path.rglob("*"))
+
+
+def test_a_promptfoo_provider_can_share_what_is_large(project):
+    project.write(
+        "app.py", "import os\ndef call_api(*_): return {'output': os.stat('big').st_size}"
+    )
+    config = {"prompts": ["Hi"], "providers": ["file://app.py"], "tests": [{"vars": {"a": 1}}]}
+    project.write("promptfooconfig.yaml", config)
+    project.write(".gitignore", "big")
+    project.commit()
+    os.truncate(project.write("big", ""), 10**9)
+    project.write("README.md", "A change.")
+    assert project.cli("compare").code == 3
+    project.write("backslide.yaml", {"promptfoo": "promptfooconfig.yaml", "share": "big"})
+    ran = project.cli("compare")
+    assert ran.code == 0, ran.text

@@ -90,14 +90,12 @@ def old_failure(line: Line, waivers: Waivers) -> LineKind:
 
 def borrowed_from_today(baseline: ModelSpec) -> str | None:
     """Nor is it one where the baseline may fail only through what it got from the change."""
-    if baseline.provider not in RUN_FROM_FILES or not baseline.code:
-        return None
-    if not (names := ", ".join(baseline.code.borrowed)):
+    if not (baseline.code and (names := ", ".join(baseline.code.borrowed))):
         return None
     return (
         f"it fails on both sides, but {baseline.code.label} did not run on its own files alone "
-        f"({names}), so this change may be the cause. Give the model a `setup` that builds them "
-        f"or, if the change cannot affect them, `share: [{names}]`"
+        f"({names}), so this change may be the cause. Build them in the model's `setup` or, if "
+        f"the change cannot affect them, add `share: [{names}]`"
     )
 
 

@@ -163,8 +163,8 @@ class Checkout(Workdir):
         if not (missing := ", ".join(map(self._from_root, self._missing[:3]))):
             return ""
         return (
-            f" ({missing} is built from today's code, so {self.label} does not get it. Give the "
-            "model a `setup` that builds it, or name it under `share`.)"
+            f" ({missing} is built from today's code, or is large, so {self.label} does not get "
+            "it. Build it in the model's `setup`, or name it under `share`.)"
         )
 
     @property

@@ -20,6 +20,7 @@ from backslide.promptfoo.files import Files, Keys, is_file, template_file, unsup
 from backslide.promptfoo.models import Provider, providers_of
 from backslide.promptfoo.prompts import prompts_of
 from backslide.promptfoo.scripts import Scripts
+from backslide.suite.settings import SuiteSettings
 
 NO_EFFECT = (
     *("outputPath", "output", "sharing", "share", "noShare", "write", "writeLatestResults"),
@@ -43,12 +44,12 @@ class Config:
     """`given` stands in for some of its keys, or sets a judge or an address."""
 
     def __init__(
-        self, tree: Tree, path: Path, given: Mapping[str, Any], python: str | None
+        self, tree: Tree, path: Path, given: Mapping[str, Any], ours: SuiteSettings
     ) -> None:
-        self.path, self.given, self.python = path, given, python
-        checkout = Checkout(tree, path.parent)
+        self.path, self.given, self.python, self._ours = path, given, ours.python, ours
+        checkout = Checkout(tree, path.parent, share=ours.share)
         self.files, self.checkout = Files(tree, path.parent), checkout if checkout.differs else None
-        self.scripts = Scripts(self.checkout or Workdir(path.parent), python, self.files)
+        self.scripts = Scripts(self.checkout or Workdir(path.parent), ours.python, self.files)
         self._text = self.files.text(path.name)
         self.keys = keys = Keys({**Keys(self.files.data(path.name), self._text), **given})
         for key in ("redteam", "extensions", "nunjucksFilters"):
@@ -76,7 +77,7 @@ class Config:
                 self.scripts.require(prompt.code, prompt.id)
 
     def at(self, tree: Tree, given: Mapping[str, Any]) -> Config:
-        return Config(tree, self.path, {**self.given, **given}, self.python)
+        return Config(tree, self.path, {**self.given, **given}, self._ours)
 
     def repeat(self) -> int:
         """How often each test is drawn, unless it says otherwise."""

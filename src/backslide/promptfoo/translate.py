@@ -35,7 +35,7 @@ def translated(suite: Suite, path: Path) -> Suite:
     """`suite` holds our own settings, which may be none."""
     for folder in (Path.cwd(), path.parent):
         load_dotenv(folder / ".env")
-    config = Config(suite.tree, path, _given(suite, path.parent), suite.settings.python)
+    config = Config(suite.tree, path, _given(suite, path.parent), suite.settings)
     tests = tests_of(config)
     translation = Translation(config, tests, dict(_columns(config)))
     cases = tuple(_cases(translation, suite))

@@ -109,6 +109,8 @@ def _suites_model(settings: SuiteSettings, flags: Overrides) -> ModelSpec | None
         model = renamed(model, flags.model)
     if model and flags.base_url:
         model = replace(model, base_url=flags.base_url)
+    if model and settings.share and model.provider in RUN_FROM_FILES:
+        model = replace(model, options={"share": settings.share, **model.options})
     if model and settings.python and model.provider == "python":
         model = replace(model, options={"python": settings.python, **model.options})
     return model

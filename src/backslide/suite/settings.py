@@ -52,6 +52,9 @@ class SuiteSettings(_WithSections):
     python: Phrase | None = Field(
         default=None, description="The interpreter for a `python:` model. Default: Backslide's own."
     )
+    share: Paths = Field(
+        default=(), description="As a model's `share`, for the code that a promptfoo config runs."
+    )
     checks: Paths = Field(default=(), description="Modules that define checks of your own.")
     concurrency: PositiveInt = Field(default=8, description="Calls in flight at once.")
     max_turns: PositiveInt = Field(default=6, description="Calls in one tool loop.")
