@@ -42,10 +42,14 @@ SCRIPTS = {
     "admit": [f"admit fixtures --model openai:a {JSON}"],
     "monitor": [f"monitor {LOG} --baseline old.txt --sample 1 {JSON}", "report --site out/site"],
     "mark": [f"monitor {LOG}", "mark", "mark w40-0"],
-    "promote": [f"monitor {LOG}", "promote w40-0 --to out/flagged.jsonl"],
+    "promote": [
+        f"monitor {LOG}",
+        "promote w40-0 --to out/flagged.jsonl",
+        f"promote --from {LOG} --to out/sample.yaml",
+    ],
 }
 EXEMPT = {
-    "record": "it needs a process of its own: tests/running/test_record.py searches its log",
+    "record": "it needs a process of its own: test_steps.py searches its log",
     "init": "it reads no reply, and writes only templates and the names of files",
     "demo": "it runs `compare --blame` on a suite of its own, in a folder of its own",
 }
