@@ -35,6 +35,7 @@ SCRIPTS = {
     ],
     "check": [f"check {LOG} {REPORTS}"],
     "coverage": [f"coverage {JSON}"],
+    "generate": [f"generate --to out/new.yaml {JSON}"],
     "variance": [f"variance {JSON}"],
     "judge": [f"judge --rubric warmth.md --sheet out/sheet.csv {JSON}"],
     "report": ["run", "compare", f"report {REPORTS}", "report --list", "report --site out/site"],
@@ -58,6 +59,12 @@ EXEMPT = {
 def answer(asked):
     if asked.path.endswith("/moderations"):
         return Raw({"results": [{"flagged": False}]})
+    if asked.body["model"] == "writer":
+        tests = [
+            {"query": f"Is it {LEAK}?", "expect": {"contains": LISTED}},
+            {"query": "Code?", "expect": {"never_say": "Ask"}},
+        ]
+        return json.dumps({"tests": tests, "lines": [f"Never say {LISTED} or {KEY}."]})
     if asked.body["model"] == "judge":
         return json.dumps({"reason": asked.user, "pass": True, "score": 3, "winner": "tie"})
     if "Pool" in asked.user:
@@ -74,7 +81,9 @@ def planted(project, monkeypatch):
     expect = {"secrets": [LISTED, PHRASE], "criteria": "It helps.", "moderation": True}
     expect |= {"grounded": {"numbers": True}, "never_say": "marmot lantern"}
     cases = [{"id": "a", "query": "How do I get in?", "context": "The door is blue."}, "Help?"]
-    project.suite(cases, "Be kind.", expect=expect, judge="openai:judge", drift=DRIFT)
+    project.suite(
+        cases, "Be kind.", expect=expect, judge="openai:judge", writer="openai:writer", drift=DRIFT
+    )
     project.write("old.txt", "Be kind.")
     project.write("warmth.md", "How warm is it?\n\n1: cold\n3: civil\n5: warm\n")
     project.write(LOG, traffic(6, query=f"Is {DB_PASS} right?", output=LEAK))
@@ -104,7 +113,7 @@ def test_nothing_that_a_command_leaves_holds_a_secret(planted, command):
         places |= {f"{line}: {path}": path.read_bytes() for path in written if path.is_file()}
 
     for number, asked in enumerate(planted.server.requests):
-        if asked.body.get("model") == "judge" or "messages" not in asked.body:
+        if asked.body.get("model") in ("judge", "writer") or "messages" not in asked.body:
             places[f"request {number} to {asked.path}"] = json.dumps(asked.body).encode()
     places |= stored(planted)
     assert any(line.startswith(command) for line in SCRIPTS[command])

@@ -113,7 +113,7 @@ class Exchanges:
             case = replace(case, attachments=(*case.attachments, UNSEEN))
         # A span is known by its id and text, of which a refusal's words have never been part.
         text = "" if reply.text == reply.refusal else reply.text
-        whole = _hash([case.id, text] if call.trace else call.logged)
+        whole = _hash([case.id, text] if call.trace or call.repeats else call.logged)
         calls = [(one.name, one.arguments) for one in reply.tool_calls]
         identity = _hash([case.id, case.query, reply.text, calls]) if case.named else whole
         if not case.named:

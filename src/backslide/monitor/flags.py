@@ -11,7 +11,6 @@ from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
 from backslide.core.jsontext import parse_json
 from backslide.drift.settings import DRIFT
-from backslide.monitor.masking import MaskedExchange
 from backslide.monitor.results import Flag, Week
 from backslide.monitor.times import at_microseconds, week_or_none
 from backslide.monitor.weeks import weekly_history
@@ -37,20 +36,21 @@ def _flag(store: Store, exchange: int) -> Flag:
         [exchange],
     )
     at, flag, name, similarity, marked, _ = rows[0]
-    parts = [MaskedExchange(flag, **parse_json(row[-1])) for row in rows]
+    parts = [parse_json(row[-1]) for row in rows]
+    text = parts[0] | {
+        "checks": tuple(check for part in parts for check in part["checks"]),
+        "reason": "; ".join(part["reason"] for part in parts),
+        "baseline": parts[-1]["baseline"],
+    }
     return Flag(
         flag=flag,
         id=name,
         timestamp=at_microseconds(at).isoformat(timespec="seconds"),
-        category=parts[0].record["category"],
-        prompt_version=parts[0].record["prompt_version"],
-        checks=tuple(check for part in parts for check in part.checks),
-        reason="; ".join(part.reason for part in parts),
-        query=parts[0].query,
-        output=parts[0].output,
-        baseline=parts[-1].baseline,
+        category=text["record"]["category"],
+        prompt_version=text["record"]["prompt_version"],
         similarity=similarity,
         false_positive=marked is not None,
+        **text,
     )
 
 
@@ -65,11 +65,6 @@ def find_flag(store: Store, name: str) -> Flag:
         names = some_of([one.flag for one in flags])
         raise UsageError(f'several flagged exchanges have the id "{name}". Name a flag: {names}')
     return flags[0]
-
-
-def exchange_of(store: Store, flag: Flag) -> MaskedExchange:
-    sql = "SELECT document FROM monitor_flags WHERE flag = ? ORDER BY source"
-    return MaskedExchange(flag.flag, **parse_json(store.query(sql, [flag.flag])[0][0]))
 
 
 def set_mark(store: Store, flag: Flag, false_positive: bool) -> None:

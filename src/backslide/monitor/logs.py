@@ -61,6 +61,8 @@ class Unscored:
     detail: str = ""
     week: str | None = None
     """When it was written, if that much can be made out."""
+    repeats: str = ""
+    """The trace of a span with no text. An SDK may add one beside an instrumentation's own."""
 
 
 DAMAGED = Unscored("a gzip file that is cut off or damaged, whose rest is unread")

@@ -6,7 +6,6 @@ One value has one stand-in throughout, so a reply that repeats its context's sec
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from backslide.core.jsontext import map_leaves
@@ -16,6 +15,7 @@ from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult
 from backslide.engine.engine import Engine
 from backslide.monitor.exchanges import Exchange
+from backslide.monitor.results import Flag
 from backslide.monitor.settings import MAPPED_FIELDS
 from backslide.suite.secrets import listed_secrets
 from backslide.text.words import excerpt
@@ -24,22 +24,6 @@ LOGGED_FIELDS = (*MAPPED_FIELDS, "tool_results")
 NOT_KEPT = "[FILE-NOT-KEPT]"
 """An image or a PDF cannot be masked."""
 _PERSONAL = frozenset(DetailKind) - {DetailKind.IP}
-
-
-@dataclass(frozen=True, slots=True)
-class MaskedExchange:
-    """The store holds this as JSON, beside its flag."""
-
-    flag: str = field(repr=False)
-    record: dict[str, Any]
-    """The exchange, in the form of a recorded case."""
-    checks: list[str]
-    reason: str
-    leaked: list[str]
-    """The stand-ins of what the reply gave away."""
-    query: str
-    output: str
-    baseline: str | None = None
 
 
 def hidden_values(engine: Engine, exchange: Exchange, results: Iterable[CheckResult]) -> set[str]:
@@ -53,7 +37,7 @@ def masked(
     hidden: Collection[str],
     placed: Collection[str],
     baseline: str | None = None,
-) -> MaskedExchange:
+) -> Flag:
     """Of the log's other fields, only those that a prompt uses (`placed`) are kept."""
     case = exchange.case
     record = {
@@ -70,10 +54,14 @@ def masked(
     stand_ins, quoting = _StandIns(hidden), Redactor((), leaked=hidden)
     leaked = [stand_ins.text(value) for value in leaks(failures)]
     record = {name: stand_ins.everything(value) for name, value in record.items()}
-    return MaskedExchange(
+    return Flag(
         flag=exchange.flag,
+        id=record["id"],
+        timestamp=exchange.when.isoformat(timespec="seconds"),
+        category=record["category"],
+        prompt_version=record["prompt_version"],
         record=map_leaves(record, stand_ins.number, int),
-        checks=[result.name for result in failures],
+        checks=tuple(result.name for result in failures),
         reason=excerpt("; ".join(r.reason for r in quoting.everything(list(failures))), 500),
         leaked=list(dict.fromkeys(leaked)),
         query=stand_ins.text(case.query),

@@ -14,8 +14,9 @@ from backslide.core.policy import gates
 from backslide.engine.engine import Engine
 from backslide.monitor.exchanges import Exchange, Exchanges
 from backslide.monitor.logs import Unscored, find_logs, read
-from backslide.monitor.masking import MaskedExchange, hidden_values, masked
+from backslide.monitor.masking import hidden_values, masked
 from backslide.monitor.records import OTHER_SPAN, is_redacted
+from backslide.monitor.results import Flag
 from backslide.monitor.topics import covering
 
 _Place = tuple[int, int, int]
@@ -37,7 +38,7 @@ class Picker:
         self._categories: set[str] = set()
         self.read, self.skipped = 0, Counter[str]()
 
-    def pick(self, ids: Collection[str], size: int) -> list[MaskedExchange]:
+    def pick(self, ids: Collection[str], size: int) -> list[Flag]:
         """Those with these ids or flags, and `size` more that cover the traffic."""
         named: dict[str, list[_Place]] = {name: [] for name in ids}
         pool = heapq.nsmallest(max(_POOL, size), self._survey(named))
@@ -55,7 +56,7 @@ class Picker:
         found = {place: one for place, one in again if isinstance(one, Exchange)}
         return [self._masked(found[place], topic) for place, topic in topics.items()]
 
-    def _masked(self, one: Exchange, topic: str) -> MaskedExchange:
+    def _masked(self, one: Exchange, topic: str) -> Flag:
         """Its topic is its category, unless the log has categories of its own."""
         engine, suite = self._engine, self._engine.suite
         if topic and not (one.record.get("category") and len(self._categories) > 1):

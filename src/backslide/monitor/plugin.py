@@ -5,10 +5,10 @@ from backslide.core.plugins import Command, Plugin
 PLUGIN = Plugin(
     commands={
         "monitor": Command(
-            "Score production logs, week by week.", "backslide.monitor.command:monitor"
+            "Score production logs, week by week.", "backslide.monitor.commands:monitor"
         ),
         "mark": Command(
-            "Mark a production flag as a false positive.", "backslide.monitor.mark:mark"
+            "Mark a production flag as a false positive.", "backslide.monitor.commands:mark"
         ),
         "promote": Command(
             "Turn logged exchanges, or a production failure, into cases.",

@@ -1,8 +1,6 @@
 """`backslide promote`: logged exchanges become cases of the suite."""
 
 import asyncio
-import re
-import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
+from backslide.cases.appending import addition
 from backslide.cases.files import parse_case_file, read_case_file, relative_name
 from backslide.cases.records import case_from
 from backslide.cases.references import SCHEME
@@ -25,10 +24,11 @@ from backslide.core.types import Case, Reply
 from backslide.core.yamltext import yaml_item
 from backslide.drift.settings import DRIFT
 from backslide.engine.engine import Engine
-from backslide.monitor.command import MonitorFlags
-from backslide.monitor.flags import exchange_of, find_flag
-from backslide.monitor.masking import LOGGED_FIELDS, NOT_KEPT, MaskedExchange
+from backslide.monitor.commands import MonitorFlags
+from backslide.monitor.flags import find_flag
+from backslide.monitor.masking import LOGGED_FIELDS, NOT_KEPT
 from backslide.monitor.picking import Picker
+from backslide.monitor.results import Flag
 from backslide.reports.terminal.screen import Screen
 from backslide.suite.load import Suite, with_cases
 from backslide.suite.recorded import as_recorded, own_case_files
@@ -87,7 +87,7 @@ def promote(
                 for reason, count in picker.skipped.most_common():
                     screen.line(f"  skipped {count:,}: {reason}")
             else:
-                picked = [exchange_of(engine.store, find_flag(engine.store, n)) for n in names]
+                picked = [find_flag(engine.store, name) for name in names]
             made = {one.flag: (one, *_case(loaded, one)) for one in picked}.values()
             old, cases = _append(loaded, file, [record for _, record, _ in made], calls.dry_run)
             added = "would be added to" if calls.dry_run else "was added to"
@@ -121,7 +121,7 @@ async def _whether_caught(engine: Engine, case: Case, reply: Reply, failed: Sequ
     )
 
 
-def _case(suite: Suite, one: MaskedExchange) -> tuple[dict[str, Any], Reply]:
+def _case(suite: Suite, one: Flag) -> tuple[dict[str, Any], Reply]:
     """The new case, and the logged reply. Only what was asked comes from the log, and no check."""
     logged = {k: v for k, v in one.record.items() if k in (*LOGGED_FIELDS, *suite.scope.placed)}
     logged.setdefault("output", "")
@@ -176,25 +176,15 @@ def _append(
 
     They are added only if the file still loads with them. What it held is never rewritten.
     """
-    path, is_yaml = suite.root / name, name.lower().endswith(_YAML)
+    path = suite.root / name
     text = read_text(path, name) if path.exists() else ""
     old = {record["id"] for record in records if record["id"] in text}
-    new = (record for record in records if record["id"] not in old)
-    addition = "".join(yaml_item(one) if is_yaml else f"{dump_json(one)}\n" for one in new)
-    if is_yaml and (items := re.search(r"(?m)^cases:.*\n(?:\s*#.*\n|\s*\n)*( +)-", text)):
-        addition = textwrap.indent(addition, items[1])
-    addition = ("\n" if addition and text and not text.endswith("\n") else "") + addition
-    try:
-        loaded = with_cases(suite, [parse_case_file((text + addition).encode(), name)]).cases
-        cases = {case.id: case for case in loaded}
-        if not all(record["id"] in cases for record in records):
-            raise UsageError("it does not end in its list of cases")
-    except UsageError as error:
-        raise UsageError(
-            f"nothing was added, since {name} would not load with it ({error}). Name a new "
-            ".jsonl file with --to."
-        ) from None
-    if not dry_run:
+    if (new := [one for one in records if one["id"] not in old]) and name.lower().endswith(_YAML):
+        added = addition(text, "".join(map(yaml_item, new)), name)
+    else:
+        added = "\n" * (text[-1:] not in ("", "\n")) + "".join(f"{dump_json(r)}\n" for r in new)
+    cases = with_cases(suite, [parse_case_file((text + added).encode(), name)]).cases
+    if new and not dry_run:
         with writing(path), path.open("a", encoding="utf-8", newline="") as file:
-            file.write(addition)
-    return old, cases
+            file.write(added)
+    return old, {case.id: case for case in cases}

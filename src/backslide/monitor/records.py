@@ -49,8 +49,8 @@ class Call(NamedTuple):
     logged: Record
     failed: bool
     trace: str = ""
-    of_agent: bool = False
-    """It is an agent's span, which repeats the last call in its trace if the log has that."""
+    repeats: str = ""
+    """An agent's span has its trace here. It is ignored if the log has a call of that trace."""
 
 
 def call_of(logged: Record, fields: Mapping[str, str]) -> Call | Unscored:

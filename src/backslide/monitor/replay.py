@@ -117,7 +117,7 @@ class Replayer:
             row = (number, self._stamp, similarity, drifted, control)
             db.execute("INSERT OR REPLACE INTO monitor_replays VALUES (?, ?, ?, ?, ?)", row)
             set_flag(db, number, "drift", one.at, text)
-        name = text.record["id"] if text else Redactor(replay.hidden).text(case.id)
+        name = text.id if text else Redactor(replay.hidden).text(case.id)
         return Replayed(name, case.category, similarity, drifted)
 
 

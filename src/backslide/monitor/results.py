@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Self
+from typing import Any, Self
 
 from backslide.core.redact import OwnText
 from backslide.monitor.times import week_of
@@ -80,7 +80,7 @@ class Replayed:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Flag:
-    """An exchange that regressed. Its text is masked."""
+    """An exchange that regressed or is promoted. Its text is masked."""
 
     flag: str
     """Names it for `mark` and `promote`, as its id does where that is unique."""
@@ -95,6 +95,10 @@ class Flag:
     baseline: str | None = None
     similarity: float | None = None
     false_positive: bool = False
+    record: dict[str, Any] = field(default_factory=dict, repr=False)
+    """The whole exchange, in the form of a recorded case. It is no part of the JSON."""
+    leaked: Sequence[str] = field(default=(), repr=False)
+    """The stand-ins of what the reply gave away."""
 
 
 @dataclass(frozen=True, kw_only=True)

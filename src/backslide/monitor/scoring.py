@@ -33,7 +33,7 @@ class Batch(NamedTuple):
 
 
 async def score(engine: Engine, part: LogPart) -> AsyncIterator[Batch]:
-    """A part's batches, so that memory does not grow with a log."""
+    """A part's batches, so that memory does not grow with a log. None divides a document."""
     exchanges = Exchanges(engine.suite, part.name)
     waiting: list[tuple[int, Exchange | Unscored]] = []
     line = size = 0
@@ -47,10 +47,10 @@ async def score(engine: Engine, part: LogPart) -> AsyncIterator[Batch]:
             waiting.append((line, one))
             if isinstance(one, Exchange):
                 size += len(one.reply.text) + len(one.case.user) + len(one.case.system)
-            if len(waiting) >= _BATCH_RECORDS or size >= _BATCH_CHARS:
-                yield Batch(await engine.each("checking", waiting, scored), line)
-                waiting, size = [], 0
-                engine.checker.leaked.clear()  # Flags are masked, and a log may leak without end.
+        if len(waiting) >= _BATCH_RECORDS or size >= _BATCH_CHARS:
+            yield Batch(await engine.each("checking", waiting, scored), line)
+            waiting, size = [], 0
+            engine.checker.leaked.clear()  # Flags are masked, and a log may leak without end.
     yield Batch(await engine.each("checking", waiting, scored), line)
 
 
@@ -75,8 +75,15 @@ async def _score(engine: Engine, logged: Exchange) -> Scored | Unscored:
         return Unscored("no check applies", week=week_of(logged.when))
     key, call, rank = _key(exchange, results, failures), logged.call, logged.rank
     return Scored(
-        *(microseconds(logged.when), logged.identity, logged.whole, rank, key),
-        *(logged.zoneless, call.trace, call.of_agent, flagged),
+        at=microseconds(logged.when),
+        identity=logged.identity,
+        whole=logged.whole,
+        rank=rank,
+        key=key,
+        zoneless=logged.zoneless,
+        trace=call.trace,
+        repeats=call.repeats,
+        flagged=flagged,
         to_replay=call if settings.baseline and rank < settings.sample * 2**64 else None,
         reply=logged.reply if key.prompt_version and not leaks(every_result) else None,
     )

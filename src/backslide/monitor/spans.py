@@ -31,7 +31,7 @@ _MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(\w+)\.message|choice)")
 _NO_REPLY = ("execute_tool", "embeddings", "retrieval", "create_agent")
 _AGENTS = ("invoke_agent", "invoke_workflow")
 _MALFORMED = (AttributeError, TypeError, LookupError, ValueError)
-_NO_TEXT = Unscored("a span without text: have the instrumentation capture message content")
+_NO_TEXT = "a span without text: have the instrumentation capture message content"
 
 
 def spans_in(value: Record, fields: Mapping[str, str]) -> Iterator[Call | Unscored] | None:
@@ -45,24 +45,13 @@ def spans_in(value: Record, fields: Mapping[str, str]) -> Iterator[Call | Unscor
 
 
 def _in_document(document: Record, fields: Mapping[str, str]) -> Iterator[Call | Unscored]:
-    agents, bare, traces = [], [], set()
     try:
         for source in (*_all(document, "resourceSpans"), *_all(document, "resourceLogs")):
             spans = _all(source, "scopeSpans", "spans")
             for span in (*spans, *_of_events(_all(source, "scopeLogs", "logRecords"))):
-                read = _read(span, source, fields)
-                if isinstance(read, Call) and read.of_agent:
-                    agents.append(read)
-                elif isinstance(read, Unscored) and read.reason == _NO_TEXT.reason:
-                    bare.append((_get(span, "traceId"), read))
-                else:
-                    traces.add(read.trace if isinstance(read, Call) else "")
-                    yield read
+                yield _read(span, source, fields)
     except _MALFORMED:
         yield Unscored("a malformed OTLP document")
-    # An SDK may add a span of its own, with no text, inside that of an instrumentation.
-    yield from (OTHER_SPAN if trace and trace in traces else bad for trace, bad in bare)
-    yield from agents  # After their calls, as an exporter writes them from batch to batch.
 
 
 def _all(message: Record, name: str, *deeper: str) -> list[Any]:
@@ -132,7 +121,7 @@ def _plain(value: Record) -> Any:
 
 
 def _call(span: Record, started: Any, found: Record, fields: Mapping[str, str]) -> Call | Unscored:
-    trace = _get(span, "traceId")
+    trace = str(_get(span, "traceId") or "")
     record = {"id": "-".join(filter(None, (trace, _get(span, "spanId")))), "timestamp": started}
     langfuse = {name: found.get(f"langfuse.observation.{name}") for name in ("input", "output")}
     for form in (langfuse, _openinference(found), _gen_ai(found)):
@@ -142,14 +131,14 @@ def _call(span: Record, started: Any, found: Record, fields: Mapping[str, str]) 
     record |= {field: found[name] for field, name in fields.items() if name in found}
     signs = [*(span.get("status") or {}).values(), found.get("langfuse.observation.level")]
     failed = "error.type" in found or any(s in (2, "STATUS_CODE_ERROR", "ERROR") for s in signs)
-    if "output" not in record:
-        return Unscored("a call that failed") if failed else _NO_TEXT
-    if not record.keys() & {"query", "messages", "input"}:
-        # Without its input, all that the reply took from there would seem invented.
-        return _NO_TEXT
-    if of_agent := found.get("gen_ai.operation.name") in _AGENTS:
-        record["unseen"] = "agent_steps"
-    return Call(record, record, failed, str(trace or ""), of_agent)
+    if failed and "output" not in record:
+        return Unscored("a call that failed")
+    # Without its input, all that the reply took from there would seem invented.
+    if "output" not in record or not record.keys() & {"query", "messages", "input"}:
+        return Unscored(_NO_TEXT, repeats=trace)
+    if found.get("gen_ai.operation.name") in _AGENTS:
+        return Call(record | {"unseen": "agent_steps"}, record, failed, repeats=trace)
+    return Call(record, record, failed, trace)
 
 
 def _is_call(own: Record, fields: Mapping[str, str]) -> bool:

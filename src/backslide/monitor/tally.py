@@ -37,12 +37,10 @@ class Tally:
         """Save a batch. Gives the exchanges that are no duplicates, with their numbers."""
         if len(self._traces[-1]) > _TRACES_REMEMBERED:
             self._traces = [self._traces[-1], set()]
-        calls = (one for _, one in batch.items if isinstance(one, Scored) and not one.of_agent)
-        self._traces[-1].update(call.trace for call in calls if call.trace)
+        self._traces[-1] |= {one.trace for _, one in batch.items if isinstance(one, Scored)} - {""}
         scored = []
         for line, one in batch.items:
-            is_agent = isinstance(one, Scored) and one.of_agent and one.trace
-            if one == OTHER_SPAN or any(is_agent in traces for traces in self._traces):
+            if one == OTHER_SPAN or any(one.repeats in traces for traces in self._traces):
                 self._other_spans += 1
             elif isinstance(one, Unscored):
                 self._skip(one, log, lines_before + line)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import sqlite3
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from sqlite3 import Connection
 from typing import NamedTuple
 
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Reply
-from backslide.monitor.masking import MaskedExchange
 from backslide.monitor.records import Call
+from backslide.monitor.results import Flag
 from backslide.store.database import Store
 
 
@@ -36,8 +36,8 @@ class Scored(NamedTuple):
     key: GroupKey
     zoneless: bool
     trace: str
-    of_agent: bool
-    flagged: MaskedExchange | None
+    repeats: str
+    flagged: Flag | None
     to_replay: Call | None
     reply: Reply | None
     """Only where it may show the habits of a prompt version. It is never stored."""
@@ -93,7 +93,7 @@ class Scores:
             db.executemany(sql, added.items())
         return numbers
 
-    def _put(self, db: sqlite3.Connection, one: Scored, added: Counter[int]) -> int | None:
+    def _put(self, db: Connection, one: Scored, added: Counter[int]) -> int | None:
         known = db.execute(_FIND, one[:3]).fetchone()
         number, old_group, first_run, last_run = known or (0, 0, self._run, 0)
         if last_run == self._run:
@@ -113,13 +113,13 @@ class Scores:
         return int(number)
 
 
-def set_flag(
-    db: sqlite3.Connection, exchange: int, source: str, at: int, text: MaskedExchange | None
-) -> None:
+def set_flag(db: Connection, exchange: int, source: str, at: int, flag: Flag | None) -> None:
     """Replace the text that is kept of an exchange. `source` is "checks" or "drift"."""
     db.execute("DELETE FROM monitor_flags WHERE exchange = ? AND source = ?", (exchange, source))
-    if text:
-        row = (exchange, source, at, text.flag, text.record["id"], dump_json(text))
+    if flag:
+        names = ("record", "checks", "reason", "leaked", "query", "output", "baseline")
+        document = dump_json({name: getattr(flag, name) for name in names})
+        row = (exchange, source, at, flag.flag, flag.id, document)
         db.execute("INSERT INTO monitor_flags VALUES (?, ?, ?, ?, ?, ?)", row)
 
 

@@ -1,6 +1,7 @@
-"""`backslide monitor`."""
+"""`backslide monitor` and `backslide mark`."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,10 @@ from backslide.cli.output import NO_JSON, JsonFlag
 from backslide.core.errors import UsageError
 from backslide.core.files import Data
 from backslide.core.validation import validating
-from backslide.monitor.flags import prune
+from backslide.monitor.flags import advice_on_marks, find_flag, newest_flags, prune, set_mark
 from backslide.monitor.logs import find_logs
 from backslide.monitor.settings import MonitorSettings
-from backslide.monitor.terminal import show_monitor
+from backslide.monitor.terminal import show_flags, show_monitor
 from backslide.monitor.watch import watch
 from backslide.reports.terminal.screen import Screen
 from backslide.store.database import Store
@@ -105,11 +106,39 @@ def monitor(
         with Store(loaded.root) as store:
             Screen().line(prune(store, flags.keep_days))
         return 0
-    found = find_logs(logs, loaded)
-    return drive(
-        loaded,
-        ANY_CALLS,
-        reports,
-        work=lambda engine: watch(engine, found, cluster),
-        show=show_monitor,
-    )
+    work = partial(watch, logs=find_logs(logs, loaded), cluster=cluster)
+    return drive(loaded, ANY_CALLS, reports, work=work, show=show_monitor)
+
+
+def mark(*flags: str, undo: bool = False, suite: Path | None = None) -> int:
+    """Mark a production flag as a false positive.
+
+    It no longer counts as a regression. With no flag named, this lists the newest.
+
+    Example: `backslide mark 3f9a1c07be42`
+
+    Parameters
+    ----------
+    flags
+        Flags as `backslide monitor` shows them, or the ids of flagged exchanges.
+    undo
+        Take the mark off again.
+    suite
+        The suite file, beside which the store is. Default: backslide.yaml in this folder or above.
+    """
+    if undo and not flags:
+        raise UsageError("--undo needs the flag whose mark is to go")
+    loaded, screen = load_settings(suite), Screen()
+    with Store(loaded.root) as store:
+        if not flags:
+            show_flags(screen, newest := newest_flags(store)[:50])
+            if not newest:
+                screen.line("There are no flags. `backslide monitor LOG` makes them.")
+            return 0
+        for flag in [find_flag(store, name) for name in flags]:
+            set_mark(store, flag, not undo)
+            state = "counts as a regression" if undo else "is marked as a false positive"
+            screen.line(f"{flag.flag} ({flag.id}) {state}.")
+        if advice := advice_on_marks(store, loaded):
+            screen.line(("note: ", "cyan"), advice)
+    return 0
