@@ -61,7 +61,17 @@ CHAT = '[{"role": "system", "content": "a"}]'
         ("a.js::S", "let S = 'a';\ntry { S = load(); } catch {}", 2),
         ("a.js::S", "let S = 'a';\nS ||= 'b';", 2),
         ("a.js::P.a", "const P = {a: 'a'};\nconst Q = Object.assign(P, more);", 2),
-        ("a.js::f", "const S = 'a';\nfunction f() {\n  { const S = 'b'; }\n  return S;\n}", 3),
+        ("a.js::S", "function f() {\n  if (x) { const S = 'a'; }\n  else { const S = 'b'; }\n}", 3),
+        ("a.js::S", "function f() {\n  var S = 'a';\n  if (x) { var S = 'b'; }\n}", 3),
+        ("a.js::S", "let K = 1;\nK++;\nconst S = `Turn ${K}`;", 2),
+        ("a.js::P.a", "const P = {a: 'a'};\ndelete P.a;", 2),
+        ("a.js::M", f"const M = {CHAT};\nconst N = [...M];\nN[0].content += 'b';", 3),
+        ("a.py::M", f'M = {CHAT}\nN = M + more\nN[0]["content"] += "b"', 3),
+        ("a.py::S", 'S = "a"\nS %= b', 2),
+        ("a.py::S", 'S = "a"\nmatch x:\n  case [S]: pass', 3),
+        ("a.py::S", 'S = "a"\ndef S(): pass', 2),
+        ("a.py::S", 'P = {1: "a"}\nS = f"{P}."', 2),
+        ("a.py::Bot.S", '@plugin\nclass Bot:\n  S = "a"', 1),
         ("a.js::S", "const S = `Number ${n + 1}`;", 1),
     ],
 )
@@ -93,8 +103,13 @@ def test_a_use_of_the_name_that_is_not_understood_is_refused_at_its_line(name, c
         ("a.js::system", "app.post('/', async () => { try { const system = 'a' } catch {} })", "a"),
         ("a.ts::POST.system", "function POST() { return stream({system: 'a'}).toText(); }", "a"),
         ("a.mjs::default", "export default dedent`\n  a\n`;", "a"),
+        ("a.js::f", "const S = 'a';\nfunction f() { { const S = 'b'; }\n return S; }", "a"),
+        ("a.js::T", "const S = 'a';\nclass B { static S = 'b'; static T = S; }", "a"),
+        ("a.cjs::S", "exports.S = 'a';", "a"),
+        ("a.py::S", 'S = "a"\ndef f(S, t=S):\n  ask(S=t).S = 1', "a"),
+        ("a.py::S", 'S = rf"\\d{{{1}}}" "\\N{EM DASH}"', "\\d{1}—"),
     ],
-    ids=range(19),
+    ids=range(24),
 )
 def test_what_is_certain_is_read(name, code, expected):
     assert read(name, code) == expected

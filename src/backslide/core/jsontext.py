@@ -94,7 +94,7 @@ def first_of(holder: Mapping[str, Any], *keys: str) -> Any:
 
 def map_leaves(value: Any, change: Callable[[Any], Any], kind: type = str) -> Any:
     """A copy of parsed JSON in which each value of this kind is changed."""
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [map_leaves(item, change, kind) for item in value]
     if isinstance(value, Mapping):
         return {key: map_leaves(item, change, kind) for key, item in value.items()}

@@ -6,34 +6,38 @@ of a string becomes a field, which a case or the suite must fill.
 
 from __future__ import annotations
 
-import ast
 import inspect
 import re
 import textwrap
-import warnings
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any
 
-from backslide.core.errors import UsageError
 from backslide.core.jsontext import dump_json, map_leaves
 from backslide.core.limits import MAX_LINE_CHARS
 from backslide.prompts import langchain
-from backslide.prompts.javascript import Translation
+from backslide.prompts.code_tree import (
+    Node,
+    arguments_of,
+    called_name,
+    inside,
+    key_of,
+    parse,
+    pieces,
+)
 from backslide.prompts.sources import SourceString, Unreadable
-from backslide.prompts.variables import RETURN, SCOPES, Assignment, Path, Variables, called_name
+from backslide.prompts.variables import RETURN, UNNAMED, Assignment, Path, Variables
 from backslide.text.words import excerpt
 
-_PYTHON_STRING = re.compile(
-    r"""\#[^\n]*|(?P<quote>\"\"\"|\'\'\'|"|')(?P<inside>(?:\\.|(?!(?P=quote)).)*+)(?P=quote)""",
-    re.DOTALL,
-)
-_DEDENTS = {"dedent": textwrap.dedent, "cleandoc": inspect.cleandoc}
-_STRIPS = ("strip", "lstrip", "rstrip")
+_NUMBER = re.compile(r"(0|[1-9]\d{0,8})(\.(?!000)\d{0,5}[1-9])?")
+"""Those that both languages print as they are written."""
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_DEDENTS = ("dedent", "outdent", "stripIndent")
+_STRIPS = {"trim": "strip", "trimStart": "lstrip", "trimEnd": "rstrip"}
 _MOST_ITEMS = 100_000
-_HARMLESS_DECORATORS = re.compile(r"(\w+\.)?((static|class)method|\w*(property|cache)|dataclass)\b")
 _FIRST_MARK = 0x100000
 _MARK = re.compile("[\U00100000-\U0010ffff]")
 """While a string is put together, each of its fields is one of these private characters."""
@@ -42,41 +46,47 @@ _MARK = re.compile("[\U00100000-\U0010ffff]")
 class CodeSource:
     def __init__(self, text: str, name: str) -> None:
         self._name, self._javascript = name, not name.lower().endswith(".py")
-        self._file = (Translation if self._javascript else _PythonFile)(text, name)
-        self._results: dict[Path, list[Any]] = {}
+        self._nodes = parse(text, name)
+        self._results: dict[Path, list[Any]] = defaultdict(list)
         self._entries = cache(_entries)
         self._fields: list[tuple[str, str]] = []
 
     @cached_property
     def _variables(self) -> Variables:
-        return Variables(self._file.module(), javascript=self._javascript)
+        return Variables(self._nodes, javascript=self._javascript)
 
     @cached_property
-    def _named(self) -> dict[str, tuple[Path, Path, int]]:
-        """Each name's variable, the keys into that, and its line."""
-        return {
-            ".".join(step for step in (*variable, *keys) if step != RETURN): (variable, keys, line)
-            for variable, assignments in self._variables.assignments.items()
-            for one in assignments
-            for keys, line in self._keys_under(one.value)
-        }
+    def _named(self) -> dict[str, dict[tuple[Path, Path], int]]:
+        """What each name can mean: a variable and the keys into it, with their line."""
+        named: dict[str, dict[tuple[Path, Path], int]] = defaultdict(dict)
+        for variable, assignments in self._variables.assignments.items():
+            for keys, line in (pair for one in assignments for pair in self._keys_in(one.value)):
+                name = ".".join(step for step in (*variable, *keys) if not step.startswith(UNNAMED))
+                named[name][variable, keys] = line
+        return named
 
     def literals(self) -> Iterator[tuple[int, int]]:
-        return self._file.literals()
+        done = 0
+        for node in self._nodes:
+            if node.kind == "string" and node.start >= done:
+                done = node.end
+                yield inside(node)
 
     def names(self) -> list[str]:
         return list(self._named)
 
     def line(self, name: str, *steps: str | int) -> int:
-        return self._named[name][2]
+        return max(self._named[name].values())
 
     def value(self, name: str) -> Any:
-        variable, keys, line = self._named[name]
+        ((variable, keys), *others), line = self._named[name], self.line(name)
+        if others:
+            raise Unreadable(line, "another value has the same name")
         try:
-            value = self._variable(variable, keys, line, None)
+            value = self._variable(variable, keys, None)
         except RecursionError:
             raise Unreadable(line, "it depends on itself, or on too many others") from None
-        return map_leaves(_as_lists(value), lambda text: self._with_fields(text, line))
+        return map_leaves(value, lambda text: self._with_fields(text, line))
 
     def _with_fields(self, text: str, line: int) -> SourceString:
         fields = {ord(mark): self._fields[ord(mark) - _FIRST_MARK] for mark in _MARK.findall(text)}
@@ -86,128 +96,130 @@ class CodeSource:
         vars(whole).update(getattr(text, "__dict__", {}), fields=dict(fields.values()))
         return whole
 
-    def _keys_under(self, node: ast.AST | None) -> Iterator[tuple[Path, int]]:
+    def _keys_in(self, node: Node | None) -> Iterator[tuple[Path, int]]:
         """The keys that lead to each value in this one, and its line."""
-        if isinstance(node, ast.expr) and not isinstance(node, SCOPES):
-            yield (), node.lineno
+        if node and node.kind not in ("function", "class"):
+            yield (), node.line
             for key, item in self._entries(node).items():
                 if item is node:
-                    yield (key,), node.lineno
-                elif not isinstance(item, ast.Constant) or not key.isdigit():
-                    yield from (((key, *keys), line) for keys, line in self._keys_under(item))
+                    yield (key,), node.line
+                elif item.kind not in ("string", "number") or not key.isdigit():
+                    yield from (((key, *keys), n) for keys, n in self._keys_in(item))
 
-    def _variable(self, variable: Path, keys: Path, line: int, reader: Assignment | None) -> Any:
+    def _variable(self, variable: Path, keys: Path, reader: Assignment | None) -> Any:
         """The value under `keys` in a variable, as the assignment `reader` finds it."""
         variables, every = self._variables, self._variables.assignments[variable]
-        self._refuse_changed(variable, keys, 0)
+        self._refuse_changed((*variable, *keys), 0)
         count = len(every)
         if reader and len(set(map(variables.function_around, (reader.scope, every[0].scope)))) == 1:
-            count = bisect_left(every, reader.order, key=lambda one: one.order)
-        if not count:
-            raise Unreadable(line, f"{variable[-1]} is not yet set here")
+            count = bisect_left(every, reader.target.start, key=lambda one: one.target.start)
+            if not count:
+                raise Unreadable(reader.target.line, f"{variable[-1]} is not yet set here")
         last = every[count - 1]
+        if variable[-1] == RETURN and last.block.parent is not variables.scopes[variable[:-1]]:
+            raise Unreadable(variables.scopes[variable[:-1]].line, "it may return nothing")
         node = last.value
         for key in keys:
             # A call's argument can be named as the prompt, but need not be what the call returns.
-            is_known = node and not (reader and isinstance(node, ast.Call))
+            is_known = node and not (reader and node.kind == "call")
             node = self._entries(node).get(key) if is_known else None
-        if keys and not node:
-            raise Unreadable(last.line, f"{'.'.join((variable[-1], *keys))} is set at run time")
-        value = self._read(node, last) if keys and node else self._after(variable, count)
-        self._refuse_changed(variable, keys, _levels(value))
+        if not node:
+            name = ".".join((variable[-1], *keys))
+            raise Unreadable(last.target.line, f"{name} gets its value when the code runs")
+        value = self._read(node, last) if keys else self._after(variable, count)
+        self._refuse_changed((*variable, *keys), _levels(value))
         return value
 
-    def _refuse_changed(self, variable: Path, keys: Path, levels: int) -> None:
-        variables, returned = self._variables, variable[-1] == RETURN
-        if line := variables.changed_at((*variable, *keys), levels):
-            what = "another value is returned" if returned else f"{variable[-1]} may be changed"
-            raise Unreadable(line, f"{what} here")
-        owner: Any = variables.scopes.get(variable[:-1])
-        if not variable[1:] or not (returned or isinstance(owner, ast.ClassDef)):
-            return
-        for decorator in getattr(owner, "decorator_list", ()):
-            if not _HARMLESS_DECORATORS.match(ast.unparse(decorator)):
-                raise Unreadable(decorator.lineno, "a decorator may change it")
-        if later := variables.assignments.get(variable[:-1], [])[1:]:
-            raise Unreadable(later[0].line, f"{variable[-2]} is set again here")
-        if returned and not variables.always_returns(variable[:-1]):
-            raise Unreadable(owner.lineno, "what it returns depends on the run")
+    def _refuse_changed(self, path: Path, levels: int) -> None:
+        if line := self._variables.changed_at(path, levels):
+            name = [step for step in path if not step.startswith(UNNAMED)][-1]
+            raise Unreadable(line, f"{name} may be changed here")
 
     def _after(self, variable: Path, count: int) -> Any:
         """A variable's value after this many of its assignments. Each is worked out once."""
-        results = self._results.setdefault(variable, [])
+        results = self._results[variable]
         for one in self._variables.assignments[variable][len(results) : count]:
+            statement = one.target.parent
             try:
-                if one.value is None or isinstance(one.value, SCOPES):
-                    raise Unreadable(one.line, f"{variable[-1]} gets its value when the code runs")
-                if one.adds:
-                    earlier = self._variable(variable, (), one.line, one)
-                    results.append(self._sum([earlier, self._part(one.value, one)], one.value))
-                else:
+                if one.value and statement.operator == "+=":
+                    terms = [self._variable(variable, (), one), self._part(one.value, one)]
+                    results.append(self._sum(terms, statement))
+                elif one.value and not statement.operator:
                     results.append(self._read(one.value, one))
+                else:
+                    raise self._computed(statement)
             except Unreadable as error:
                 results.append(error)
         if isinstance(result := results[count - 1], Unreadable):
             raise Unreadable(result.line, str(result))
         return result
 
-    def _read(self, node: Any, reader: Assignment) -> Any:
-        match node:
-            case ast.Constant(value=value) if not _MARK.search(str(value)):
-                return value
-            case ast.JoinedStr(values=parts):
-                return self._sum(["", *(self._part(part, reader) for part in parts)], node)
-            case ast.FormattedValue(value=inside, conversion=conversion, format_spec=spec):
-                value, written = self._read(inside, reader), spec and self._read(spec, reader)
-                if type(value) is str and conversion == -1 and not written:
+    def _read(self, node: Node, reader: Assignment) -> Any:
+        parts = node.parts
+        match node.kind:
+            case "string":
+                with suppress(SyntaxError, ValueError):
+                    found = list(pieces(node))
+                    if not any(_MARK.search(one) for one in found if isinstance(one, str)):
+                        texts = [p if isinstance(p, str) else self._part(p, reader) for p in found]
+                        return self._sum(texts, node)
+            case "concatenated_string":
+                return self._sum([self._read(part, reader) for part in parts], node)
+            case "number" if number := _NUMBER.fullmatch(node.text):
+                return float(number[0]) if number[2] else int(number[0])
+            case word if word in _WORDS:
+                return _WORDS[word]
+            case "field":
+                value = self._read(parts[0], reader)
+                form = "" if self._javascript else node.source[parts[0].end : node.end - 1]
+                if type(value) is str and not form:
                     return value
-                if self._can_print(value) and not _MARK.search(written or ""):
-                    shown = {"r": repr, "s": str, "a": ascii}.get(chr(max(conversion, 0)))
-                    with suppress(TypeError, ValueError):
-                        return format(shown(value) if shown else value, written or "")
-            case ast.BinOp(op=ast.Add()):
+                if self._can_print(value):
+                    with suppress(LookupError, TypeError, ValueError):
+                        return f"{{0{form}}}".format(value)
+            case "operation" if node.operator == "+":
                 return self._added(node, reader)
-            case ast.List(elts=items) | ast.Tuple(elts=items):
-                values = [value for item in items for value in self._items(item, reader)]
-                return values if isinstance(node, ast.List) else tuple(values)
-            case ast.Dict(keys, values) if all(isinstance(key, ast.Constant) for key in keys):
-                pairs: Any = zip(keys, values, strict=True)
-                return {key.value: self._part(value, reader) for key, value in pairs}
-            case ast.Call() if (value := self._called(node, reader)) is not None:
+            case "list":
+                values = [value for item in parts for value in self._items(item, reader)]
+                return values if node.type in ("list", "array") else tuple(values)
+            case "mapping" if len(entries := self._entries(node)) == len(parts):
+                return {key: self._part(value, reader) for key, value in entries.items()}
+            case "call" if (value := self._called(node, reader)) is not None:
                 return value
             case _ if path := self._variables.path_of(node):
                 for length in range(len(path), 0, -1):
                     if path[:length] in self._variables.assignments:
-                        return self._variable(path[:length], path[length:], node.lineno, reader)
+                        return self._variable(path[:length], path[length:], reader)
         raise self._computed(node)
 
-    def _part(self, node: Any, reader: Assignment) -> Any:
+    def _part(self, node: Node, reader: Assignment) -> Any:
         """A part of a string or of a message: its value, or else a field in its place."""
         try:
             return self._read(node, reader)
         except Unreadable as error:
-            is_in_braces = isinstance(node, ast.FormattedValue)
-            path = self._variables.path_of(node.value if is_in_braces else node) or ()
+            is_in_braces = node.kind == "field"
+            path = self._variables.path_of(node.parts[0] if is_in_braces else node) or ()
             # The case holds what a parameter was given, and not what it became.
             if path in self._variables.parameters and self._variables.changed_at(path, 0):
                 problem = f"the parameter {path[-1]} is changed before it is used"
                 raise Unreadable(error.line, problem) from None
-            written = " ".join(self._file.written(node).split())
+            written = " ".join(node.text.split())
             field = written if is_in_braces else f"{'$' * self._javascript}{{{written}}}"
             self._fields.append((field, f"{self._name}:{error.line}: {error}"))
             return chr(_FIRST_MARK + len(self._fields) - 1)
 
-    def _items(self, item: ast.expr, reader: Assignment) -> Any:
-        if not isinstance(item, ast.Starred):
+    def _items(self, item: Node, reader: Assignment) -> Any:
+        if item.kind != "spread":
             return [self._part(item, reader)]
-        if type(spread := self._read(item.value, reader)) not in (list, tuple):
+        if type(spread := self._read(item.parts[0], reader)) not in (list, tuple):
             raise self._computed(item)
         return spread
 
-    def _added(self, whole: ast.BinOp, reader: Assignment) -> Any:
-        terms: list[ast.expr] = [whole]
-        while isinstance(left := terms[-1], ast.BinOp) and isinstance(left.op, ast.Add):
-            terms[-1:] = left.right, left.left
+    def _added(self, whole: Node, reader: Assignment) -> Any:
+        """A long chain of `+` leans left, and is followed with no recursion."""
+        terms = [whole]
+        while terms[-1].kind == "operation" and terms[-1].operator == "+":
+            terms[-1:] = reversed(terms[-1].parts)
         values = [self._part(term, reader) for term in reversed(terms)]
         # A field may hold a number, so `a + b` joins texts only where something shows that it does.
         shown = values[:2] if self._javascript else values
@@ -215,7 +227,7 @@ class CodeSource:
             raise self._computed(whole)
         return self._sum(values, whole)
 
-    def _sum(self, values: list[Any], node: ast.AST) -> Any:
+    def _sum(self, values: list[Any], node: Node) -> Any:
         if self._javascript:
             values = [str(value) if self._can_print(value) else value for value in values]
         kinds = set(map(type, values))
@@ -228,77 +240,66 @@ class CodeSource:
     def _can_print(self, value: Any) -> bool:
         """Whether Python's way of printing this value is the file's own."""
         kinds = (int, float) if self._javascript else (int, float, bool, str, list, tuple, dict)
-        return type(value) in kinds and not _MARK.search(dump_json(value))
+        return type(value) in kinds and not re.search(rf'{_MARK.pattern}|\d": ', dump_json(value))
 
-    def _called(self, call: ast.Call, reader: Assignment) -> Any:
-        method, owner = called_name(call), getattr(call.func, "value", None)
-        if self._variables.path_of(call.func) in self._variables.scopes:
+    def _called(self, call: Node, reader: Assignment) -> Any:
+        """The result of one of the few calls that are understood, or else None."""
+        method, called, arguments = called_name(call), call.parts[0], arguments_of(call)
+        owner = called.parts[0] if called.kind == "member" else None
+        maker = langchain.maker(owner.text.rpartition(".")[2] if owner else "", method)
+        known = (*_DEDENTS, *_STRIPS, *_STRIPS.values(), "cleandoc", "join", "Template", "freeze")
+        if (
+            not (maker or method in known)
+            or self._variables.path_of(called) in self._variables.scopes
+        ):
             return None
-        if maker := langchain.maker(getattr(owner, "id", getattr(owner, "attr", "")), method):
-            given = [self._read(argument, reader) for argument in call.args]
-            named = {str(one.arg): self._read(one.value, reader) for one in call.keywords}
-            return langchain.messages(maker, given, named, f"{self._name}:{call.lineno}")
-        if call.keywords or method not in (*_DEDENTS, *_STRIPS, "join", "Template"):
-            return None
-        given = [self._read(argument, reader) for argument in call.args]
-        if method in (*_DEDENTS, "Template"):
-            return _DEDENTS.get(method, str)(given[0]) if [*map(type, given)] == [str] else None
-        text = owner and self._read(owner, reader)
-        match given:
-            case [list(items) | tuple(items)] if method == "join" and type(text) is str:
-                return self._sum(["", *[part for item in items for part in (text, item)][1:]], call)
-            case [] | [str()] if method in _STRIPS and type(text) is str:
-                return getattr(text, method)(*given)
+        given = [self._read(one, reader) for one in arguments if not maker or one.kind != "pair"]
+        if maker:
+            pairs = (one.parts for one in arguments if one.kind == "pair")
+            named = {key.text: self._read(value, reader) for key, value in pairs}
+            return langchain.messages(maker, given, named, f"{self._name}:{call.line}")
+        match method, given:
+            case "freeze" | "Template", [value]:
+                return value
+            case "cleandoc", [str(text)]:
+                return inspect.cleandoc(text)
+            case _, [str(text)] if method in _DEDENTS:
+                return textwrap.dedent(text).strip() if self._javascript else textwrap.dedent(text)
+        value = owner and self._read(owner, reader)
+        if method == "join" and self._javascript:
+            value, given = next(iter(given), ","), [value]
+        match method, given:
+            case "join", [list(items) | tuple(items)] if type(value) is str:
+                return self._sum(["", *[one for item in items for one in (value, item)][1:]], call)
+            case _, [] | [str()] if type(value) is str and "strip" in _STRIPS.get(method, method):
+                return getattr(value, _STRIPS.get(method, method))(*given)
         return None
 
-    def _computed(self, node: Any) -> Unreadable:
-        return Unreadable(node.lineno, f"`{excerpt(self._file.written(node), 60)}` is computed")
+    def _computed(self, node: Node) -> Unreadable:
+        written = node.source[node.start : min(node.end, node.start + 200)]
+        return Unreadable(node.line, f"`{excerpt(' '.join(written.split()), 60)}` is computed")
 
 
-class _PythonFile:
-    def __init__(self, text: str, name: str) -> None:
-        self._text, self.written = text, ast.unparse
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                self._module = ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            line, problem = getattr(error, "lineno", 1), getattr(error, "msg", error)
-            raise UsageError(f"{name}:{line}: invalid Python: {problem}") from None
-
-    def module(self) -> ast.Module:
-        return self._module
-
-    def literals(self) -> Iterator[tuple[int, int]]:
-        return (m.span("inside") for m in _PYTHON_STRING.finditer(self._text) if m["quote"])
-
-
-def _entries(node: ast.AST | None) -> dict[str, ast.AST]:
+def _entries(node: Node) -> dict[str, Node]:
     """The items of a list or dictionary, or the named arguments of a call."""
-    found: dict[str, ast.AST] = {}
-    match node:
-        case ast.Dict(keys, values):
-            for key, value in zip(keys, values, strict=True):
-                if isinstance(key, ast.Constant):
-                    found[str(key.value)] = value
-                else:  # It may replace any entry before it. Those stand for the unreadable whole.
-                    found = dict.fromkeys(found, node)
-        case ast.List(items) | ast.Tuple(items) if ast.Starred not in map(type, items):
-            found = {str(index): item for index, item in enumerate(items)}
-        case ast.Await(value):
-            return _entries(value)
-        case ast.Call(func=called, args=given, keywords=named):
-            for inner in (getattr(called, "value", None), *given[-1:]):
-                found |= _entries(inner) if isinstance(inner, ast.Call | ast.Dict) else {}
-            found |= {one.arg: one.value for one in named if one.arg}
+    found: dict[str, Node] = {}
+    if node.kind == "list" and not any(item.kind == "spread" for item in node.parts):
+        return {str(index): item for index, item in enumerate(node.parts)}
+    if node.kind == "call":
+        for inner in (*node.parts[0].parts[:1], *arguments_of(node)[-1:]):
+            found |= _entries(inner) if inner.kind in ("call", "mapping") else {}
+        return found | {p.parts[0].text: p.parts[1] for p in arguments_of(node) if p.kind == "pair"}
+    for part in node.parts if node.kind == "mapping" else ():
+        if part.kind == "name":
+            found[part.text] = part
+        elif part.kind == "pair" and (key := key_of(part.parts[0])) is not None:
+            found[key] = part.parts[1]
+        elif part.kind != "function":
+            # It may replace any entry before it. Those stand for the unreadable whole.
+            found = dict.fromkeys(found, node)
     return found
 
 
 def _levels(value: Any) -> int:
     items = value.values() if isinstance(value, dict) else value
     return 1 + max(map(_levels, items), default=0) if isinstance(value, dict | list | tuple) else 0
-
-
-def _as_lists(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _as_lists(item) for key, item in value.items()}
-    return [*map(_as_lists, value)] if isinstance(value, list | tuple) else value

@@ -6,65 +6,66 @@ keys of a dictionary or object continue the path, so `Bot.RULES["tone"]` is (Bot
 
 from __future__ import annotations
 
-import ast
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+from backslide.prompts.code_tree import Node, called_name, key_of
+
 Path = tuple[str, ...]
-RETURN = "return"
+UNNAMED = "#"
+"""Begins a step of a path that a prompt's name leaves out, such as a JavaScript block."""
+RETURN = f"{UNNAMED}return"
 """Stands for a function's result, as if it were one of its variables."""
-SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 _ANY_KEY = "*"
-_CHANGING_METHODS = frozenset(
-    {"append", "extend", "insert", "remove", "pop", "popitem", "clear", "update", "setdefault"}
-    | {"sort", "reverse", "push", "unshift", "shift", "splice", "fill", "__setitem__"}
+_OWN_OBJECTS = ("self", "cls", "this", "exports", "module", "module.exports")
+_SETS_ITS_PARTS = re.compile(r"parameters|import_|delete_|update_|pattern_target|case_clause")
+_SETS_ITS_LEFT = ("assignment", "function", "class", "loop", "catch_clause", "named_expression")
+_ALWAYS_RUNS = re.compile(r"(expression|export|import\w*)_statement|\w+_declaration|decorated_\w+")
+_ONLY_READS = re.compile(r"field|pair|spread|mapping|list|\w+_(statement|operator|clause)|unary\w+")
+_READING_CALLS = re.compile(r"join|copy|slice|concat|keys|includes|p?print|log|debug|info|warn\w*")
+_CHANGING_METHODS = re.compile(r"append|extend|insert|remove|pop|clear|update|push")
+_HARMLESS_DECORATORS = re.compile(
+    r"@(\w+\.)?((static|class)method|\w*(property|cache)|dataclass)\b"
 )
-_PRINTING = ("print", "pprint", "log", "debug", "info", "warn", "warning", "error")
 
 
 @dataclass(frozen=True, slots=True)
 class Assignment:
     """One place where a variable is set. `value` is None for an import, a loop and the like."""
 
-    value: ast.AST | None
+    target: Node
+    value: Node | None
     scope: Path
-    block: ast.AST
-    """The first statement of the block that it stands in."""
-    order: int
-    line: int
-    adds: bool
+    block: Node
+    """The block in which it always runs. If there is none, the target."""
 
 
 class Variables:
-    def __init__(self, module: ast.Module, *, javascript: bool) -> None:
+    def __init__(self, nodes: list[Node], *, javascript: bool) -> None:
         self.assignments: dict[Path, list[Assignment]] = defaultdict(list)
         self.parameters: set[Path] = set()
-        self.scopes: dict[Path, ast.AST] = {(): module}
+        self.scopes: dict[Path, Node] = {(): nodes[0]}
+        self.message_edited_at: int | None = None
+        """A line that sets some `content`. Every copy of a chat shares its messages."""
         self._javascript = javascript
-        self._declared: set[Path] = set()
-        self._parents: dict[ast.AST, ast.AST] = {}
-        self._places: dict[ast.AST, tuple[Path, ast.AST]] = {}
+        self._inner: dict[Node, Path] = {nodes[0]: ()}
+        """The scope that each node's parts stand in."""
+        self._is_local: dict[Path, bool] = {}
         self._changes: dict[Path, dict[Path, int]] = defaultdict(dict)
-        self._find_scopes(module)
-        for order, node in enumerate(self._places):
-            self._note_assignment(node, order)
-        for node in self._places:
-            if isinstance(node, ast.Name):
-                self._note_use(node)
+        for note in (self._note_scope, self._note_assignment, self._note_decorator, self._note_use):
+            for node in nodes[1:]:
+                note(node)
 
-    def path_of(self, node: ast.AST) -> Path | None:
+    def path_of(self, node: Node) -> Path | None:
         """The path that `a.b["c"]` spells where it stands, or None for any other expression."""
-        match node:
-            case ast.Name(id=name):
-                return self._resolve(name, self._places[node][0])
-            case ast.Attribute(owner, key) | ast.Subscript(owner, ast.Constant(key)):
-                path = self.path_of(owner)
-                return None if path is None else (*path, str(key))
-        return None
+        if node.kind == "member" and (key := key_of(node.parts[-1])):
+            return None if (path := self.path_of(node.parts[0])) is None else (*path, key)
+        return self._resolve(node) if node.kind == "name" else None
 
     def function_around(self, scope: Path) -> Path:
-        while isinstance(self.scopes[scope], ast.ClassDef):
+        while scope and self.scopes[scope].kind != "function":
             scope = scope[:-1]
         return scope
 
@@ -73,171 +74,177 @@ class Variables:
 
         `levels` is how deeply lists and dictionaries nest in the value: 0 for a string.
         """
-        for length in range(len(path), -1, -1):
-            root = path[:length]
-            if root != path and root and self._is_function(root):
+        for root in (path[:length] for length in range(len(path), -1, -1)):
+            if root in self.scopes and RETURN not in path and self.scopes[root].kind == "function":
                 break  # Nothing outside a function can reach its variables.
             for changed, line in self._changes.get(root, {}).items():
                 overlaps = all(a in (b, _ANY_KEY) for a, b in zip(changed, path, strict=False))
                 if overlaps and len(changed) <= len(path) + levels:
                     return line
-        return None
+        return self.message_edited_at if levels > 1 else None
 
-    def always_returns(self, function: Path) -> bool:
-        """Whether its first `return` stands in its body, and not under an `if` or the like."""
-        return self._parents[self.assignments[*function, RETURN][0].block] is self.scopes[function]
+    def _scope_of(self, node: Node) -> Path:
+        scope, parent = self._inner[node.parent], node.parent
+        is_title = node.role == "name" and parent.kind in ("function", "class")
+        is_default = node.role == "value" and parent.type.endswith("default_parameter")
+        return scope[:-1] if is_title or is_default else scope
 
-    def _is_function(self, path: Path) -> bool:
-        return path in self.scopes and not isinstance(self.scopes[path], ast.ClassDef)
-
-    def _resolve(self, name: str, scope: Path) -> Path:
-        """The variable that a name means in this scope. `self` and `this` mean the class."""
+    def _resolve(self, node: Node) -> Path:
+        """The variable that a name means where it stands. `self` and `this` mean the class."""
+        scope, name = self._scope_of(node), node.text
         if name in ("globals", "globalThis"):
             return ()
+        sees_class = not self._javascript or node.role == "name"
         for holder in (scope[:depth] for depth in range(len(scope), 0, -1)):
-            is_class = not self._is_function(holder)
+            is_class = self.scopes[holder].kind == "class"
             if name in ("self", "cls", "this"):
                 if is_class:
                     return holder
-            elif (*holder, name) in self._declared and (holder == scope or not is_class):
-                return (*holder, name)
+            elif self._is_local.get((*holder, name)):
+                if not is_class or (holder == scope and sees_class):
+                    return (*holder, name)
         return (name,)
 
-    def _find_scopes(self, module: ast.Module) -> None:
-        """Notes each node's parent, scope and block, and which names each scope declares."""
-        borrowed: set[Path] = set()
-        waiting: list[tuple[ast.AST, Path, ast.AST]] = [(module, (), module)]
-        while waiting:
-            node, scope, block = waiting.pop()
-            self._places[node] = scope, block
-            if isinstance(node, ast.Global | ast.Nonlocal):
-                borrowed.update((*scope, name) for name in node.names)
-            # In JavaScript an assignment declares nothing. A declaration comes as an `ast.arg`.
-            if (name := _bound_name(node)) and not (self._javascript and type(node) is ast.Name):
-                self._declared.add((*scope, name))
-            if isinstance(node, SCOPES):
-                scope = (*scope, name or f"lambda{node.lineno}")
-                self.scopes[scope] = node
-            inside = []
-            for field, value in ast.iter_fields(node):
-                items = value if isinstance(value, list) else [value]
-                for child in (item for item in items if isinstance(item, ast.AST)):
-                    self._parents[child] = node
-                    opens_block = isinstance(child, ast.stmt) and not isinstance(node, ast.With)
-                    own_scope = scope[:-1] if field.endswith("defaults") else scope
-                    inside.append((child, own_scope, items[0] if opens_block else block))
-            waiting += reversed(inside)
-        self._declared -= borrowed
+    def _note_scope(self, node: Node) -> None:
+        scope, parent = self._scope_of(node), node.parent
+        self._inner[node] = self._inner[parent]
+        if node.kind in ("function", "class"):
+            self._inner[node] = (*scope, _title(node) or f"function{len(self.scopes)}")
+        elif self._javascript and node.kind in ("block", "loop", "catch_clause"):
+            if parent.kind not in ("function", "class"):
+                self._inner[node] = (*scope, f"{UNNAMED}{node.start}")
+        elif parent.kind in ("global_statement", "nonlocal_statement"):
+            self._is_local[*scope, node.text] = False
+        elif node.kind == "name" and (setter := _setter(node)):
+            is_var = setter.operator == "var" or setter.parent.type == "variable_declaration"
+            # In JavaScript, an assignment or a loop without `let` declares nothing.
+            is_bare = setter.type.endswith("_expression") or setter.operator in ("in", "of")
+            if not (self._javascript and is_bare):
+                holder = self.function_around(scope) if is_var else scope
+                self._is_local.setdefault((*holder, node.text), True)
+        self.scopes.setdefault(self._inner[node], node)
 
-    def _note_assignment(self, node: ast.AST, order: int) -> None:
-        (scope, block), parent = self._places[node], self._parents.get(node)
-        value: ast.AST | None = node if isinstance(node, SCOPES) else None
-        if isinstance(node, ast.Return):
-            variables, value = [(*scope, RETURN)], node.value
-        elif (name := _bound_name(node)) == "*":
-            variables = [variable for variable in self.assignments if len(variable) == 1]
-        elif _is_own_attribute(node):
-            variables = [self.path_of(node) or ()]
-        elif name in ("self", "cls"):
-            return
-        elif name and not (isinstance(parent, ast.AnnAssign) and parent.value is None):
-            variables = [self._resolve(name, scope)]
+    def _note_assignment(self, node: Node) -> None:
+        scope, parent = self._scope_of(node), node.parent
+        function, setter = self.function_around(scope), node
+        if node.kind == "return_statement":
+            variables, value = [(*function, RETURN)], next(iter(node.parts), None)
+        elif node.role == "body" and parent.kind == "function" and node.kind != "block":
+            variables, value = [(*function, RETURN)], node
+        elif node.role == "value" and parent.kind == "export_statement":
+            variables, value = [("default",)], node
+        elif node.type == "wildcard_import":
+            variables, value, setter = [v for v in self.assignments if len(v) == 1], None, parent
+        elif _is_variable(node) and (found := _setter(node)) and node.text not in _OWN_OBJECTS[:3]:
+            setter, variables, value = found, [self.path_of(node) or ()], None
+            if setter.kind == "assignment" and setter is parent:
+                if (value := setter.part("right", "value")) is None:
+                    return
+            elif setter.type.endswith("parameters") or node.role == "parameter":
+                self.parameters.update(variables)
         else:
             return
-        adds = isinstance(parent, ast.AugAssign) and isinstance(parent.op, ast.Add)
-        if adds or isinstance(parent, ast.Assign | ast.AnnAssign):
-            value = getattr(parent, "value", None)
-        line = getattr(node, "lineno", 1)
+        is_plain = value or setter.kind in ("function", "class") or "import" in setter.type
+        block = setter.parent
+        while _ALWAYS_RUNS.fullmatch(block.type) and block.kind not in ("function", "class"):
+            block = block.parent
+        block = block if is_plain and block.kind == "block" else node
         for variable in variables:
             earlier = self.assignments[variable]
-            if earlier and (earlier[0].block is not block or isinstance(node, ast.Return)):
-                self._changes[variable].setdefault(variable, line)
-            earlier.append(Assignment(value, scope, block, order, line, adds))
-        if isinstance(parent, ast.arguments):
-            self.parameters.update(variables)
-        elif isinstance(node, ast.arg) and scope and self._parents[block] is not self.scopes[scope]:
-            # A JavaScript block's own variable hides an outer one in that block alone.
-            outer = self._resolve(node.arg, scope[:-1])
-            for variable in (outer, *variables) if outer in self._declared else ():
-                self._changes[variable][variable] = line
+            is_once_only = variable in self.scopes or variable[-1:] == (RETURN,)
+            if earlier and (earlier[0].block is not block or is_once_only):
+                self._changes[variable].setdefault(variable, node.line)
+            earlier.append(Assignment(node, value, scope, block))
 
-    def _note_use(self, name: ast.Name) -> None:
+    def _note_decorator(self, node: Node) -> None:
+        if node.kind == "decorator" and not _HARMLESS_DECORATORS.match(node.text):
+            parent = node.parent
+            later = (
+                one for one in parent.parts if one.start > node.start and one.kind != node.kind
+            )
+            decorated = self._inner[parent if parent.kind == "class" else next(later, node)]
+            self._changes[decorated].setdefault(decorated, node.line)
+
+    def _note_use(self, name: Node) -> None:
         """Follows `name.a["b"]` to its end, and notes what may be changed through it."""
-        path = root = self.path_of(name) or ()
-        node: ast.AST = name
-        while True:
-            match parent := self._parents[node]:
-                case ast.Attribute(attr=key) if key in _CHANGING_METHODS:
-                    self._changes[root].setdefault((*path, _ANY_KEY), name.lineno)
-                    return
-                case ast.Attribute(attr=key) if not self._is_called(parent):
-                    path = (*path, key)
-                case ast.Subscript(owner, ast.Constant(key)) if owner is node:
-                    path = (*path, str(key))
-                case ast.Subscript(owner, index) if owner is node and type(index) is not ast.Slice:
-                    path = (*path, _ANY_KEY)
-                case ast.Attribute(attr="get" | "at" | "find"):
-                    path, parent = (*path, _ANY_KEY), self._parents[parent]
-                case ast.Call(func=called) if called is node and not path:
-                    pass  # `globals()`
-                case _:
-                    break
-            node = parent
-        if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
-            if node is not name and not _is_own_attribute(node):
-                self._changes[root].setdefault(path, name.lineno)
-            if isinstance(parent, ast.AugAssign):  # It changes a list in place.
-                self._changes[root].setdefault((*path, _ANY_KEY), name.lineno)
-        elif depth := self._let_out(node, is_object=self._is_object(path)):
-            self._changes[root].setdefault((*path, *[_ANY_KEY] * depth), name.lineno)
-
-    def _is_called(self, node: ast.AST) -> bool:
-        return getattr(self._parents[node], "func", None) is node
+        if name.kind != "name":
+            return
+        path = root = self._resolve(name)
+        node, change = name, self._changes[root].setdefault
+        while node.parent.kind in ("member", "call") and node.parent.parts[0] is node:
+            if (node := node.parent).kind == "member":
+                path = (*path, key_of(node.parts[-1]) or _ANY_KEY)
+            elif path[-1:] == ("get",):
+                path = (*path[:-1], _ANY_KEY)
+            elif path:  # `globals()` has no path, and is passed through.
+                is_known = _READING_CALLS.fullmatch(path[-1]) or self._is_object(root)
+                if path != root and (_CHANGING_METHODS.fullmatch(path[-1]) or not is_known):
+                    change((*path[:-1], _ANY_KEY), name.line)
+                return
+        if not _setter(node):
+            if depth := self._let_out(node, is_object=self._is_object(path)):
+                change((*path, *[_ANY_KEY] * depth), name.line)
+        elif not _is_variable(node):
+            change(path, name.line)
+            if path[-1:] == ("content",):
+                self.message_edited_at = name.line
+        elif node.parent.operator == "+=":  # It changes a list in place.
+            change((*path, _ANY_KEY), name.line)
 
     def _is_object(self, path: Path) -> bool:
         """A class, or what a call made. Unlike a list, it is passed around all the time."""
         last = self.assignments[path][-1].value if path in self.assignments else None
-        return path in self.scopes or isinstance(last, ast.Call)
+        return path in self.scopes or bool(last and last.kind == "call")
 
-    def _let_out(self, node: ast.AST, *, is_object: bool) -> int:
+    def _let_out(self, node: Node, *, is_object: bool) -> int:
         """1 if other code gets hold of this value and may change it, 2 if only of its items."""
-        parent = self._parents[node]
-        if isinstance(parent, ast.Call) and called_name(parent) in ("setattr", "assign"):
-            return int(parent.args[:1] == [node])
-        if is_object:
-            return 0
-        while isinstance(parent, ast.IfExp | ast.BoolOp | ast.keyword):
-            node, parent = parent, self._parents[parent]
-        match parent:
-            case ast.Assign() | ast.AnnAssign() | ast.NamedExpr() | ast.arguments():
+        parent, call = node.parent, node.parent.parent
+        if parent.kind == "arguments" and call.kind == "call":
+            if called_name(call) in ("setattr", "assign"):
+                return int(parent.parts[0] is node)
+            # A call whose result is dropped, as `shuffle(x)`, is made for what it does to `x`.
+            is_dropped = call.parent.kind == "expression_statement"
+            may_change = is_dropped or self.path_of(call.parts[0]) in self.scopes
+            if not is_object and may_change and not _READING_CALLS.fullmatch(called_name(call)):
                 return 1
-            case ast.Call() if called_name(parent) not in (*_PRINTING, *_CHANGING_METHODS):
-                # A call whose result is dropped, as `shuffle(x)`, is made for what it does to `x`.
-                is_dropped = isinstance(self._parents[parent], ast.Expr) and node in parent.args
-                if is_dropped or self.path_of(parent.func) in self.scopes:
-                    return 1
-            case ast.Attribute(attr="forEach" | "map"):
-                return 2
-        while isinstance(parent, ast.Call | ast.Attribute | ast.Subscript):
-            parent = self._parents[parent]
-        return 2 if isinstance(parent, ast.For | ast.comprehension) else 0
+            return 2 if call.parent.kind == "loop" and not is_object else 0
+        if is_object or parent.operator == "+" or node.role in ("index", "subscript", "body"):
+            return 0
+        if parent.kind == "operation":
+            return self._let_out(parent, is_object=False)
+        if parent.kind == "loop" or (
+            parent.kind == "assignment" and parent.parts[0].kind == "pattern"
+        ):
+            return 2
+        return 0 if _ONLY_READS.fullmatch(parent.kind) else 1
 
 
-def called_name(call: ast.Call) -> str:
-    """`c`, for `c()` and for `a.b.c()`."""
-    return str(getattr(call.func, "attr", getattr(call.func, "id", "")))
+def _is_variable(node: Node) -> bool:
+    """A name, or the likes of `self.x`, which is read as a variable of the class."""
+    if node.kind == "member" and key_of(node.parts[-1]):
+        return node.parts[0].end - node.start < 20 and node.parts[0].text in _OWN_OBJECTS
+    return node.kind == "name"
 
 
-def _is_own_attribute(node: ast.AST) -> bool:
-    """The target of `self.x = ...`, which is read as a variable of the class."""
-    is_set = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
-    return is_set and getattr(getattr(node, "value", None), "id", "") in ("self", "this")
+def _setter(node: Node) -> Node | None:
+    """The assignment, loop, import or the like that sets or deletes this name or member."""
+    while node.role not in ("right", "key", "module_name", "body"):
+        if node.role == "value" and node.parent.type != "pair_pattern":
+            break
+        if (parent := node.parent).kind not in ("pattern", "list", "spread"):
+            is_left = node.role in ("left", "name", "parameter") and parent.kind in _SETS_ITS_LEFT
+            is_set = is_left or parent.operator == "delete" or _SETS_ITS_PARTS.search(parent.type)
+            return parent if is_set else None
+        node = parent
+    return None
 
 
-def _bound_name(node: ast.AST) -> str | None:
-    match node:
-        case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name):
-            return name
-        case ast.alias(name=imported, asname=name):
-            return name or imported.partition(".")[0]
-    return getattr(node, "name", None)  # A function, a class, `except ... as` and `case`.
+def _title(node: Node) -> str:
+    """What a function or class is known by: its name, or the variable and keys that hold it."""
+    steps = [name.text] if (name := node.part("name")) else []
+    while (parent := node.parent).kind in ("pair", "mapping"):
+        steps[:0] = [key_of(parent.parts[0]) or ""] if parent.kind == "pair" else []
+        node = parent
+    if parent.kind == "assignment":
+        steps.insert(0, parent.parts[0].text)
+    return ".".join(steps) or ("default" if parent.kind == "export_statement" else "")
