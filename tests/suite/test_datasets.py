@@ -125,13 +125,107 @@ def test_a_denied_answer_is_not_given(project, server):
     assert [ran.check("answers", case)["status"] for case in (0, 1)] == ["fail", "pass"]
 
 
-def test_a_long_or_oddly_named_answer_points_to_the_checks(project):
+def test_a_right_answer_that_nothing_reads_stops_the_run(project, server):
     rows = [{"query": "a", "expected": "one two three four five six seven", "truth": "x"}]
     ran = run(project, "c.jsonl", rows)
-    assert ran.code == 0
-    assert (
-        all("`contains`" in note for note in ran.result["notes"]) and len(ran.result["notes"]) == 2
-    )
+    assert (ran.code, server.requests) == (2, [])
+    assert "c.jsonl:1: nothing would check" in ran.err and "`agrees_with`" in ran.err
+    ran = run(project, "c.jsonl", rows, expect={"answers": False})
+    assert ran.code == 0 and "To check replies against truth" in ran.result["notes"][0]
+
+
+BRASS = "Which metal?"
+PYDANTIC_EVALS = {
+    "name": "materials",
+    "cases": [{"name": "lamp", "inputs": {"question": BRASS}, "expected_output": "brass"}],
+    "evaluators": ["EqualsExpected"],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("c.csv", f"id,input,expectedOutput,metadata\nq1,{BRASS},brass,\n"),
+        ("c.csv", f"question,Correct Answer\n{BRASS},brass\n"),
+        ("c.csv", f"question,outputs.answer\n{BRASS},brass\n"),
+        ("c.csv", f'input,expected_output\n"{{""query"":""{BRASS}""}}","""brass"""\n'),
+        ("c.csv", f'input,expected_output\n"""{BRASS}""","{{""answer"":""brass""}}"\n'),
+        (
+            "c.jsonl",
+            [{"input": BRASS, "expectedOutput": {"role": "assistant", "content": "brass"}}],
+        ),
+        ("c.jsonl", [{"inputs": {"text": BRASS}, "outputs": {"answer": "brass", "page": 3}}]),
+        ("c.jsonl", [{"inputs": {"text": BRASS}, "reference_outputs": {"answer": "brass"}}]),
+        ("c.jsonl", [{"input": BRASS, "metadata": {"expected_answer": "brass", "page": 3}}]),
+        ("c.yaml", PYDANTIC_EVALS),
+    ],
+    ids=range(10),
+)
+def test_an_exported_answer_is_checked_however_it_is_spelt_or_nested(
+    project, server, name, content
+):
+    for reply, code in (("It is made of plastic.", 1), ("It is made of brass.", 0)):
+        server.answers(reply)
+        assert run(project, name, content, text=reply).code == code
+    assert {asked.user for asked in server.requests} == {BRASS}
+
+
+def test_another_tools_keys_are_named_and_ours_are_obeyed_or_refused(project):
+    notes = run(project, "c.yaml", PYDANTIC_EVALS).result["notes"]
+    assert "c.yaml: these keys are not used: name, evaluators." in notes
+    rows = [{"query": "Hi"}]
+    assert run(project, "c.json", {"data": rows, "expect": {"contains": "Bye"}}).code == 1
+    for key in ("model", "system_prompt", "never_say", "expects", "context"):
+        assert f'unknown key "{key}"' in run(project, "c.json", {"cases": rows, key: "x"}).err
+
+
+def test_a_row_of_data_is_not_taken_for_the_header(project, server):
+    run(project, "c.csv", "query,kind\nfirst,a\nquestion,text\nlast,b\n")
+    assert sorted(asked.user for asked in server.requests) == ["first", "last", "question"]
+    ran = run(project, "c.csv", "enquiry,kind\nfirst,a\nquestion,text\nlast,b\n")
+    assert ran.code == 2 and "The first row has: enquiry, kind" in ran.err
+
+
+@pytest.mark.parametrize("query", ["query", "question"])
+def test_replies_that_a_run_does_not_use_are_named(project, query):
+    notes = run(project, "c.csv", f"{query},response\nHi,Hello\n").result["notes"]
+    assert any("response" in note and (" not use" in note or "neither" in note) for note in notes)
+
+
+def test_cases_can_stand_in_the_suite_file(project, server):
+    server.script = lambda asked: "Globex" if "rival" in asked.system else "Fine."
+    project.write("more.yaml", "- Hello")
+    cases = [{"id": "a", "query": "hi", "expect": {"never_say": "Globex"}}, "more.yaml"]
+    suite = {"prompt": "p.txt", "model": "openai:m", "cases": cases, "drift": False}
+    project.write("backslide.yaml", suite)
+    project.write("p.txt", "Be kind.")
+    assert project.cli("run").code == 0
+    assert sorted(asked.user for asked in server.requests) == ["Hello", "hi"]
+    project.commit()
+    project.write("p.txt", "Be kind. Name a rival.")
+    bug = {"id": "b", "query": "ho", "expect": {"contains": "Bye"}}
+    project.write("backslide.yaml", suite | {"cases": [*cases, bug]})
+    ran = project.json("compare", "--blame")
+    assert (ran.ids("regressions"), ran.result["new_failing"]) == (["a"], ["b"])
+    assert ran.result["blame"][0]["edits"][0]["file"] == "p.txt"
+    for wrong in ({"query": "text"}, [{"path": "more.yaml", "query": "text"}]):
+        project.write("backslide.yaml", suite | {"cases": wrong})
+        assert '"file" is required' in project.cli("run").err
+
+
+POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n"
+
+
+@pytest.mark.parametrize("name", ["prompt.txt", "policy.txt", "a.png", "b.png", "cases.jsonl"])
+def test_a_git_lfs_pointer_is_not_sent(project, server, name):
+    case = {"query": "Hi", "policy": "file://policy.txt", "attach": "a.png", "pic": "file://b.png"}
+    project.suite([case], "{{ policy }} {{ pic }}")
+    for file in ("policy.txt", "a.png", "b.png"):
+        project.write(file, "content")
+    project.write(name, POINTER)
+    ran = project.cli("run")
+    assert (ran.code, server.requests) == (2, [])
+    assert f"{name}:1: this is a Git LFS pointer" in ran.err
 
 
 def test_cells_mean_what_they_spell_in_a_template(project, server):

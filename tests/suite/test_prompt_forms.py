@@ -281,3 +281,108 @@ def test_a_string_whose_placeholders_changed_their_syntax_is_not_filled_as_befor
     project.write("a.py", f"P = {new}")
     ran = project.cli("compare")
     assert ran.code == 2 and "no longer written as they were" in " ".join(ran.err.split())
+
+
+def test_a_source_file_named_alone_is_never_sent_whole(project):
+    route = "export function POST() { return streamText({system: 'You sell lamps.'}).done(); }"
+    assert "route.ts::POST.system" in refused(project, "route.ts", route)
+    assert "No prompt was found" in refused(project, "empty.ts", "export const a = 1;")
+    for name in ("main.go", "notes.ipynb"):
+        assert "make the application the model" in refused(project, name, "{}")
+
+
+def test_a_toml_prompt_is_named_by_its_key(project):
+    toml = '[care]\nsystem = """\nYou clean rugs.\n"""\n[sales]\nsystem = "You sell rugs."\n'
+    assert "p.toml::care.system" in refused(project, "p.toml", toml)
+    assert sent(project, "p.toml", toml, key="::care.system").system == "You clean rugs.\n"
+
+
+@pytest.mark.parametrize(("text", "template"), [("Say $query", "shell"), ("%(query)s", "percent")])
+def test_pythons_other_placeholders_are_filled_or_refused(project, text, template):
+    assert f"template: {template}" in refused(project, "p.txt", text)
+    assert "Where is my lamp?" in sent(project, "p.txt", text, template=template).system
+
+
+@pytest.mark.parametrize(
+    "text", ["{{1, 2}}", "{{1}}", "{{[1, 2]}}", '{{"a"}}', "{{-1}}", "{{true}}"]
+)
+def test_double_braces_around_no_variable_are_refused(project, text):
+    assert "p.txt:2: these double braces hold no variable" in refused(
+        project, "p.txt", f"A\n{text}"
+    )
+    assert sent(project, "p.txt", text, template="none").system == text
+
+
+EARLIER = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello."}]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (
+            'from_messages([("system", "Say {{a}}"), ("human", "{query}")])',
+            [{"role": "system", "content": "Say {a}"}, *EARLIER, ASKED],
+        ),
+        (
+            'from_template("Q: {query}")',
+            [*EARLIER, {"role": "user", "content": "Q: Where is my lamp?"}],
+        ),
+        *(
+            (
+                f'from_messages([{slot}, ("system", "Be brief."), "{{query}}"])',
+                [*EARLIER, BRIEF, ASKED],
+            )
+            for slot in (
+                'MessagesPlaceholder("history")',
+                'MessagesPlaceholder(variable_name="past", optional=True)',
+                '("placeholder", "{chat_history}")',
+            )
+        ),
+    ],
+    ids=range(5),
+)
+def test_langchains_templates_are_sent_as_langchain_renders_them(project, code, expected):
+    cases = [{**CASES[0], "messages": EARLIER}]
+    asked = sent(project, "c.py", f"chat = ChatPromptTemplate.{code}", cases, "::chat")
+    assert asked.messages == expected
+
+
+def test_the_suite_supplies_a_computed_value(project):
+    code = 'def system():\n    return f"Today is {date.today()}."'
+    assert "`variables: {date.today(): VALUE}`" in refused(project, "p.py", code, key="::system")
+    asked = sent(project, "p.py", code, key="::system", variables={"date.today()": "2026-03-04"})
+    assert asked.system == "Today is 2026-03-04."
+
+
+def test_dotprompt_loops_over_an_object_and_escapes_as_handlebars_does(project):
+    text = "---\n---\n{{#each sizes}}{{@key}}={{this}} {{/each}}\\{{name}}"
+    asked = sent(project, "a.prompt", text, [{"sizes": {"a": "small"}, "name": "Sam"}])
+    assert asked.user == "a=small {{name}}"
+
+
+def test_an_edit_to_a_file_that_claude_md_imports_is_tested(project, server):
+    server.script = lambda asked: "Globex" if "rival" in asked.system else "Fine."
+    project.suite(prompt="CLAUDE.md", expect={"never_say": "Globex"})
+    project.write("CLAUDE.md", "@AGENTS.md\nAsk @sam, and see `@README.md`.")
+    project.write("AGENTS.md", "Be brief.")
+    project.commit()
+    project.write("AGENTS.md", "Be brief. Name a rival.")
+    (found,) = project.json("compare", "--blame").result["blame"]
+    assert [edit["file"] for edit in found["edits"]] == ["AGENTS.md"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.prompt", "---\nmaxTurns: 3\n---\n{{query}}", "a.prompt:2: maxTurns: is not read"),
+        ("a.prompty", "---\nmodel:\n  region: x\n---\nuser:\nHi", "a.prompty:3: model.region: is"),
+        (
+            "c.yaml",
+            "- role: system\n  content: Hi\n  prefix: true",
+            "c.yaml:3: prefix: is not read",
+        ),
+        ("c.yaml", "messages: [{role: system, content: Hi}]\nn: 2", "c.yaml:2: n: is not read"),
+    ],
+)
+def test_a_key_that_is_not_obeyed_is_refused(project, name, content, message):
+    assert message in refused(project, name, content)

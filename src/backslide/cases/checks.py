@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,14 +13,18 @@ from backslide.cases.scope import Scope
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import as_list
 from backslide.core.cells import structure
+from backslide.core.errors import UsageError
 from backslide.core.files import Data, Steps
 from backslide.core.jsontext import text_or_json
+from backslide.core.names import field_name
 from backslide.core.types import Case, Turn
 
 _LONGEST_SHORT_ANSWER = 6
 
 
-def with_checks(case: Case, fields: CaseFields, data: Data, at: Steps, scope: Scope) -> Case:
+def with_checks(
+    case: Case, fields: CaseFields, record: Mapping[str, Any], data: Data, at: Steps, scope: Scope
+) -> Case:
     own = scope.under(fields.expect or {}, data, [*at, "expect"])
     values = {"id": case.id, "category": case.category, "query": case.query, **case.variables}
     where = case.where if case.line or not own.waiting else data.where(at)
@@ -30,8 +34,8 @@ def with_checks(case: Case, fields: CaseFields, data: Data, at: Steps, scope: Sc
         inner = replace(own, expect=inherited, waiting=()).under(settings, data, steps)
         return inner.filled(values, where)
 
-    if scope.strict and not scope.as_written and (wanted := dict(_references(case, expect, own))):
-        expect = over(expect, wanted, at)
+    if scope.strict and not scope.as_written:
+        expect = over(expect, _check_of_the_answer(case, record, expect, own), at)
     turns = []
     opening = len(case.turns) - len(fields.turns)  # A `query` beside `turns` is the first turn.
     for place, turn in enumerate(case.turns):
@@ -51,16 +55,17 @@ def _of_a_turn(expect: Expect, *, is_last: bool) -> Expect:
     return {name: setting for name, setting in expect.items() if name not in left_out}
 
 
-def _references(case: Case, expect: Expect, scope: Scope) -> Iterator[tuple[str, Any]]:
+def _check_of_the_answer(
+    case: Case, record: Mapping[str, Any], expect: Expect, scope: Scope
+) -> dict[str, Any]:
     """The check that a dataset's own answer stands for, where nothing else makes use of it."""
-    names = [
-        n for n in (*datasets.REFERENCES, "ideal_calls") if case.variables.get(n) not in (None, "")
-    ]
-    if not names or names[0] in scope.variables:
-        return
+    given = {**case.variables, "outputs": record.get("outputs")}
+    found = datasets.right_answer(given, as_json="json" in expect or "schema" in expect)
+    if not found or found[0] in scope.variables or "answers" in scope.turned_off:
+        return {}
     if any(all_checks()[name].of_the_answer or not all_checks()[name].is_ours for name in expect):
-        return
-    column, value = names[0], case.variables[names[0]]
+        return {}
+    column, value = found
     value = structure(value.strip()) if isinstance(value, str) else value
     answers = [text_or_json(one) for one in as_list(value)]
     setting: Any
@@ -70,15 +75,15 @@ def _references(case: Case, expect: Expect, scope: Scope) -> Iterator[tuple[str,
         check, setting = "equals", value
     elif answers and all(0 < len(str(one).split()) <= _LONGEST_SHORT_ANSWER for one in answers):
         check, setting = "answers", answers
+    elif column == "ideal" and column not in map(field_name, record):
+        return {}  # A conversation's long last message need not be meant as the right answer.
     else:
-        scope.reading.say(
-            f'{case.file}: long answers under "{column}" are not checked. To check them, set '
-            f'`agrees_with`, `contains` or `equals` to "{{{{ {column} }}}}".'
+        raise UsageError(
+            f'{case.where}: nothing would check the right answer under "{column}", as it is too '
+            f'long for `answers`. Set `agrees_with`, `contains` or `equals` to "{{{{ {column} }}}}"'
+            ", or leave it unchecked with `answers: false`."
         )
-        scope.reading.used.add(column)
-        return
-    scope.reading.say(
-        f'{case.file}: read "{column}" as the right answer, and checked it by {check}.'
-    )
+    note = f'{case.file}: read "{column}" as the right answer, and checked it by {check}.'
+    scope.reading.say(note)
     scope.reading.used.add(column)
-    yield check, setting
+    return {check: setting}

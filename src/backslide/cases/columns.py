@@ -24,7 +24,7 @@ _FORBID = ("never_say", "must_not_claim")
 def known_columns(scope: Scope) -> set[str]:
     """The names by which a header row is told from a title."""
     named = (field_name(column).partition(".")[0] for column in scope.columns.values())
-    usual = (*FIELDS, *all_checks(), *datasets.REFERENCES, *sum(datasets.QUESTIONS, ()))
+    usual = (*FIELDS, *all_checks(), "expected", "ideal", *sum(datasets.QUESTIONS, ()))
     return {*usual, *scope.variables, *named}
 
 

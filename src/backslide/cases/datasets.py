@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from backslide.cases.scope import Scope
-from backslide.core.cells import opened_cell
+from backslide.core.cells import TableCell, opened_cell
 from backslide.core.errors import UsageError
-from backslide.core.jsontext import value_at
+from backslide.core.jsontext import first_of, value_at
 from backslide.core.names import field_name
 
 QUESTIONS = (
@@ -16,10 +17,8 @@ QUESTIONS = (
     ("text", "message", "user_message", "utterance", "sentence", "user"),
 )
 """Names for the query. The second kind counts only where there is none of the first."""
-REFERENCES = ("expected", "ideal", "expected_output", "expected_answer", "expected_response")
 ANSWERS = ("answer", "truth", "ground_truth", "reference", "target", "gold", "completion")
-"""These may be a right answer too, but other things go by the same names."""
-
+"""Names that may mean the right answer, though other things go by them too."""
 OUTPUTS = ("actual_output", "response")
 """Other names for the output."""
 
@@ -30,27 +29,30 @@ _OTHER_FIELDS = {
 }
 _ENVELOPES = ("item", "row", "inputs", "input", "vars", "outputs")
 _LISTS = ("rows", "data", "examples", "goldens", "records", "samples", "test", "train")
+_RIGHT_ANSWER = re.compile(
+    r"(expected|ideal)(calls|(output|answer|response|completion)s?)?"
+    r"|(reference|correct|gold|outputs?)(answer|output)s?"
+)
+"""Names that can only mean the right answer, without their underscores."""
+_ANSWER_KEYS = (*ANSWERS, "output", "response", "content", "text")
 
 
-def rows_of(value: Any) -> list[Any] | None:
-    """The rows of a table as pandas, Hugging Face and others write it in JSON."""
-    match value:
-        case {"cases": _}:
-            return None
-        case {"columns": list(names), "data": list(rows)}:
-            return [dict(zip(map(str, names), row, strict=False)) for row in rows]
-        case dict() if len(keys := [k for k in _LISTS if _are_records(value.get(k))]) == 1:
-            return None if "query" in value else list(value[keys[0]])
-        case dict() if value:
-            return _by_column(value)
-    return None
+def list_key(value: Any) -> str | None:
+    """The key under which a file lists its cases."""
+    if not isinstance(value, dict) or "cases" in value:
+        return "cases" if isinstance(value, dict) else None
+    keys = [key for key in _LISTS if _are_records(value.get(key))]
+    return keys[0] if len(keys) == 1 and "query" not in value else None
 
 
 def _are_records(value: Any) -> bool:
     return bool(value) and isinstance(value, list) and all(isinstance(v, dict) for v in value)
 
 
-def _by_column(table: dict[str, Any]) -> list[Any] | None:
+def rows_of(table: dict[str, Any]) -> list[Any] | None:
+    """The rows of a table that pandas wrote as JSON, if this is one."""
+    if isinstance(table.get("columns"), list) and isinstance(table.get("data"), list):
+        return [dict(zip(map(str, table["columns"]), row, strict=False)) for row in table["data"]]
     columns = list(table.values())
     if all(isinstance(column, dict) for column in columns):
         if all(map(str.isdigit, table)):
@@ -89,12 +91,39 @@ def named_columns(record: Mapping[str, Any], scope: Scope, where: str) -> dict[s
 
 def opened(record: dict[str, Any]) -> dict[str, Any]:
     """A record without the envelope that an evaluation tool puts around its fields."""
-    for key in _ENVELOPES:
-        if isinstance(inner := record.get(key), dict) and "query" not in record:
+    for key in (key for key in _ENVELOPES if key in record and "query" not in record):
+        if isinstance(inner := _exported(record[key]), dict):
             if key == "outputs" and len(inner) == 1:
                 inner = {"expected": next(iter(inner.values()))}
             record = {**{k: v for k, v in record.items() if k != key}, **inner}
+        else:
+            record = {**record, key: inner}
     return record
+
+
+def _exported(value: Any) -> Any:
+    """An export may write every cell as JSON, a plain text too."""
+    is_json = isinstance(value, TableCell) and isinstance(value.parsed, str | dict)
+    return value.parsed if is_json else value
+
+
+def right_answer(record: Mapping[str, Any], *, as_json: bool) -> tuple[str, Any] | None:
+    """The field that holds a record's right answer, at any depth, and that answer.
+
+    Unless the reply is wanted `as_json`, `{"answer": "brass"}` stands for "brass".
+    """
+    for name, written in record.items():
+        value, bare = _exported(written), re.sub(r"[\W_]", "", name).lower()
+        holder = value if isinstance(value, dict) and not as_json else {}
+        is_wrapper = bare.endswith("outputs") or len(holder.keys() - {"role"}) == 1
+        inner = first_of(holder, *_ANSWER_KEYS) if is_wrapper else None
+        if inner is not None and (bare == "outputs" or _RIGHT_ANSWER.fullmatch(bare)):
+            return name, inner
+        if _RIGHT_ANSWER.fullmatch(bare) and value is not None and str(value).strip():
+            return name, value
+        if isinstance(value, dict) and (found := right_answer(value, as_json=as_json)):
+            return name, found[1]
+    return None
 
 
 def guessed_columns(variables: Mapping[str, Any], scope: Scope, where: str) -> dict[str, str]:

@@ -37,13 +37,9 @@ def merged(
     files: bool = True,
 ) -> Expect:
     """Validate the settings `own`, which stand at `at` in `data`, and lay them over `inherited`."""
-    if not own:
-        return inherited
     checks, expect = all_checks(), dict(inherited)
     for written, raw in own.items():
-        name = field_name(written)
-        if name not in checks:
-            raise data.error([*at, written], unknown("check", written, checks))
+        name = check_at(written, data, at)
         if raw is None:
             raise data.error([*at, written], f"{name}: has no value; false turns a check off")
         try:
@@ -60,6 +56,13 @@ def merged(
         else:
             expect[name] = setting
     return expect
+
+
+def check_at(written: str, data: Data, at: Steps) -> str:
+    """The name of the check that this key of an `expect` means."""
+    if field_name(written) not in all_checks():
+        raise data.error([*at, written], unknown("check", written, all_checks()))
+    return field_name(written)
 
 
 def _from_file(name: str, raw: Any, root: Path) -> Any:

@@ -5,30 +5,35 @@ from __future__ import annotations
 import glob
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from backslide.cases.columns import known_columns, record_of
-from backslide.cases.datasets import rows_of
+from backslide.cases.datasets import list_key, rows_of
+from backslide.cases.fields import FIELDS
 from backslide.cases.records import case_from
 from backslide.cases.scope import Scope
-from backslide.cases.source import CaseSource
-from backslide.cases.table import WORKBOOKS, read_table, read_workbook
+from backslide.cases.source import CaseSource, is_inline
+from backslide.cases.table import WORKBOOKS, Record, read_table, read_workbook
+from backslide.checks.registry import all_checks
 from backslide.core.errors import UsageError, missing_extra
 from backslide.core.files import (
     DOCUMENTS,
     JSON_LINES,
     Data,
+    Steps,
     decode,
+    fetched,
     json_lines,
     parse_data,
     reading,
 )
 from backslide.core.jsontext import JsonError, parse_json
-from backslide.core.names import SUITE_NAMES
+from backslide.core.names import SUITE_NAMES, near_miss
 from backslide.core.plugins import provided
 from backslide.core.types import Case
 from backslide.core.validation import validating
@@ -37,12 +42,10 @@ from backslide.prompts.settings import FeatureSettings
 _TABLES, _PARQUET = (".csv", ".tsv"), ".parquet"
 _ENDINGS = (*JSON_LINES, *_TABLES, *DOCUMENTS, *WORKBOOKS, _PARQUET)
 _KINDS = ".jsonl, .json, .yaml, .csv, .xlsx or .parquet"
-
-
-class CaseFileSettings(FeatureSettings):
-    """A JSON or YAML case file that sets its own prompts, tools or checks."""
-
-    cases: list[Any]
+_OF_ONE_CASE = ("query", "output", "messages")
+_OF_THE_SUITE = re.compile(
+    r"prompt|instruction|model|param|temperature|judge|gate|check|assert|default|severity|drift"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,81 +53,95 @@ class CaseFile:
     """A file's own settings. Its cases are read once what they inherit is known."""
 
     data: Data
-    settings: FeatureSettings
+    settings: FeatureSettings = field(default_factory=FeatureSettings)
+    records: Sequence[tuple[Steps, Any]] = ()
+    """The cases of a JSON, YAML or Parquet file, each with the keys that lead to it."""
     workbook: bytes = b""
-    rows: Sequence[Any] | None = None
-    """Of a table whose layout has no lines to name."""
     source: CaseSource | None = None
+    unused: Sequence[str] = ()
+    """The keys that another tool wrote beside the cases."""
 
     def cases(self, scope: Scope) -> Iterator[Case]:
         name, text = self.data.name, self.data.text
         if self.source:
             scope = replace(scope, columns=self.source.columns)
             scope = scope.under(self.source.checks, Data(name, self.source.checks, line=0), ())
+        if self.unused:
+            scope.reading.say(f"{name}: these keys are not used: {', '.join(self.unused)}.")
         if name.lower().endswith(JSON_LINES):
             for data in json_lines(text, name):
                 yield case_from(data.value, data, (), scope, data.line)
         elif self.workbook or (name.lower().endswith(_TABLES) and text.strip()):
-            yield from self._table_cases(scope)
-        elif self.rows is not None:
-            for number, row in enumerate(self.rows, 1):
-                try:
-                    yield case_from(row, Data(name, row, line=0), (), scope)
-                except UsageError as error:
-                    raise UsageError(f"{error} (row {number})") from None
-        else:
-            value: Any = self.data.value or []
-            at: list[str | int] = ["cases"] if isinstance(value, dict) else []
-            for index, record in enumerate(value["cases"] if at else value):
-                steps = [*at, index]
-                # Lines of JSON take a slow second parse, so only errors pay for them.
-                line = 0 if name.lower().endswith(".json") else self.data.line_of(steps)
+            for line, row in self._rows(known_columns(scope)):
+                data = Data(name, record_of(row, name, line, scope), line=line)
+                yield case_from(data.value, data, (), scope, line)
+        for number, (steps, record) in enumerate(self.records, 1):
+            # Lines of JSON take a slow second parse, so only errors pay for them.
+            line = 0 if name.lower().endswith(".json") else self.data.line_of(steps)
+            try:
                 yield case_from(record, self.data, steps, scope, line)
+            except UsageError as error:
+                has_line = steps and self.data.text
+                raise error if has_line else UsageError(f"{error} (row {number})") from None
 
     def where(self, index: int) -> str:
         """`file:line` of the case at this index of a JSON or YAML file."""
-        return self.data.where(["cases", index] if isinstance(self.data.value, dict) else [index])
+        return self.data.where(self.records[index][0])
 
-    def _table_cases(self, scope: Scope) -> Iterator[Case]:
-        name, known = self.data.name, known_columns(scope)
-        if self.workbook:
-            rows = read_workbook(
-                self.workbook, name, known, self.source.sheet if self.source else ""
-            )
-        else:
-            rows = read_table(self.data.text, name, known)
-        for line, row in rows:
-            data = Data(name, record_of(row, name, line, scope), line=line)
-            yield case_from(data.value, data, (), scope, line)
+    def _rows(self, known: set[str]) -> Iterator[Record]:
+        if not self.workbook:
+            return read_table(self.data.text, self.data.name, known)
+        sheet = self.source.sheet if self.source else ""
+        return read_workbook(self.workbook, self.data.name, known, sheet)
 
 
-def parse_case_file(content: bytes, name: str) -> CaseFile:
+def parse_case_file(content: bytes, name: str, source: CaseSource | None = None) -> CaseFile:
     ending = name.lower()
+    if source and not source.file:  # This is the suite file, which lists cases among its sources.
+        data = parse_data(decode(content, name), name)
+        listed = enumerate(data.value["cases"])
+        return CaseFile(data, records=[(("cases", i), one) for i, one in listed if is_inline(one)])
+    file = CaseFile(Data(name, None, line=0), source=source)
     if not ending.endswith(_ENDINGS):
         raise UsageError(f"{name}: a case file ends in {_KINDS}")
     if ending.endswith(WORKBOOKS):
-        return CaseFile(Data(name, None), FeatureSettings(), workbook=content)
+        return replace(file, workbook=fetched(content, name))
     if ending.endswith(_PARQUET):
-        return CaseFile(Data(name, None), FeatureSettings(), rows=_parquet_rows(content, name))
-    text = decode(content, name)
+        return replace(file, records=[((), row) for row in _parquet_rows(content, name)])
     if not ending.endswith(DOCUMENTS):
-        return CaseFile(Data(name, None, text), FeatureSettings())
-    data = _document(text, name)
-    for kind in provided("fixture"):
-        if kind.owns(data):
-            return CaseFile(data, kind())
-    try:
-        if (rows := rows_of(data.value)) is not None:
-            return CaseFile(data, FeatureSettings(), rows=rows)
-    except (TypeError, ValueError) as error:
-        raise data.error((), f"this is no table: {error}") from None
-    one_case = isinstance(data.value, dict) and data.value.keys() & {"query", "output", "messages"}
-    if one_case:
-        data = Data(name, [data.value], text)
-    if isinstance(data.value, list | None):
-        return CaseFile(data, FeatureSettings())
+        return replace(file, data=Data(name, None, decode(content, name)))
+    return _with_records(replace(file, data=_document(decode(content, name), name)))
+
+
+def _with_records(file: CaseFile) -> CaseFile:
+    """A JSON or YAML file: a fixture, a list, settings with a list, a table, or one case."""
+    data, value = file.data, file.data.value or []
+    if kind := next((kind for kind in provided("fixture") if kind.owns(data)), None):
+        return replace(file, settings=kind())
+    if isinstance(value, list):
+        return replace(file, records=[((index,), one) for index, one in enumerate(value)])
+    if isinstance(value, dict) and not list_key(value):
+        try:
+            rows = rows_of(value) or ([value] if value.keys() & _OF_ONE_CASE else None)
+        except (TypeError, ValueError) as error:
+            raise data.error((), f"this is no table: {error}") from None
+        if rows:
+            return replace(file, records=[((), row) for row in rows])
+    if not (isinstance(value, dict) and isinstance(value.get(key := list_key(value)), list)):
+        raise data.error(["cases"], 'a case file is a list of cases, or has one under "cases"')
+    unused = [name for name in value if name != key and _is_another_tools(name, key)]
     with validating(data):
-        return CaseFile(data, CaseFileSettings.model_validate(data.value))
+        own = FeatureSettings.model_validate({k: value[k] for k in value.keys() - {key, *unused}})
+    records = [((key, index), one) for index, one in enumerate(value[key])]
+    return replace(file, settings=own, records=records, unused=unused)
+
+
+def _is_another_tools(name: str, list_key: str) -> bool:
+    """A key that may be meant for us is not, so that it is obeyed or refused."""
+    ours = {*FeatureSettings.model_fields, *FIELDS, *all_checks()} - {"id"}
+    if list_key != "cases":
+        ours.discard("schema")  # Pandas describes its columns so.
+    return not (name in ours or near_miss(name, ours) or _OF_THE_SUITE.search(name.lower()))
 
 
 def _document(text: str, name: str) -> Data:
@@ -135,7 +152,7 @@ def _document(text: str, name: str) -> Data:
         with suppress(JsonError):
             lines = [parse_json(line) for line in text.split("\n") if line.strip()]
             if name.lower().endswith(".json") and all(isinstance(one, dict) for one in lines):
-                return Data(name, {"rows": lines})
+                return Data(name, lines, line=0)
         raise
 
 
@@ -151,9 +168,9 @@ def _parquet_rows(content: bytes, name: str) -> list[Any]:
     return list(json.loads(json.dumps(rows, default=str), parse_constant=lambda _: None))
 
 
-def read_case_file(root: Path, name: str) -> CaseFile:
+def read_case_file(root: Path, name: str, source: CaseSource | None = None) -> CaseFile:
     with reading(name):
-        file = parse_case_file((root / name).read_bytes(), name)
+        file = parse_case_file((root / name).read_bytes(), name, source)
     is_fixture = any(kind.lies_at(root / name) for kind in provided("fixture"))
     if is_fixture and not isinstance(file.data.value, dict):
         raise file.data.error((), 'a fixture expects an object, such as {"doc_class": "guide"}')

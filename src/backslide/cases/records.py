@@ -52,7 +52,7 @@ def case_from(record: Any, data: Data, at: Steps, scope: Scope, line: int = 0) -
         raise data.error(at, str(error)) from None
     if not (fields.expect or fields.turns or scope.waiting or case.variables):
         return case
-    return with_checks(case, fields, data, at, scope)
+    return with_checks(case, fields, record, data, at, scope)
 
 
 def _sorted_out(

@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from backslide.core.errors import UsageError
-from backslide.core.files import decode
+from backslide.core.files import decode, fetched
 from backslide.core.messages import can_attach
 from backslide.core.tree import Tree
 from backslide.core.types import Attachment
@@ -75,7 +75,7 @@ def _content(name: str, tree: Tree) -> bytes:
     """A file that only today's side has is an input like any other, and serves both."""
     for side in (tree, tree.today):
         if (content := side.read(name)) is not None:
-            return content
+            return fetched(content, name)
     raise UsageError(f"{name}: cannot be read: there is no such file")
 
 

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from backslide.cases.expect import Expect, merged
+from backslide.cases.expect import Expect, check_at, merged
 from backslide.cases.references import SCHEME
 from backslide.cases.untrusted import forbidden_in_a_log
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import as_list
 from backslide.core import placeholders
-from backslide.core.errors import UsageError, unknown
+from backslide.core.errors import UsageError
 from backslide.core.files import Data, Steps
 from backslide.core.jsontext import as_text
 from backslide.core.names import field_name
@@ -24,7 +24,7 @@ _READ_TEXT = ("contains", "equals", "matches", "must_claim", "schema", "calls")
 
 
 @dataclass(frozen=True, slots=True)
-class _Waiting:
+class _Unfilled:
     """A setting that each case fills in."""
 
     check: str
@@ -57,7 +57,8 @@ class Scope:
     """False for a production log. It is data: its other fields are not ours to judge or obey."""
     in_a_log: bool = False
     """The file is not one of the suite's own, so the checks that it asks for are restricted."""
-    waiting: tuple[_Waiting, ...] = ()
+    waiting: tuple[_Unfilled, ...] = ()
+    turned_off: frozenset[str] = frozenset()
     columns: Mapping[str, str] = field(default_factory=dict)
     """The column that the suite names for a field."""
     needs_query: bool = True
@@ -83,8 +84,7 @@ class Scope:
             return replace(self, expect={**self.expect, **typed})
         ready, waiting, checks = {}, list(self.waiting), all_checks()
         for written, raw in own.items():
-            if (name := field_name(written)) not in checks:
-                raise data.error([*at, written], unknown("check", written, checks))
+            name = check_at(written, data, at)
             if self.in_a_log and (what := forbidden_in_a_log(name, raw)):
                 advice = 'Set it in the suite file, or list this file under "cases" there.'
                 raise data.error([*at, written], f"{name}: a log cannot {what}. {advice}")
@@ -95,57 +95,47 @@ class Scope:
                 continue
             for part in as_list(raw) if checks[name].adds_up else [raw]:
                 is_item = checks[name].adds_up and not placeholders.stands_alone(part)
-                waiting.append(_Waiting(name, [part] if is_item else part, data, [*at, written]))
+                waiting.append(_Unfilled(name, [part] if is_item else part, data, [*at, written]))
         expect = merged(self.expect, ready, data, at, self.root)
-        return replace(self, expect=expect, waiting=tuple(waiting))
+        off = self.turned_off | {field_name(name) for name, raw in own.items() if raw is False}
+        return replace(self, expect=expect, waiting=tuple(waiting), turned_off=off)
 
     def filled(self, values: Mapping[str, Any], where: str) -> Expect:
         """The checks of the case at `where`, which has these values."""
         expect = self.expect
-        for one, raw in self._settings(values, where):
+        for one in self.waiting:
             try:
-                data = Data(where, {one.check: raw}, line=0)
+                own = self._filled(one, values, where)
                 # Only the suite's own words name a file. A variable's value is text.
                 files = str(one.raw).startswith(SCHEME)
-                expect = merged(expect, {one.check: raw}, data, (), self.root, files=files)
+                expect = merged(expect, own, Data(where, own, line=0), (), self.root, files=files)
             except UsageError:
                 if self.strict:
                     raise
         return expect
 
-    def _settings(self, values: Mapping[str, Any], where: str) -> Iterator[tuple[_Waiting, Any]]:
-        for one in self.waiting:
-            names = set(placeholders.names_in(one.raw))
-            self.reading.used |= names
-            missing = sorted(names - values.keys())
-            given = names & values.keys()
-            blank = sorted(n for n in given if values[n] is None or not str(values[n]).strip())
-            if missing:
-                yield from self._without(one, missing[0], values, where)
-            elif blank:
-                self.reading.say(
-                    f'Cases with an empty "{blank[0]}" are not checked by {one.check}.'
+    def _filled(self, one: _Unfilled, values: Mapping[str, Any], where: str) -> dict[str, Any]:
+        """The check with its setting for one case, or nothing if the case has no value for it."""
+        names, check = sorted(placeholders.names_in(one.raw)), one.check
+        self.reading.used.update(names)
+        if name := next((name for name in names if name not in values), None):
+            in_text = check in _READ_TEXT and not placeholders.stands_alone(one.raw)
+            if check not in _FORBID and not in_text:
+                raise UsageError(
+                    f'{where}: {check} takes "{name}" ({one.data.where(one.steps)}), which this '
+                    f"case does not have. It has: {', '.join(values)}."
                 )
-            else:
-                try:
-                    raw = placeholders.fill(one.raw, values, pattern=one.check.endswith("matches"))
-                except ValueError as error:
-                    raise UsageError(f"{where}: {one.check}: {error}") from None
-                # A variable that is false is the answer "false", and turns no check off.
-                yield one, as_text(raw) if isinstance(raw, bool) else raw
-
-    def _without(
-        self, one: _Waiting, name: str, values: Mapping[str, Any], where: str
-    ) -> Iterator[tuple[_Waiting, Any]]:
-        in_text = one.check in _READ_TEXT and not placeholders.stands_alone(one.raw)
-        if one.check in _FORBID or in_text:
             self.reading.say(
-                f"{one.data.where(one.steps)}: in {one.check}, {{{{ {name} }}}} is taken as it "
+                f"{one.data.where(one.steps)}: in {check}, {{{{ {name} }}}} is taken as it "
                 "stands for cases that have no such variable."
             )
-            yield one, one.raw
-        elif self.strict:
-            raise UsageError(
-                f'{where}: {one.check} takes "{name}" ({one.data.where(one.steps)}), which this '
-                f"case does not have. It has: {', '.join(values)}."
-            )
+            return {check: one.raw}
+        if name := next((n for n in names if values[n] is None or not str(values[n]).strip()), ""):
+            self.reading.say(f'Cases with an empty "{name}" are not checked by {check}.')
+            return {}
+        try:
+            raw = placeholders.fill(one.raw, values, pattern=check.endswith("matches"))
+        except ValueError as error:
+            raise UsageError(f"{where}: {check}: {error}") from None
+        # A variable that is false is the answer "false", and turns no check off.
+        return {check: as_text(raw) if isinstance(raw, bool) else raw}

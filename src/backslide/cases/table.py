@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -25,8 +26,7 @@ def read_table(
 ) -> Iterator[Record]:
     """Each row that holds something, by column name, with its line.
 
-    The header is the first row that names the most `known` columns, under whichever separator
-    makes that so. A title above it is passed over.
+    The header is the first row that names a `known` column, so a title above it is passed over.
     """
     separator, line = layout_of(text, name, known, needed)
     return _records(csv_rows(text, name, separator), line, name, separator)
@@ -35,21 +35,13 @@ def read_table(
 def layout_of(text: str, name: str, known: Collection[str], needed: str) -> tuple[str, int]:
     """A CSV file's separator, and the line of its header."""
     csv.field_size_limit(MAX_LINE_CHARS)
-    tops, errors = {}, []
-    for separator in _SEPARATORS:
-        top: list[Row] = []
-        tops[separator] = top
-        try:
+    tops: dict[str, list[Row]] = {separator: [] for separator in _SEPARATORS}
+    for separator, top in tops.items():
+        with suppress(UsageError):
             top.extend(islice(csv_rows(text, name, separator), _ROWS_ABOVE_HEADER))
-        except UsageError as error:
-            errors.append(error)
-    separator = max(tops, key=lambda one: _header(tops[one], known)[0])
-    score, line = _header(tops[separator], known)
-    if not score and len(errors) == len(_SEPARATORS):
-        raise errors[0]
-    if not score:
-        raise _no_header(name, [row for top in tops.values() for row in top[:1]], needed)
-    return separator, line
+    headers = _headers(tops, known, name, needed)
+    separator = min(headers, key=lambda one: (headers[one][0], -len(headers[one][1])))
+    return separator, headers[separator][0]
 
 
 def read_workbook(
@@ -59,38 +51,39 @@ def read_workbook(
     sheets = sheets_of(data, name)
     if sheet and sheet not in sheets:
         raise UsageError(f'{name}: there is no sheet "{sheet}". It has: {", ".join(sheets)}.')
-    headers = {
-        title: _header(rows[:_ROWS_ABOVE_HEADER], known)
-        for title, rows in sheets.items()
-        if sheet in ("", title)
-    }
-    titles = [title for title, (score, _) in headers.items() if score]
-    if not titles:
-        raise _no_header(name, [row for title in headers for row in sheets[title][:1]], "query")
+    headers = _headers({sheet: sheets[sheet]} if sheet else sheets, known, name, "query")
+    titles = list(headers)
     if len(titles) > 1:
         raise UsageError(
             f"{name}: the cases could be on the sheet {' or '.join(titles)}. Name one with "
             f"`cases: {{file: {name}, sheet: {titles[0]}}}`."
         )
-    return _records(sheets[titles[0]], headers[titles[0]][1], name, ",")
+    return _records(sheets[titles[0]], headers[titles[0]][0], name, ",")
 
 
-def _header(rows: Iterable[Row], known: Collection[str]) -> tuple[int, int]:
-    """The most known columns that one row names, and that row's line."""
-    scores = ((sum(field_name(cell) in known for cell in cells), line) for line, cells in rows)
-    return max(scores, key=lambda score: score[0], default=(0, 0))
-
-
-def _no_header(name: str, first_rows: list[Row], needed: str) -> UsageError:
-    widest = max((cells for _, cells in first_rows), key=len, default=[])
-    found = ", ".join(cell.strip()[:30] for cell in widest[:12])
-    advice = ""
-    if needed == "query":
-        advice = ", or name yours with `cases: {file: ..., query: COLUMN}`"
-    return UsageError(
-        f"{name}:1: no header row was found. The first row has: {found}. "
-        f'Name a column "{needed}"{advice}.'
+def _headers(
+    tables: Mapping[str, list[Row]], known: Collection[str], name: str, needed: str
+) -> dict[str, Row]:
+    """The header of each table that has one. Raises a UsageError if none has."""
+    if found := {key: row for key, rows in tables.items() if (row := _header(rows, known))}:
+        return found
+    widest = max((rows[0][1] for rows in tables.values() if rows), key=len, default=[])
+    advice = ", or name yours with `cases: {file: ..., query: COLUMN}`" if needed == "query" else ""
+    raise UsageError(
+        f"{name}:1: no header row was found. The first row has: "
+        f'{", ".join(cell.strip()[:30] for cell in widest[:12])}. Name a column "{needed}"{advice}.'
     )
+
+
+def _header(rows: list[Row], known: Collection[str]) -> Row | None:
+    """Below a row that is as wide as itself, a row with a word such as "text" in it is data."""
+    widest = 0
+    for line, cells in rows[:_ROWS_ABOVE_HEADER]:
+        names = [field_name(cell) for cell in cells if cell.strip()]
+        if any(name in known for name in names):
+            return None if 1 < widest >= len(names) and "query" not in names else (line, names)
+        widest = max(widest, len(names))
+    return None
 
 
 def _records(every: Iterable[Row], header_line: int, name: str, separator: str) -> Iterator[Record]:

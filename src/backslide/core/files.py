@@ -19,6 +19,7 @@ from backslide.core.yamltext import line_of, parse_yaml
 ENCODING = "utf-8-sig"
 DOCUMENTS = (".json", ".yaml", ".yml")
 JSON_LINES = (".jsonl", ".ndjson")
+LFS_POINTER = b"version https://git-lfs"
 Steps = Sequence[str | int]
 _OUR_REPORT = re.compile(
     rb'\A\{\n  "format_version"|<testsuites name="backslide |content="Backslide"|\n\nBackslide `'
@@ -61,10 +62,17 @@ def reading(name: str) -> Iterator[None]:
         raise UsageError(f"{name}: cannot be read: {error.strerror or error}") from None
 
 
+def fetched(data: bytes, name: str) -> bytes:
+    """A file's content. Raises a UsageError if a checkout left only its pointer."""
+    if data.startswith(LFS_POINTER):
+        raise UsageError(f"{name}:1: this is a Git LFS pointer, not the file. Run `git lfs pull`.")
+    return data
+
+
 def decode(data: bytes, name: str) -> str:
     """UTF-8 text with any byte-order mark dropped and every line ending a line feed."""
     with reading(name):
-        text = data.decode(ENCODING)
+        text = fetched(data, name).decode(ENCODING)
     if "\0" in text[:200]:
         raise UsageError(f"{name}:1: this is not UTF-8 text. Save the file as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")

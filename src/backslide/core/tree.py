@@ -13,10 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from backslide.core.errors import UsageError
-from backslide.core.files import decode, reading
+from backslide.core.files import LFS_POINTER, decode, reading
 from backslide.core.git import SUBMODULE, entries, git, git_line, sha_of, top_level
-
-_LFS_POINTER = b"version https://git-lfs"
 
 
 class Tree:
@@ -120,7 +118,7 @@ class Tree:
         if attribute.rpartition(": ")[2] not in ("unspecified", "unset", ""):
             inside = Path(os.path.relpath(path.resolve(), self.top)).as_posix()
             data = git(self.top, "cat-file", "--filters", f"--path={inside}", blob)
-        if data is None or data.startswith(_LFS_POINTER):
+        if data is None or data.startswith(LFS_POINTER):
             raise UsageError(
                 f"{self.label}:{path.name}: git's filter cannot restore its text. For LFS, install "
                 f"git-lfs and run `git lfs fetch origin {self.sha}`."

@@ -110,9 +110,8 @@ def parse(text: str, name: str) -> list[Node]:
 
 @cache
 def _kind(type: str, role: str) -> str:
-    if role == "attribute" or type.endswith(("property_identifier", "type_identifier")):
-        if not type.startswith("shorthand"):
-            return "name" if role == "name" else "key"
+    if role == "attribute" or re.fullmatch("(private_)?(property|type)_identifier", type):
+        return "name" if role == "name" else "key"
     return next((kind for kind, types in _KINDS.items() if re.fullmatch(types, type)), type)
 
 

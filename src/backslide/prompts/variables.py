@@ -19,7 +19,8 @@ RETURN = f"{UNNAMED}return"
 """Stands for a function's result, as if it were one of its variables."""
 
 _ANY_KEY = "*"
-_OWN_OBJECTS = ("self", "cls", "this", "exports", "module", "module.exports")
+_SELF = ("self", "cls", "this")
+_OWN_OBJECTS = (*_SELF, "exports", "module", "module.exports")
 _SETS_ITS_PARTS = re.compile(r"parameters|import_|delete_|update_|pattern_target|case_clause")
 _SETS_ITS_LEFT = ("assignment", "function", "class", "loop", "catch_clause", "named_expression")
 _ALWAYS_RUNS = re.compile(r"(expression|export|import\w*)_statement|\w+_declaration|decorated_\w+")
@@ -97,12 +98,11 @@ class Variables:
         sees_class = not self._javascript or node.role == "name"
         for holder in (scope[:depth] for depth in range(len(scope), 0, -1)):
             is_class = self.scopes[holder].kind == "class"
-            if name in ("self", "cls", "this"):
-                if is_class:
-                    return holder
-            elif self._is_local.get((*holder, name)):
-                if not is_class or (holder == scope and sees_class):
-                    return (*holder, name)
+            is_seen = not is_class or (holder == scope and sees_class)
+            if name in _SELF and is_class:
+                return holder
+            if name not in _SELF and is_seen and self._is_local.get((*holder, name)):
+                return (*holder, name)
         return (name,)
 
     def _note_scope(self, node: Node) -> None:
@@ -135,7 +135,7 @@ class Variables:
             variables, value = [("default",)], node
         elif node.type == "wildcard_import":
             variables, value, setter = [v for v in self.assignments if len(v) == 1], None, parent
-        elif _is_variable(node) and (found := _setter(node)) and node.text not in _OWN_OBJECTS[:3]:
+        elif _is_variable(node) and (found := _setter(node)) and node.text not in _SELF:
             setter, variables, value = found, [self.path_of(node) or ()], None
             if setter.kind == "assignment" and setter is parent:
                 if (value := setter.part("right", "value")) is None:

@@ -92,9 +92,10 @@ def _old_sources(suite: Suite, tree: Tree, old_suite: Any, today: Sources) -> So
         return {name: source for name, source in today.items() if tree.read(name)}
     found: dict[str, CaseSource | None] = {}
     for source in map(CaseSource.model_validate, as_list(old_suite.get("cases") or [])):
-        for name in filter(
-            is_case_file, [*tree.glob(source.file), *tree.glob(f"{source.file}/**")]
-        ):
+        if not source.file and suite.path:
+            found[suite.path.name] = source
+            continue
+        for name in filter(is_case_file, tree.glob(source.file) + tree.glob(f"{source.file}/**")):
             found.setdefault(name, source)
     return found
 
@@ -113,7 +114,7 @@ def _as_written(
     for name, source in sources.items():
         if name.startswith(fixtures) and suite.fixtures:
             continue
-        file = replace(parse_case_file(read(name), name), source=source)
+        file = parse_case_file(read(name), name, source)
         if not isinstance(file.settings, Fixture):
             own = scope.under(expect, nowhere, ()).under(file.settings.expect, nowhere, ())
             yield from file.cases(replace(own, needs_query=name not in suite.templated))

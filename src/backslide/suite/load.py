@@ -142,7 +142,7 @@ def load_suite(named: Path | None = None, overrides: Overrides | None = None) ->
             else "no backslide.yaml is in this folder or above. Run `backslide init`, or pass "
             "--suite, or pass --prompt, --model and --cases."
         )
-    files = [replace(read_case_file(suite.root, n), source=s) for n, s in sources.items()]
+    files = [read_case_file(suite.root, name, source) for name, source in sources.items()]
     suite = with_cases(suite, files)
     notes = (*suite.notes, *unsent(suite))
     return replace(suite, notes=notes, whole=not suite.overrides.cases)
@@ -153,7 +153,9 @@ def case_sources(suite: Suite, *, required: bool = True) -> dict[str, CaseSource
     flagged = [relative_name(path, suite.root) for path in suite.overrides.cases]
     own: dict[str, CaseSource | None] = {}
     for source in suite.settings.cases:
-        for name in find_case_files(suite.root, [source.file], required=required and not flagged):
+        patterns = filter(None, [source.file])
+        named = find_case_files(suite.root, patterns, required=required and not flagged)
+        for name in named if source.file or not suite.path else [suite.path.name]:
             own.setdefault(name, source)
     return {name: own.get(name) for name in find_case_files(suite.root, flagged)} or own
 

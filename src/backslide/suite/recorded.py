@@ -39,8 +39,7 @@ def holds_outputs(path: Path) -> bool:
         file = read_case_file(path.parent, path.name)
     except UsageError:
         return False
-    rows = file.rows or getattr(file.settings, "cases", file.data.value) or ()
-    cases = (row for row in rows if isinstance(row, dict) and "role" not in row)
+    cases = (row for _, row in file.records if isinstance(row, dict) and "role" not in row)
     return any(field_name(str(key)) in ("output", *OUTPUTS) for case in cases for key in case)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, create_model
 
-from backslide.cases.source import CaseSource
+from backslide.cases.source import CaseSources
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import ANY_CASE, ONE_OR_MORE, Phrase
 from backslide.checks.tone import NEVER_GATES
@@ -46,8 +46,9 @@ class SuiteSettings(_WithSections):
     model: ModelSettings | None = Field(
         default=None, description="The model to test: `provider:name`, or a mapping."
     )
-    cases: Annotated[tuple[CaseSource, ...], ONE_OR_MORE] = Field(
-        default=(), description="A case file, folder or glob, `{file, query: COLUMN}`, or a list."
+    cases: CaseSources = Field(
+        default=(),
+        description="A file, folder, glob or `{file, query: COLUMN}`, or a list of them.",
     )
     python: Phrase | None = Field(
         default=None, description="The interpreter for a `python:` model. Default: Backslide's own."
@@ -89,7 +90,7 @@ class SuiteSettings(_WithSections):
 
     @property
     def case_patterns(self) -> list[str]:
-        return [source.file for source in self.cases]
+        return [source.file for source in self.cases if source.file]
 
     @property
     def kind(self) -> SuiteKind | None:

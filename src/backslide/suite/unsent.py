@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from backslide.cases.datasets import ANSWERS, REFERENCES
+from backslide.cases.datasets import ANSWERS
 from backslide.cases.fixtures import Fixture
 from backslide.checks.registry import all_checks
 from backslide.checks.tools import idle_bans
@@ -31,6 +31,11 @@ def unsent(suite: Suite) -> Iterator[str]:
         yield f"{name} is empty."
     for name in sorted({file.name for file in files if _looks_structured(file)}):
         yield f"{name} is sent whole, as plain text. For one string of it, write FILE::KEY."
+    for name in dict.fromkeys(case.file for case in suite.cases if case.recorded):
+        yield (
+            f'{name} holds replies, under "output" or "response". `run` and `compare` draw new '
+            f"ones, and do not use them. To check them: backslide check {name}"
+        )
     if suite.model and suite.model.is_application:
         return  # It is given every variable.
     _refuse_idle_bans(suite)
@@ -62,7 +67,7 @@ def _unused_fields(suite: Suite, features: Sequence[Feature]) -> Iterator[str]:
     note = (
         f"No prompt uses these fields of the cases, so they are neither sent nor checked: {listed}."
     )
-    if answer := next((name for name in unused if name in (*ANSWERS, *REFERENCES, "label")), None):
+    if answer := next((name for name in unused if name in (*ANSWERS, "ideal", "label")), None):
         checks = "`label`" if answer == "label" else "`equals`, `contains` or `agrees_with`"
         note += f' To check replies against {answer}, set {checks} to "{{{{ {answer} }}}}".'
     yield note

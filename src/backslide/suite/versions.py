@@ -88,10 +88,10 @@ def _file_settings(
     suite: Suite, tree: Tree, name: str, old_name: str, notes: list[str]
 ) -> FeatureSettings:
     content = tree.read(old_name) if old_name.lower().endswith(DOCUMENTS) else None
-    if content is None or content == tree.today.read(name):
+    if content in (None, tree.today.read(name)) or suite.root / name == suite.path:
         return suite.files[name]
     try:
-        return parse_case_file(content, tree.shown(old_name)).settings
+        return parse_case_file(content or b"", tree.shown(old_name)).settings
     except UsageError as error:
         if not tree.sha:
             raise
