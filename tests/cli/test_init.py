@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 
 import jsonschema_rs
 import pytest
@@ -267,3 +268,81 @@ def test_the_docs_suite_sends_a_current_model_no_parameter_that_it_refuses(proje
     project.cli("docs", "--sandbox", "off")
     assert {tuple(asked.body) for asked in server.requests} == {("model", "messages")}
     assert f"openai:{server.requests[0].body['model']}" == DEFAULT_MODEL
+
+
+def test_sample_cases_alone_are_no_bare_pass(project):
+    said = project.cli("init").out
+    assert "Found no prompt" in said
+    assert all(f"backslide {name} --" in said for name in ("record", "promote", "generate"))
+    ran = project.cli("run").out
+    assert "samples that test little" in next(line for line in ran.split("\n") if "PASS" in line)
+    assert "only the sample cases" in ran
+    project.write("cases/mine.yaml", "- Where is my order?")
+    assert "sample" not in project.cli("run").out
+
+
+ASK = """
+    from openai import OpenAI
+    def ask(system, prompt):
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
+        reply = OpenAI(api_key="k").chat.completions.create(model="m", messages=messages)
+        return reply.choices[0].message.content
+"""
+PYTHON_APPLICATIONS = {
+    "answer": "def answer(user_message, shop):\n  return ask(f'You sell lamps.', user_message)",
+    "Bot.reply": "class Bot:\n  async def reply(self, text):\n    yield ask('Sell lamps.', text)",
+}
+
+
+@pytest.mark.parametrize("name", PYTHON_APPLICATIONS)
+def test_an_application_goes_from_init_to_a_red_build(project, server, name):
+    server.script = lambda asked: "Fine." if "lamps" in asked.system else "As an AI language model"
+    project.write("src/shop/__init__.py", "")
+    project.write("src/shop/llm.py", ASK)
+    project.write("src/shop/bot.py", code := f"from .llm import ask\n{PYTHON_APPLICATIONS[name]}")
+    project.write("requirements.txt", "openai")
+    project.commit()
+
+    said = project.cli("init").out
+
+    assert "A model is called at src/shop/llm.py:5" in said
+    assert f"The suite tests src/shop/bot.py::{name}." in said and "2. src/shop/llm.py::ask" in said
+    assert "# setup: pip install -r req" in (project.root / "backslide.yaml").read_text()
+    project.write("src/shop/bot.py", code.replace("lamps", "rugs"))
+    ran = project.json("compare", "--id", "greeting")
+    assert (ran.code, ran.ids("regressions")) == (1, ["greeting"]), ran.text
+    assert server.requests[0].user == "Hello! What can you help me with?"
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="it needs Node")
+@pytest.mark.parametrize(
+    "head",
+    [
+        "export async function answer(shop, question)",
+        "export default async function answer({question})",
+    ],
+)
+def test_a_node_application_gets_an_adapter(project, server, head):
+    body = "JSON.stringify({model: 'm', messages: [{role: 'user', content: question}]})"
+    url = "process.env.OPENAI_BASE_URL + '/chat/completions'"
+    post = f"fetch({url}, {{method: 'POST', body: {body}}})"
+    reply = f"(await (await {post}).json()).choices[0].message.content"
+    project.write("bot.mjs", f"{head} {{ return {reply}; }}")
+
+    assert project.cli("init", "bot.mjs::answer").code == 0
+    ran = project.json("run", "--id", "greeting")
+
+    assert (ran.code, ran.result["cases"][0]["output"]) == (0, "Fine."), ran.text
+    assert server.requests[0].user == "Hello! What can you help me with?"
+
+
+def test_the_interpreter_and_the_setup_are_those_nearest_to_the_application(project):
+    project.write("api/llm.py", ASK.replace("openai", "litellm"))
+    project.write("api/uv.lock", "")
+    project.write("requirements.txt", "")
+    project.cli("init")
+    assert load_suite().model.options == {"setup": "cd api && uv sync"}
+    (project.root / "backslide.yaml").unlink()
+    project.write("api/.venv/pyvenv.cfg", "")
+    project.cli("init")
+    assert load_suite().model.options == {"python": "api/.venv"}

@@ -35,7 +35,6 @@ def test_the_core_names_no_module_of_a_plugin():
 def test_no_modules_import_each_other_in_a_circle():
     graph = grimp.build_graph("backslide", cache_dir=None)
     imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
-    imports["backslide.suite.unsent"].discard("backslide.suite.load")
     graphlib.TopologicalSorter(imports).prepare()
 
 

@@ -37,12 +37,10 @@ _RIGHT_ANSWER = re.compile(
 _ANSWER_KEYS = (*ANSWERS, "output", "response", "content", "text")
 
 
-def list_key(value: Any) -> str | None:
-    """The key under which a file lists its cases."""
-    if not isinstance(value, dict) or "cases" in value:
-        return "cases" if isinstance(value, dict) else None
-    keys = [key for key in _LISTS if _are_records(value.get(key))]
-    return keys[0] if len(keys) == 1 and "query" not in value else None
+def list_key(file: Mapping[str, Any]) -> str:
+    """The key under which a file lists its cases, if it does."""
+    keys = [key for key in _LISTS if _are_records(file.get(key)) and "query" not in file]
+    return "cases" if "cases" in file else keys[0] if len(keys) == 1 else ""
 
 
 def _are_records(value: Any) -> bool:

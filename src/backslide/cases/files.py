@@ -120,14 +120,14 @@ def _with_records(file: CaseFile) -> CaseFile:
         return replace(file, settings=kind())
     if isinstance(value, list):
         return replace(file, records=[((index,), one) for index, one in enumerate(value)])
-    if isinstance(value, dict) and not list_key(value):
-        try:
-            rows = rows_of(value) or ([value] if value.keys() & _OF_ONE_CASE else None)
-        except (TypeError, ValueError) as error:
-            raise data.error((), f"this is no table: {error}") from None
-        if rows:
-            return replace(file, records=[((), row) for row in rows])
-    if not (isinstance(value, dict) and isinstance(value.get(key := list_key(value)), list)):
+    value = value if isinstance(value, dict) else {}
+    try:
+        rows = None if (key := list_key(value)) else rows_of(value)
+    except (TypeError, ValueError) as error:
+        raise data.error((), f"this is no table: {error}") from None
+    if rows or (not key and value.keys() & _OF_ONE_CASE):
+        return replace(file, records=[((), row) for row in rows or [value]])
+    if not isinstance(value.get(key), list):
         raise data.error(["cases"], 'a case file is a list of cases, or has one under "cases"')
     unused = [name for name in value if name != key and _is_another_tools(name, key)]
     with validating(data):

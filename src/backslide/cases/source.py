@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from backslide.cases.fields import FIELDS
 from backslide.checks.registry import all_checks
-from backslide.checks.settings import Options, Text, as_list
+from backslide.checks.settings import ONE_OR_MORE, Options, Text, as_list
 from backslide.core.errors import unknown
 from backslide.core.names import field_name
 
@@ -56,12 +56,12 @@ def is_inline(item: Any) -> bool:
     return isinstance(item, dict) and {"file", "path", "files"}.isdisjoint(item)
 
 
-def _listed(written: Any) -> Any:
+def _names_files(written: Any) -> Any:
     for item in as_list(written):
         has_file = item.get("file") if isinstance(item, dict) else str(item).strip()
         if not (has_file or (is_inline(item) and item is not written)):
             raise ValueError('"file" is required. Cases that stand here are written as a list.')
-    return as_list(written)
+    return written
 
 
-CaseSources = Annotated[tuple[CaseSource, ...], BeforeValidator(_listed)]
+CaseSources = Annotated[tuple[CaseSource, ...], ONE_OR_MORE, BeforeValidator(_names_files)]

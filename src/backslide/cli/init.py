@@ -3,7 +3,9 @@
 import importlib.util
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,17 +17,22 @@ from backslide.core.git import top_level
 from backslide.core.providers import FORMS, PROVIDERS
 from backslide.core.version import ModelSpec
 from backslide.reports.terminal.screen import Screen
-from backslide.starter.files import Starter, docs_suite, prompt_suite, workflows
-from backslide.starter.finding import Found, find_prompts
+from backslide.starter.applications import Entry, find_entries
+from backslide.starter.files import Starter, application_suite, docs_suite, prompt_suite, workflows
+from backslide.starter.finding import find_prompts, project_files
 from backslide.suite.load import Suite, load_suite
 from backslide.suite.settings import find_suite
 from backslide.targets.connect import connect
 from backslide.targets.http import MissingKey
-from backslide.text.words import excerpt
+from backslide.text.words import excerpt, some_of
 
 _LOCAL_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 _MODEL_HELP = f"One of {FORMS}. Default: a small model of the vendor whose key is set."
 _MOST_OFFERED = 9
+_DOCS_STEPS = (
+    "Try the fixtures, with no model: backslide docs --stub",
+    "Set DOCS_BASE_URL, DOCS_API_KEY and DOCS_MODEL, and get a first verdict: backslide docs",
+)
 
 
 def init(
@@ -33,7 +40,7 @@ def init(
     *,
     model: Annotated[str | None, Parameter(help=_MODEL_HELP)] = None,
     base_url: str | None = None,
-    template: Literal["jinja", "format", "shell", "none"] | None = None,
+    template: Literal["jinja", "format", "shell", "percent", "none"] | None = None,
     sample: bool = False,
     docs: bool = False,
     github: bool = False,
@@ -45,8 +52,8 @@ def init(
     Parameters
     ----------
     prompt
-        A text file, a chat file, or FILE::NAME for a string in source. Default: one that is found
-        under this folder, or else a sample.
+        A text file, a chat file, or FILE::NAME for a string in source or for a function that asks
+        a model. Default: one that is found under this folder, or else a sample.
     base_url
         The model's endpoint, if not the vendor's.
     template
@@ -72,12 +79,16 @@ def init(
     elif docs:
         _write(screen, docs_suite(root, prompt, model, base_url))
     else:
+        around = partial(prompt_suite, root, model=model, url=base_url, template=template or "")
+        files = project_files(root) if not sample and "::" in (prompt or "::") else {}
+        entries, calls = find_entries({} if model or base_url else files)
         if not (prompt or sample):
-            prompt = _chosen(screen, _usable(root, template or ""))
-        _write(screen, prompt_suite(root, prompt, model, base_url, template or ""))
+            prompt = _chosen(screen, _offers(entries, files, around), calls)
+        entry = next((entry for entry in entries if entry.name == prompt), None)
+        _write(screen, application_suite(root, entry, files) if entry else around(prompt))
     suite = load_suite(root)
     docs = suite.fixtures == suite.cases
-    steps = _docs_steps() if docs else _prompt_steps(suite)
+    steps = [*_DOCS_STEPS] if docs else _prompt_steps(suite)
     if github:
         keys = _keys(suite, docs=docs)
         _write(screen, workflows(suite, keys, docs=docs))
@@ -92,30 +103,37 @@ def init(
     return 0
 
 
-def _usable(root: Path, template: str) -> list[Found]:
-    """The likeliest prompts around which a suite can be made."""
-    usable: list[Found] = []
-    for found in find_prompts(root):
+def _offers(
+    entries: list[Entry], files: dict[str, str], around: Callable[[str], Starter]
+) -> dict[str, str]:
+    """The likeliest functions and prompts around which a suite can be made, with a few words."""
+    offers = {entry.name: "your application" for entry in entries[: _MOST_OFFERED // 2]}
+    for name, text in find_prompts(files).items():
         with suppress(UsageError):
-            prompt_suite(root, found.name, None, None, template)
-            usable.append(found)
-        if len(usable) == _MOST_OFFERED:
-            break
-    return usable
+            if len(offers) < _MOST_OFFERED and around(name):
+                offers.setdefault(name, excerpt(" ".join(text.split()), 50))
+    return offers
 
 
-def _chosen(screen: Screen, found: list[Found]) -> str | None:
-    """Asks, where there is someone to ask. None is the sample."""
-    if not found:
+def _chosen(screen: Screen, offers: dict[str, str], calls: list[str]) -> str | None:
+    """Asks, where there is a choice and someone to ask. None is the sample."""
+    if calls:
+        screen.line(f"A model is called at {some_of(calls)}.")
+    if not (found := list(offers)):
+        screen.line(
+            ("Found no prompt, and no function that takes a question to a model. ", "bold"),
+            "The suite tests a sample. For your own, name its `prompt` in backslide.yaml, or make "
+            "your application the model.\n",
+        )
         return None
-    screen.line(("Prompts found:", "bold"))
-    for number, one in enumerate(found, 1):
-        screen.line(f"  {number}. {one.name}  ", (excerpt(" ".join(one.text.split()), 50), "dim"))
-    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
-        advice = ' For another, edit "prompt" in backslide.yaml.' if len(found) > 1 else ""
-        screen.line(f"The suite tests {found[0].name}.{advice}\n")
-        return found[0].name
-    choices = {"": found[0].name, "0": None} | {str(n): f.name for n, f in enumerate(found, 1)}
+    screen.line(("Found:", "bold"))
+    for number, name in enumerate(found, 1):
+        screen.line(f"  {number}. {name}  ", (offers[name], "dim"))
+    if not (found[1:] and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        advice = " For another, delete the files below and run `backslide init NAME`."
+        screen.line(f"The suite tests {found[0]}.{advice if found[1:] else ''}\n")
+        return found[0]
+    choices = {"": found[0], "0": None} | {str(n): name for n, name in enumerate(found, 1)}
     try:
         while (answer := input("Test which? 0 is a sample. [1] ").strip()) not in choices:
             screen.line(f"Type a number from 0 to {len(found)}.")
@@ -140,29 +158,27 @@ def _write(screen: Screen, starter: Starter) -> None:
 
 
 def _prompt_steps(suite: Suite) -> list[str]:
-    steps = [*_missing(suite), "Get a first verdict: backslide run"]
-    if top_level(suite.root):
-        return [*steps, "Commit, edit the prompt, and see what got worse: backslide compare"]
+    folder = "".join(suite.settings.case_patterns[:1]).rstrip("/")
+    compare = "Commit, edit the prompt, and see what got worse: backslide compare"
+    if not top_level(suite.root):
+        compare = "Keep a copy of the prompt, edit it, and run: backslide compare --baseline COPY"
     return [
-        *steps,
-        "Keep a copy of the prompt, edit it, and see what got worse: "
-        "backslide compare --baseline COPY\n     (In a git repository no copy is needed.)",
-    ]
-
-
-def _docs_steps() -> list[str]:
-    return [
-        "Try the fixtures, with no model: backslide docs --stub",
-        "Set DOCS_BASE_URL, DOCS_API_KEY and DOCS_MODEL, and get a first verdict: backslide docs",
+        *_missing(suite),
+        "Get a first verdict: backslide run",
+        "The sample cases test little. Make real ones from your program's calls, or from a log:\n"
+        "       backslide record --to calls.jsonl -- COMMAND\n"
+        f"       backslide promote --from calls.jsonl --sample 30 --to {folder}/traffic.yaml\n"
+        "     And have a case written and proven for each instruction:\n"
+        f"       backslide generate --to {folder}/generated.yaml",
+        compare,
     ]
 
 
 def _missing(suite: Suite) -> list[str]:
     """What stands between the user and a first call."""
-    if suite.model is None:
-        return []
     try:
-        connect(suite.model, suite.root).prepare()
+        if suite.model and not suite.model.is_application:
+            connect(suite.model, suite.root).prepare()
     except MissingKey as error:
         extra = "" if importlib.util.find_spec("xllamacpp") else ' (it needs the "local" extra)'
         return [

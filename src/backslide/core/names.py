@@ -9,6 +9,8 @@ from functools import lru_cache
 from backslide.core.errors import nearest
 
 SUITE_NAMES = ("backslide.yaml", "backslide.yml")
+SAMPLE_CATEGORY = "init-sample"
+"""The category of the cases that `init` writes."""
 
 
 @lru_cache(maxsize=4096)

@@ -8,14 +8,13 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from backslide.cases.appending import addition
-from backslide.cases.files import CaseFile, parse_case_file, read_case_file
+from backslide.cases.files import parse_case_file, read_case_file
 from backslide.core.errors import UsageError
 from backslide.core.files import check_writable, read_text
 from backslide.core.types import Case
 from backslide.core.yamltext import yaml_item, yaml_value
 from backslide.prompts.settings import FeatureSettings
-from backslide.suite.load import Suite, with_cases
-from backslide.suite.unsent import unsent
+from backslide.suite.load import Suite, notes_on, with_cases
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,9 +28,9 @@ class Destination:
 
     def case(self, suite: Suite, record: Mapping[str, Any]) -> Case:
         """The case that this record is, once it is in the file. Raises a UsageError."""
-        data = parse_case_file(yaml_item(record).encode(), self.name).data
-        alone = with_cases(suite, [CaseFile(data, self.settings)])
-        list(unsent(alone))  # It raises for a check that cannot fail.
+        file = parse_case_file(yaml_item(record).encode(), self.name)
+        alone = with_cases(suite, [replace(file, settings=self.settings)])
+        notes_on(alone)  # It raises for a check that cannot fail.
         return replace(alone.cases[0], feature=self.source)
 
 
@@ -62,7 +61,9 @@ class Destinations:
             addition(read_text(root / name, name), "- a case\n", name)
             return Destination(name, source, "", read_case_file(root, name).settings)
         written = read_case_file(root, source).data.value if source in self._suite.features else {}
-        own = {key: value for key, value in written.items() if key not in ("cases", "expect")}
+        own = {
+            k: v for k, v in written.items() if k in FeatureSettings.model_fields and k != "expect"
+        }
         lines = "".join(f"{key}: {yaml_value(value)}\n" for key, value in own.items())
         head = f"{lines}cases:\n" if own else ""
         return Destination(name, source, head, FeatureSettings.model_validate(own))

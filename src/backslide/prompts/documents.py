@@ -18,8 +18,9 @@ _TOML_STRING = re.compile(
 
 class Document:
     def __init__(self, text: str, name: str) -> None:
-        self._text = text
-        self._values = dict(_by_name(self._parse(name), ()))
+        self._text, self._is_toml = text, name.lower().endswith(".toml")
+        value = _parse_toml(text, name) if self._is_toml else parse_data(text, name).value
+        self._values = dict(_by_name(value, ()))
 
     def names(self) -> list[str]:
         return [name for name in self._values if name]
@@ -29,14 +30,19 @@ class Document:
         return self._values[name][1]
 
     def line(self, name: str, *steps: str | int) -> int:
-        return line_of(self._text, (*self._values[name][0], *steps))
+        keys, at = (*self._values[name][0], *steps), 0
+        if not self._is_toml:
+            return line_of(self._text, keys)
+        for key in keys:  # TOML's parser keeps no lines, so each is sought after the one before.
+            written = re.compile(rf"""(?<![\w-]){re.escape(str(key))}["']?\s*[=.\]]""")
+            at = found.start() if (found := written.search(self._text, at)) else at
+        return self._text.count("\n", 0, at) + 1
 
     def literals(self) -> Iterator[tuple[int, int]]:
+        if self._is_toml:
+            return (m.span(m.lastindex) for m in _TOML_STRING.finditer(self._text) if m.lastindex)
         spans = {self._inside(*written[1:]) for written in scalars(self._text)}
-        yield from sorted(span for span in spans if span[0] < span[1])
-
-    def _parse(self, name: str) -> Any:
-        return parse_data(self._text, name).value
+        return (span for span in sorted(spans) if span[0] < span[1])
 
     def _inside(self, start: int, end: int, quote: str) -> tuple[int, int]:
         if quote in ("|", ">"):
@@ -45,24 +51,12 @@ class Document:
         return (self._text.index(quote, start) + 1, end - 1) if quote else (start, end)
 
 
-class TomlDocument(Document):
-    def line(self, name: str, *steps: str | int) -> int:
-        """The parser keeps no lines, so each key is looked for after the one that holds it."""
-        at = 0
-        for key in (*self._values[name][0], *steps):
-            written = re.compile(rf"""(?<![\w-]){re.escape(str(key))}["']?\s*[=.\]]""")
-            at = found.start() if (found := written.search(self._text, at)) else at
-        return self._text.count("\n", 0, at) + 1
-
-    def literals(self) -> Iterator[tuple[int, int]]:
-        return (m.span(m.lastindex) for m in _TOML_STRING.finditer(self._text) if m.lastindex)
-
-    def _parse(self, name: str) -> Any:
-        try:
-            return tomllib.loads(self._text)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            line = re.search(r"at line (\d+)", str(error))
-            raise UsageError(f"{name}:{line[1] if line else 1}: invalid TOML: {error}") from None
+def _parse_toml(text: str, name: str) -> Any:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        line = re.search(r"at line (\d+)", str(error))
+        raise UsageError(f"{name}:{line[1] if line else 1}: invalid TOML: {error}") from None
 
 
 def _by_name(value: Any, steps: Steps) -> Iterator[tuple[str, tuple[Steps, Any]]]:

@@ -11,12 +11,11 @@ from backslide.core.files import DOCUMENTS
 from backslide.core.version import Prompt, PromptFile, Read
 from backslide.prompts.chats import messages_in, with_text
 from backslide.prompts.code import CodeSource
-from backslide.prompts.documents import Document, TomlDocument
+from backslide.prompts.documents import Document
 from backslide.prompts.sources import Source, Unreadable, candidates
 from backslide.prompts.templates import how_to_run
 
 CODE = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
-SOURCES = {CODE: CodeSource, DOCUMENTS: Document, (".toml",): TomlDocument}
 _OTHER_CODE = (
     *(".ipynb", ".go", ".rs", ".java", ".kt", ".scala", ".cs", ".swift", ".dart", ".rb", ".php"),
     *(".ex", ".exs", ".c", ".cc", ".cpp", ".h", ".lua", ".r", ".sh", ".ps1", ".vue", ".svelte"),
@@ -34,8 +33,9 @@ class Absent(UsageError):
 @lru_cache(maxsize=8)
 def source_of(text: str, name: str) -> Source | None:
     """None for a file that has no names in it. Raises a UsageError if it does not parse."""
-    kinds = (kind for endings, kind in SOURCES.items() if name.lower().endswith(endings))
-    return next((kind(text, name) for kind in kinds), None)
+    if name.lower().endswith(CODE):
+        return CodeSource(text, name)
+    return Document(text, name) if name.lower().endswith((*DOCUMENTS, ".toml")) else None
 
 
 def read(whole: PromptFile, _: Read) -> Prompt:

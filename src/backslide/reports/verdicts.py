@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from backslide.core.grades import Status, Verdict
+from backslide.core.names import SAMPLE_CATEGORY
 from backslide.reports.wording import count
 from backslide.results.comparison import Comparison
 from backslide.results.run import RunResult
@@ -23,6 +24,8 @@ def run_verdict(result: RunResult) -> str:
     passed = sum(check.status is Status.PASS for case in result.cases for check in case.checks)
     flagged = len({case for cluster in result.clusters for case in cluster.cases})
     words = f"{count(passed, 'check')} passed on {total}"
+    if {case.category for case in result.cases} == {SAMPLE_CATEGORY}:
+        words += ", all samples that test little"
     return f"{words}, {flagged} flagged" if flagged else words
 
 

@@ -6,6 +6,7 @@ import itertools
 import os
 import posixpath
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,20 +18,22 @@ from backslide.cases.files import relative_name
 from backslide.core.errors import UsageError
 from backslide.core.files import read_text
 from backslide.core.git import top_level
-from backslide.core.names import SUITE_NAMES
+from backslide.core.names import SAMPLE_CATEGORY, SUITE_NAMES
 from backslide.core.providers import DEFAULT_MODEL, FORMS, OFFERED, PROVIDERS, RUN_FROM_FILES
 from backslide.core.tree import Tree
 from backslide.core.types import Case
-from backslide.core.version import ModelSpec, Prompt, PromptFile
+from backslide.core.version import ModelSpec, Prompt
 from backslide.core.yamltext import yaml_value
 from backslide.prompts.read import read_prompt
 from backslide.prompts.templates import fill, placed_by, strays
+from backslide.starter.applications import Entry, environment_of, parameters, title_of
 from backslide.starter.samples import sample_values
 from backslide.suite.load import Suite
 from backslide.suite.schema import SCHEMA_NAME, schema_text
 from backslide.suite.sections.model import renamed
 
 _TEMPLATES = Path(__file__).parents[1] / "templates"
+_ADAPTER = "backslide_adapter"
 SAMPLE_PROMPT = "prompts/system.txt"
 _GIVEN_BY_EVERY_CASE = ("id", "category", "query", "context")
 _NOT_FOR_VARIABLES = ("expect", "output")
@@ -48,50 +51,62 @@ def prompt_suite(
     root: Path, prompt: str | None, model: str | None, url: str | None, template: str = ""
 ) -> Starter:
     """A suite around `prompt`, or else around a sample prompt."""
-    if prompt is None and (root / SAMPLE_PROMPT).exists():
-        prompt = SAMPLE_PROMPT
-    # A folder that is already there may hold anything, and all that it holds would be read.
-    names = itertools.chain(["cases"], (f"cases-{number}" for number in itertools.count(2)))
-    folder = next(name for name in names if not os.path.lexists(root / name))
-    cases, spec = f"{folder}/examples.yaml", _model(model, url)
-    if prompt is None:
+    spec: ModelSpec | None = _model(model, url)
+    if prompt is None and not (root / SAMPLE_PROMPT).exists():
         starter = Starter({root / SAMPLE_PROMPT: _rendered("suite/prompt.txt")})
-        starter.files[root / cases] = _rendered("suite/sample-cases.yaml")
-        name, names_model = SAMPLE_PROMPT, False
+        cases = _rendered("suite/sample-cases.yaml")
+        return _with_suite(root, starter, cases, prompt=SAMPLE_PROMPT, model=spec)
+    files = _own_prompt(prompt or SAMPLE_PROMPT, root, template)
+    syntaxes = {stray.template for stray in strays(files, frozenset())}
+    if not template and len(syntaxes) == 1 and not any(map(placed_by, files)):
+        files = _own_prompt(files[0].name, root, template := syntaxes.pop())
+    if not (model or url) and files[0].front and files[0].front.model.split(":")[0] in OFFERED:
+        spec = None
+    cases, notes = _own_cases(files)
+    values = {"prompt": files[0].name, "template": template, "model": spec}
+    return _with_suite(root, Starter({}, notes), cases, **values)
+
+
+def application_suite(root: Path, entry: Entry, files: Mapping[str, str]) -> Starter:
+    """A suite whose model is the project itself, behind an adapter that calls this function."""
+    path, asked = entry.path, "messages" if entry.question.endswith("essages") else "query"
+    values: dict[str, Any] = {"entry": entry, "function": title_of(entry.function), "asked": asked}
+    if path.suffix == ".py":
+        top = next(f for f in path.parents if not (f.name and (root / f / "__init__.py").exists()))
+        values["folders"] = [str(folder) for folder in (top, *top.parents) if folder.name]
+        values["module"] = ".".join(path.relative_to(top).with_suffix("").parts)
+        name, model = f"{_ADAPTER}.py", f"python:{_ADAPTER}:answer"
     else:
-        files = _own_prompt(prompt, root, template)
-        if not template and (template := _other_syntax(files)):
-            files = _own_prompt(prompt, root, template)
-        name, starter = files[0].name, _own_cases(files, root, cases)
-        names_model = not (model or url) and _names_its_model(files[0])
-    suite = _rendered(
-        "suite/suite.yaml",
-        prompt=name,
-        template=template,
-        model=None if names_model else spec,
-        judge=spec.name,
-        forms=f"# One of {FORMS}",
-        cases=f"{folder}/",
+        values["parameters"] = parameters(entry.function)
+        values["by_name"] = re.match(r"[^(]*\(\s*\{", entry.function.text)
+        name = f"{_ADAPTER}.mts" if "ts" in path.suffix else f"{_ADAPTER}.mjs"
+        model = f"command:npx tsx {name}" if "ts" in path.suffix else f"command:node {name}"
+    adapter = _rendered(f"suite/adapter.{'py' if path.suffix == '.py' else 'js'}", **values)
+    note = f"read {name} first: each case runs {entry.name}, with its real tools."
+    return _with_suite(
+        root,
+        Starter({root / name: adapter}, [note]),
+        _rendered("suite/own-cases.yaml", questions=["query"], variables={}),
+        application=model,
+        environment=environment_of(root, path, files),
+        variables={name.lower(): value for name, value in entry.others.items()},
     )
-    return _with_suite(root, suite, starter)
 
 
 def docs_suite(root: Path, prompt: str | None, model: str | None, url: str | None) -> Starter:
     """The example of a docs suite, with the user's prompt and model where they are given."""
     source = _TEMPLATES / "docs"
     paths = (p for p in sorted(source.rglob("*")) if p.is_file() and "__pycache__" not in p.parts)
-    files = {root / path.relative_to(source): read_text(path) for path in paths}
-    suite = files.pop(root / SUITE_NAMES[0])
-    notes = []
+    starter = Starter({root / path.relative_to(source): read_text(path) for path in paths})
+    suite = starter.files.pop(root / SUITE_NAMES[0])
     if prompt:
-        del files[root / "prompt.txt"]
+        del starter.files[root / "prompt.txt"]
         suite = _with_line(suite, "prompt:", yaml_value(_own_prompt(prompt, root)[0].name))
     elif (root / "prompt.txt").exists():
-        notes.append("the suite drafts with the prompt.txt that was here. Check that it should.")
-    spec = _model(model, url)
+        starter.notes.append("the suite drafts with the prompt.txt that was here. Is that right?")
     address = f"\n  base_url: {yaml_value(url)}" if url else ""
-    suite = _with_line(suite, "  name:", yaml_value(spec.name) + address)
-    return _with_suite(root, suite, Starter(files, notes))
+    suite = _with_line(suite, "  name:", yaml_value(_model(model, url).name) + address)
+    return _with_schema(root, suite, starter)
 
 
 def workflows(suite: Suite, keys: list[str], *, docs: bool) -> Starter:
@@ -130,20 +145,9 @@ def _own_prompt(written: str, root: Path, template: str = "") -> Prompt:
     return files
 
 
-def _other_syntax(files: Prompt) -> str:
-    """The `template` for a prompt whose only placeholders are not Jinja's."""
-    if any(map(placed_by, files)):
-        return ""
-    syntaxes = {stray.template for stray in strays(files, frozenset())}
-    return syntaxes.pop() if len(syntaxes) == 1 else ""
-
-
-def _names_its_model(file: PromptFile) -> bool:
-    return bool(file.front and file.front.model.partition(":")[0] in OFFERED)
-
-
-def _own_cases(files: Prompt, root: Path, name: str) -> Starter:
-    prompt = files[0]
+def _own_cases(files: Prompt) -> tuple[str, list[str]]:
+    """The text of a case file that fills this prompt, and notes on it."""
+    prompt, last = files[0], files[-1]
     samples = {key: value for file in files for key, value in sample_values(file).items()}
     if taken := next((key for key in _NOT_FOR_VARIABLES if key in samples), None):
         raise UsageError(
@@ -151,34 +155,22 @@ def _own_cases(files: Prompt, root: Path, name: str) -> Starter:
             f"Rename the variable, to my_{taken} say."
         )
     questions = [key for key in sum(QUESTIONS, ()) if isinstance(samples.get(key), str)][:1]
-    if "query" in samples or not (prompt.is_chat and samples and _ends_with_user(files)):
+    ends_with_user = last.message.role == "user" if last.message else "user" in last.text
+    if "query" in samples or not (prompt.is_chat and samples and ends_with_user):
         questions.insert(0, "query")
     given = (*_GIVEN_BY_EVERY_CASE, *questions, *(prompt.front.defaults if prompt.front else ()))
     variables = {key: value for key, value in samples.items() if key not in given}
-    values = {"variables": variables, "questions": questions, "context": "context" in samples}
-    starter = Starter(
-        {root / name: _rendered("suite/own-cases.yaml", prompt=prompt.name, **values)}
-    )
-    if variables:
-        starter.notes.append(
-            f"{name} has stand-ins for {', '.join(variables)}: put in real values."
-        )
+    notes = [f"the cases have stand-ins for {', '.join(variables)}."] if variables else []
     try:
         for file in files:
-            fill(file, samples, Case("greeting", file=name))
+            fill(file, samples, Case("greeting", file="the sample cases"))
     except UsageError as error:
-        starter.notes.append(f"mend this before the first run: {error}")
+        notes.append(f"mend this before the first run: {error}")
     for stray in strays(files, frozenset(samples))[:1]:
-        starter.notes.append(
-            f"{stray.written} in {prompt.name} is sent as it stands. "
-            f"To fill it, set `template: {stray.template}`."
-        )
-    return starter
-
-
-def _ends_with_user(files: Prompt) -> bool:
-    last = files[-1]
-    return last.message.role == "user" if last.message else "user" in last.text
+        advice = f"To fill it, set `template: {stray.template}`."
+        notes.append(f"{stray.written} in {prompt.name} is sent as it stands. {advice}")
+    values = {"variables": variables, "questions": questions, "context": "context" in samples}
+    return _rendered("suite/own-cases.yaml", prompt=prompt.name, **values), notes
 
 
 def _model(name: str | None, url: str | None) -> ModelSpec:
@@ -191,7 +183,17 @@ def _model(name: str | None, url: str | None) -> ModelSpec:
     return replace(renamed(None, name or usual), base_url=url)
 
 
-def _with_suite(root: Path, suite: str, starter: Starter) -> Starter:
+def _with_suite(root: Path, starter: Starter, cases: str, **values: Any) -> Starter:
+    # A folder that is already there may hold anything, and all that it holds would be read.
+    names = itertools.chain(["cases"], (f"cases-{number}" for number in itertools.count(2)))
+    folder = next(name for name in names if not os.path.lexists(root / name))
+    starter.files[root / folder / "examples.yaml"] = cases
+    judge = (values.get("model") or _model(None, None)).name
+    suite = _rendered("suite/suite.yaml", judge=judge, forms=FORMS, cases=f"{folder}/", **values)
+    return _with_schema(root, suite, starter)
+
+
+def _with_schema(root: Path, suite: str, starter: Starter) -> Starter:
     """Adds the suite file, and the schema that its first line points editors to."""
     first = {root / SUITE_NAMES[0]: f"# yaml-language-server: $schema={SCHEMA_NAME}\n{suite}"}
     return replace(starter, files=first | starter.files | {root / SCHEMA_NAME: schema_text()})
@@ -209,10 +211,9 @@ def _rendered(template: str, /, **values: Any) -> str:
         variable_start_string="<<",
         variable_end_string=">>",
         loader=jinja2.FileSystemLoader(_TEMPLATES),
-        undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
     environment.filters["yaml"] = yaml_value
-    return environment.get_template(f"{template}.jinja").render(values)
+    return environment.get_template(f"{template}.jinja").render(values, category=SAMPLE_CATEGORY)

@@ -1,12 +1,11 @@
-"""Finds the prompts in a project, for `init` to offer."""
+"""Finds a project's files, and the prompts in them, for `init` to offer."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from backslide.core.errors import UsageError
@@ -31,26 +30,29 @@ _WORTH_PARSING = re.compile(f"{PROMPT_LIKE.pattern}|you are|act as", re.IGNORECA
 _LARGEST_FILE, _MOST_FILES, _FEWEST_WORDS = 300_000, 20_000, 3
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
-    name: str
-    """As `prompt` takes it."""
-    text: str
-
-
-def find_prompts(root: Path) -> list[Found]:
-    """The likeliest first. No code is run."""
-    found: list[Found] = []
+def project_files(root: Path) -> dict[str, str]:
+    """The text of each file that may hold a prompt or call a model."""
+    texts = {}
     for path in _files(root):
-        with suppress(UsageError, OSError, RecursionError):
+        with suppress(UsageError, OSError):
             if (root / path).stat().st_size <= _LARGEST_FILE:
-                found += _prompts_in(path, read_text(root / path, path))
-    return sorted((one for one in found if len(one.text.split()) >= _FEWEST_WORDS), key=_rank)
+                texts[path] = read_text(root / path, path)
+    return texts
 
 
-def _rank(found: Found) -> tuple[bool, bool, int]:
-    is_system = bool(re.search("system|instruction", found.name, re.IGNORECASE))
-    return not _ADDRESSES_A_MODEL.match(found.text), not is_system, -len(found.text)
+def find_prompts(files: Mapping[str, str]) -> dict[str, str]:
+    """The text of each, by the name that `prompt` takes, the likeliest first. No code is run."""
+    found: list[tuple[str, str]] = []
+    for path, text in files.items():
+        with suppress(UsageError, RecursionError):
+            found += _prompts_in(path, text)
+    return dict(sorted((one for one in found if len(one[1].split()) >= _FEWEST_WORDS), key=_rank))
+
+
+def _rank(found: tuple[str, str]) -> tuple[bool, bool, int]:
+    name, text = found
+    is_system = bool(re.search("system|instruction", name, re.IGNORECASE))
+    return not _ADDRESSES_A_MODEL.match(text), not is_system, -len(text)
 
 
 def _files(root: Path) -> list[str]:
@@ -68,21 +70,21 @@ def _files(root: Path) -> list[str]:
     return sorted(set(ours))[:_MOST_FILES]
 
 
-def _prompts_in(path: str, text: str) -> Iterator[Found]:
+def _prompts_in(path: str, text: str) -> Iterator[tuple[str, str]]:
     ending = path.lower()
     if ending.endswith(_TEXTS):
         stem = str(PurePosixPath(path).with_suffix(""))
         if _NAMED_A_PROMPT.search(stem) or _ADDRESSES_A_MODEL.match(text):
-            yield Found(path, text)
+            yield path, text
         return
     if not (ending.endswith(_CHATS) or _WORTH_PARSING.search(text)):
         return
     if not (is_code := ending.endswith(CODE)):
         files = read_prompt(path, {path: text}.get, "none")
         if ending.endswith(_CHATS) or files[0].is_chat:
-            yield Found(path, "\n".join(file.text for file in files))
+            yield path, "\n".join(file.text for file in files)
             return
     source = source_of(text, path)
     for name, value in (candidates(source) if source else {}).items():
         if _NAMED_A_PROMPT.search(name) or (is_code and _ADDRESSES_A_MODEL.match(value)):
-            yield Found(f"{path}::{name}", value)
+            yield f"{path}::{name}", value

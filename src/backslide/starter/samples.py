@@ -2,94 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import re
 from typing import Any
 
-from jinja2 import nodes
-
-from backslide.core.jinja import parsed
-from backslide.core.names import field_name
+from backslide.core.jinja import TAG
 from backslide.core.version import PromptFile
-from backslide.prompts.templates import placed_by, syntax_of
+from backslide.prompts.templates import placed_by
 
-_LIST_FILTERS = ("join", "first", "last", "sort", "unique", "list")
-_NUMBER_FILTERS = ("round", "abs", "int", "float")
-_ORDERINGS = ("gt", "gteq", "lt", "lteq")
-
-
-@dataclass
-class _Use:
-    """What a template does with one value."""
-
-    name: str
-    keys: dict[str, _Use] = field(default_factory=dict)
-    item: _Use | None = None
-    number: bool = False
-
-    def key(self, name: str) -> _Use:
-        return self.keys.setdefault(name, _Use(name))
-
-    def each(self) -> _Use:
-        self.item = self.item or _Use(self.name)
-        return self.item
-
-    @property
-    def sample(self) -> Any:
-        if self.keys:
-            return {name: use.sample for name, use in self.keys.items()}
-        if self.item:
-            return [self.item.sample]
-        return 1 if self.number else f"example {field_name(self.name).replace('_', ' ')}"
+_AS_A_LIST = re.compile(r"\[\d+\]|\s*\|\s*(join|first|last|sort|unique|list)\b")
+_AS_A_NUMBER = re.compile(r"\s*([<>*/]|[-+]\s*\d|\|\s*(round|abs|int|float)\b)|:[,.\d]+[df%]")
 
 
 def sample_values(prompt: PromptFile) -> dict[str, Any]:
     """A value for each variable. Raises a UsageError if the prompt is no valid template."""
-    if not (names := placed_by(prompt)):
-        return {}
-    top = _Use("")
-    if syntax_of(prompt).name == "jinja":
-        _visit(parsed(prompt.text), top, {})
-    for name in sorted(names - set(map(field_name, top.keys))):
-        top.key(name)
-    return {field_name(n): use.sample for n, use in top.keys.items() if field_name(n) in names}
+    code = "\n".join([*TAG.findall(prompt.text), *prompt.fields]).lower()
+    code = re.sub(r"""\[["'](\w+)["']\]""", r".\1", code)
+    code = re.sub(r"\.(items|keys|values|get)\(", ".key ", code)
+    for item, items in reversed(re.findall(r"for (\w+) in ([\w.]+)", code)):
+        code = re.sub(rf"(?<![\w.]){item}\b", f"{items}[0]", code)
+    return {name: _sample(name, code) for name in sorted(placed_by(prompt))}
 
 
-def _visit(node: nodes.Node, top: _Use, local: Mapping[str, _Use]) -> _Use:
-    """Note the uses under `node`, and give that of the value which it stands for."""
-    match node:
-        case nodes.Name(name=name):
-            return local.get(name) or top.key(name)
-        case nodes.Call(node=nodes.Getattr(node=owner, attr=method), args=arguments):
-            use = _visit(owner, top, local)
-            for argument in arguments:
-                _visit(argument, top, local)
-            if method in ("items", "keys", "values", "get"):
-                use.key("key")
-            return _Use("")
-        case (
-            nodes.Getattr(node=owner, attr=key)
-            | nodes.Getitem(node=owner, arg=nodes.Const(value=str(key)))
-        ):
-            return _visit(owner, top, local).key(key)
-        case nodes.Getitem(node=owner, arg=nodes.Const(value=int())):
-            return _visit(owner, top, local).each()
-        case nodes.For(target=nodes.Name(name=name), iter=items):
-            local = {**local, name: _visit(items, top, local).each()}
-    parts = [_visit(child, top, local) for child in node.iter_child_nodes()]
-    if isinstance(node, nodes.Filter) and node.name in _LIST_FILTERS:
-        parts[0].each()
-    elif _is_arithmetic(node):
-        for part in parts:
-            part.number = True
-    return _Use("")
-
-
-def _is_arithmetic(node: nodes.Node) -> bool:
-    if isinstance(node, nodes.Compare):
-        return node.ops[0].op in _ORDERINGS
-    if isinstance(node, nodes.Add):
-        return any(isinstance(one.value, int | float) for one in node.find_all(nodes.Const))
-    if isinstance(node, nodes.Filter):
-        return node.name in _NUMBER_FILTERS
-    return isinstance(node, nodes.Sub | nodes.Mul | nodes.Div | nodes.FloorDiv)
+def _sample(path: str, code: str) -> Any:
+    """A value for a variable, or for a part of one such as `order.items[0]`."""
+    after = re.findall(rf"(?<![\w.]){re.escape(path)}(?!\w)(?=(.*))", code)
+    if keys := [found[1] for rest in after if (found := re.match(r"\.(\w++)(?!\()", rest))]:
+        return {key: _sample(f"{path}.{key}", code) for key in keys}
+    if any(map(_AS_A_LIST.match, after)):
+        return [_sample(f"{path}[0]", code)]
+    name = path.rpartition(".")[2].partition("[")[0].replace("_", " ")
+    return 1 if any(map(_AS_A_NUMBER.match, after)) else f"example {name}"

@@ -144,8 +144,14 @@ def load_suite(named: Path | None = None, overrides: Overrides | None = None) ->
         )
     files = [read_case_file(suite.root, name, source) for name, source in sources.items()]
     suite = with_cases(suite, files)
-    notes = (*suite.notes, *unsent(suite))
-    return replace(suite, notes=notes, whole=not suite.overrides.cases)
+    return replace(suite, notes=(*suite.notes, *notes_on(suite)), whole=not suite.overrides.cases)
+
+
+def notes_on(suite: Suite) -> list[str]:
+    """What was written to no effect. Raises a UsageError for a check that cannot fail."""
+    cases = [case for case in suite.cases if not isinstance(suite.files[case.file], Fixture)]
+    is_application = bool(suite.model and suite.model.is_application)
+    return list(unsent(cases, suite.every_feature, suite.scope.reading.used, is_application))
 
 
 def case_sources(suite: Suite, *, required: bool = True) -> dict[str, CaseSource | None]:

@@ -87,7 +87,7 @@ class ModelSettings(Options):
         default=None,
         description="For `python:` and `command:`, a shell command that builds each side.",
     )
-    share: Annotated[tuple[Phrase, ...] | None, BeforeValidator(as_list)] = Field(
+    share: Annotated[tuple[Phrase, ...], BeforeValidator(as_list)] | None = Field(
         default=None, description="Paths that git ignores, which both sides may use as they are."
     )
     body: Any = Field(

@@ -1,0 +1,180 @@
+"""Finds the functions through which a project asks a model, and what running one takes."""
+
+from __future__ import annotations
+
+import importlib.util
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from backslide.core.errors import UsageError
+from backslide.core.names import snake_case
+from backslide.prompts.code_tree import Node, called_name, parse
+from backslide.prompts.named import CODE
+
+_SDK = re.compile(
+    r"""(?:import|from|require)[ ("']+@?(openai|anthropic|langchain\w*|langgraph|litellm|ollama"""
+    r"|agents|pydantic_ai|llama_index|groq|mistralai|cohere|boto3|ai-sdk|ai|google\W+(import )?gen)"
+    r"(?:\b|ai|erative)|chat/completions|v1/messages"
+)
+_ASKS = re.compile(
+    r"(completions?|messages|responses)\.(create|parse|stream)$|Runner\.run|agent\.run"
+    r"|\b(a?invoke|run_sync|chat|a?completion|converse|generate_?content|send_?message)$"
+    r"|\b(generate|stream)(Text|Object)$",
+    re.IGNORECASE,
+)
+_POSTS = re.compile(r"[^(]*\([^(){]*(chat/completions|v1/messages)")
+_QUESTION = re.compile("query|question|message|prompt|input|text|topic|ticket|content|msg")
+_NO_QUESTION = re.compile("system|context|history|_(id|file|path|lang|type)$")
+_AN_OBJECT = re.compile(r"\w+: *(?!List|Optional|Any)[A-Z]\w*+(?!\[\])|(client|config|llm|db)\b")
+_FURTHEST_CALLER = 5
+_INSTALLS = {
+    ".py": {
+        "uv.lock": "uv sync",
+        "poetry.lock": "poetry install",
+        "requirements.txt": "pip install -r requirements.txt",
+        "pyproject.toml": "pip install .",
+    },
+    ".js": {
+        "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
+        "yarn.lock": "yarn install --frozen-lockfile",
+        "package-lock.json": "npm ci",
+        "package.json": "npm install",
+    },
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A function that takes a user's question, and returns what a model made of it."""
+
+    path: PurePosixPath
+    owner: str
+    """The class that it is a method of, if any."""
+    function: Node
+    question: str
+    others: dict[str, Any]
+    """A stand-in for each other parameter that has no default."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}::{'.'.join(filter(None, [self.owner, title_of(self.function)]))}"
+
+
+def find_entries(files: Mapping[str, str]) -> tuple[list[Entry], list[str]]:
+    """The entries, the outermost first, and `file:line` of each call to a model."""
+
+    @cache
+    def calls_in(path: str) -> list[Node]:
+        with suppress(UsageError):
+            return [node for node in parse(files[path], path) if node.kind == "call"]
+        return []
+
+    files = {path: text for path, text in files.items() if path.lower().endswith(CODE)}
+    own = ((path, call) for path in files if _SDK.search(files[path]) for call in calls_in(path))
+    calls = [(path, call) for path, call in own if _asks_a_model(call)]
+    places = [f"{path}:{call.line}" for path, call in calls]
+    reached: dict[Node, Entry | None] = {}
+    for _ in range(_FURTHEST_CALLER):
+        callers = {one: path for path, call in calls if (one := _function_around(call))}
+        for function, path in callers.items():
+            reached.pop(function, None)
+            reached[function] = _entry(PurePosixPath(path), function)
+        names = set(map(title_of, callers)) - {""}
+        paths = (path for path, text in files.items() if any(name in text for name in names))
+        calls = [(p, call) for p in paths for call in calls_in(p) if called_name(call) in names]
+    return [entry for entry in reversed(reached.values()) if entry], places
+
+
+def _asks_a_model(call: Node) -> bool:
+    return bool(_ASKS.search(call.parts[0].text[-60:]) or _POSTS.match(call.text))
+
+
+def title_of(function: Node) -> str:
+    holder = function.parent if function.parent.kind == "assignment" else function
+    return name.text if (name := holder.part("name")) else ""
+
+
+def _function_around(node: Node) -> Node | None:
+    """The outermost one."""
+    found = None
+    while node.parent is not node:
+        found, node = node if node.kind == "function" else found, node.parent
+    return found
+
+
+def _entry(path: PurePosixPath, function: Node) -> Entry | None:
+    """None unless another file can call it with plain values, and gets something back."""
+    title, owner, given = title_of(function), function, parameters(function)
+    while owner.kind != "class" and owner.parent is not owner:
+        owner = owner.parent
+    if path.suffix == ".py":
+        methods = (one for part in owner.parts for one in part.parts)
+        makers = (one for one in methods if owner.kind == "class" and title_of(one) == "__init__")
+        is_open = not any(_needed(parameters(maker)) for maker in makers)
+    else:
+        is_open = bool(re.search(rf"export(s\b[^;]*|[\w {{,]*)\b{title}\b", function.source))
+    names = (name for name in given if _QUESTION.search(snake_case(name)))
+    question = next((name for name in names if not _NO_QUESTION.search(snake_case(name))), "")
+    needed = [name for name in _needed(given) if f"{name}?:" not in function.text]
+    takes_objects = any(
+        _AN_OBJECT.match(name + given[name]) for name in {*needed, question} if name
+    )
+    returns = re.search(r"\b(return|yield) |=>", function.text)
+    if takes_objects or not (title and is_open and question and returns):
+        return None
+    others = {name: _stand_in(name, function.text) for name in needed if name != question}
+    return Entry(path, title_of(owner), function, question, others)
+
+
+def parameters(function: Node) -> dict[str, str]:
+    """Each parameter, or key of a JavaScript function's one object, with its type and default."""
+    listed = found.parts if (found := function.part("parameters")) else []
+    if listed and listed[0].text.startswith("{"):
+        listed = listed[0].parts[0].parts
+    named = (re.match(r"(?!(?:self|cls)\b)(\w+)(.*)", one.text, re.DOTALL) for one in listed)
+    return {one[1]: one[2] for one in named if one}
+
+
+def _needed(given: dict[str, str]) -> list[str]:
+    return [name for name, rest in given.items() if not re.search(r"^\?|=(?!>)", rest)]
+
+
+def _stand_in(name: str, code: str) -> Any:
+    if "history" in name.lower() or re.search(rf"\b{name}: *([lL]ist|\w+\[\])", code):
+        return []
+    return 1 if re.search(rf"\b{name}: *(int|float|number)", code) else f"example {name}"
+
+
+@dataclass(frozen=True, slots=True)
+class Environment:
+    python: str
+    """The project's own interpreter, if it has one."""
+    setup: str
+    is_installed: bool
+
+
+def environment_of(root: Path, path: PurePosixPath, files: Mapping[str, str]) -> Environment:
+    """What is installed for this source file, and how, by the nearest folder that says so."""
+    is_python = path.suffix == ".py"
+
+    def nearest(*names: str) -> Iterator[PurePosixPath]:
+        return (f / name for f in path.parents for name in names if (root / f / name).exists())
+
+    installs = _INSTALLS[".py" if is_python else ".js"]
+    setup, python = "", ""
+    if listed := next(nearest(*installs), None):
+        setup = f"cd {listed.parent} && " * bool(listed.parent.name) + installs[listed.name]
+    if not is_python:
+        return Environment("", setup, any(nearest("node_modules")))
+    if made := next(nearest(".venv/pyvenv.cfg", "venv/pyvenv.cfg", "env/pyvenv.cfg"), None):
+        python = str(made.parent)
+    found = (_SDK.search(text) for name, text in files.items() if name.endswith(".py"))
+    is_here = any(
+        importlib.util.find_spec(s[1]) for s in found if s and (s[1] or "").isidentifier()
+    )
+    return Environment(python, setup, bool(python) or is_here)
