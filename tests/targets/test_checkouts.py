@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 PYTHON = sys.executable
+HAS_LAMPS = {"type": "contains", "value": "lamps"}
 ADAPTER = "from bot import reply\ndef answer(query): return reply()\n"
 
 
@@ -253,5 +254,13 @@ def test_a_promptfoo_provider_can_share_what_is_large(project):
     project.write("README.md", "A change.")
     assert project.cli("compare").code == 3
     project.write("backslide.yaml", {"promptfoo": "promptfooconfig.yaml", "share": "big"})
-    ran = project.cli("compare")
-    assert ran.code == 0, ran.text
+    assert project.cli("compare").code == 0
+
+    project.write("app.py", "def call_api(*_): return {'output': open('index').read()}")
+    project.write(".gitignore", "big\nindex")
+    project.write("promptfooconfig.yaml", config | {"tests": [{"assert": [HAS_LAMPS]}]})
+    project.commit()
+    project.write("index", "Rebuilt.")
+    project.write("README.md", "Another.")
+    ran = project.json("compare")
+    assert ran.code == 3 and "share: [index]" in problems(ran)

@@ -26,7 +26,7 @@ from backslide.core.replies import open_reply
 from backslide.core.tree import Tree
 from backslide.core.types import Attachment, Case, Message, Passage, Reply, ToolCall, Turn
 from backslide.core.validation import validating
-from backslide.core.wire import UnknownFinish, finish_of, without_reasoning
+from backslide.core.wire import finish_of, without_reasoning
 from backslide.prompts.tools import as_tools
 
 _NO_REPLY = Reply()
@@ -230,10 +230,7 @@ def _with_reply(case: Case, fields: CaseFields, output: Any) -> Case:
     opened = open_reply(output) if isinstance(output, dict | list) else None
     said = opened.reply if opened else _NO_REPLY
     reason = fields.finish_reason or (opened.reason if opened else None)
-    try:
-        finish = finish_of(reason)
-    except UnknownFinish:
-        finish = "unknown"
+    finish = finish_of(reason)
     reply = Reply(
         text=without_reasoning(said.text if opened else fields.output or "", keep_offsets=True),
         tool_calls=tuple(ToolCall(**dict(call)) for call in fields.tool_calls) or said.tool_calls,

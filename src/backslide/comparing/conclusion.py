@@ -20,7 +20,7 @@ from backslide.comparing.waivers import stale_notes, uses_of
 from backslide.core.grades import Mode, Severity, Status
 from backslide.core.policy import gates
 from backslide.core.types import CheckResult
-from backslide.core.version import ModelSpec
+from backslide.core.version import Version
 from backslide.drift.kinds import Change
 from backslide.drift.settings import DRIFT, HABIT
 from backslide.engine.ledger import Line, LineKind
@@ -52,7 +52,7 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
     ledger, suite, cases = screening.ledger, screening.engine.suite, screening.cases
     _settle_old_failures(screening)
     if sides:
-        _doubt_what_was_shared(screening, sides.baseline.model)
+        _doubt_what_was_shared(screening, sides.baseline)
     gate, lists = suite.settings.gate, _entries(screening)
     regressions = lists["regressions"]
     flags = sorted(lists["flags"], key=lambda entry: -entry.severity.rank)
@@ -143,12 +143,12 @@ def _settle_old_failures(screening: Screening) -> None:
             line.kind, line.bet.standing = excuses.old_failure(line, screening.waivers), None
 
 
-def _doubt_what_was_shared(screening: Screening, baseline: ModelSpec) -> None:
+def _doubt_what_was_shared(screening: Screening, baseline: Version) -> None:
     ledger = screening.ledger
     failing = [line.case for line in ledger.lines if line.kind is LineKind.ALREADY_FAILING]
-    if problem := excuses.packages_not_compared(baseline):
+    if problem := excuses.packages_not_compared(baseline.model):
         failing = list(screening.cases)
-    elif not (failing and (problem := excuses.borrowed_from_today(baseline))):
+    elif not (problem := excuses.borrowed_from_today(map(baseline.model_for, failing))):
         return
     for case in failing:
         ledger.gaps.add(case.id, problem)

@@ -20,7 +20,7 @@ Where the evidence is missing, the failure stands or the run is incomplete.
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
 from backslide.comparing.waivers import is_as_reviewed
@@ -88,12 +88,13 @@ def old_failure(line: Line, waivers: Waivers) -> LineKind:
     return LineKind.EXPIRED if lapsed else LineKind.ALREADY_FAILING
 
 
-def borrowed_from_today(baseline: ModelSpec) -> str | None:
+def borrowed_from_today(baselines: Iterable[ModelSpec]) -> str | None:
     """Nor is it one where the baseline may fail only through what it got from the change."""
-    if not (baseline.code and (names := ", ".join(baseline.code.borrowed))):
+    checkout = next((model.code for model in baselines if model.code), None)
+    if not (checkout and (names := ", ".join(checkout.borrowed))):
         return None
     return (
-        f"it fails on both sides, but {baseline.code.label} did not run on its own files alone "
+        f"it fails on both sides, but {checkout.label} did not run on its own files alone "
         f"({names}), so this change may be the cause. Build them in the model's `setup` or, if "
         f"the change cannot affect them, add `share: [{names}]`"
     )

@@ -9,7 +9,6 @@ from backslide.core.plugins import plugins
 
 DEFAULT_MODEL = "openai:gpt-6-luna"
 
-_CHAT = "backslide.targets.presets:connect"
 _SERVICE = "backslide.targets.service:ServiceClient"
 
 
@@ -19,8 +18,6 @@ class Provider:
 
     form: str
     """Its name as help shows it. Empty for a kind that users do not name."""
-    connect: str
-    """The `module:function` that makes a client of a ModelSpec and the suite's folder."""
     url: str = ""
     url_env: str = ""
     key_env: str = ""
@@ -30,6 +27,8 @@ class Provider:
     """The variable without which it has no address."""
     starter: str = ""
     """A small model for a first suite."""
+    connect: str = "backslide.targets.presets:connect"
+    """The `module:function` that makes a client of a ModelSpec and the suite's folder."""
     application: bool = False
     options: tuple[str, ...] = ()
     """The keys of `model` that only this provider takes."""
@@ -38,7 +37,6 @@ class Provider:
 PROVIDERS = {
     "openai": Provider(
         "openai:NAME, openai:responses:NAME",
-        _CHAT,
         "https://api.openai.com/v1",
         "OPENAI_BASE_URL",
         "OPENAI_API_KEY",
@@ -46,7 +44,6 @@ PROVIDERS = {
     ),
     "anthropic": Provider(
         "anthropic:NAME",
-        "backslide.targets.anthropic:connect",
         "https://api.anthropic.com",
         "ANTHROPIC_BASE_URL",
         "ANTHROPIC_API_KEY",
@@ -56,7 +53,6 @@ PROVIDERS = {
     ),
     "azure": Provider(
         "azure:DEPLOYMENT",
-        _CHAT,
         url_env="AZURE_OPENAI_ENDPOINT",
         key_env="AZURE_OPENAI_API_KEY",
         key_header="api-key",
@@ -64,41 +60,45 @@ PROVIDERS = {
     ),
     "gemini": Provider(
         "gemini:NAME",
-        _CHAT,
         "https://generativelanguage.googleapis.com/v1beta/openai",
         key_env="GEMINI_API_KEY",
         starter="gemini:gemini-flash-latest",
     ),
-    "ollama": Provider("ollama:NAME", _CHAT, "http://localhost:11434/v1", "OLLAMA_HOST"),
+    "ollama": Provider("ollama:NAME", "http://localhost:11434/v1", "OLLAMA_HOST"),
     "openrouter": Provider(
-        "openrouter:OWNER/NAME", _CHAT, "https://openrouter.ai/api/v1", key_env="OPENROUTER_API_KEY"
+        "openrouter:OWNER/NAME",
+        "https://openrouter.ai/api/v1",
+        key_env="OPENROUTER_API_KEY",
     ),
-    "groq": Provider("groq:NAME", _CHAT, "https://api.groq.com/openai/v1", key_env="GROQ_API_KEY"),
+    "groq": Provider("groq:NAME", "https://api.groq.com/openai/v1", key_env="GROQ_API_KEY"),
     "bedrock": Provider(
         "bedrock:ID",
-        "backslide.targets.bedrock:connect",
         url_env="AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
         key_env="AWS_BEARER_TOKEN_BEDROCK",
         needs_env="AWS_REGION",
     ),
-    "local": Provider("local:PATH_OR_REPOSITORY", "backslide.targets.local:LocalClient"),
+    "local": Provider("local:PATH_OR_REPOSITORY", connect="backslide.targets.local:LocalClient"),
     "python": Provider(
         "python:package.module:function",
-        "backslide.targets.python:PythonClient",
+        connect="backslide.targets.python:PythonClient",
         application=True,
         options=("python", "tap", "setup", "share"),
     ),
     "command": Provider(
         "command:PROGRAM",
-        "backslide.targets.command:CommandClient",
+        connect="backslide.targets.command:CommandClient",
         application=True,
         options=("tap", "setup", "share"),
     ),
-    "http": Provider("http://ADDRESS", _SERVICE, application=True, options=("body", "output")),
-    "https": Provider("https://ADDRESS", _SERVICE, application=True, options=("body", "output")),
+    "http": Provider(
+        "http://ADDRESS", connect=_SERVICE, application=True, options=("body", "output")
+    ),
+    "https": Provider(
+        "https://ADDRESS", connect=_SERVICE, application=True, options=("body", "output")
+    ),
 }
 PROVIDERS |= {
-    name: Provider("", connect, application=True)
+    name: Provider("", connect=connect, application=True)
     for plugin in plugins()
     for name, connect in plugin.providers.items()
 }

@@ -44,19 +44,13 @@ _OPENING = re.compile(rf"\s*({'|'.join(map(re.escape, _MARKS))})")
 _LONE_CLOSING = re.compile(r"</think>(?=[ \t]*\r?\n)|(?<![`'\" ])</think>(?![`'\"])")
 
 
-class UnknownFinish(ValueError):
-    """A reply ended for a reason that does not show it to be whole, cut off or filtered."""
-
-
 def finish_of(reason: str | None) -> Finish:
     """Any vendor's finish or stop reason, as ours. Many logs and servers give none at all."""
     if reason is None or reason == "":
         return "stop"
     # Gemini adds a detail after a colon, and some libraries write the name of their enum first.
     word = str(reason).partition(":")[0].strip().lower().removeprefix("finishreason.")
-    if finish := _FINISHES.get(word.replace("-", "_")):
-        return finish
-    raise UnknownFinish(f'the reply ended with "{str(reason)[:60]}", which is not a clean stop')
+    return _FINISHES.get(word.replace("-", "_"), "unknown")
 
 
 def ended(reply: Reply, reason: Any) -> Reply:
@@ -66,11 +60,10 @@ def ended(reply: Reply, reason: Any) -> Reply:
         return replace(reply, tool_calls=(*reply.tool_calls, ToolCall(BROKEN_CALL, str(reason))))
     if word in _CALLED and not reply.tool_calls:
         raise ValueError("it ended for a tool call, and holds none")
-    try:
-        finish = finish_of(reason)
-    except UnknownFinish as error:
+    if (finish := finish_of(reason)) == "unknown":
+        problem = f'the reply ended with "{str(reason)[:60]}", which is not a clean stop'
         # Asking again for any other reason would hide how often the model fails.
-        raise EndpointError(str(error), retry=word in _SERVER_FAULTS) from None
+        raise EndpointError(problem, retry=word in _SERVER_FAULTS)
     if finish == "stop":
         return reply
     refusal = reply.refusal or (str(reason) if finish == "filtered" else None)

@@ -7,6 +7,7 @@ import re
 import shutil
 import tempfile
 import weakref
+from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -31,7 +32,7 @@ class Workdir:
         self.root = root.resolve()
         self.repository = top_level(root)
         self.top = (self.repository or root).resolve()
-        self._temporary: _Temporary | None = None
+        self._temporary: tuple[Path, Callable[[], object]] | None = None
         self.ignored_beside = cache(lambda share: Ignored(self.top, self.listed.ignored, share))
         """Its ignored paths, given those that are shared. They are measured once."""
 
@@ -52,8 +53,10 @@ class Workdir:
     @property
     def temporary(self) -> Path:
         """A folder of this side's own, until `release`."""
-        self._temporary = self._temporary or _Temporary()
-        return self._temporary.path
+        if not self._temporary:
+            path = Path(tempfile.mkdtemp(prefix="backslide-tree-")).resolve()
+            self._temporary = path, weakref.finalize(self, shutil.rmtree, path, ignore_errors=True)
+        return self._temporary[0]
 
     async def set_up(self) -> None:
         """Run `setup`, once. Raises an EndpointError if that fails."""
@@ -100,11 +103,6 @@ class Workdir:
     def release(self) -> None:
         """Delete what was written for this side."""
         if self._temporary:
-            self._temporary.remove()
+            _, remove = self._temporary
+            remove()
             self._temporary = None
-
-
-class _Temporary:
-    def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="backslide-tree-")).resolve()
-        self.remove = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)

@@ -6,16 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 from backslide.core.errors import EndpointError
 from backslide.core.types import Attachment, Finish, Message, Reply
 from backslide.core.vendors import Parsed, parse_response, read_response
-from backslide.core.version import ModelSpec, Request
+from backslide.core.version import Request
 from backslide.core.wire import count
 from backslide.targets.client import Params, Spend, Turn, with_totals
-from backslide.targets.http import Endpoint
 from backslide.targets.remote import RemoteClient
 from backslide.targets.sending import (
     PDF,
@@ -36,10 +34,6 @@ _OUR_LIMITS = (4096, 20_000)
 _MAX_PAUSES = 5
 _PAUSED: Finish = "turn_limit"
 """Marks a turn that is to be resumed. It never leaves this module."""
-
-
-def connect(spec: ModelSpec, root: Path) -> AnthropicClient:
-    return AnthropicClient(spec, Endpoint(spec))
 
 
 class AnthropicClient(RemoteClient):

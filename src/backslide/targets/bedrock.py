@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from backslide.core.types import Attachment, Message, Tool
-from backslide.core.version import ModelSpec, Request
-from backslide.targets.aws import bedrock_endpoint
+from backslide.core.version import Request
 from backslide.targets.client import Params
 from backslide.targets.remote import RemoteClient
 from backslide.targets.sending import (
@@ -41,14 +38,8 @@ _FIELDS = (
 )
 
 
-def connect(spec: ModelSpec, root: Path) -> BedrockClient:
-    client = BedrockClient(spec, bedrock_endpoint(spec))
-    client.path = f"/model/{quote(spec.target, safe='')}/converse"
-    return client
-
-
 class BedrockClient(RemoteClient):
-    form = "converse"
+    form, path = "converse", "/model/{model}/converse"
 
     def opening(self, request: Request, params: Params) -> dict[str, Any]:
         system, turns = system_and_turns(request)

@@ -6,32 +6,17 @@ A promptfoo config is sent in these, as promptfoo sends it. Its tools are among 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
-from urllib.parse import quote
 
-from backslide.core.providers import PROVIDERS
 from backslide.core.types import Attachment, Message
-from backslide.core.version import ModelSpec, Request
+from backslide.core.version import Request
 from backslide.targets.client import Params
-from backslide.targets.http import Endpoint
 from backslide.targets.remote import RemoteClient
 from backslide.targets.sending import Unsendable, parts_of, refuse_cache_marks, system_and_turns
 
 
-def connect_native(spec: ModelSpec) -> RemoteClient:
-    provider = replace(PROVIDERS[spec.provider], url_env="")
-    if spec.provider == "ollama":
-        client: RemoteClient = OllamaClient(spec, Endpoint(spec, provider))
-        client.path = f"/api/{spec.options['native']}"
-    else:
-        client = GeminiClient(spec, Endpoint(spec, replace(provider, key_header="x-goog-api-key")))
-        client.path = f"/v1beta/models/{quote(spec.target)}:generateContent"
-    return client
-
-
 class OllamaClient(RemoteClient):
-    form = "ollama"
+    form, path = "ollama", "/api/{native}"
 
     def opening(self, request: Request, params: Params) -> dict[str, Any]:
         refuse_cache_marks(request)
@@ -45,7 +30,7 @@ class OllamaClient(RemoteClient):
 
 
 class GeminiClient(RemoteClient):
-    form = "gemini"
+    form, path = "gemini", "/v1beta/models/{model}:generateContent"
 
     def opening(self, request: Request, params: Params) -> dict[str, Any]:
         refuse_cache_marks(request)

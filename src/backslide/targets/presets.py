@@ -1,4 +1,4 @@
-"""OpenAI, and the providers that speak its formats at an address of their own."""
+"""Each hosted provider's wire format and address."""
 
 from __future__ import annotations
 
@@ -10,8 +10,11 @@ from urllib.parse import parse_qs, quote, urlencode
 from backslide.core.errors import UsageError
 from backslide.core.providers import PROVIDERS, Provider
 from backslide.core.version import ModelSpec, model_of, uses_responses
+from backslide.targets.anthropic import AnthropicClient
+from backslide.targets.aws import bedrock_endpoint
+from backslide.targets.bedrock import BedrockClient
 from backslide.targets.http import Endpoint, address_of, parsed_url
-from backslide.targets.native import connect_native
+from backslide.targets.native import GeminiClient, OllamaClient
 from backslide.targets.openai import OpenAIClient
 from backslide.targets.remote import RemoteClient
 from backslide.targets.responses import ResponsesClient
@@ -21,21 +24,21 @@ _OLLAMA_IGNORES = ("max_completion_tokens", "tool_choice", "options", "num_ctx")
 
 
 def connect(spec: ModelSpec, root: Path) -> RemoteClient:
-    if "native" in spec.options:
-        return connect_native(spec)
-    client = ResponsesClient if uses_responses(spec) else OpenAIClient
-    return client(spec, endpoint_for(spec))
-
-
-def endpoint_for(spec: ModelSpec) -> Endpoint:
     provider = PROVIDERS[spec.provider]
-    if spec.provider == "azure":
-        provider = _azure(spec, provider)
-    elif spec.provider == "ollama":
-        provider = _ollama(spec, provider)
-    else:
-        return Endpoint(spec, provider)
-    return Endpoint(replace(spec, base_url=None), replace(provider, url_env=""))
+    client: type[RemoteClient] = ResponsesClient if uses_responses(spec) else OpenAIClient
+    match spec.provider, "native" in spec.options:
+        case "anthropic", _:
+            client = AnthropicClient
+        case "bedrock", _:
+            return BedrockClient(spec, bedrock_endpoint(spec))
+        case "ollama", True:
+            client, provider = OllamaClient, replace(provider, url_env="")
+        case "gemini", True:
+            client, provider = GeminiClient, replace(provider, key_header="x-goog-api-key")
+        case "azure" | "ollama", _:
+            whole = (_azure if spec.provider == "azure" else _ollama)(spec, provider)
+            return client(spec, Endpoint(replace(spec, base_url=whole.url), whole))
+    return client(spec, Endpoint(spec, provider))
 
 
 def _azure(spec: ModelSpec, azure: Provider) -> Provider:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 from backslide.core.errors import UsageError
 from backslide.core.types import NO_RESULT, Message, Reply
@@ -24,13 +25,14 @@ class RemoteClient(Client):
 
     form: Format
     path: str
-    """Where its calls go, after the endpoint's address."""
+    """Where its calls go, after the endpoint's address. It may place the model or an option."""
     conversation = "messages"
     """The body's key for the list of messages."""
 
     def __init__(self, spec: ModelSpec, http: Endpoint) -> None:
         self.spec, self.http = spec, http
         self.endpoint = http.address
+        self.path = self.path.format(model=quote(spec.target, safe=""), **spec.options)
 
     @abstractmethod
     def opening(self, request: Request, params: Params) -> dict[str, Any]:
