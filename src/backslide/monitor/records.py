@@ -18,10 +18,10 @@ from backslide.core.messages import read_messages
 from backslide.core.names import field_name
 from backslide.core.replies import open_reply
 from backslide.core.streams import join_chunks, join_stream
+from backslide.core.tools import definitions, unwrapped
 from backslide.core.vendors import format_of
 from backslide.monitor.logs import Unscored
 from backslide.monitor.settings import MAPPED_FIELDS
-from backslide.prompts.tools import definitions, unwrapped
 
 Record = dict[str, Any]
 

@@ -12,8 +12,8 @@ from urllib.parse import quote, unquote
 
 from backslide.core.jsontext import JsonError, dump_json, first_of, parse_json
 from backslide.core.messages import read_messages, read_system
+from backslide.core.tools import definitions, unwrapped
 from backslide.core.types import Message, Step, Tool
-from backslide.prompts.tools import definitions, unwrapped
 
 _PATHS = {
     "chat": "/chat/completions",
