@@ -5,8 +5,8 @@ import json
 import random
 
 import pytest
-import yaml
 
+from backslide.core.files import read_data
 from backslide.monitor.topics import covering
 from support.server import Say, openai_body
 from support.spans import chat, structured, text
@@ -119,7 +119,7 @@ def test_a_dry_run_writes_nothing_and_yaml_keeps_its_comments(project):
     assert path.read_text() == "# Ours.\ncases:\n  - query: Hi\n"
     project.cli(*words)
     assert path.read_text().startswith("# Ours.")
-    assert len(yaml.safe_load(path.read_text())["cases"]) == 2
+    assert len(read_data(path).value["cases"]) == 2
 
 
 def test_a_budget_holds_for_the_judge_that_checks_a_flag_again(project, server):
