@@ -1,6 +1,7 @@
 """The vendors' SDKs and the frameworks, unmodified, behind the tap. `make test-sdks` runs these."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -61,7 +62,8 @@ def as_received(asked):
         headers[name] = headers[name].partition("Signature=")[0]
     if "Boto3" in headers.get("user-agent", ""):  # It lists its features in any order.
         headers["user-agent"] = sorted(headers["user-agent"])
-    return asked.path, asked.body, headers
+    made_up_ids = r'(?<="id": ")[A-Za-z0-9]{16}(?=")'  # The AI SDK's, for Gemini's calls.
+    return asked.path, re.sub(made_up_ids, "", json.dumps(asked.body)), headers
 
 
 @pytest.mark.parametrize("name", [*CLIENTS, *AGENTS, ON_GEMINI])

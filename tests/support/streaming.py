@@ -18,6 +18,8 @@ def streaming(script):
             return _events([_gemini(say)]) if ":stream" in path else Raw(_gemini(say))
         kind = path.rpartition("/")[2].removesuffix("-stream")
         body = SHAPES.get(kind, openai_body)(say, asked.body.get("model"))
+        for item in body["output"] if kind == "responses" else ():
+            item.setdefault("id", f"fc_{item.get('call_id')}")
         _number_calls(body, len(json.dumps(asked.body)))
         if path.endswith("-stream"):
             return _converse(body)
@@ -78,7 +80,6 @@ def _messages(body):
 def _responses(body):
     events = [{"type": "response.created", "response": body | {"output": []}}]
     for index, item in enumerate(body["output"]):
-        item.setdefault("id", f"fc_{item.get('call_id')}")
         item["status"], place = "completed", {"output_index": index}
         events.append({"type": "response.output_item.added", **place, "item": item})
         for part in item.get("content", ()):

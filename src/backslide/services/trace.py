@@ -167,7 +167,7 @@ class Trace:
         with suppress(ValueError):
             step = replace(call.as_step(), status=0)
         nudged = self._nudged(call, step, exchange)
-        at, key = len(self.steps), self._key(exchange, nudged)
+        at, key = len(self.steps), self._key(exchange, nudged, step)
         self.steps.append(step := replace(step, nudged=nudged is not call))
         spec = replace(self._spec, name=f"python:{call.model}", base_url=call.url.partition("?")[0])
         send = partial(self._send, exchange, nudged, key, relay=relay)
@@ -207,7 +207,7 @@ class Trace:
         has_rules = any(message.sets_rules for message in step.messages)
         return call.with_texts(self.rules.nudge, *([] if has_rules else ["user"]))
 
-    def _key(self, exchange: Exchange, call: Call) -> str:
+    def _key(self, exchange: Exchange, call: Call, step: Step) -> str:
         """Cases share only embeddings, or their verdicts would not be independent."""
         rules, url = self.rules, re.sub(r"\bkey=[^&]*", "", call.url)
         headers = sorted(
@@ -216,7 +216,11 @@ class Trace:
             if _TELLING_HEADERS.fullmatch(name.lower())
         )
         draw = None if call.format == "embeddings" else (rules.case, rules.draw, rules.turn)
-        asked = digest(self._spec.version, draw, url, headers, call.data.decode("latin-1"))
+        body = call.data.decode("latin-1")
+        # Where a provider gives a tool call no id, frameworks make one up at random.
+        for number, made in enumerate(c for m in step.messages for c in m.tool_calls if c.id):
+            body = body.replace(dump_json(made.id), f"call {number}")
+        asked = digest(self._spec.version, draw, url, headers, body)
         keys = (digest("step", asked, occurrence) for occurrence in count())
         self._taken.add(key := next(key for key in keys if key not in self._taken))
         return key

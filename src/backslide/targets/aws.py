@@ -79,11 +79,12 @@ def signed_again(url: str, headers: Mapping[str, str], body: bytes) -> dict[str,
     from botocore.auth import SigV4Auth
     from botocore.awsrequest import AWSRequest
 
-    stale = ("authorization", "x-amz-content-sha256")
-    kept = {name: value for name, value in headers.items() if name.lower() not in stale}
+    covered = headers["authorization"].partition("SignedHeaders=")[2].partition(",")[0].split(";")
+    kept = {name: headers[name] for name in covered if name not in ("host", "x-amz-content-sha256")}
     request = AWSRequest("POST", url, kept, body)
     SigV4Auth(found.get_frozen_credentials(), scope[3], scope[2]).add_auth(request)
-    return dict(request.headers.items())
+    unsigned = {name: value for name, value in headers.items() if name.lower() not in covered}
+    return {name.lower(): value for name, value in (*unsigned.items(), *request.headers.items())}
 
 
 @cache
