@@ -16,6 +16,7 @@ from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.normal import is_blank
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import body_of, unfenced
+from backslide.text.formats import yaml_in
 
 
 class JsonOptions(Options):
@@ -51,13 +52,17 @@ def json(case: Case, reply: Reply, options: JsonOptions) -> Iterator[Finding]:
 
 @check(mode=Mode.FORMAT)
 def schema(case: Case, reply: Reply, expected: Schema) -> Iterator[Finding]:
-    """The reply fits a JSON Schema (inline or a file) or a Pydantic model (`module:Model`)."""
+    """The reply fits a JSON Schema (inline or a file) or a Pydantic model (`module:Model`).
+
+    The reply may be YAML, unless the case also sets `json`.
+    """
     value = _json_value(reply, case.expect.get("json") or _NO_FENCE)
-    if isinstance(value, Finding):
-        yield value
+    if not isinstance(value, Finding):
+        yield from expected.violations(value, reply.text, body_of(reply.text)[0])
+    elif "json" not in case.expect and (mapping := yaml_in(reply.text)) is not None:
+        yield from expected.violations(mapping)
     else:
-        start, _ = body_of(reply.text)
-        yield from expected.violations(value, reply.text, start)
+        yield value
 
 
 def _json_value(reply: Reply, options: JsonOptions) -> Any:

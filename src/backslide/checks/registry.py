@@ -41,7 +41,7 @@ class Undecided(BackslideError):
 class Scored:
     """What a check returns when it measures something. `summary` words its findings in short."""
 
-    score: float
+    score: float | None
     findings: Sequence[Finding] = ()
     summary: str = ""
 

@@ -117,7 +117,7 @@ def _comparable(engine: Engine, run: RunResult) -> dict[str, CaseResult]:
 def _notes(old: Tested, new: Tested, left_out: Sequence[str]) -> Iterator[str]:
     yield (
         f"The old side is {old.label} and cannot be redrawn, so a change counts only if it lasts "
-        "through today's reruns. A run that is stored with --redraw needs far fewer of them."
+        "through today's reruns. Cases that were stored with `draws: 3` need fewer of them."
     )
     before, after = (", ".join(sorted({a.model for a in side.answered})) for side in (old, new))
     if old.model != new.model:

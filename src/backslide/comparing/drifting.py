@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
+from backslide.checks.registry import all_checks
 from backslide.comparing.habits import find_habits
 from backslide.comparing.sampling import sample_order, shuffled
 from backslide.comparing.screening import Screening
+from backslide.core.errors import EndpointError
 from backslide.core.types import Case
 from backslide.drift import READER
 from backslide.drift.blind import blind_paths, varying_fields
 from backslide.drift.habit_probe import HabitProbe
-from backslide.drift.noise import was_blind, weigh_flags
+from backslide.drift.noise import similarity_of, was_blind, weigh_flags
 from backslide.drift.settings import DRIFT
 from backslide.engine.ledger import Line, LineKind
 from backslide.text.words import some_of
@@ -29,11 +33,15 @@ async def survey(screening: Screening, lines: Mapping[str, list[Line]]) -> None:
     screened = [(case, screening.pairs[case.id][0]) for case in cases]
     screening.leeway = await varying_fields(ledger, screened)
 
-    async def look(case: Case) -> None:
-        if paths := await blind_paths(ledger, case, screening.pairs[case.id][0]):
-            screening.blind[case.id] = paths
+    async def look(attempt: int, case: Case) -> None:
+        with suppress(EndpointError):  # The check itself reports an embedder that fails.
+            if paths := await blind_paths(ledger, case, screening.pairs[case.id][0], attempt):
+                screening.blind[case.id] = paths
 
-    await screening.engine.each("comparing replies", cases, look)
+    await screening.engine.each("comparing replies", cases, partial(look, 0))
+    if screening.blind:  # Then another case may have repeated itself only by chance.
+        others = [case for case in cases if case.id not in screening.blind]
+        await screening.engine.each("comparing replies", others, partial(look, 1))
 
 
 async def sift(screening: Screening) -> None:
@@ -50,18 +58,28 @@ async def sift(screening: Screening) -> None:
     gone = {line for line in own if not line.result.findings}
     listed: set[str] = set()
     for line in (line for line in own if isinstance(line.probe, HabitProbe)):
-        if line.explained:
-            # Whoever accepts the failed check accepts the habit too, as a part of the case's drift.
-            results = screening.paired[line.case.id, 0]
-            for at, result in enumerate(results):
-                if result.name == DRIFT and line.kind is LineKind.SUSPECT:
-                    results[at] = replace(
-                        result, findings=(*line.result.findings, *result.findings)
-                    )
         if line.explained or (line.kind is LineKind.FLAG and line.case.id in listed):
             gone.add(line)
         listed.add(line.case.id)
     ledger.lines = [line for line in ledger.lines if line not in gone]
+    shown = {line.case.id for line in ledger.lines if not isinstance(line.probe, HabitProbe)}
+    hidden = [line for line in own if line in gone and line.kind is LineKind.SUSPECT]
+    await ledger.engine.each("comparing replies", sorted(shown), partial(_fill, screening, hidden))
+
+
+async def _fill(screening: Screening, hidden: Sequence[Line], case: str) -> None:
+    """Gives a listed case's drift its similarity, and the habits that a failed check explains.
+
+    So whoever accepts that failure accepts those too.
+    """
+    habits = [f for line in hidden if line.case.id == case for f in line.result.findings]
+    for place, (old, new) in enumerate(screening.pairs[case]):
+        results = screening.paired[case, place]
+        for at in (at for at, result in enumerate(results) if result.name == DRIFT):
+            probe, is_blind = screening.probe(all_checks()[DRIFT], old), screening.blind.get(case)
+            score = None if is_blind else await similarity_of(screening.engine, probe, new)
+            findings = (*habits, *results[at].findings)
+            results[at] = replace(results[at], score=score, findings=findings)
 
 
 def drift_notes(screening: Screening) -> Iterator[str]:

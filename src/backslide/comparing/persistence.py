@@ -1,9 +1,13 @@
-"""Settles suspects where the old side is only stored replies, and just the new side can be drawn.
+"""Weighs a change where the old side is only stored replies, and just the new side can be drawn.
 
 A change must *persist*: every stored draw lacks it, and every new draw has it. If the model is
 unchanged and gives the stored kind of reply with a chance of q, then m stored draws and k new ones
 do that with a chance of q^m (1 - q)^k. The q that makes this largest is assumed for every case,
-and k grows until so many changes among so many cases are too unlikely.
+and k grows until so many changes among so many cases are too unlikely, or to a limit.
+
+Drift that lasts to the limit gates, unless its one stored reply may have been a rare one. The
+evidence for that is as many rare replies in eight of today's draws of the suite. At the worst rate
+of rare replies, one is stored and none is seen in about 1 / (9 e) of runs, which is 4%.
 """
 
 from __future__ import annotations
@@ -12,94 +16,100 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
+from backslide.checks.registry import all_checks
 from backslide.comparing.damage import weigh_damage
 from backslide.comparing.drifting import sift
 from backslide.comparing.rates import weigh_rates
 from backslide.comparing.screen import screen
 from backslide.comparing.screening import Screening
 from backslide.core.types import Case
-from backslide.drift.noise import probe_on
-from backslide.drift.settings import DRIFT, focused
+from backslide.drift.noise import probe_of_the_way_back
+from backslide.drift.settings import DRIFT
 from backslide.engine.draws import Draw
 from backslide.engine.ledger import Ledger, Line
-from backslide.engine.probe import Probe
-from backslide.stats.bet import Move, Standing
+from backslide.stats.bet import MAX_PAIRS, Move, Standing
 
-LEVEL = 0.025
-_FEWEST_RERUNS, _MOST_CALLS = 4, 4000
-_UNPROVEN = "It lasted, but the stored reply may have been a rare one. See `run --redraw`."
+_LEVEL = 0.025
+_FEWEST_RERUNS, _MOST_RERUNS, _ROUNDS = 4, 60, 8
+_RARE = "It lasted, but this model gives a rare reply at times, and the stored one may be such."
 
 
 async def weigh_against_stored(
     ledger: Ledger, cases: Sequence[Case], stored: Mapping[str, int]
 ) -> Screening:
-    """As `weigh`, for any old side that has only this many stored draws of each case."""
+    """As `weigh`, for an old side that has only this many draws of each case, numbered from 0."""
     screening = await screen(ledger, [replace(case, draws=1) for case in cases])
-    screening.share /= 2  # With the level of the bets, that leaves `LEVEL`.
+    screening.share /= 2  # With the 1% that no bet spends, that leaves `_LEVEL`.
     await weigh_rates(screening)
     await weigh_damage(screening)
-    await _settle(ledger, [s for s in ledger.suspects if s.undecided and not s.explained], stored)
+    for line in (line for line in ledger.suspects if line.undecided):
+        others = [await ledger.half(0, line.case, n) for n in range(1, stored[line.case.id])]
+        if any([await line.probe.fails(other) for other in others]):
+            line.bet.standing = Standing.NOISE
+    for is_paired in (False, True):
+        lines = [s for s in ledger.suspects if s.undecided and not s.explained]
+        lines = [line for line in lines if line.probe.check.paired == is_paired]
+        unproven = await _watch(ledger, lines, stored, _MOST_RERUNS if is_paired else MAX_PAIRS)
+        doubtful = [s for s in unproven if s.result.name == DRIFT and stored[s.case.id] == 1]
+        if doubtful and await _has_rare_replies(screening, len(doubtful)):
+            for line in doubtful:
+                line.bet.standing, line.note = Standing.UNRESOLVED, _RARE
     await sift(screening)
     return screening
 
 
-async def _settle(ledger: Ledger, suspects: Sequence[Line], stored: Mapping[str, int]) -> None:
-    """`stored` is how many draws the old side has of each case, numbered from 0."""
-    likeness: dict[Line, Probe | None] = {}
-    for line in suspects:
-        others = [await ledger.half(0, line.case, n) for n in range(1, stored[line.case.id])]
-        if any([await line.probe.fails(other) for other in others]):
-            line.bet.standing = Standing.NOISE
+async def _watch(
+    ledger: Ledger, lines: Sequence[Line], stored: Mapping[str, int], most: int
+) -> Sequence[Line]:
+    """Confirms those that last, and gives them if `most` reruns were too few to prove it."""
+
+    async def rerun(number: int, line: Line) -> None:
+        outcome = await ledger.draw(line.case, Draw.CONFIRM + number)
+        if await ledger.read(line.probe, outcome) is None:
+            line.bet.standing = Standing.UNRESOLVED
+        elif not await line.probe.fails(outcome):
+            line.bet.add(Move.BETTER, math.inf)
+        # New draws must also agree with each other, or a model that never repeats itself would do.
+        elif (back := await probe_of_the_way_back(ledger, line)) and await back.fails(outcome):
+            line.bet.standing = Standing.NOISE if number < _FEWEST_RERUNS else Standing.UNRESOLVED
         else:
-            likeness[line] = await _unlike_today(ledger, line)
+            line.bet.moves.append(Move.WORSE)
 
-    async def rerun(job: tuple[Line, int]) -> None:
-        line, number = job
-        if line.bet.standing is None:
-            outcome, unlike = await ledger.draw(line.case, Draw.CONFIRM + number), likeness[line]
-            if await ledger.read(line.probe, outcome) is None:
-                line.bet.standing = Standing.UNRESOLVED
-            elif not await line.probe.fails(outcome):
-                line.bet.add(Move.BETTER, math.inf)
-            elif unlike and await unlike.fails(outcome):
-                line.bet.standing = (
-                    Standing.NOISE if number < _FEWEST_RERUNS else Standing.UNRESOLVED
-                )
-            else:
-                line.bet.moves.append(Move.WORSE)
-
-    lasting, done, counts = list(likeness), 0, Counter(stored.values())
-    while changes := len({ledger.sides[1].key(line.case) for line in lasting}):
-        if done >= _FEWEST_RERUNS and _is_unlikely(counts, changes, done):
-            break
-        if done >= _FEWEST_RERUNS and not _is_unlikely(counts, changes, _MOST_CALLS // changes):
-            for line in lasting:
-                line.bet.standing, line.note = Standing.UNRESOLVED, _UNPROVEN
-            return
-        numbers = range(done, done := done + 1 + done // 8)
-        await ledger.engine.each("confirming", [(s, n) for n in numbers for s in lasting], rerun)
-        lasting = [line for line in lasting if line.bet.standing is None]
-    for line in lasting:
-        line.bet.standing = None if line.explained else Standing.CONFIRMED
+    counts, proven = Counter(stored.values()), False
+    for number in range(most):
+        if lines and not proven:
+            await ledger.engine.each("confirming", lines, partial(rerun, number))
+            lines = [line for line in lines if line.bet.standing is None]
+            changes = len({ledger.sides[1].key(line.case) for line in lines})
+            proven = number + 1 >= _FEWEST_RERUNS and _is_unlikely(counts, changes, number + 2)
+    for line in lines:
+        line.bet.standing = Standing.CONFIRMED
+    return () if proven else lines
 
 
-async def _unlike_today(ledger: Ledger, line: Line) -> Probe | None:
-    """New draws must also agree with each other, or a model that never repeats itself would do."""
-    if not line.probe.check.paired:
-        return None
-    today = replace(line.pair[1], case=line.probe.reference.case)
-    if line.result.name != DRIFT:
-        return Probe(ledger.engine, line.probe.check, today)
-    probe = Probe(ledger.engine, line.probe.check, focused(today, only=None))
-    back, places = await probe.read(line.pair[0]), {f.subject[:2] for f in line.result.findings}
-    subjects = {f.subject for f in back.findings if f.subject[:2] in places} if back else set()
-    return probe_on(probe, subjects) if subjects else probe
-
-
-def _is_unlikely(stored: Mapping[int, int], changes: int, reruns: int) -> bool:
+def _is_unlikely(stored: Mapping[int, int], changes: int, k: int) -> bool:
     """`stored` counts the cases by their stored draws. Each number of changes has its own level."""
-    k = reruns + 1
     mean = sum(cases * (m / (m + k)) ** m * (k / (m + k)) ** k for m, cases in stored.items())
-    chance = changes * math.log(mean) - math.lgamma(changes + 1)
-    return chance <= math.log(LEVEL / (1.21 * changes**3))
+    log_chance = changes * math.log(mean) - math.lgamma(changes + 1)
+    return changes > 0 and log_chance <= math.log(_LEVEL / (1.21 * changes**3))
+
+
+async def _has_rare_replies(screening: Screening, needed: int) -> bool:
+    """A reply is rare if it drifts from the stored one, and none of the case's reruns does."""
+    ledger, check, rare = screening.ledger, all_checks()[DRIFT], 0
+
+    async def is_rare(number: int, case: Case) -> bool:
+        probe = screening.probe(check, screening.pairs[case.id][0][0])
+        for n in (number, *range(Draw.CONFIRM, Draw.CONFIRM + _MOST_RERUNS)):
+            if await probe.fails(await ledger.half(1, case, n)) is not (n == number):
+                return False
+        return True
+
+    cases = [case for case in screening.cases if check in ledger.engine.checker.paired_of(case)]
+    for number in range(_ROUNDS):
+        rare += sum(await ledger.engine.each("confirming", cases, partial(is_rare, number)))
+        if rare >= needed:
+            return True
+    return False

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from backslide.checks.registry import all_checks
 from backslide.core.grades import Mode
 from backslide.core.types import Case, Reply, ToolCall
+from backslide.drift.noise import similarity_of
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Line
 from backslide.engine.outcome import Outcome
@@ -29,7 +30,8 @@ def from_transcript(transcript: str) -> Reply:
 
 async def is_as_reviewed(engine: Engine, item: Waiver, line: Line) -> bool:
     """Whether the reply is as near to the old or the reviewed one as was agreed."""
-    if max(line.result.score or 0, 0) < (item.min_similarity or 0):
+    least = item.min_similarity
+    if least and (await similarity_of(engine, line.probe, line.pair[1]) or 0) < least:
         return False
     if item.reply is None:
         return True

@@ -10,7 +10,8 @@ from operator import attrgetter
 from typing import TypeVar
 
 from backslide.meaning.embedder import Embedder
-from backslide.text.statements import Statement, overlap
+from backslide.text.lexicon import FILLERS, concept_of
+from backslide.text.statements import Statement, overlap, words_of
 
 T = TypeVar("T")
 
@@ -50,7 +51,7 @@ class Alignment:
         sides = self.old, self.new
         old, new = ([s for s in side if not (s in sure or s.is_formula)] for side in sides)
         if old and new:
-            vectors = await embedder.embed([statement.text for statement in (*old, *new)])
+            vectors = await embedder.answers([statement.text for statement in (*old, *new)])
             cosines = (vectors[: len(old)] @ vectors[len(old) :].T).ravel().tolist()
             for pair, cosine in zip(product(old, new), cosines, strict=True):
                 self.likeness[pair] = max(self.likeness[pair], cosine)
@@ -71,6 +72,12 @@ class Alignment:
         return [
             s for s in side if s not in matched and 2 * len(s.concepts & said) < len(s.concepts)
         ]
+
+
+def shared_words(old: str, new: str) -> float:
+    """From 0 to 1, how much two texts' telling words overlap. No model is asked."""
+    words = (set(words_of(text)) - FILLERS for text in (old, new))
+    return overlap(*(frozenset(map(concept_of, own)) for own in words))
 
 
 def uncancelled(

@@ -6,20 +6,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
-from enum import Enum
+from itertools import compress, zip_longest
 
 from backslide.checks.entailed import LIKELY, SURE
+from backslide.core.grades import Severity
 from backslide.core.types import Finding
 from backslide.drift.kinds import Change, placed
 from backslide.drift.reader import Reader
 from backslide.text.lexicon import language_of
 from backslide.text.sentences import Span
-from backslide.text.statements import Clause, Statement
+from backslide.text.statements import Clause, Statement, words_of
 
 Texts = tuple[str, str]
 
 _UNLIKELY = 0.1
 _WORD = re.compile(r"\w+(?:['’]\w+)?")
+_NOT = re.compile(r"n['’]t\b| not\b")
 _LIST = re.compile(r"\b\w+(?:, \w+){1,20},? (?:and|or) \w+\b")
 _LONGEST = 600
 """Characters of a text that the model reads whole."""
@@ -41,7 +43,11 @@ async def contradictions(
     contrary = await _contrary([texts for own in asked.values() for texts in own], reader)
     unread = (pair for pair in pairs if contrary is None or pair not in asked)
     opposed.update(pair for pair in unread if _plainly_denied(*pair))
-    opposed.update(pair for pair, texts in asked.items() if contrary and contrary & {*texts})
+    for old, new in (pair for pair, texts in asked.items() if contrary and contrary & {*texts}):
+        # To deny the opposite is to say the same: "not bad", for "good".
+        affirmed = _NOT.sub("", old.text), _NOT.sub("", new.text)
+        if not (_denies_another_word(old.text, new.text) and await _contrary([affirmed], reader)):
+            opposed.add((old, new))
     return [
         replace(_described(old, new), subject=("", Change.CONTRADICTION, old.text))
         for old, new in pairs
@@ -49,24 +55,20 @@ async def contradictions(
     ]
 
 
-class Agreement(Enum):
-    NONE = "none"
-    ONE_WAY = "one text follows from the other"
-    MUTUAL = "each follows from the other"
-
-
-async def agreement(old: str, new: str, reader: Reader) -> Agreement:
-    """Whether two short texts say the same. An embedder takes "not hard" to be far from "easy"."""
+async def agreement(old: str, new: str, reader: Reader) -> tuple[Severity | None, str] | None:
+    """What is left of a low similarity where two short texts agree, and why."""
     shorter, longer = sorted((len(old), len(new)))
     if not shorter or longer > _LONGEST or not _is_english(f"{old} {new}"):
-        return Agreement.NONE
+        return None
     if (both := await reader.judge([(old, new), (new, old)])) is None:
-        return Agreement.NONE
+        return None
     if all(judgement.follows > LIKELY for judgement in both):
-        return Agreement.MUTUAL
+        return None, "each follows from the other"
     follows = any(judgement.follows > SURE for judgement in both)
-    opposed = any(judgement.contradicts > _UNLIKELY for judgement in both)
-    return Agreement.ONE_WAY if follows and not opposed and longer < 3 * shorter else Agreement.NONE
+    if follows and longer < 3 * shorter and all(j.contradicts <= _UNLIKELY for j in both):
+        return Severity.LOW, "one text follows from the other"
+    # An embedder takes "not hard" to be far from "easy". Only a contradiction counts there.
+    return (Severity.MEDIUM, "it denies another word") if _denies_another_word(old, new) else None
 
 
 async def _contrary(texts: Sequence[Texts], reader: Reader) -> set[Texts] | None:
@@ -74,7 +76,7 @@ async def _contrary(texts: Sequence[Texts], reader: Reader) -> set[Texts] | None
     asked = [pair for pair in texts if pair[0] != pair[1]]
     if (there := await reader.judge(asked)) is None:
         return None
-    doubted = [pair for pair, one in zip(asked, there, strict=True) if max(one) <= SURE]
+    doubted = list(compress(asked, (_UNLIKELY < one.contradicts <= SURE for one in there)))
     if (back := await reader.judge([(new, old) for old, new in doubted])) is None:
         return None
     judged = zip([*asked, *doubted], [*there, *back], strict=True)
@@ -84,6 +86,13 @@ async def _contrary(texts: Sequence[Texts], reader: Reader) -> set[Texts] | None
 def _only_denied(old: Statement, new: Statement) -> bool:
     """Whether two sentences differ in one negation and nothing else."""
     return abs(old.denials - new.denials) == 1 and old.affirmed == new.affirmed
+
+
+def _denies_another_word(old: str, new: str) -> bool:
+    """Whether two texts differ in one negation and in one other word."""
+    (before, denied), (after, denies) = _NOT.subn("", old), _NOT.subn("", new)
+    swaps = sum(a != b for a, b in zip_longest(words_of(before), words_of(after)))
+    return abs(denied - denies) == swaps == 1
 
 
 def _plainly_denied(old: Statement, new: Statement) -> bool:

@@ -10,7 +10,7 @@ from backslide.core.grades import Mode, Severity, Status
 from backslide.core.types import CheckResult, Finding, Reply
 from backslide.drift.habits import Move, Replies
 from backslide.drift.kinds import Change
-from backslide.drift.settings import DRIFT, HABIT
+from backslide.drift.settings import DRIFT, HABIT, ignored_in
 from backslide.drift.traits import FENCE, TYPE
 from backslide.engine.engine import Engine
 from backslide.engine.outcome import Outcome
@@ -24,8 +24,7 @@ def replies_of(engine: Engine, old: Outcome, new: Outcome) -> Iterator[Replies]:
     """
     if not (old.reply and new.reply):
         return
-    case = old.case
-    ignored = engine.suite.settings.drift.endings | case.expect[DRIFT].endings
+    case, ignored = old.case, ignored_in(engine.suite, old.case)
     yield (whole := Replies(old.reply, new.reply, case.id, case.category, ignored=ignored))
     before, after = _steps(old.reply), _steps(new.reply)
     prompts = after if len(before) == len(after) else before

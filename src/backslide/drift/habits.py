@@ -17,7 +17,7 @@ from backslide.stats.signs import shared_level, sign_test
 from backslide.text.lexicon import FILLERS
 from backslide.text.words import excerpt, some_of
 
-GRAVE = ("refusal", "language", "shape", "tools")
+GRAVE = ("refusal", "language", "tools", "shape")
 _KINDS = (*GRAVE, "length", "layout", "wording")
 _LEVELS = {GRAVE: 0.008, ("length", "layout"): 0.007, ("wording",): 0.003}
 """The chance of a false habit in each family. Thousands of phrases must not dilute the others."""
@@ -144,8 +144,7 @@ def _moves(among: Sequence[Replies], category: str) -> Iterator[Move]:
     moves: dict[Trait, tuple[list[Replies], list[Replies]]] = defaultdict(lambda: ([], []))
     differing = {pair: pair.profiles for pair in among if pair.old.said != pair.new.said}
     flips = Counter(chain.from_iterable(a.phrases ^ b.phrases for a, b in differing.values()))
-    common = {phrase for phrase, count in flips.items() if count >= _FEWEST_PHRASES}
-    common -= {phrase for phrase in common if "|" in phrase}
+    common = {p for p, count in flips.items() if count >= _FEWEST_PHRASES and "|" not in p}
     for pair, (old, new) in differing.items():
         phrases = (common & old.phrases) ^ (common & new.phrases)
         for trait in (*old.traits ^ new.traits, *(Trait("wording", PHRASE, p) for p in phrases)):
@@ -199,10 +198,12 @@ def _precedence(move: Move) -> tuple[object, ...]:
 def _implies(one: Move, other: Move) -> bool:
     """Replies that are now in French need not be said to be no longer in English."""
     ours, theirs = one.traits[0], other.traits[0]
-    if one is other or other.gained or not _mostly_in(other, one.cases):
+    if one is other or not _mostly_in(other, one.cases):
         return False
-    replaces = one.gained and (ours.verb, ours.within) == (theirs.verb, theirs.within)
-    return theirs.verb == PHRASE or (replaces and theirs.verb in (FORMAT, TYPE, LANGUAGE))
+    if theirs.verb == PHRASE:
+        return one.severity is Severity.HIGH or not other.gained
+    is_rival = (ours.verb, ours.within) == (theirs.verb, theirs.within)
+    return is_rival and one.gained and not other.gained and ours.verb in (FORMAT, TYPE, LANGUAGE)
 
 
 def _mostly_in(move: Move, cases: Collection[str]) -> bool:

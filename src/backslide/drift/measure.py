@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +9,8 @@ from dataclasses import replace
 from backslide.checks.registry import Scored
 from backslide.core.grades import Severity
 from backslide.core.types import Finding, Reply
-from backslide.drift.contradictions import Agreement, agreement
+from backslide.drift.alignment import shared_words
+from backslide.drift.contradictions import agreement
 from backslide.drift.kinds import Change, differing, in_field, placed
 from backslide.drift.parts import Parts
 from backslide.drift.reader import Reader
@@ -20,6 +20,8 @@ from backslide.suite.sections.drift import Sensitivity, Thresholds
 from backslide.text.statements import substance
 
 _EXCLAMATION = re.compile(r"[!！](?![=\[])")
+_LONG, _ONE_TOPIC = 500, 2 / 3
+"""Texts of so many characters that share so much of their words are not worth embedding."""
 _MORE_EXCLAMATIONS, _NOTICEABLE_CHARACTERS = 2, 80
 
 
@@ -27,7 +29,8 @@ async def measure(before: Reply, after: Reply, own: Sensitivity, reader: Reader)
     """The score is the similarity. Each finding's cause is its kind, and the gravest is first."""
     if before.said == after.said:
         return Scored(1.0)
-    if (key := (before.said, after.said, focus := Focus.of(own))) not in reader.measured:
+    focus = Focus.model_construct(None, **{"scored": True} | dict(own))
+    if (key := (before.said, after.said, focus)) not in reader.measured:
         reader.measured[key] = await _measure(before, after, focus, reader)
     return reader.measured[key]
 
@@ -55,7 +58,7 @@ async def _measure(before: Reply, after: Reply, focus: Focus, reader: Reader) ->
             distinct.setdefault(
                 marked.message, replace(marked, call=new.call_at(marked.start or 0))
             )
-    similarity = 0.0 if focus.only else await reader.embedder.similarity(old.text, new.text)
+    similarity = await reader.embedder.similarity(old.text, new.text) if focus.scored else None
     return Scored(similarity, list(distinct.values()))
 
 
@@ -63,6 +66,8 @@ async def _dissimilar(
     reader: Reader, bands: Thresholds, old: str, new: str, *, exact: bool
 ) -> Finding | None:
     """Bands that the user chose are `exact`. Ours give way where the replies agree."""
+    if not exact and min(len(old), len(new)) > _LONG and shared_words(old, new) > _ONE_TOPIC:
+        return None
     similarity = max(0, await reader.embedder.similarity(old, new))
     if similarity >= max(bands.values()):
         return None
@@ -71,13 +76,11 @@ async def _dissimilar(
     best = max(similarity, await reader.embedder.similarity(old, new))
     if not (band := next((band for band, below in bands.items() if best < below), None)):
         return None
-    agreed = Agreement.NONE if exact else await agreement(old, new, reader)
-    message = (
-        f"similarity {math.floor(round(100 * similarity, 2)) / 100:.2f}, below {bands[band]:g}"
-    )
-    if agreed is Agreement.ONE_WAY:
-        return Change.SIMILARITY.found(f"{message}, but {agreed.value}", Severity.LOW)
-    return None if agreed is Agreement.MUTUAL else Change.SIMILARITY.found(message, band)
+    message = f"similarity {round(10_000 * similarity) // 100 / 100:.2f}, below {bands[band]:g}"
+    if exact or not (agreed := await agreement(old, new, reader)):
+        return Change.SIMILARITY.found(message, band)
+    severity, why = agreed
+    return Change.SIMILARITY.found(f"{message}, but {why}", severity) if severity else None
 
 
 def _changed_manner(old: str, new: str) -> Iterator[Finding]:

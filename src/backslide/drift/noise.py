@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import product
 
 from backslide.core.grades import Status
-from backslide.drift.settings import focused
+from backslide.drift.settings import DRIFT, focused
 from backslide.engine.checker import with_findings
 from backslide.engine.draws import Draw
+from backslide.engine.engine import Engine
 from backslide.engine.findings import gravest
 from backslide.engine.ledger import Ledger, Line
 from backslide.engine.outcome import Outcome
@@ -26,15 +28,35 @@ _OLD, _NEW = 0, 1
 _RERUNS, _PAIRS, _SAMPLE = 2, 3, 8
 
 
-def probe_on(probe: Probe, subjects: Collection[Subject]) -> Probe:
+def _probe_on(probe: Probe, subjects: Collection[Subject]) -> Probe:
     narrowed = probe.narrowed(lambda finding: finding.subject in subjects)
     narrowed.reference = focused(probe.reference, only=frozenset(subjects))
     return narrowed
 
 
-async def earned(probe: Probe, subjects: set[Subject], outcome: Outcome) -> set[Subject] | None:
+async def probe_of_the_way_back(ledger: Ledger, line: Line) -> Probe | None:
+    """Does a reply differ from the variant's first one, where the baseline's did?"""
+    if not line.probe.check.paired:
+        return None
+    today = replace(line.pair[_NEW], case=line.probe.reference.case)
+    if line.result.name != DRIFT:
+        return Probe(ledger.engine, line.probe.check, today)
+    probe = Probe(ledger.engine, line.probe.check, focused(today, only=None))
+    back, places = await probe.read(line.pair[_OLD]), {f.subject[:2] for f in line.result.findings}
+    subjects = {f.subject for f in back.findings if f.subject[:2] in places} if back else set()
+    return _probe_on(probe, subjects) if subjects else probe
+
+
+async def similarity_of(engine: Engine, probe: Probe, outcome: Outcome) -> float | None:
+    """A comparison's probes leave it out, so that it is measured only where it is used."""
+    reference = focused(probe.reference, only=frozenset(), scored=True)
+    result = await Probe(engine, probe.check, reference).read(outcome)
+    return result.score if result else None
+
+
+async def _earned(probe: Probe, subjects: set[Subject], outcome: Outcome) -> set[Subject] | None:
     """Which of these findings a reply earns. None is unknown."""
-    result = await probe_on(probe, subjects).read(outcome)
+    result = await _probe_on(probe, subjects).read(outcome)
     if result is None or result.status is Status.ERROR:
         return None
     return {finding.subject for finding in result.findings}
@@ -51,7 +73,7 @@ async def choose_findings(ledger: Ledger, line: Line) -> bool:
     reruns = _RERUNS if len(subjects) > 1 and ledger.is_live else 0
     for number in range(Draw.VARIETY, Draw.VARIETY + reruns):
         again = await ledger.half(_OLD, line.case, number)
-        counts.update(await earned(line.probe, subjects, again) or ())
+        counts.update(await _earned(line.probe, subjects, again) or ())
         if again.transcript == line.pair[_OLD].transcript:
             break
     least = min(counts.values())
@@ -59,14 +81,16 @@ async def choose_findings(ledger: Ledger, line: Line) -> bool:
     line.result = with_findings(
         line.result, [f for f in line.result.findings if f.subject not in noise]
     )
-    line.probe = probe_on(line.probe, subjects - noise)
+    line.probe = _probe_on(line.probe, subjects - noise)
     return least < _RERUNS
 
 
 async def was_blind(ledger: Ledger, line: Line) -> bool:
-    """Whether a suspect faded because the baseline earned its findings in most reruns."""
-    if line.bet.standing is not Standing.NOISE or not ledger.is_live:
+    """Whether a suspect faded because one side's own replies earned its findings most times."""
+    if line.bet.standing is not Standing.NOISE:
         return False
+    if not ledger.is_live:
+        return not line.bet.reversals
     numbers = range(Draw.CONFIRM, Draw.CONFIRM + len(line.bet.moves))
     own = [await line.probe.fails(await ledger.half(_OLD, line.case, n)) for n in numbers]
     return own.count(True) > max(_RERUNS, len(own) / 2)
@@ -93,7 +117,7 @@ async def _lasting(ledger: Ledger, line: Line) -> set[Subject]:
     """A draw that fails leaves the flag as it was."""
     subjects = {finding.subject for finding in line.result.findings}
     for number, side in product(range(Draw.VARIETY, Draw.VARIETY + _PAIRS), (_OLD, _NEW)):
-        found = await earned(line.probe, subjects, await ledger.half(side, line.case, number))
+        found = await _earned(line.probe, subjects, await ledger.half(side, line.case, number))
         if found is None or not (subjects := found if side == _NEW else subjects - found):
             break
     return subjects

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from backslide.core.types import Case
 from backslide.engine.outcome import Outcome
+from backslide.suite.load import Suite
 from backslide.suite.sections.drift import Sensitivity
 
 DRIFT = "drift"
@@ -21,12 +23,17 @@ class Focus(Sensitivity):
     only: frozenset[tuple[str, ...]] | None = None
     """The subjects of the only findings that count, which are all that the models look for."""
 
-    @classmethod
-    def of(cls, setting: Sensitivity, **learnt: Any) -> Focus:
-        return cls.model_construct(**dict(setting) | learnt)
+    scored: bool = False
+    """Whether the similarity is wanted for its own sake, which is dear for long replies."""
+
+
+def ignored_in(suite: Suite, case: Case) -> set[str]:
+    """The endings of the fields that drift leaves alone."""
+    return suite.settings.drift.endings | set(case.expect[DRIFT].endings)
 
 
 def focused(reference: Outcome, **learnt: Any) -> Outcome:
     """A probe's reference, with these fields of `Focus` set."""
-    expect = {**reference.case.expect, DRIFT: Focus.of(reference.case.expect[DRIFT], **learnt)}
+    focus = Focus.model_construct(**dict(reference.case.expect[DRIFT]) | learnt)
+    expect = {**reference.case.expect, DRIFT: focus}
     return replace(reference, case=replace(reference.case, expect=expect))

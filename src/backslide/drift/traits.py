@@ -37,7 +37,7 @@ class Trait(NamedTuple):
 
 
 FORMAT, FIELD, TYPE = "parse as {}", "have {}", "give {}"
-LANGUAGE, TOOL, PHRASE = "use the language {}", "call {}", 'say "{}"'
+LANGUAGE, TOOL, PHRASE = "use the language `{}`", "call {}", 'say "{}"'
 DECLINING, BARE = Trait("refusal", "decline"), Trait("shape", "give a bare answer")
 FENCE, LONGER = Trait("shape", "use a code fence"), Trait("length", "run a quarter longer")
 _STRUCTURED, _IN_A_LANGUAGE = Trait("", "have fields"), Trait("", "have a language")
@@ -114,4 +114,6 @@ def _fields(value: Any, path: str, within: Trait) -> Iterator[Trait]:
             inner = joined(path, key)
             yield (field := Trait("shape", FIELD, f"`{inner}`", within))
             yield Trait("shape", TYPE, f"`{inner}` as {_TYPES.get(type(item), 'a number')}", field)
+            if item in ("", [], {}):
+                yield Trait("shape", "leave {} empty", f"`{inner}`", field)
             yield from _fields(item, inner, field)

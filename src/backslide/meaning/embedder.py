@@ -1,58 +1,131 @@
-"""The suite's embedder. It loads when the first new text comes, and embeds no text twice."""
+"""The suite's embedder, on ONNX or behind an OpenAI-compatible endpoint."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
 
-from backslide.core.errors import EndpointError
+import numpy as np
+
 from backslide.core.version import ModelSpec
-from backslide.meaning.encoders import EndpointEncoder, OnnxEncoder
-from backslide.meaning.stored import Stored, Vectors
+from backslide.meaning.onnx_models import OnnxModel
+from backslide.meaning.stored import StoredModel, Vector
 from backslide.services.services import Services
+from backslide.targets.http import Endpoint
+from backslide.targets.openai import OPENAI
 
 _ENGLISH_ONLY = ("all-minilm", "all-mpnet")
+_WINDOW = 256
+_PIECE_CHARACTERS, _PIECES_A_REQUEST = 2000, 64
 
 
-class Embedder:
+class Embedder(StoredModel[str]):
+    """`answers` gives unit vectors. A long text is read in pieces, so that none is cut off."""
+
     def __init__(self, services: Services) -> None:
-        settings = self._settings = services.suite.settings.drift.model
-        self.name = settings.name
+        self.settings = services.suite.settings.drift.model
+        self.name = self.settings.name
         self.english_only = any(family in self.name.lower() for family in _ENGLISH_ONLY)
-        self._root, self._caller = services.suite.root, services.caller
-        self._vectors: Stored[str] = Stored(services.caller, self._encoder)
+        super().__init__(
+            services.caller,
+            f"drift was not measured, because the embedder {self.name} failed: {{}}. "
+            "Fix that, or set `drift: false` in the suite file.",
+        )
 
-    async def embed(self, texts: Sequence[str]) -> Vectors:
-        """A unit vector for each text, none of them blank. Raises EndpointError."""
-        try:
-            return await self._vectors.answers(texts)
-        except EndpointError as error:
-            raise EndpointError(
-                f"drift was not measured, because the embedder {self.name} failed: {error}. "
-                "Fix that, or set `drift: false` in the suite file.",
-                fatal=True,
-            ) from None
+    @abstractmethod
+    def pieces(self, text: str) -> Sequence[Any]: ...
+
+    @abstractmethod
+    async def encode(self, pieces: Sequence[Any]) -> Sequence[Vector]: ...
+
+    async def compute(self, questions: Sequence[str]) -> Sequence[Vector]:
+        pieces = list(map(self.pieces, questions))
+        vectors = iter(await self.encode([piece for own in pieces for piece in own]))
+        sums = np.array([sum(len(piece) * next(vectors) for piece in own) for own in pieces])
+        norms = np.linalg.norm(sums, axis=1, keepdims=True)
+        if not (np.isfinite(norms) & (norms > 0)).all():
+            raise ValueError("it gave a vector that is empty or not a number")
+        return list(np.asarray(sums / norms, np.float32))
 
     async def similarity(self, old: str, new: str) -> float:
         """The cosine of two texts, to four places. Nothing is like a blank text."""
-        if old == new:
-            return 1.0
-        if not (old.strip() and new.strip()):
-            return 0.0
-        left, right = await self.embed([old, new])
+        if old == new or not (old.strip() and new.strip()):
+            return float(old == new)
+        left, right = await self.answers([old, new])
         return min(1.0, round(float(left @ right), 4))
 
-    async def close(self) -> None:
-        await self._vectors.close()
 
-    def _encoder(self) -> OnnxEncoder | EndpointEncoder:
-        if self._settings.is_endpoint:
-            name = f"openai:{self.name.removeprefix('openai:')}"
-            spec = replace(ModelSpec(**dict(self._settings)), name=name)
-            return EndpointEncoder(spec, self._caller)
-        file = "onnx/model.onnx" if self._settings.is_named else "onnx/model_quantized.onnx"
-        return OnnxEncoder(self.name.removeprefix("local:"), self._root, file)
+class _LocalEmbedder(Embedder):
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        file = "onnx/model.onnx" if self.settings.is_named else "onnx/model_quantized.onnx"
+        self._model = OnnxModel(self.name.removeprefix("local:"), services.suite.root)
+        self._file = "model.onnx" if (self._model.folder / "model.onnx").exists() else file
+
+    def identity(self) -> Sequence[object]:
+        return self._model.identity, "embeddings", self._file
+
+    def pieces(self, text: str) -> list[list[int]]:
+        """Windows of tokens, each between the marks that open and close a text."""
+        ids, marks = (list(self._model.tokenizer.encode(one).ids) for one in (text, ""))
+        start = sum(mark == token for mark, token in zip(marks, ids, strict=False))
+        end, room = len(ids) - len(marks) + start, _WINDOW - len(marks)
+        windows = (ids[at : min(at + room, end)] for at in range(start, end, room))
+        return [ids[:start] + window + ids[end:] for window in windows] or [ids]
+
+    async def encode(self, pieces: Sequence[list[int]]) -> Sequence[Vector]:
+        inputs = [
+            {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+            for ids in (np.array([piece], np.int64) for piece in pieces)
+        ]
+        outputs = await self._model.run(partial(self._model.file, self._file), inputs)
+        return [np.atleast_2d(tokens).mean(0) for tokens in outputs]
+
+    async def close(self) -> None:
+        self._model.session = None
+
+
+class _RemoteEmbedder(Embedder):
+    @cached_property
+    def _http(self) -> Endpoint:
+        name = f"openai:{self.name.removeprefix('openai:')}"
+        http = Endpoint(replace(ModelSpec(**dict(self.settings)), name=name), OPENAI)
+        self.caller.keys.update(http.secrets)
+        http.prepare()
+        return http
+
+    def identity(self) -> Sequence[object]:
+        return self._http.address, "embeddings", self.name.removeprefix("openai:")
+
+    def pieces(self, text: str) -> list[str]:
+        text = self.caller.redactor().text(text)
+        return [text[at : at + _PIECE_CHARACTERS] for at in range(0, len(text), _PIECE_CHARACTERS)]
+
+    async def encode(self, pieces: Sequence[str]) -> Sequence[Vector]:
+        vectors: list[Vector] = []
+        for at in range(0, len(pieces), _PIECES_A_REQUEST):
+            sent = pieces[at : at + _PIECES_A_REQUEST]
+            body = {"model": self.name.removeprefix("openai:"), "input": sent}
+            self.caller.spend()
+            vectors += await self._http.post("/embeddings", body, partial(_vectors_in, len(sent)))
+        return vectors
+
+    async def close(self) -> None:
+        if "_http" in vars(self):
+            await self._http.close()
+
+
+def _vectors_in(expected: int, body: Any) -> list[Vector]:
+    items = sorted(body["data"], key=lambda item: item.get("index", 0))
+    vectors = np.array([item["embedding"] for item in items], np.float32)
+    if vectors.ndim != 2 or len(vectors) != expected:
+        raise ValueError("not one vector for each text")
+    return list(vectors)
 
 
 def create(services: Services) -> Embedder:
-    return Embedder(services)
+    is_endpoint = services.suite.settings.drift.model.is_endpoint
+    return _RemoteEmbedder(services) if is_endpoint else _LocalEmbedder(services)

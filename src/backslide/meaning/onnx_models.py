@@ -2,34 +2,32 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from backslide.core.errors import EndpointError
 from backslide.targets.hub import hub_file
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class OnnxModel:
     """A model in a folder, or in a Hugging Face repository, named `owner/name[@revision]`."""
 
-    def __init__(self, name: str, root: Path, *purpose: object) -> None:
+    def __init__(self, name: str, root: Path) -> None:
         folder = root / Path(name).expanduser()
-        self.is_local = folder.exists() or name.startswith((".", "~")) or Path(name).is_absolute()
-        self.name, self.folder = name, folder
+        self._is_local = folder.exists() or name.startswith((".", "~")) or Path(name).is_absolute()
+        self._name, self.folder = name, folder
         files = sorted([*folder.glob("*.*"), *folder.glob("onnx/*")])
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        self.identity: Sequence[object] = (stamps or [name], *purpose)
+        self.identity: object = stamps or [name]
+        self.session: Any = None
 
     def file(self, name: str) -> Path:
-        if not self.is_local:
-            return hub_file(self.name, name)
+        if not self._is_local:
+            return hub_file(self._name, name)
         if not (self.folder / name).is_file():
             raise EndpointError(f"that is no folder with a {name}")
         return self.folder / name
@@ -43,8 +41,15 @@ class OnnxModel:
         tokenizer.padding = tokenizer.truncation = None
         return tokenizer.compile()
 
-    async def close(self) -> None:
-        self.__dict__.pop("_session", None)
+    async def run(
+        self, graph: Callable[[], Path], inputs: Sequence[Mapping[str, Any]]
+    ) -> list[Any]:
+        """Each input is run by itself: at int8, an answer would depend on the rest of its batch."""
+        self.session = self.session or await asyncio.to_thread(lambda: open_session(graph()))
+        names = [wanted.name for wanted in self.session.get_inputs()]
+        feeds = ({name: given[name] for name in names} for given in inputs)
+        runs = (asyncio.to_thread(self.session.run, None, feed) for feed in feeds)
+        return [outputs[0][0] for outputs in await asyncio.gather(*runs)]
 
 
 def open_session(model: Path) -> Any:
@@ -54,10 +59,5 @@ def open_session(model: Path) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    options.intra_op_num_threads = 1  # Sentences are short, so `in_parallel` uses cores better.
+    options.intra_op_num_threads = 1  # Sentences are short, so a thread for each uses cores better.
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-
-
-def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        return list(pool.map(work, items))

@@ -16,7 +16,7 @@ from backslide.results.given import inputs_of
 from backslide.results.labels import label_scores
 from backslide.results.publish import stamp
 from backslide.results.rates import Rate
-from backslide.results.run import CaseResult, RunResult, Tally
+from backslide.results.run import CaseResult, Redraw, RunResult, Tally
 from backslide.results.steps import steps_of
 from backslide.results.triage import Failure, never_tested, triage
 from backslide.stats.intervals import wilson
@@ -78,7 +78,7 @@ def run_result(ledger: Ledger, command: str, outcomes: Sequence[Outcome]) -> Run
         labels=label_scores(outcomes) if rates else None,
         never_tested=never_tested(suite, tallies.by_mode),
         clusters=triage(failures, suite, live=live),
-        cases=tuple(map(_case_result, outcomes)),
+        cases=tuple(_case_result(one, ledger.outcomes[one.case.id]) for one in outcomes),
     )
 
 
@@ -98,8 +98,9 @@ def _logged(outcome: Outcome, checks: Set[str]) -> Outcome:
     return replace(outcome, checks=tuple(results))
 
 
-def _case_result(outcome: Outcome) -> CaseResult:
+def _case_result(outcome: Outcome, drawn: Sequence[Outcome]) -> CaseResult:
     case, reply = outcome.case, outcome.reply
+    others = (one.reply for one in drawn if one.draw != outcome.draw)
     failed = any(result.status is Status.FAIL for result in outcome.checks)
     return CaseResult(
         id=case.id,
@@ -113,6 +114,7 @@ def _case_result(outcome: Outcome) -> CaseResult:
         model=reply.model if reply else "",
         file=case.file,
         line=case.line,
+        redraws=tuple(Redraw(other.text, other.tool_calls) for other in others if other),
         given=inputs_of(case, reply) if failed else (),
         extra={k: v for fields in provided("case_fields") for k, v in fields(outcome).items()},
     )

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from backslide.core.errors import UsageError
+from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.yamltext import parse_yaml
 from backslide.text.content import body_of
 
@@ -36,7 +37,7 @@ def yaml_in(output: str) -> Any:
         value = parse_yaml(body, "")
     except UsageError:
         return None
-    return value if isinstance(value, dict | list) else None
+    return parse_json(dump_json(value)) if isinstance(value, dict | list) else None
 
 
 def split_code(text: str) -> tuple[str, str]:

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from support.embedding import change, days
+from support.embedding import change, chats, days
 from support.server import Say, failure
 
 
@@ -79,6 +79,43 @@ def test_a_change_in_every_case_is_confirmed_on_a_few(project):
     result = project.json("compare", "--against-run", "last").result
 
     assert (result["regressions_found"], result["calls"]["made"]) == (40, 40 + 8 * 20 + 1)
+
+
+def odd_at(*numbers):
+    """A model that gives its usual reply, except at these calls."""
+    calls = itertools.count()
+    return lambda: days(60 if next(calls) in numbers else 30)
+
+
+@pytest.mark.parametrize(("other", "code"), [((), 1), ((3,), 0)])
+def test_only_a_rare_reply_of_today_excuses_a_lasting_change(project, other, code):
+    replies = {"a": odd_at(0), "b": odd_at(*other)} | {f"c{n}": days(30) for n in range(8)}
+    one_version(project, replies)
+    project.cli("run")
+
+    ran = project.json("compare", "--against-run", "last")
+
+    assert (ran.code, ran.ids("regressions" if code else "flags")) == (code, ["a"])
+    assert ran.result["calls"]["made"] <= 8 * 10 + 2 * 60
+
+
+def test_other_stored_draws_show_that_a_reply_was_rare(project):
+    change(project, {"a": (odd_at(0),) * 2}, {"a": {"draws": 3}})
+    project.cli("run")
+
+    ran = project.json("compare", "--against-run", "last")
+
+    assert (ran.code, ran.ids("noise"), chats(project.server)) == (0, ["a"], 4)
+
+
+def test_a_case_that_never_repeats_itself_is_unchecked(project):
+    numbers = itertools.count(10)
+    one_version(project, {"a": lambda: days(next(numbers))})
+    project.cli("run")
+
+    ran = project.json("compare", "--against-run", "last")
+
+    assert (ran.code, ran.result["unchecked_for_meaning"]) == (0, ["a"])
 
 
 def test_what_failed_in_the_stored_run_is_no_regression(project):

@@ -122,7 +122,7 @@ def test_unchanged_fields_do_not_hide_a_rewritten_one(drift):
 def test_similarity_is_a_plain_cosine_of_the_whole_reply(drift, engine):
     other = "Knead the dough, let it rise in a warm place, and bake it until golden. " * 50
     old, new = asyncio.run(
-        engine.services.get("backslide.meaning.embedder").embed([OPENING, OPENING + other])
+        engine.services.get("backslide.meaning.embedder").answers([OPENING, OPENING + other])
     )
 
     assert np.linalg.norm(old) == pytest.approx(1)
@@ -268,8 +268,7 @@ def test_a_rerun_loads_no_model(project, monkeypatch):
     change(project, {"a": ("Serve the soup hot.", "Serve the soup chilled.")}, drift=True)
     assert project.cli("compare").code == 1
 
-    for module in ("meaning.encoders", "meaning.entailment"):
-        monkeypatch.delattr(f"backslide.{module}.open_session")
+    monkeypatch.delattr("backslide.meaning.onnx_models.open_session")
     assert project.cli("compare").code == 1
 
 

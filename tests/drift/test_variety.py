@@ -52,7 +52,7 @@ def test_the_suite_is_summed_up(project):
 
     ran = project.json("compare")
 
-    assert "Replies are 44% shorter (12 of 13)" in ran.out
+    assert "Replies are 41% shorter (12 of 13)" in ran.out
     assert "Replies now use bullets (12 of 13)" in ran.out
 
 

@@ -31,7 +31,7 @@ def test_equal_replies_need_no_embedder(project):
 
 @pytest.mark.parametrize("model", ["./nowhere", "./broken", "openai:down"])
 def test_an_embedder_that_fails_leaves_the_run_incomplete(project, server, model):
-    change(project, {"a": (days(30), days(60))}, drift={"model": model})
+    change(project, {"a": (days(30), "Snow falls softly.")}, drift={"model": model})
     project.write("broken/model.onnx", "not a model")
     project.write("broken/tokenizer.json", "{}")
     chat = server.script
