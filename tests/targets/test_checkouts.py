@@ -34,7 +34,8 @@ def problems(ran):
         ("*.db", "'data/app.db'", 0),
         ("*.db", "os.environ['DATABASE_URL'].removeprefix('sqlite:///')", 0),
         ("*.db", "open('.env').read().partition('=')[2]", 0),
-        ("*.db", "{absolute!r}", 3),
+        ("*.db", "{absolute!r}", 0),
+        ("*.db", "os.environ['BACKSLIDE_WORKING_TREE'] + '/data/app.db'", 3),
         ("data", "'data/app.db'", 0),
     ],
 )
@@ -111,13 +112,14 @@ def test_an_ignored_file_that_the_baseline_never_read_is_no_doubt(project):
     assert project.cli("compare").code == (0 if keeps_access_times else 3)
 
 
-def test_a_command_that_spells_out_todays_path_excuses_nothing(project):
+@pytest.mark.parametrize(("model", "code"), [({}, 3), ({"setup": "true"}, 1)])
+def test_a_command_that_spells_out_todays_path_excuses_nothing(project, model, code):
     project.write("run.sh", f"cat {project.root}/reply.txt")
     project.write("reply.txt", "Fine.")
-    application(project, "", name="command:sh run.sh")
+    application(project, "", name="command:sh run.sh", **model)
     project.write("reply.txt", "Try Globex.")
     ran = project.json("compare")
-    assert ran.code == 3 and "run.sh" in problems(ran)
+    assert (ran.code, "run.sh" in problems(ran)) == (code, code == 3)
 
 
 def wheel(folder, version, text):

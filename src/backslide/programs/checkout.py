@@ -256,9 +256,21 @@ class Checkout(Workdir):
                 target = self.moved(str(own.readlink()))
                 own.unlink()
                 own.symlink_to(target)
-        spelled = git_names(self.top, "grep", "-zlIwF", "-e", str(self.top), sha) if sha else ()
-        for name in (*(found.partition(":")[2] for found in spelled), *self.adapter):
+        found = git_names(self.top, "grep", "-zlIwF", "-e", str(self.top), sha or "--untracked")
+        for name in {*(one.removeprefix(f"{sha}:") for one in found), *self._edits}:
+            if (own := top / name).is_file() and not own.is_symlink():
+                text = self.with_own_paths(os.fsdecode(own.read_bytes()), self._moved_in_code)
+                own.write_bytes(os.fsencode(text))
+                if self.with_own_paths(text) != text:
+                    watch.add(own, name)
+        for name in self.adapter:
             watch.add(top / name, name)
+
+    def _moved_in_code(self, path: str) -> str:
+        """Only a path to ignored data or, with `setup`, to a file. `/app` may be a route."""
+        is_data = any(Path(path).is_relative_to(self.top / name) for name in self.ignored.data)
+        is_file = os.path.isfile(path)  # noqa: PTH113 (Path raises on a long name)
+        return self.moved(path) if is_data or (self.setup and is_file) else path
 
     def _write_ignored(self, top: Path) -> None:
         for name in (*self.ignored.shared, *(() if self.setup else self.ignored.installed)):

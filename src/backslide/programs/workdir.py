@@ -93,12 +93,13 @@ class Workdir:
             "BACKSLIDE_OWN_TREE": self.moved(str(self.top)),
         }
 
-    def with_own_paths(self, text: str) -> str:
+    def with_own_paths(self, text: str, moved: Callable[[str], str] | None = None) -> str:
         """A setting such as `sqlite:////home/shop/app.db`, with its path moved to this side."""
         if str(self.top) not in text:
             return text
-        start, end = r"(?:(?<![\w./-])|(?<=//))", r"(?![\w.-])[^\s:;,?\"']*"
-        return re.sub(start + re.escape(str(self.top)) + end, lambda m: self.moved(m[0]), text)
+        start, end = r"(?:(?<![\w./-])|(?<=//))", r"(?![\w.-])[^\s:;,?)`\"']*"
+        paths = re.compile(start + re.escape(str(self.top)) + end)
+        return paths.sub(lambda path: (moved or self.moved)(path[0]), text)
 
     def release(self) -> None:
         """Delete what was written for this side."""
