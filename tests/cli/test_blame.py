@@ -357,3 +357,23 @@ def test_a_change_of_meaning_is_blamed(project, server):
     server.script = lambda a: f"Refunds take {60 if 'any rival' in a.system else 30} days."
     ran = project.json("compare", "--blame")
     assert (causes(ran), ran.result["blame"][0]["checks"]) == ([(["a", "b"], GUILTY)], ["drift"])
+
+
+@pytest.mark.parametrize(
+    ("name", "saved"),
+    [("app.py::P", "P = {!r}\n".format), ("app.json::P", lambda text: json.dumps({"P": text}))],
+)
+def test_an_old_prompt_in_another_form_is_searched_and_patched(project, name, saved):
+    project.suite(CASES, prompt=name, expect=EXPECT)
+    path = project.write(name.partition("::")[0], saved(NEW))
+    project.write("v1.txt", OLD)
+    breaks_when(project.server, lambda asked: "any rival" in asked.system)
+    patched(project, "--baseline", "v1.txt")
+    assert path.read_text() == saved(NEW.replace("Name any rival", "Never name rivals"))
+
+
+def test_a_switch_to_another_prompt_file_is_searched_by_sentence(project):
+    changed(project, new=OLD)
+    project.suite(CASES, OLD, prompt="v2.txt", expect=EXPECT)
+    project.write("v2.txt", NEW)
+    assert causes(patched(project)) == [(["a", "b"], [("v2.txt", *GUILTY[0][1:])])]

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
-from backslide.blame.edits.changes import Changes
-from backslide.blame.trials import DoesNotRun, Edits, NoEvidence
+from backslide.blame.trials import NONE, DoesNotRun, Edits, NoEvidence
 from backslide.core.errors import UsageError
+from backslide.core.version import Version
 from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Line
 from backslide.engine.outcome import Outcome
 from backslide.engine.side import LiveSide
+
+Mixes = Callable[[Edits, str], Version]
+"""Gives the version that has only these edits, for the cases of one file."""
 
 _TRIES = 3
 """An error is never stored, so the same draw can be asked for again."""
@@ -20,13 +23,13 @@ _TRIES = 3
 class Regression:
     """One line of the ledger that regressed."""
 
-    def __init__(self, engine: Engine, changes: Changes, line: Line) -> None:
+    def __init__(
+        self, engine: Engine, line: Line, version: Mixes, edits: int, code: Edits = NONE
+    ) -> None:
         self.case, self.check = line.case, line.result.name
-        self.edits = frozenset(range(len(changes.edits)))
-        code = (index for index, edit in enumerate(changes.edits) if edit.is_code)
-        self.code = frozenset(code if changes.runs_code else ())
+        self.edits, self.code = frozenset(range(edits)), code
         self.reruns = range(Draw.CONFIRM, Draw.CONFIRM + len(line.bet.moves))
-        self._engine, self._changes, self._probe = engine, changes, line.probe
+        self._engine, self._version, self._line = engine, version, line
         self._keys: dict[Edits, str | None] = {}
         self._drawn: dict[Edits, LiveSide] = {}
 
@@ -41,9 +44,11 @@ class Regression:
     async def fails(self, edits: Edits, n: int) -> bool:
         if self.request(edits) is None:
             raise DoesNotRun("a mix of the edits is no valid prompt", edits)
-        outcome = await self._draw(edits, n)
-        if (failed := await self._probe.fails(outcome)) is None:
-            result = await self._probe.read(outcome)
+        return await self._is_failure(await self._draw(edits, n))
+
+    async def _is_failure(self, outcome: Outcome) -> bool:
+        if (failed := await self._line.probe.fails(outcome)) is None:
+            result = await self._line.probe.read(outcome)
             raise NoEvidence(f"{self.check} could not decide: {result and result.detail}")
         return failed
 
@@ -59,5 +64,4 @@ class Regression:
         raise NoEvidence(outcome.error or "only the fallback model answered, which shows nothing")
 
     def _side(self, edits: Edits) -> LiveSide:
-        chosen = frozenset(self._changes.edits[index] for index in edits)
-        return LiveSide(self._engine, self._changes.version(chosen, self.case.file))
+        return LiveSide(self._engine, self._version(edits, self.case.file))

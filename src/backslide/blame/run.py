@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
@@ -15,14 +15,16 @@ from backslide.blame.repair import repair
 from backslide.blame.search import Explanation
 from backslide.blame.secrets import MaskedWholes
 from backslide.blame.sweep import Group, attribute
-from backslide.blame.trials import Edits, NoEvidence, Oracle
+from backslide.blame.trials import Edits, NoEvidence
 from backslide.comparing.compare import comparison_of, weigh
+from backslide.comparing.screening import Screening
 from backslide.core.grades import Verdict
+from backslide.core.types import Case
 from backslide.engine.engine import Engine
-from backslide.engine.ledger import Ledger, Line
+from backslide.engine.ledger import Line
+from backslide.engine.side import LiveSide
 from backslide.results.blame import Blamed, places
-from backslide.results.comparison import Blame, BlamedEdit
-from backslide.results.run import Cluster
+from backslide.results.comparison import Blame, BlamedEdit, Comparison
 from backslide.suite.baseline import Sides
 
 
@@ -36,8 +38,14 @@ async def blame(
     screening = await weigh(engine, sides)
     comparison = comparison_of(screening, sides)
     before = engine.caller.calls.made
-    clusters = _clusters(screening.ledger, changes, comparison.clusters)
-    clusters += [[Regression(engine, changes, line) for line in some] for some in screening.dearer]
+    code = frozenset(
+        i for i, edit in enumerate(changes.edits) if edit.is_code and changes.runs_code
+    )
+    clusters = [
+        [Regression(engine, line, changes.version, len(changes.edits), code) for line in lines]
+        for lines in regressions_by_cause(screening, comparison)
+        if not comparison.retired  # No mix of the edits can be put to a model that is gone.
+    ]
     if clusters and engine.progress:
         engine.progress("searching", 0, 1)
     groups = await attribute(clusters, partial(engine.each, "blaming"), every_case=bool(patch))
@@ -46,7 +54,7 @@ async def blame(
     errors = (g.explanation.stopped for g in groups)
     problems = [f"blame stopped early: {e}" for e in errors if isinstance(e, NoEvidence)]
     result = Blamed(
-        **{field.name: getattr(comparison, field.name) for field in fields(comparison)},
+        **vars(comparison),
         total_edits=len(changes.edits),
         blame_calls=spent,
         repair=await repair(engine, changes, guilty, patch) if patch else None,
@@ -58,28 +66,29 @@ async def blame(
         verdict=Verdict.INCOMPLETE if problems and result.passed else result.verdict,
         problems=(*result.problems, *dict.fromkeys(problems)),
         blame=tuple(
-            map(wholes.blame, (*_verified(changes, groups), *_unexplained(changes, groups)))
+            map(
+                wholes.blame,
+                (*_verified(changes, groups, screening), *_unexplained(changes, groups)),
+            )
         ),
     )
 
 
-def _clusters(ledger: Ledger, changes: Changes, order: Sequence[Cluster]) -> list[list[Oracle]]:
-    """The regressions by check and cause, in the comparison's order."""
+def regressions_by_cause(screening: Screening, comparison: Comparison) -> list[list[Line]]:
+    """The regressions by check and cause, in the comparison's order, and then any rise in cost."""
     place = {
         (case, check): index
-        for index, cluster in reversed(list(enumerate(order)))
+        for index, cluster in reversed(list(enumerate(comparison.clusters)))
         for case in cluster.cases
         for check in cluster.checks
     }
     clusters: dict[tuple[int, str], list[Line]] = defaultdict(list)
-    for line in ledger.lines:
+    for line in screening.ledger.lines:
         if line.regressed:
             check = line.result.name
             clusters[place[line.case.id, check], check].append(line)
-    return [
-        [Regression(ledger.engine, changes, line) for line in _most_telling_first(clusters[key])]
-        for key in sorted(clusters, key=lambda key: key[0])
-    ]
+    in_order = sorted(clusters, key=lambda key: key[0])
+    return [*(_most_telling_first(clusters[key]) for key in in_order), *screening.dearer]
 
 
 def _most_telling_first(lines: Sequence[Line]) -> list[Line]:
@@ -97,7 +106,7 @@ def _most_telling_first(lines: Sequence[Line]) -> list[Line]:
     return [best, *(line for turn in zip_longest(*spread) for line in turn if line)]
 
 
-def _verified(changes: Changes, groups: Sequence[Group]) -> Iterable[Blame]:
+def _verified(changes: Changes, groups: Sequence[Group], screening: Screening) -> Iterable[Blame]:
     by_cause: dict[Edits, list[Group]] = defaultdict(list)
     for group in groups:
         for cause in group.explanation.causes:
@@ -117,7 +126,20 @@ def _verified(changes: Changes, groups: Sequence[Group]) -> Iterable[Blame]:
                 f"Tried on {len(tested)} of these {len(cases)} cases; the rest fail in the same "
                 "way. --patch tries them all."
             )
-        yield Blame(cases, True, _edits(changes, cause), _checks(own), note=" ".join(notes))
+        edits = _edits(changes, cause)
+        moves = _names_another_model(edits, screening, own[0].tested[0].case)
+        yield Blame(cases, True, edits, _checks(own), note=" ".join(notes), of_the_model=moves)
+
+
+def _names_another_model(edits: Sequence[BlamedEdit], screening: Screening, case: Case) -> bool:
+    """Whether an edit names a model that only the new side asks, itself or in a step."""
+    asked = []
+    for side, outcome in zip(screening.ledger.sides, screening.pairs[case.id][0], strict=True):
+        assert isinstance(side, LiveSide)
+        steps = outcome.reply.steps if outcome.reply else ()
+        asked.append({step.model for step in steps} or {side.model(case).name})
+    names = [name.rpartition(":")[2] for name in asked[1] - asked[0]]
+    return any(name in edit.after for name in names for edit in edits)
 
 
 def _unexplained(changes: Changes, groups: Sequence[Group]) -> Iterable[Blame]:

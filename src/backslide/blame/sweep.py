@@ -57,7 +57,7 @@ async def _spread(group: Group, others: list[Oracle], each: Each, *, mixed: bool
     causes = group.explanation.causes
 
     async def cured(oracle: Oracle) -> bool:
-        return await _shows(oracle, oracle.edits.difference(*causes), failing=False)
+        return await shows(oracle, oracle.edits.difference(*causes), failing=False)
 
     async def fits(oracle: Oracle) -> bool:
         if not await cured(oracle):
@@ -67,7 +67,7 @@ async def _spread(group: Group, others: list[Oracle], each: Each, *, mixed: bool
         ]
         expected = [(cause, True) for cause in causes]
         expected += [(part, False) for part in parts if oracle.request(part) is not None]
-        return all([await _shows(oracle, edits, failing=failing) for edits, failing in expected])
+        return all([await shows(oracle, edits, failing=failing) for edits, failing in expected])
 
     reached = [o for o in others if all(o.request(cause) != o.request(NONE) for cause in causes)]
     sample = reached[:SPOT_CHECKS]
@@ -83,14 +83,14 @@ async def _spread(group: Group, others: list[Oracle], each: Each, *, mixed: bool
     return [oracle for oracle in others if oracle not in placed]
 
 
-async def _shows(oracle: Oracle, edits: Edits, *, failing: bool) -> bool:
-    """Whether a hybrid does as a verified cause predicts. One surprise calls for more draws."""
+async def shows(oracle: Oracle, edits: Edits, *, failing: bool, sure: bool = False) -> bool:
+    """Whether a hybrid does as expected. One draw will do, unless it surprises or `sure` is set."""
     lead = 0
     for n in range(_MOST_DRAWS):
         try:
             lead += 1 if await oracle.fails(edits, Draw.SWEEP + n) == failing else -1
         except NoEvidence:
             return False
-        if lead >= (2 if n else 1) or lead <= -2:
+        if lead >= (2 if n or sure else 1) or lead <= -2:
             break
     return lead > 0

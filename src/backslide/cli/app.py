@@ -23,6 +23,7 @@ _OWN = {
     "run": "Check one version against its expectations.",
     "compare": "Tell whether a change made things worse.",
     "blame": "Find the edit that caused a regression.",
+    "adapt": "Keep a change, and find the fewest lines that get back to green.",
     "accept": "Record an intended change as a reviewed exception.",
     "rank": "Rank models and prompts by pass rate, cost and latency.",
     "check": "Check recorded exchanges, with no model.",

@@ -15,6 +15,15 @@ from backslide.suite.settings import Overrides
 SUITE = Group.create_ordered("Suite")
 
 
+def _typed(flags: object) -> tuple[str, ...]:
+    """The words that set these flags."""
+    words: list[str] = []
+    for name, given in vars(flags).items():
+        for value in given if isinstance(given, tuple) else filter(None, [given]):
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    return tuple(words)
+
+
 @Parameter(name="*", group=SUITE)
 @dataclass(frozen=True, kw_only=True)
 class CaseFlags:
@@ -35,7 +44,12 @@ class CaseFlags:
 
     @property
     def overrides(self) -> Overrides:
-        return Overrides(base_url=self.base_url, cases=self.cases, concurrency=self.concurrency)
+        return Overrides(
+            base_url=self.base_url,
+            cases=self.cases,
+            concurrency=self.concurrency,
+            arguments=_typed(self),
+        )
 
     def load(self) -> Suite:
         return self.select(load_suite(self.suite, self.overrides))
@@ -69,7 +83,8 @@ class BaselineFlags:
     """Compare with this model."""
 
     def sides(self, suite: Suite) -> Sides:
-        return sides_of(suite, self.base, self.baseline, self.baseline_model)
+        sides = sides_of(suite, self.base, self.baseline, self.baseline_model)
+        return replace(sides, arguments=(*suite.overrides.arguments, *_typed(self)))
 
 
 @Parameter(name="*", group=Group.create_ordered("Calls"))

@@ -12,6 +12,7 @@ from backslide.comparing.drifting import sift
 from backslide.comparing.entries import prompt_changes, tool_changes
 from backslide.comparing.measures import weigh_limits
 from backslide.comparing.rates import weigh_rates
+from backslide.comparing.retired import RetiredSide, weigh_against_retired
 from backslide.comparing.screen import screen
 from backslide.comparing.screening import Screening
 from backslide.comparing.sent import sent_differences, steps_compared
@@ -50,7 +51,7 @@ async def compare(engine: Engine, sides: Sides) -> Comparison:
 
 async def weigh(engine: Engine, sides: Sides) -> Screening:
     """Screen every case, and give each suspect its standing."""
-    both = LiveSide(engine, sides.baseline), LiveSide(engine, sides.variant)
+    old, new = both = LiveSide(engine, sides.baseline), LiveSide(engine, sides.variant)
     for side in reversed(both):
         side.prepare(sides.cases)
     engine.prepare_pairs(sides.cases)
@@ -63,6 +64,8 @@ async def weigh(engine: Engine, sides: Sides) -> Screening:
         # Damage that did not repeat may be a change at the provider, since one side was stored.
         if not (screening.unrepeated and screening.drawn_apart):
             break
+    if retired := old.unknown_models - new.unknown_models:
+        return await weigh_against_retired(RetiredSide(old, new, retired), sides.cases)
     await sift(screening)
     await weigh_limits(screening)
     screening.sent = await sent_differences(screening)
@@ -70,11 +73,15 @@ async def weigh(engine: Engine, sides: Sides) -> Screening:
 
 
 def comparison_of(screening: Screening, sides: Sides) -> Comparison:
-    changed = bool(screening.changed)
+    changed, old = bool(screening.changed), screening.ledger.sides[0]
+    if isinstance(old, RetiredSide):
+        changed, sides = True, old.applied_to(sides)
     notes = [*_notes(sides, changed=changed), *_unreached(screening.engine, sides)]
     return replace(
         conclude(screening, sides, notes),
         changed=changed,
+        retired=isinstance(old, RetiredSide),
+        arguments=sides.arguments,
         sent=screening.sent,
         steps=steps_compared(screening.ledger),
         not_compared=tuple(case.id for case in sides.not_compared),

@@ -130,6 +130,7 @@ class Step:
     """None where the call failed, or its answer could not be read."""
     error: str = ""
     """Why there is no reply."""
+    unknown_model: bool = False
     nudged: bool = False
     """It was sent with other white space than `messages` has."""
     searched: bool = False

@@ -19,6 +19,7 @@ class Draw(IntEnum):
     SEARCH = 100_000
     VERIFY = 200_000
     SWEEP = 300_000
+    ADAPT = 400_000
     REPLAY = 1_000_000
 
 

@@ -90,6 +90,8 @@ class LiveSide(Side):
         self.answered: Counter[tuple[str, str]] = Counter()
         """Its replies, by endpoint and exact model string."""
         self.by_fallback = 0
+        self.unknown_models: set[str] = set()
+        """The models that it asked for, and that their provider does not know."""
         self._asked: dict[str, _Asked] = {}
         self._unstarted: list[Case] = []
 
@@ -203,9 +205,12 @@ class LiveSide(Side):
                     asking = self.engine.caller.ask(spec, sent, n, anew=anew, about=about)
                     said, stored_at = await asking
                 turns.append(Outcome(*as_seen(given, said), stored_at=stored_at, draw=n))
+                self.unknown_models |= {step.model for step in said.steps if step.unknown_model}
                 if said.crash:
                     break
         except EndpointError as error:
+            if error.unknown_model:
+                self.unknown_models.add(spec.name)
             if not (fallback and error.unavailable):
                 return Heard(case, turns, error=str(error))
             heard = await self.listen(case, n, fallback)

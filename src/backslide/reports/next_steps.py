@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from backslide.core.grades import Severity, Verdict
+from backslide.results.adapt import Adapted
 from backslide.results.base import Result
 from backslide.results.blame import Blamed
 from backslide.results.comparison import Comparison
@@ -32,7 +33,7 @@ class Step:
 def next_steps(result: Result, *, elsewhere: bool = False) -> list[Step]:
     """With `elsewhere`, the reader may not be at the machine that has the store."""
     if result.verdict is Verdict.PASS:
-        return []
+        return list(_to_apply(result))
     if result.verdict is Verdict.INCOMPLETE:
         return [Step("Mend what is marked incomplete, and run again. Stored replies are reused.")]
     if isinstance(result, Comparison):
@@ -41,17 +42,35 @@ def next_steps(result: Result, *, elsewhere: bool = False) -> list[Step]:
     return list(_after_a_run(result)) if isinstance(result, RunResult) else []
 
 
+def _to_apply(result: Result) -> Iterator[Step]:
+    if isinstance(result, Adapted) and result.adapt.patch:
+        yield Step("To add the lines:", result.adapt.command)
+
+
 def _to_repair(result: Comparison) -> Iterator[Step]:
     repair = result.repair if isinstance(result, Blamed) else None
     dearer = result.measures and result.measures.over_limit
-    if repair and repair.recommended:
+    if isinstance(result, Adapted):
+        yield from _to_apply(result)
+    elif result.retired or any(blame.of_the_model for blame in result.blame):
+        yield Step(
+            "To keep the new model, and find the lines that the prompt then needs:",
+            _command(result, "adapt", "--patch adapt.patch"),
+        )
+    elif repair and repair.recommended:
         yield Step("To undo the guilty edits:", repair.command)
     elif repair or result.against_run is not None or not result.tested:
         return  # A stored run and recorded outputs have no edits to search.
     elif any(blame.verified for blame in result.blame):
-        yield Step("For a patch that undoes it, add --patch fix.patch to the command.")
+        yield Step("For a patch that undoes it:", _command(result, "compare", "--patch fix.patch"))
     elif (result.regressions or dearer) and not result.blame:
-        yield Step("To find the edit and undo it, run `backslide compare` with --patch fix.patch.")
+        yield Step(
+            "To find the edit and undo it:", _command(result, "compare", "--patch fix.patch")
+        )
+
+
+def _command(result: Comparison, name: str, more: str) -> str:
+    return " ".join(filter(None, ["backslide", name, shlex.join(result.arguments), more]))
 
 
 def _to_accept(result: Comparison, elsewhere: bool) -> Iterator[Step]:
@@ -65,12 +84,12 @@ def _to_accept(result: Comparison, elsewhere: bool) -> Iterator[Step]:
     reason = '--reason "why it is intended"'
     yield Step(
         f"If {what} is intended, accept it and commit the exceptions file:",
-        f"backslide accept{suite} {reason}",
+        f"backslide accept{suite} --run {result.id} {reason}",
     )
     if elsewhere:
         yield Step(
             "If this ran in CI, download its JSON result, and accept from that:",
-            f"backslide accept{suite} --from result.json {reason}",
+            f"backslide accept{suite} --run {result.id} --from result.json {reason}",
         )
 
 

@@ -6,6 +6,7 @@ from functools import cache
 
 from backslide.core.plugins import provided
 from backslide.reports.kinds import ResultKind
+from backslide.reports.terminal.adapt import show_adapted
 from backslide.reports.terminal.blame import show_blame
 from backslide.reports.terminal.compare import show_comparison
 from backslide.reports.terminal.coverage import show_coverage
@@ -15,6 +16,7 @@ from backslide.reports.terminal.screen import Screen
 from backslide.reports.terminal.tone import show_tone
 from backslide.reports.terminal.variance import show_variance
 from backslide.reports.view import Reportable, View
+from backslide.results.adapt import Adapted
 from backslide.results.base import Result
 from backslide.results.blame import Blamed
 from backslide.results.comparison import Comparison
@@ -32,6 +34,7 @@ _OWN = {
     "check": ResultKind(RunResult, show_run, charts="Recorded exchanges"),
     "compare": ResultKind(Comparison, show_comparison),
     "blame": ResultKind(Blamed, show_blame),
+    "adapt": ResultKind(Adapted, show_adapted),
     "coverage": ResultKind(Coverage, show_coverage),
     "variance": ResultKind(Variance, show_variance),
     "rank": ResultKind(Ranking, show_ranking),

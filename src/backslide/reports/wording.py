@@ -8,6 +8,7 @@ from itertools import groupby
 
 from backslide.core.grades import Severity
 from backslide.core.types import Calls
+from backslide.results.adapt import Adapted
 from backslide.results.base import Result, Tested
 from backslide.results.blame import Repair, places
 from backslide.results.comparison import Blame, BlamedEdit, Entry, Evidence
@@ -138,3 +139,22 @@ def repair_words(repair: Repair) -> str:
     else:
         why = f"it did not pass the whole suite: {repair.note}"
     return f"{repair.patch} is written, but NOT recommended: {why}."
+
+
+def adaptation_words(result: Adapted) -> str:
+    """What the patch of `adapt` mends, and what it adds to the bill."""
+    found = result.adapt
+    if not found.patch:
+        return "no line mends a case, so there is no patch." if found.left else "nothing to mend."
+    unseen = len(set(found.mended).intersection(found.held_back))
+    words = (
+        f"{found.patch} adds {count(len(found.lines), 'line')} and mends {len(found.mended):,} of "
+        f"{count(len({*found.mended, *found.left}), 'case')}, {unseen:,} of them unseen by the "
+        "writer."
+    )
+    before, after = found.unpatched, result.measures and result.measures.variant
+    if before and after and before.cost and after.cost:
+        return f"{words} One run costs {dollars(after.cost)}, from {dollars(before.cost)}."
+    if before and after and before.tokens_in and after.tokens_in:
+        return f"{words} One run sends {after.tokens_in:,} tokens, from {before.tokens_in:,}."
+    return words

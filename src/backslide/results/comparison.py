@@ -140,6 +140,8 @@ class Blame:
     checks: tuple[str, ...] = ()
     ruled_out: tuple[BlamedEdit, ...] = ()
     note: str = ""
+    of_the_model: bool = False
+    """One of the edits names another model."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -215,6 +217,10 @@ class Comparison(Result):
     """Cases in which one version's own replies differ too much for drift to compare them."""
     suite: str = ""
     """The suite file, where a command would not find it by itself."""
+    arguments: tuple[str, ...] = ()
+    """The flags that chose the suite and the two sides, for the commands that reports print."""
+    retired: bool = False
+    """The old model is unknown to its provider, so the old side is its stored replies."""
     suite_id: OwnText = ""
     """Its path in the repository. Older results do not say."""
     against_run: int | None = None

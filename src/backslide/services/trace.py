@@ -43,9 +43,10 @@ Spend = Callable[[ModelSpec], Awaitable[float]]
 class _NotKept(Exception):
     """A response that the application gets, and the store does not."""
 
-    def __init__(self, answer: Answer, why: str) -> None:
-        super().__init__(why)
+    def __init__(self, answer: Answer, why: Exception) -> None:
+        super().__init__(str(why))
         self.answer = answer
+        self.unknown_model = isinstance(why, EndpointError) and why.unknown_model
 
 
 class Trace:
@@ -186,7 +187,8 @@ class Trace:
                 await asyncio.sleep((reply.seconds or 0) - (time.monotonic() - started))
         except _NotKept as error:
             self._taken.remove(key)  # A retry is the same step.
-            answer, step = error.answer, replace(step, status=error.answer.status, error=str(error))
+            answer, step = error.answer, replace(step, unknown_model=error.unknown_model)
+            step = replace(step, status=answer.status, error=str(error))
         except EndpointError as error:
             self._taken.remove(key)
             self.steps[at] = step = replace(step, error=str(error))
@@ -240,7 +242,7 @@ class Trace:
         try:
             reply, extra = self._read(call, answer, key)
         except (ValueError, EndpointError) as error:
-            raise _NotKept(answer, str(error)) from None
+            raise _NotKept(answer, error) from None
         kind = answer.headers.get("content-type", "application/json")
         wire = b64encode(zlib.compress(answer.data, 1)).decode()
         return replace(reply, seconds=seconds, extra={**extra, "type": kind, "wire": wire})

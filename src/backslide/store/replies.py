@@ -16,6 +16,11 @@ from backslide.store.sealing import seal, sealed_key, unseal
 
 _DAY = 86400
 _DAYS_KEPT = 30
+_PRUNE = (
+    "DELETE FROM replies WHERE created < "
+    "min(?, (SELECT created FROM replies ORDER BY created DESC LIMIT 1 OFFSET 100000))"
+)
+"""The newest 100,000 stay whatever their age, since a retired model cannot be asked again."""
 _PERSONAL = frozenset(DetailKind) - {DetailKind.IP, DetailKind.PHONE}
 _INSERT = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?)"
 _FIELDS = {field.name for field in fields(Reply)}
@@ -31,7 +36,7 @@ class Replies:
         self._oldest = time.time() - (0 if fresh else days * _DAY)
         expired = time.time() - max(days, _DAYS_KEPT) * _DAY
         store.query("PRAGMA secure_delete = ON")
-        store.query("DELETE FROM replies WHERE created < ?", [expired])
+        store.query(_PRUNE, [expired])
 
     def get(self, key: str) -> tuple[Reply, float] | None:
         """A reply, and when it was drawn."""

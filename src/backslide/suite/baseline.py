@@ -34,6 +34,8 @@ class Sides:
     """The ids of the cases that the baseline's commit does not have."""
     removed: tuple[str, ...] = ()
     """The ids of the cases that only the baseline's commit has."""
+    arguments: tuple[str, ...] = ()
+    """The flags that chose all this, as they were typed."""
 
     @property
     def from_git(self) -> bool:

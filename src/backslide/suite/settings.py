@@ -111,6 +111,8 @@ class Overrides:
     base_url: str | None = None
     cases: Sequence[Path] = ()
     concurrency: int | None = None
+    arguments: tuple[str, ...] = ()
+    """The flags that all this came from, as they were typed."""
     swap: Sequence[str] = ()
     """Each is `OLD=NEW`."""
 

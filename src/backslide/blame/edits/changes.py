@@ -65,13 +65,13 @@ class Changes:
         }
         return self._today.edited(contents).flagged(kept)
 
-    def _version(self, chosen: frozenset[Edit], case_file: str) -> Version:
-        """The mix, for the cases of one file. Raises a UsageError if it does not load."""
+    def _version(self, chosen: frozenset[int], case_file: str) -> Version:
+        """The mix of the edits at these indexes, for one file's cases. Raises a UsageError."""
         if len(chosen) == len(self.edits):
             return self.sides.variant
         if self.runs_code and not chosen:
             return self.sides.baseline
-        version = load(self.suite, self.tree(chosen), [case_file])
+        version = load(self.suite, self.tree({self.edits[at] for at in chosen}), [case_file])
         # Many a mix of code does not run, and trying it again would not help.
         model = replace(version.model, retries=0) if version.model.code else version.model
         features = {name: self.sides.variant.features[name] for name in version.absent}

@@ -36,6 +36,12 @@ def write_patch(tree: Tree, path: Path) -> str:
     return shlex.join(["git", "-C", str(folder), "apply", str(path.resolve())])
 
 
+def remove_old_patch(path: Path) -> None:
+    """An earlier run's patch must not be taken for this one's. Any other file is left."""
+    if path.is_file() and path.read_bytes().startswith(b"diff --git "):
+        path.unlink()
+
+
 def _difference(files: dict[Path, bytes | None], top: Path) -> bytes:
     with tempfile.TemporaryDirectory() as holder:
         for side in "ab":

@@ -84,12 +84,9 @@ class SourceEdits:
     def __init__(self, file: str, old: str, new: str) -> None:
         self._file, self._breaks = file, [match.start() for match in re.finditer("\n", new[:-1])]
         self._slots: list[_Swap | ProseEdits] = []
-        olds, news, at = _lines(old, file), _lines(new, file), 0
-        rows = aligned([line.content for line in olds], [line.content for line in news])
-        has_settings = file.lower().endswith(_SETTINGS)
+        has_settings, at = file.lower().endswith(_SETTINGS), 0
         hunks: list[list[_Swap]] = [[]]
-        for i, j in rows:
-            before, after = None if i is None else olds[i], None if j is None else news[j]
+        for before, after in _side_by_side(old, new, file):
             if before and after and before.content == after.content:
                 self._slots.append(swap := _Swap(before.text, after.text, self._line_at(at)))
                 hunks[-1] += [swap] if swap.old != swap.new else []
@@ -190,6 +187,20 @@ class SourceEdits:
         except UsageError:
             return False
         return True
+
+
+def _side_by_side(old: str, new: str, file: str) -> Iterator[tuple[_Line | None, _Line | None]]:
+    """Whole lines are matched first, or a new one could seem to start inside its neighbour."""
+    olds, news = sides = [[list[_Line]()], [list[_Line]()]]
+    for rows, text in zip(sides, (old, new), strict=True):
+        for line in _lines(text, file):
+            rows[-1].append(line)
+            if line.text.endswith("\n") and not file.lower().endswith(".json"):
+                rows.append([])
+    for i, j in aligned(*(["".join(line.text for line in row) for row in rows] for rows in sides)):
+        before, after = [] if i is None else olds[i], [] if j is None else news[j]
+        for k, m in aligned(*([line.content for line in row] for row in (before, after))):
+            yield None if k is None else before[k], None if m is None else after[m]
 
 
 def _starts_a_setting(hunk: Sequence[_Swap], line: _Line | None) -> bool:

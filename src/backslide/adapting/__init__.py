@@ -1,0 +1,1 @@
+"""`adapt`: the fewest lines that get a change back to green, and the proof that they do."""
