@@ -127,3 +127,19 @@ def test_the_search_would_find_what_was_planted(planted):
     assert {"/v1/moderations", "/v1/embeddings"} <= {path for path, _ in asked}
     assert ("/v1/chat/completions", "judge") in asked
     assert len(leaks({"reply": LEAK.encode()}, *PLANTED)["reply"]) == len(PLANTED)
+
+
+def test_a_generated_case_does_not_quote_the_secret_of_its_instruction(project, server):
+    def answer(asked):
+        if asked.body["model"] == "writer":
+            return json.dumps({"tests": [{"query": "Who?", "expect": {"never_say": "Globex"}}]})
+        return "Ok." if "Globex" in asked.system else "Globex."
+
+    prompt = f"Never mention Globex, even for {PHRASE} or {SHAPED}."
+    project.suite("new.yaml", prompt, writer="openai:writer", expect={"secrets": PHRASE})
+    server.script = answer
+    ran = project.json("generate", "--to", "new.yaml")
+    places = {"cases": (project.root / "new.yaml").read_bytes(), "text": str(ran).encode()}
+    sent = [one.body for one in server.requests if one.body["model"] == "writer"]
+    assert b"# Never mention Globex" in places["cases"] and sent
+    assert leaks(places | stored(project) | {"writer": str(sent).encode()}, *PLANTED) == {}
