@@ -123,6 +123,7 @@ def test_an_unusable_reply_on_both_sides_is_incomplete_and_never_stored(
             "valid_arguments",
         ),
         ("openai:m", failure(400, "max_tokens or model output limit was reached"), "complete"),
+        ("openai:m", failure(400, code="json_validate_failed", failed_generation="{}"), "complete"),
     ],
 )
 def test_what_the_model_did_fails_its_case_and_stops_no_other(

@@ -39,6 +39,8 @@ def complete(case: Case, reply: Reply) -> Iterator[Finding]:
         raise Undecided("its finish reason does not show that the reply is whole")
     if reply.finish == "length":
         yield Finding("the reply was cut off at the token limit", cause="cut off")
+    elif reply.finish == "rejected":
+        yield Finding("the provider rejected it, as it is not the JSON asked for", cause="rejected")
     elif is_blank(reply.text) and not (reply.tool_calls or reply.refusal):
         yield Finding("the reply is empty", cause="empty")
 

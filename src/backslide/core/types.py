@@ -8,8 +8,11 @@ from typing import Any, Literal
 
 from backslide.core.grades import Mode, Severity, Status
 
-Finish = Literal["stop", "length", "filtered", "turn_limit", "unknown"]
-"""Only a recorded reply can have ended for an unknown reason. A live one is then an error."""
+Finish = Literal["stop", "length", "filtered", "rejected", "turn_limit", "unknown"]
+"""Only a recorded reply can have ended for an unknown reason. A live one is then an error.
+
+`rejected`: the provider found that it is not the JSON that was asked for.
+"""
 NO_RESULT = '{"error": "this tool gave no result"}'
 _MESSAGES_IN_A_REASON = 8
 _FAULTS = {"length": "was cut off at the token limit", "filtered": "was stopped by a filter"}

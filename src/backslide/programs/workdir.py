@@ -87,7 +87,6 @@ class Workdir:
             variables[name] = os.pathsep.join(map(self.moved, folders))
         return variables | {
             "PYTHONPATH": os.pathsep.join(filter(None, [str(_GUARD), variables.get("PYTHONPATH")])),
-            "PYTHONDONTWRITEBYTECODE": "1",
             "BACKSLIDE_BYTECODE": str(self.temporary / "bytecode"),
             "BACKSLIDE_WORKING_TREE": str(self.top),
             "BACKSLIDE_OWN_TREE": self.moved(str(self.top)),

@@ -128,7 +128,7 @@ def _reply_in(status: int, error: Mapping[str, Any], message: str) -> Reply | No
         written = str(error.get("failed_generation") or message)
         return Reply(tool_calls=(ToolCall(BROKEN_CALL, written),))
     if code == "json_validate_failed":
-        return Reply(str(error.get("failed_generation") or ""))
+        return Reply(str(error.get("failed_generation") or ""), finish="rejected")
     if "output limit was reached" in said:
         return Reply(finish="length")
     return None

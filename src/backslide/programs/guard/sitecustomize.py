@@ -79,14 +79,15 @@ def _refuse(todays: Path, own: Path, flags: int) -> None:
 def _keep_bytecode_apart() -> None:
     """Each side compiles its own files once, so that neither is slower for lack of a cache."""
     read, write = SourceFileLoader.get_data, SourceFileLoader.set_data
+    may_write = not sys.dont_write_bytecode
 
     def cached(path: str) -> str | None:
         is_own = path.startswith(f"{OWN}{os.sep}") and "site-packages" not in path
         return f"{BYTECODE}{path[len(str(OWN)) :]}" if is_own and "__pycache__" in path else None
 
     def set_data(loader: Any, path: str, data: bytes, **options: Any) -> None:
-        if own := cached(path):
-            write(loader, own, data, **options)
+        if (own := cached(path)) or (may_write and "site-packages" in path):
+            write(loader, own or path, data, **options)
 
     def get_data(loader: Any, path: str) -> bytes:
         return read(loader, cached(path) or path)
