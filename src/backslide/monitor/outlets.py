@@ -84,8 +84,9 @@ def export(store: Store, url: str, result: MonitorResult, week: Week) -> list[st
     reader, service = InMemoryMetricReader(), os.environ.get("OTEL_SERVICE_NAME", "backslide")
     provider = MeterProvider([reader], Resource.create({"service.name": service}))
     meter = provider.get_meter("backslide")
+    gauges = {n: meter.create_gauge(f"llm.prompt.{n}", description=d) for n, d in _GAUGES.items()}
     for name, value, tags in _points(store, result, week):
-        meter.create_gauge(f"llm.prompt.{name}", description=_GAUGES[name]).set(value, tags)
+        gauges[name].set(value, tags)
     metrics = reader.get_metrics_data()
     provider.shutdown()
     if metrics is None:

@@ -160,7 +160,8 @@ def _parsed(value: Any) -> Any:
 def _with_reply(record: Record, logged: Record) -> Record:
     """With a vendor's reply under `output`, wherever it stood and though it was written as text."""
     is_response = logged.get("object") == "response"  # Whose own `output` is only a part of it.
-    for name in () if is_response else ["output"] if "output" in record else _ANSWERED:
+    places = ["output"] if "output" in record else _ANSWERED
+    for name in () if is_response else places:
         if open_reply(value := _parsed(record.get(name))):
             return {k: v for k, v in record.items() if k != name} | {"output": value}
     if (is_response or "output" not in record) and open_reply(logged):
