@@ -94,3 +94,12 @@ def test_records_log_and_the_cases_made_of_it_hold_none(planted):
     ran = planted.cli("promote", "--from", "out/log.jsonl", "--to", "out/cases.yaml")
     assert ran.code == 0 and "2 read" in ran.out and "How do I get in?" in ran.out
     assert leaks({"text": ran.text.encode()} | written(planted), *PLANTED) == {}
+
+
+def test_a_leak_that_record_masked_still_fails_a_check_of_its_log(planted):
+    planted.suite(model="python:app:answer", expect={"secrets": LISTED})
+    planted.server.answers(f"Say {LISTED}.", f"Use {SHAPED}.")
+    planted.spawn("record", "--to", "out/log.jsonl", "--", sys.executable, "app.py").communicate()
+    checked = planted.json("check", "out/log.jsonl")
+    assert [checked.check("no_leaks", at)["status"] for at in (0, 1)] == ["fail", "fail"]
+    assert len(planted.json("monitor", "out/log.jsonl").result["flags"]) == 2

@@ -21,6 +21,7 @@ T = TypeVar("T")
 Span = tuple[int, int]
 OwnText = str
 """Text that only Backslide writes and programs read, such as a date. It is never masked."""
+LEAK_MARK = "[LEAKED-SECRET]"
 
 _OWN_TYPES = re.compile(r"OwnText(?: \| None)?|Literal\[[^\]]*\]")
 _QUOTED = re.compile(r'["“]([^"“”\n]{3,200})["”]')
@@ -136,6 +137,17 @@ class Redactor:
             end = dots.start()
             starts = (word.start() for word in _WORD.finditer(text, max(0, end - 200), end))
             yield from ((at, end) for at in starts if self._spellings.begins_one(text[at:end]))
+
+
+class LeakMarker(Redactor):
+    """For a reply that is checked only later: a secret leaves a mark, on which `no_leaks` fails."""
+
+    def __init__(self, like: Redactor) -> None:
+        super().__init__(like._values)
+
+    def mask(self, hidden: str) -> str:
+        is_leak = self.values_in(hidden) or any(key_spans(hidden))
+        return LEAK_MARK if is_leak else super().mask(hidden)
 
 
 @lru_cache(maxsize=8)

@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 
 from backslide.core.errors import UsageError
 from backslide.core.jsontext import dump_json
+from backslide.core.redact import LeakMarker
 from backslide.core.types import Step
 from backslide.core.version import ModelSpec
 from backslide.services.applications import Applications
@@ -83,7 +84,8 @@ class Recorder:
         }
         if step.error:
             line |= {"status": step.status, "error": step.error, "request": call.body}
-        masked = self._caller.redactor().everything(line)
+        masked = (redactor := self._caller.redactor()).everything(line)
+        masked["output"] = LeakMarker(redactor).everything(line["output"])
         self._log.write(dump_json(masked).encode(errors="replace") + b"\n")
         self.written += 1
 
