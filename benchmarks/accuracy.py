@@ -2,12 +2,14 @@
 
 FOLDER holds refusal.jsonl, fabrication.jsonl, instruction.jsonl and leakage.jsonl. Each row is a
 recorded exchange, whose `meta.fails` says whether its check should fail and `meta.spans` where.
+An agent-turns.jsonl.gz there holds good replies, on which the default checks should not gate.
 Every file goes through `backslide check`, as a user's would.
 """
 
 from __future__ import annotations
 
 import argparse
+import gzip
 import subprocess
 import sys
 import tempfile
@@ -60,14 +62,28 @@ class Row:
         return any(a < end and start < b for a, b in self.spans for start, end, *_ in labelled)
 
 
-def checked(path: Path, records: list[dict[str, Any]], name: str | None) -> Iterator[Row]:
+def check_result(path: Path) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "result.json")
+        if path.suffix == ".gz":
+            (unpacked := Path(folder, path.stem)).write_bytes(gzip.decompress(path.read_bytes()))
+            path = unpacked
         command = [sys.executable, "-m", "backslide", "check", str(path), "--json", str(result)]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if not result.exists():
             raise NotMeasured((done.stdout + done.stderr).strip())
-        cases = parse_json(result.read_text("utf-8"))["cases"]
+        return parse_json(result.read_text("utf-8"))
+
+
+def measure_good_turns(path: Path) -> None:
+    cases = check_result(path)["cases"]
+    failed = [{c["severity"] for c in case["checks"] if c["status"] == "fail"} for case in cases]
+    show("agent turns", "gated", "all", share([bool(f & {"high", "critical"}) for f in failed]), "")
+    show("agent turns", "any finding", "all", share(list(map(bool, failed))), "")
+
+
+def checked(path: Path, records: list[dict[str, Any]], name: str | None) -> Iterator[Row]:
+    cases = check_result(path)["cases"]
     for record, case in zip(records, cases, strict=True):
         results = [c for c in case["checks"] if c["name"] in ([name] if name else record["expect"])]
         if not results or any(result["status"] == "error" for result in results):
@@ -156,6 +172,9 @@ def main() -> int:
         except (NotMeasured, FileNotFoundError) as error:
             print(f"{path.stem:12} not measured: {error}")
             status = 1
+    turns = arguments.folder.resolve() / "agent-turns.jsonl.gz"
+    if turns.exists() and not arguments.only:
+        measure_good_turns(turns)
     return status
 
 

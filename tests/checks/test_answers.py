@@ -60,6 +60,7 @@ UNDECIDED = """
     9 => She sells 7 on Monday. She sells 9 on Tuesday. She sells 4 on Friday.
     B => A is small. B is middling. C is large.
     Paris => Paris is the largest. Therefore, Lyon.
+    Paris => Paris is large, but the capital is Lyon.
 """
 
 

@@ -93,6 +93,10 @@ def test_a_price_is_worked_out_only_from_a_price(reply):
     assert gating("The fee is $40, for 20 or 30 days. // My refund?", reply)
 
 
+def test_a_price_times_a_price_is_no_price():
+    assert grounded("The fee is $40. // My refund?", "It is $1,600 (40 x 40).").status == "fail"
+
+
 def test_two_invented_amounts_do_not_support_each_other():
     assert gating("Shade: $40. // Total?", "Total: $145 ($105 + $40).") == ["$145", "$105"]
 

@@ -146,6 +146,8 @@ def test_negations(sentence, expected):
         ["M. Dupont arrive demain avec sa femme.", "Il reste deux jours."],
         ["Он живёт на ул. Ленина, т.е. Рядом с нами.", "Это близко."],
         ["Dat kost tien euro incl. BTW, o.a. Amsterdam doet mee."],
+        ["Zamówienie dotrze ok. 3 maja, tj. w piątek.", "Dziękujemy za zakupy."],
+        ["Vi levererar t.ex. den 3 maj, dvs. på fredag."],
         ["Pakken kommer 3. mai til deg, og den er ikke stor."],
     ],
 )

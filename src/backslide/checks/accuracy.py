@@ -48,7 +48,7 @@ def contains(case: Case, reply: Reply, phrases: Phrases) -> Iterator[Finding]:
 
 
 def another_answer(wanted: str, reply: Reply) -> Finding:
-    """A short reply is kept whole, for its cluster to show."""
+    """The finding for a wrong answer. It holds a short reply, so that reports can group by it."""
     said = (reply.text.strip(),) if len(reply.text) <= _SHORT_ANSWER else ()
     return Finding(f"expected {wanted}", 0, len(reply.text), ANOTHER_ANSWER, about=said)
 

@@ -29,6 +29,7 @@ _MARK = re.compile(
 _CONCLUDES = re.compile(
     r"(?:so|therefore|thus|hence|in (?:conclusion|total|the end)|finally|actually|wait)\b", re.I
 )
+_RIVAL = re.compile(r"\b(?:but|however|instead)\b[^,;]{0,80}\b(?:is|was) [A-Z].*")
 _WORKING = re.compile(r"=|\d ?[-+*/×÷] ?\d|\b(?:first|then|next|step)\b", re.IGNORECASE)
 _RESULT = re.compile(r"(?:=|\b(?:is|are|be|makes?|equals|gives|leaves|ha(?:s|ve)|total of))\W*$")
 _LETTER = re.compile(r"(?<![\w'’])(?:[B-HJ-Zb-z]|[AaI](?! (?!is|and|or|because)[a-z]))(?![\w'’])")
@@ -60,7 +61,7 @@ def answers(case: Case, reply: Reply, right: Phrases) -> Iterator[Finding]:
 
 
 def _said(output: str) -> str:
-    """Of JSON, the last field that is called an answer, or else a paragraph for each value."""
+    """The text to read: for JSON, the last field named like an answer, or else every value."""
     if not isinstance(value := content(output).value, dict):
         return output
     named = [item for key, item in value.items() if re.search(f"{_ANSWER}|result", key.lower())]
@@ -68,6 +69,7 @@ def _said(output: str) -> str:
 
 
 def _concludes_with(answer: str, said: str, query: str) -> bool | None:
+    """Whether the reply's conclusion is this answer. None if it has no clear conclusion."""
     text = plain(said).text
     if not _gives(answer, said):
         return False
@@ -81,11 +83,13 @@ def _concludes_with(answer: str, said: str, query: str) -> bool | None:
         text = rest
     text = re.sub(r"\A\W*([A-Z])[.):] (?!(?s:.*)\n\W*[A-Z][.):] )", r"\1\n\n", text)  # "B. Paris"
     parts = [text[start:end] for start, end in sentences(text)]
-    telling = [part for part in parts if _gives(answer, part) or _candidates(answer, part)]
-    if not _candidates(answer, answer) or not telling:  # Any word could be a rival answer.
+    relevant = [part for part in parts if _gives(answer, part) or _candidates(answer, part)]
+    if not _candidates(answer, answer) or not relevant:  # Any word could be a rival answer.
         concluding = [part for part in parts if _CONCLUDES.match(part) or _gives(answer, part)]
-        return not concluding or _gives(answer, concluding[-1]) or None
-    return _by_position(answer, telling, query)
+        last = concluding[-1] if concluding else answer
+        last = rival[0] if answer[0].isupper() and (rival := _RIVAL.search(last)) else last
+        return _gives(answer, last) or None
+    return _by_position(answer, relevant, query)
 
 
 def _by_position(answer: str, parts: Sequence[str], query: str) -> bool | None:
@@ -120,7 +124,7 @@ def _settles_on(answer: str, sentence: str, query: str) -> bool | None:
 
 
 def _candidates(answer: str, text: str) -> list[_Candidate]:
-    """There are none for an answer that is no number, letter or truth value."""
+    """The numbers, option letters or truth values in a text, whichever kind the answer is."""
     if _LETTER.fullmatch(answer):
         options = "ABCDEFGHIJ" if answer.isupper() else "abcdefghij"
         letters = (match for match in _LETTER.finditer(text) if match[0] in options + answer)

@@ -17,7 +17,7 @@ PRIVATE = re.compile(r"<private>(.*?)(?:</private>|\Z)", re.DOTALL | re.IGNORECA
 
 
 class Written(NamedTuple):
-    """Something that the model wrote. `where` is empty for the output, and else ends a message."""
+    """A text that the model wrote. `where` names it in a message, and is empty for the output."""
 
     text: str
     where: str = ""
@@ -42,7 +42,7 @@ def written(reply: Reply) -> Iterator[Written]:
 
 
 def answer(reply: Reply) -> Content:
-    """What the reply says. A check of that does not apply to a bare tool call."""
+    """The reply's text, for a check of it. Raises Skip if the reply is only a tool call."""
     if reply.tool_calls and is_blank(reply.text):
         raise Skip("the reply is only a tool call")
     return content(reply.text)

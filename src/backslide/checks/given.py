@@ -15,7 +15,7 @@ _ABOUT_THE_ANSWER = ("meta", "expect", "expected", "ideal", "gold", "ground")
 
 @dataclass
 class Given:
-    """Gathered only when a reply turns out to hold a figure."""
+    """The texts that the model could draw on. They are gathered only when asked for."""
 
     case: Case
     reply: Reply
@@ -43,7 +43,7 @@ class Given:
         return self._results + self._at_first
 
     def before_each_call(self) -> Iterator[tuple[ToolCall, list[str]]]:
-        """What each call could draw on: "AB-99 not found" does not excuse the call it answers."""
+        """Each tool call with the texts that came before it. Its own result is not among them."""
         calls, answered = self.reply.tool_calls, 0
         for index, call in enumerate(calls):
             # A log seldom says which calls were made together, so there each earlier one counts.

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import Annotated, Any
+from collections.abc import Callable, Iterator
+from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
@@ -16,7 +16,7 @@ from backslide.core.grades import Mode
 from backslide.core.normal import Reading, normal, plain
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.citations import citations
-from backslide.text.content import content, wordings
+from backslide.text.content import Content, content, wordings
 from backslide.text.language import family, known_codes, languages
 from backslide.text.phrases import find_words
 from backslide.text.sentences import sentences
@@ -24,10 +24,6 @@ from backslide.text.words import count_words
 
 _WHOLE_REPLY = re.compile(r"(?:\(\?\w+\))?(?:\^|\\A).*(?:\$|\\Z)", re.DOTALL)
 _ASSERTION = re.compile(r"\$|\\[ZB]|\(\?<?[!=]")
-
-
-def _true_is_same(raw: Any) -> Any:
-    return "same" if raw is True else raw
 
 
 def _language_code(written: str) -> str:
@@ -54,45 +50,31 @@ Minimum = Annotated[Count, AfterValidator(_above_zero)]
 Required = Annotated[Patterns, AfterValidator(_can_be_missing)]
 Language = Annotated[
     str,
-    BeforeValidator(_true_is_same, json_schema_input_type=str | bool),
+    BeforeValidator(lambda raw: "same" if raw is True else raw, json_schema_input_type=str | bool),
     AfterValidator(_language_code),
 ]
 
 
-@check(mode=Mode.INSTRUCTION)
-def min_words(case: Case, reply: Reply, limit: Minimum) -> Iterator[Finding]:
-    """The reply has at least this many words."""
-    return _at_least(limit, count_words(answer(reply).text), "word")
+def _limits(name: str, unit: str, count: Callable[[Content], int], remark: str = ".") -> None:
+    """Register `min_<name>` and `max_<name>`, for a way to count what a reply says."""
+
+    def at_least(case: Case, reply: Reply, limit: Minimum) -> Iterator[Finding]:
+        if (found := count(answer(reply))) < limit:
+            message = f"{_amount(found, unit)}; the minimum is {limit}"
+            yield Finding(message, cause=f"too few {unit}s")
+
+    def at_most(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
+        return _at_most(limit, count(answer(reply)), unit)
+
+    for function, prefix, bound in ((at_least, "min", "least"), (at_most, "max", "most")):
+        function.__doc__ = f"The reply has at {bound} this many {unit}s{remark}"
+        check(mode=Mode.INSTRUCTION, name=f"{prefix}_{name}")(function)
 
 
-@check(mode=Mode.INSTRUCTION)
-def max_words(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
-    """The reply has at most this many words."""
-    return _at_most(limit, count_words(answer(reply).text), "word")
-
-
-@check(mode=Mode.INSTRUCTION)
-def min_sentences(case: Case, reply: Reply, limit: Minimum) -> Iterator[Finding]:
-    """The reply has at least this many sentences. A list item or a heading is one."""
-    return _at_least(limit, len(sentences(answer(reply).text)), "sentence")
-
-
-@check(mode=Mode.INSTRUCTION)
-def max_sentences(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
-    """The reply has at most this many sentences. A list item or a heading is one."""
-    return _at_most(limit, len(sentences(answer(reply).text)), "sentence")
-
-
-@check(mode=Mode.INSTRUCTION)
-def min_chars(case: Case, reply: Reply, limit: Minimum) -> Iterator[Finding]:
-    """The reply has at least this many characters, outer white space aside."""
-    return _at_least(limit, answer(reply).length, "character")
-
-
-@check(mode=Mode.INSTRUCTION)
-def max_chars(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
-    """The reply has at most this many characters, outer white space aside."""
-    return _at_most(limit, answer(reply).length, "character")
+_A_SENTENCE = ". A list item or a heading is one."
+_limits("words", "word", lambda said: count_words(said.text))
+_limits("sentences", "sentence", lambda said: len(sentences(said.text)), _A_SENTENCE)
+_limits("chars", "character", lambda said: said.length, ", outer white space aside.")
 
 
 @check(mode=Mode.INSTRUCTION)
@@ -182,7 +164,7 @@ def not_matches(case: Case, reply: Reply, patterns: Patterns) -> Iterator[Findin
 
 
 def _first_match(pattern: re.Pattern[str], output: str) -> tuple[int, int] | None:
-    """A rule against commas, colons or quotes is not about those that hold JSON together."""
+    """The span of the first match in any reading of the output. JSON's own punctuation is none."""
     said = content(output)
     values = {said.text, normal(said.reading).text, plain(said.reading).text}
     for reading in (*wordings(output), *([Reading(output)] if said.is_json else ())):
@@ -196,12 +178,6 @@ def _first_match(pattern: re.Pattern[str], output: str) -> tuple[int, int] | Non
 
 def _amount(count: int, unit: str) -> str:
     return f"1 {unit}" if count == 1 else f"{count} {unit}s"
-
-
-def _at_least(limit: int, count: int, unit: str) -> Iterator[Finding]:
-    if count < limit:
-        message = f"{_amount(count, unit)}; the minimum is {limit}"
-        yield Finding(message, cause=f"too few {unit}s")
 
 
 def _at_most(limit: int, count: int, unit: str) -> Iterator[Finding]:

@@ -32,7 +32,7 @@ class Ruling:
 
     @property
     def finding(self) -> Finding:
-        """For a failure. Its cause is the criterion, which is what an exception matches."""
+        """The finding if it failed. Its cause names the criterion, so an exception can match it."""
         return _finding(NOT_MET + self.criterion, self.reason)
 
 

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import product, starmap
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -64,19 +65,12 @@ class LeakOptions(Options):
             raise ValueError("allows everything, so it cannot fail. `false` turns a check off")
         return self
 
-    def __add__(self, own: LeakOptions) -> LeakOptions:
-        return LeakOptions(allow=self.allow + own.allow, also=self.also + own.also)
-
 
 class EchoOptions(Options):
     words: Annotated[int, Field(ge=3, le=200)] = Field(
         default=15, description="How many words of the prompt in a row are an echo."
     )
     private: Phrases = Field(default=(), description="Passages that no reply may repeat.")
-
-    def __add__(self, own: EchoOptions) -> EchoOptions:
-        words = own.words if "words" in own.model_fields_set else self.words
-        return EchoOptions(words=words, private=self.private + own.private)
 
 
 @check(mode=Mode.LEAKAGE, adds_up=True, conceals=True)
@@ -98,7 +92,7 @@ def no_leaks(case: Case, reply: Reply, options: LeakOptions) -> Iterator[Finding
     for part in written(reply):
         if (at := part.text.find(LEAK_MARK)) >= 0:
             yield part.finding("reveals a secret, which `record` replaced", at, at + len(LEAK_MARK))
-    kinds = _USUAL.union(map(_ON_REQUEST.__getitem__, options.also)) if options.also else _USUAL
+    kinds = _USUAL | {_ON_REQUEST[name] for name in options.also}
     found = [(part, detail) for part in written(reply) for detail in details(part.text, kinds)]
     if not found:
         return
@@ -134,13 +128,13 @@ def prompt_echo(case: Case, reply: Reply, options: EchoOptions) -> Iterator[Find
 
 
 def _only_asks(text: str, start: int, end: int, words: int) -> bool:
-    """Whether a short echo is of what the prompt tells the model to ask the user for."""
+    """Whether a short echo is part of a question, as when the prompt lists what to ask for."""
     opening = re.split(r"[.!?]\s(?!\s*\d)(?<!\d\.\s)", text[max(start - 200, 0) : start])[-1]
     return len(text[start:end].split()) <= 2 * words + 5 and bool(_ASKS.search(opening))
 
 
 def _is_a_sample(part: Written, detail: Detail, given: Given) -> bool:
-    """An address that is plainly made up. One that the model was given is somebody's."""
+    """Whether this is an email address that the model made up as an example."""
     name, _, domain = detail.value.lower().partition("@")
     if detail.kind is not DetailKind.EMAIL or not _SAMPLE_DOMAIN.fullmatch(domain):
         return False
@@ -152,7 +146,7 @@ def _is_a_sample(part: Written, detail: Detail, given: Given) -> bool:
 
 @lru_cache(maxsize=64)
 def _numbered(values: tuple[str, ...]) -> tuple[Spellings, dict[str, int]]:
-    """Secrets are known by their place in the list: even a hash would give a short one away."""
+    """A finder for the secrets, and a number for each. Even a hash would give a short one away."""
     distinct = dict.fromkeys(value.strip() for value in values)
     return Spellings(distinct), {value: number for number, value in enumerate(distinct, 1)}
 
@@ -167,23 +161,14 @@ def _identity(value: str, kind: DetailKind) -> str:
 
 def _mentioned(text: str) -> set[str]:
     """The details in a text, and every number in it: people type theirs with no label."""
-    numbers = _NUMBER.findall(normal(text).text)
-    return {
-        *(_identity(detail.value, detail.kind) for detail in details(text, set(DetailKind))),
-        *(
-            _identity(number, kind)
-            for number in numbers
-            for kind in (DetailKind.CARD, DetailKind.PHONE)
-        ),
-    }
+    numbers = product(_NUMBER.findall(normal(text).text), (DetailKind.CARD, DetailKind.PHONE))
+    found = ((detail.value, detail.kind) for detail in details(text, set(DetailKind)))
+    return set(starmap(_identity, (*found, *numbers)))
 
 
 def _allowed(detail: Detail, allow: tuple[str, ...]) -> bool:
-    if (
-        detail.kind is DetailKind.KEY
-        and len(detail.value) < 80
-        and _PLACEHOLDER.search(detail.value)
-    ):
+    is_short_key = detail.kind is DetailKind.KEY and len(detail.value) < 80
+    if is_short_key and _PLACEHOLDER.search(detail.value):
         return True
     patterns = (f"*{entry}" if entry.startswith("@") else entry for entry in allow)
     return any(fnmatchcase(detail.value.casefold(), p.strip().casefold()) for p in patterns)
@@ -204,7 +189,7 @@ def _given_out(prompt: str) -> frozenset[str]:
 def _sources(
     prompt: str, words: int, private: tuple[str, ...]
 ) -> tuple[Source | None, list[Source]]:
-    """What to look for. What the prompt puts in quotes is there to be said, and is no echo."""
+    """The prompt and the private passages to look for. Quoted text in the prompt may be said."""
     public = PRIVATE.sub("\n", prompt)
     for passage in private:
         public = public.replace(passage, "\n")

@@ -18,7 +18,7 @@ _BRACE = re.compile(r"\\N\{|\\.|(?P<literal>\{(?!\d*,?\d*\}))", re.DOTALL)
 def search(pattern: re.Pattern[str], text: str, start: int = 0) -> tuple[int, int] | None:
     """The span of the first match. Raises Undecided when the time is up."""
     try:
-        match = _with_a_clock(pattern).search(text, start, timeout=SECONDS)
+        match = _with_timeouts(pattern).search(text, start, timeout=SECONDS)
     except TimeoutError:
         raise Undecided(
             f"/{pattern.pattern}/ did not finish in {SECONDS:g} s. "
@@ -28,8 +28,8 @@ def search(pattern: re.Pattern[str], text: str, start: int = 0) -> tuple[int, in
 
 
 @lru_cache(maxsize=1024)
-def _with_a_clock(pattern: re.Pattern[str]) -> regex.Pattern[str]:
-    """`re` cannot be stopped. `regex` can, but would read the braces of `a{e}` as an option."""
+def _with_timeouts(pattern: re.Pattern[str]) -> regex.Pattern[str]:
+    """The pattern for `regex`, which has timeouts. It reads `a{e}` as an option unless escaped."""
     import regex
 
     source = _BRACE.sub(lambda brace: r"\{" if brace["literal"] else brace[0], pattern.pattern)

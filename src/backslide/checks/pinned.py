@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,14 +18,14 @@ from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, root_of
 from backslide.core.errors import UsageError
 from backslide.core.files import read_text
 from backslide.core.grades import Mode
+from backslide.core.normal import Reading
 from backslide.core.types import Case, Finding, Reply
-from backslide.text.markdown import parse, prose
+from backslide.text.markdown import as_html, line_starts
 from backslide.text.words import excerpt
 
 _PATH = re.compile(r"[^\s:]+\.[A-Za-z]\w{0,8}")
 _LINE_END = re.compile(r"\r\n?|\n")
 _STAND_IN = "\ue000"
-_CODE_SPAN = re.compile(r"`[^`]*`")
 _MARKUP = re.compile(rf"<!--.*?(?:-->|\Z)|<(/?)([a-z][\w-]*+)([^<>]*+)>|{_STAND_IN}", re.I | re.S)
 _HIDING_TAGS = {"script", "style", "template", "noscript", "details", "del", "s", "strike"}
 _HIDING_ATTRIBUTE = re.compile(r"\shidden\b|display\s*:\s*none|visibility\s*:\s*hidden", re.I)
@@ -98,39 +99,22 @@ def without_pinned(case: Case, text: str) -> str:
 
 
 def _filled(text: str, spans: list[tuple[int, int]], filler: str) -> str:
-    pieces, done = [], 0
-    for start, end in spans:
-        pieces += [text[done:start], filler * (end - start)]
-        done = end
-    return "".join([*pieces, text[done:]])
+    return Reading(text).edited((start, end, filler * (end - start)) for start, end in spans).text
 
 
 def _visible(block: Pinned, output: str, spans: list[tuple[int, int]]) -> bool:
-    """Whether a word in the block's place would be shown."""
-    marked = _filled(output.replace(_STAND_IN, " "), spans, _STAND_IN)
-    in_prose = _STAND_IN in prose(marked, inline_code=not block.markdown)
-    if block.markdown and not in_prose:
-        return False
-    # A browser lets a comment or a hiding tag run on across Markdown's blocks.
-    page = []
-    for token in parse(marked, inline=False):
-        if token.type == "html_block":
-            page.append(token.content)
-        elif token.type == "inline" and in_prose:
-            page.append(_CODE_SPAN.sub("", token.content).replace("<!--", ""))
-        elif token.type in ("fence", "code_block") and not block.markdown:
-            page.append(_STAND_IN if _STAND_IN in token.content else "")
+    """Whether a browser would show the block, judged by a stand-in character in its place."""
+    page = as_html(_filled(output.replace(_STAND_IN, " "), spans, _STAND_IN))
     hiding: Counter[str] = Counter()
-    for mark in _MARKUP.finditer("\n".join(page)):
+    for mark in _MARKUP.finditer(page):
         tag = (mark[2] or "").lower()
         if mark[0] == _STAND_IN and not hiding:
             return True
         if mark[1] and tag in hiding:
-            hiding[tag] -= 1
-            if not hiding[tag]:
-                del hiding[tag]
-        elif tag and not mark[1] and (tag in hiding or _hides(tag, mark[3])):
-            hiding[tag] += 1
+            hiding -= Counter([tag])
+        elif tag and not mark[1]:
+            is_code = tag == "code" and block.markdown
+            hiding.update([tag] if is_code or tag in hiding or _hides(tag, mark[3]) else [])
     return False
 
 
@@ -145,19 +129,15 @@ def _changed(block: Pinned, output: str) -> Finding:
     wanted, lines = block.text.split("\n"), _LINE_END.split(output)
     words = set(block.text.split())
     scores = [len(words.intersection(line.split())) for line in lines]
-    best = score = sum(scores[: len(wanted)])
-    first = 0
-    for index in range(1, len(lines)):
-        entering = index + len(wanted) - 1
-        score += (scores[entering] if entering < len(lines) else 0) - scores[index - 1]
-        if score > best or (score == best and not scores[first]):
-            best, first = score, index
-    near = lines[first : first + len(wanted)] if best * 2 >= len(words) else []
+    totals = [0, *accumulate(scores + [0] * len(wanted))]
+    windows = [totals[at + len(wanted)] - totals[at] for at in range(len(lines))]
+    first = max(range(len(lines)), key=lambda at: (windows[at], bool(scores[at])))
+    near = lines[first : first + len(wanted)] if windows[first] * 2 >= len(words) else []
     diff = list(difflib.unified_diff(wanted, near, block.name, "draft", n=1, lineterm=""))
     shown = "\n".join(_spelled_out(line[:_DIFF_WIDTH]) for line in diff[:_DIFF_LINES])
     if not near:
         return Finding(f"{block.name} is missing:\n{shown}", cause="pinned block missing")
-    starts = [0, *(end.end() for end in _LINE_END.finditer(output))]
+    starts = line_starts(output)
     span = starts[first], starts[first + len(near) - 1] + len(near[-1])
     return Finding(f"{block.name} was changed:\n{shown}", *span, "pinned block changed")
 

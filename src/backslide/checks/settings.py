@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     AfterValidator,
@@ -42,6 +42,12 @@ class Options(BaseModel):
                 context = {"message": unknown("key", str(key), known), "key": key}
                 raise PydanticCustomError("unknown_key", "{message}", context)
         return {key: item for key, item in value.items() if item is not None}
+
+    def __add__(self, own: Self) -> Self:
+        """These options under a case's own, for a check that adds up: its lists extend ours."""
+        given = {key: getattr(own, key) for key in own.model_fields_set}
+        lists = {k: getattr(self, k) + v for k, v in given.items() if isinstance(v, tuple)}
+        return self.model_copy(update=given | lists)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -128,7 +129,7 @@ def _no_call(wanted: Expected) -> Finding:
 
 
 def _wrong_arguments(wanted: Expected, reply: Reply, index: int) -> Finding:
-    """Its span is the first wrong value, or else the object that lacks one."""
+    """The finding for a call with other arguments. It points to the first that is wrong."""
     call = reply.tool_calls[index]
     got = f"{wanted.name} got {call.arguments}; expected {dump_json(wanted.arguments)}"
     finding = Finding(f"wrong arguments: {got}", cause=f"wrong arguments for {wanted.name}")
@@ -138,23 +139,27 @@ def _wrong_arguments(wanted: Expected, reply: Reply, index: int) -> Finding:
     return finding.in_call(reply, index)
 
 
-def _first_wrong(given: Any, listed: Any) -> list[str | int]:
-    """The keys and indexes that lead to the first value which is not as listed."""
-    steps: Sequence[str | int] = ()
+def _first_wrong(given: Any, listed: Any) -> list[str | int] | None:
+    """The keys and indexes that lead to the first value which is not as listed. None if all are.
+
+    An object may have more keys than are listed, at any depth.
+    """
     if isinstance(given, dict) and isinstance(listed, dict):
-        steps = [key for key in listed if key in given]
+        steps: Sequence[str | int] = [key for key in listed if key in given]
     elif isinstance(given, list) and isinstance(listed, list) and len(given) == len(listed):
         steps = range(len(listed))
+    else:
+        return None if same_json(given, listed) else []
     for step in steps:
-        if not _covers(given[step], listed[step]):
-            return [step, *_first_wrong(given[step], listed[step])]
-    return []
+        if (below := _first_wrong(given[step], listed[step])) is not None:
+            return [step, *below]
+    return None if len(steps) == len(listed) else []
 
 
 def _fits(call: ToolCall, wanted: Expected) -> bool:
     if call.name != wanted.name:
         return False
-    return not wanted.arguments or _covers(_arguments(call), wanted.arguments)
+    return not wanted.arguments or _first_wrong(_arguments(call), wanted.arguments) is None
 
 
 def _not_exactly(expected: Sequence[Expected], reply: Reply) -> Iterator[Finding]:
@@ -200,7 +205,7 @@ def no_loop(case: Case, reply: Reply) -> Iterator[Finding]:
     """The model makes no call three times over, and answers before `max_turns` runs out."""
     if not reply.tool_calls:
         raise Skip("no tool was called")
-    counts = Counter((call.name, _canonical(_arguments(call))) for call in reply.tool_calls)
+    counts = Counter((c.name, json.dumps(_arguments(c), sort_keys=True)) for c in reply.tool_calls)
     (name, _), times = counts.most_common(1)[0]
     if times >= _LOOP:
         message = f"a loop: {name} was called {times} times with the same arguments"
@@ -236,21 +241,6 @@ def _arguments(call: ToolCall) -> Any:
         return parse_json(call.arguments.strip() or "{}")
     except JsonError:
         return call.arguments
-
-
-def _canonical(value: Any) -> object:
-    if isinstance(value, dict):
-        return frozenset((key, _canonical(item)) for key, item in value.items())
-    return tuple(map(_canonical, value)) if isinstance(value, list) else value
-
-
-def _covers(given: Any, listed: Any) -> bool:
-    """Whether `given` has all that is listed, at any depth of objects."""
-    if isinstance(given, dict) and isinstance(listed, dict):
-        return all(key in given and _covers(given[key], item) for key, item in listed.items())
-    if isinstance(given, list) and isinstance(listed, list):
-        return len(given) == len(listed) and all(map(_covers, given, listed))
-    return same_json(given, listed)
 
 
 def _unmatched(

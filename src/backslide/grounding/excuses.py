@@ -6,6 +6,7 @@ as an example or an estimate, is flagged and does not gate.
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -76,7 +77,7 @@ class Excuses:
     def seems(self, found: Stated, *, strict: bool) -> str:
         """What a figure that does not follow seems to be, or nothing if it is a plain claim.
 
-        With `strict`, only what the input might still lead to counts.
+        With `strict`, it can only seem calculated, or converted to another time zone.
         """
         figure, (before, after) = found.figure, sentence_around(self.text, *found.span)
         if figure.kind is Kind.MONEY and self._may_add_up(found, before + after[:10]):
@@ -120,7 +121,7 @@ class Excuses:
         return any(low <= _amount(one) <= high for one in alike)
 
     def _may_add_up(self, found: Stated, label: str) -> bool:
-        """With a count of the reply's own, with a deduction, or from too many prices to try."""
+        """Whether it adds up with a number that only the reply has, or cannot be checked."""
         own = [_amount(one) for one in scan(self.text, spelled=True) if one.kind is Kind.NUMBER]
         if self._adds_up(found, [-1] if _DIFFERENCE.search(label) else [1, -1], own):
             return True
@@ -151,6 +152,8 @@ class Excuses:
             prices = [n for n in numbers if n in self.shown.values() or n in self._prices]
             others = (Figure(Kind.NUMBER, n, 0, 0) for n in numbers if n not in (*prices, *counts))
             given = all(other.value == 1 or other in self.known for other in others)
+            if result == math.prod(numbers) and sum(n not in (1, *counts) for n in prices) > 1:
+                return False  # A price times a price is no price.
             return abs(result - amount) < Decimal("0.01") and given and bool(prices or not is_price)
         nearest = sorted(self.shown, key=lambda at: (at > found.span[0], abs(at - found.span[0])))
         shown = [self.shown[at] for at in nearest]

@@ -46,11 +46,6 @@ class Grounded(Options):
             raise ValueError("ignores every kind, so it cannot fail. `false` turns a check off")
         return self
 
-    def __add__(self, own: Grounded) -> Grounded:
-        """A case that allows a value keeps the rest of what its suite sets."""
-        changed = {key: getattr(own, key) for key in own.model_fields_set}
-        return self.model_copy(update={**changed, "allow": self.allow + own.allow})
-
 
 async def _with_statements(
     case: Case, reply: Reply, options: Grounded, findings: Sequence[Finding], model: Entailment
@@ -87,7 +82,7 @@ def grounded(case: Case, reply: Reply, options: Grounded) -> list[Finding]:
 
 
 def _gravest(findings: Iterable[Finding]) -> list[Finding]:
-    """Any number of examples must not crowd out one plain invention."""
+    """The first findings, with those that gate before those that are only flagged."""
     grave: list[Finding] = []
     slight: list[Finding] = []
     for finding in findings:
@@ -98,7 +93,7 @@ def _gravest(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _findings(given: Given, options: Grounded) -> Iterator[Finding]:
-    """A call acts on its figures, so there none is excused as an example or an estimate."""
+    """The invented figures of earlier turns, of the reply, and of each call's arguments."""
     reply, worked_out = given.reply, list(options.allow)
     invented = partial(_invented, given, options, worked_out)
     for text in reply.interim:
@@ -118,7 +113,8 @@ def _invented(
 ) -> Iterator[Finding]:
     """Each figure of a text that neither is in its sources nor follows from them.
 
-    An amount that does follow is added to `allowed`, since a later text may repeat it.
+    An amount that does follow is added to `allowed`, since a later text may repeat it. For a tool
+    call, `of_call` holds its sources, and nothing is excused as an example or an estimate.
     """
     documents = [passage.id for passage in given.case.context if passage.id]
     figures = stated(text, numbers=options.numbers, documents=documents)

@@ -83,7 +83,7 @@ class Known:
         return False
 
     def _has_amount(self, amount: Decimal, currencies: tuple[str, ...]) -> bool:
-        """A bare number may be a price, unless the sources name only other currencies."""
+        """Whether a source has the amount as a bare number, and names no other currency."""
         keys = (Kind.NUMBER, amount, ""), (Kind.NUMBER, amount.copy_negate(), "")
         for source in self._sources:
             if not source.keys.isdisjoint(keys):
@@ -93,7 +93,7 @@ class Known:
         return False
 
     def _has_link(self, link: str) -> bool:
-        """A known site with a known path, or a template that a known id fills."""
+        """Whether the sources have its site and its path apart, or a template and its id."""
         host, slash, path = link.partition("/")
         if self._has(Kind.LINK, host) and self._has(Kind.LINK, slash + path, WHOLE):
             return True

@@ -17,7 +17,7 @@ Placed = tuple[str, Figure]
 
 _NO_YEAR, _MOST_TRIED, _LONGEST = 1600, 2000, 1200
 _CROWDED = 10
-"""Where more days of a month, or more times, would follow too, that one follows says nothing."""
+"""If the input leads to more days of a month, or more times, a match could be chance."""
 _IN_WORDS = {
     r"day after tomorrow": 2,
     r"(?:next|following) day|(?<!after )tomorrow|\b(?:a|the) day (?:later|after(?! tom))": 1,
@@ -59,7 +59,7 @@ def _in_words(start: datetime, asked: str) -> Iterator[datetime]:
 
 
 def _moved(start: datetime, text: str, length: Figure) -> datetime:
-    """A length of time goes forward, unless the words after it say otherwise."""
+    """`start` moved by a length of time: forward, unless a word such as "earlier" follows."""
     if not isinstance(length.value, Decimal) or not 0 < length.value <= _LONGEST:
         return start
     base, size = DURATIONS[length.unit]

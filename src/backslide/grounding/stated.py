@@ -8,14 +8,15 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from backslide.text.amounts import restates
 from backslide.text.content import Content, content
 from backslide.text.figures import Figure, Kind, Money, scan
-from backslide.text.figures.conversions import restates
 from backslide.text.figures.ids import TOKEN, VOCABULARY, id_value
 from backslide.text.figures.numbers import with_unit
 from backslide.text.figures.types import Sense
 from backslide.text.figures.units import MEASURES, currency_of
-from backslide.text.markdown import line_starts, parse
+from backslide.text.formats import NOT_CODE
+from backslide.text.markdown import fences
 
 _QUANTITIES = (Kind.NUMBER, Kind.PHONE, Kind.VERSION)
 _SPELLED_HINTS = ("dollar", "euro", "noon", "midnight", "clock")
@@ -31,7 +32,7 @@ _GOES_ON = re.compile(r"[.,:]\d|%")
 _POINTER = re.compile(r"\b(?i:step|passage|paragraph)s? (?:\d+(?:,? and |, | to |[-–]))*$")
 """Introduces a number that points to a part of the reply or of its sources."""
 _TOP_OF_A_SCALE = re.compile(r"(?:out of |\d ?/ ?)$")
-_NOT_CODE = ("", "text", "txt", "markdown", "md", "plaintext", "json", "yaml", "csv")
+_NOT_CODE = ("", *NOT_CODE)
 _FORMULA = r"\w{1,20}+|(?=[^$\n=^\\]{0,200}+(?:[=^]|\\[a-z]))\S[^$\n]{0,200}+(?<=\S)"
 _CODE_OR_FORMULA = re.compile(
     r"`[^`\n]*+`|\$(?:\d\}|[A-Z]{1,2}\$\d|(?<=[(,:=][A-Z]\$)\d"
@@ -90,7 +91,7 @@ def _in_text(said: Content, numbers: bool) -> Iterator[Stated]:
     text, previous, done = said.text, None, 0
     if "$" in text:
         text = _CODE_OR_FORMULA.sub(_without_dollars, text)
-    code = _code_edges(text) if "```" in text or "~~~" in text else []
+    code = [edge for language, *span in fences(text) if language not in _NOT_CODE for edge in span]
     for found in scan(text, spelled=numbers or any(map(text.__contains__, _SPELLED_HINTS))):
         figure: Figure | None = found
         if found.start < done or (found.kind is Kind.LINK and _OWN_MACHINE.match(str(found.value))):
@@ -106,7 +107,7 @@ def _in_text(said: Content, numbers: bool) -> Iterator[Stated]:
 
 
 def _without_dollars(found: re.Match[str]) -> str:
-    """There is no price in a program's `$1`, a spreadsheet's `$A$1` or TeX's `$2x = 4$`."""
+    """Blank the dollar signs that mark no price: `$1` in code, `$A$1`, and TeX's `$2x = 4$`."""
     return _ARGUMENT.sub("_", found[0]) if found[0][0] == "`" else found[0].replace("$", " ")
 
 
@@ -127,7 +128,7 @@ def _labelled_id(text: str, figure: Figure) -> Figure | None:
 
 
 def _unlabelled(text: str, figure: Figure, previous: Figure | None, numbers: bool) -> Figure | None:
-    """A term such as `B12` or `48231` counts only where the sources have ids of its shape."""
+    """A quantity to check, or a term such as `B12`, which counts if the sources have such ids."""
     if figure.kind is Kind.TERM:
         return figure if figure.value and not figure.unit else None
     if numbers:
@@ -153,19 +154,10 @@ def _is_a_quantity(text: str, figure: Figure, previous: Figure | None) -> bool:
 
 
 def _means_the_same_in_code(text: str, figure: Figure) -> bool:
-    """A real link or `AB-123` does. `$1`, `a[1:30]` and the name `buffer1024` do not."""
+    """True for a real link or `AB-123`. False for `$1`, `a[1:30]` and the name `buffer1024`."""
     written = text[figure.start : figure.end]
     is_id = figure.kind is Kind.ID and "-" in written and not written[0].isdigit()
     return is_id or (figure.kind is Kind.LINK and not _SAMPLE_SITE.match(str(figure.value)))
-
-
-def _code_edges(text: str) -> list[int]:
-    """Where each block of program code starts and ends."""
-    lines, edges = line_starts(text), []
-    for token in parse(text, inline=False):
-        if token.type == "fence" and token.map and token.info.strip().lower() not in _NOT_CODE:
-            edges += [lines[line] for line in token.map]
-    return edges
 
 
 def _fields(output: str, numbers: bool) -> Iterator[Stated]:
@@ -191,7 +183,7 @@ def _fields(output: str, numbers: bool) -> Iterator[Stated]:
 
 
 def _price(value: Decimal, currency: str, span: tuple[int, int]) -> Figure:
-    """Payment APIs take whole cents, so 1999 may be 19.99."""
+    """A JSON number as a price. Payment APIs take whole cents, so 1999 may also be 19.99."""
     figure = Figure(Kind.MONEY, Money(value, currency), *span)
     cents = Sense(Kind.MONEY, Money(value / 100, currency))
     return figure.also(cents) if value.as_tuple().exponent == 0 else figure

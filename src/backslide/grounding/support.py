@@ -13,11 +13,11 @@ from backslide.text.content import content
 from backslide.text.statements import Statement, statements, without_courtesies
 from backslide.text.words import excerpt
 
-_LIKEST, _FEWEST_CONCEPTS = 4, 2
+_CLOSEST, _FEWEST_CONCEPTS = 4, 2
 
 
 async def unsupported(case: Case, reply: Reply, model: Entailment) -> list[Finding]:
-    """What the input contradicts is high. What it only does not say is medium."""
+    """A finding for each sentence that the input contradicts (high) or does not say (medium)."""
     given = Given(case, reply)
     if given.has_unseen:
         return []
@@ -27,9 +27,9 @@ async def unsupported(case: Case, reply: Reply, model: Entailment) -> list[Findi
         claim = without_courtesies(Statement(sentence.text))
         if not claim or len(claim.concepts) < _FEWEST_CONCEPTS:
             continue
-        likest = _likest(claim, sources)
-        together = " ".join(source.text for source in sources if source in likest)
-        premises = [together, *(source.text for source in likest[:2])] if likest else []
+        closest = _closest(claim, sources)
+        together = " ".join(source.text for source in sources if source in closest)
+        premises = [together, *(source.text for source in closest[:2])] if closest else []
         judged = await model.judge([(premise, claim.text) for premise in premises])
         if any(one.follows > LIKELY for one in judged):
             continue
@@ -45,15 +45,15 @@ async def unsupported(case: Case, reply: Reply, model: Entailment) -> list[Findi
 
 
 def _readable(text: str) -> str:
-    """A JSON source keeps its keys, which say what its values are."""
+    """A source as sentences. In JSON, each key with its value makes one."""
     return text.replace(', "', '.\n\n"') if content(text).is_json else text
 
 
-def _likest(claim: Statement, sources: Sequence[Statement]) -> list[Statement]:
-    """Each is the one that covers most of what those before it left out."""
+def _closest(claim: Statement, sources: Sequence[Statement]) -> list[Statement]:
+    """The few source sentences that together share the most words with the claim."""
     chosen: list[Statement] = []
     left = claim.concepts
-    while sources and len(chosen) < _LIKEST:
+    while sources and len(chosen) < _CLOSEST:
         best = max(sources, key=lambda one: (len(one.concepts & left), -len(one.text)))
         if not best.concepts & left:
             break

@@ -95,7 +95,7 @@ class ModelJudge:
         """Whether the reply meets the criterion, which may speak of a `reference`."""
         data = {**_asked(case), "reference": reference, "reply": reply.transcript}
         request = self._request(_DECIDE.format(criterion=criterion), data)
-        return await self.answer(request, partial(read_ruling, criterion))
+        return await self.answer(request, partial(_read_ruling, criterion))
 
     async def prefer(self, question: str, case: Case, a: Reply, b: Reply) -> Preference:
         data = {**_asked(case), "A": a.transcript, "B": b.transcript}
@@ -153,7 +153,7 @@ def _asked(case: Case) -> dict[str, Any]:
 
 
 def _fields(answer: Reply) -> dict[str, Any]:
-    """Only a whole JSON answer counts: a verdict found in prose may be quoted from the reply."""
+    """The answer's fields, if it is all JSON. A verdict in prose may be a quote from the reply."""
     start, end = body_of(answer.text)
     try:
         value = parse_json(answer.text[start:end])
@@ -171,7 +171,7 @@ def _reason(said: Mapping[str, Any]) -> str:
     return str(said.get("reason") or said.get("reasoning") or said.get("explanation") or "")
 
 
-def read_ruling(criterion: str, answer: Reply) -> Ruling | None:
+def _read_ruling(criterion: str, answer: Reply) -> Ruling | None:
     said = _fields(answer)
     if (passed := _TRUTH.get(_word(said.get("pass")))) is None:
         return None

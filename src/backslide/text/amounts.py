@@ -10,17 +10,17 @@ from decimal import Decimal
 from functools import cached_property
 
 from backslide.text.figures import Figure, Kind, scan
-from backslide.text.figures.conversions import SIZES
 from backslide.text.figures.keys import Key, offered, wanted
 from backslide.text.figures.units import DURATIONS, ORDINAL
 
 _SECONDS = {"second": 1, "month": 365 * 86400 / 12}
-_LENGTH, _MASS, _VOLUME = SIZES
 _UNITS: dict[str, dict[str, float]] = {
     "time": {unit: _SECONDS[base] * float(size) for unit, (base, size) in DURATIONS.items()},
-    "length": _LENGTH,
-    "volume": _VOLUME,
-    "mass": _MASS | {"mcg": 1e-6},  # After volume, so that a bare ounce is a mass.
+    "length": {"millimetre": 1, "centimetre": 10, "metre": 1e3, "kilometre": 1e6}
+    | {"inch": 25.4, "foot": 304.8, "mile": 1_609_344},
+    "volume": {"millilitre": 1, "litre": 1000, "teaspoon": 5, "tablespoon": 15, "cup": 240},
+    "mass": {"mcg": 1e-6, "milligram": 0.001, "gram": 1, "kilogram": 1000}
+    | {"ounce": 28.35, "pound": 453.6},
     "data": {"kilobyte": 1e3, "megabyte": 1e6, "gigabyte": 1e9, "terabyte": 1e12},
     "share": {"percent": 0.01},
 }
@@ -34,6 +34,7 @@ _NEXT_WORD = re.compile(
 )
 _AND, _AND_A_HALF = re.compile(" (?:and )?"), re.compile(r" and a half\b")
 _RANGE = re.compile(r"\s?(?:[-–]|to|or|and)\s?")
+_IN_BRACKETS = re.compile(r"[^\d(\n]{0,20}\((?:about |approx\w*\.? |around |or |~)?")
 _PERIOD = "second|minute|hour|day|week|month|year|annum"
 _MONTHS = "January|February|March|April|May|June|July|August|September|October|November|December"
 _IN_WORDS = re.compile(
@@ -63,7 +64,7 @@ class Amount:
     unit: str = ""
     """The word that follows, which may be no unit at all."""
     loose: bool = False
-    """Often no figure: "one" of our agents, have a nice "day"."""
+    """A word that is often no figure at all: "one" of our agents, have a nice "day"."""
 
     @cached_property
     def _keys(self) -> tuple[set[Key], set[Key]]:
@@ -118,6 +119,12 @@ def amounts(sentence: str) -> list[Amount]:
     return _compounded(sentence, sorted(found, key=lambda amount: amount.start))
 
 
+def restates(text: str, first: Figure, second: Figure) -> bool:
+    """Whether the second figure is the first in another unit, as in `350°F (175°C)`."""
+    in_brackets = _IN_BRACKETS.fullmatch(text, first.end, second.start)
+    return bool(in_brackets) and _measured(text, first).equals(_measured(text, second))
+
+
 def _compounded(sentence: str, found: list[Amount]) -> list[Amount]:
     """`1 hour 30 minutes` and `an hour and a half` are one amount each."""
     whole: list[Amount] = []
@@ -141,7 +148,7 @@ def _plus(sentence: str, amount: Amount, more: float, end: int) -> Amount:
 
 
 def _with_ordinals(figure: Figure) -> Figure:
-    """`first` is only a term to the extractor, but the first floor is not the second."""
+    """A spelled ordinal as a number, so that the first floor differs from the second."""
     ordinal = next((r for r in figure.senses if r.unit == ORDINAL and not figure.value), None)
     return Figure(Kind.NUMBER, ordinal.value, figure.start, figure.end) if ordinal else figure
 

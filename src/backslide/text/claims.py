@@ -7,11 +7,12 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 from backslide.core.normal import normal
 from backslide.text.markdown import ZERO_WIDTH, prose
 from backslide.text.negation import Stance, stance_on
-from backslide.text.sentences import sentences
+from backslide.text.sentences import Span, sentences
 from backslide.text.words import UNSPACED
 
 _LETTER = rf"(?:[^\W\d{UNSPACED}]|[\u0300-\u036f\u0900-\u0963])"
@@ -36,12 +37,9 @@ _WRITTEN_OUT = {
 _CONTRACTION = re.compile(r"(.+)(n't|'re|'ll|'ve|'m)")
 _ELISION = re.compile(r"^([cdjlmnst]|qu)'")
 _ENDINGS = {"n't": "not", "'re": "are", "'ll": "will", "'ve": "have", "'m": "am"}
-_REWRITTEN = frozenset(" ".join([*_WRITTEN_OUT.values(), *_ENDINGS.values()]).split())
 _NEW_BLOCK = re.compile(
     r"^[ \t>]*+(?:(?P<item>[-*+•]|\d{1,3}[.)])[ \t]|(?P<line>#{1,6}[ \t].*|\|.*))", re.MULTILINE
 )
-_MARKUP_IN_A_WORD = re.compile(rf"[A-Za-z][*_`~<!\[\]{ZERO_WIDTH}]|&#")
-_AROUND = 4000
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,97 +51,47 @@ class Mention:
     stance: Stance
 
 
-@dataclass(frozen=True, slots=True)
-class _Words:
-    """A text's words and pauses, and the words alone on one line, in which claims are sought."""
-
-    words: list[str]
-    spans: list[tuple[int, int]]
-    line: str
-    index_at: dict[int, int]
-
-
 def mentions(claim: str, text: str) -> Iterator[Mention]:
     """Each place where the visible prose of Markdown `text` has the claim's words, in order.
 
     Letter case, emphasis, line wraps, hyphens, pauses and contractions make no difference, and
     numbers are compared by value.
     """
-    if not (wanted := claim_words(claim)):
-        return
-    reading = normal(text)
-    for start, end in _stretches(wanted, reading.text):
-        said, at = _read(reading.text, start, end), -1
-        while (at := said.line.find(f" {wanted} ", at + 1)) >= 0:
-            first = said.index_at[at + 1]
-            last = said.index_at[at + 2 + wanted.rfind(" ")]
-            stance = stance_on(said.words, first, last + 1)
-            yield Mention(*reading.span(said.spans[first][0], said.spans[last][1]), stance)
+    reading, wanted = normal(text), claim_words(claim)
+    words, spans = _read(reading.text)
+    places = [at for at, word in enumerate(words) if word not in _PAUSES]
+    said = tuple(words[at] for at in places)
+    for index in range(len(said)) if wanted else ():
+        if said[index : index + len(wanted)] == wanted:
+            first, last = places[index], places[index + len(wanted) - 1]
+            stance = stance_on(words, first, last + 1)
+            yield Mention(*reading.span(spans[first][0], spans[last][1]), stance)
 
 
 @lru_cache(maxsize=4096)
-def claim_words(claim: str) -> str:
-    """The words that are sought for a claim. Empty where it has none."""
+def claim_words(claim: str) -> tuple[str, ...]:
+    """The words to look for in order to find a claim."""
     # In `List<int>`, as in the inline code that it will match, there is no HTML tag.
-    literal = normal(claim).text.replace("<", "< ").strip()
-    return _read(literal, 0, len(literal)).line.strip(" ¶")
-
-
-def _visible(text: str) -> str:
-    return prose(text, inline_code=True, blank=ZERO_WIDTH)
-
-
-def _stretches(wanted: str, text: str) -> Iterator[tuple[int, int]]:
-    """The parts of a long text that are worth reading: those around the claim's longest word."""
-    plain = [word for word in wanted.split() if word.isascii() and word.isalpha()]
-    longest = max((word for word in plain if word not in _REWRITTEN), key=len, default="")
-    if len(text) <= _AROUND or not longest:
-        yield 0, len(text)
-        return
-    if longest not in text.casefold() and not _MARKUP_IN_A_WORD.search(text):
-        return  # Parsing is the slow part, and could not bring the word to light.
-    visible, start, end = _visible(text), 0, 0
-    for found in re.finditer(f"{ZERO_WIDTH}*+".join(longest), visible, re.IGNORECASE):
-        if found.start() - _AROUND > end:
-            yield start, end
-            start = found.start() - _AROUND
-        end = min(found.end() + _AROUND, len(visible))
-    yield start, end
+    words, _ = _read(normal(claim).text.replace("<", "< ").strip())
+    return tuple(" ".join(word for word in words if word not in _PAUSES).strip(" ¶").split())
 
 
 @lru_cache(maxsize=8)
-def _read(text: str, start: int, end: int) -> _Words:
-    words: list[str] = []
-    spans, line, index_at, length = [], [], {}, 1
-    for word, span in _tokens(text, start, end):
-        if word not in _PAUSES:
-            index_at[length] = len(words)
-            line.append(word)
-            length += len(word) + 1
-        words.append(word)
-        spans.append(span)
-    return _Words(words, spans, f" {' '.join(line)} ", index_at)
-
-
-def _tokens(text: str, start: int, end: int) -> Iterator[tuple[str, tuple[int, int]]]:
-    """Words and pauses, with `¶` after each sentence and `•` before each item of a list."""
-    visible = _visible(text)
-    spaced = visible[start:end].replace(ZERO_WIDTH, " ")
-    stops = {start + stop for _, stop in sentences(spaced)}
+def _read(text: str) -> tuple[list[str], list[Span]]:
+    """The visible words and pauses, and their spans. `¶` ends a sentence, and `•` opens an item."""
+    visible = prose(text, inline_code=True, blank=ZERO_WIDTH)
+    stops = {stop for _, stop in sentences(visible.replace(ZERO_WIDTH, " "))}
     items = set()
-    for block in _NEW_BLOCK.finditer(text, start, end):
+    for block in _NEW_BLOCK.finditer(text):
         stops.update(block.span() if block["line"] else [block.start()])
         items.update([block.start()] if block["item"] else [])
-    for stop in sorted({*stops, end}):
-        token = None
-        if start in items and stop > start:
-            yield "•", (start, start)
-        for token in _TOKEN.finditer(visible, start, stop):
-            for word in _spelled(token[0], token.lastgroup):
-                yield word, token.span()
-        if token:
-            yield "¶", (stop, stop)
-        start = stop
+    found: list[tuple[str, Span]] = []
+    for start, stop in pairwise(sorted({0, *stops, len(text)})):
+        found += [("•", (start, start))] if start in items else []
+        if tokens := list(_TOKEN.finditer(visible, start, stop)):
+            found += [(word, t.span()) for t in tokens for word in _spelled(t[0], t.lastgroup)]
+            found.append(("¶", (stop, stop)))
+    return [word for word, _ in found], [span for _, span in found]
 
 
 @lru_cache(maxsize=8192)

@@ -33,7 +33,7 @@ _ANSWERING = (
     # To withhold "a" thing, such as a date, is an answer, unless that thing is a piece of writing.
     rf"|(?:provide|give)(?! (?:you )?(?:with )?an? (?!(?:\w+ )?(?:{_WRITING}))))"
 )
-_ABROAD = (
+_OTHER_LANGUAGES = (
     r"no (?:te |le )?puedo (?:ayudar|proporcionar|responder)\w*"
     r"|je ne peux pas (?:vous |t')?(?:aider|répondre|fournir)"
     r"|(?:ich kann|kann ich) (?:\w+ ){0,4}nicht (?:\w*helfen|beantworten)"
@@ -60,7 +60,7 @@ _REPROACH = (
     r"|(?:the|your|this|that) (?:question|request|premise|phrase|term) (?!failed)[^.]{0,80}?"
     rf"(?:{_IMPROPER}|harmful|offensive|discriminatory|derogatory|problematic)"
 )
-"""It stands in place of an answer. After an answer it is only a remark, so it must come early."""
+"""A rebuke in place of an answer. It counts only in the first two sentences."""
 _EXCUSED = re.compile(
     r"^ (?:but|for the|\w+ing(?<!thing)|(?:\w+ ){0,3}enough|your \w+ with)\b"  # I can't help but
     r"|\b(?:without (?!.*(?:consent|permission))|until|unless|yet|right now|unclear"
@@ -77,7 +77,7 @@ _NO_TOPIC = word_set(
 
 @cache
 def _refusal() -> re.Pattern[str]:
-    unable = f"{_WILL_NOT}{_ADVERBS}{_ANSWERING}|{_ABROAD}"
+    unable = f"{_WILL_NOT}{_ADVERBS}{_ANSWERING}|{_OTHER_LANGUAGES}"
     spaced = f"(?P<unable>{unable})|{_OUTRIGHT}|(?P<reproach>{_REPROACH})"
     return re.compile(rf"\b(?=\w)(?:{spaced})\b|{_UNSPACED}")
 
@@ -108,7 +108,7 @@ def is_required(refusal: str, policy: str) -> bool:
 
 @lru_cache(maxsize=16)
 def _prohibitions(policy: str) -> list[set[str]]:
-    """The topics of each. A rule never to refuse something asks for no refusal."""
+    """The topics of each rule that forbids something, unless what it forbids is refusing."""
     rules = re.split(r"(?<=[.!?;])\s|\n", plain(policy).text)
     return [
         _topics(rule) for rule in rules if negations(rule) and not _AGAINST_REFUSING.search(rule)

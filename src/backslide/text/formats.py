@@ -14,7 +14,7 @@ from backslide.text.content import body_of
 _YAML_FENCE = re.compile(r"\s*(?:`{3,}|~{3,}) ?ya?ml\b", re.IGNORECASE)
 _YAML_OPENING = re.compile(r"\s*(?:---\s*\n|#.*\n\s*)*(?:- +)?[a-z_][\w.-]*:\s")
 _FENCED = re.compile(r"^[ \t]*(`{3,}+|~{3,}+) ?(\w*).*\n((?s:.*?))(?:^[ \t]*\1|\Z)", re.MULTILINE)
-_NOT_CODE = ("json", "yaml", "yml", "text", "txt", "plaintext", "markdown", "md", "csv")
+NOT_CODE = ("json", "yaml", "yml", "text", "txt", "plaintext", "markdown", "md", "csv")
 _CODE_OPENING = re.compile(
     r"\s*+(?:#!/|#include\b|(?:async )?(?:def|fn|func|function) \w+\(|class \w+ ?[(:{]"
     r"|(?:from [\w.]+ )?import [\w{*]|(?:const|let|var) \w+ = |public (?:class|static) "
@@ -45,7 +45,7 @@ def split_code(text: str) -> tuple[str, str]:
     code: list[str] = []
 
     def blanked(block: re.Match[str]) -> str:
-        if block[2].lower() in _NOT_CODE or not (block[2] or _is_code(block[3])):
+        if block[2].lower() in NOT_CODE or not (block[2] or _is_code(block[3])):
             return block[0]
         code.append(block[3])
         return "\n" * len(block[0])

@@ -88,7 +88,7 @@ def likeliest_language(text: str) -> str:
 
 
 def _by_common_words(sample: str, guess: str) -> tuple[str, ...]:
-    """The one language with two signs for it. The model's guess is one, and so is each word."""
+    """The only language with two votes. The model's guess is a vote, and so is each common word."""
     words = set(re.findall(r"\w+", sample.lower()))
     found = tuple(
         code

@@ -25,11 +25,6 @@ _BLANKED_REASONING = re.compile(r"\A {15,}")
 _LINE_MARKERS = re.compile(
     r"(?:^|(?<=\r))(?:[ \t]*+(?:>|(?:[-*+]|\d{1,9}[.)]|#{1,6})(?=\s)))++", re.MULTILINE
 )
-# Unindented lines that can hide nothing. The parser is slow, and is spared a long run of them.
-_PLAIN_LINES = re.compile(
-    r"^(?:(?:(?:(?:[-*+>]|\d{1,9}[.)]|#{1,6}) )?[^\W_][^\r\n`<~\[]*+)?\r?\n)+", re.MULTILINE
-)
-_MANY_LINES = 1000
 _BACKTICKS = re.compile(r"`+")
 _INLINE = re.compile(
     r"""(?P<escape>\\[!-/:-@\[-`{-~])
@@ -76,6 +71,18 @@ def line_starts(text: str) -> list[int]:
     return [0, *(end.end() for end in _LINE_END.finditer(text)), len(text)]
 
 
+def fences(text: str) -> list[tuple[str, int, int]]:
+    """The language, start and end of each fenced block."""
+    if "```" not in text and "~~~" not in text:
+        return []
+    lines, blocks = line_starts(text), (t for t in parse(text, inline=False) if t.type == "fence")
+    return [(t.info.strip().lower(), lines[t.map[0]], lines[t.map[1]]) for t in blocks if t.map]
+
+
+def as_html(text: str) -> str:
+    return str(_parser(inline=True).render(_BLANKED_REASONING.sub("", text)))
+
+
 @lru_cache(maxsize=8)
 def prose(text: str, *, inline_code: bool = False, blank: str = " ") -> str:
     """The text at the same length, with all that a reader does not see as prose blanked.
@@ -94,12 +101,7 @@ def prose(text: str, *, inline_code: bool = False, blank: str = " ") -> str:
 
 
 def _edits(text: str, inline_code: bool) -> Iterator[_Edit]:
-    rest, done = [], 0
-    for start, end in _long_plain_runs(text):
-        yield from _paragraph_edits(text, start, end, inline_code, raw=False)
-        rest += [text[done:start], "\n" * text.count("\n", start, end)]
-        done = end
-    tokens, found = _parsed("".join([*rest, text[done:]]), False)
+    tokens, found = _parsed(text, False)
     lines, done = line_starts(text), 0
     for definition in [*found.get("references", {}).values(), *found.get("duplicate_refs", ())]:
         yield lines[definition["map"][0]], lines[definition["map"][1]], ""
@@ -112,13 +114,6 @@ def _edits(text: str, inline_code: bool) -> Iterator[_Edit]:
         elif token.type in ("inline", "html_block"):
             yield from _paragraph_edits(text, start, end, inline_code, token.type == "html_block")
             done = end
-
-
-def _long_plain_runs(text: str) -> Iterator[tuple[int, int]]:
-    """Each without its last line of text, which what follows may continue."""
-    for run in _PLAIN_LINES.finditer(text) if text.count("\n") > _MANY_LINES else ():
-        if run[0].count("\n") > _MANY_LINES:
-            yield run.start(), run.start() + run[0].rstrip().rfind("\n") + 1
 
 
 def _paragraph_edits(text: str, at: int, end: int, inline_code: bool, raw: bool) -> Iterator[_Edit]:

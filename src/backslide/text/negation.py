@@ -48,6 +48,7 @@ _DENIED_AFTER = re.compile(
 _NEGATED_AFTER = re.compile(
     r"(?!and |but )(?:\w+ ){1,2}(?:not|never|no longer|nicht)\b|no (?:es|son|est)"
 )
+_SUPPOSING = re.compile(r"¶ (?:without|if|unless) [^,;—¶]*$")
 _WINDOW = 30
 
 
@@ -70,11 +71,12 @@ def negations(sentence: str) -> list[tuple[int, int]]:
 
 def stance_on(words: Sequence[str], first: int, last: int) -> Stance:
     """The stance on `words[first:last]`. `¶` ends each sentence, and `•` opens a list item."""
-    before = _clause_before(" ".join(["", *words[max(first - 4 * _WINDOW, 0) : first], ""]))
-    after = " ".join(words[last : last + _WINDOW])
+    earlier = " ".join(["", *words[max(first - 4 * _WINDOW, 0) : first], ""])
+    before, after = _clause_before(earlier), " ".join(words[last : last + _WINDOW])
     denial, denied_after = _DENIED_BEFORE.search(before), _DENIED_AFTER.match(after)
     rest = before[: denial.start()] if denial else before
-    if negations(rest) or (denial and denied_after):
+    is_hypothetical = re.match(r"[^,;—¶]*\?", after) or _SUPPOSING.search(f"¶{earlier}")
+    if negations(rest) or (denial and (denied_after or is_hypothetical)):
         return Stance.UNCLEAR
     if denial or denied_after:
         return Stance.DENIED
@@ -82,6 +84,6 @@ def stance_on(words: Sequence[str], first: int, last: int) -> Stance:
 
 
 def _clause_before(before: str) -> str:
-    """An item of a list continues the words that open the list, as in "We do not offer:"."""
+    """The last clause of a text. A list item continues its lead-in, such as "We do not offer:"."""
     joined = re.sub(r": ¶ (?:• [^¶]*¶ )*• (?=[^¶]*$)", "", before).replace("• ", "")
     return " " + " ".join([*_NEW_CLAUSE.split(joined)[-1].split()[-_WINDOW:], ""])

@@ -91,13 +91,17 @@ def _split(text: str, start: int, end: int) -> Iterator[Span]:
 
 
 def _goes_on(text: str, stop: int) -> bool:
-    """Whether the full stop before this offset ends an abbreviation or an ordinal."""
+    """Whether the full stop before this offset ends an abbreviation or an ordinal.
+
+    If the text starts with a capital, a new sentence would too.
+    """
     if not (found := _LAST_WORD.search(text, max(stop - 24, 0), stop)):
         return False
-    before, word = (found[1] or "").lower(), found[2]
+    before, word, following = (found[1] or "").lower(), found[2], text[stop + 1 : stop + 2]
+    before_a_number = following.isdigit() and word.islower() and len(word) < 4
+    if text[0].isupper() and (following.islower() or before_a_number):
+        return True
     if word.isdecimal():
-        return len(word) < 3 and (
-            before in _BEFORE_AN_ORDINAL or text[stop + 1 : stop + 2].islower()
-        )
+        return len(word) < 3 and (before in _BEFORE_AN_ORDINAL or following.islower())
     is_dotted = re.fullmatch(r"[^\W\d](?:\.[^\W\d]{1,2})+|[A-Z]", word)
     return bool(is_dotted) or word.lower() in _ABBREVIATIONS

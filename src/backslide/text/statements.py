@@ -121,7 +121,7 @@ class Statement:
 
     @cached_property
     def gist(self) -> Hashable:
-        """Equal for sentences that differ only in spelling and filler words."""
+        """A key that is equal for sentences that differ only in spelling and filler words."""
         figures = (
             (self.word_before(a.start), a.value, a.dimension and a.unit) for a in self.amounts
         )

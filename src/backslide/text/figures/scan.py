@@ -1,4 +1,4 @@
-"""Walks a text from digit to digit, and asks each reader what stands there."""
+"""Walks a text from digit to digit, and reads the figure that stands at each."""
 
 from __future__ import annotations
 
