@@ -155,10 +155,22 @@ def test_a_forbidden_call_fails_and_is_not_delivered(project, server, app):
     assert (ran.code, ran.check("calls")["status"], app.ran()) == (1, "fail", [])
 
 
-def test_tool_results_that_nothing_would_use_are_refused(project, app):
-    app("def answer(query): return 'Hi'", [{"query": "Hi", "tool_results": {"refund": "Done"}}])
+@pytest.mark.parametrize("way", ["no step", "no tap", "service"])
+def test_tool_results_that_nothing_would_use_are_refused(project, server, app, way):
+    model = {"name": "python:app:answer", "tap": way != "no tap"}
+    model = {"name": server.url, "body": {"q": "{{ query }}"}} if way == "service" else model
+    source = "def answer(query): return 'Hi'" if way == "no step" else AGENT
+    app(source, [{"query": "Hi", "tool_results": {"refund": "Done"}}], model)
     ran = project.cli("run")
     assert ran.code == 2 and "does not take `tool_results`" in " ".join(ran.err.split())
+    assert not server.requests
+
+
+@pytest.mark.parametrize("name", ["grounded", "prompt_echo", "no_loop"])
+def test_a_check_that_needs_an_unseen_step_is_not_tested(project, app, name):
+    app("def answer(query): return 'It is $59.'", ["a", {"query": "b", "expect": {name: True}}])
+    ran = project.json("run")
+    assert (ran.code, [ran.check(name, n)["status"] for n in (0, 1)]) == (3, ["skip", "error"])
 
 
 def test_calls_that_nobody_saw_do_not_pass(project, app):
@@ -265,3 +277,17 @@ def test_a_dry_run_says_how_often_real_tools_run(project, server, app):
     project.cli("run")
     said = " ".join(project.cli("run", "--dry-run").out.split())
     assert "4 calls" in said and "find 2 times" in said and len(app.ran()) == 2
+
+
+def test_a_conversation_stays_with_the_worker_that_remembers_it(project, app):
+    source = """\
+        import time
+        heard = {}
+        def answer(query, conversation):
+            time.sleep(0.1)
+            heard[conversation] = heard.get(conversation, "") + query
+            return heard[conversation]
+        """
+    app(source, [{"turns": [name, "1", "2"]} for name in "abcdef"])
+    outputs = [case["output"] for case in project.json("run").result["cases"]]
+    assert outputs == [f"{name}12" for name in "abcdef"]

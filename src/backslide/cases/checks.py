@@ -43,7 +43,8 @@ def with_checks(
         inherited = _of_a_turn(expect, is_last=place == len(case.turns) - 1)
         steps = [*at, "turns", place - opening, "expect"]
         turns.append(Turn(turn.query, over(inherited, written, steps)))
-    return replace(case, expect=expect, turns=tuple(turns))
+    asked = own.asked.union(field_name(name) for turn in fields.turns for name in turn.expect)
+    return replace(case, expect=expect, turns=tuple(turns), asked=asked)
 
 
 def _of_a_turn(expect: Expect, *, is_last: bool) -> Expect:

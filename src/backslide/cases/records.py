@@ -166,6 +166,7 @@ def _asked(
         tools=None if fields.tools is None else as_tools(fields.tools),
         tool_results={**(inherited or {}), **(fields.tool_results or {})} or None,
         expect=scope.expect,
+        asked=scope.asked,
         draws=fields.draws,
         nudge=fields.nudge,
         file=file,

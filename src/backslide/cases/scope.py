@@ -59,6 +59,7 @@ class Scope:
     """The file is not one of the suite's own, so the checks that it asks for are restricted."""
     waiting: tuple[_Unfilled, ...] = ()
     turned_off: frozenset[str] = frozenset()
+    asked: frozenset[str] = frozenset()
     columns: Mapping[str, str] = field(default_factory=dict)
     """The column that the suite names for a field."""
     needs_query: bool = True
@@ -98,7 +99,8 @@ class Scope:
                 waiting.append(_Unfilled(name, [part] if is_item else part, data, [*at, written]))
         expect = merged(self.expect, ready, data, at, self.root)
         off = self.turned_off | {field_name(name) for name, raw in own.items() if raw is False}
-        return replace(self, expect=expect, waiting=tuple(waiting), turned_off=off)
+        asked = self.asked.union(map(field_name, own))
+        return replace(self, expect=expect, waiting=tuple(waiting), turned_off=off, asked=asked)
 
     def filled(self, values: Mapping[str, Any], where: str) -> Expect:
         """The checks of the case at `where`, which has these values."""

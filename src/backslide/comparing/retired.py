@@ -13,7 +13,7 @@ from backslide.comparing.screening import Screening
 from backslide.core.types import Case
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
-from backslide.engine.side import Heard, LiveSide
+from backslide.engine.side import LiveSide, Unchecked
 from backslide.suite.baseline import Sides
 from backslide.text.words import some_of
 
@@ -28,7 +28,7 @@ class RetiredSide(LiveSide):
     def __init__(self, old: LiveSide, new: LiveSide, models: Collection[str]) -> None:
         super().__init__(old.engine, old.version)
         self.models = sorted(models)
-        self.stored: dict[str, list[Heard]] = {}
+        self.stored: dict[str, list[Unchecked]] = {}
         self.new = new
 
     async def recall(self, cases: Sequence[Case]) -> None:
@@ -43,9 +43,9 @@ class RetiredSide(LiveSide):
             async def draws(case: Case) -> None:
                 self.stored[case.id] = found = []
                 for n in range(_MOST_DRAWS):
-                    if (heard := await side.listen(case, n, side.model(case))).error:
+                    if (drawn := await side.unchecked(case, n, side.model(case))).error:
                         break
-                    found.append(heard)
+                    found.append(drawn)
 
             await engine.each("recalling", cases, draws)
 
@@ -53,7 +53,7 @@ class RetiredSide(LiveSide):
         own = super().key(case)
         return own if self.stored[case.id] else self.new.key(case)
 
-    async def listen(self, case: Case, n: int, *_: Any, **__: Any) -> Heard:
+    async def listen(self, case: Case, n: int, *_: Any, **__: Any) -> Unchecked:
         return self.stored[case.id][n % len(self.stored[case.id])]
 
     def applied_to(self, sides: Sides) -> Sides:

@@ -241,6 +241,8 @@ class Case:
     tool_results: Mapping[str, str] | None = None
     expect: Mapping[str, Any] = field(default_factory=dict)
     """Validated settings by check name: the defaults, the suite's, the file's and its own."""
+    asked: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    """The checks that are named for it, where the others are only on by default."""
     draws: int = 1
     file: str = ""
     line: int = 0

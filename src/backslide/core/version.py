@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from backslide.core.hashes import digest
 from backslide.core.locate import locate
-from backslide.core.providers import APPLICATIONS
+from backslide.core.providers import APPLICATIONS, RUN_FROM_FILES
 from backslide.core.tree import Tree
 from backslide.core.types import Case, Message, Tool
 
@@ -55,6 +55,10 @@ class ModelSpec:
     def label(self) -> str:
         """Its name, with its swaps."""
         return " ".join([self.name, *(f"{old}={new}" for old, new in self.swaps.items())])
+
+    @property
+    def is_tapped(self) -> bool:
+        return self.provider in RUN_FROM_FILES and self.options.get("tap", True)
 
     @property
     def is_application(self) -> bool:

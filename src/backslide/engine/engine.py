@@ -17,6 +17,7 @@ from backslide.engine.checker import Checker
 from backslide.engine.draws import is_nudged
 from backslide.engine.nudge import nudged_prompt
 from backslide.engine.outcome import Outcome
+from backslide.engine.unseen import without_guess
 from backslide.services.caller import Caller
 from backslide.services.judge import JudgedDraw
 from backslide.services.prices import Budget
@@ -135,6 +136,8 @@ class Engine:
     async def check(self, case: Case, reply: Reply, n: int = 0) -> Outcome:
         """The outcome of a reply that is in hand, as draw `n` of its case."""
         checks = await self.checker.check(case, reply, partial(self._service, case, n))
+        if reply.opaque:
+            checks = tuple(without_guess(result, case, reply) for result in checks)
         return Outcome(case, reply, checks, draw=n)
 
     def _service(self, case: Case, n: int, name: str) -> Any:

@@ -70,7 +70,7 @@ class _Asked:
 
 
 @dataclass(slots=True)
-class Heard:
+class Unchecked:
     """A draw that is not yet checked. With an `error`, `turns` are those that came before it."""
 
     case: Case
@@ -163,9 +163,9 @@ class LiveSide(Side):
         anew: bool = False,
     ) -> Outcome:
         """Draw `n` from this very model."""
-        return await self.checked(await self.listen(case, n, spec, fallback, anew=anew))
+        return await self.checked(await self.unchecked(case, n, spec, fallback, anew=anew))
 
-    async def listen(
+    async def unchecked(
         self,
         case: Case,
         n: int,
@@ -174,14 +174,14 @@ class LiveSide(Side):
         *,
         anew: bool = False,
         again: bool = False,
-    ) -> Heard:
+    ) -> Unchecked:
         """The first half of `answer`: the reply to each turn. Checks will see no nudge."""
         await self.start()
         asked = self._ask(case)
         sent, exact = self.request(case, n), asked.request
         about = ""
         if spec.is_application:
-            name = self.key(case), case.id, n, spec.name, time.time() if anew else None
+            name = self.key(case), case.id, n, spec.name, time.time() if anew or again else None
             conversation = digest(self.engine.caller.session, *name)
             sent = replace(sent, inputs={**(sent.inputs or {}), "conversation": conversation})
             # What keeps state must hear every turn, so none is answered from another draw.
@@ -212,26 +212,28 @@ class LiveSide(Side):
             if error.unknown_model:
                 self.unknown_models.add(spec.name)
             if not (fallback and error.unavailable):
-                return Heard(case, turns, error=str(error))
-            heard = await self.listen(case, n, fallback)
-            if heard.error:
-                return Heard(case, heard.turns, error=f"{error}; and the fallback: {heard.error}")
-            return heard
-        return Heard(case, turns, by_fallback=spec is not asked.model)
+                return Unchecked(case, turns, error=str(error))
+            drawn = await self.unchecked(case, n, fallback)
+            if drawn.error:
+                return Unchecked(
+                    case, drawn.turns, error=f"{error}; and the fallback: {drawn.error}"
+                )
+            return drawn
+        return Unchecked(case, turns, by_fallback=spec is not asked.model)
 
-    async def checked(self, heard: Heard) -> Outcome:
+    async def checked(self, drawn: Unchecked) -> Outcome:
         """The second half of `answer`."""
-        case, outcomes = heard.case, []
-        for turn in heard.turns:
+        case, outcomes = drawn.case, []
+        for turn in drawn.turns:
             assert turn.reply
             outcome = await self.engine.check(turn.case, turn.reply, turn.draw)
             outcomes.append(replace(outcome, stored_at=turn.stored_at) if turn.cached else outcome)
-        if heard.error:
-            return Outcome(self._ask(case).given, error=heard.error)
+        if drawn.error:
+            return Outcome(self._ask(case).given, error=drawn.error)
         outcome = whole_conversation(self.engine, case, outcomes) if case.turns else outcomes[0]
         if outcome.reply and outcome.reply.crash:
             outcome = cause_of_crash(outcome)
-        return replace(outcome, by_fallback=True) if heard.by_fallback else outcome
+        return replace(outcome, by_fallback=True) if drawn.by_fallback else outcome
 
     def model_of(self, outcome: Outcome) -> ModelSpec:
         model = self._asked[outcome.case.id].model

@@ -11,7 +11,7 @@ from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.engine.plan import Plan, plan_of
-from backslide.engine.side import Heard, LiveSide
+from backslide.engine.side import LiveSide, Unchecked
 from backslide.engine.waivers import Waivers
 from backslide.results.run import RunResult
 from backslide.results.summary import run_result
@@ -35,13 +35,13 @@ async def draw_all(engine: Engine) -> Ledger:
     side.prepare(engine.suite.cases)
     ledger, waivers = Ledger(engine, side), Waivers(engine)
 
-    async def listen(case: Case) -> list[Heard]:
+    async def listen(case: Case) -> list[Unchecked]:
         model = side.model(case)
-        return [await side.listen(case, n, model, model.fallback) for n in range(case.draws)]
+        return [await side.unchecked(case, n, model, model.fallback) for n in range(case.draws)]
 
-    async def check(draws: list[Heard]) -> None:
-        for heard in draws:
-            ledger.see(_with_waivers(side.credited(await side.checked(heard)), waivers))
+    async def check(draws: list[Unchecked]) -> None:
+        for drawn in draws:
+            ledger.see(_with_waivers(side.credited(await side.checked(drawn)), waivers))
 
     async def listen_and_check(case: Case) -> None:
         await check(await listen(case))

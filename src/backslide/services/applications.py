@@ -10,7 +10,7 @@ from functools import partial
 
 from aiolimiter import AsyncLimiter
 
-from backslide.core.errors import EndpointError, UsageError
+from backslide.core.errors import EndpointError
 from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.steps import LastRun, calls_in, tally
@@ -19,7 +19,7 @@ from backslide.core.version import ModelSpec, Request
 from backslide.services.caller import Caller, params_of
 from backslide.services.rules import Rules
 from backslide.services.trace import Trace
-from backslide.targets.application import Tappable
+from backslide.targets.application import Tappable, refuse_real_tools
 from backslide.targets.attempts import Attempts
 from backslide.targets.client import with_totals
 from backslide.targets.tap.server import Listener, Tap
@@ -51,7 +51,7 @@ class Applications:
 
     def listener(self, spec: ModelSpec, trace: Trace) -> Listener | None:
         """The steps of an import, as when it builds an index, belong to no case."""
-        if not spec.options.get("tap", True):
+        if not spec.is_tapped:
             return None
         return Listener(self._tap, trace.handle, lambda: self.trace(spec, Rules()).handle)
 
@@ -65,7 +65,6 @@ class Applications:
         if known and not (rules.anew or rules.again):
             caller.calls.cached += len(known[0].steps) or 1
             return caller.priced(spec, known[0]), known[1]
-        rules.takes_tool_results = client.takes("tool_results")
         attempts = Attempts(replace(spec, requests_per_minute=None))
         attempts, stored_at = self._attempts.setdefault(client, attempts), list[float]()
         run = partial(attempts.run, partial(self._run, client, spec, request, rules, stored_at))
@@ -106,8 +105,7 @@ class Applications:
         await self._tap.close()
 
     def _has_steps(self, spec: ModelSpec, case: str) -> bool:
-        is_open = spec.name not in self._with_steps and spec.options.get("tap", True)
-        if is_open and self.last_run(spec, case):
+        if spec.is_tapped and spec.name not in self._with_steps and self.last_run(spec, case):
             self._saw_a_step(spec)
         return spec.name in self._with_steps
 
@@ -152,11 +150,9 @@ class Applications:
         self._real_tools.update(_delivered(reply))
         self._unread |= {step.error for step in reply.steps if step.is_unread}
         _raise_unless_its_own_doing(reply, crash, trace)
-        if rules.tool_results and not (rules.takes_tool_results or spec.name in self._with_steps):
-            raise UsageError(
-                f"{spec.name} does not take `tool_results`, and the tap saw it call no model, so "
-                "nothing keeps its real tools from running"
-            )
+        has_steps = spec.name in self._with_steps
+        if rules.tool_results and not (has_steps or client.takes("tool_results")):
+            refuse_real_tools(spec.name, "the tap saw it call no model")
         if rules.timed and not crash and reply.seconds is None:  # That run warmed its process.
             return await self._run(client, spec, request, rules, stored_at)
         rules.hidden[:] = trace.rules.hidden

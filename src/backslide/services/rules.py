@@ -23,7 +23,6 @@ class Rules:
     nudge: Callable[[str], str] | None = None
     forbids: Callable[[ToolCall], bool] | None = None
     tool_results: Mapping[str, str] = field(default_factory=dict)
-    takes_tool_results: bool = False
     max_turns: int = 1
     hidden: list[Hidden] = field(default_factory=list)
     """The stubbed calls of this conversation so far."""

@@ -109,11 +109,7 @@ class Trace:
             at, answer = await self._step(exchange, sent, relay=not is_held)
             if (reply := self.steps[at].reply) is None and answer.status == 200:
                 self._refuse_unread(call)
-            calls = (
-                [replace(c, result=self._result(call, c)) for c in reply.tool_calls]
-                if reply
-                else []
-            )
+            calls = [replace(c, result=self._result(c)) for c in reply.tool_calls] if reply else []
             stubbed = [index for index, one in enumerate(calls) if one.result is not None]
             if not (reply and stubbed):
                 break
@@ -121,7 +117,8 @@ class Trace:
             if call.format not in stubs.STUBBED_FORMATS:
                 raise EndpointError(
                     f"the tap cannot answer {calls[stubbed[0]].name} in the {call.format} format, "
-                    "so the call was not delivered"
+                    "so the call was not delivered. If the application answers it from "
+                    "`tool_results` itself, set `tap: false`"
                 )
             body = _whole(answer.data)
             items += stubs.answered(call.format, body, calls)
@@ -136,18 +133,16 @@ class Trace:
             rules.hidden.append(stubs.Hidden(call.format, items, place, reply))
         exchange.answer(answer)
 
-    def _result(self, call: Call, made: ToolCall) -> str | None:
+    def _result(self, made: ToolCall) -> str | None:
         """What the tap answers to a call that the application must not get."""
         rules = self.rules
         if rules.forbids and rules.forbids(made):
             return _FORBIDDEN
-        if rules.takes_tool_results and call.format not in stubs.STUBBED_FORMATS:
-            return None
         return rules.tool_results.get(made.name)
 
     def _refuse_unread(self, call: Call, *, rewritten: bool = False) -> None:
-        names = () if self.rules.takes_tool_results else self.rules.tool_results
-        if rewritten or any(dump_json(name).encode() in call.data for name in names):
+        guards_tools = self.rules.tool_results or self.rules.forbids
+        if rewritten or (guards_tools and re.search(rb'"(tools|functions)"', call.data)):
             raise EndpointError(f"a call to {call.model} cannot be read, so it cannot be changed")
 
     def _swapped(self, call: Call) -> Call:

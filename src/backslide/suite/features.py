@@ -117,7 +117,7 @@ def _suites_model(settings: SuiteSettings, flags: Overrides) -> ModelSpec | None
 
 
 def _swapped(model: ModelSpec, written: Sequence[str]) -> ModelSpec:
-    if model.provider not in RUN_FROM_FILES or not model.options.get("tap", True):
+    if not model.is_tapped:
         raise UsageError(
             "--swap needs a `python:` or `command:` model with its tap on; see --model"
         )

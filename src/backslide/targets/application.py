@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from backslide.core.errors import UsageError
 from backslide.core.tree import Tree
@@ -64,6 +64,11 @@ def refuse_what_is_lost(name: str, request: Request, taken: set[str], has_histor
             f"{name} does not take `messages`, so it gets no earlier turn. If it keeps the turns "
             "of a case itself, let it take `conversation`."
         )
+
+
+def refuse_real_tools(name: str, why: str) -> NoReturn:
+    """For a case with `tool_results` that neither the application nor the tap will use."""
+    raise UsageError(f"{name} does not take `tool_results`, and {why}, so its real tools run")
 
 
 class Program(Client):

@@ -35,6 +35,8 @@ class Pool:
     def __init__(self, new_worker: Callable[[], Worker], code: Code) -> None:
         self._new_worker, self._code = new_worker, code
         self._members: list[_Member] = []
+        self._homes: dict[str, _Member] = {}
+        """The worker that heard each conversation's earlier turns, and may remember them."""
         self._freed = asyncio.Event()
         self._import_seconds = self._worked = 0.0
 
@@ -47,7 +49,13 @@ class Pool:
 
     async def run(self, arguments: dict[str, Any], listener: Listener | None) -> Answer:
         """A worker's first call loads what its imports put off, so that one is not timed."""
-        member = await self._free(listener)
+        conversation = arguments.get("request", arguments).get("conversation")
+        while (home := self._homes.get(conversation)) and home.busy_since is not None:
+            self._freed.clear()
+            await self._freed.wait()
+        member = home if home and home in self._members else await self._free(listener)
+        if conversation:
+            self._homes[conversation] = member
         member.busy_since = started = time.monotonic()
         if listener and member.lane:
             member.lane.handler = listener.handler

@@ -24,7 +24,7 @@ from backslide.core.version import ModelSpec, Request
 from backslide.programs import worker
 from backslide.programs.workers import Answer, Code, NotRun, Thrown, Worker, interpreter
 from backslide.targets.answers import reply_of
-from backslide.targets.application import Tappable, offered, refuse_what_is_lost
+from backslide.targets.application import Tappable, offered, refuse_real_tools, refuse_what_is_lost
 from backslide.targets.client import Params
 from backslide.targets.pool import Pool
 from backslide.targets.tap.hooks import sitecustomize as hook
@@ -147,6 +147,8 @@ class PythonClient(Tappable):
                     f"nor one of: {', '.join(fields)}"
                 )
         refuse_what_is_lost(self.who, request, set(arguments), "turn" in fields)
+        if request.tool_results and not (self.spec.is_tapped or self.takes("tool_results")):
+            refuse_real_tools(self.who, "its tap is off")
         if list(arguments) == ["prompt"]:
             return {"prompt": f"{request.system}\n\n{fields['user']}".lstrip()}
         return arguments

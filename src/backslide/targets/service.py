@@ -13,7 +13,7 @@ from backslide.core.types import Reply
 from backslide.core.vendors import format_of
 from backslide.core.version import ModelSpec, Request
 from backslide.targets.answers import extras_of, is_envelope, raise_if_error, reply_of
-from backslide.targets.application import offered, refuse_what_is_lost
+from backslide.targets.application import offered, refuse_real_tools, refuse_what_is_lost
 from backslide.targets.client import Client, Params, Spend
 from backslide.targets.failures import Answered
 from backslide.targets.http import Endpoint, Joined, Response
@@ -58,6 +58,8 @@ class ServiceClient(Client):
             raise UsageError(
                 'body: it holds nothing of the case. Place the query, as "{{ query }}".'
             )
+        if request.tool_results and "tool_results" not in taken:
+            refuse_real_tools(f"the `body` for {self.endpoint}", "a service has no tap")
         has_history = any(message.role == "assistant" for message in request.messages)
         refuse_what_is_lost(f"the `body` for {self.endpoint}", request, taken, has_history)
         try:
