@@ -62,6 +62,15 @@ def test_what_was_stored_in_clear_is_sealed_once_its_secret_is_listed(project, s
     assert project.cli("run", "--max-calls", 0).code == 1
 
 
+def test_a_reused_reply_is_sealed_when_its_secret_takes_the_place_of_one_as_long(project, server):
+    server.answers(f"It is {SECRET}.")
+    for listed in ("GREY-EGRET-17", SECRET):
+        project.suite(expect={"secrets": listed, "grounded": False})
+        ran = project.cli("run")
+    assert (ran.code, len(server.requests)) == (1, 1)
+    assert "store.db" not in leaks(stored(project), "heron")
+
+
 @given(st.text(), st.sets(st.text(min_size=1), max_size=3))
 def test_a_sealed_text_comes_back_whole_to_one_who_knows_its_secrets(text, secrets):
     sealed = seal(text, "key", secrets)

@@ -32,7 +32,7 @@ class Replies:
     def __init__(
         self, store: Store, days: float, secrets: Callable[[], list[str]], *, fresh: bool = False
     ) -> None:
-        self._store, self._secrets, self._opened = store, secrets, time.time()
+        self._store, self._secrets = store, secrets
         self._oldest = time.time() - (0 if fresh else days * _DAY)
         expired = time.time() - max(days, _DAYS_KEPT) * _DAY
         store.query("PRAGMA secure_delete = ON")
@@ -74,23 +74,18 @@ class Replies:
     def seal_earlier(self, listed: Collection[str], leaked: Collection[str]) -> None:
         """Seal the replies that were saved before they were known to hold a secret.
 
-        All are searched when the secrets have changed, as they have for an older version's store.
-        The file's header notes which they were, by a hash of their lengths, which gives none away.
+        They are searched after a leak, and when the listed secrets have changed, as they have for
+        an older version's store. The file's header holds a hash of their lengths, and not of them.
         """
-        mark = int(digest(sorted(map(len, {*listed, *leaked})))[:7], 16)
-        changed = self._store.query("PRAGMA application_id") != [(mark,)]
-        if not (changed or leaked):
+        mark = int(digest(sorted(map(len, listed)))[:7], 16)
+        if not leaked and self._store.query("PRAGMA application_id") == [(mark,)]:
             return
         known, found = Redactor(self._secrets()), Redactor(leaked)
         with self._store.transaction() as connection:
-            clear = connection.execute(
-                "SELECT key, created, reply FROM replies "
-                "WHERE typeof(reply) = 'text' AND iif(created < ?, ?, ?)",
-                (self._opened, changed, bool(leaked)),
-            )
+            sql = "SELECT key, created, reply FROM replies WHERE typeof(reply) = 'text'"
             rows = {
                 key: _sealed(key, created, text, known, bool(found.values_in(text)))
-                for key, created, text in clear
+                for key, created, text in connection.execute(sql)
             }
             sealed = {key: row for key, row in rows.items() if row}
             connection.executemany("DELETE FROM replies WHERE key = ?", zip(sealed))
