@@ -28,6 +28,7 @@ SCRIPTS = {
     "run": [f"run {REPORTS}", "run --dry-run", f"run --mode format {REPORTS}"],
     "compare": [f"compare {REPORTS}", "run", f"compare --against-run last {REPORTS}"],
     "blame": [f"blame {REPORTS}"],
+    "adapt": [f"adapt --patch out/fix.patch {JSON}"],
     "accept": ["compare", "accept --case a --check never_say --reason intended --owner team"],
     "rank": [
         f"rank --model openai:a --model openai:b {JSON} --html out/r.html --markdown out/r.md",
@@ -117,6 +118,8 @@ def test_nothing_that_a_command_leaves_holds_a_secret(planted, command):
             places[f"request {number} to {asked.path}"] = json.dumps(asked.body).encode()
     places |= stored(planted)
     assert any(line.startswith(command) for line in SCRIPTS[command])
+    asked_writer = any(asked.body.get("model") == "writer" for asked in planted.server.requests)
+    assert asked_writer == (command in ("generate", "adapt"))
     assert leaks(places, *PLANTED) == {}
 
 
