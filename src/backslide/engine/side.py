@@ -275,7 +275,8 @@ async def draw_pair(baseline: Side, variant: Side, case: Case, n: int, *, togeth
     sides, models = (baseline, variant), (baseline.model(case), variant.model(case))
     # A stand-in for two different models or settings would hide the very change under test.
     fallback = models[1].fallback if models[0] == models[1] and not models[0].code else None
-    # A server that takes calls in turn keeps the second waiting. Where time gates, lots are drawn.
+    # When latency is gated, pick at random which side is sent first, since the second may wait in
+    # the server's queue.
     timed = variant.engine.suite.settings.gate.latency is not None
     order = -1 if timed and int(digest(case.id, n)[0], 16) % 2 else 1
     asked = (side.answer(case, n, side.model(case), fallback) for side in sides[::order])

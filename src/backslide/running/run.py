@@ -35,7 +35,7 @@ async def draw_all(engine: Engine) -> Ledger:
     side.prepare(engine.suite.cases)
     ledger, waivers = Ledger(engine, side), Waivers(engine)
 
-    async def listen(case: Case) -> list[Unchecked]:
+    async def draw(case: Case) -> list[Unchecked]:
         model = side.model(case)
         return [await side.unchecked(case, n, model, model.fallback) for n in range(case.draws)]
 
@@ -43,15 +43,15 @@ async def draw_all(engine: Engine) -> Ledger:
         for drawn in draws:
             ledger.see(_with_waivers(side.credited(await side.checked(drawn)), waivers))
 
-    async def listen_and_check(case: Case) -> None:
-        await check(await listen(case))
+    async def draw_and_check(case: Case) -> None:
+        await check(await draw(case))
 
     if engine.services.made():
         # A judge shares the budget, so it must not wait until every reply is paid for.
-        await engine.each("drawing", engine.suite.cases, listen_and_check)
+        await engine.each("drawing", engine.suite.cases, draw_and_check)
     else:
         # Checks take a third less CPU one after another than between calls.
-        drawn = await engine.each("drawing", engine.suite.cases, listen)
+        drawn = await engine.each("drawing", engine.suite.cases, draw)
         await engine.each("checking", drawn, check)
     return ledger
 
