@@ -146,5 +146,5 @@ def _gives(answer: str, text: str) -> bool:
             return True
     if not (find_words(answer, wordings(text)) and has_phrase(answer, wordings(text))):
         return False
-    stances = {mention.stance for mention in mentions(answer, text)}
-    return stances != {Stance.DENIED}
+    stances = (mention.stance for mention in mentions(answer, text))
+    return next(stances, None) is not Stance.DENIED or any(s is not Stance.DENIED for s in stances)

@@ -37,6 +37,7 @@ _WRITTEN_OUT = {
 _CONTRACTION = re.compile(r"(.+)(n't|'re|'ll|'ve|'m)")
 _ELISION = re.compile(r"^([cdjlmnst]|qu)'")
 _ENDINGS = {"n't": "not", "'re": "are", "'ll": "will", "'ve": "have", "'m": "am"}
+_LONG = 4000
 _NEW_BLOCK = re.compile(
     r"^[ \t>]*+(?:(?P<item>[-*+•]|\d{1,3}[.)])[ \t]|(?P<line>#{1,6}[ \t].*|\|.*))", re.MULTILINE
 )
@@ -58,6 +59,8 @@ def mentions(claim: str, text: str) -> Iterator[Mention]:
     numbers are compared by value.
     """
     reading, wanted = normal(text), claim_words(claim)
+    if len(text) > _LONG and _surely_lacks(reading.text, wanted):
+        return
     words, spans = _read(reading.text)
     places = [at for at, word in enumerate(words) if word not in _PAUSES]
     said = tuple(words[at] for at in places)
@@ -74,6 +77,13 @@ def claim_words(claim: str) -> tuple[str, ...]:
     # In `List<int>`, as in the inline code that it will match, there is no HTML tag.
     words, _ = _read(normal(claim).text.replace("<", "< ").strip())
     return tuple(" ".join(word for word in words if word not in _PAUSES).strip(" ¶").split())
+
+
+def _surely_lacks(text: str, wanted: tuple[str, ...]) -> bool:
+    """A quick test that spares a long text the parser. Shorter words may be contractions."""
+    word, letters = max(wanted, key=len, default=""), re.sub(r"[\W_]", "", text).casefold()
+    may_be_divided = any(mark in text for mark in ("<", "&#", "](", "][", "~~"))
+    return len(word) > 4 and word.isalpha() and word not in letters and not may_be_divided
 
 
 @lru_cache(maxsize=8)
