@@ -1,4 +1,7 @@
-"""Simulates the gate with drift on, on seeded coins: python benchmarks/drift_gate.py [RUNS]"""
+"""Simulates the gate with drift on, on seeded coins: python benchmarks/drift_gate.py [RUNS] [WORDS]
+
+With WORDS, only the scenes whose names hold any of them.
+"""
 
 import asyncio
 import random
@@ -69,7 +72,7 @@ async def simulate(suite, meaning, rng, old, new):
     return not paired.passed, extra[0], not stored.passed, extra[1]
 
 
-async def main(root, runs):
+async def main(root, runs, words):
     files = {"backslide.yaml": SUITE, "old.txt": "old", "new.txt": "new"}
     files["cases.csv"] = "\n".join(["query", *map(str, range(CASES))])
     for name, text in files.items():
@@ -81,6 +84,8 @@ async def main(root, runs):
     print("| change | `compare` stops | extra calls | `--against-run` stops | extra calls |")
     print("|---|---|---|---|---|")
     for name, (model, change) in SCENES.items():
+        if words and not any(word in name for word in words):
+            continue
         rows = []
         for rng in map(random.Random, range(runs)):
             old = model(rng)
@@ -91,4 +96,4 @@ async def main(root, runs):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(main(Path(folder), int(sys.argv[1]) if sys.argv[1:] else 100))
+        asyncio.run(main(Path(folder), int(sys.argv[1]) if sys.argv[1:] else 100, sys.argv[2:]))

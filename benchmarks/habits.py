@@ -2,7 +2,8 @@
 
 FOLDER holds stories.jsonl.gz, updates.jsonl.gz and pools.jsonl.gz; docs/measurements.md says what
 they are. Each run is the shipped comparison, with no check but drift. The scenes are `stories`,
-`updates`, `pools` and `speed`.
+`unchanged` and `updates`, which stops at a habit that needs no rerun. `pools` and `speed` run only
+the test for habits.
 """
 
 import asyncio
@@ -64,43 +65,71 @@ class Bench:
 
 
 def report(name, results):
-    firsts = Counter(map(first_finding, results))
     calls = [result.calls.made / result.total_tests for result in results]
-    print(
+    words = (
         f"{name}: stopped in {sum(not result.passed for result in results)} of {len(results)}, "
         f"a habit in {sum(bool(result.habits) for result in results)}; "
         f"calls a case: {sum(calls) / len(calls):.1f}, at most {max(calls):.1f}; unchecked: "
         f"{sum(len(r.unchecked_for_meaning) / r.total_tests for r in results) / len(results):.0%}"
     )
-    for finding, count in firsts.most_common(4):
-        print(f"  {count:4} {finding}", flush=True)
+    tally(words, map(first_finding, results))
+
+
+def first_habit(habits):
+    for habit in habits:
+        return f"{habit.severity} {'+' if habit.variant > habit.baseline else '-'} {habit.trait}"
+    return None
 
 
 def first_finding(result):
-    for habit in result.habits:
-        return f"{habit.severity} {'+' if habit.variant > habit.baseline else '-'} {habit.trait}"
-    return result.clusters[0].cause if result.clusters else "nothing"
+    return first_habit(result.habits) or (result.clusters[0].cause if result.clusters else "none")
 
 
 async def stories(bench, seeds):
     told = {row["prompt"]: row["replies"] for row in bench.rows("stories")}
     for old, new in (("rich", "simple"), ("simple", "simple-please")):
         pools = [(told[old], told[new])] * 12
-        report(f"{old} -> {new}", [await bench.compare(pools, rng) for rng in seeds()])
+        started = time.process_time()
+        results = [await bench.compare(pools, rng) for rng in seeds()]
+        each = (time.process_time() - started) / len(results)
+        report(f"{old} -> {new} ({each:.1f} CPU seconds a run)", results)
+
+
+async def unchanged(bench, seeds):
+    same = [(row["replies"], row["replies"]) for row in bench.rows("pools")]
+    report("no change", [await bench.compare(rng.sample(same, 20), rng) for rng in seeds()])
+
+
+def habits_in(texts):
+    pairs = [Replies(Reply(old), Reply(new), str(n)) for n, (old, new) in enumerate(texts)]
+    return [move.habit() for move in merged(list(proven(moves_in(pairs))))]
+
+
+def tally(name, findings):
+    firsts = Counter(findings)
+    print(f"{name}; the first finding in {firsts.total()} runs:")
+    for finding, count in firsts.most_common(4):
+        print(f"  {count:4} {finding}", flush=True)
 
 
 async def updates(bench, seeds):
     rows = bench.rows("updates")
     for task in sorted({row["task"] for row in rows}):
-        pools = [([row["old"]], [row["new"]]) for row in rows if row["task"] == task]
-        report(task, [await bench.compare(rng.sample(pools, 20), rng) for rng in seeds()])
+        pairs = [(row["old"], row["new"]) for row in rows if row["task"] == task]
+        firsts = []
+        for rng in seeds():
+            sample = rng.sample(pairs, 20)
+            pools = [([old], [new]) for old, new in sample]
+            first = first_habit(habits_in(sample))
+            firsts.append(first or first_finding(await bench.compare(pools, rng)))
+        tally(task, firsts)
 
 
 async def pools(bench, seeds):
-    same = [(row["replies"], row["replies"]) for row in bench.rows("pools")]
-    for size in (4, 12, 20, len(same)):
-        results = [await bench.compare(rng.sample(same, size), rng) for rng in seeds()]
-        report(f"no change, {size} cases", results)
+    same = [row["replies"] for row in bench.rows("pools")]
+    for size in (20, len(same)):
+        samples = ([rng.sample(own, 2) for own in rng.sample(same, size)] for rng in seeds(10))
+        tally(f"no change, {size} cases", (first_habit(habits_in(own)) for own in samples))
 
 
 async def speed(bench, seeds):
@@ -115,19 +144,18 @@ async def speed(bench, seeds):
     for name, texts in sets.items():
         times = []
         for _ in range(3):
-            pairs = [Replies(Reply(old), Reply(new), str(n)) for n, (old, new) in enumerate(texts)]
             started = time.process_time()
-            [move.habit() for move in merged(list(proven(moves_in(pairs))))]
+            habits_in(texts)
             times.append(time.process_time() - started)
         length = sum(len(old + new) for old, new in texts) / len(texts) / 2
         print(f"{name}: {500 * min(times) / len(texts):.2f} ms a reply of {length:.0f} characters")
 
 
 async def main(root, data, runs="20", *names):
-    bench, scenes = Bench(root, Path(data)), (stories, updates, pools, speed)
+    bench, scenes = Bench(root, Path(data)), (stories, unchanged, updates, pools, speed)
     for scene in scenes:
         if not names or scene.__name__ in names:
-            await scene(bench, lambda: map(random.Random, range(int(runs))))
+            await scene(bench, lambda times=1: map(random.Random, range(times * int(runs))))
 
 
 if __name__ == "__main__":

@@ -134,7 +134,7 @@ def test_stories_are_unchecked_for_meaning_at_two_more_calls_a_case(project, fie
 
     assert (ran.code, len(ran.result["unchecked_for_meaning"])) == (0, 12)
     assert not any(ran.result[name] for name in ("habits", "flags", "noise", "borderline"))
-    assert len(project.server.requests) == 4 * 12 and "12 cases are unchecked" in ran.out
+    assert len(project.server.requests) == 4 * 12 and "but 12 unchecked for meaning" in ran.out
 
 
 def test_a_steady_field_beside_a_story_is_still_compared(project):
@@ -155,6 +155,15 @@ def test_a_habit_is_found_within_a_category(project):
 
     assert ran.code == 1 and "Replies in news no longer have `summary` (10 of 10)" in ran.out
     assert len(ran.ids("regressions")) == 10
+
+
+def test_a_habit_that_is_too_rare_to_gate_leaves_its_cases_to_drift(project):
+    whole, short = '{"a": 1, "b": 2}', '{"a": 1}'
+    change(project, many(50, whole, whole) | many(10, whole, short, "lost"))
+
+    result = project.json("compare").result
+
+    assert (result["habits"][0]["severity"], result["regressions_found"]) == ("medium", 10)
 
 
 def test_a_habit_hides_no_other_change(project):

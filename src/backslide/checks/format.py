@@ -16,7 +16,7 @@ from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.normal import is_blank
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import body_of, unfenced
-from backslide.text.formats import yaml_in
+from backslide.text.formats import structure_of
 
 
 class JsonOptions(Options):
@@ -61,8 +61,8 @@ def schema(case: Case, reply: Reply, expected: Schema) -> Iterator[Finding]:
     value = _json_value(reply, case.expect.get("json") or _NO_FENCE)
     if not isinstance(value, Finding):
         yield from expected.violations(value, reply.text, body_of(reply.text)[0])
-    elif "json" not in case.expect and (mapping := yaml_in(reply.text)) is not None:
-        yield from expected.violations(mapping)
+    elif "json" not in case.expect and (read := structure_of(reply.text))[0] == "YAML":
+        yield from expected.violations(read[1])
     else:
         yield value
 

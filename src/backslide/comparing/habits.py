@@ -30,9 +30,8 @@ async def find_habits(
     known = {(move.traits, case) for move in found for case in move.cases}
     doubtful = merged([m for m in moves if m.is_unopposed and (m.traits, m.cases[0]) not in known])
     for move in doubtful if screening.ledger.is_live else ():
-        if (
-            bet := await _bet(screening, by_id, move, len(doubtful))
-        ).standing is Standing.CONFIRMED:
+        bet = await _bet(screening, by_id, move, len(doubtful))
+        if bet.standing is Standing.CONFIRMED:
             found.append(move)
             bets[move.moved] = bet
     for move in merged(found, screening.waivers.habits):

@@ -68,9 +68,16 @@ class HabitProbe(Probe):
         return bool(result.findings) if (result := await self.read(outcome)) else None
 
     def explains(self, drift: Finding) -> bool:
-        """Whether a finding of drift in this case is only the habit, seen once more."""
+        """Whether a finding of drift in this case is only the habit, seen once more.
+
+        A habit that is too rare to gate must not hide a finding that would.
+        """
         move, lead = self.move, self.move.traits[0]
-        if move.step or drift.cause in (Change.UNREAD, Change.CODE):
+        if (
+            move.step
+            or drift.rank > self.severity.rank
+            or drift.cause in (Change.UNREAD, Change.CODE)
+        ):
             return False
         if drift.about:  # A changed figure is one more change, but a lost field is this one.
             same_value = lead.verb == TYPE and lead.name.endswith(("text", "number"))

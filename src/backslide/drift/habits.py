@@ -143,13 +143,16 @@ def moves_in(pairs: Sequence[Replies]) -> list[Move]:
 def _moves(among: Sequence[Replies], category: str) -> Iterator[Move]:
     moves: dict[Trait, tuple[list[Replies], list[Replies]]] = defaultdict(lambda: ([], []))
     differing = {pair: pair.profiles for pair in among if pair.old.said != pair.new.said}
-    flips = Counter(chain.from_iterable(a.phrases ^ b.phrases for a, b in differing.values()))
-    common = {p for p, count in flips.items() if count >= _FEWEST_PHRASES and "|" not in p}
+    flipped = {pair: old.phrases ^ new.phrases for pair, (old, new) in differing.items()}
+    fewest = max(_FEWEST_PHRASES, _LARGE * len(among))
+    flips = Counter(chain.from_iterable(flipped.values())).items()
+    common = {p: Trait("wording", PHRASE, p) for p, n in flips if n >= fewest and "\n" not in p}
     for pair, (old, new) in differing.items():
-        phrases = (common & old.phrases) ^ (common & new.phrases)
-        for trait in (*old.traits ^ new.traits, *(Trait("wording", PHRASE, p) for p in phrases)):
+        for trait in old.traits ^ new.traits:
             if trait.kind and (both := pair.have(trait)):
                 moves[trait][both[1]].append(pair)
+        for phrase in flipped[pair].intersection(common):
+            moves[common[phrase]][phrase in new.phrases].append(pair)
     for trait, (lost, gained) in moves.items():
         against, moved = sorted((tuple(lost), tuple(gained)), key=len)
         yield Move((trait,), len(gained) > len(lost), moved, against, among, category)

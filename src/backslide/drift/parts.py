@@ -11,8 +11,8 @@ from backslide.core.jsonspans import span_of
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Reply
 from backslide.core.yamltext import scalars
-from backslide.text.content import BETWEEN_VALUES, body_of, content
-from backslide.text.formats import yaml_in
+from backslide.text.content import BETWEEN_VALUES, body_of
+from backslide.text.formats import structure_of
 from backslide.text.sentences import Span
 
 
@@ -29,14 +29,11 @@ class Node(NamedTuple):
 
     @classmethod
     def of(cls, raw: str, start: int = 0) -> Node:
-        if (read := content(raw)).is_json:
-            return cls(read.value, raw, start, "JSON")
-        if (value := yaml_in(raw)) is not None:
-            return cls(value, raw, start, "YAML")
-        return cls(raw.strip(), raw, start)
+        format, value = structure_of(raw)
+        return cls(value, raw, start, format)
 
     def child(self, key: str | int) -> Node:
-        return self._replace(value=self.value[key], route=(*self.route, key))
+        return Node(self.value[key], self.raw, self.start, self.format, (*self.route, key))
 
     def children(self) -> list[Node]:
         keys = sorted(self.value) if isinstance(self.value, dict) else range(len(self.value))
@@ -52,9 +49,7 @@ class Node(NamedTuple):
     @property
     def text(self) -> str:
         """Keys are left out, since they would make any two objects alike."""
-        if isinstance(self.value, dict | list):
-            return text_of(list(self.leaves()))
-        return self.value if isinstance(self.value, str) else dump_json(self.value)
+        return BETWEEN_VALUES.join(_texts(self.value))
 
     def span(self, part: Span | None = None) -> Span:
         """Where it stands in the transcript, or that `part` of its text, if it has no escapes."""
@@ -137,12 +132,20 @@ class Parts:
         return found
 
 
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        value = [value[key] for key in sorted(value)]
+    if isinstance(value, list):
+        return [text for item in value for text in _texts(item)]
+    return [value if isinstance(value, str) else dump_json(value)]
+
+
 def joined(*keys: str) -> str:
     return ".".join(filter(None, keys))
 
 
 def text_of(nodes: Sequence[Node]) -> str:
-    return BETWEEN_VALUES.join(leaf.text for node in nodes for leaf in node.leaves())
+    return BETWEEN_VALUES.join(_texts([node.value for node in nodes]))
 
 
 def span_in(nodes: Sequence[Node], start: int, end: int) -> Span | None:

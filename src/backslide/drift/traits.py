@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 from itertools import pairwise
-from string import punctuation
 from typing import Any, NamedTuple
 
 import regex
@@ -62,7 +61,7 @@ _OF_TEXT = {
 _TYPES = {str: "text", bool: "a boolean", list: "a list", dict: "an object", type(None): "null"}
 START = "^"
 """Stands before a reply's first word."""
-_NO_MARKS = str.maketrans(dict.fromkeys(set(punctuation + "“”") - {"'"}, " "))
+_WORD = re.compile(r"[\w'’]+|\n")
 _SAMPLE = 240
 """The characters that tell a reply's language."""
 _BARE_WORDS, _BARE_CHARACTERS, _ITEMS = 2, 24, 20
@@ -76,8 +75,8 @@ class Profile:
         self.length = len(said := parts.body.text)
         prose = split_code(said)[0].strip() if parts.body.format == "prose" else said
         self.traits = set(_traits(reply, parts, prose))
-        self.words = [START, *prose.lower().translate(_NO_MARKS).replace("\n", " | ").split()]
-        """In lower case, with a bar between lines."""
+        self.words = [START, *_WORD.findall(prose.lower())]
+        """In lower case, and the ends of lines."""
         self.phrases = {*self.words, *map(" ".join, pairwise(self.words))}
         """Its words and pairs of words: too many to make a `Trait` of each."""
 

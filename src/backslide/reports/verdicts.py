@@ -44,6 +44,8 @@ def comparison_verdict(result: Comparison) -> str:
         return "nothing changed, so no change was tested"
     if result.regressions:
         return f"{result.regressions_found:,} of {total} regressed, within the suite's limits"
+    if blind := len(result.unchecked_for_meaning):
+        return f"no regression in {total}, but {blind:,} unchecked for meaning"
     return f"no regression in {total}"
 
 

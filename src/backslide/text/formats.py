@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from backslide.core.errors import UsageError
-from backslide.core.jsontext import dump_json, parse_json
+from backslide.core.jsontext import JsonError, dump_json, parse_json
 from backslide.core.yamltext import parse_yaml
 from backslide.text.content import body_of
 
@@ -24,20 +25,20 @@ _CODE_LINE = re.compile(r"[;{]\s*$|^\s*[})\]]|^\s*[\w.]+\(.*\)\s*$|^\s*(?:if|for
 
 
 @lru_cache(maxsize=64)
-def yaml_in(output: str) -> Any:
-    """The mapping or list that a reply is in YAML, or None.
+def structure_of(output: str) -> tuple[str, Any]:
+    """A reply's format and value: "JSON" or "YAML" and its data, or else "prose" and its text.
 
     "Note: it is late" and any Markdown list are YAML too. So unless a fence names the language,
     the reply must open with a key in lower case.
     """
     body = output[slice(*body_of(output))]
-    if not (_YAML_FENCE.match(output) or _YAML_OPENING.match(body)):
-        return None
-    try:
-        value = parse_yaml(body, "")
-    except UsageError:
-        return None
-    return parse_json(dump_json(value)) if isinstance(value, dict | list) else None
+    with suppress(JsonError, UsageError):
+        if body.lstrip().startswith(("{", "[")):
+            return "JSON", parse_json(body)
+        is_yaml = _YAML_FENCE.match(output) or _YAML_OPENING.match(body)
+        if is_yaml and isinstance(value := parse_yaml(body, ""), dict | list):
+            return "YAML", parse_json(dump_json(value))
+    return "prose", output.strip()
 
 
 def split_code(text: str) -> tuple[str, str]:
