@@ -302,6 +302,14 @@ def test_a_schema_reads_yaml_unless_json_is_asked_for(project):
     assert [ran.check("schema", n)["status"] for n in range(5)] == ["pass"] * 2 + ["fail"] * 3
 
 
+def test_a_response_format_asks_for_json(project, server):
+    asked = {"type": "json_schema", "json_schema": {"schema": {"required": ["price"]}}}
+    project.suite(model={"name": "openai:m", "params": {"response_format": asked}})
+    server.answers("price: 2")
+
+    assert project.json("run").check("schema")["status"] == "fail"
+
+
 @pytest.mark.parametrize("form", ["{}", "Use this:\n\n```python\n{}\n```\n\nIt is quick."])
 def test_code_gives_no_figure_or_contradiction(project, form):
     code = "def f(n):\n    # It is a prime.\n    return n < 2 and not g(n)"

@@ -56,12 +56,13 @@ def json(case: Case, reply: Reply, options: JsonOptions) -> Iterator[Finding]:
 def schema(case: Case, reply: Reply, expected: Schema) -> Iterator[Finding]:
     """The reply fits a JSON Schema (inline or a file) or a Pydantic model (`module:Model`).
 
-    The reply may be YAML, unless the case also sets `json`.
+    The reply may be YAML, unless the case also sets `json` or the schema is a response format.
     """
     value = _json_value(reply, case.expect.get("json") or _NO_FENCE)
+    needs_json = "json" in case.expect or expected.needs_json
     if not isinstance(value, Finding):
         yield from expected.violations(value, reply.text, body_of(reply.text)[0])
-    elif "json" not in case.expect and (read := structure_of(reply.text))[0] == "YAML":
+    elif not needs_json and (read := structure_of(reply.text))[0] == "YAML":
         yield from expected.violations(read[1])
     else:
         yield value

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -46,11 +46,13 @@ _OF_THE_DOCUMENT = ("$schema", "$id", "$defs", "definitions", "components")
 _MODEL_NAME = re.compile(r"[\w.]+:[\w.]+")
 
 
+@dataclass(frozen=True)
 class Shape:
     """A JSON Schema or a Pydantic model, ready to validate."""
 
-    def __init__(self, validator: Any) -> None:
-        self._validator = validator
+    _validator: Any
+    needs_json: bool = False
+    """It came in a vendor's response format, so YAML will not do."""
 
     def violations(self, value: Any, text: str = "", start: int = 0) -> Iterator[Finding]:
         """A finding for each broken rule, with its span where the value's `text` is given."""
@@ -158,7 +160,7 @@ def asked_schema(params: Mapping[str, Any]) -> dict[str, Any] | None:
                 | {"format": {"schema": dict(schema)}}
                 | {"schema": dict(schema)}
             ) if not schema.keys().isdisjoint(_KEYWORDS):
-                return schema
+                return {"json_schema": schema}
     return None
 
 
@@ -177,7 +179,8 @@ def _load(raw: Any, info: ValidationInfo) -> Shape:
         raise ValueError(str(error)) from None
     if not isinstance(raw, dict):
         raise ValueError("must be a JSON Schema, the path of one, or module:PydanticModel")
-    return compile_schema(dump_json(_unwrapped(raw)), place.absolute().as_uri())
+    shape = compile_schema(dump_json(schema := _unwrapped(raw)), place.absolute().as_uri())
+    return replace(shape, needs_json=schema is not raw)
 
 
 Schema = Annotated[Shape, PlainValidator(_load, json_schema_input_type=str | dict[str, Any])]
