@@ -67,7 +67,8 @@ def _parsed(text: str) -> datetime:
 
 
 def week_of(when: datetime) -> str:
-    return f"{when:%G-W%V}"
+    year, week, _ = when.isocalendar()
+    return f"{year}-W{week:02}"
 
 
 def monday_of(week: str) -> datetime:
