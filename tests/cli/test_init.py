@@ -95,7 +95,7 @@ def test_what_will_not_work_as_meant_is_pointed_out(project):
 
     said = project.cli("init", "prompt.txt").out
 
-    assert "{name} in prompt.txt is sent as it stands" in said
+    assert "prompt.txt:1: {name} is sent as it stands" in said
     assert "mend this before the first run" in said
 
 

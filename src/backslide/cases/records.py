@@ -27,6 +27,7 @@ from backslide.core.tree import Tree
 from backslide.core.types import Attachment, Case, Message, Passage, Reply, ToolCall, Turn
 from backslide.core.validation import validating
 from backslide.core.wire import finish_of, without_reasoning
+from backslide.prompts.chats import refuse_unread_keys
 from backslide.prompts.tools import as_tools
 
 _NO_REPLY = Reply()
@@ -50,6 +51,8 @@ def case_from(record: Any, data: Data, at: Steps, scope: Scope, line: int = 0) -
             case = _with_files(case, fields, scope)
     except (UsageError, ValueError) as error:
         raise data.error(at, str(error)) from None
+    for index, message in enumerate(fields.messages if scope.strict and not case.recorded else ()):
+        refuse_unread_keys(message, lambda _: data.where(at), ["messages", index])
     if not (fields.expect or fields.turns or scope.waiting or case.variables):
         return case
     return with_checks(case, fields, record, data, at, scope)
@@ -74,24 +77,16 @@ def _sorted_out(
         if not is_field or (name == "output" and name in scope.placed):
             variables[name] = value
     if guessing and scope.needs_query and not any(map(known.get, ("query", "messages", "turns"))):
-        named |= _guessed(known, variables, data, at, scope)
+        found = datasets.guessed_columns(variables, scope, data.where(at))
+        for name, column in (pair for pair in found.items() if not known.get(pair[0])):
+            named[name] = variables[column]
+            scope.reading.used.add(column)
+            scope.reading.say(f'{data.name}: read "{column}" as the {name}.')
     if scope.strict and variables:
         _refuse_slips(record, variables, data, at, scope)
     for name, value in named.items():
         known[name] = opened_cell(value) if name in STRUCTURED else value
     return known, variables
-
-
-def _guessed(
-    known: Mapping[str, Any], variables: Mapping[str, Any], data: Data, at: Steps, scope: Scope
-) -> dict[str, Any]:
-    """The fields that the record has under other names."""
-    found = datasets.guessed_columns(variables, scope, data.where(at))
-    columns = {name: column for name, column in found.items() if not known.get(name)}
-    scope.reading.used.update(columns.values())
-    if how := ", ".join(f'"{column}" as the {name}' for name, column in columns.items()):
-        scope.reading.say(f"{data.name}: read {how}.")
-    return {name: variables[column] for name, column in columns.items()}
 
 
 def _refuse_slips(

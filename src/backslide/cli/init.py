@@ -87,6 +87,8 @@ def init(
         entry = next((entry for entry in entries if entry.name == prompt), None)
         _write(screen, application_suite(root, entry, files) if entry else around(prompt))
     suite = load_suite(root)
+    for note in suite.notes:
+        screen.line(("note: ", "cyan"), note)
     docs = suite.fixtures == suite.cases
     steps = [*_DOCS_STEPS] if docs else _prompt_steps(suite)
     if github:
@@ -165,7 +167,7 @@ def _prompt_steps(suite: Suite) -> list[str]:
     return [
         *_missing(suite),
         "Get a first verdict: backslide run",
-        "The sample cases test little. Make real ones from your program's calls, or from a log:\n"
+        "Make real cases from your program's calls, or from a log:\n"
         "       backslide record --to calls.jsonl -- COMMAND\n"
         f"       backslide promote --from calls.jsonl --sample 30 --to {folder}/traffic.yaml\n"
         "     And have a case written and proven for each instruction:\n"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
@@ -46,10 +45,6 @@ def render(text: str, includes: Includes, values: Mapping[str, Any]) -> str:
         return text
     cells = {k: CellInTemplate.of(v, v.parsed) for k, v in values.items() if type(v) is TableCell}
     return _compiled(text, includes)[0].render({**values, **cells})
-
-
-def parsed(text: str) -> jinja2.nodes.Template:
-    return _environment().parse(_with_comments(text))
 
 
 def evaluated(expression: str, values: Mapping[str, Any]) -> Any:
@@ -96,10 +91,6 @@ def _shown(value: Any) -> Any:
     return "" if value is None else text_or_json(value)
 
 
-def _stringify(value: Any) -> str:
-    return json.dumps(getattr(value, "parsed", value), ensure_ascii=False, separators=(",", ":"))
-
-
 @cache
 def _environment() -> jinja2.Environment:
     import jinja2.sandbox
@@ -110,12 +101,10 @@ def _environment() -> jinja2.Environment:
         def getattr(self, obj: Any, attribute: str) -> Any:
             return self.getitem(obj, attribute)
 
-    environment = KeysFirst(
+    return KeysFirst(
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
         finalize=_shown,
         comment_start_string="\0{#",
         comment_end_string="#}\0",
     )
-    environment.filters["stringify"] = _stringify
-    return environment

@@ -24,7 +24,10 @@ _MESSAGE_KEYS = (
     *("role", "content", "parts", "name", "phase", "cache_control"),
     *("tool_calls", "function_call", "tool_call_id"),
 )
-_RECORD_KEEPING = ("id", "type", "status", "weight", "metadata", "annotations")
+_RECORD_KEEPING = re.compile(
+    r"(^|_)(id|type|status|weight|index|model|usage|refusal|annotations|metadata|at)$"
+    r"|(Id|At)$|^(time|date|created|finish|stop_|reasoning|thinking)"
+)
 
 
 def read(whole: PromptFile, _: Read) -> Prompt:
@@ -70,10 +73,7 @@ def messages_in(blank: PromptFile, value: Any, line: Callable[..., int]) -> Prom
         steps = places[int(number[1]) - 1] if number else ()
         raise UsageError(f"{where(steps)}: {error}") from None
     for steps, item in zip(places, items, strict=True):
-        if "role" in item:
-            keys = Tracked(item, where, steps)
-            keys.ignore(*_MESSAGE_KEYS, *_RECORD_KEEPING)
-            keys.refuse_unread()
+        refuse_unread_keys(item, where, steps)
     strings: dict[str, str] = {}
     map_leaves(items, lambda text: strings.setdefault(text, text))
     files: list[PromptFile] = []
@@ -81,6 +81,14 @@ def messages_in(blank: PromptFile, value: Any, line: Callable[..., int]) -> Prom
         first_line = line(*places[index]) if len(messages) == len(places) else blank.first_line
         files += _texts_of(message, replace(blank, first_line=first_line), strings)
     return (replace(files[0], front=front), *files[1:])
+
+
+def refuse_unread_keys(message: Any, where: Callable[[Steps], str], at: Steps) -> None:
+    """A key such as Ollama's `images` would be dropped from the request."""
+    if "role" in message and message.keys() - _MESSAGE_KEYS:
+        keys = Tracked(message, where, at)
+        keys.ignore(*_MESSAGE_KEYS, *filter(_RECORD_KEEPING.search, message))
+        keys.refuse_unread('If it is only a note, move it under "metadata".')
 
 
 def with_text(blank: PromptFile, text: str) -> PromptFile:

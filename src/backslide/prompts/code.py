@@ -66,6 +66,7 @@ class CodeSource:
         return named
 
     def literals(self) -> Iterator[tuple[int, int]]:
+        """The inside of each string, in the file's order."""
         done = 0
         for node in self._nodes:
             if node.kind == "string" and node.start >= done:
@@ -79,6 +80,7 @@ class CodeSource:
         return max(self._named[name].values())
 
     def value(self, name: str) -> Any:
+        """Text, or lists and dictionaries of it. Raises Unreadable."""
         ((variable, keys), *others), line = self._named[name], self.line(name)
         if others:
             raise Unreadable(line, "another value has the same name")

@@ -112,8 +112,10 @@ def _params(front: Tracked, model: Tracked, *, anthropic: bool) -> dict[str, Any
         front.ignore("outputs")
     output = front.section("output")
     kind = output.get("format") or params.get("response_format")
-    if kind in ("text", "json_object", "json_schema"):
+    if kind in ("text", "json", "json_object", "json_schema"):
         params.pop("response_format", None)
+    elif isinstance(kind, str):
+        raise front.error(f'the format "{kind}" is not read. Write text or json.', "output")
     if schema := front.get("jsonSchema"):
         schema = parse_json(schema) if isinstance(schema, str) else schema
         params["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -122,8 +124,8 @@ def _params(front: Tracked, model: Tracked, *, anthropic: bool) -> dict[str, Any
         params["response_format"] = {"type": "json_schema", "json_schema": wrapped}
     elif kind in ("json", "json_object"):
         params["response_format"] = {"type": "json_object"}
-    elif isinstance(kind, str) and kind != "text":
-        raise front.error(f'the format "{kind}" is not read. Write text or json.', "output")
+    elif kind == "json_schema":
+        raise front.error("json_schema is asked for, and no schema is given")
     return params
 
 

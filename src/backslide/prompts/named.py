@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -12,7 +13,7 @@ from backslide.core.version import Prompt, PromptFile, Read
 from backslide.prompts.chats import messages_in, with_text
 from backslide.prompts.code import CodeSource
 from backslide.prompts.documents import Document
-from backslide.prompts.sources import Source, Unreadable, candidates
+from backslide.prompts.sources import Unreadable
 from backslide.prompts.templates import how_to_run
 
 CODE = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
@@ -20,6 +21,9 @@ _OTHER_CODE = (
     *(".ipynb", ".go", ".rs", ".java", ".kt", ".scala", ".cs", ".swift", ".dart", ".rb", ".php"),
     *(".ex", ".exs", ".c", ".cc", ".cpp", ".h", ".lua", ".r", ".sh", ".ps1", ".vue", ".svelte"),
 )
+PROMPT_LIKE = re.compile(r"prompt|system|instruction|template|persona|backstory", re.IGNORECASE)
+_FEWEST_WORDS, _MANY_WORDS = 2, 8
+Source = CodeSource | Document
 
 
 class Absent(UsageError):
@@ -81,3 +85,18 @@ def _full_name(source: Source, whole: PromptFile) -> str:
         advice = f" It has: {', '.join(list(known)[:10])}" if known else ""
         raise Absent(whole.name, f'{whole.path} has no "{whole.key}".{advice}')
     return found[0]
+
+
+def candidates(source: Source) -> dict[str, str]:
+    """The text of each value that could be a prompt, by name, the likeliest first."""
+    found = {}
+    for name in source.names():
+        with suppress(Unreadable, UsageError):
+            value = source.value(name)
+            if isinstance(value, list) and all(isinstance(one, dict) for one in value):
+                value = "\n".join(str(one.get("content", "")) for one in value if "role" in one)
+            least = _FEWEST_WORDS if PROMPT_LIKE.search(name) else _MANY_WORDS
+            is_in_chat = re.sub(r"\.\d+\.content$", "", name) in found
+            if isinstance(value, str) and len(value.split()) >= least and not is_in_chat:
+                found[name] = value
+    return dict(sorted(found.items(), key=lambda f: (not PROMPT_LIKE.search(f[0]), -len(f[1]))))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from backslide.core import jinja
 from backslide.core.errors import UsageError
@@ -22,15 +22,13 @@ _FIRST_MARK = 0xF1000
 """The first of the private characters that stand for fields while the rest is filled."""
 
 
-@dataclass(frozen=True, slots=True)
-class Stray:
-    """A placeholder in another syntax than its prompt's, which would be sent as it stands."""
+class Stray(NamedTuple):
+    """A placeholder in another syntax than its prompt's, and the `template` that would fill it."""
 
     name: str
     written: str
     where: str
     template: str
-    """The setting that would fill it."""
 
 
 def syntax_of(prompt: PromptFile) -> Syntax:
@@ -82,12 +80,8 @@ def fill(prompt: PromptFile, values: Mapping[str, Any], case: Case) -> str:
 
 @lru_cache(maxsize=32)
 def strays(files: tuple[PromptFile, ...], used: frozenset[str]) -> list[Stray]:
-    """The first stray placeholder of each name that no prompt fills."""
-    found: dict[str, Stray] = {}
-    for stray in (stray for file in files for stray in _strays_in(file)):
-        if stray.name not in used:
-            found.setdefault(stray.name, stray)
-    return list(found.values())
+    """The stray placeholders whose names no prompt fills."""
+    return [stray for file in files for stray in _strays_in(file) if stray.name not in used]
 
 
 def _strays_in(prompt: PromptFile) -> Iterator[Stray]:
@@ -97,7 +91,7 @@ def _strays_in(prompt: PromptFile) -> Iterator[Stray]:
     text = _without_fields(prompt).text
     text = jinja.TAG.sub(" ", text) if own is JINJA or own.first_role else text
     for other in (one for one in BY_NAME.values() if one.name != own.name):
-        for found in other.placeholder.finditer(text):
+        for found in {found[0]: found for found in other.placeholder.finditer(text)}.values():
             where = f"{prompt.path}:{prompt.line(max(prompt.text.find(found[0]), 0))}"
             yield Stray(field_name(found[found.lastindex or 0]), found[0], where, other.name)
 

@@ -18,6 +18,14 @@ def _is_schema(parameters: dict[str, Any]) -> dict[str, Any]:
     return parameters
 
 
+def _function(raw: Any) -> Any:
+    """A key beside `function` stays too, to be refused. So does a vendor's own type of tool."""
+    if isinstance(raw, dict) and raw.get("type") not in (None, "function", "custom"):
+        return unwrapped({"type": raw["type"]})
+    is_wrapped = isinstance(raw, dict) and isinstance(raw.get("function"), dict)
+    return unwrapped({**raw, "function": None, **raw["function"]} if is_wrapped else raw)
+
+
 class ToolSettings(Options):
     """A function that the model may call."""
 
@@ -36,7 +44,7 @@ class ToolSettings(Options):
 
 
 Tools = Annotated[
-    tuple[Annotated[ToolSettings, BeforeValidator(unwrapped)], ...], BeforeValidator(definitions)
+    tuple[Annotated[ToolSettings, BeforeValidator(_function)], ...], BeforeValidator(definitions)
 ]
 
 

@@ -166,9 +166,6 @@ def _own_cases(files: Prompt) -> tuple[str, list[str]]:
             fill(file, samples, Case("greeting", file="the sample cases"))
     except UsageError as error:
         notes.append(f"mend this before the first run: {error}")
-    for stray in strays(files, frozenset(samples))[:1]:
-        advice = f"To fill it, set `template: {stray.template}`."
-        notes.append(f"{stray.written} in {prompt.name} is sent as it stands. {advice}")
     values = {"variables": variables, "questions": questions, "context": "context" in samples}
     return _rendered("suite/own-cases.yaml", prompt=prompt.name, **values), notes
 

@@ -11,9 +11,8 @@ from pathlib import Path, PurePosixPath
 from backslide.core.errors import UsageError
 from backslide.core.files import DOCUMENTS, read_text
 from backslide.core.git import git_names, top_level
-from backslide.prompts.named import CODE, source_of
+from backslide.prompts.named import CODE, PROMPT_LIKE, candidates, source_of
 from backslide.prompts.read import read_prompt
-from backslide.prompts.sources import PROMPT_LIKE, candidates
 
 _CHATS = (".prompty", ".prompt", ".prompt.yml", ".prompt.yaml")
 _TEXTS = (".txt", ".md", ".j2", ".jinja", ".jinja2")
