@@ -155,6 +155,11 @@ class PromptFile:
         return self.message is not None or bool(self.syntax and self.syntax.first_role)
 
     @property
+    def is_whole(self) -> bool:
+        """Its file is there for this one text, and is no code or data with other things in it."""
+        return not (self.key or self.message)
+
+    @property
     def start(self) -> int:
         """The offset in `source` of the line on which it begins."""
         return sum(len(line) + 1 for line in self.source.split("\n")[: self.first_line - 1])

@@ -103,7 +103,7 @@ class Changes:
             changed = [name for name in changed if name not in gone and old.read(name) is not None]
         changed = [name for name in changed if not self._changes_only_checks(name)]
         sources = sources_of(old, changed)
-        prompts = {file.path for file in _prompts(self.sides.variant) if not file.source}
+        prompts = {file.path for file in _prompts(self.sides.variant) if file.is_whole}
         for name in changed:
             if name not in sources.values() or today.read(name) is not None:
                 source = sources.get(name, name)
@@ -135,7 +135,7 @@ class Changes:
             if (before := self._as_if_in_place(old, new) if old else "") is None:
                 continue
             text = self._today.text(new.path) or ""
-            inside = text_edits(new.path, before, text, is_prompt=not new.source)
+            inside = text_edits(new.path, before, text, is_prompt=new.is_whole)
             self._files[new.path] = FileEdits(new.path, new.path, inside)
             known.add(new.name)
             for edit in self._edits_that_name(old, new):
