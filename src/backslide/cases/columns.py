@@ -79,7 +79,8 @@ def _sets_a_check(column: str, cell: str, scope: Scope, is_variable: bool) -> bo
 def _typed(check: str, cell: str) -> Any:
     if cell.lower() in ("true", "false") and check != "equals":
         return cell.lower() == "true"
-    return structure(cell)
+    is_number = check.startswith(("min_", "max_")) and re.fullmatch(r"\d(\.\d+)?[eE][-+]?\d+", cell)
+    return float(cell) if is_number else structure(cell)
 
 
 def _setting(check: str, cell: str, file: str, line: int, scope: Scope) -> Any:

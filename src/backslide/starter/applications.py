@@ -150,31 +150,21 @@ def _stand_in(name: str, code: str) -> Any:
     return 1 if re.search(rf"\b{name}: *(int|float|number)", code) else f"example {name}"
 
 
-@dataclass(frozen=True, slots=True)
-class Environment:
-    python: str
-    """The project's own interpreter, if it has one."""
-    setup: str
-    is_installed: bool
-
-
-def environment_of(root: Path, path: PurePosixPath, files: Mapping[str, str]) -> Environment:
-    """What is installed for this source file, and how, by the nearest folder that says so."""
+def environment_of(root: Path, path: PurePosixPath, files: Mapping[str, str]) -> dict[str, Any]:
+    """A source file's `setup`, its `python` and whether its packages are installed already."""
     is_python = path.suffix == ".py"
 
     def nearest(*names: str) -> Iterator[PurePosixPath]:
         return (f / name for f in path.parents for name in names if (root / f / name).exists())
 
     installs = _INSTALLS[".py" if is_python else ".js"]
-    setup, python = "", ""
+    setup = ""
     if listed := next(nearest(*installs), None):
         setup = f"cd {listed.parent} && " * bool(listed.parent.name) + installs[listed.name]
     if not is_python:
-        return Environment("", setup, any(nearest("node_modules")))
+        return {"setup": setup, "is_installed": any(nearest("node_modules"))}
     if made := next(nearest(".venv/pyvenv.cfg", "venv/pyvenv.cfg", "env/pyvenv.cfg"), None):
-        python = str(made.parent)
+        return {"setup": setup, "is_installed": True, "python": str(made.parent)}
     found = (_SDK.search(text) for name, text in files.items() if name.endswith(".py"))
-    is_here = any(
-        importlib.util.find_spec(s[1]) for s in found if s and (s[1] or "").isidentifier()
-    )
-    return Environment(python, setup, bool(python) or is_here)
+    modules = (sdk[1] for sdk in found if sdk and (sdk[1] or "").isidentifier())
+    return {"setup": setup, "is_installed": any(map(importlib.util.find_spec, modules))}
