@@ -235,8 +235,21 @@ def test_each_difference_in_what_is_sent_is_shown_once_and_none_that_follows(pro
 
 def test_what_varies_by_itself_is_no_difference(project, app):
     app(PLAIN.replace('"Take notes."', """f"It is {__import__('time').time()}." """), ["a", "b"])
+    app.edit("It is", "Be calm. It is")
     app.edit("Be brief.", "Be short.")
-    assert sent(project.json("compare")) == [(2, "Be brief.", "Be short.", 2)]
+    assert sent(project.json("compare")) == [
+        (1, "", "Be calm.", 2),
+        (2, "Be brief.", "Be short.", 2),
+    ]
+
+
+def test_three_agents_that_each_call_a_tool_once_are_in_no_loop(project, server, app):
+    app(
+        AGENT.replace("answer", "agent")
+        + "\n    def answer(query): return max(map(agent, 'abc'))\n"
+    )
+    server.script = calling("find")
+    assert project.json("run").check("no_loop")["status"] == "pass"
 
 
 def test_a_prompts_edit_is_shown_in_the_same_way(project):

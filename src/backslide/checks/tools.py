@@ -205,8 +205,11 @@ def no_loop(case: Case, reply: Reply) -> Iterator[Finding]:
     """The model makes no call three times over, and answers before `max_turns` runs out."""
     if not reply.tool_calls:
         raise Skip("no tool was called")
-    counts = Counter((c.name, json.dumps(_arguments(c), sort_keys=True)) for c in reply.tool_calls)
-    (name, _), times = counts.most_common(1)[0]
+    counts = Counter(
+        (call.name, json.dumps(_arguments(call), sort_keys=True), _task(call, reply))
+        for call in reply.tool_calls
+    )
+    (name, *_), times = counts.most_common(1)[0]
     if times >= _LOOP:
         message = f"a loop: {name} was called {times} times with the same arguments"
         yield Finding(message, cause=f"a loop on {name}")
@@ -214,6 +217,12 @@ def no_loop(case: Case, reply: Reply) -> Iterator[Finding]:
         last = reply.tool_calls[-1]
         message = f"a loop: still calling {last.name} at turn {last.turn + 1}, the last allowed"
         yield Finding(message, cause=f"a loop on {last.name}")
+
+
+def _task(call: ToolCall, reply: Reply) -> str:
+    """What its step was first asked. Three agents that each make one call are in no loop."""
+    messages = reply.steps[call.turn].messages if call.turn < len(reply.steps) else ()
+    return next((message.content for message in messages if message.role == "user"), "")
 
 
 def _faults(call: ToolCall, tool: Tool | None) -> Iterator[Finding]:

@@ -69,9 +69,23 @@ async def sent_differences(screening: Screening) -> tuple[Sent, ...]:
         for sent, changes in differences:
             if steady := tuple(c._replace(lead=()) for c in changes if c.spot not in varying):
                 sent = sent if new.reply and new.reply.steps else replace(sent, step=None)
+                sent = _without(sent, [c for c in changes if c.spot in varying])
                 found.setdefault(steady, (sent, {}))[1][case.id] = None
     every = (replace(sent, cases=tuple(cases)) for sent, cases in found.values())
     return tuple(sorted(every, key=lambda sent: -len(sent.cases)))
+
+
+def _without(sent: Sent, varying: Sequence[_Change]) -> Sent:
+    """With dots for the words that vary, and without the sentences in which nothing else does."""
+    words = {word for change in varying for word in (*change.removed, *change.added)}
+    old, new = (
+        _SENTENCE.findall(_WORD.sub(lambda word: "…" if word[0] in words else word[0], text))
+        for text in (sent.before, sent.after)
+    )
+    before, after = (
+        " ".join(s for s in own if s not in other) for own, other in ((old, new), (new, old))
+    )
+    return replace(sent, before=before, after=after) if words else sent
 
 
 def steps_compared(ledger: Ledger) -> tuple[StepsCompared, ...]:

@@ -60,8 +60,11 @@ class Applications:
     ) -> tuple[Reply, float | None]:
         """Its reply, and when that was drawn if no part of it is new. Raises EndpointError."""
         caller, client = self._caller, await self.start(spec)
-        key = digest(caller.key(spec, request, rules.draw), rules.case, bool(rules.nudge), about)
-        known = self._ran.get(key) or (caller.stored(key) if spec.version else None)
+        asked = caller.key(spec, request, rules.draw)
+        key = digest(asked, rules.case, bool(rules.nudge), about)
+        # Only a reply with no step is stored whole. It cannot show that a call was not made.
+        is_stored = spec.version and not (about or rules.forbids)
+        known = self._ran.get(key) or (caller.stored(asked) if is_stored else None)
         if known and not (rules.anew or rules.again):
             caller.calls.cached += len(known[0].steps) or 1
             return caller.priced(spec, known[0]), known[1]
@@ -80,8 +83,8 @@ class Applications:
             self._ran[key] = reply, max(stored_at, default=time.time())
         if not reply.steps:
             caller.calls.count_tokens(reply)
-            if spec.version:
-                await caller.save(key, reply)
+            if is_stored:
+                await caller.save(asked, reply)
         if reply.steps and rules.draw == rules.turn == 0 and not (spec.code or spec.rewrites):
             last = LastRun(len(reply.steps), reply.cost, _delivered(reply))
             await caller.save(_last_run_key(spec, rules.case), Reply(dump_json(last)))

@@ -68,9 +68,10 @@ class Caller:
         if request.inputs and spec.is_application:  # This id is new for every draw.
             request = replace(request, inputs={**request.inputs, "conversation": ""})
         asked = client.identity(request, params_of(spec, n))
-        if spec.is_application:
-            # It can change while its name does not, so only a `version` outlasts this command.
-            asked = asked, spec.version or self.session, spec.swaps, spec.rewrites
+        if spec.is_application and not spec.version:
+            asked = asked, self.session  # It can change while its name does not.
+        if spec.swaps or spec.rewrites:
+            asked = asked, spec.swaps, spec.rewrites
         return digest(client.endpoint, spec.name, spec.version, spec.headers, asked, n)
 
     def stored(self, key: str) -> tuple[Reply, float] | None:

@@ -85,7 +85,8 @@ class Program(Client):
     @property
     def code(self) -> str:
         """Equal for two sides with the same files. Outside git, only a `version` can tell."""
-        return self.tree.fingerprint if self.tree.repository or self.spec.code else ""
+        is_known = self.tree.repository or self.spec.code
+        return self.tree.fingerprint if is_known else self.spec.version or ""
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -25,7 +25,7 @@ class ServiceClient(Client):
         self.endpoint, self.secrets = self._http.address, self._http.secrets
 
     def identity(self, request: Request, params: Params) -> Any:
-        return self._spec.options.get("output"), self._body(request, params)
+        return self._spec.version, self._spec.options.get("output"), self._body(request, params)
 
     def takes(self, *fields: str) -> bool:
         body = self._spec.options.get("body")
