@@ -63,11 +63,11 @@ def run(project, steps, *, tap):
 
 
 def overhead(project):
-    """Two sizes are run, so that what starting costs is left out."""
-    runs = {(n, tap): run(project, n, tap=tap) for n in (100, 2100) for tap in (False, True)}
-    cpu = [runs[n, True][0] - runs[n, False][0] for n in (100, 2100)]
-    wait = runs[2100, True][3] - runs[2100, False][3]
-    print(f"a step: {(cpu[1] - cpu[0]) / 2:.2f} ms of CPU, {wait * 1000:.2f} ms to the first token")
+    """Two sizes are run, 1,000 steps apart, so that what starting costs is left out."""
+    runs = {(n, tap): run(project, n, tap=tap) for n in (100, 1100) for tap in (False, True)}
+    cpu = [runs[n, True][0] - runs[n, False][0] for n in (100, 1100)]
+    wait = runs[1100, True][3] - runs[1100, False][3]
+    print(f"a step: {cpu[1] - cpu[0]:.2f} ms of CPU, {wait * 1000:.2f} ms to the first token")
 
 
 def memory(project):

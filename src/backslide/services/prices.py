@@ -6,6 +6,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 from backslide.core.errors import EndpointError, UsageError
@@ -59,10 +60,11 @@ def _price(spec: ModelSpec, used: Usage) -> float | None:
     # An `openai:` model at another vendor's address has that vendor's price.
     sellers: list[dict[str, Any]] = [{"provider_api_url": spec.base_url}] if spec.base_url else []
     tier = {"service_tier": used.tier, "speed": str(used.raw.get("speed"))}
+    units = cache(partial(_units, used))
     for name in filter(None, dict.fromkeys([used.model, model_of(spec)])):
         for seller in (*sellers, {"provider_id": vendor}):
             with suppress(LookupError, ValueError):
-                found = calc_price(_units(used), name, price_context=tier, **seller)
+                found = calc_price(units(), name, price_context=tier, **seller)
                 return float(found.total_price) or None
     return None
 
@@ -72,7 +74,9 @@ def _units(used: Usage) -> Any:
     import genai_prices
 
     units = genai_prices.Usage()
-    if used.raw and used.format in _EXTRACTORS:
+    details = (one.values() for one in used.raw.values() if isinstance(one, dict))
+    only_totals = used.format == "chat" and not any(map(any, details))  # The usual, and quick.
+    if used.raw and used.format in _EXTRACTORS and not only_totals:
         provider, flavour = _EXTRACTORS[used.format]
         body = {"usage": used.raw, "usageMetadata": used.raw}
         units = genai_prices.extract_usage(body, provider_id=provider, api_flavor=flavour).usage

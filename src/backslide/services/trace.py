@@ -93,16 +93,16 @@ class Trace:
     async def _converse(self, exchange: Exchange, call: Call) -> None:
         """Ask the model until it says something that the application may have."""
         rules = self.rules
-        try:
-            call.as_step()
-        except ValueError:
+        if call.step is None:
             self._refuse_unread(call, rewritten=bool(self._spec.rewrites))
             exchange.answer((await self._step(exchange, self._swapped(call), relay=True))[1])
             return
         place, items = len(call.history), list[Any]()
         for hidden in reversed(rules.hidden):
             call = hidden.put_back(call)
-        call = self._swapped(call).with_texts(self._rewritten, "user")
+        call = self._swapped(call)
+        if self._spec.rewrites:
+            call = call.with_texts(self._rewritten, "user")
         is_held = call.format != "embeddings" and bool(rules.tool_results or rules.forbids)
         for turn in count(1):
             sent = call.with_history(call.history + items) if items else call
@@ -159,9 +159,7 @@ class Trace:
         """Make one call, or take it from the store. Gives its place in `steps`."""
         if self.stopped:
             raise self.stopped
-        step = Step(call.model, status=0)
-        with suppress(ValueError):
-            step = replace(call.as_step(), status=0)
+        step = replace(call.step or Step(call.model), status=0)
         nudged = self._nudged(call, step, exchange)
         at, key = len(self.steps), self._key(exchange, nudged, step)
         self.steps.append(step := replace(step, nudged=nudged is not call))
@@ -235,15 +233,17 @@ class Trace:
             raise
         seconds = round(time.monotonic() - started, 4)
         try:
-            reply, extra = self._read(call, answer, key)
+            reply, searched = self._read(call, answer, key)
         except (ValueError, EndpointError) as error:
             raise _NotKept(answer, error) from None
         kind = answer.headers.get("content-type", "application/json")
         wire = b64encode(zlib.compress(answer.data, 1)).decode()
-        return replace(reply, seconds=seconds, extra={**extra, "type": kind, "wire": wire})
+        return replace(
+            reply, seconds=seconds, extra={"searched": searched, "type": kind, "wire": wire}
+        )
 
-    def _read(self, call: Call, answer: Answer, key: str) -> tuple[Reply, dict[str, Any]]:
-        """The store looks for secrets in `said`, since it cannot read packed bytes."""
+    def _read(self, call: Call, answer: Answer, key: str) -> tuple[Reply, bool]:
+        """The reply, and whether the model drew on a search. Raises where there is none."""
         body = None
         try:
             body = _whole(answer.data)
@@ -263,10 +263,11 @@ class Trace:
             used = tokens_in(body, "usage", "prompt_tokens")
             usage = (Usage(call.model, used, 0),)
             reply = Reply(model=call.model, input_tokens=used, billed_output_tokens=0, usage=usage)
-            return reply, {"searched": False}
-        call.as_step()
+            return reply, False
+        if call.step is None:
+            raise ValueError("its request is in no format that the tap reads")
         parsed = read_response(body, call.format)  # type: ignore[arg-type]
-        return parsed.reply, {"said": body, "searched": parsed.searched}
+        return parsed.reply, parsed.searched
 
 
 def _whole(data: bytes) -> Any:

@@ -65,9 +65,15 @@ class Replies:
             raise self._store.error(error) from None
 
     def put(self, replies: Mapping[str, Reply]) -> None:
-        known, now = Redactor(self._secrets()), time.time()
-        texts = {key: dump_json(reply) for key, reply in replies.items()}
-        rows = [_sealed(key, now, text, known) or (key, now, text) for key, text in texts.items()]
+        secrets, now = self._secrets(), time.time()
+
+        def row(key: str, reply: Reply) -> tuple[str, float, str | bytes]:
+            text = dump_json(reply)
+            if "wire" in reply.extra:  # A step's packed bytes cannot be searched.
+                return sealed_key(key), now, seal(text, key, {s for s in secrets if s in text})
+            return _sealed(key, now, text, Redactor(secrets)) or (key, now, text)
+
+        rows = [row(*item) for item in replies.items()]
         with self._store.transaction() as connection:
             connection.executemany(_INSERT, rows)
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -36,7 +36,7 @@ _HISTORIES = ("messages", "input", "contents")
 _NO_PARAMS = {*_SYSTEMS, *_HISTORIES, "model", "tools", "functions", "stream", "stream_options"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Call:
     """A request to a model."""
 
@@ -46,7 +46,7 @@ class Call:
     data: bytes
     """The body as it is sent. It keeps the application's own bytes until something is changed."""
 
-    @property
+    @cached_property
     def model(self) -> str:
         in_path = _MODEL_IN_PATH.search(self.url.partition("?")[0])
         return str(self.body.get("model") or (unquote(in_path[0]) if in_path else ""))
@@ -80,18 +80,19 @@ class Call:
         history = [_changed(m, change) if m.get("role") in roles else m for m in self.history]
         return self.changed(**systems).with_history(history)
 
-    def as_step(self) -> Step:
-        """What it asks. Raises a ValueError if it cannot be read."""
+    @cached_property
+    def step(self) -> Step | None:
+        """What it asks, if that can be read."""
         if self.format == "embeddings":
             return Step(self.model)
         if self.format == "unread" or not self.body:
-            raise ValueError("its request is in no format that the tap reads")
+            return None
         try:
             system = read_system(first_of(self.body, *_SYSTEMS))
             first = [Message("system", system)] if system else []
             messages = tuple(map(_shared, [*first, *read_messages(self.history, logged=True)]))
-        except TypeError:
-            raise ValueError("its request cannot be read") from None
+        except (TypeError, ValueError):
+            return None
         params = {key: value for key, value in self.body.items() if key not in _NO_PARAMS}
         tools = first_of(self.body, "tools", "functions") or []
         if "tools" in params.get("toolConfig", ()):  # Converse keeps them beside its choice of one.
