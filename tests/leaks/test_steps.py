@@ -74,7 +74,7 @@ def test_no_report_store_or_judge_gets_a_secret_of_a_step(planted, command):
     planted.cli("report", "--site", "out/site")
     others = (asked for asked in planted.server.requests if asked.body["model"] != "m")
     places |= {f"request {n}": json.dumps(asked.body).encode() for n, asked in enumerate(others)}
-    assert "request 0" in places and any(name.startswith("step") for name in places)
+    assert "request 0" in places and not any(name.startswith("step") for name in places)
     assert leaks(places | written(planted), *PLANTED) == {}
 
 
