@@ -37,6 +37,6 @@ def append_cases(path: Path, name: str, items: str, head: str = "") -> None:
     """Add `items` to a file. One that does not exist yet begins with `head`."""
     text = read_text(path, name) if path.exists() else ""
     start = "" if text else head
-    added = start + addition(start + text, items, name)
+    added = start + addition(start + text, items if text else items.lstrip("\n"), name)
     with writing(path), path.open("a", encoding="utf-8", newline="") as file:
         file.write(added)
