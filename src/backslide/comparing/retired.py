@@ -53,7 +53,7 @@ class RetiredSide(LiveSide):
         own = super().key(case)
         return own if self.stored[case.id] else self.new.key(case)
 
-    async def listen(self, case: Case, n: int, *_: Any, **__: Any) -> Unchecked:
+    async def unchecked(self, case: Case, n: int, *_: Any, **__: Any) -> Unchecked:
         return self.stored[case.id][n % len(self.stored[case.id])]
 
     def applied_to(self, sides: Sides) -> Sides:
