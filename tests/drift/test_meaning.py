@@ -213,6 +213,10 @@ def test_a_local_folder_serves_as_the_embedder(project):
         ("Your flight goes from Denver to Houston.", "Your flight goes from Houston to Denver."),
         ("Serve the soup hot.", "Serve the soup chilled."),
         ("That is easy.", "That is difficult."),
+        (
+            "We were able to ship it, and it is paid.",
+            "We were unable to ship it, and it is not paid.",
+        ),
     ],
 )
 def test_options_roles_and_opposites_gate(drift, old, new):

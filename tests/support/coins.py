@@ -50,6 +50,9 @@ class Memory(dict):
     def put(self, replies):
         self.update({key: (reply, time.time()) for key, reply in replies.items()})
 
+    def seal_earlier(self, *secrets):
+        """Nothing here is on disk."""
+
 
 class Words:
     """An embedder, to which texts are as alike as the words that they share."""

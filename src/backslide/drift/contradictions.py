@@ -89,10 +89,11 @@ def _only_denied(old: Statement, new: Statement) -> bool:
 
 
 def _denies_another_word(old: str, new: str) -> bool:
-    """Whether two texts differ in one negation and in one other word."""
-    (before, denied), (after, denies) = _NOT.subn("", old), _NOT.subn("", new)
-    swaps = sum(a != b for a, b in zip_longest(words_of(before), words_of(after)))
-    return abs(denied - denies) == swaps == 1
+    """Whether two texts differ only in one negation, and in the word that it denies."""
+    affirmed = zip_longest(*(words_of(_NOT.sub("", text)) for text in (old, new)))
+    swaps = [at for at, (one, other) in enumerate(affirmed) if one != other]
+    denials = [len(words_of(t[: no.start()])) for t in (old, new) for no in _NOT.finditer(t)]
+    return len(swaps) == len(denials) == 1 and 0 <= swaps[0] - denials[0] <= _FEW_WORDS
 
 
 def _plainly_denied(old: Statement, new: Statement) -> bool:
