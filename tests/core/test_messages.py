@@ -174,6 +174,25 @@ def test_a_bad_message_is_named(raw, said):
         read_messages([{"role": "user", "content": "Hi"}, raw])
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"role": "user", "content": [{"type": "text", "text": "Hi", "odd": 1}]},
+        {"role": "user", "parts": [{"text": "Hi", "odd": 1}]},
+        {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "a", "odd": 1}}]},
+        {"role": "user", "content": [{"type": "document", "source": {"url": "a"}, "odd": 1}]},
+        {"role": "user", "content": [{"type": "tool_result", "content": "Done", "odd": 1}]},
+        {"role": "assistant", "content": [{"toolUse": {"name": "find", "odd": 1}}]},
+        {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "find", "odd": 1}}]},
+        {"type": "function_call", "name": "find", "odd": 1},
+    ],
+)
+def test_a_key_inside_a_part_or_a_call_is_refused_unless_it_is_only_read(message):
+    assert read_messages([message], logged=True)
+    with pytest.raises(ValueError, match='message 1 has "odd"'):
+        read_messages([message])
+
+
 def test_calls_are_read_whatever_else_the_message_holds():
     blocks = [{"type": "novel"}, {"type": "tool_use", "id": "t", "name": "look", "input": {}}]
     assert read_calls({"content": blocks}) == (ToolCall("look", "{}", "t"),)

@@ -45,6 +45,38 @@ _FILES = (
 )
 _KINDS = (*_CALLS, *_RESULTS, *_IMAGES, *_FILES, *_THOUGHTS, *_TEXTS)
 _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
+_MEDIA_TYPES = ("media_type", "mediaType", "mime_type", "mimeType")
+_URLS = ("url", "image_url", "file_url", "file_uri", "fileUri", "uri")
+_DATA = ("data", "file_data", "base64", "bytes", "content", "image")
+_FILE_NAMES = ("filename", "title", "name")
+_KEYS_OF_PARTS = {
+    _TEXTS: ("text", "content", "refusal", "citations", "logprobs", "parsed"),
+    _CALLS: (
+        "name",
+        "toolName",
+        "arguments",
+        "input",
+        "args",
+        "parsed_arguments",
+        "caller",
+        "extra_content",
+    ),
+    _RESULTS: ("name", "toolName", "content", "output", "response", "result", "is_error"),
+    (*_IMAGES, *_FILES): (
+        *_URLS,
+        *_DATA,
+        *_MEDIA_TYPES,
+        *_FILE_NAMES,
+        "format",
+        "detail",
+        "modality",
+    ),
+}
+RECORD_KEEPING = re.compile(
+    r"(^|_)(id|type|status|weight|index|model|usage|refusal|annotations|metadata|at)$"
+    r"|(Id|At)$|^(time|date|created|finish|stop_|reasoning|thinking|thought)"
+)
+"""Keys that tell a model nothing."""
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+)(?:;[^;,]+)*?;base64,")
 UNSEEN = Attachment("application/octet-stream")
 """Stands in a logged message for what the model had and we cannot read, such as a web search."""
@@ -134,6 +166,9 @@ def _messages(item: Any, logged: bool, between: str) -> list[Message]:
     role = "system" if logged and role == "developer" else role
     content = first_of(item, "content", "parts", "refusal")
     calls = read_calls(item) if item.get("tool_calls") or item.get("function_call") else ()
+    listed = item.get("tool_calls") or item.get("function_call") or []
+    for call in () if logged else listed if isinstance(listed, list) else [listed]:
+        _refuse_unread_keys(call, "tool_call")
     if content is None and not calls and not (role != "user" and "content" in item):
         raise ValueError('has no "content"')
     pieces = _result_pieces(content, logged) if role == "tool" else _pieces(content, logged)
@@ -238,6 +273,8 @@ def _piece(part: Any, logged: bool) -> _Piece | None:
     kind = _kind(part)
     if kind in _THOUGHTS or part.get("thought") is True:
         return None
+    if not logged:
+        _refuse_unread_keys(part, kind)
     if kind in _TEXTS:
         if (text := first_of(part, "text", "content", "refusal")) is None:
             raise ValueError('has a text part with no "text"')
@@ -249,6 +286,16 @@ def _piece(part: Any, logged: bool) -> _Piece | None:
     if kind in _IMAGES or kind in _FILES:
         return _attachment(part, kind, logged)
     return _unsendable(f'a part of the type "{kind or next(iter(part), "")}"', logged)
+
+
+def _refuse_unread_keys(part: Mapping[str, Any], kind: str) -> None:
+    """A misspelt `arguments`, or a document's `context`, would be dropped from the request."""
+    known = next((keys for kinds, keys in _KEYS_OF_PARTS.items() if kind in kinds), None)
+    wrappers = ("function", "custom", *_CALLS) if kind in _CALLS else (kind,)
+    for key, value in _opened(_opened(part, *wrappers), "source").items():
+        is_read = not known or key in (*known, "cache_control") or RECORD_KEEPING.search(str(key))
+        if not is_read and value not in (None, "", [], {}):
+            raise ValueError(f'has "{key}" in its {kind}, which cannot be sent. Mend or remove it.')
 
 
 def _result(result: dict[str, Any], logged: bool) -> Message:
@@ -268,14 +315,14 @@ def _result(result: dict[str, Any], logged: bool) -> Message:
 
 def _attachment(part: dict[str, Any], kind: str, logged: bool) -> Attachment:
     found = _opened(_opened(part, kind), "source")
-    url = first_of(found, "url", "image_url", "file_url", "file_uri", "fileUri", "uri") or ""
-    data = first_of(found, "data", "file_data", "base64", "bytes", "content", "image") or ""
+    url = first_of(found, *_URLS) or ""
+    data = first_of(found, *_DATA) or ""
     if not isinstance(url, str) or not isinstance(data, str) or found.get("type") == "text":
         return _unsendable("a document that is no image or PDF", logged)
     if data.startswith(("data:", "http:", "https:")):
         url, data = data, ""
-    name = str(first_of(found, "filename", "title", "name") or "")
-    media_type = first_of(found, "media_type", "mediaType", "mime_type", "mimeType")
+    name = str(first_of(found, *_FILE_NAMES) or "")
+    media_type = first_of(found, *_MEDIA_TYPES)
     if header := _DATA_URL.match(url):
         media_type, data, url = header[1], url[header.end() :], ""
     if not data and not url:

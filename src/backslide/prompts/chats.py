@@ -10,7 +10,7 @@ from typing import Any
 from backslide.core.errors import UsageError
 from backslide.core.files import DOCUMENTS, Steps
 from backslide.core.jsontext import map_leaves
-from backslide.core.messages import read_messages
+from backslide.core.messages import RECORD_KEEPING, read_messages
 from backslide.core.tracked import Tracked
 from backslide.core.types import Message
 from backslide.core.version import Prompt, PromptFile, Read
@@ -23,10 +23,6 @@ _ROLES = ("system", "developer", "user", "human", "assistant", "ai")
 _MESSAGE_KEYS = (
     *("role", "content", "parts", "name", "phase", "cache_control"),
     *("tool_calls", "function_call", "tool_call_id"),
-)
-_RECORD_KEEPING = re.compile(
-    r"(^|_)(id|type|status|weight|index|model|usage|refusal|annotations|metadata|at)$"
-    r"|(Id|At)$|^(time|date|created|finish|stop_|reasoning|thinking)"
 )
 
 
@@ -87,7 +83,7 @@ def refuse_unread_keys(message: Any, where: Callable[[Steps], str], at: Steps) -
     """A key such as Ollama's `images` would be dropped from the request."""
     if "role" in message and message.keys() - _MESSAGE_KEYS:
         keys = Tracked(message, where, at)
-        keys.ignore(*_MESSAGE_KEYS, *filter(_RECORD_KEEPING.search, message))
+        keys.ignore(*_MESSAGE_KEYS, *filter(RECORD_KEEPING.search, message))
         keys.refuse_unread('If it is only a note, move it under "metadata".')
 
 
