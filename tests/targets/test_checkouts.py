@@ -102,6 +102,25 @@ def test_a_rebuilt_file_is_a_regression_or_excuses_nothing(project, name, model,
     assert code != 3 or "share: [gen]" in problems(ran)
 
 
+@pytest.mark.parametrize(
+    ("rebuilt", "mode", "code"), [(True, "r", 3), (False, "r", 0), (True, "r+", 0)]
+)
+def test_data_made_after_the_change_may_hide_it_unless_it_is_state(project, rebuilt, mode, code):
+    app = f"""\
+        def answer(query):
+            with open("index.txt", {mode!r}) as file:
+                text = file.read(7)
+                file.writable() and file.write("seen")
+            return text
+        """
+    application(project, app, "index.txt")
+    index = project.write("index.txt", "60 days")
+    if not rebuilt:
+        os.utime(index, (1, 1))
+    ran = project.json("compare")
+    assert (ran.code, "share: [index.txt]" in problems(ran)) == (code, code == 3), ran.text
+
+
 def test_an_ignored_file_that_the_baseline_never_read_is_no_doubt(project):
     application(project, "def answer(query): return open('.env').read()", "notes/")
     project.write(".env", "Try Globex.")

@@ -3,7 +3,8 @@
 Where the evidence is missing, the failure stands or the run is incomplete.
 
 | the excuse       | its evidence                                                                |
-| nothing changed  | Both sides sent the same to the model, and gave the same reply              |
+| nothing changed  | Both sides sent the same to the model, and gave the same reply. The         |
+|                  | baseline read no ignored data that was made after the change                |
 | already failing  | The baseline has each finding too, the case is not new, and no exception    |
 |                  | for it has expired. The baseline ran on nothing that is today's             |
 | fixed            | Drift is about the very thing that the baseline's failure was about         |
@@ -101,7 +102,13 @@ def borrowed_from_today(baselines: Iterable[ModelSpec]) -> str | None:
 
 
 def packages_not_compared(baseline: ModelSpec) -> str | None:
-    """Without a `setup` both sides run on today's packages, so no pass says that they are safe."""
+    """No pass vouches for what the baseline had too: rebuilt data, or today's packages."""
+    if baseline.code and (names := ", ".join(baseline.code.rebuilt)):
+        return (
+            f"both sides read today's {names}, which git ignores and which is newer than the "
+            "change, so the change may be hidden. Build it in the model's `setup` or, if the "
+            f"change cannot affect it, add `share: [{names}]`"
+        )
     if baseline.provider not in RUN_FROM_FILES or not baseline.code or baseline.code.setup:
         return None
     for name, command in baseline.code.other_packages(only_python=baseline.provider == "python"):

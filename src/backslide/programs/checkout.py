@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import os
 import re
 import shutil
@@ -54,6 +55,7 @@ class Checkout(Workdir):
         self._watch: Watch | None = None
         """None while the files are not written out."""
         self._borrowed: set[str] = set()
+        self._rebuilt: set[str] = set()
 
     def _from_top(self, name: str) -> str:
         return Path(os.path.relpath(self.now.root / name, self.top)).as_posix()
@@ -179,6 +181,21 @@ class Checkout(Workdir):
             self._borrowed.update(self._from_root(n) for n in names if n not in self._share)
         return sorted(self._borrowed)
 
+    @property
+    def rebuilt(self) -> list[str]:
+        """The ignored data that it read, and that was made after the change was begun."""
+        if self._watch and self.tree.sha and not self.is_mix:
+            read = self._watch.read(self.temporary, self._change_begun(self.tree.sha))
+            self._rebuilt.update(map(self._from_root, read.intersection(self.ignored.data)))
+        return sorted(self._rebuilt)
+
+    def _change_begun(self, sha: str) -> float:
+        """Commits count, since a switch of branch renews files' times. A deletion has no time."""
+        files = (self.now.root / name for name in self.changed)
+        edits = [file.stat().st_mtime if file.exists() else 0 for file in files]
+        commits = git_names(self.top, "log", "-z", "--format=%at", f"{sha}..HEAD")
+        return min([*edits, *(int(second) + 1 for second in commits)], default=math.inf)
+
     def other_packages(self, *, only_python: bool) -> Iterator[tuple[str, str]]:
         """The files that ask for other packages than today's, each with its install command."""
         for name, command in packages.installers(self.changed, only_python=only_python):
@@ -196,7 +213,7 @@ class Checkout(Workdir):
             )
 
     def release(self) -> None:
-        self._borrowed = set(self.borrowed)
+        self._borrowed, self._rebuilt = set(self.borrowed), set(self.rebuilt)
         self._watch = self._setting_up = None
         super().release()
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import shutil
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -153,19 +154,29 @@ class Watch:
 
     def __init__(self) -> None:
         self._names: dict[Path, str] = {}
+        self._started = time.time()
 
     def add(self, file: Path, name: str) -> None:
         if file.is_file() and not file.is_symlink():
             os.utime(file, ns=(_LONG_AGO, file.stat().st_mtime_ns))
             self._names[file] = name
 
-    def read(self, scratch: Path) -> set[str]:
-        """The names of those that were read. All, on a file system that keeps no access times."""
+    def read(self, scratch: Path, made_since: float | None = None) -> set[str]:
+        """The names of those that were read. All, on a file system that keeps no access times.
+
+        With `made_since`, only those last written between then and the start of the watch. What
+        the program itself writes to is its state, and no product of a build.
+        """
         (probe := scratch / "probe").write_bytes(b".")
         os.utime(probe, ns=(_LONG_AGO, _LONG_AGO))
         probe.read_bytes()
         is_blind = _is_unread(probe)
-        return {name for file, name in self._names.items() if is_blind or not _is_unread(file)}
+        files = [file for file in self._names if is_blind or not _is_unread(file)]
+        if made_since is not None:
+            files = [
+                f for f in files if f.exists() and made_since <= f.stat().st_mtime < self._started
+            ]
+        return {self._names[file] for file in files}
 
 
 def _is_unread(file: Path) -> bool:
