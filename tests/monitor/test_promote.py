@@ -102,6 +102,48 @@ def test_the_history_is_kept_and_the_suites_prompt_and_tools_are_sent(project, s
     assert sent.messages[1:] == history and "Logged" not in json.dumps(sent.body)
 
 
+def test_a_frameworks_own_keys_are_left_out_of_the_history(project):
+    project.suite()
+    said = {"role": "assistant", "content": "Which?"}
+    project.write("log.jsonl", [recorded(1, ASKED, said | {"sender": "Triage"}, ASKED)])
+    assert project.cli("promote", "--from", "log.jsonl", "--to", "new.jsonl").code == 0
+    assert json.loads((project.root / "new.jsonl").read_text())["messages"] == [ASKED, said, ASKED]
+
+
+TWO_STEPS = """\
+    import json, os, urllib.request
+
+    def ask(user):
+        body = json.dumps({"model": "m", "messages": [dict(role="user", content=user)]}).encode()
+        url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+        return json.load(urllib.request.urlopen(url, body))["choices"][0]["message"]["content"]
+
+    def answer(query):
+        return ask("Shorten this draft, and keep it kind: " + ask(TEMPLATE % query))
+    """
+
+
+@pytest.mark.parametrize(
+    ("now", "then"),
+    [
+        ("%s", "%s"),
+        ('Answer "%s" now.', 'Answer "%s" now.'),
+        ("It is May. <q>%s</q> See: lamps", "It is June. <q>%s</q> See: rugs"),
+    ],
+)
+def test_an_applications_cases_hold_only_what_its_users_asked(project, now, then):
+    project.suite(prompt=None, model="python:app:answer")
+    project.write("app.py", TWO_STEPS.replace("TEMPLATE", repr(now)))
+    asked = ['How do I pay "later" online?', "How do I return a rug?"]
+    sent = [*(then % query for query in asked), "Shorten this draft, and keep it kind: Pay."]
+    calls = ({"model": "m", "messages": [{"role": "user", "content": text}]} for text in sent)
+    project.write("log.jsonl", [call | {"output": GOOD} for call in calls])
+    ran = project.cli("promote", "--from", "log.jsonl", "--to", "new.jsonl")
+    assert ran.code == 0, ran.text
+    cases = map(json.loads, (project.root / "new.jsonl").read_text().splitlines())
+    assert sorted(case["query"] for case in cases) == asked
+
+
 def test_ids_are_taken_with_personal_details_replaced_and_the_logs_categories(project):
     mine = exchange(7, query="I am ann@mailbox.org, call +44 20 7946 0958.", category="account")
     project.write("log.jsonl", [*traffic(5, category="delivery"), mine])

@@ -12,6 +12,7 @@ from backslide.core.errors import UsageError
 from backslide.core.messages import UNSEEN, files_of
 from backslide.core.policy import gates
 from backslide.engine.engine import Engine
+from backslide.monitor.entry import Entry, find_entry, is_model_call
 from backslide.monitor.exchanges import Exchange, Exchanges
 from backslide.monitor.logs import Unscored, find_logs, read
 from backslide.monitor.masking import hidden_values, masked
@@ -36,7 +37,15 @@ class Picker:
             if log.path.resolve() == cases.resolve():
                 raise UsageError(f"{log.name} is read as a log. Name another file with --to.")
         self._categories: set[str] = set()
+        self._entry: Entry | None = None
         self.read, self.skipped = 0, Counter[str]()
+
+    async def see_application(self) -> None:
+        """Where the suite's model is an application, its cases must hold what its users asked."""
+        model = self._engine.suite.model
+        logged = (one for _, one in self._exchanges() if isinstance(one, Exchange))
+        if model and model.is_tapped and any(map(is_model_call, logged)):
+            self._entry = await find_entry(self._engine)
 
     def pick(self, ids: Collection[str], size: int) -> list[Flag]:
         """Those with these ids or flags, and `size` more that cover the traffic."""
@@ -93,4 +102,7 @@ class Picker:
             for line, value in read(log):
                 if not lines or (number, line) in lines:
                     found = (one for one in exchanges.within(value) if one != OTHER_SPAN)
-                    yield from (((number, line, at), one) for at, one in enumerate(found))
+                    for at, one in enumerate(found):
+                        if self._entry and isinstance(one, Exchange) and is_model_call(one):
+                            one = self._entry.asked(one)
+                        yield (number, line, at), one

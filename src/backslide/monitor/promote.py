@@ -21,6 +21,7 @@ from backslide.core.jsontext import dump_json
 from backslide.core.messages import read_messages
 from backslide.core.policy import gates
 from backslide.core.types import Case, Reply
+from backslide.core.version import Request
 from backslide.core.yamltext import yaml_item
 from backslide.drift.settings import DRIFT
 from backslide.engine.engine import Engine
@@ -32,6 +33,7 @@ from backslide.monitor.results import Flag
 from backslide.reports.terminal.screen import Screen
 from backslide.suite.load import Suite, with_cases
 from backslide.suite.recorded import as_recorded, own_case_files
+from backslide.targets.openai import chat_messages
 from backslide.text.words import excerpt
 
 _NOT_ASKED = ("id", "output", "tool_calls", "finish_reason", "system", "prompt_version")
@@ -81,6 +83,8 @@ def promote(
         async with engine:
             if from_:
                 picker = Picker(engine, from_, loaded.root / file)
+                if not calls.dry_run:
+                    await picker.see_application()
                 with progress_bar() as engine.progress:
                     picked = picker.pick(names, sample or (0 if names else _USUAL_SAMPLE))
                 screen.line((f"{picker.read:,} read · {len(picked):,} picked", "bold"))
@@ -137,9 +141,9 @@ def _case(suite: Suite, one: Flag) -> tuple[dict[str, Any], Reply]:
             'by hand, with the file under "attach".'
         )
     # The suite's own prompt and tools are what is tested, and not those that were logged.
-    said = [(item, read_messages([item], logged=True)) for item in record.pop("messages", ())]
+    record.pop("messages", None)
     if any(message.role != "system" for message in case.messages):
-        record["messages"] = [item for item, own in said if own and own[0].role != "system"]
+        record["messages"] = [own for item in logged["messages"] for own in _sendable(item)]
     elif case.query:
         record["query"] = case.query
     if suite.shared.offered:
@@ -152,6 +156,12 @@ def _case(suite: Suite, one: Flag) -> tuple[dict[str, Any], Reply]:
         # A stand-in has not the shape of a key or a card, so it is named as a secret.
         record["expect"] = {"secrets": one.leaked}
     return record, reply
+
+
+def _sendable(item: Any) -> list[Any]:
+    """A logged message without the keys that a framework added, which a case would refuse."""
+    said = tuple(m for m in read_messages([item], logged=True) if m.role != "system")
+    return [item] if any(m.attachments for m in said) else chat_messages(Request("", said))
 
 
 def _usual_file(suite: Suite) -> str:
