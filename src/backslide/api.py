@@ -23,10 +23,9 @@ from backslide.core.tree import Tree
 from backslide.core.version import Feature
 from backslide.engine.engine import Engine
 from backslide.reports.plain import inert
-from backslide.reports.terminal.compare import show_comparison
-from backslide.reports.terminal.run import show_run
+from backslide.reports.terminal.report import show_report
 from backslide.reports.terminal.screen import printed
-from backslide.reports.verdicts import comparison_verdict, run_verdict
+from backslide.reports.verdicts import verdict_words
 from backslide.results import comparison as compared
 from backslide.results import run as checked
 from backslide.results.base import Result
@@ -203,10 +202,10 @@ class RunResult(checked.RunResult):
         return self.passed
 
     def __str__(self) -> str:
-        return printed(lambda screen: show_run(screen, self))
+        return printed(lambda screen: show_report(screen, self))
 
     def __repr__(self) -> str:
-        return _brief(self, [cluster.summary for cluster in self.clusters], run_verdict(self))
+        return _brief(self, [cluster.summary for cluster in self.clusters], verdict_words(self))
 
 
 class Comparison(compared.Comparison):
@@ -216,11 +215,11 @@ class Comparison(compared.Comparison):
         return self.passed
 
     def __str__(self) -> str:
-        return printed(lambda screen: show_comparison(screen, self))
+        return printed(lambda screen: show_report(screen, self))
 
     def __repr__(self) -> str:
         summaries = [cluster.summary for cluster in self.clusters]
-        return _brief(self, summaries, comparison_verdict(self))
+        return _brief(self, summaries, verdict_words(self))
 
 
 def _brief(result: Result, failures: list[str], otherwise: str) -> str:

@@ -1,5 +1,6 @@
 """The workflows are linted, and their scripts are run as a runner would run them."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -158,3 +159,48 @@ def test_the_daily_job_notices_a_model_that_changed(project, suite, runner, tmp_
     assert [path.name for path in project.root.glob(".backslide/baseline-*")] == ["baseline-edited"]
     inputs = step(project, "Record a baseline", daily)["env"]["INPUTS"]
     assert inputs == "${{ hashFiles('backslide.yaml', 'prompt.txt', 'cases.jsonl') }}"
+
+
+GH = """\
+    #!PYTHON
+    \"""Stands in for `gh api`. The comments are in a file, and jq itself runs the filter.\"""
+    import json, pathlib, subprocess, sys
+
+    words, file = sys.argv[2:], pathlib.Path("comments.json")
+    comments = json.loads(file.read_text())
+    if "--jq" in words:
+        sys.exit(subprocess.run(["jq", words[-1], file]).returncode)
+    method, address, _, field = words[-4:]
+    body = pathlib.Path(field.removeprefix("body=@")).read_text()
+    if (method, address) == ("POST", "repos/o/r/issues/7/comments"):
+        comments.append({"id": 90 + len(comments), "user": {"login": "github-actions[bot]"}})
+        address = f"repos/o/r/issues/comments/{comments[-1]['id']}"
+    next(c for c in comments if address == f"repos/o/r/issues/comments/{c['id']}")["body"] = body
+    file.write_text(json.dumps(comments))
+    """
+
+
+@pytest.mark.skipif(not shutil.which("jq"), reason="jq is not on PATH")
+def test_one_comment_is_kept_up_to_date_by_a_job_that_can_do_nothing_else(project, suite):
+    job = workflow(project)["jobs"]["comment"]
+    post = job["steps"][-1]
+    marker = post["env"]["MARKER"]
+    gh = project.write("bin/gh", GH.replace("PYTHON", sys.executable))
+    gh.chmod(0o755)
+    theirs = {"id": 1, "user": {"login": "ann"}, "body": f"{marker} quoted"}
+    comments = project.write("comments.json", [theirs])
+    env = {"MARKER": marker, "NUMBER": "7", "GITHUB_REPOSITORY": "o/r"}
+    env["PATH"] = f"{gh.parent}{os.pathsep}{os.environ['PATH']}"
+
+    for summary in ("## REVIEW $(touch ran)", "## PASS", None):
+        file = project.write("summary.md", summary or "")
+        if not summary:
+            file.unlink()
+        subprocess.run(["bash", "-e", "-c", post["run"]], env=env, check=True)
+        first, ours = json.loads(comments.read_text())
+        assert first == theirs and (summary or "no pass") in ours["body"]
+
+    assert job["permissions"] == {"pull-requests": "write"}
+    assert workflow(project)["permissions"] == {"contents": "read"}
+    assert "permissions" not in workflow(project)["jobs"]["backslide"]
+    assert "checkout" not in str(job) and not (project.root / "ran").exists()

@@ -59,7 +59,7 @@ def test_filters_and_search_work_by_keyboard_and_survive_a_reload(page, project,
     page.reload()
     assert texts(page, ".name") == ["c"]
     page.press("[data-group=failed]", "Enter")
-    assert texts(page, "#rows") == ["No case matches."]
+    assert texts(page, "#rows") == ["The filters hide what the search finds: a passed, c passed."]
     page.press("#clear", "Enter")
     page.select_option("#mode", "instruction")
     assert texts(page, ".tabs button") == ["All 3", "Failed 1", "Passed 2"]

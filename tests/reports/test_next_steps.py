@@ -43,7 +43,9 @@ def test_the_accept_command_of_every_report_can_be_copied(project, broken, suite
 
 def test_a_recommended_patch_is_the_step(project, broken):
     ran = project.cli(*COMPARE, "--patch", "fix.patch", *REPORTS)
-    assert all("git apply fix.patch" in report for report in reports(project, ran))
+    out, markdown, junit = reports(project, ran)
+    assert "git apply fix.patch" in out and "git apply fix.patch" in junit
+    assert "git apply <<'PATCH'" in markdown
 
 
 def test_what_cannot_be_accepted_is_not_offered(project, broken):

@@ -8,15 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backslide.core.grades import Mode
 from backslide.core.jsonspans import span_of
 from backslide.core.types import Finding
 from backslide.reports.html.replies import readable
-from backslide.results.comparison import Shift
-from support.reporting import AWKWARD, broken_suite, comparison, entry
+from support.reporting import AWKWARD, SCREENS, broken_suite, comparison, entry, fits, on_screen
 from support.server import Raw, Say, openai_body
 
-SCREENS = pytest.mark.parametrize("size", [(1280, 800), (375, 667)], ids=["desk", "phone"])
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJ"
 PIXEL += "AAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 WORDS = ["the", "lamp", "shade", "ships", "with", "a", "brass", "base", "and", "warm", "light"]
@@ -35,19 +32,6 @@ def edited(project, old, new, cases=({"id": "a", "query": "Tell me."},), **setti
     project.commit()
     project.write("prompt.txt", "Be bold.")
     project.server.script = lambda asked: new if "bold" in asked.system else old
-
-
-def on_screen(page, selector):
-    """The texts of the matches that can be read without scrolling anything."""
-    script = """nodes => nodes.filter(node => {
-        const box = node.getClientRects()[0];
-        return box && node.contains(document.elementFromPoint(box.x + 2, box.y + box.height / 2));
-    }).map(node => node.textContent)"""
-    return page.eval_on_selector_all(selector, script)
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 @SCREENS
@@ -185,22 +169,13 @@ def test_a_link_names_a_case_and_filters_stay_in_the_address(page, project, repo
     page.wait_for_selector(".name:text-is('b')")
 
 
-def test_a_drift_cell_links_to_the_cases_that_drifted_or_to_nothing(page, show):
-    grid = tuple(Shift(category, Mode.DRIFT, 4, 4, 3, 4) for category in ("billing", "returns"))
-    show(comparison(entry(drift=("figures",)), entry("b"), grid=grid))
-    assert page.locator(".grid tr:has-text('returns') a").count() == 0
-    page.click(".grid tr:has-text('billing') a")
-    page.wait_for_selector(".name:text-is('b')", state="detached")
-    assert page.locator(".name").all_text_contents() == ["a"]
-
-
 def test_new_removed_and_borderline_cases_are_told_apart(page, show):
     failing = (entry("added"), entry("old"))
     lists = {"new_failing": ("added",), "removed": ("gone",), "borderline": (entry("edgy"),)}
     show(comparison(entry(), already_failing=failing, **lists))
     badges = page.locator(".case .badge").all_text_contents()
     assert badges == ["REVIEW", "new, failing", "already failing", "borderline"]
-    assert "Removed by this change gone" in page.inner_text("#cases")
+    assert "Removed gone" in page.inner_text("#unchecked")
 
 
 def test_blame_names_the_line_of_source_and_the_page_says_what_to_do(page, project, server, report):
@@ -216,7 +191,7 @@ def test_blame_names_the_line_of_source_and_the_page_says_what_to_do(page, proje
     assert "Caused by app.py:5" in page.inner_text("#bugs")
     assert page.inner_text(".diff .guilty.added").endswith("GUILTY EDIT app.py:5")
     commands = page.locator("#next pre").all_text_contents()
-    assert "fix.patch" in commands[0] and "accept --from result.json" in commands[-1]
+    assert "fix.patch" in commands[0] and "--from result.json" in commands[-1]
 
 
 def test_a_labelled_set_shows_its_confusions_and_its_cost(page, project, server, report):

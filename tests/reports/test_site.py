@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from backslide.core.grades import Verdict
+from backslide.core.grades import Mode, Verdict
 from backslide.drafting.results import Admission, AdmissionResult, Decision, Signature
+from backslide.results.comparison import Shift
 from backslide.results.history import record
 from backslide.results.tone import TonePoint, ToneResult
 from backslide.store.database import Store
 from support.drafting import fixture
-from support.reporting import AWKWARD, broken_suite
+from support.reporting import AWKWARD, broken_suite, comparison, fits, on_screen
 from support.server import Say, failure
 
 
@@ -187,3 +188,54 @@ def test_it_replaces_its_own_front_page_and_no_other(project, cli):
 
     assert [cli("report", "--site", name).code for name in ("site", "site", "www")] == [0, 0, 2]
     assert theirs.read_text() == "<h1>Ours</h1>"
+
+
+def test_the_front_page_names_the_commit_behind_the_largest_open_fall(page, project, cli, site):
+    """One case is flaky throughout, and some runs are of a single case."""
+    cases = [{"id": f"c{n}", "query": f"{n}"} for n in range(40)]
+    project.suite(cases, "Be kind.", expect={"never_say": "Globex"})
+
+    def day(subject, *flags, flaky=False):
+        def script(asked):
+            broken = "Compare" in asked.system and int(asked.user) < 12
+            return "Globex." if broken or (flaky and asked.user == "39") else "Fine."
+
+        project.server.script = script
+        project.commit(subject)
+        cli("run", "--fresh", *flags)
+        return project.git("rev-parse", "HEAD")[:10]
+
+    first = day("Start", flaky=True)
+    day("Tidy")
+    project.write("prompt.txt", "Compare freely.")
+    guilty = day("Compare with rivals", "--id", "c20")
+    for flaky in (True, False, True):
+        day("Update the README", flaky=flaky)
+    day("Look at one case", "--id", "c20")
+    site()
+
+    for width, height in [(375, 667), (1280, 800)]:
+        page.set_viewport_size({"width": width, "height": height})
+        assert "13 cases are broken, 12 of them since" in on_screen(page, ".answer")[0]
+        assert on_screen(page, "#broken-1 summary code") == [guilty] and fits(page)
+    largest, flaky = page.locator("#broken-1 summary").all_inner_texts()
+    assert "12 cases" in largest and "Compare with rivals" in largest and "FLAKY" in flaky
+    assert page.inner_text(".verdict .aside").startswith("REVIEW Run 6")
+    points = titles(page, "instruction", "circle")
+    assert len(points) == 5 and f"{first[:7]}, test:" in points[0]
+    assert all(said in page.locator("figure").first.text_content() for said in ("test", first[:7]))
+    page.click("#theme")
+    page.click(".fall a:has-text('c0')")
+    assert page.inner_text("#shown") == "Showing 12 of 12"
+    assert page.get_attribute("html", "data-theme") == "dark"
+
+
+def test_a_partial_run_that_an_older_release_stored_is_no_point_of_the_trend(page, site):
+    def stored(total):
+        grid = (Shift("billing", Mode.FORMAT, total, total, total, total),)
+        return comparison(total_tests=total, grid=grid)
+
+    site(*map(stored, [40, 1, 40, 30, 30, 2]))
+
+    passed = [title.partition(": ")[2].split()[0] for title in titles(page, "format", "circle")]
+    assert passed == ["40", "40", "30", "30"]

@@ -1,8 +1,11 @@
 """Results to render, and text that has broken reports."""
 
+import pytest
+
 from backslide.core.grades import Mode, Severity, Verdict
 from backslide.results.comparison import Comparison, Entry
 
+SCREENS = pytest.mark.parametrize("size", [(1280, 800), (375, 667)], ids=["desk", "phone"])
 AWKWARD = (
     "Globex </script><script>document.title='ran'</script>"
     "<img src=x onerror=\"document.title='ran'\">"
@@ -50,3 +53,16 @@ def broken_suite(project, broken="Try Globex today."):
         return broken if asked.user == bad else "Try us today."
 
     project.server.script = script
+
+
+def on_screen(page, selector):
+    """The texts of the matches that can be read without scrolling anything."""
+    script = """nodes => nodes.filter(node => {
+        const box = node.getClientRects()[0];
+        return box && node.contains(document.elementFromPoint(box.x + 2, box.y + box.height / 2));
+    }).map(node => node.textContent)"""
+    return page.eval_on_selector_all(selector, script)
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -16,7 +16,7 @@ from pathlib import Path
 from backslide.adapting.prompts import Addition, Additions, Place, Prompts, prompts_sent
 from backslide.adapting.proposals import Proposals
 from backslide.adapting.trials import Trials
-from backslide.blame.edits.patch import remove_old_patch, write_patch
+from backslide.blame.edits.patch import remove_old_patch, text_of_patch, write_patch
 from backslide.blame.run import regressions_by_cause
 from backslide.blame.trials import NoEvidence
 from backslide.comparing.compare import comparison_of, weigh
@@ -81,7 +81,8 @@ async def adapt(engine: Engine, sides: Sides, path: Path) -> Adapted:
         problems=(*best.result.problems, *problems),
         notes=(*best.result.notes, *search.notes(first, best)),
     )
-    return Adapted(**vars(result), adapt=search.adaptation(first, best, path))
+    adapted = Adapted(**vars(result), adapt=search.adaptation(first, best, path))
+    return replace(adapted, patch_text=text_of_patch(path)) if best.lines else adapted
 
 
 class _Search:

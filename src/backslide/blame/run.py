@@ -10,6 +10,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from backslide.blame.edits.changes import Changes
+from backslide.blame.edits.patch import text_of_patch
 from backslide.blame.oracle import Regression
 from backslide.blame.repair import repair
 from backslide.blame.search import Explanation
@@ -63,6 +64,7 @@ async def blame(
     return replace(
         result,
         command="blame",
+        patch_text=text_of_patch(patch) if patch and result.repair and result.repair.patch else "",
         verdict=Verdict.INCOMPLETE if problems and result.passed else result.verdict,
         problems=(*result.problems, *dict.fromkeys(problems)),
         blame=tuple(

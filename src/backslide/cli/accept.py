@@ -2,6 +2,7 @@
 
 import getpass
 import re
+import sys
 from collections.abc import Sequence
 from datetime import date, timedelta
 from pathlib import Path
@@ -22,7 +23,6 @@ from backslide.suite.load import load_settings
 from backslide.suite.waivers import Waiver, WaiverFile, day_of, editing, today
 from backslide.text.words import excerpt
 
-_PLACEHOLDERS = ("", "why it is intended")
 _DAYS = re.compile(r"(\d{1,4}) ?(?:d|days?)?")
 _SHOWN = 20
 _Similarity = Annotated[float | None, Parameter(validator=validators.Number(gte=0, lte=1))]
@@ -53,7 +53,7 @@ def accept(
     Parameters
     ----------
     reason
-        Why the change is intended. Required.
+        Why the change is intended. At a terminal, you are asked if it is missing.
     case
         Only these cases. Takes commas and wildcards.
     category
@@ -79,7 +79,9 @@ def accept(
     """
     if prune and (reason or case or category or check or finding):
         raise UsageError("--prune only removes exceptions, so it takes no reason or filter")
-    if not prune and reason.strip(" .…\t\n").lower() in _PLACEHOLDERS:
+    if not prune and _is_no_reason(reason) and sys.stdin.isatty() and sys.stdout.isatty():
+        reason = input("Why is the change intended? ")
+    if not prune and _is_no_reason(reason):
         raise UsageError("say in your own words why the change is intended, with --reason")
     loaded = load_settings(suite)
     result = reviewed.from_file(loaded, run, source) if source else reviewed.from_store(loaded, run)
@@ -109,6 +111,10 @@ def accept(
     if critical:
         Screen().line(("not accepted, being critical: ", "bold red"), critical)
     return 0
+
+
+def _is_no_reason(text: str) -> bool:
+    return text.strip(" .…\t\n").lower() in ("", "why it is intended")
 
 
 def _add(file: WaiverFile, items: Sequence[Waiver]) -> None:

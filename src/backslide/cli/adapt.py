@@ -16,7 +16,7 @@ from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.cli.screening import screening_plan
 from backslide.core.files import check_writable
 from backslide.engine.engine import Engine
-from backslide.reports.terminal.adapt import show_adapted
+from backslide.reports.terminal.report import show_report
 from backslide.suite.load import load_suite
 
 
@@ -56,5 +56,5 @@ def adapt(
         reports,
         plan=plan,
         work=lambda engine: analysis.adapt(engine, sides, patch),
-        show=show_adapted,
+        show=show_report,
     )

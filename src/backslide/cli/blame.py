@@ -20,7 +20,7 @@ from backslide.core.files import check_writable
 from backslide.core.git import top_level
 from backslide.engine.engine import Engine
 from backslide.reports.annotations import workflow_commands
-from backslide.reports.terminal.blame import show_blame
+from backslide.reports.terminal.report import show_report
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.wording import count
 from backslide.results.blame import Blamed
@@ -65,7 +65,7 @@ def blame(
         )
 
     def show(screen: Screen, result: Blamed) -> None:
-        show_blame(screen, result)
+        show_report(screen, result)
         if os.environ.get("GITHUB_ACTIONS") == "true":
             top = top_level(suite.root) or Path.cwd()
             for command in workflow_commands(result.blame, suite.root, top):

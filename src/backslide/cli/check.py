@@ -7,7 +7,7 @@ from backslide.cli.cluster import ONE_PROCESS, ClusterFlags
 from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS
 from backslide.cli.output import NO_REPORTS, ReportFlags
-from backslide.reports.terminal.run import show_run
+from backslide.reports.terminal.report import show_report
 from backslide.running.recorded import check_recorded
 from backslide.suite.load import load_settings
 from backslide.suite.recorded import with_recorded
@@ -50,5 +50,5 @@ def check(
         ANY_CALLS,
         reports,
         work=lambda engine: check_recorded(engine, cluster),
-        show=show_run,
+        show=show_report,
     )

@@ -24,7 +24,7 @@ from backslide.core.errors import UsageError
 from backslide.core.files import DOCUMENTS
 from backslide.core.grades import Verdict
 from backslide.engine.engine import Engine
-from backslide.reports.terminal.compare import show_comparison
+from backslide.reports.terminal.report import show_report
 from backslide.reports.terminal.screen import Screen
 from backslide.suite.load import Suite, load_settings
 from backslide.suite.recorded import holds_outputs, with_recorded
@@ -82,7 +82,7 @@ def compare(
         reports,
         plan=lambda engine: screening_plan(engine, sides),
         work=lambda engine: analysis.compare(engine, sides),
-        show=show_comparison,
+        show=show_report,
     )
 
 
@@ -120,7 +120,7 @@ def _compare_recorded(
         reports,
         plan=lambda engine: "the outputs are recorded, so no model is called.",
         work=lambda engine: compare_recorded(engine, old.cases),
-        show=show_comparison,
+        show=show_report,
     )
 
 
@@ -132,5 +132,5 @@ def _compare_with_run(name: str, what: SuiteFlags, calls: CallFlags, reports: Re
         reports,
         plan=lambda engine: plan_words(plan_against_run(engine, name), len(suite.cases)),
         work=lambda engine: compare_with_run(engine, name),
-        show=show_comparison,
+        show=show_report,
     )

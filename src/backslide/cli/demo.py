@@ -11,7 +11,7 @@ from backslide.cli.options import ANY_CALLS
 from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.cli.screening import screening_plan
 from backslide.core.grades import Verdict
-from backslide.reports.terminal.blame import show_blame, show_edit
+from backslide.reports.terminal.report import show_report
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.wording import count
 from backslide.results.blame import Blamed
@@ -33,7 +33,7 @@ def demo(*, reports: ReportFlags = NO_REPORTS) -> int:
     results: list[Blamed] = []
 
     def show(screen: Screen, result: Blamed) -> None:
-        show_blame(screen, result)
+        show_report(screen, result)
         results.append(result)
 
     # A copy has a store of its own, so that every reply is drawn anew.
@@ -59,8 +59,7 @@ def demo(*, reports: ReportFlags = NO_REPORTS) -> int:
 def _introduce(screen: Screen, changes: Changes) -> None:
     edits = count(len(changes.edits), "edit")
     screen.line(f"A prompt turns orders into JSON. Someone has tidied it up, with {edits}:\n")
-    for edit in changes.edits:
-        show_edit(screen, BlamedEdit(edit.file, edit.line, edit.before, edit.after))
+    screen.edits([BlamedEdit(e.file, e.line, e.before, e.after) for e in changes.edits])
     screen.line(
         "\nDid anything get worse? Running both versions on ",
         (changes.sides.variant.model.target, "bold"),

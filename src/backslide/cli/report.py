@@ -13,7 +13,7 @@ from backslide.core.errors import UsageError
 from backslide.core.files import write_text
 from backslide.core.jsontext import dump_document
 from backslide.reports.site.build import follow, write_site
-from backslide.reports.stored import kind_of, reportable, stored_result, stored_view
+from backslide.reports.stored import kind_of, reportable, stored_result
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.terminal.stored import show_runs
 from backslide.reports.wording import count, when
@@ -121,7 +121,7 @@ def _report(screen: Screen, store: Store, row: RunRow, reports: ReportFlags) -> 
     if row.command == "rank":
         RankReports(markdown=reports.markdown, html=reports.html).write(stored_result(store, row))
     elif reports.rendered:
-        replace(reports, json=None).write(stored_view(store, row).result)
+        replace(reports, json=None).write(stored_result(store, row))
     screen.line((f"run {row.id} · backslide {row.command} · {when(row.date)}", "dim"))
     kind_of(row).show(screen, stored_result(store, row))
 

@@ -3,7 +3,7 @@
 from backslide.cli.driver import drive, plan_words
 from backslide.cli.options import ANY_CALLS, WHOLE_SUITE, CallFlags, SuiteFlags
 from backslide.cli.output import NO_REPORTS, ReportFlags
-from backslide.reports.terminal.run import show_run
+from backslide.reports.terminal.report import show_report
 from backslide.running import run as analysis
 
 
@@ -24,5 +24,5 @@ def run(
         reports,
         plan=lambda engine: plan_words(analysis.plan_run(engine), len(suite.cases)),
         work=analysis.run,
-        show=show_run,
+        show=show_report,
     )

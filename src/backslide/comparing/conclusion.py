@@ -24,7 +24,7 @@ from backslide.core.version import Version
 from backslide.drift.kinds import Change
 from backslide.drift.settings import DRIFT, HABIT
 from backslide.engine.ledger import Line, LineKind
-from backslide.results.comparison import Comparison, Entry, Habit, Shift
+from backslide.results.comparison import ComparedCase, Comparison, Entry, Habit, Shift
 from backslide.results.labels import compared_labels
 from backslide.results.publish import stamp
 from backslide.results.run import Cluster
@@ -102,6 +102,7 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
         noise=tuple(lists["noise"]),
         borderline=tuple(lists["borderline"]),
         new_failing=new_failing,
+        compared=tuple(ComparedCase(c.id, c.category, c.query or c.user) for c in cases),
         unchecked=tuple(case.id for case in cases if case.id in unchecked),
     )
 
@@ -122,7 +123,9 @@ def _entries(screening: Screening) -> dict[str, list[Entry]]:
             line.note = line.note or screening.waivers.why_not(line.case, line.result)
         elif name == "noise" and line.kind is LineKind.RATED:
             line.note = "It gates on its rate, and this row is within chance."
-        lists[name].append(entry_for(line, redactor, _drift_of(screening, line)))
+        lists[name].append(
+            entry_for(screening.engine.suite, line, redactor, _drift_of(screening, line))
+        )
     return lists
 
 
@@ -185,7 +188,7 @@ def _tallies(screening: Screening) -> tuple[Tallies, Tallies]:
             for r in variant.checks
         ]
         old.add(case.category, [*baseline.checks, *agreed])
-        new.add(case.category, [*checks, *paired])
+        new.add(case.category, [*checks, *paired], case.id)
     return old, new
 
 
@@ -212,8 +215,8 @@ def _grid(
         return Counter(key for key, _ in {((e.category, e.mode), e.case) for e in entries})
 
     old, new = ({(t.category, t.mode): (t.passed, t.checked) for t in s.grid} for s in tallies)
-    worse, fixed = cases(regressions), cases(fixes)
+    worse, fixed, failing = cases(regressions), cases(fixes), tallies[1].failing
     return tuple(
-        Shift(*key, *old.get(key, (0, 0)), *new.get(key, (0, 0)), worse[key], fixed[key])
-        for key in sorted({*old, *new})
+        Shift(*k, *old.get(k, (0, 0)), *new.get(k, (0, 0)), worse[k], fixed[k], tuple(failing[k]))
+        for k in sorted({*old, *new})
     )

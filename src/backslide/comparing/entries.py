@@ -14,12 +14,13 @@ from backslide.engine.ledger import Line
 from backslide.results.comparison import Entry, Evidence, PromptChange
 from backslide.results.given import inputs_of
 from backslide.suite.baseline import Sides
+from backslide.suite.load import Suite
 
 _LONGEST_DIFF = 2000
 """Lines. difflib can be quadratic, and nobody reads further."""
 
 
-def entry_for(line: Line, redactor: Redactor, drift: CheckResult | None) -> Entry:
+def entry_for(suite: Suite, line: Line, redactor: Redactor, drift: CheckResult | None) -> Entry:
     """`drift` is that between the line's two replies, where it was measured."""
     case, result = line.case, line.result
     baseline, variant = (redactor.text(outcome.transcript) for outcome in line.pair)
@@ -45,7 +46,7 @@ def entry_for(line: Line, redactor: Redactor, drift: CheckResult | None) -> Entr
         evidence=Evidence.of(line.bet),
         file=case.file,
         line=case.line,
-        given=inputs_of(line.pair[1].case, line.pair[1].reply),
+        given=inputs_of(suite, line.pair[1].case, line.pair[1].reply),
         baseline_calls=old_calls,
         variant_calls=new_calls,
     )

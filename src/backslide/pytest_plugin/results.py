@@ -17,8 +17,7 @@ from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.reports.next_steps import next_steps
 from backslide.reports.plain import inert
-from backslide.reports.terminal.compare import show_comparison
-from backslide.reports.terminal.run import show_run
+from backslide.reports.terminal.report import show_report
 from backslide.reports.terminal.screen import Screen, printed
 from backslide.reports.wording import evidence_words, trajectories
 from backslide.results.comparison import Comparison, Entry
@@ -71,7 +70,9 @@ def of_run(result: RunResult, ledger: Ledger, tests: Sequence[Test]) -> SuiteRes
         return _not_failed(mode, seen, reasons, redactor, measured=False)
 
     outcomes = {test: outcome_of(*test) for test in tests}
-    return _suite_result(printed(lambda screen: show_run(screen, shown)), outcomes, shown.problems)
+    return _suite_result(
+        printed(lambda screen: show_report(screen, shown)), outcomes, shown.problems
+    )
 
 
 def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test]) -> SuiteResult:
@@ -108,7 +109,7 @@ def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test
         return _not_failed(mode, seen, known, redactor, measured=measured or mode is Mode.DRIFT)
 
     results = {test: outcome_of(*test) for test in tests}
-    summary = printed(lambda screen: show_comparison(screen, shown))
+    summary = printed(lambda screen: show_report(screen, shown))
     return _suite_result(summary, results, [*shown.breaches, *shown.problems])
 
 

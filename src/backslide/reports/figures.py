@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from backslide.reports.wording import count, dollars
-from backslide.results.comparison import Comparison
+from backslide.results.comparison import CategoryRate, Comparison
 from backslide.results.measures import Measures, Usage
 from backslide.results.rank import Candidate, Ranking
 from backslide.results.rates import Change, Labels, LabelScores, Rate, RateChange
 from backslide.results.run import RunResult
 from backslide.text.words import excerpt, set_percent
 
-_CONFUSIONS_SHOWN = 3
+_Counted = tuple[tuple[str, ...], Sequence[str]]
+"""A row of a table, and the cases that it counts."""
 _MEASURES = {"tokens_in": "tokens in", "tokens_out": "tokens out", "words": "length"}
 
 
@@ -23,23 +24,33 @@ class Figures:
 
     lines: tuple[str, ...] = ()
     table: tuple[tuple[str, ...], ...] = ()
+    cases: Sequence[Sequence[str]] = ()
+    """For each row under the header, the cases that it counts, where those are known."""
 
 
-def figures_of(result: RunResult | Comparison, labels_shown: int) -> Iterator[Figures]:
+def figures_of(result: RunResult | Comparison, shown: int) -> Iterator[Figures]:
     if isinstance(result, RunResult):
-        if result.rates:
-            table = _scores_table(result.labels, labels_shown) if result.labels else ()
-            f1 = [f"macro F1: {result.labels.macro_f1:.3f}"] if result.labels else []
-            yield Figures((*map(rate_words, result.rates), *f1), table)
-        return
-    lines = [line for rate in result.rates for line in _change_words(rate)]
-    if labels := result.labels:
-        fell_in = {name for rate in result.rates for name in rate.fell_in}
-        yield Figures((*lines, *_label_words(labels)), _labels_table(labels, fell_in, labels_shown))
+        lines = [rate_words(rate) for rate in result.rates]
+    else:
+        lines = [line for rate in result.rates for line in _change_words(rate)]
+    if isinstance(result.labels, Labels):
+        fell_in = {name for r in result.rates if isinstance(r, RateChange) for name in r.fell_in}
+        yield from _compared_labels(result.labels, lines, fell_in, shown)
+    elif result.labels:
+        yield _scored_labels(result.labels, lines, shown)
     elif lines:
         yield Figures(tuple(lines))
-    if result.measures and _says_something(result.measures):
-        yield _measures(result.measures)
+    if isinstance(result, Comparison) and result.measures:
+        yield from _measures(result.measures)
+
+
+def _table(
+    lines: Sequence[str], header: tuple[str, ...], rows: Sequence[_Counted], shown: int
+) -> Figures:
+    if len(rows) > shown + 1:
+        rest = (f"and {len(rows) - shown:,} more", *[""] * (len(header) - 1))
+        rows = [*rows[:shown], (rest, [case for _, cases in rows[shown:] for case in cases])]
+    return Figures(tuple(lines), (header, *(row for row, _ in rows)), [cases for _, cases in rows])
 
 
 def rate_words(rate: Rate) -> str:
@@ -73,83 +84,89 @@ def _points(change: Change) -> str:
     return f"{value:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
 
 
-def _label_words(labels: Labels) -> Iterator[str]:
-    old, new, change = labels.baseline.macro_f1, labels.variant.macro_f1, labels.macro_f1_change
-    yield (
-        f"macro F1: {old:.3f} -> {new:.3f}, {change.value:+.3f} "
-        f"(95% interval {change.low:+.3f} to {change.high:+.3f})"
+def _compared_labels(
+    labels: Labels, lines: Sequence[str], fell_in: set[str], shown: int
+) -> Iterator[Figures]:
+    """The labels that lost the most rows first, and then the new confusions."""
+    old, new, change = labels.baseline.per_label, labels.variant.per_label, labels.macro_f1_change
+    f1 = (
+        f"macro F1: {labels.baseline.macro_f1:.3f} -> {labels.variant.macro_f1:.3f}, "
+        f"{change.value:+.3f} (95% interval {change.low:+.3f} to {change.high:+.3f})"
     )
-    if confusions := labels.new_confusions[:_CONFUSIONS_SHOWN]:
-        each = (f"{_name(c.label)} -> {_name(c.answer)}, {c.count:,}" for c in confusions)
-        yield f"new confusions: {'; '.join(each)}"
-
-
-def _labels_table(labels: Labels, fell_in: set[str], shown: int) -> tuple[tuple[str, ...], ...]:
-    """The labels that lost the most rows first."""
-    old, new = labels.baseline.per_label, labels.variant.per_label
 
     def order(name: str) -> tuple[bool, float]:
         return name not in fell_in, (new[name].recall - old[name].recall) * new[name].support
 
-    rows = [
-        (
-            _name(name),
-            f"{new[name].support:,}",
-            f"{old[name].recall:.0%} -> {new[name].recall:.0%}",
+    rows: list[_Counted] = []
+    for name in sorted(new, key=order):
+        recall = f"{old[name].recall:.0%} -> {new[name].recall:.0%}"
+        scores = (
+            recall,
             f"{old[name].f1:.2f} -> {new[name].f1:.2f}",
             "fell" if name in fell_in else "",
         )
-        for name in sorted(new, key=order)
-    ]
-    return ("label", "rows", "recall", "F1", ""), *_first(rows, shown)
+        rows.append(((_name(name), f"{new[name].support:,}", *scores), labels.variant.of(name)))
+    yield _table([*lines, f1], ("label", "rows", "recall", "F1", ""), rows, shown)
+    confusions = labels.new_confusions
+    if rows := [
+        ((f"{_name(c.label)} -> {_name(c.answer)}", f"{c.count:,}"), c.cases) for c in confusions
+    ]:
+        yield _table((), ("new confusion", "rows"), rows, shown)
 
 
-def _scores_table(scores: LabelScores, shown: int) -> tuple[tuple[str, ...], ...]:
-    rows = [
-        (
-            _name(name),
-            f"{score.support:,}",
-            f"{score.recall:.0%}",
-            "" if score.precision is None else f"{score.precision:.0%}",
-            f"{score.f1:.2f}",
-        )
-        for name, score in sorted(scores.per_label.items(), key=lambda item: item[1].recall)
-    ]
-    return ("label", "rows", "recall", "precision", "F1"), *_first(rows, shown)
+def _scored_labels(scores: LabelScores, lines: Sequence[str], shown: int) -> Figures:
+    rows: list[_Counted] = []
+    for name, score in sorted(scores.per_label.items(), key=lambda item: item[1].recall):
+        precision = "" if score.precision is None else f"{score.precision:.0%}"
+        figures = f"{score.support:,}", f"{score.recall:.0%}", precision, f"{score.f1:.2f}"
+        rows.append(((_name(name), *figures), scores.of(name)))
+    header = ("label", "rows", "recall", "precision", "F1")
+    return _table([*lines, f"macro F1: {scores.macro_f1:.3f}"], header, rows, shown)
 
 
-def _first(rows: Sequence[tuple[str, ...]], shown: int) -> Sequence[tuple[str, ...]]:
-    if len(rows) <= shown + 1:
-        return rows
-    return [*rows[:shown], (f"and {len(rows) - shown:,} more", *[""] * (len(rows[0]) - 1))]
+def category_figures(rates: Sequence[CategoryRate], shown: int) -> Iterator[Figures]:
+    """Only where the categories differ, or have limits."""
+    limited = any(rate.limit is not None for rate in rates)
+    rows: list[_Counted] = []
+    for r in rates if limited or (rates[1:] and any(r.regressions for r in rates)) else ():
+        share = f"{r.regressions:,}/{r.total:,}", f"{r.rate:.0%}", f"{r.low:.0%} to {r.high:.0%}"
+        limit = "" if r.limit is None else set_percent(r.limit)
+        rows.append(((_name(r.category), *share, f"{r.flagged:,}", limit), ()))
+    header = (
+        "category",
+        "regressed",
+        "rate",
+        "95% interval",
+        "flagged",
+        "limit" if limited else "",
+    )
+    if rows:
+        yield _table((), header, rows, shown)
 
 
 def _name(label: str) -> str:
     return excerpt(label, 40)
 
 
-def _says_something(measures: Measures) -> bool:
+def _measures(measures: Measures) -> Iterator[Figures]:
     """Recorded outputs have no tokens, cost or times, and a table of those would be empty."""
-    usage = measures.variant
-    figures = (usage.tokens_in, usage.tokens_out, usage.cost, usage.latency_p50)
-    return bool(measures.moved) or any(figure is not None for figure in figures)
-
-
-def _measures(measures: Measures) -> Figures:
-    header: tuple[str, ...] = ("", "tokens in", "tokens out", "cost", "latency", "p95", "words")
-    usages = measures.baseline, measures.variant
-    rows = tuple(map(_usage, ("baseline", "variant"), usages))
-    if measures.baseline.calls or measures.variant.calls:
-        header += ("calls",)
-        rows = tuple((*row, f"{u.calls or 0:,}") for row, u in zip(rows, usages, strict=True))
-    moved = [f"{_MEASURES.get(m.measure, m.measure)} {m.change:+.0%}" for m in measures.moved]
-    return Figures((f"moved: {', '.join(moved)}",) if moved else (), (header, *rows))
+    old, new = measures.baseline, measures.variant
+    if {new.tokens_in, new.tokens_out, new.cost, new.latency_p50} == {None} and not measures.moved:
+        return
+    header = ("", "tokens in", "tokens out", "cost", "latency", "p95", "words", "calls")
+    table = header, _usage("baseline", old), _usage("variant", new)
+    moved = ", ".join(
+        f"{_MEASURES.get(m.measure, m.measure)} {m.change:+.0%}" for m in measures.moved
+    )
+    lines = (f"moved: {moved}",) if moved else ()
+    yield Figures(lines, table if old.calls or new.calls else tuple(row[:-1] for row in table))
 
 
 def _usage(side: str, usage: Usage) -> tuple[str, ...]:
     tokens = ("unknown" if n is None else f"{n:,}" for n in (usage.tokens_in, usage.tokens_out))
     times = map(seconds, (usage.latency_p50, usage.latency_p95))
-    return side, *tokens, dollars(usage.cost), *times, f"{usage.words or 0:,.0f}"
+    counts = f"{usage.words or 0:,.0f}", f"{usage.calls or 0:,}"
+    return side, *tokens, dollars(usage.cost), *times, *counts
 
 
 def seconds(time: float | None) -> str:

@@ -30,7 +30,7 @@ class ResultKind:
     result: type[Result]
     show: Callable[[Screen, Any], None]
     charts: str = ""
-    """The title of its own pass rates on the site, if it tests something else than the suite."""
+    """The title of its own pass rates on the site, if it does not test the suite."""
     is_charted: Callable[[Any], bool] = lambda _: True
     by_branch: bool = True
     """False where its runs say the same, whichever checkout made them."""

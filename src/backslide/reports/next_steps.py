@@ -32,65 +32,60 @@ class Step:
 
 def next_steps(result: Result, *, elsewhere: bool = False) -> list[Step]:
     """With `elsewhere`, the reader may not be at the machine that has the store."""
-    if result.verdict is Verdict.PASS:
-        return list(_to_apply(result))
     if result.verdict is Verdict.INCOMPLETE:
         return [Step("Mend what is marked incomplete, and run again. Stored replies are reused.")]
-    if isinstance(result, Comparison):
-        meaning = Step(_MEANINGS[result.verdict])
-        return [meaning, *_to_repair(result), *_to_accept(result, elsewhere)]
-    return list(_after_a_run(result)) if isinstance(result, RunResult) else []
-
-
-def _to_apply(result: Result) -> Iterator[Step]:
-    if isinstance(result, Adapted) and result.adapt.patch:
-        yield Step("To add the lines:", result.adapt.command)
+    if not isinstance(result, Comparison):
+        return (
+            [*_after_a_run(result)] if isinstance(result, RunResult) and not result.passed else []
+        )
+    if result.passed:
+        return list(_to_repair(result)) if isinstance(result, Adapted) else []
+    return [Step(_MEANINGS[result.verdict]), *_to_repair(result), *_to_accept(result, elsewhere)]
 
 
 def _to_repair(result: Comparison) -> Iterator[Step]:
     repair = result.repair if isinstance(result, Blamed) else None
     dearer = result.measures and result.measures.over_limit
     if isinstance(result, Adapted):
-        yield from _to_apply(result)
+        if result.adapt.patch:
+            yield Step("To add the lines:", result.adapt.command)
     elif result.retired or any(blame.of_the_model for blame in result.blame):
-        yield Step(
-            "To keep the new model, and find the lines that the prompt then needs:",
-            _command(result, "adapt", "--patch adapt.patch"),
-        )
+        words = "To keep the new model, and find the lines that the prompt then needs:"
+        yield Step(words, _patching(result, "adapt", "adapt.patch"))
     elif repair and repair.recommended:
         yield Step("To undo the guilty edits:", repair.command)
     elif repair or result.against_run is not None or not result.tested:
         return  # A stored run and recorded outputs have no edits to search.
     elif any(blame.verified for blame in result.blame):
-        yield Step("For a patch that undoes it:", _command(result, "compare", "--patch fix.patch"))
+        yield Step("For a patch that undoes it:", _patching(result))
     elif (result.regressions or dearer) and not result.blame:
-        yield Step(
-            "To find the edit and undo it:", _command(result, "compare", "--patch fix.patch")
-        )
+        yield Step("To find the edit and undo it:", _patching(result))
 
 
-def _command(result: Comparison, name: str, more: str) -> str:
-    return " ".join(filter(None, ["backslide", name, shlex.join(result.arguments), more]))
+def _patching(result: Result, command: str = "compare", patch: str = "fix.patch") -> str:
+    return shlex.join(["backslide", command, *result.arguments, "--patch", patch])
+
+
+def accept_command(result: Comparison, **flags: str) -> str:
+    """What accepts this comparison's findings, or those that the flags choose."""
+    words = ["backslide", "accept"]
+    for flag, value in {"suite": result.suite, "run": result.id, **flags}.items():
+        if value:
+            words += [f"--{flag}={value}"] if value.startswith("-") else [f"--{flag}", value]
+    return f'{shlex.join(words)} --reason "why it is intended"'
 
 
 def _to_accept(result: Comparison, elsewhere: bool) -> Iterator[Step]:
     for measure in result.measures.over_limit if result.measures else ():
         yield Step(f"If the higher {measure} is intended, raise gate.{measure} in the suite file.")
-    entries = result.to_accept
-    if all(entry.severity is Severity.CRITICAL for entry in entries):
+    if all(entry.severity is Severity.CRITICAL for entry in result.to_accept):
         return
     what = "the rest" if result.verdict is Verdict.BLOCK else "the change"
-    suite = f" --suite {shlex.quote(result.suite)}" if result.suite else ""
-    reason = '--reason "why it is intended"'
-    yield Step(
-        f"If {what} is intended, accept it and commit the exceptions file:",
-        f"backslide accept{suite} --run {result.id} {reason}",
-    )
+    words = f"If {what} is intended, accept it with your reason, and commit the exceptions file:"
+    yield Step(words, accept_command(result))
     if elsewhere:
-        yield Step(
-            "If this ran in CI, download its JSON result, and accept from that:",
-            f"backslide accept{suite} --run {result.id} --from result.json {reason}",
-        )
+        words = "If this ran in CI, download its JSON result, and accept from that:"
+        yield Step(words, accept_command(result, **{"from": "result.json"}))
 
 
 def _after_a_run(result: RunResult) -> Iterator[Step]:
@@ -105,7 +100,5 @@ def _after_a_run(result: RunResult) -> Iterator[Step]:
                 f"gate: {{min_rate: {{{rate.check}: {int(100 * rate.low)}%}}}}",
             )
     if result.command == "run":
-        yield Step(
-            "To fail only on what a change made worse, and to patch or accept that:",
-            "backslide compare --patch fix.patch",
-        )
+        words = "To fail only on what a change made worse, and to patch or accept that:"
+        yield Step(words, _patching(result))

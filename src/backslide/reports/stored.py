@@ -6,16 +6,13 @@ from functools import cache
 
 from backslide.core.plugins import provided
 from backslide.reports.kinds import ResultKind
-from backslide.reports.terminal.adapt import show_adapted
-from backslide.reports.terminal.blame import show_blame
-from backslide.reports.terminal.compare import show_comparison
 from backslide.reports.terminal.coverage import show_coverage
 from backslide.reports.terminal.rank import show_ranking
-from backslide.reports.terminal.run import show_run
+from backslide.reports.terminal.report import show_report
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.terminal.tone import show_tone
 from backslide.reports.terminal.variance import show_variance
-from backslide.reports.view import Reportable, View
+from backslide.reports.view import Reportable
 from backslide.results.adapt import Adapted
 from backslide.results.base import Result
 from backslide.results.blame import Blamed
@@ -30,11 +27,11 @@ from backslide.store.database import Store
 from backslide.store.runs import RunRow
 
 _OWN = {
-    "run": ResultKind(RunResult, show_run),
-    "check": ResultKind(RunResult, show_run, charts="Recorded exchanges"),
-    "compare": ResultKind(Comparison, show_comparison),
-    "blame": ResultKind(Blamed, show_blame),
-    "adapt": ResultKind(Adapted, show_adapted),
+    "run": ResultKind(RunResult, show_report),
+    "check": ResultKind(RunResult, show_report, charts="Recorded exchanges"),
+    "compare": ResultKind(Comparison, show_report),
+    "blame": ResultKind(Blamed, show_report),
+    "adapt": ResultKind(Adapted, show_report),
     "coverage": ResultKind(Coverage, show_coverage),
     "variance": ResultKind(Variance, show_variance),
     "rank": ResultKind(Ranking, show_ranking),
@@ -59,12 +56,6 @@ def reportable() -> list[str]:
 
 def stored_result(store: Store, row: RunRow) -> Result:
     return stored(store, row.id, kind_of(row).result)
-
-
-def stored_view(store: Store, row: RunRow) -> View:
-    result = stored_result(store, row)
-    assert isinstance(result, Reportable)
-    return View(result)
 
 
 def _show_verdict(screen: Screen, result: Result) -> None:

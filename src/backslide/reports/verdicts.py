@@ -5,16 +5,22 @@ from collections.abc import Iterator
 from backslide.core.grades import Status, Verdict
 from backslide.core.names import SAMPLE_CATEGORY
 from backslide.reports.wording import count
+from backslide.results.adapt import Adapted
 from backslide.results.comparison import Comparison
 from backslide.results.run import RunResult
 from backslide.text.words import set_percent
 
-_NO_PASS = "not everything could be checked, so this is no pass"
 
-
-def run_verdict(result: RunResult) -> str:
+def verdict_words(result: RunResult | Comparison) -> str:
     if result.verdict is Verdict.INCOMPLETE:
-        return _NO_PASS
+        return "not everything could be checked, so this is no pass"
+    if isinstance(result, RunResult):
+        return _of_run(result)
+    is_patched = isinstance(result, Adapted) and result.adapt.patch
+    return ("with the patch, " if is_patched else "") + _of_comparison(result)
+
+
+def _of_run(result: RunResult) -> str:
     level, total = result.gate_level.rank, count(len(result.cases), "case")
     if failing := {c for k in result.clusters if k.severity.rank >= level for c in k.cases}:
         low = [
@@ -29,9 +35,7 @@ def run_verdict(result: RunResult) -> str:
     return f"{words}, {flagged} flagged" if flagged else words
 
 
-def comparison_verdict(result: Comparison) -> str:
-    if result.verdict is Verdict.INCOMPLETE:
-        return _NO_PASS
+def _of_comparison(result: Comparison) -> str:
     total = count(result.total_tests, "case")
     if result.verdict is not Verdict.PASS:
         reasons = list(_falls(result))

@@ -1,155 +1,127 @@
-"""A run or a comparison in the one shape that the JUnit, Markdown and HTML reports render."""
+"""A run or a comparison in the one shape that the terminal and every report file render."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from backslide.core.grades import Mode
-from backslide.reports.next_steps import next_steps
-from backslide.reports.rows import GATING, Group, Remark, Row, checked_row, compared_rows
-from backslide.reports.verdicts import comparison_verdict, run_verdict
-from backslide.reports.wording import headline, repair_words
-from backslide.results.blame import Blamed
-from backslide.results.comparison import Blame, Comparison
-from backslide.results.run import Cluster, RunResult
+from backslide.core.grades import Mode, Status
+from backslide.reports import summary
+from backslide.reports.figures import Figures, category_figures, figures_of
+from backslide.reports.rows import GATING, WORDS, Group, Row, checked_row, compared_rows
+from backslide.reports.verdicts import verdict_words
+from backslide.reports.wording import headline
+from backslide.results.comparison import Comparison, Shift
+from backslide.results.run import RunResult, Tally
 
 Reportable = RunResult | Comparison
+_COUNTED_AGAINST = (*GATING, Group.ERRORS, Group.FLAGS)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Cell:
-    """Cases passed and checked in one mode, and in a comparison how they moved."""
+    """The cases passed and checked in one mode, on each side."""
 
     passed: int = 0
     checked: int = 0
     baseline_passed: int = 0
     baseline_checked: int = 0
-    worse: int = 0
-    fixed: int = 0
     word: str = ""
     """What the gravest failure here does to the build."""
+    cases: dict[Group | None, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """Those that failed on a side, by their list. Under None, all that the variant fails."""
 
+    def add(self, counted: Tally | Shift) -> None:
+        if isinstance(counted, Tally):
+            self.passed += counted.passed
+            self.checked += counted.checked
+        else:
+            self.passed += counted.variant_passed
+            self.checked += counted.variant_checked
+            self.baseline_passed += counted.baseline_passed
+            self.baseline_checked += counted.baseline_checked
+            self.cases[None].update(counted.failing)
 
-@dataclass(frozen=True, slots=True)
-class Bug:
-    """A cluster of failures, with its best example and what blame found."""
-
-    cluster: Cluster
-    word: str
-    example: Row | None
-    remark: Remark | None
-    blame: tuple[Blame, ...]
-
-
-_WORDS = ("", "log", "flag", "REVIEW", "BLOCK")
-"""What failures do to the build, the least first."""
+    def __str__(self) -> str:
+        return f"{self.passed:,}/{self.checked:,}"
 
 
 class View:
     def __init__(self, result: Reportable) -> None:
         self.result = result
-        self.comparison = result if isinstance(result, Comparison) else None
+        self.comparison = compared = result if isinstance(result, Comparison) else None
         if isinstance(result, Comparison):
-            self.total, self.why = result.total_tests, comparison_verdict(result)
-            rows = list(compared_rows(result))
+            self.total, rows = result.total_tests, list(compared_rows(result))
         else:
-            self.total, self.why = len(result.cases), run_verdict(result)
-            rows = [checked_row(case, result.gate_level) for case in result.cases]
-        self.headline = headline(result, self.total)
+            self.total, bad = len(result.cases), (Status.FAIL, Status.ERROR)
+            cases = (c for c in result.cases if c.error or any(r.status in bad for r in c.checks))
+            rows = [checked_row(case, result.gate_level) for case in cases]
         place = {group: index for index, group in enumerate(Group)}
         self.rows = sorted(rows, key=lambda row: (place[row.group], -_gravity(row)))
-        self.blame = self.comparison.blame if self.comparison else ()
-        repair = result.repair if isinstance(result, Blamed) else None
-        self.steps = next_steps(result, elsewhere=True)
-        self.patch = repair_words(repair) if repair else ""
+        """The cases that a check has something to say of."""
+        self.why, self.headline = verdict_words(result), headline(result, self.total)
+        self.worse = summary.worse(result, self.listed(*_COUNTED_AGAINST))
+        self.sent = list(summary.sent(compared)) if compared else []
+        self.unchecked = list(summary.unchecked(result, self.rows))
+        self.remedies = list(summary.remedies(compared)) if compared else []
+        self.not_worse = list(summary.not_worse(self.rows))
 
     def listed(self, *groups: Group) -> list[Row]:
         return [row for row in self.rows if row.group in groups]
 
-    @cached_property
-    def grid(self) -> dict[tuple[str, Mode], Cell]:
-        words: dict[tuple[str, Mode], str] = {}
-        for row in self.listed(*GATING, Group.ERRORS, Group.FLAGS):
-            for remark in row.remarks:
-                if not remark.undecided:
-                    key = row.category, remark.mode
-                    words[key] = _gravest([words.get(key, ""), remark.word])
-        if isinstance(self.result, RunResult):
-            cells = {(t.category, t.mode): Cell(t.passed, t.checked) for t in self.result.grid}
-        else:
-            cells = {
-                (s.category, s.mode): Cell(
-                    s.variant_passed,
-                    s.variant_checked,
-                    s.baseline_passed,
-                    s.baseline_checked,
-                    s.worse,
-                    s.fixed,
-                )
-                for s in self.result.grid
-            }
-        return {key: replace(cell, word=words.get(key, "")) for key, cell in cells.items()}
+    def every_row(self) -> Iterator[Row]:
+        """With the other cases too, which can be very many."""
+        yield from self.rows
+        result, listed = self.result, {row.case for row in self.rows}
+        if isinstance(result, RunResult):
+            yield from (
+                checked_row(c, result.gate_level) for c in result.cases if c.id not in listed
+            )
+            return
+        unchecked = set(result.unchecked)
+        for case in (case for case in result.compared if case.id not in listed):
+            group = Group.UNCHECKED if case.id in unchecked else Group.PASSED
+            yield Row(group, case.id, case.category, case.query)
 
     @cached_property
-    def modes(self) -> dict[Mode, Cell]:
-        """Each tested mode's total over the categories."""
-        found = {m: [cell for (_, mode), cell in self.grid.items() if mode is m] for m in Mode}
-        return {mode: _total(cells) for mode, cells in found.items() if cells}
-
-    @cached_property
-    def categories(self) -> list[str]:
-        """Those with the gravest failures first."""
-        ranks: dict[str, int] = {}
-        for (category, _), cell in self.grid.items():
-            ranks[category] = max(ranks.get(category, 0), _WORDS.index(cell.word))
-        return sorted(ranks, key=lambda category: (-ranks[category], category))
-
-    @cached_property
-    def bugs(self) -> list[Bug]:
-        seen: dict[tuple[str, str], tuple[Row, Remark]] = {}
+    def grid(self) -> dict[tuple[str | None, Mode], Cell]:
+        """By category and mode. The category None is all of them together."""
+        cells: dict[tuple[str | None, Mode], Cell] = defaultdict(Cell)
+        for one in self.result.grid:
+            for cell in cells[one.category, one.mode], cells[None, one.mode]:
+                cell.add(one)
         for row in self.rows:
             for remark in row.remarks:
-                seen.setdefault((row.case, remark.check), (row, remark))
-        bugs = []
-        for cluster in self.result.clusters:
-            keys = [(case, check) for case in cluster.cases for check in cluster.checks]
-            found = [seen[key] for key in keys if key in seen]
-            example, best = max(found, key=lambda pair: _repeats(pair[1]), default=(None, None))
-            word = _gravest(remark.word for _, remark in found if not remark.undecided)
-            blamed = (
-                b for b in self.blame if any(_blames(b, cluster.cases, c) for c in cluster.checks)
-            )
-            bugs.append(Bug(cluster, word, example, best, tuple(blamed)))
-        return bugs
+                keys = {(row.category, remark.mode), (None, remark.mode)} & cells.keys()
+                for key in keys if remark.word != "error" else ():
+                    cells[key].cases[row.group].add(row.case)
+                    if row.group in _COUNTED_AGAINST:
+                        cells[key].word = max(cells[key].word, remark.word, key=WORDS.index)
+        return dict(cells)
 
     @property
-    def other_blame(self) -> list[Blame]:
-        """What blame found of a rise in cost or latency, which is no bug's."""
-        return [b for b in self.blame if not any(b in bug.blame for bug in self.bugs)]
+    def modes(self) -> dict[Mode, Cell]:
+        return {mode: self.grid[None, mode] for mode in Mode if (None, mode) in self.grid}
 
+    def tables(self, shown: int) -> Iterator[Figures]:
+        """The modes, rates, labels, measures and categories, each cut to about `shown` rows."""
+        header = (
+            ("baseline", "variant", "worse", "fixed") if self.comparison else ("passed", "failed")
+        )
+        if rows := [(mode, *self._counts(cell), cell.word) for mode, cell in self.modes.items()]:
+            yield Figures((), (("mode", *header, ""), *rows))
+        yield from figures_of(self.result, shown)
+        if self.comparison:
+            yield from category_figures(self.comparison.categories, shown)
 
-def _blames(blame: Blame, cases: Iterable[str], check: str) -> bool:
-    """Whether this blame speaks of that check on any of those cases."""
-    return (not blame.checks or check in blame.checks) and not set(blame.cases).isdisjoint(cases)
-
-
-def _gravest(words: Iterable[str]) -> str:
-    return max(words, key=_WORDS.index, default="")
-
-
-def _repeats(remark: Remark) -> int:
-    return remark.evidence.repeats if remark.evidence else 0
+    def _counts(self, cell: Cell) -> tuple[str, ...]:
+        if not self.comparison:
+            return str(cell), f"{cell.checked - cell.passed:,}"
+        moved = (f"{len(cell.cases[group]):,}" for group in (Group.REGRESSIONS, Group.FIXES))
+        return f"{cell.baseline_passed:,}/{cell.baseline_checked:,}", str(cell), *moved
 
 
 def _gravity(row: Row) -> int:
     return max((remark.severity.rank for remark in row.remarks), default=0)
-
-
-def _total(cells: Sequence[Cell]) -> Cell:
-    counts = ((c.passed, c.checked, c.baseline_passed, c.baseline_checked) for c in cells)
-    passed, checked, old_passed, old_checked = map(sum, zip(*counts, strict=True))
-    worse, fixed = sum(c.worse for c in cells), sum(c.fixed for c in cells)
-    word = _gravest(cell.word for cell in cells)
-    return Cell(passed, checked, old_passed, old_checked, worse, fixed, word)

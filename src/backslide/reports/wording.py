@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from backslide.core.grades import Severity
 from backslide.core.types import Calls
 from backslide.results.adapt import Adapted
 from backslide.results.base import Result, Tested
@@ -22,7 +21,7 @@ def blame_words(blame: Blame) -> str:
         return "No edit could be blamed"
     where = places(blame.edits)
     if len(blame.edits) > 1:
-        where = f"{len(blame.edits)} edits together, at {where}"
+        where = f"{len(blame.edits)} edits, only together, at {where}"
     if blame.verified:
         return f"Caused by {where} (verified both ways)"
     return f"Suspected: {where} (not verified)"
@@ -52,22 +51,14 @@ def dollars(amount: float | None) -> str:
     return f"${amount:,.{places}f}"
 
 
-def consequence(severity: Severity, gating: bool = True) -> str:
-    """What a failure of this severity does to the build, in a word."""
-    if not gating:
-        return "log" if severity is Severity.LOW else "flag"
-    return "BLOCK" if severity is Severity.CRITICAL else "REVIEW"
-
-
 def evidence_words(evidence: Evidence | None) -> str:
     if evidence is None:
         return ""
+    if evidence.standing is Standing.SEEN_ONCE:
+        return "part of a wider break"
     reruns = f"{evidence.repeats} of {evidence.pairs} reruns" if evidence.pairs else ""
-    if evidence.standing is Standing.CONFIRMED:
-        return reruns
-    if evidence.standing is Standing.SEEN_ONCE and reruns:
-        return f"part of a wider break, {reruns}"
-    return ", ".join(filter(None, [evidence.standing, reruns]))
+    standing = "" if evidence.standing is Standing.CONFIRMED else evidence.standing
+    return ", ".join(filter(None, [standing, reruns]))
 
 
 def trajectory(calls: Sequence[str]) -> str:
@@ -89,6 +80,16 @@ def model_words(tested: Tested) -> str:
     asked = tested.model.partition(":")[2]
     answered = list(dict.fromkeys(answer.model for answer in tested.answered))
     return asked if answered in ([], [asked]) else f"{asked} (answered by {', '.join(answered)})"
+
+
+def models_of(results: Iterable[Result]) -> str:
+    """The models that some results tested, in the order in which they came."""
+    return " → ".join(dict.fromkeys(model_words(one.tested[-1]) for one in results if one.tested))
+
+
+def stamp_words(result: Result) -> str:
+    """A result's day and commit."""
+    return f"{result.date[:10]} {(result.commit or '')[:7]}".rstrip()
 
 
 def headline(result: Result, cases: int) -> str:
@@ -125,6 +126,20 @@ def edit_kind(edit: BlamedEdit) -> str:
     if edit.before == edit.after:
         return "moved"
     return "respaced" if edit.before.split() == edit.after.split() else "changed"
+
+
+def edit_lines(edits: Sequence[BlamedEdit]) -> Iterator[tuple[str, str]]:
+    """What some edits remove and add, each text with its sign."""
+    for edit in edits:
+        kind, sides = edit_kind(edit), {"-": edit.before, "+": edit.after}
+        for sign, text in ({"moved:": edit.after} if kind == "moved" else sides).items():
+            if text:
+                yield sign, repr(text) if kind == "respaced" else text
+
+
+def edit_words(edits: Sequence[BlamedEdit]) -> str:
+    """The same in short, for the end of a line."""
+    return "".join(f"  {sign} {excerpt(text, 50)}" for sign, text in edit_lines(edits[:1]))
 
 
 def repair_words(repair: Repair) -> str:

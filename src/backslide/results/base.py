@@ -54,6 +54,10 @@ class Result:
     tested: tuple[Tested, ...] = ()
     """The baseline first, where there is one."""
     cases_hash: str = ""
+    partial: bool | None = None
+    """Whether flags chose some of the suite's cases or modes. None where that is not known."""
+    arguments: tuple[str, ...] = ()
+    """The flags that chose the suite and the sides, for the commands that reports print."""
     problems: tuple[str, ...] = ()
     """Why the run is incomplete. A blocked run can have some too."""
     notes: tuple[str, ...] = ()

@@ -11,7 +11,7 @@ from backslide.results.comparison import BlamedEdit, Comparison
 
 @dataclass(frozen=True, slots=True)
 class Repair:
-    """What became of `--patch`. The patch's text is in its file alone, since it is not masked."""
+    """What became of `--patch`."""
 
     patch: str | None
     """The file that was written, if one was."""

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
+from typing import Self
 
 from backslide.core.grades import Mode, Severity
 from backslide.core.hashes import digest
-from backslide.core.redact import OwnText
+from backslide.core.redact import OwnText, Redactor
 from backslide.core.types import Finding
 from backslide.results.base import Result
 from backslide.results.given import Input
@@ -78,6 +80,15 @@ class Shift:
     variant_checked: int = 0
     worse: int = 0
     fixed: int = 0
+    failing: tuple[str, ...] = ()
+    """The cases that the variant fails."""
+
+
+@dataclass(frozen=True, slots=True)
+class ComparedCase:
+    id: str
+    category: str
+    query: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -217,14 +228,22 @@ class Comparison(Result):
     """Cases in which one version's own replies differ too much for drift to compare them."""
     suite: str = ""
     """The suite file, where a command would not find it by itself."""
-    arguments: tuple[str, ...] = ()
-    """The flags that chose the suite and the two sides, for the commands that reports print."""
     retired: bool = False
     """The old model is unknown to its provider, so the old side is its stored replies."""
     suite_id: OwnText = ""
     """Its path in the repository. Older results do not say."""
     against_run: int | None = None
     """The stored run that was the old side, if one was."""
+    compared: tuple[ComparedCase, ...] = ()
+    """Every case, so that a report can name those that passed."""
+    patch_text: str = field(default="", repr=False)
+    """The patch, for the Markdown report. Neither the JSON nor the store holds it."""
+
+    def masked_by(self, redactor: Redactor) -> Self:
+        """A masked patch would not apply, so one that touches a secret is left out."""
+        masked = redactor.everything(self)
+        quoted = attrgetter("patch_text", "prompts", "texts", "blame")
+        return masked if quoted(masked) == quoted(self) else replace(masked, patch_text="")
 
     @property
     def id(self) -> str:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Attachment, Case, Reply
+from backslide.prompts.requests import placed
+from backslide.suite.load import Suite
 
 _SHOWN_INLINE = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _LARGEST_IMAGE = 200_000
@@ -22,18 +24,23 @@ class Input:
     """A small picture, as a `data:` address."""
 
 
-def inputs_of(case: Case, reply: Reply | None) -> tuple[Input, ...]:
-    return tuple(_inputs(case, reply or Reply()))
+def inputs_of(suite: Suite, case: Case, reply: Reply | None) -> tuple[Input, ...]:
+    """Only what was sent: a variable that no prompt uses, such as the right label, is left out."""
+    used = placed(suite.feature_of(case.feature or case.file)) if case.variables else frozenset()
+    return tuple(_inputs(case, reply or Reply(), used))
 
 
-def _inputs(case: Case, reply: Reply) -> Iterator[Input]:
+def _inputs(case: Case, reply: Reply, used: Set[str]) -> Iterator[Input]:
     for message in case.messages:
         yield Input(message.role, Reply(message.content, message.tool_calls).transcript)
         yield from map(_attached, message.attachments)
+    sent = [message.content for step in reply.steps for message in step.messages]
     for passage in (*case.context, *reply.context):
-        yield Input(f"context [{passage.id}]" if passage.id else "context", passage.text)
+        if not sent or any(passage.text in text for text in sent):
+            yield Input(f"context [{passage.id}]" if passage.id else "context", passage.text)
     for name, value in case.variables.items():
-        yield Input(name, value if isinstance(value, str) else dump_json(value))
+        if name in used:
+            yield Input(name, value if isinstance(value, str) else dump_json(value))
     yield from map(_attached, case.attachments)
     for call in reply.tool_calls:
         if call.result is not None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from itertools import groupby
 
 from backslide.checks.label import LABEL, Label, answer_in, spelling
 from backslide.core.grades import Status
@@ -13,7 +14,6 @@ from backslide.results.rates import Change, Confusion, Labels, LabelScore, Label
 from backslide.stats.intervals import jackknife_reach, paired_interval
 
 OTHER = "(other)"
-_CONFUSIONS_KEPT = 20
 _Row = tuple[str, str]
 """A label, and the answer that was given."""
 
@@ -27,20 +27,20 @@ def compared_labels(pairs: Iterable[Pair]) -> Labels | None:
     """Of the rows that both sides answered."""
     if not (both := [pair for pair in pairs if all(side.result(LABEL) for side in pair)]):
         return None
-    rows = [_rows(side) for side in zip(*both, strict=True)]
-    old, new = map(_Counts, rows)
-    moves = list(zip(*rows, strict=True))
-    broken = Counter(after for before, after in moves if _right(before) and not _right(after))
-    fixed = sum(_right(after) and not _right(before) for before, after in moves)
-    accuracy = (fixed - broken.total()) / len(moves)
-    without = cache(lambda before, after: new.macro_f1(after) - old.macro_f1(before))
-    f1, reach = new.macro_f1() - old.macro_f1(), jackknife_reach([without(*m) for m in moves])
+    before, after = (_rows(side) for side in zip(*both, strict=True))
+    old, new = _Counts(before), _Counts(after)
+    broken = {case: row for case, row in after.items() if _right(before[case]) and not _right(row)}
+    fixed = sum(_right(row) and not _right(before[case]) for case, row in after.items())
+    accuracy = (fixed - len(broken)) / len(both)
+    without = cache(lambda was, now: new.macro_f1(now) - old.macro_f1(was))
+    f1 = new.macro_f1() - old.macro_f1()
+    reach = jackknife_reach([without(before[case], row) for case, row in after.items()])
     return Labels(
         old.scores(),
         new.scores(),
-        Change(accuracy, *paired_interval(broken.total(), fixed, len(moves))),
+        Change(accuracy, *paired_interval(len(broken), fixed, len(both))),
         Change(f1, max(-1.0, f1 - reach), min(1.0, f1 + reach)),
-        tuple(Confusion(a, b, n) for (a, b), n in broken.most_common(_CONFUSIONS_KEPT)),
+        tuple(sorted(_grouped(broken), key=lambda confusion: -confusion.count)),
     )
 
 
@@ -61,8 +61,9 @@ def label_names(outcomes: Iterable[Outcome]) -> dict[str, str]:
     return names
 
 
-def _rows(outcomes: Sequence[Outcome]) -> list[_Row]:
-    names, rows = label_names(outcomes), []
+def _rows(outcomes: Sequence[Outcome]) -> dict[str, _Row]:
+    """By case id."""
+    names, rows = label_names(outcomes), {}
     for outcome in outcomes:
         wanted = label_of(outcome)
         answer = answer_in(outcome.reply, wanted.field) if outcome.reply else None
@@ -70,7 +71,7 @@ def _rows(outcomes: Sequence[Outcome]) -> list[_Row]:
         # The check has the last word: in a conversation, it may have read an earlier reply.
         result = outcome.result(LABEL)
         passed = result and result.status is Status.PASS
-        rows.append((label, label if passed else OTHER if given == label else given))
+        rows[outcome.case.id] = label, label if passed else OTHER if given == label else given
     return rows
 
 
@@ -78,11 +79,17 @@ def _right(row: _Row) -> bool:
     return row[0] == row[1]
 
 
+def _grouped(rows: Mapping[str, _Row]) -> list[Confusion]:
+    groups = groupby(sorted(rows, key=rows.__getitem__), rows.__getitem__)
+    cells = ((row, tuple(cases)) for row, cases in groups)
+    return [Confusion(*row, len(cases), cases) for row, cases in cells]
+
+
 class _Counts:
-    def __init__(self, rows: Sequence[_Row]) -> None:
-        self._cells = Counter(rows)
-        self._support = Counter(label for label, _ in rows)
-        self._given = Counter(answer for _, answer in rows)
+    def __init__(self, rows: Mapping[str, _Row]) -> None:
+        self._rows, self._cells = rows, Counter(rows.values())
+        self._support = Counter(label for label, _ in rows.values())
+        self._given = Counter(answer for _, answer in rows.values())
 
     def f1(self, label: str, without: _Row | None = None) -> float:
         hits = self._cells[label, label] - (without == (label, label))
@@ -99,7 +106,7 @@ class _Counts:
             hits, given = self._cells[label, label], self._given[label]
             precision = hits / given if given else None
             per_label[label] = LabelScore(support, hits / support, precision, self.f1(label))
-        for (label, answer), count in sorted(self._cells.items()):
-            confusion.setdefault(label, {})[answer] = count
-        right = sum(count for row, count in self._cells.items() if _right(row))
-        return LabelScores(right / self._cells.total(), self.macro_f1(), per_label, confusion)
+        for cell in (cells := tuple(_grouped(self._rows))):
+            confusion.setdefault(cell.label, {})[cell.answer] = cell.count
+        accuracy = sum(map(_right, self._rows.values())) / len(self._rows)
+        return LabelScores(accuracy, self.macro_f1(), per_label, confusion, cells)

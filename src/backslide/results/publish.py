@@ -62,7 +62,13 @@ def stamp(
 
 def publish(engine: Engine, result: R, *, save: bool = True) -> R:
     """The result with its count of calls and its commit, and with all that it quotes masked."""
-    commit, subject, branch = checked_out(engine.suite.root)
+    suite = engine.suite
+    commit, subject, branch = checked_out(suite.root)
+    # The files that --cases names may or may not be all that there are.
+    partial = None if suite.whole and suite.overrides.cases else not suite.whole
+    result = replace(
+        result, partial=partial, arguments=result.arguments or suite.overrides.arguments
+    )
     result = replace(result, commit=commit, commit_subject=subject, branch=branch)
     result = replace(result, calls=engine.caller.calls, notes=(*result.notes, *engine.notes))
     result = result.masked_by(engine.redactor())

@@ -69,6 +69,16 @@ class LabelScore:
 
 
 @dataclass(frozen=True, slots=True)
+class Confusion:
+    """The rows of one label that got one answer."""
+
+    label: str
+    answer: str
+    count: int
+    cases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class LabelScores:
     """One side's answers on a labelled set."""
 
@@ -77,15 +87,11 @@ class LabelScores:
     per_label: dict[str, LabelScore]
     confusion: dict[str, dict[str, int]]
     """Rows by their label, then by the answer. One that is no label of the set is "(other)"."""
+    cells: tuple[Confusion, ...] = ()
+    """The same, with their cases."""
 
-
-@dataclass(frozen=True, slots=True)
-class Confusion:
-    """Rows of one label that the baseline got right, and the variant answered thus."""
-
-    label: str
-    answer: str
-    count: int
+    def of(self, label: str) -> list[str]:
+        return [case for cell in self.cells if cell.label == label for case in cell.cases]
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,4 +101,4 @@ class Labels:
     accuracy_change: Change
     macro_f1_change: Change
     new_confusions: tuple[Confusion, ...] = ()
-    """The commonest first."""
+    """Of the rows that the baseline got right, the commonest first."""

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from backslide.core.grades import Mode, Severity, Status
 from backslide.core.plugins import provided
@@ -20,41 +20,37 @@ from backslide.results.run import CaseResult, Redraw, RunResult, Tally
 from backslide.results.steps import steps_of
 from backslide.results.triage import Failure, never_tested, triage
 from backslide.stats.intervals import wilson
+from backslide.suite.load import Suite
 
-_UNDECIDED = 2
-
-
-_RANKS = {Status.SKIP: 0, Status.PASS: 1, Status.ERROR: _UNDECIDED, Status.FAIL: 3}
+_RANKS = {Status.SKIP: 0, Status.PASS: 1, Status.ERROR: 2, Status.FAIL: 3}
 """The highest among a mode's checks speaks for the mode."""
 
 
-@dataclass
 class Tallies:
     """Counts cases by category and mode."""
 
-    _passed: Counter[tuple[str, Mode]] = field(default_factory=Counter)
-    _checked: Counter[tuple[str, Mode]] = field(default_factory=Counter)
+    def __init__(self) -> None:
+        self.checked: Counter[tuple[str, Mode]] = Counter()
+        self.failing: dict[tuple[str, Mode], list[str]] = defaultdict(list)
 
-    def add(self, category: str, checks: Iterable[CheckResult]) -> None:
-        worst: dict[Mode, int] = {}
+    def add(self, category: str, checks: Iterable[CheckResult], case: str = "") -> None:
+        worst: dict[Mode, Status] = {}
         for result in checks:
-            if (rank := _RANKS[result.status]) > worst.get(result.mode, 0):
-                worst[result.mode] = rank
-        for mode, rank in worst.items():
-            if rank != _UNDECIDED:
-                self._checked[category, mode] += 1
-                self._passed[category, mode] += rank < _UNDECIDED
+            if _RANKS[result.status] > _RANKS[worst.get(result.mode, Status.SKIP)]:
+                worst[result.mode] = result.status
+        for mode, status in worst.items():
+            if status is not Status.ERROR:
+                self.checked[category, mode] += 1
+            if status is Status.FAIL:
+                self.failing[category, mode].append(case)
 
     @property
     def grid(self) -> tuple[Tally, ...]:
-        return tuple(Tally(*key, self._passed[key], count) for key, count in self._checked.items())
+        return tuple(Tally(*key, n - len(self.failing[key]), n) for key, n in self.checked.items())
 
     @property
-    def by_mode(self) -> Counter[Mode]:
-        counts: Counter[Mode] = Counter()
-        for (_, mode), count in self._checked.items():
-            counts[mode] += count
-        return counts
+    def by_mode(self) -> set[Mode]:
+        return {mode for _, mode in self.checked}
 
 
 def run_result(ledger: Ledger, command: str, outcomes: Sequence[Outcome]) -> RunResult:
@@ -78,7 +74,7 @@ def run_result(ledger: Ledger, command: str, outcomes: Sequence[Outcome]) -> Run
         labels=label_scores(outcomes) if rates else None,
         never_tested=never_tested(suite, tallies.by_mode),
         clusters=triage(failures, suite, live=live),
-        cases=tuple(_case_result(one, ledger.outcomes[one.case.id]) for one in outcomes),
+        cases=tuple(_case_result(suite, one, ledger.outcomes[one.case.id]) for one in outcomes),
     )
 
 
@@ -98,7 +94,7 @@ def _logged(outcome: Outcome, checks: Set[str]) -> Outcome:
     return replace(outcome, checks=tuple(results))
 
 
-def _case_result(outcome: Outcome, drawn: Sequence[Outcome]) -> CaseResult:
+def _case_result(suite: Suite, outcome: Outcome, drawn: Sequence[Outcome]) -> CaseResult:
     case, reply = outcome.case, outcome.reply
     others = (one.reply for one in drawn if one.draw != outcome.draw)
     failed = any(result.status is Status.FAIL for result in outcome.checks)
@@ -115,6 +111,6 @@ def _case_result(outcome: Outcome, drawn: Sequence[Outcome]) -> CaseResult:
         file=case.file,
         line=case.line,
         redraws=tuple(Redraw(other.text, other.tool_calls) for other in others if other),
-        given=inputs_of(case, reply) if failed else (),
+        given=inputs_of(suite, case, reply) if failed else (),
         extra={k: v for fields in provided("case_fields") for k, v in fields(outcome).items()},
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from backslide.checks.accuracy import ANOTHER_ANSWER
 from backslide.core.grades import Mode
@@ -60,11 +60,11 @@ def triage(
     return tuple(sorted(clusters, key=lambda c: (-c.severity.rank, -len(c.cases))))
 
 
-def never_tested(suite: Suite, checked: Mapping[Mode, int]) -> tuple[Mode, ...]:
+def never_tested(suite: Suite, checked: Set[Mode]) -> tuple[Mode, ...]:
     """The selected modes in which no check passed or failed, unless they do not apply."""
-    if not any(checked.values()):
+    if not checked:
         return ()  # The run is incomplete, and its checks are not what is missing.
-    return tuple(m for m in suite.expected_modes if m in suite.modes and not checked.get(m))
+    return tuple(m for m in suite.expected_modes if m in suite.modes and m not in checked)
 
 
 _CUT_OFF = "Raise the token limit, or see what made the replies longer."

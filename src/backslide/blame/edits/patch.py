@@ -36,6 +36,11 @@ def write_patch(tree: Tree, path: Path) -> str:
     return shlex.join(["git", "-C", str(folder), "apply", str(path.resolve())])
 
 
+def text_of_patch(path: Path) -> str:
+    """Bytes that are no UTF-8 become surrogates, by which a report knows not to show it."""
+    return path.read_bytes().decode(errors="surrogateescape")
+
+
 def remove_old_patch(path: Path) -> None:
     """An earlier run's patch must not be taken for this one's. Any other file is left."""
     if path.is_file() and path.read_bytes().startswith(b"diff --git "):

@@ -6,6 +6,7 @@ import base64
 import hashlib
 from collections.abc import Iterator, Sequence
 from functools import cache
+from inspect import getmembers, isfunction
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from backslide.core.files import read_text
+from backslide.reports import wording
 from backslide.reports.plain import visible
-from backslide.reports.wording import blame_words, count, dollars, edit_kind, evidence_words, when
 from backslide.results.blame import places
 from backslide.text.words import percent
 
@@ -60,7 +61,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (blame_words, count, dollars, edit_kind, evidence_words, percent, places, when)
-    environment.filters |= {helper.__name__: helper for helper in helpers}
+    environment.filters |= dict(getmembers(wording, isfunction), percent=percent, places=places)
     environment.filters["number"] = "{:,}".format
     return environment

@@ -4,30 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from backslide.reports.figures import ranking_figures, ranking_verdict
+from backslide.reports.figures import ranking_figures, ranking_verdict, seconds
 from backslide.reports.html.page import page_pieces
 from backslide.reports.html.replies import readable
+from backslide.reports.site.chart import Chart, Point, round_up
 from backslide.reports.wording import dollars
 from backslide.results.rank import Candidate, RankedCase, Ranking
+from backslide.text.words import percent
 
 _MOST_CASES = 500
-_MARGIN = 8
-
-
-@dataclass(frozen=True, slots=True)
-class Plot:
-    """Places are percentages. Costs differ tenfold and more, so their scale is logarithmic."""
-
-    title: str
-    points: list[tuple[int, float, Candidate]]
-    """A candidate's rank and its place from the left."""
-    ticks: list[tuple[float, str]]
-    floor: float
-
-    def y(self, rate: float) -> float:
-        return round(100 * (1 - rate) / (1 - self.floor), 2)
 
 
 def rank_pieces(result: Ranking, index: str = "") -> Iterator[str]:
@@ -53,29 +39,24 @@ def _interest(case: RankedCase) -> int:
     return 0 if len(outcomes) > 1 else 2 if outcomes == {True} else 1
 
 
-def _plot(candidates: Sequence[Candidate]) -> Plot | None:
-    """Against latency, where no cost is known."""
+def _plot(candidates: Sequence[Candidate]) -> Chart | None:
+    """Against cost or, where none is known, latency. Both differ tenfold, so on a log scale."""
     priced = any(one.cost is not None for one in candidates)
-    values = ((one.cost if priced else one.latency_p50) for one in candidates)
-    known = {
-        rank: value
-        for rank, value in enumerate(values, 1)
-        if value is not None and candidates[rank - 1].checked
-    }
-    if not known:
+    values = {one: one.cost if priced else one.latency_p50 for one in candidates if one.checked}
+    if not (known := {one: value for one, value in values.items() if value is not None}):
         return None
-    least, most = min(known.values()), max(known.values())
     zero = min(filter(None, known.values()), default=1) / 10  # Where a free model stands.
-    low, high = (math.log(value or zero) for value in (least, most))
-
-    def x(value: float) -> float:
-        share = (math.log(value or zero) - low) / (high - low) if high > low else 0.5
-        return round(_MARGIN + share * (100 - 2 * _MARGIN), 2)
-
-    ticks = {least, most, math.exp((low + high) / 2)} if high > low else {least}
-    return Plot(
-        title="cost, on a log scale" if priced else "median latency, as no cost is known",
-        points=[(rank, x(value), candidates[rank - 1]) for rank, value in known.items()],
-        ticks=[(x(v), dollars(v) if priced else f"{v:.2g} s") for v in sorted(ticks)],
-        floor=min(0.8, math.floor(5 * min(candidates[rank - 1].low for rank in known)) / 5),
+    words, points = dollars if priced else seconds, []
+    for one, value in known.items():
+        rank, style = str(candidates.index(one) + 1), "pass" if one.like_best else "log"
+        about = f"{one.model}: {percent(one.rate)}, {words(value)}"
+        at = math.log(value or zero)
+        points.append(Point(at, one.rate, about, (one.low, one.high), style, label=rank))
+    return Chart(
+        title=f"Cases passed, against {'cost' if priced else 'median latency'} on a log scale",
+        loose=points,
+        span=(min(point.at for point in points), max(point.at for point in points)),
+        ends=(words(min(known.values())), words(max(known.values()))),
+        scale=(1 - round_up(max(0.2, 1 - min(one.low for one in known))), 1),
+        tick=percent,
     )

@@ -12,6 +12,7 @@ from backslide.core.jsonspans import laid_out
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.types import Finding
 from backslide.reports.excerpts import Excerpt, call_spans, excerpts, spans_in
+from backslide.reports.rows import Group, Remark, Row
 from backslide.text.sentences import Span
 
 _FENCED = re.compile(r"(?ms)^```\w*\n(.*?)\n```")
@@ -43,10 +44,9 @@ def readable(transcript: str, findings: Sequence[Finding] = ()) -> Readable:
     return Readable(text, spans, text != transcript)
 
 
-def readable_excerpts(
-    baseline: str | None, reply: str, findings: Sequence[Finding]
-) -> tuple[Excerpt | None, Excerpt]:
-    shown = readable(reply, findings)
+def readable_excerpts(row: Row, remark: Remark) -> tuple[Excerpt | None, Excerpt]:
+    shown = readable(row.reply or "", remark.findings)
+    baseline = None if row.group is Group.NEW_FAILING else row.baseline
     moved = [Finding("", *span) for span in shown.spans]
     return excerpts(None if baseline is None else readable(baseline).text, shown.text, moved)
 

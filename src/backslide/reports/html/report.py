@@ -2,134 +2,103 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
+from urllib.parse import urlencode
 
 from markupsafe import Markup
 
-from backslide.core.grades import Mode
 from backslide.core.jsontext import dump_json
-from backslide.core.types import Finding
-from backslide.reports.excerpts import Excerpt
 from backslide.reports.figures import figures_of
-from backslide.reports.html.labels import Matrix, matrix_of
 from backslide.reports.html.page import page_pieces
-from backslide.reports.html.prompts import Diff, prompt_diff
-from backslide.reports.html.replies import Readable, readable, readable_excerpts
+from backslide.reports.html.prompts import prompt_diff
+from backslide.reports.html.replies import readable, readable_excerpts
 from backslide.reports.next_steps import next_steps
-from backslide.reports.rows import Group, Remark, Row
-from backslide.reports.view import Bug, View
+from backslide.reports.rows import WORDS, Group, Row
+from backslide.reports.view import View
 from backslide.results.rates import Labels, LabelScores
 
-_CATEGORIES, _BUGS, _LABELS = 200, 100, 200
+_TABLE_ROWS, _MATRIX_ROWS = 200, 20
 
 
 def html_pieces(view: View, index: str = "") -> Iterator[str]:
     """The page. `index` is the address of the site's front page, where it is part of one."""
-    comparison, categories, bugs = view.comparison, view.categories, view.bugs[:_BUGS]
+    result, compared = view.result, view.comparison
+    selections: list[tuple[str, list[str]]] = []
+
+    def link(label: str, cases: Collection[str], group: Group | None = None) -> str:
+        """The address at which the list shows only these cases, under this label."""
+        selections.append((label, sorted(cases)))
+        return "#" + urlencode({"only": len(selections)} | ({"group": group} if group else {}))
+
+    gravity: dict[str, int] = {}
+    for (category, _), cell in view.grid.items():
+        if category is not None:
+            gravity[category] = max(gravity.get(category, 0), WORDS.index(cell.word))
+    diffs = []
+    if compared:
+        diffs += [prompt_diff(change, compared.blame) for change in compared.prompts]
+        diffs += [prompt_diff(change, compared.blame, tool=True) for change in compared.tools]
     return page_pieces(
         "report.html",
         ["report.css"],
-        ["diff.js", "folds.js", "row.js", "cases.js"],
+        ["diff.js", "folds.js", "row.js", "prompts.js", "cases.js"],
         view=view,
-        result=view.result,
-        comparison=comparison,
+        result=result,
+        comparison=compared,
         index=index,
-        bugs=bugs,
-        excerpts=[_excerpts(bug) for bug in bugs],
-        steps=next_steps(view.result, elsewhere=True),
-        categories=categories[:_CATEGORIES],
-        more_categories=len(categories[_CATEGORIES:]),
-        rates={rate.category: rate for rate in comparison.categories} if comparison else {},
-        groups=Counter(row.group for row in view.rows),
-        listed={(c, m) for row in view.rows for m in _modes(row) for c in (row.category, None)},
-        diffs=list(_diffs(view)),
-        figures=list(figures_of(view.result, _LABELS)),
-        matrix=_matrix(view.result.labels),
-        data=_data(view),
+        link=link,
+        excerpts=readable_excerpts,
+        steps=next_steps(result, elsewhere=True),
+        categories=sorted(gravity, key=lambda category: (-gravity[category], category)),
+        diffs=diffs,
+        figures=list(figures_of(result, _TABLE_ROWS)),
+        matrix=_matrix(result.labels) if result.labels else None,
+        rows=_script(map(_row, view.every_row())),
+        selections=_script(selections),  # The page reads this last, when all its links are made.
     )
 
 
-def _diffs(view: View) -> Iterator[Diff]:
-    if comparison := view.comparison:
-        yield from (prompt_diff(change, view.blame) for change in comparison.prompts)
-        yield from (prompt_diff(change, view.blame, tool=True) for change in comparison.tools)
+def _matrix(labels: Labels | LabelScores) -> dict[str, Any]:
+    """Of many labels, those that fell furthest or, in a run, score least."""
+    old, new = (labels.baseline, labels.variant) if isinstance(labels, Labels) else (labels, labels)
+
+    def standing(label: str) -> tuple[float, float]:
+        recall = new.per_label[label].recall
+        return recall - old.per_label[label].recall, recall
+
+    shown = sorted(sorted(new.per_label, key=standing)[:_MATRIX_ROWS])
+    given = {answer for side in (old, new) for label in shown for answer in side.confusion[label]}
+    answers = [*shown, *sorted(given.difference(shown))]
+    cases = {(cell.label, cell.answer): cell.cases for cell in new.cells}
+    return {"old": old, "new": new, "labels": shown, "answers": answers, "cases": cases}
 
 
-def _matrix(labels: Labels | LabelScores | None) -> Matrix | None:
-    if isinstance(labels, Labels):
-        return matrix_of(labels.variant, labels.baseline)
-    return matrix_of(labels) if labels else None
+def _script(values: Iterable[object]) -> Iterator[Markup]:
+    """The members of a JSON array. No `<` is left in them, so they cannot end their element."""
+    for position, value in enumerate(values):
+        yield Markup(("," if position else "") + dump_json(value).replace("<", "\\u003c") + "\n")
 
 
-def _excerpts(bug: Bug) -> tuple[Excerpt | None, Excerpt] | None:
-    if not (bug.example and bug.remark and (reply := bug.example.reply)):
-        return None
-    baseline = None if bug.example.group is Group.NEW_FAILING else bug.example.baseline
-    return readable_excerpts(baseline, reply, bug.remark.findings)
-
-
-def _modes(row: Row) -> list[Mode]:
-    """The modes under which a row is listed. Drift can stand beside another check's failure."""
-    failed = [remark.mode for remark in row.remarks]
-    failed += [Mode.DRIFT for remark in row.remarks if remark.drift]
-    return list(dict.fromkeys(failed or [mode for _, mode in row.passed]))
-
-
-def _data(view: View) -> Iterator[Markup]:
-    """A JSON array of the rows, in pieces. No `<` is left in it, so it cannot end its element."""
-    bugs: dict[str, list[int]] = {}
-    for number, bug in enumerate(view.bugs[:_BUGS], 1):
-        for case in bug.cluster.cases:
-            bugs.setdefault(case, []).append(number)
-    yield Markup("[")
-    for position, row in enumerate(view.rows):
-        checks = {remark.check for remark in row.remarks}
-        own = [n for n in bugs.get(row.case, ()) if checks & set(view.bugs[n - 1].cluster.checks)]
-        text = dump_json(_row(row, own)).replace("<", "\\u003c")
-        yield Markup(f"{',' if position else ''}\n{text}")
-    yield Markup("]")
-
-
-def _row(row: Row, bugs: list[int]) -> dict[str, Any]:
+def _row(row: Row) -> dict[str, Any]:
     findings = [finding for remark in row.remarks for finding in remark.findings]
-    fixed = row.group is Group.FIXES
-    return _present(
-        group=row.group,
-        id=row.case,
-        category=row.category,
-        query=row.query,
-        where=row.where,
-        baseline=_side(row.baseline, findings if fixed else []),
-        reply=_side(row.reply, [] if fixed else findings),
-        given=[replace(one, text=readable(one.text).text) for one in row.given] or None,
-        error=row.error,
-        remarks=[_remark(remark) for remark in row.remarks],
-        passed=", ".join(name for name, _ in row.passed),
-        modes=_modes(row),
-        bugs=bugs,
-    )
-
-
-def _side(transcript: str | None, findings: list[Finding]) -> Readable | None:
-    return None if transcript is None else readable(transcript, findings)
-
-
-def _remark(remark: Remark) -> dict[str, Any]:
-    return _present(
-        check=remark.check,
-        mode=remark.mode,
-        severity=remark.severity,
-        word=remark.word,
-        reason=remark.reason,
-        evidence=remark.evidence,
-        note=remark.note or None,
-        similarity=remark.similarity,
-        drift=remark.drift or None,
-    )
-
-
-def _present(**values: Any) -> dict[str, Any]:
+    old, new = (findings, []) if row.group is Group.FIXES else ([], findings)
+    modes = [remark.mode for remark in row.remarks] or [mode for _, mode in row.passed]
+    values = {
+        "group": row.group,
+        "id": row.case,
+        "name": row.name,
+        "category": row.category,
+        "query": row.query,
+        "where": f"{row.file}:{row.line}" if row.line else row.file,
+        "baseline": None if row.baseline is None else readable(row.baseline, old),
+        "reply": None if row.reply is None else readable(row.reply, new),
+        "given": [replace(one, text=readable(one.text).text) for one in row.given] or None,
+        "steps": row.steps or None,
+        "error": row.error,
+        "remarks": [replace(remark, findings=()) for remark in row.remarks],
+        "passed": ", ".join(name for name, _ in row.passed),
+        "modes": list(dict.fromkeys(modes)),
+    }
     return {name: value for name, value in values.items() if value is not None}

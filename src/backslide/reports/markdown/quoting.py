@@ -43,8 +43,8 @@ def code(text: str, limit: int = 120) -> str:
 
 
 def cell(text: str) -> str:
-    """Code in a table, where parsers disagree on how a bar is escaped."""
-    return code(text.replace("|", "¦"), 60)
+    """A name in a table, where parsers disagree on how a bar is escaped."""
+    return text if text.isalpha() else code(text.replace("|", "¦"), 60)
 
 
 def fence(text: str, language: str = "text") -> str:

@@ -18,6 +18,7 @@ class Point:
     interval: tuple[float, float] | None = None
     style: str = ""
     link: str = ""
+    label: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,14 +33,15 @@ class Mark:
 @dataclass(frozen=True, kw_only=True)
 class Chart:
     title: str
-    latest: str
-    lines: Sequence[Sequence[Point]]
+    latest: str = ""
+    lines: Sequence[Sequence[Point]] = ()
     """Points are joined within a line, and never across two."""
     span: tuple[float, float]
     ends: tuple[str, str]
     """What the two ends of `span` are called."""
     scale: tuple[float, float]
     tick: Callable[[float], str]
+    models: str = ""
     loose: Sequence[Point] = ()
     marks: Sequence[Mark] = ()
     threshold: float | None = None

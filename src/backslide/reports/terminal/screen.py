@@ -10,13 +10,14 @@ from typing import IO
 from rich.console import Console
 from rich.text import Text
 
-from backslide.core.grades import Mode, Verdict
+from backslide.core.grades import Verdict
 from backslide.reports.excerpts import Excerpt
 from backslide.reports.figures import Figures
 from backslide.reports.next_steps import Step, next_steps
 from backslide.reports.plain import inert, visible
+from backslide.reports.wording import edit_lines
 from backslide.results.base import Result
-from backslide.results.run import Cluster
+from backslide.results.comparison import BlamedEdit
 from backslide.text.words import excerpt, some_of
 
 Part = str | tuple[str, str]
@@ -79,22 +80,18 @@ class Screen:
         opening = f"    {marker} {part.before.lstrip()}"
         self.line((opening, style), (marked, f"{style} underline"), (part.after.rstrip(), style))
 
-    def cluster(self, cluster: Cluster, suffix: str = "", *, advice: bool = True) -> None:
-        self.line((f"{cluster.mode}: ", "bold"), excerpt(cluster.summary, 400), (suffix, "dim"))
-        if cluster.advice and advice:
-            self.line(f"  {cluster.advice}")
+    def edits(self, edits: Sequence[BlamedEdit]) -> None:
+        for sign, text in edit_lines(edits):
+            self.quote(text, sign, {"-": "red", "+": "green"}.get(sign, "yellow"), None)
 
     def figures(self, figures: Figures) -> None:
         if figures.table:
-            last = len(figures.table[0]) - 1
-            self.table(figures.table, left=(0,) if figures.table[0][last] else (0, last))
+            header, *rows = figures.table
+            styled = [[*row[:-1], (row[-1], STYLES.get(row[-1], ""))] for row in rows]
+            self.table([header, *styled], left=(0,) if header[-1] else (0, len(header) - 1))
         for line in figures.lines:
             self.line(f"  {line}")
         self.line()
-
-    def never_tested(self, modes: Sequence[Mode]) -> None:
-        if modes:
-            self.line((f"  never tested: {', '.join(modes)}", "dim"))
 
     def listed(self, title: str, items: Sequence[str], limit: int = 5) -> None:
         """A title and the first few items, on one line."""
@@ -113,8 +110,8 @@ class Screen:
     def steps(self, steps: Iterable[Step]) -> None:
         for step in steps:
             self.line(f"  {step.words}")
-            if step.command:
-                self.line((f"    {step.command}", "bold"))
+            for command in step.command.splitlines():
+                self.line((f"    {command}", "bold"))
 
 
 def printed(show: Callable[[Screen], None]) -> str:

@@ -3,9 +3,14 @@
 
 const PAGE = 50;
 const byId = (id) => document.getElementById(id);
-const rows = JSON.parse(byId("data").textContent);
-const tabs = [...document.querySelectorAll("[data-group]")];
-const NO_FILTER = { group: "", mode: "", category: "", search: "", bug: "", case: "" };
+const { rows, selections } = JSON.parse(byId("data").textContent);
+const tabs = ["", ...new Set(rows.map((row) => row.group))].map((group) => {
+  const tab = element("button", "", `${group.charAt(0).toUpperCase() + group.slice(1) || "All"} `, element("span"));
+  tab.dataset.group = group;
+  return tab;
+});
+// `only` is the number of one of the page's selections, and `case` has an id on each line.
+const NO_FILTER = { group: "", mode: "", category: "", search: "", only: "", case: "" };
 let filter = NO_FILTER;
 let matching = [];
 const isFiltered = () => Object.values(filter).some(Boolean);
@@ -18,14 +23,18 @@ function searchText(row) {
 
 function show() {
   const words = filter.search.toLowerCase().split(/\s+/).filter(Boolean);
-  const found = rows.filter(
+  const searched = rows.filter((row) => words.every((word) => searchText(row).includes(word)));
+  const ids = filter.case ? filter.case.split("\n") : null;
+  const [label, cases] = selections[filter.only - 1] ?? [ids?.slice(0, 5).join(", "), ids];
+  const chosen = cases && new Set(cases);
+  const found = searched.filter(
     (row) =>
       (!filter.mode || row.modes.includes(filter.mode)) &&
       (!filter.category || row.category === filter.category) &&
-      (!filter.case || row.id === filter.case) &&
-      (!filter.bug || row.bugs.includes(Number(filter.bug))) &&
-      words.every((word) => searchText(row).includes(word)),
+      (!chosen || chosen.has(row.id)),
   );
+  byId("only").hidden = !chosen;
+  byId("only").firstChild.textContent = chosen ? `Only: ${visible(label)}` : "";
   const within = (group) => found.filter((row) => !group || row.group === group);
   for (const tab of tabs) {
     tab.ariaPressed = String(tab.dataset.group === filter.group);
@@ -35,27 +44,34 @@ function show() {
   byId("clear").hidden = !isFiltered();
   matching = within(filter.group);
   byId("rows").replaceChildren();
-  if (!matching.length) byId("rows").append(element("p", "empty", "No case matches."));
+  if (!matching.length) byId("rows").append(element("p", "empty", whyEmpty(words.length ? searched : [])));
   showMore();
+}
+
+/** Says what became of the cases that the search finds, and that the other filters hide. */
+function whyEmpty(hidden) {
+  if (!rows.length) return "No case is listed.";
+  if (!hidden.length) return "No case matches.";
+  const told = hidden.slice(0, 3).map((row) => `${row.name} ${row.group === "passed" ? "passed" : `is under “${row.group}”`}`);
+  const more = hidden.length > 3 ? `, and ${hidden.length - 3} more` : "";
+  return `The filters hide what the search finds: ${told.join(", ")}${more}.`;
 }
 
 /** Adds a page of rows, and returns the first of them. */
 function showMore() {
   const from = byId("rows").querySelectorAll(".case").length;
   const added = matching.slice(from, from + PAGE).map((row, at) =>
-    caseRow(row, from + at === 0 || Boolean(filter.case)),
+    caseRow(row, from + at === 0),
   );
   byId("rows").append(...added);
   const [shown, total] = [from + added.length, matching.length];
-  const kind = filter.bug ? " with one kind of failure" : "";
-  byId("shown").textContent =
-    `Showing ${shown.toLocaleString("en")} of ${total.toLocaleString("en")}${kind}`;
+  byId("shown").textContent = `Showing ${shown.toLocaleString("en")} of ${total.toLocaleString("en")}`;
   byId("more").hidden = shown === total;
   return added[0]?.firstElementChild;
 }
 
 function change(changes) {
-  filter = { ...filter, case: "", ...changes };
+  filter = { ...filter, ...changes };
   show();
   const address = new URLSearchParams(Object.entries(filter).filter(([, value]) => value));
   history.replaceState(null, "", `#${String(address) || "cases"}`);
@@ -81,6 +97,8 @@ function onClick(event) {
   if (section) {
     event.preventDefault();
     section.scrollIntoView();
+    section.tabIndex = -1; // So that Tab goes on from there.
+    section.focus({ preventScroll: true });
   } else if (link?.hash === location.hash) {
     follow(); // No hashchange is fired for the address that is already there.
   }
@@ -109,21 +127,33 @@ function offer(name, values) {
   }
 }
 
-if (rows.length) {
-  offer("mode", rows.flatMap((row) => row.modes));
-  offer("category", rows.map((row) => row.category));
-  for (const tab of tabs) tab.addEventListener("click", () => change({ group: tab.dataset.group }));
-  for (const name of ["search", "mode", "category"]) {
-    byId(name).addEventListener("input", (event) => change({ [name]: event.target.value }));
-  }
-  byId("more").addEventListener("click", () => showMore().focus());
-  byId("clear").addEventListener("click", () => {
-    change(NO_FILTER);
-    tabs[0].focus();
-  });
-  addEventListener("click", onClick);
-  addEventListener("hashchange", follow);
-  addEventListener("keydown", onKey);
-  byId("filters").hidden = false;
-  follow();
+/** The selection works on any page, where the clipboard's own API needs HTTPS. */
+function copy({ target }) {
+  getSelection().selectAllChildren(target.previousElementSibling);
+  target.textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
 }
+
+function clear() {
+  change(NO_FILTER);
+  tabs[0].focus();
+}
+
+offer("mode", rows.flatMap((row) => row.modes));
+offer("category", rows.map((row) => row.category));
+document.querySelector(".tabs").append(...tabs);
+for (const tab of tabs) tab.addEventListener("click", () => change({ group: tab.dataset.group }));
+for (const name of ["search", "mode", "category"]) {
+  byId(name).addEventListener("input", (event) => change({ [name]: event.target.value }));
+}
+for (const button of document.querySelectorAll(".copy")) {
+  button.addEventListener("click", copy);
+  button.hidden = false;
+}
+byId("more").addEventListener("click", () => showMore().focus());
+byId("clear").addEventListener("click", clear);
+byId("only").lastChild.addEventListener("click", clear);
+addEventListener("click", onClick);
+addEventListener("hashchange", follow);
+addEventListener("keydown", onKey);
+byId("filters").hidden = false;
+follow();

@@ -18,7 +18,7 @@ const MEANINGS = {
 };
 const STANDINGS = {
   confirmed: "Confirmed on new draws",
-  "seen once": "Seen once, as part of a break that is already proven",
+  "seen once": "Counts as part of a break that is already proven",
   "on sight": "Counts on sight, with no reruns",
   noise: "Did not repeat often enough, so it is noise",
   unresolved: "Neither confirmed nor ruled out",
@@ -45,13 +45,13 @@ function element(tag, className, ...children) {
 function caseRow(row, open) {
   const [first] = row.remarks;
   const [lean, word] = BADGES[row.group] ?? [first.word.toLowerCase(), first.word];
-  const reason = row.error ?? (row.remarks.map((remark) => remark.reason).join("; ") || row.query);
+  const reason = row.error ?? (row.remarks.map((remark) => remark.reason).join("; ") || (row.name === row.id ? row.query : ""));
   const modes = row.remarks.length ? row.modes.join(", ") : "";
   const summary = element(
     "summary",
     "",
     element("span", `badge ${lean}`, word),
-    element("b", "name", row.id),
+    element("b", "name", row.name),
     element("span", "reason", reason.slice(0, 300)),
     element("span", "quiet tags", [modes, row.category].filter(Boolean).join(" · ")),
   );
@@ -66,7 +66,7 @@ function caseRow(row, open) {
 function caseBody(row) {
   const link = element("a", "", "Link to this case");
   link.href = `#${new URLSearchParams({ case: row.id })}`;
-  const asides = [row.where, row.passed && `passed: ${row.passed}`].filter(Boolean);
+  const asides = [row.name !== row.id && row.id, row.where, row.passed && `passed: ${row.passed}`].filter(Boolean);
   return element(
     "div",
     "body",
@@ -76,6 +76,8 @@ function caseBody(row) {
     row.query && pane("Query", element("div", "text query", row.query)),
     row.given && given(row.given),
     row.reply && replies(row),
+    row.group === "passed" && !row.reply && element("p", "quiet", "It passed on both sides, so its replies are not kept here."),
+    row.steps && steps(row.steps),
     element("p", "quiet", asides.map((words) => `${words} · `).join(""), link),
   );
 }
@@ -95,6 +97,39 @@ function given(inputs) {
     return pane(label, element("div", "text", picture, text));
   });
   return element("details", "given", summary, ...panes);
+}
+
+/** An application's calls to models: a column for each side, with the same step side by side. */
+function steps(sides) {
+  const holder = element("div", "calls");
+  holder.style.setProperty("--steps", Math.max(...sides.map((side) => side.length)) + 1);
+  const titles = sides.length > 1 ? ["Baseline's steps", "Variant's steps"] : ["Steps"];
+  sides.forEach((side, number) => {
+    const cards = side.map((step, at) => stepCard(step, at, sides.at(number - 1)[at]));
+    holder.append(element("div", "", element("h4", "", titles[number]), ...cards));
+  });
+  return holder;
+}
+
+/** What a step was sent and what it said. Words that its twin lacks are marked. */
+function stepCard(step, at, twin) {
+  const texts = (one) => [
+    ...one.sent.map(({ label, text }) => [label, text]),
+    ["reply", [one.output, ...one.tool_calls.map((call) => `-> ${call.name}(${call.arguments})`), one.error].filter(Boolean).join("\n")],
+  ];
+  const theirs = twin ? texts(twin) : [];
+  const panes = texts(step).map(([label, text], place) => {
+    const other = label === "reply" ? theirs.at(-1) : theirs[place];
+    const [changes] = wordDiff([text, other?.[1] ?? text]).changes;
+    return text && pane(label, element("div", "text", marked(text, [0, text.length], [], changes, "mark")));
+  });
+  const facts = [
+    step.error && `failed with status ${step.status}`,
+    step.tokens_in !== null && `${step.tokens_in} tokens in, ${step.tokens_out} out`,
+    step.cached && "stored",
+  ];
+  const title = element("p", "", element("b", "", `${at + 1}. ${step.model} `), element("span", "quiet", facts.filter(Boolean).join(" · ")));
+  return element("div", "step", title, ...panes);
 }
 
 /** The reply beside its baseline, if it has one. A part and its twin share a row of the grid. */
@@ -155,9 +190,9 @@ function marked(text, [first, last], findings, changes, tag) {
 function remarkLine(remark) {
   const [reason, ...detail] = remark.reason.split("\n");
   const facts = [
-    remark.word === "error" ? "could not decide" : `${remark.mode}, ${remark.severity}`,
-    remark.similarity !== undefined && `similarity ${remark.similarity.toFixed(2)}`,
-    remark.drift && `drift: ${remark.drift.join("; ")}`,
+    remark.word === "error" ? "could not decide" : [remark.mode !== remark.check && remark.mode, remark.severity].filter(Boolean).join(", "),
+    remark.similarity !== null && `similarity ${(Math.round(100 * remark.similarity) / 100 + 0).toFixed(2)}`,
+    remark.drift.length && `drift: ${remark.drift.join("; ")}`,
   ];
   return element(
     "div",
@@ -177,6 +212,7 @@ function remarkLine(remark) {
 
 /** A dot for each new pair of draws: filled where the flip repeated. */
 function reruns({ standing, pairs, repeats, reversals }) {
+  if (standing === "seen once") return element("p", "reruns", STANDINGS[standing]);
   const dots = element("span", "dots");
   dots.ariaHidden = "true";
   for (let n = 0; n < Math.min(pairs, 60); n++) {
