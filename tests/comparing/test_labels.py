@@ -1,6 +1,7 @@
 """Labelled sets, through the command line."""
 
 import json
+import re
 
 import pytest
 
@@ -46,7 +47,7 @@ def test_a_fall_is_shown_blamed_and_accepted(project, labelled):
     assert [edit["after"] for edit in ran.result["blame"][0]["edits"]] == [MERGE]
     markdown, junit = ((project.root / name).read_text() for name in ("r.md", "r.xml"))
     for report in (ran.out, markdown, junit.replace("&gt;", ">")):
-        assert "refund -> delivery, 10" in report and "94.4% -> 66.7%" in report
+        assert re.search(r"refund -> delivery\W+10\b", report) and "94.4% -> 66.7%" in report
     project.cli("accept", "--reason", "Merged")
     assert project.cli(*COMPARE).code == 0
 

@@ -53,7 +53,7 @@ def test_five_kinds_of_failure_and_their_edits_are_on_the_first_screen(page, pro
         removed = {text.removeprefix("− ") for text in on_screen(page, "#bugs .cause del")}
         assert removed == {rule for _, _, rule, _ in KINDS.values()}
     assert on_screen(page, "#sent h2") == ["What was sent differently"]
-    assert on_screen(page, "#next .copy")
+    assert on_screen(page, "#unchecked .line") and on_screen(page, "#next .copy")
 
 
 @SCREENS

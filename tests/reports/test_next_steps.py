@@ -1,5 +1,6 @@
 """From a red report to a green build, by what the report says."""
 
+import os
 import shlex
 import shutil
 from xml.etree import ElementTree
@@ -135,3 +136,16 @@ def test_a_model_that_a_flag_swapped_is_not_laid_at_the_suite_file(project, serv
     server.script = lambda asked: "No." if asked.body["model"] == "old" else "Try Globex."
     ran = project.cli("compare", "--baseline-model", "openai:old", "--patch", "fix.patch")
     assert "caused by --baseline-model" in ran.out and "backslide.yaml" not in ran.out
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
+def test_at_a_terminal_the_accept_command_works_as_it_stands(project, broken):
+    command = copied(project.cli(*COMPARE).out)
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"We name rivals now\n")
+
+    code = project.spawn(*command, stdin=terminal, stdout=terminal).wait()
+
+    os.close(keyboard), os.close(terminal)
+    assert code == 0
+    assert "We name rivals now" in (project.root / "backslide.exceptions.yaml").read_text()

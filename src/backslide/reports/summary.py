@@ -12,7 +12,6 @@ from backslide.reports.rows import GATING, WORDS, Group, Remark, Row
 from backslide.reports.wording import (
     adaptation_words,
     count,
-    effect_words,
     evidence_words,
     repair_words,
 )
@@ -63,9 +62,10 @@ def worse(result: RunResult | Comparison, rows: Iterable[Row]) -> list[Item]:
     # A habit has no rows of its own where it was accepted, or where a check failed beside it.
     named = {item.text for item in items}
     items += [Item("habit", said, h.cases) for said, h in habits.items() if said not in named]
-    for blame in compared.blame if compared else ():
-        if not any(blame in item.blame for item in items):
-            items.append(Item("measure", f"the change {effect_words(blame)}", blame=[blame]))
+    for measure in compared.measures.over_limit if compared and compared.measures else ():
+        blame = [one for one in compared.blame if measure in one.checks] if compared else []
+        text = f"the change raises {measure} past its limit"
+        items.append(Item(measure, text, word="REVIEW", blame=blame))
     places = {said: place for place, said in enumerate(habits)}
     return sorted(
         items, key=lambda item: (item.word != "BLOCK", places.get(item.text, len(places)))
@@ -129,7 +129,7 @@ def _item(
         example=(row, remark),
         advice=kind.advice if isinstance(kind, Cluster) and not verified else "",
         blame=blame,
-        parts=parts if len(parts) > 1 else (),
+        parts=parts if parts[1:] or (compared and len(compared.to_accept) > len(found)) else (),
     )
 
 

@@ -90,7 +90,7 @@ def _item(item: Item) -> str:
     if item.advice:
         blocks.append(f"Advice: {prose(item.advice)}")
     if commands := [part.command for part in item.parts[:_LINES] if part.command]:
-        blocks += ["To accept one of these changes alone:", fence("\n".join(commands))]
+        blocks += ["To accept one change alone:", fence("\n".join(commands))]
     return "\n\n".join(block.rstrip() for block in blocks if block)
 
 

@@ -75,7 +75,7 @@ def _show_in_full(screen: Screen, item: Item) -> None:
     if item.example:
         _show_example(screen, *item.example, item.cases)
     if commands := [part.command for part in item.parts[:_PARTS] if part.command]:
-        screen.steps([Step("To accept one of these changes alone:", "\n".join(commands))])
+        screen.steps([Step("To accept one change alone:", "\n".join(commands))])
     screen.line()
 
 

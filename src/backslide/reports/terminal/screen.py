@@ -87,7 +87,9 @@ class Screen:
     def figures(self, figures: Figures) -> None:
         if figures.table:
             header, *rows = figures.table
-            styled = [[*row[:-1], (row[-1], STYLES.get(row[-1], ""))] for row in rows]
+            styled: list[list[Part]] = [
+                [*row[:-1], (row[-1], STYLES.get(row[-1], ""))] for row in rows
+            ]
             self.table([header, *styled], left=(0,) if header[-1] else (0, len(header) - 1))
         for line in figures.lines:
             self.line(f"  {line}")
