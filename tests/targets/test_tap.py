@@ -284,6 +284,12 @@ def test_a_swap_that_meets_no_step_is_no_pass(project, app):
     assert project.cli("compare", "--swap", "next").code == 2
 
 
+def test_rank_points_to_swap_for_a_bare_model(project, app):
+    app(PLAIN)
+    ran = project.cli("rank", "--model", "openai:a", "--model", "openai:b")
+    assert ran.code == 2 and "--swap" in ran.err
+
+
 def test_a_dry_run_says_how_often_real_tools_run(project, server, app):
     app(AGENT, ["a", "b"])
     server.script = calling("find")
