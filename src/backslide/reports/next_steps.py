@@ -66,10 +66,10 @@ def _patching(result: Result, command: str = "compare", patch: str = "fix.patch"
     return shlex.join(["backslide", command, *result.arguments, "--patch", patch])
 
 
-def accept_command(result: Comparison, **flags: str) -> str:
-    """What accepts this comparison's findings, or those that the flags choose."""
+def accept_command(**flags: str) -> str:
+    """An `accept` command, without the flags whose value is empty."""
     words = ["backslide", "accept"]
-    for flag, value in {"suite": result.suite, "run": result.id, **flags}.items():
+    for flag, value in flags.items():
         if value:
             words += [f"--{flag}={value}"] if value.startswith("-") else [f"--{flag}", value]
     return f'{shlex.join(words)} --reason "why it is intended"'
@@ -82,10 +82,11 @@ def _to_accept(result: Comparison, elsewhere: bool) -> Iterator[Step]:
         return
     what = "the rest" if result.verdict is Verdict.BLOCK else "the change"
     words = f"If {what} is intended, accept it with your reason, and commit the exceptions file:"
-    yield Step(words, accept_command(result))
+    flags = {"suite": result.suite, "run": result.id}
+    yield Step(words, accept_command(**flags))
     if elsewhere:
         words = "If this ran in CI, download its JSON result, and accept from that:"
-        yield Step(words, accept_command(result, **{"from": "result.json"}))
+        yield Step(words, accept_command(**flags | {"from": "result.json"}))
 
 
 def _after_a_run(result: RunResult) -> Iterator[Step]:

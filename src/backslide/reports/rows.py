@@ -11,8 +11,8 @@ from backslide.core.grades import Mode, Severity, Status, Verdict
 from backslide.core.policy import gates
 from backslide.core.types import Finding, Reply
 from backslide.reports.wording import evidence_words, trajectories, trajectory
+from backslide.results.base import Input
 from backslide.results.comparison import Comparison, Entry, Evidence
-from backslide.results.given import Input
 from backslide.results.run import CaseResult
 from backslide.results.steps import StepResult
 from backslide.text.words import excerpt

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
 
 from backslide.core.grades import Mode
 from backslide.reports.next_steps import accept_command
@@ -23,6 +24,7 @@ from backslide.text.words import excerpt, some_of
 
 Failure = tuple[Row, Remark]
 
+_HABIT = "habit"
 _NOT_WORSE = {
     Group.ACCEPTED: "accepted",
     Group.FIXES: "fixed",
@@ -56,99 +58,95 @@ class Item:
 
 def worse(result: RunResult | Comparison, rows: Iterable[Row]) -> list[Item]:
     """A line for each kind of failure. Only what is critical comes before the habits."""
-    compared = result if isinstance(result, Comparison) else None
-    habits = {habit.summary: habit for habit in compared.habits} if compared else {}
-    items = [_item(result, kind, found) for kind, found in _kinds(result, rows, habits).items()]
+    if isinstance(result, RunResult):
+        return [_item(*kind) for kind in _kinds(result.clusters, rows, ())]
+    habits = {habit.summary: habit for habit in result.habits}
+    kinds = _kinds(result.clusters, rows, habits)
+    items = [_explained(_item(kind, found), found, result) for kind, found in kinds]
     # A habit has no rows of its own where it was accepted, or where a check failed beside it.
     named = {item.text for item in items}
-    items += [Item("habit", said, h.cases) for said, h in habits.items() if said not in named]
-    for measure in compared.measures.over_limit if compared and compared.measures else ():
-        blame = [one for one in compared.blame if measure in one.checks] if compared else []
+    items += [Item(_HABIT, said, h.cases) for said, h in habits.items() if said not in named]
+    for measure in result.measures.over_limit if result.measures else ():
+        blame = [one for one in result.blame if measure in one.checks]
         text = f"the change raises {measure} past its limit"
         items.append(Item(measure, text, word="REVIEW", blame=blame))
-    places = {said: place for place, said in enumerate(habits)}
-    return sorted(
-        items, key=lambda item: (item.word != "BLOCK", places.get(item.text, len(places)))
-    )
+    place = defaultdict(lambda: len(habits), {said: at for at, said in enumerate(habits)})
+    return sorted(items, key=lambda item: (item.word != "BLOCK", place[item.text]))
 
 
 def _kinds(
-    result: RunResult | Comparison, rows: Iterable[Row], habits: Iterable[str]
-) -> dict[Cluster | tuple[str, str], list[Failure]]:
-    """Failures by their cluster or, where they have none, by a title and a habit or check."""
-    clusters = [cluster for cluster in result.clusters if cluster.cause not in habits]
-    places = {
-        (case, check): place
-        for place, cluster in enumerate(clusters)
-        for case in cluster.cases
-        for check in cluster.checks
-    }
-    clustered: list[list[Failure]] = [[] for _ in clusters]
-    others: dict[Cluster | tuple[str, str], list[Failure]] = defaultdict(list)
+    clusters: Sequence[Cluster], rows: Iterable[Row], habits: Container[str]
+) -> list[tuple[Item, list[Failure]]]:
+    """Failures by habit, by cluster or else by check, each kind with the start of its line."""
+    kinds: list[tuple[Item, list[Failure]]] = []
+    clustered: dict[tuple[str, str], list[Failure]] = {}
+    for cluster in (cluster for cluster in clusters if cluster.cause not in habits):
+        kinds.append((Item(cluster.mode, cluster.summary, advice=cluster.advice), []))
+        clustered |= dict.fromkeys(product(cluster.cases, cluster.checks), kinds[-1][1])
+    others: dict[tuple[str, str, str], list[Failure]] = defaultdict(list)
     for row in rows:
-        is_clustered = row.baseline is None or row.group is Group.REGRESSIONS
+        has_cluster = row.baseline is None or row.group is Group.REGRESSIONS
         for remark in (remark for remark in row.remarks if remark.word != "error"):
             if remark.reason in habits:
-                others["habit", remark.reason].append((row, remark))
-            elif is_clustered and (key := (row.case, remark.check)) in places:
-                clustered[places[key]].append((row, remark))
+                others[_HABIT, remark.reason, ""].append((row, remark))
+            elif has_cluster and (row.case, remark.check) in clustered:
+                clustered[row.case, remark.check].append((row, remark))
             else:
                 title = row.group if row.group is Group.NEW_FAILING else remark.mode
-                others[title, f"{remark.word} {remark.check}"].append((row, remark))
-    return {**{c: own for c, own in zip(clusters, clustered, strict=True) if own}, **others}
+                others[title, "", remark.word + remark.check].append((row, remark))
+    kinds += [(Item(title, text), found) for (title, text, _), found in others.items()]
+    return [(item, found) for item, found in kinds if found]
 
 
-def _item(
-    result: RunResult | Comparison, kind: Cluster | tuple[str, str], found: Sequence[Failure]
-) -> Item:
+def _item(start: Item, found: Sequence[Failure]) -> Item:
+    """The example is the failure that repeated most often."""
     row, remark = max(found, key=lambda one: one[1].evidence.repeats if one[1].evidence else 0)
-    cases = dict.fromkeys(row.case for row, _ in found)
-    checks, size = {remark.check for _, remark in found}, count(len(cases), "case")
-    compared = result if isinstance(result, Comparison) else None
-    blame = [
-        one
-        for one in (compared.blame if compared and row.group in GATING else ())
-        if checks.intersection(one.checks or checks) and not cases.keys().isdisjoint(one.cases)
-    ]
-    is_cluster = isinstance(kind, Cluster)
-    title, text = (kind.mode, kind.summary) if isinstance(kind, Cluster) else kind
-    parts = list(_parts(compared, found)) if compared and title != "habit" else []
-    if title != "habit" and len(cases) == 1:
+    cases = list(dict.fromkeys(row.case for row, _ in found))
+    text = start.text or _listed((remark.reason for _, remark in found), cases)
+    if len(cases) == 1 and start.title != _HABIT:
         reruns = evidence_words(remark.evidence)
         text = f"{row.name}: {excerpt(remark.reason, 300)}" + (reruns and f" ({reruns})")
-    elif len(parts) > 1 or (title != "habit" and not is_cluster):
-        reasons = [part.text for part in parts] or [*dict.fromkeys(r.reason for _, r in found)]
-        text = f"{some_of([excerpt(reason) for reason in reasons], 3)} ({size})"
-    verified = any(one.verified for one in blame)
-    return Item(
-        title,
-        text,
-        list(cases),
-        group=row.group if compared and all(r.group is row.group for r, _ in found) else None,
-        word=max((remark.word for _, remark in found), key=WORDS.index),
-        example=(row, remark),
-        advice=kind.advice if isinstance(kind, Cluster) and not verified else "",
-        blame=blame,
-        parts=parts if parts[1:] or (compared and len(compared.to_accept) > len(found)) else (),
-    )
+    group = row.group if all(other.group is row.group for other, _ in found) else None
+    word = max((remark.word for _, remark in found), key=WORDS.index)
+    return replace(start, text=text, cases=cases, group=group, word=word, example=(row, remark))
 
 
-def _parts(result: Comparison, found: Sequence[Failure]) -> Iterator[Item]:
-    """Each confusion of labels, or each change that drift found. That can be accepted alone."""
-    group, cases = found[0][0].group, {row.case for row, remark in found if remark.check == "label"}
-    for one in result.labels.new_confusions if result.labels else ():
+def _listed(reasons: Iterable[str], cases: Sequence[str]) -> str:
+    return f"{some_of([*map(excerpt, dict.fromkeys(reasons))], 3)} ({count(len(cases), 'case')})"
+
+
+def _explained(item: Item, found: Sequence[Failure], result: Comparison) -> Item:
+    """With what blame found, and with the parts of a line that sums up several changes."""
+    cases, checks = set(item.cases), {remark.check for _, remark in found}
+    blame = [
+        one
+        for one in (result.blame if found[0][0].group in GATING else ())
+        if checks.intersection(one.checks or checks) and not cases.isdisjoint(one.cases)
+    ]
+    parts = list(_changes(result, found)) if item.title == Mode.DRIFT else []
+    for one in result.labels.new_confusions if result.labels and "label" in checks else ():
         if own := [case for case in one.cases if case in cases]:
-            yield Item("", f"{one.label} -> {one.answer}", own, group)
-    changes: dict[str, list[str]] = defaultdict(list)
+            parts.append(Item("", f"{one.label} -> {one.answer}", own, item.group))
+    if len(parts) > 1 and len(cases) > 1:
+        item = replace(item, text=_listed((part.text for part in parts), item.cases))
+    advice = "" if any(one.verified for one in blame) else item.advice
+    return replace(item, blame=blame, advice=advice, parts=parts)
+
+
+def _changes(result: Comparison, found: Sequence[Failure]) -> Iterator[Item]:
+    """Each change that drift found, with the command that accepts it, unless it is all there is."""
+    changes: dict[str, dict[str, None]] = defaultdict(dict)
     for row, remark in found:
-        if remark.mode is Mode.DRIFT and remark.word == "REVIEW":
-            for message in {
-                f.message: f for f in remark.findings if f.rank >= remark.severity.rank
-            }:
-                changes[message].append(row.case)
-    for message, own in sorted(changes.items(), key=lambda change: -len(change[1])):
-        command = accept_command(result, case=own[0] if len(own) == 1 else "", finding=message)
-        yield Item("", message, own, group, command=command)
+        for finding in remark.findings:
+            if remark.word == "REVIEW" and finding.rank >= remark.severity.rank:
+                changes[finding.message][row.case] = None
+    if len(changes) == 1 and len(result.to_accept) == len(found):
+        return
+    run = result.id
+    for message, cases in sorted(changes.items(), key=lambda change: -len(change[1])):
+        only = next(iter(cases)) if len(cases) == 1 else ""
+        command = accept_command(suite=result.suite, run=run, case=only, finding=message)
+        yield Item("", message, list(cases), found[0][0].group, command=command)
 
 
 def sent(result: Comparison) -> Iterator[Item]:

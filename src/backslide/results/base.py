@@ -16,6 +16,16 @@ FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, slots=True)
+class Input:
+    """Something that a model was sent: a passage, a turn, a variable, a result or an attachment."""
+
+    label: str
+    text: str
+    image: str = ""
+    """A small picture, as a `data:` address."""
+
+
+@dataclass(frozen=True, slots=True)
 class Answered:
     """Who gave some of a version's replies."""
 

@@ -10,8 +10,7 @@ from backslide.core.grades import Mode, Severity
 from backslide.core.hashes import digest
 from backslide.core.redact import OwnText, Redactor
 from backslide.core.types import Finding
-from backslide.results.base import Result
-from backslide.results.given import Input
+from backslide.results.base import Input, Result
 from backslide.results.measures import Measures
 from backslide.results.rates import Labels, RateChange
 from backslide.results.run import Cluster

@@ -3,25 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Set
-from dataclasses import dataclass
 
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Attachment, Case, Reply
 from backslide.prompts.requests import placed
+from backslide.results.base import Input
 from backslide.suite.load import Suite
 
 _SHOWN_INLINE = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _LARGEST_IMAGE = 200_000
-
-
-@dataclass(frozen=True, slots=True)
-class Input:
-    """A passage, an earlier turn, a variable, a tool's result or an attachment."""
-
-    label: str
-    text: str
-    image: str = ""
-    """A small picture, as a `data:` address."""
 
 
 def inputs_of(suite: Suite, case: Case, reply: Reply | None) -> tuple[Input, ...]:

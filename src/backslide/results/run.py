@@ -12,8 +12,7 @@ from backslide.core.grades import Mode, Severity
 from backslide.core.jsontext import dump_json, shown_fields
 from backslide.core.redact import Redactor
 from backslide.core.types import CheckResult, ToolCall
-from backslide.results.base import Result
-from backslide.results.given import Input
+from backslide.results.base import Input, Result
 from backslide.results.rates import LabelScores, Rate
 from backslide.results.steps import StepResult
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from backslide.core.types import Reply, ToolCall
-from backslide.results.given import Input
+from backslide.results.base import Input
 
 
 @dataclass(frozen=True, slots=True)
