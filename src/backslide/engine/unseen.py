@@ -20,7 +20,8 @@ def without_guess(result: CheckResult, case: Case, reply: Reply) -> CheckResult:
             is_guess = not case.system
         case name, status:
             is_guess = name in ("valid_arguments", "no_loop") and status is Status.SKIP
-    if not is_guess:
-        return result
-    status = Status.ERROR if result.name in case.asked else Status.SKIP
-    return replace(result, status=status, findings=(), detail=_WHY)
+    if is_guess and result.name in case.asked:
+        return replace(result, status=Status.ERROR, findings=(), detail=_WHY)
+    if is_guess and result.status is not Status.SKIP:
+        return replace(result, status=Status.SKIP, findings=(), detail=_WHY)
+    return result
