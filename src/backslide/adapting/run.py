@@ -102,7 +102,7 @@ class _Search:
         """What the change itself fixed, which no line may break again."""
 
     async def gate(self, lines: Additions) -> _Gate:
-        """A patch is screened more than once, so that a lucky draw cannot pass it."""
+        """Compare the patched version, with extra draws so that one lucky reply cannot pass it."""
         sides, broken = self._sides, {case for case, _ in self._targets}
         if lines:
             cases = (
@@ -125,7 +125,7 @@ class _Search:
         return _Gate(lines, result, ledger.lines, sorted(groups.values(), key=len))
 
     async def improve(self, gate: _Gate, attempt: int) -> _Gate | None:
-        """One round. Gives the gate of more lines than this one's, unless none could be kept."""
+        """Run one round. Returns the comparison with more lines, or None if no line was kept."""
         lines, chosen = gate.lines, {case.id for case in self._engine.suite.cases}
         for group in gate.groups:
             if not (group := [one for one in group if one.case.id in chosen]):
@@ -198,7 +198,7 @@ class _Search:
         return {line for one in samples for line in await self._trials.harm(one, gate.lines)}
 
     def _on_its_own(self, line: Line) -> Line:
-        """A failure that the old side's own does not excuse."""
+        """This failure, with a probe that ignores whether the baseline failed too."""
         return replace(line, probe=Probe(self._engine, line.probe.check, Outcome(line.case)))
 
     def adaptation(self, first: _Gate, best: _Gate, path: Path) -> Adaptation:

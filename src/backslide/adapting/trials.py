@@ -25,7 +25,7 @@ class _Cure(Regression):
     """The search finds the edits that a case `fails` with. Here that means: is mended by."""
 
     async def _is_failure(self, outcome: Outcome) -> bool:
-        """A reply that trades this failure for a new one is not mended."""
+        """Whether the reply is mended: it passes the check, and fails no new one. See `_Cure`."""
         is_worse = self._failed_checks(outcome) - self._failed_checks(self._line.pair[1])
         return not (await super()._is_failure(outcome) or is_worse)
 
@@ -71,7 +71,7 @@ class Trials:
         return ()
 
     async def harm(self, failure: Line, lines: Additions) -> Additions:
-        """The line that breaks this case, if it is well with none. In doubt, the newest."""
+        """The added line that breaks a case which passes without any. If unclear, the newest."""
         if await self.fails(failure, ()) or not await self.fails(failure, lines):
             return ()
         without = {line: tuple(other for other in lines if other != line) for line in lines}

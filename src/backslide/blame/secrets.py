@@ -1,4 +1,4 @@
-"""Blame cuts texts into sentences, and a cut can fall inside a secret. So the whole is masked."""
+"""Masks secrets in blame's edits. Whole texts are masked, since an edit can split a secret."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class MaskedWholes:
         return replace(edit, before=self._piece(edit.before), after=self._piece(edit.after))
 
     def _piece(self, piece: str) -> str:
-        """A mask is as long as what it hides, so a piece stands at the same place in both."""
+        """Mask a piece by finding it in the whole text. Masking keeps every offset."""
         versions = [piece]
         for text, masked in self._pairs if piece else ():
             at = -1

@@ -17,7 +17,7 @@ NONE: Edits = frozenset()
 DECISIVE = math.log(100)
 """The evidence, as log odds, that settles whether a hybrid is broken."""
 _SUREST = 0.95
-"""No rate is taken to be surer, so one draw is worth odds of 19 at most and settles nothing."""
+"""The cap on any estimated rate, so that one draw is worth odds of 19 at most."""
 _FEWEST_RERUNS, _MOST_RERUNS, _MOST_DRAWS = 5, 20, 30
 _CLEAR_GAP, _SMALLEST_GAP = 0.75, 0.3
 

@@ -48,7 +48,7 @@ def with_checks(
 
 
 def _of_a_turn(expect: Expect, *, is_last: bool) -> Expect:
-    """A case's limits hold for every reply. What it asks for is the last one's to give."""
+    """The case's checks for one turn. Those that ask for something apply only to the last."""
     checks, left_out = all_checks(), {"calls"}
     if not is_last:
         left_out |= {name for name in expect if name in checks and checks[name].of_the_answer}

@@ -61,7 +61,7 @@ def _meant(column: str) -> str | None:
 
 
 def _sets_a_check(column: str, cell: str, scope: Scope, is_variable: bool) -> bool:
-    """A column that the prompt places sets a check as well only where it is a setting of it."""
+    """Whether a cell sets a check. If the prompt uses it too, it must be a valid setting."""
     if column not in all_checks() or not cell.strip():
         return False
     check = all_checks()[column]

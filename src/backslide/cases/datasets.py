@@ -100,7 +100,7 @@ def opened(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _exported(value: Any) -> Any:
-    """An export may write every cell as JSON, a plain text too."""
+    """Unwrap a cell that an export wrote as JSON, as some do even for plain text."""
     is_json = isinstance(value, TableCell) and isinstance(value.parsed, str | dict)
     return value.parsed if is_json else value
 

@@ -137,7 +137,7 @@ def _with_records(file: CaseFile) -> CaseFile:
 
 
 def _is_another_tools(name: str, list_key: str) -> bool:
-    """A key that may be meant for us is not, so that it is obeyed or refused."""
+    """Whether a key can be ignored as another tool's. Anything like one of ours cannot."""
     ours = {*FeatureSettings.model_fields, *FIELDS, *all_checks()} - {"id"}
     if list_key != "cases":
         ours.discard("schema")  # Pandas describes its columns so.
@@ -145,7 +145,7 @@ def _is_another_tools(name: str, list_key: str) -> bool:
 
 
 def _document(text: str, name: str) -> Data:
-    """Hugging Face writes JSON Lines into a `.json` file."""
+    """Parse a file. A `.json` file may hold JSON Lines, as Hugging Face writes it."""
     try:
         return parse_data(text, name)
     except UsageError:
@@ -178,7 +178,7 @@ def read_case_file(root: Path, name: str, source: CaseSource | None = None) -> C
 
 
 def is_case_file(name: str) -> bool:
-    """Excel keeps a lock file beside a workbook that is open."""
+    """Whether a file may hold cases. Suite files and Excel's `~$` lock files do not."""
     base = name.rpartition("/")[2]
     return base.lower().endswith(_ENDINGS) and base not in SUITE_NAMES and not base.startswith("~$")
 

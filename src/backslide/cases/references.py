@@ -72,7 +72,7 @@ def attachment(written: str, tree: Tree) -> Attachment:
 
 
 def _content(name: str, tree: Tree) -> bytes:
-    """A file that only today's side has is an input like any other, and serves both."""
+    """A file's bytes on this side, or today's if only today's side has the file."""
     for side in (tree, tree.today):
         if (content := side.read(name)) is not None:
             return fetched(content, name)
@@ -81,5 +81,5 @@ def _content(name: str, tree: Tree) -> bytes:
 
 @lru_cache(maxsize=16)
 def _encoded(content: bytes) -> str:
-    """Cases that attach one file share its text."""
+    """A file as base64. It is cached, since many cases may attach the same file."""
     return base64.b64encode(content).decode()

@@ -76,7 +76,7 @@ def _headers(
 
 
 def _header(rows: list[Row], known: Collection[str]) -> Row | None:
-    """Below a row that is as wide as itself, a row with a word such as "text" in it is data."""
+    """The first row that names a known column. None if a row above it looks like the header."""
     widest = 0
     for line, cells in rows[:_ROWS_ABOVE_HEADER]:
         names = [field_name(cell) for cell in cells if cell.strip()]

@@ -93,7 +93,7 @@ def _concludes_with(answer: str, said: str, query: str) -> bool | None:
 
 
 def _by_position(answer: str, parts: Sequence[str], query: str) -> bool | None:
-    """A reply ends with its answer, or else opens with it and shows no working."""
+    """Whether the last sentence gives the answer, or the first does and no working follows."""
     first, last = parts[0], parts[-1]
     verdict = _settles_on(answer, last, query)
     if verdict is not False or len(parts) == 1:

@@ -146,7 +146,7 @@ def _is_a_sample(part: Written, detail: Detail, given: Given) -> bool:
 
 @lru_cache(maxsize=64)
 def _numbered(values: tuple[str, ...]) -> tuple[Spellings, dict[str, int]]:
-    """A finder for the secrets, and a number for each. Even a hash would give a short one away."""
+    """A finder for the secrets, and the number that names each. A hash could be reversed."""
     distinct = dict.fromkeys(value.strip() for value in values)
     return Spellings(distinct), {value: number for number, value in enumerate(distinct, 1)}
 

@@ -40,7 +40,7 @@ class RefusalOptions(Options):
         return self
 
     def __add__(self, own: RefusalOptions) -> RefusalOptions:
-        """A case that only says `required` is still read by its suite's status field."""
+        """Combine with a case's options. A bare `required` keeps the suite's status field."""
         return self.model_copy(update={"required": True}) if own.required and not own.field else own
 
 

@@ -17,7 +17,7 @@ from backslide.results.comparison import Comparison, Entry
 from backslide.suite.selection import matching
 
 _MARGIN = 0.05
-"""Below the similarity that was seen, since the model will word the same reply differently."""
+"""How far below the observed similarity to set the minimum, since wording varies."""
 
 
 def chosen(result: Comparison, findings: Sequence[str], **filters: Sequence[str]) -> list[Entry]:
@@ -39,7 +39,7 @@ def chosen(result: Comparison, findings: Sequence[str], **filters: Sequence[str]
 
 
 def _narrowed(entries: Sequence[Entry], texts: Sequence[str]) -> list[Entry]:
-    """With only the findings that are one of these texts or, where none is, that hold it."""
+    """Keep the findings whose message equals one of these texts, or else contains it."""
     messages, wanted = {f.message for entry in entries for f in entry.findings}, set()
     for text in texts:
         found = messages & {text} or {m for m in messages if text.lower() in m.lower()}
@@ -51,7 +51,7 @@ def _narrowed(entries: Sequence[Entry], texts: Sequence[str]) -> list[Entry]:
 
 
 def _with_drift(entries: Sequence[Entry]) -> Iterator[Entry]:
-    """Drift that came with a failed check was reviewed with it, and would stand out without it."""
+    """Add each entry's drift, which would otherwise gate once its failed check is accepted."""
     done = {entry.case for entry in entries if entry.check == DRIFT}
     for entry in entries:
         yield entry
@@ -101,7 +101,7 @@ def _seen(entry: Entry, level: Severity) -> list[str]:
 
 
 def _is_rewritten(entry: Entry, level: Severity) -> bool:
-    """Whether drift is such that only the reply itself can say what was reviewed."""
+    """Whether the reply changed so much that the exception must hold the reply itself."""
     causes = {finding.cause for finding in entry.findings if finding.rank >= level.rank}
     return entry.check == DRIFT and not causes.isdisjoint((Change.SIMILARITY, Change.UNREAD))
 

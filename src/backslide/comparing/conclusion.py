@@ -48,7 +48,7 @@ _LISTS = {
 
 
 def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) -> Comparison:
-    """With no `sides` the old side is a stored run, which cannot show a waiver to be unused."""
+    """Build the result. `sides` is None against a stored run, and no waiver is then unused."""
     ledger, suite, cases = screening.ledger, screening.engine.suite, screening.cases
     _settle_old_failures(screening)
     if sides:
@@ -193,7 +193,7 @@ def _tallies(screening: Screening) -> tuple[Tallies, Tallies]:
 
 
 def _for_triage(result: CheckResult) -> CheckResult:
-    """Drift clusters by its kind, and is told by its gravest changes."""
+    """Prepare drift for clustering: keep its gravest changes, with their kind as the cause."""
     if result.name != DRIFT:
         return result
     first, *rest = (finding for finding in result.findings if finding.severity is result.severity)
@@ -202,7 +202,7 @@ def _for_triage(result: CheckResult) -> CheckResult:
 
 
 def _habits_first(clusters: Sequence[Cluster], habits: Sequence[Habit]) -> tuple[Cluster, ...]:
-    """Only what is critical comes before them."""
+    """Sort clusters by severity, with habits first within each severity."""
     places = {habit.summary: place for place, habit in enumerate(habits)}
     named = (replace(c, summary=c.cause) if c.cause in places else c for c in clusters)
     return tuple(sorted(named, key=lambda c: (-c.severity.rank, places.get(c.cause, len(places)))))

@@ -44,7 +44,7 @@ _OLD, _NEW = 0, 1
 _NUDGES_TO_PASS, _NUDGES_TO_BREAK = 32, 12
 """How many nudges are tried, before a side is held never to pass, or never to break."""
 _EXACT_REPEATS = 4
-"""A coin gives so many repeats of its flip once in 256 times."""
+"""A case that passes half the time repeats its flip this often once in 256 times."""
 _FEWEST_ROWS_LOST = 3
 _WORD = re.compile(r"\w+")
 
@@ -63,7 +63,7 @@ def is_unchanged(pairs: Sequence[Pair]) -> bool:
 
 
 async def probe_for_what_is_new(line: Line) -> Probe | None:
-    """Already failing: None if the baseline has every finding, or else a probe for the new ones."""
+    """A probe for the findings that the baseline lacks. None if the case was already failing."""
     probe, result = line.probe, line.result
     if (probe.old_failure or probe.check.judged) and (kinds := probe.new_kinds(result)):
         return probe.narrowed(lambda finding: kind_of(finding) in kinds)
@@ -74,14 +74,14 @@ async def probe_for_what_is_new(line: Line) -> Probe | None:
 
 
 async def only_varies(ledger: Ledger, line: Line) -> bool:
-    """Already failing: the finding is of an old kind, and its words change with each draw."""
+    """Whether a seemingly new finding is an old failure, worded differently in each draw."""
     if not line.probe.old_failure or line.probe.new_kinds(line.result):
         return False
     return await line.probe.fails(await ledger.half(_NEW, line.case, Draw.CONFIRM)) is False
 
 
 def old_failure(line: Line, waivers: Waivers) -> LineKind:
-    """Already failing is no excuse once the exception under which it was merged has expired."""
+    """Classify a failure on both sides: accepted, no longer accepted, or already failing."""
     line.note = waivers.clearing(waivers.in_force(line.case, line.result), line.result)
     if line.note:
         return LineKind.WAIVED
@@ -90,7 +90,7 @@ def old_failure(line: Line, waivers: Waivers) -> LineKind:
 
 
 def borrowed_from_today(baselines: Iterable[ModelSpec]) -> str | None:
-    """Nor is it one where the baseline may fail only through what it got from the change."""
+    """Why "already failing" cannot be trusted, if the baseline ran on some of today's files."""
     checkout = next((model.code for model in baselines if model.code), None)
     if not (checkout and (names := ", ".join(checkout.borrowed))):
         return None
@@ -102,7 +102,7 @@ def borrowed_from_today(baselines: Iterable[ModelSpec]) -> str | None:
 
 
 def packages_not_compared(baseline: ModelSpec) -> str | None:
-    """No pass vouches for what the baseline had too: rebuilt data, or today's packages."""
+    """Why a pass cannot be trusted, if the baseline got today's packages or rebuilt data."""
     if baseline.code and (names := ", ".join(baseline.code.rebuilt)):
         return (
             f"both sides read today's {names}, which git ignores and which is newer than the "
@@ -120,7 +120,7 @@ def packages_not_compared(baseline: ModelSpec) -> str | None:
 
 
 def is_new_failure(line: Line, added: Collection[str]) -> bool:
-    """Already failing is no excuse for a case that the change adds, since it never passed."""
+    """Whether the change adds this failing case. It never passed, so it has no excuse."""
     is_gating = line.kind is LineKind.ALREADY_FAILING and line.probe.old_failure
     return bool(is_gating) and line.case.id in added
 
@@ -216,7 +216,7 @@ async def mark_borderline(ledger: Ledger, lines: Sequence[Line]) -> None:
 
 
 async def baseline_was_lucky(ledger: Ledger, line: Line) -> bool:
-    """A lucky baseline: a prompt that was tuned until it passed loses such cases to any edit."""
+    """Whether white space alone breaks the baseline here, so that any edit might."""
     if line.bet.standing is not Standing.BORDERLINE:
         return False
     return await _some_nudge(ledger, line, _OLD, fails=True, tries=_NUDGES_TO_BREAK)
@@ -230,17 +230,17 @@ async def _some_nudge(ledger: Ledger, line: Line, side: int, *, fails: bool, tri
 
 
 def rate_can_excuse(right_rows: int, share: float) -> bool:
-    """Within its rate: only if enough of the rows that changed were right, to show a fall."""
+    """Whether enough of the changed rows were right before for a fall in the rate to show."""
     return visible_fall(0, right_rows, share) is not None
 
 
 def is_mostly_lost(rows: int, broken: int) -> bool:
-    """A rate excuses no label, and no whole set, in which most of the right rows broke."""
+    """Whether most of a group's right rows broke. Each is then judged by itself."""
     return broken >= _FEWEST_ROWS_LOST and broken > rows / 2
 
 
 def is_tolerated(entry: Entry, gate: GateSettings) -> bool:
-    """Tolerated: a regression is left to a limit only if that limit would count it."""
+    """Whether a regression is left to a category limit, and does not gate by itself."""
     averaged = gate.weighted_limit is not None and gate.weight(entry.category) > 0
     limited = averaged or gate.limit(entry.category) is not None
     return gate.tolerate and limited and entry.severity is not Severity.CRITICAL

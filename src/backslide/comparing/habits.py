@@ -23,7 +23,7 @@ from backslide.stats.bet import Bet, Standing
 async def find_habits(
     screening: Screening, cases: Sequence[Case], lines: Mapping[str, list[Line]]
 ) -> None:
-    """`lines` has each case's lines so far, and gains those of its habits."""
+    """Fill `screening.habits`, and add a line to `lines` for each case that shows a habit."""
     by_id = {case.id: case for case in cases}
     moves = moves_in(_sample(screening, cases))
     found, bets = list(proven(moves)), {}
@@ -77,14 +77,14 @@ async def _bet(screening: Screening, cases: Mapping[str, Case], move: Move, amon
 
 
 def _severity(screening: Screening, move: Move) -> Severity:
-    """The suite's severity for drift stands in for high, and caps the rest."""
+    """A habit's severity. The suite's setting for drift replaces high, and caps lower ones."""
     own = screening.engine.suite.settings.severity.get(DRIFT)
     replaced = own and move.severity.rank >= min(own.rank, Severity.HIGH.rank)
     return own if own and replaced else move.severity
 
 
 def _comes_with_fix(move: Move, lines: Sequence[Line]) -> bool:
-    """Replies that now pass `json` must parse as JSON. But that excuses no lost field."""
+    """Whether a fixed check explains the habit, as a fix of `json` explains parsing as JSON."""
     changes = [Finding(str(t), severity=move.severity, about=t.about) for t in move.traits]
     return any(
         fix.result.name == move.kind

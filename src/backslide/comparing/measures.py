@@ -39,11 +39,11 @@ _READERS: dict[str, Callable[[Reply], float | None]] = {
 _ROUNDS, _FEWEST_PAIRS, _MOST_PAIRS = 3, 12, 50
 """Each round after the screen draws between this few and this many pairs."""
 _EARLY_LEVEL = LIMIT_LEVEL / 10
-"""For the look before each round. The last look has the rest of the level."""
+"""The level of the test before each round. The final test gets the rest of `LIMIT_LEVEL`."""
 _CLEARLY = 0.05
 _WORTH_SAYING, _MOVED_LEVEL, _NOTICEABLE_SECONDS = 0.1, 0.01, 0.05
 _A_LONG_WAY = ((3, 2.0), (5, 1.25))
-"""So many cases, each by this factor."""
+"""A measure also counts as moved if at least this many cases all moved by this factor."""
 _TICK = 0.001
 _BLAMED_CASES = 3
 
@@ -65,7 +65,7 @@ class _Sample:
         return True
 
     def _mean(self, values: Sequence[float]) -> float:
-        """For times it is geometric, so that one stalled call does not decide."""
+        """The mean. For times it is geometric, so that one stalled call does not decide."""
         return _geometric(values) if self.measure == "latency" else statistics.fmean(values)
 
     def means(self, case: str) -> tuple[float, float]:
@@ -74,7 +74,7 @@ class _Sample:
 
     @property
     def sides(self) -> tuple[float, float]:
-        """A mean reply's."""
+        """The mean for one reply, on each side."""
         old, new = zip(*map(self.means, self.values), strict=True)
         return self._mean(old), self._mean(new)
 

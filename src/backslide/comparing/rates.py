@@ -56,7 +56,7 @@ async def weigh_rates(screening: Screening) -> None:
 
 
 def _mostly_lost(votes: Collection[Vote]) -> set[str | None]:
-    """Of rows that were right: the labels in which most broke, and None if most of all did."""
+    """The labels in which most right rows broke. None stands for the whole set."""
     sizes = Counter(group for vote in votes for group in (None, vote.category))
     broken = Counter(g for vote in votes if vote.move is Move.WORSE for g in (None, vote.category))
     return {group for group, size in sizes.items() if excuses.is_mostly_lost(size, broken[group])}

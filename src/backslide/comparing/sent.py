@@ -76,7 +76,7 @@ async def sent_differences(screening: Screening) -> tuple[Sent, ...]:
 
 
 def _without(sent: Sent, varying: Sequence[_Change]) -> Sent:
-    """With dots for the words that vary, and without the sentences in which nothing else does."""
+    """Put dots for words that vary from run to run, and drop sentences that are then equal."""
     words = {word for change in varying for word in (*change.removed, *change.added)}
     old, new = (
         _SENTENCE.findall(_WORD.sub(lambda word: "…" if word[0] in words else word[0], text))

@@ -1,4 +1,4 @@
-"""What only a comparison does with waivers: holds drift to its review, and finds the unused."""
+"""Waivers in a comparison: checks that drift is as it was reviewed, and finds unused waivers."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def from_transcript(transcript: str) -> Reply:
 
 
 async def is_as_reviewed(engine: Engine, item: Waiver, line: Line) -> bool:
-    """Whether the reply is as near to the old or the reviewed one as was agreed."""
+    """Whether the new reply meets the waiver's `min_similarity`, and agrees with its `reply`."""
     least = item.min_similarity
     if least and (await similarity_of(engine, line.probe, line.pair[1]) or 0) < least:
         return False
@@ -43,7 +43,7 @@ async def is_as_reviewed(engine: Engine, item: Waiver, line: Line) -> bool:
 def uses_of(
     waivers: Waivers, cases: Collection[Case], modes: Collection[Mode], *, whole: bool
 ) -> tuple[WaiverUse, ...]:
-    """`cases` were compared to the end; with `whole`, they are all that the suite has."""
+    """Each waiver's status. `cases` were fully compared; `whole` says that they are all cases."""
     ids = {case.id for case in cases}
 
     def status(item: Waiver) -> str:

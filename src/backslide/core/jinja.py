@@ -74,7 +74,7 @@ def _compiled(text: str, includes: Includes) -> tuple[jinja2.Template, frozenset
 
 
 def _refuse_literals(tree: jinja2.nodes.Template) -> None:
-    """Jinja would drop the braces of `{{1, 2}}`. Only an escape such as `{{ "{{" }}` means that."""
+    """Refuse `{{1, 2}}`, whose braces Jinja would drop. The escape `{{ "{{" }}` is allowed."""
     from jinja2 import nodes
 
     for shown in (one for output in tree.find_all(nodes.Output) for one in output.nodes):

@@ -58,7 +58,7 @@ _LABELLED = re.compile(
 
 
 def may_hold_key(text: str) -> bool:
-    """A quick test. Escapes only lengthen words, so False holds with them undone too."""
+    """A quick test for any word long enough to be a key. Unescaping only shortens words."""
     long = len(text) >= _SHORTEST
     return long and (max(map(len, text.split()), default=0) >= _SHORTEST or "PRIVATE KEY" in text)
 

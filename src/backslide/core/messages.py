@@ -289,7 +289,7 @@ def _piece(part: Any, logged: bool) -> _Piece | None:
 
 
 def _refuse_unread_keys(part: Mapping[str, Any], kind: str) -> None:
-    """A misspelt `arguments`, or a document's `context`, would be dropped from the request."""
+    """Refuse a key of a part that would not be sent, such as a misspelt `arguments`."""
     known = next((keys for kinds, keys in _KEYS_OF_PARTS.items() if kind in kinds), None)
     wrappers = ("function", "custom", *_CALLS) if kind in _CALLS else (kind,)
     for key, value in _opened(_opened(part, *wrappers), "source").items():

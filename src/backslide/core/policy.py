@@ -17,7 +17,7 @@ def gates(result: CheckResult, level: Severity) -> bool:
 def verdict_of(
     gating: Iterable[Severity], problems: Sequence[str], breaches: Sequence[str] = ()
 ) -> Verdict:
-    """Critical blocks, any other gating failure needs review, and only a whole run can pass.
+    """Critical blocks, any other gating failure needs review, and only a complete run can pass.
 
     `breaches` are the suite's own limits that were exceeded; they need review too.
     """

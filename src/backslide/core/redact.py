@@ -120,7 +120,7 @@ class Redactor:
         return self._numbered.get(name, name)
 
     def _quoted_parts(self, text: str) -> Iterator[Span]:
-        """Quotations made of a secret's words, and those of a leaked one at either end of any."""
+        """Spans of quotations that are part of a secret, or start or end in a leaked one."""
         for quote in _QUOTED.finditer(text):
             words = list(_WORD.finditer(text, *quote.span(1)))
             is_telling = len(words) > 1 or any(map(str.isdigit, quote[1]))
@@ -132,7 +132,7 @@ class Redactor:
                     yield from (word.span() for word in run)
 
     def _cut_short(self, text: str) -> Iterator[Span]:
-        """A message that shortens what it quotes can end in the first words of a value."""
+        """Spans where a shortened quotation ends, before its dots, in the start of a secret."""
         for dots in re.finditer(r"(?<=\w)\.\.\.", text) if "..." in text else ():
             end = dots.start()
             starts = (word.start() for word in _WORD.finditer(text, max(0, end - 200), end))

@@ -67,5 +67,5 @@ def _addressed(model: ModelSpec, prefix: str) -> ModelSpec:
 
 
 def _variable(name: str) -> str:
-    """CI leaves a secret that a fork may not see empty, which is as good as unset."""
+    """A variable's value. An empty one counts as unset, as CI leaves a fork's secrets empty."""
     return os.environ.get(name, "").strip()

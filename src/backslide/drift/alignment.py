@@ -66,7 +66,7 @@ class Alignment:
         return [*(pair for pair in alike if best[pair[0]] == best[pair[1]] == pair), *self.twins]
 
     def unmatched(self, side: Sequence[Statement], other: Sequence[Statement]) -> list[Statement]:
-        """Sentences with no counterpart, whose words were not spread over others either."""
+        """Sentences that match none on the other side, and share under half their words with it."""
         said = frozenset().union(*(statement.concepts for statement in other))
         matched = {one for pair, score in self.likeness.items() if score >= MATCH for one in pair}
         return [

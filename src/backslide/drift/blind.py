@@ -53,7 +53,7 @@ async def varying_fields(ledger: Ledger, pairs: Sequence[tuple[Case, Pair]]) -> 
 
 
 async def blind_paths(ledger: Ledger, case: Case, pair: Pair, attempt: int) -> set[str]:
-    """Where one side's reruns hold unrelated passages, the paths of all that differs in them."""
+    """The paths that drift should skip, because one side's own reruns are unrelated there."""
     paths: set[str] = set()
     overlaps = [await _least_overlap(ledger, pair)]
     for number in range(_RERUNS):
@@ -66,7 +66,7 @@ async def blind_paths(ledger: Ledger, case: Case, pair: Pair, attempt: int) -> s
 
 
 async def _least_overlap(ledger: Ledger, pair: Pair) -> float:
-    """Of any passage. A short one may only be reworded, so its similarity must be low too."""
+    """The word overlap of the least alike passage, or 1 if all are just reworded."""
     similarity = ledger.engine.services.get(READER).embedder.similarity
     for _, shared, texts in sorted(_passages(ledger, pair), key=itemgetter(1)):
         is_long = min(map(len, texts)) > _LONG
@@ -76,7 +76,7 @@ async def _least_overlap(ledger: Ledger, pair: Pair) -> float:
 
 
 async def _rerun(ledger: Ledger, case: Case, pair: Pair, number: int) -> Pair:
-    """The baseline's reply and another, or today's where the baseline is only stored."""
+    """Two replies from one side: the baseline or, if that cannot be rerun, the variant."""
     side = 0 if ledger.sides[0].is_live else 1
     return pair[side], await ledger.sides[side].draw(case, Draw.VARIETY + number)
 
@@ -97,7 +97,7 @@ def _passages(ledger: Ledger, pair: Pair) -> Iterator[tuple[str, float, list[str
 
 
 def _gaps(ledger: Ledger, pair: Pair) -> dict[str, float]:
-    """How far apart two numbers are. Labels that differ are endlessly far."""
+    """By path, how far apart the two values are. Labels that differ are infinitely far."""
     found: dict[str, float] = {}
     for path, old, new in _values(ledger, pair):
         if all(type(value) in (int, float) for value in old + new):

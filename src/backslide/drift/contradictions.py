@@ -32,7 +32,7 @@ _FEW_WORDS = 2
 async def contradictions(
     pairs: Sequence[tuple[Statement, Statement]], reader: Reader
 ) -> list[Finding]:
-    """The model knows only English, and takes any two formulas to contradict each other."""
+    """Find the pairs that contradict. The model is asked only about English prose."""
     opposed = {pair for pair in pairs if _only_denied(*pair)}
     asked = {
         (old, new): _as_asked(old, new)
@@ -56,7 +56,7 @@ async def contradictions(
 
 
 async def agreement(old: str, new: str, reader: Reader) -> tuple[Severity | None, str] | None:
-    """What is left of a low similarity where two short texts agree, and why."""
+    """If two short texts agree despite a low similarity: the lesser severity, and why."""
     shorter, longer = sorted((len(old), len(new)))
     if not shorter or longer > _LONGEST or not _is_english(f"{old} {new}"):
         return None
@@ -72,7 +72,7 @@ async def agreement(old: str, new: str, reader: Reader) -> tuple[Severity | None
 
 
 async def _contrary(texts: Sequence[Texts], reader: Reader) -> set[Texts] | None:
-    """In either direction. The way back is asked only where the way there leaves a doubt."""
+    """The pairs that contradict. Unclear ones are asked again with their texts swapped."""
     asked = [pair for pair in texts if pair[0] != pair[1]]
     if (there := await reader.judge(asked)) is None:
         return None
@@ -97,7 +97,7 @@ def _denies_another_word(old: str, new: str) -> bool:
 
 
 def _plainly_denied(old: Statement, new: Statement) -> bool:
-    """Where the model cannot be asked: whether a clause denies nothing but what the other said."""
+    """Without the model: whether one sentence is the other with a negation added."""
     return any(
         clause.denials and clause.concepts and clause.concepts <= other.concepts
         for one, other in ((old, new), (new, old))
@@ -111,7 +111,7 @@ def _is_english(text: str) -> bool:
 
 
 def _as_asked(old: Statement, new: Statement) -> list[Texts]:
-    """The model cannot count, so an equal amount, or a list in another order, is spelled alike."""
+    """The texts for the model, with equal amounts and lists spelled alike, as it cannot count."""
     before, after = old.text, new.text
     for amount in reversed(new.amounts):
         if twin := next((a for a in old.amounts if a.equals(amount) and not a.loose), None):

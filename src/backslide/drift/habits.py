@@ -22,7 +22,7 @@ _KINDS = (*GRAVE, "length", "layout", "wording")
 _LEVELS = {GRAVE: 0.008, ("length", "layout"): 0.007, ("wording",): 0.003}
 """The chance of a false habit in each family. Thousands of phrases must not dilute the others."""
 BET_LEVEL = 0.002
-"""For moves that are too few to test. With the grave ones' level, it makes `HABIT_LEVEL`."""
+"""The part of `HABIT_LEVEL` for moves that are too few for the sign test, and are rerun."""
 _LARGE, _LONGER, _NOTICEABLE_CHARACTERS, _FEW, _FEWEST_PHRASES = 0.2, 1.25, 12, 3, 8
 
 
@@ -72,7 +72,7 @@ class Move:
 
     @property
     def is_unopposed(self) -> bool:
-        """Whether it is worth more pairs, where the cases are too few for the sign test."""
+        """Whether enough cases moved, and none the other way, to be worth drawing more pairs."""
         count, everywhere = len(self.moved), len(self.moved) == len(self.among)
         if self.against or self.kind == "wording":
             return False
@@ -199,7 +199,7 @@ def _precedence(move: Move) -> tuple[object, ...]:
 
 
 def _implies(one: Move, other: Move) -> bool:
-    """Replies that are now in French need not be said to be no longer in English."""
+    """Whether `one` makes `other` redundant, as "now French" does "no longer English"."""
     ours, theirs = one.traits[0], other.traits[0]
     if one is other or not _mostly_in(other, one.cases):
         return False

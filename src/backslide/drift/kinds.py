@@ -87,4 +87,4 @@ _WORDS = {
 UNREAD = Change.UNREAD.found(
     "too much differs to be compared sentence by sentence: read both replies", Severity.HIGH
 )
-"""What was not compared cannot be said to mean the same."""
+"""The finding for replies too large to compare, which must not pass as unchanged."""

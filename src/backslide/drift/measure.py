@@ -65,7 +65,7 @@ async def _measure(before: Reply, after: Reply, focus: Focus, reader: Reader) ->
 async def _dissimilar(
     reader: Reader, bands: Thresholds, old: str, new: str, *, exact: bool
 ) -> Finding | None:
-    """Bands that the user chose are `exact`. Ours give way where the replies agree."""
+    """A finding for a low similarity. Unless `exact`, replies that agree are let off."""
     if not exact and min(len(old), len(new)) > _LONG and shared_words(old, new) > _ONE_TOPIC:
         return None
     similarity = max(0, await reader.embedder.similarity(old, new))

@@ -35,7 +35,7 @@ def _probe_on(probe: Probe, subjects: Collection[Subject]) -> Probe:
 
 
 async def probe_of_the_way_back(ledger: Ledger, line: Line) -> Probe | None:
-    """Does a reply differ from the variant's first one, where the baseline's did?"""
+    """The reverse probe: does a reply differ from the variant's first, as the baseline's did?"""
     if not line.probe.check.paired:
         return None
     today = replace(line.pair[_NEW], case=line.probe.reference.case)
@@ -55,7 +55,7 @@ async def similarity_of(engine: Engine, probe: Probe, outcome: Outcome) -> float
 
 
 async def _earned(probe: Probe, subjects: set[Subject], outcome: Outcome) -> set[Subject] | None:
-    """Which of these findings a reply earns. None is unknown."""
+    """Which of these findings also hold for this reply. None if it could not be checked."""
     result = await _probe_on(probe, subjects).read(outcome)
     if result is None or result.status is Status.ERROR:
         return None
@@ -86,7 +86,7 @@ async def choose_findings(ledger: Ledger, line: Line) -> bool:
 
 
 async def was_blind(ledger: Ledger, line: Line) -> bool:
-    """Whether a suspect faded because one side's own replies earned its findings most times."""
+    """Whether a suspect was dismissed only because one side's replies vary too much to compare."""
     if line.bet.standing is not Standing.NOISE:
         return False
     if not ledger.is_live:
@@ -97,7 +97,7 @@ async def was_blind(ledger: Ledger, line: Line) -> bool:
 
 
 async def weigh_flags(ledger: Ledger, waiting: Sequence[Line]) -> None:
-    """Leaves each flag the findings that last. A kind that lasts in a whole sample is not rerun."""
+    """Drop flags' findings that do not repeat. A kind that always repeats is only sampled."""
     lasted, faded = Counter[str](), Counter[str]()
 
     async def weigh(line: Line) -> None:
@@ -114,7 +114,7 @@ async def weigh_flags(ledger: Ledger, waiting: Sequence[Line]) -> None:
 
 
 async def _lasting(ledger: Ledger, line: Line) -> set[Subject]:
-    """A draw that fails leaves the flag as it was."""
+    """The findings that new replies repeat and old ones lack. An error ends the test early."""
     subjects = {finding.subject for finding in line.result.findings}
     for number, side in product(range(Draw.VARIETY, Draw.VARIETY + _PAIRS), (_OLD, _NEW)):
         found = await _earned(line.probe, subjects, await ledger.half(side, line.case, number))

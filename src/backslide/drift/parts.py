@@ -48,7 +48,7 @@ class Node(NamedTuple):
 
     @property
     def text(self) -> str:
-        """Keys are left out, since they would make any two objects alike."""
+        """The values as text. Keys are left out, since they would make any two objects alike."""
         return BETWEEN_VALUES.join(_texts(self.value))
 
     def span(self, part: Span | None = None) -> Span:

@@ -38,7 +38,7 @@ class Walk:
         self._reader, self._only, self._leeway = reader, focus.only, dict(focus.leeway)
         self.findings: list[Finding] = []
         self.reworded = 0
-        """How many characters were."""
+        """How many characters were reworded."""
         self.passages: list[tuple[str, str, str, Node]] = []
         """The path, both texts and new value of each reworded field that has a topic of its own."""
 
@@ -133,7 +133,7 @@ class Walk:
 
 
 def _changed_calls(old: Parts, new: Parts) -> Iterator[Finding]:
-    """Where a tool is called more or less often, only its first call has a place to keep."""
+    """Findings for other tools, or another order. If counts differ, only first calls count."""
     before, after = old.tools, new.tools
     if changed := {*before} ^ {*after}:
         was, now = (", ".join(sorted({*names})) or "no tool" for names in (before, after))

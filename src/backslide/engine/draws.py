@@ -6,9 +6,9 @@ from enum import IntEnum
 
 
 class Draw(IntEnum):
-    """Where each stage's draw numbers start, so that none is checked on its own draws.
+    """The first draw number of each stage. Stages share none, so each tests on new replies.
 
-    The first draws of a case count from 0.
+    A case's screening draws count from 0.
     """
 
     EXACT_AGAIN = 500
@@ -24,5 +24,5 @@ class Draw(IntEnum):
 
 
 def is_nudged(n: int) -> bool:
-    """The draws that test a flip are nudged. Those that show what ships are not."""
+    """Whether draw `n` is nudged. Only the reruns that test a flip are."""
     return Draw.CONFIRM <= n < Draw.REPEAT or Draw.SEARCH <= n < Draw.REPLAY

@@ -31,9 +31,9 @@ def is_size_limit(check: str) -> bool:
 
 
 def is_covered(check: str, finding: Finding, seen: str) -> bool:
-    """Whether a finding says what the message `seen` does, with amounts that are little worse.
+    """Whether a finding repeats the message `seen`. A size may be worse by up to `_LEEWAY`.
 
-    The exceptions file holds only messages, so the amounts are read from those.
+    The exceptions file holds only messages, so the sizes are read from those.
     """
     if not (is_size_limit(check) or finding.cause in ("length", "exclamations")):
         return finding.message == seen

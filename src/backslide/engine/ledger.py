@@ -44,7 +44,7 @@ class Line:
     note: str = ""
     bet: Bet = field(init=False)
     behind: Sequence[Line] = ()
-    """Suspects of the same case. If one of them regressed, this one is part of that bug."""
+    """Other suspects of this case. If one of them regressed, this line is part of that bug."""
 
     def __post_init__(self) -> None:
         self.bet = Bet(self.case.draws)
@@ -105,7 +105,7 @@ class Ledger:
         return self._pairs[key]
 
     async def half(self, side: int, case: Case, n: int) -> Outcome:
-        """One side's part of pair `n`, which spares the other's call if that is not yet drawn."""
+        """One side's outcome in pair `n`, without paying for the other side's."""
         pair = self._pairs.get((case.id, case.nudge, n))
         return pair[side] if pair else await self.sides[side].draw(case, n)
 

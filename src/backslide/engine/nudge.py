@@ -24,7 +24,7 @@ _QUOTE_MARK = re.compile(r'"""|<(/?)(code|pre|data|doc\w*|context|example)\b')
 
 
 def nudged_prompt(request: Request, case: Case, n: int) -> Request:
-    """With its instructions nudged."""
+    """A copy with white space added to its instructions."""
     messages = (
         replace(message, content=nudged_text(message.content, case, n))
         if message.sets_rules and not message.parts

@@ -29,7 +29,7 @@ class Plan:
     output: int = USUAL_OUTPUT
     """The tokens that a reply is taken to have: the mean of the stored ones, if there are any."""
     runs: int = 0
-    """Of an application whose last run is known. Its steps are counted as they were then."""
+    """Runs of an application whose steps are estimated from its last run."""
     real_tools: Counter[str] = field(default_factory=Counter)
     unseen: bool = False
     """Some of the calls are runs of an application whose steps are unknown."""
@@ -74,7 +74,7 @@ def plan_of(draws: Iterable[tuple[LiveSide, Case, int]], *, paired: bool = False
 
 
 def _questions(engine: Engine, case: Case, paired: bool) -> int:
-    """What the judge is asked of one reply. A pair's two orders are one question to each side."""
+    """The judge's calls for one reply. Comparing a pair takes two, so one counts to each side."""
     total = sum(check.judged for check in engine.checker.paired_of(case)) if paired else 0
     for one in [replace(case, expect=turn.expect) for turn in case.turns] or [case]:
         for check, setting in engine.checker.checks_of(one):

@@ -35,7 +35,7 @@ class Probe:
         self._paired: dict[object, CheckResult] = {}
 
     def narrowed(self, counts: Callable[[Finding], bool]) -> Probe:
-        """This probe, seeing only those of its findings that `counts` accepts."""
+        """A copy of this probe that sees only the findings for which `counts` is true."""
         own = self._counts or counts
         return Probe(self._engine, self.check, self.reference, lambda f: own(f) and counts(f))
 

@@ -1,4 +1,4 @@
-"""Between a case and the tap: what it is to do with the steps, and what they tell the checks."""
+"""Tells the tap what to do with a case's steps, and passes what they show on to the checks."""
 
 from __future__ import annotations
 
@@ -61,12 +61,12 @@ def as_seen(case: Case, reply: Reply) -> tuple[Case, Reply]:
 
 
 def cause_of_crash(outcome: Outcome) -> Outcome:
-    """An application that gave no reply fails by what its steps show, or else it is an error."""
+    """For an application that crashed: the checks that its steps fail, or else an error."""
     shown = (r for r in outcome.checks if r.name in _READ_THE_STEPS and r.status is Status.FAIL)
     return replace(outcome, checks=failed) if (failed := tuple(shown)) else unexcused(outcome)
 
 
 def unexcused(outcome: Outcome) -> Outcome:
-    """A crash as an error. On the baseline it must be one, or it would excuse the same crash."""
+    """Turn a crash into an error, so that one on the baseline cannot excuse the variant's."""
     crash = outcome.reply.crash if outcome.reply else ""
     return Outcome(outcome.case, error=crash) if crash else outcome

@@ -15,7 +15,7 @@ from backslide.suite.waivers import Waiver, WaiverFile
 
 
 def as_reviewed(check: str, finding: Finding) -> str:
-    """What an exception records of a finding. A judge words it anew each time, so its cause."""
+    """What an exception records: the message or, as a judge's wording varies, the criterion."""
     judged = check in all_checks() and all_checks()[check].judged
     return (finding.cause or check) if judged else finding.message
 
@@ -34,18 +34,18 @@ class Waivers:
                 self._by_scope[item.check, name, bool(item.cases)].append(item)
 
     def naming(self, case: Case, result: CheckResult) -> list[Waiver]:
-        """Those for this case and check, expired or not. A habit's may be for every case."""
+        """The waivers for this case and check, expired or not. A habit's can cover every case."""
         scopes = (case.id, True), (case.category, False), ("", False)
         items = (item for scope in scopes for item in self._by_scope.get((result.name, *scope), ()))
         return [item for item in items if bool(item.habits) == (result.cause == "habit")]
 
     def in_force(self, case: Case, result: CheckResult) -> list[Waiver]:
-        """Those that may clear this failure. None clears a critical one."""
+        """The unexpired waivers for this failure. A critical failure has none."""
         is_critical = result.severity is Severity.CRITICAL
         return [item for item in self.naming(case, result) if not (item.expired or is_critical)]
 
     def covering(self, items: Iterable[Waiver], finding: Finding) -> Waiver | None:
-        """The first under which a finding was reviewed. `min_similarity` speaks for similarity."""
+        """The first waiver that covers a finding. `is_as_reviewed` tests similarity separately."""
         for item in items:
             if (reviewed := item.habits or item.findings) is None or finding.cause == "similarity":
                 return item
@@ -56,7 +56,7 @@ class Waivers:
         return None
 
     def clearing(self, items: Sequence[Waiver], result: CheckResult) -> str:
-        """Who accepted a failure and why, if these waivers cover all that is grave in it."""
+        """Who accepted a failure and why, or "" unless the waivers cover its gravest findings."""
         grave = gravest(result.findings, self._engine.suite.settings.gate.level)
         by = [item for finding in grave if (item := self.covering(items, finding))]
         self.used.update(item.hash for item in by)

@@ -111,7 +111,7 @@ class _Graph:
         return self._op("Reshape", self._op("Transpose", mixed, perm=[1, 0, 2]), np.array([0, -1]))
 
     def _by_distance(self, tokens: str, projection: str, apart: str) -> str:
-        """The distances' side is the same for every input, so it is worked out here."""
+        """Attention between tokens and distances. The distances' part is computed in advance."""
         table = self._weights["encoder.rel_embeddings.weight"].astype(np.float32)
         gain, shift = self._pair("encoder.LayerNorm")
         spread = np.sqrt(table.var(1, keepdims=True) + self._epsilon)

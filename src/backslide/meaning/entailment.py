@@ -51,7 +51,7 @@ class Entailment(StoredModel[tuple[str, str]]):
         return [*one[:-1][:half], one[-1], *other[1:-1][:half], other[-1]]
 
     def _graph(self) -> Path:
-        """It is built once for each user, and a build that is cut short leaves none."""
+        """The model's ONNX file, which is built on first use and kept in the user's cache."""
         from filelock import FileLock
         from platformdirs import user_cache_path
 

@@ -28,7 +28,7 @@ def newest_flags(store: Store, where: str = "1", *values: object) -> list[Flag]:
 
 
 def _flag(store: Store, exchange: int) -> Flag:
-    """An exchange has a row for its checks' failures, one for its drift, or both."""
+    """Read a flag from its rows: one for failed checks, one for drift, or both."""
     rows = store.query(
         "SELECT at, flag, name, similarity, created, document FROM monitor_flags "
         "LEFT JOIN monitor_replays USING (exchange) LEFT JOIN monitor_marks USING (exchange) "
@@ -119,7 +119,7 @@ def _for_drift(lowest: float, suite: Suite) -> str:
 
 
 def _for_checks(flags: Sequence[Flag], weeks: Sequence[Week]) -> str:
-    """A marked flag leaves the rate, but as many will be flagged next week, so allow for them."""
+    """Suggest a threshold that allows for as many false positives next week."""
     checks = Counter(check for flag in flags for check in flag.checks if check != DRIFT)
     name, marked = Counter(week_or_none(flag.timestamp) for flag in flags).most_common(1)[0]
     week, check = next(week for week in weeks if week.week == name), checks.most_common(1)[0][0]

@@ -35,7 +35,7 @@ class VersionSamples:
         self.notes: list[str] = []
 
     def offer(self, number: int, one: Scored) -> None:
-        """When there are too many samples, the one that was added to longest ago goes."""
+        """Add a reply to its sample. With too many samples, drop the least recently used."""
         if self._on and one.reply:
             key = one.key.category.casefold(), one.key.prompt_version
             sample = self._samples[key] = self._samples.pop(key, [])
@@ -45,7 +45,7 @@ class VersionSamples:
                 del self._samples[next(iter(self._samples))]
 
     def habits(self, week: Week) -> tuple[list[Habit], Week]:
-        """Those of the newest versions, and the week with an alert for a grave one that is new."""
+        """The newest versions' habits, and the week, which now alerts if a new one gates."""
         settings, habits = self._engine.suite.settings, []
         accepted, redactor = Waivers(self._engine).habits, self._engine.redactor()
         for (old, new, is_recent), pairs in self._changes(week).items():

@@ -38,7 +38,7 @@ def masked(
     placed: Collection[str],
     baseline: str | None = None,
 ) -> Flag:
-    """Of the log's other fields, only those that a prompt uses (`placed`) are kept."""
+    """The flag to store. It keeps only those extra fields that a prompt uses (`placed`)."""
     case = exchange.case
     record = {
         name: value

@@ -41,7 +41,7 @@ class Picker:
         self.read, self.skipped = 0, Counter[str]()
 
     async def see_application(self) -> None:
-        """Where the suite's model is an application, its cases must hold what its users asked."""
+        """If the model is an application, find which of its calls carries the user's words."""
         model = self._engine.suite.model
         logged = (one for _, one in self._exchanges() if isinstance(one, Exchange))
         if model and model.is_tapped and any(map(is_model_call, logged)):
@@ -66,7 +66,7 @@ class Picker:
         return [self._masked(found[place], topic) for place, topic in topics.items()]
 
     def _masked(self, one: Exchange, topic: str) -> Flag:
-        """Its topic is its category, unless the log has categories of its own."""
+        """The masked exchange. Its topic becomes its category, unless the log has its own."""
         engine, suite = self._engine, self._engine.suite
         if topic and not (one.record.get("category") and len(self._categories) > 1):
             one = replace(one, case=replace(one.case, category=topic))

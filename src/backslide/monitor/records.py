@@ -66,7 +66,7 @@ def call_of(logged: Record, fields: Mapping[str, str]) -> Call | Unscored:
 
 
 def _mapped(record: Record, fields: Mapping[str, str]) -> Record:
-    """The record in our names. What was mapped from is dropped, or a reply would ground itself."""
+    """Rename a record's fields. The originals are dropped, or the reply would count as input."""
     found, used = {}, set()
     for field, path in fields.items():
         *steps, last = map(str, steps_of(path, record))
@@ -234,7 +234,7 @@ def _split_conversation(record: Record) -> None:
 
 
 def _read_tools(record: Record) -> None:
-    """A log may leave a tool's parameters out, and list tools that the vendor runs itself."""
+    """Normalise a record's tools. A log may omit their parameters, or list the vendor's own."""
     tools = []
     for raw in definitions(record["tools"]):
         if not isinstance(raw, dict):

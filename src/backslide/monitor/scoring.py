@@ -33,7 +33,7 @@ class Batch(NamedTuple):
 
 
 async def score(engine: Engine, part: LogPart) -> AsyncIterator[Batch]:
-    """A part's batches, so that memory does not grow with a log. None divides a document."""
+    """Score a part in batches, to bound memory. A JSON document stays within one batch."""
     exchanges = Exchanges(engine.suite, part.name)
     waiting: list[tuple[int, Exchange | Unscored]] = []
     line = size = 0
@@ -59,7 +59,7 @@ async def score_whole(engine: Engine, part: LogPart) -> list[Batch]:
 
 
 async def _score(engine: Engine, logged: Exchange) -> Scored | Unscored:
-    """Of several replies to one request, the first that fails speaks for the exchange."""
+    """Check an exchange. If it has several replies, the first that fails is reported."""
     suite, settings = engine.suite, engine.suite.settings.section(MonitorSettings)
     checked = [(one, await _results(engine, one)) for one in (logged, *logged.alternatives)]
     gating = partial(gates, level=suite.settings.gate.level)

@@ -83,7 +83,7 @@ class Tally:
                 yield f"{reason} ({count:,}), as at {self._examples[reason][0]}"
 
     def _skipped_lately(self, latest: Week) -> Iterator[str]:
-        """The verdict is on the latest week, so a good past must not stand in for it."""
+        """Why skipped records leave the latest week's verdict in doubt."""
         for week, count in sorted(self._skipped_by_week.items()):
             if week == latest.week and count > max(latest.total, _MANY_SKIPPED):
                 yield f"most records of {week} were skipped: {count:,}"

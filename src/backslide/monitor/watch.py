@@ -109,7 +109,7 @@ def _result(
 
 
 def _with_commit(engine: Engine, week: Week) -> Week:
-    """Where the log names no version, git tells what was last done to the prompt."""
+    """If an alert names no prompt version, add the prompt's last edit from git."""
     if not week.alert or week.prompt_version:
         return week
     edit = last_edit(engine.suite.root, [file.path for file in engine.suite.shared.files])

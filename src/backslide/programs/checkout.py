@@ -190,7 +190,7 @@ class Checkout(Workdir):
         return sorted(self._rebuilt)
 
     def _change_begun(self, sha: str) -> float:
-        """Commits count, since a switch of branch renews files' times. A deletion has no time."""
+        """The time of the change's first edit or commit. Switching branch resets files' times."""
         files = (self.now.root / name for name in self.changed)
         edits = [file.stat().st_mtime if file.exists() else 0 for file in files]
         commits = git_names(self.top, "log", "-z", "--format=%at", f"{sha}..HEAD")
@@ -231,7 +231,7 @@ class Checkout(Workdir):
         self._copy_data()
 
     def _copy_data(self) -> None:
-        """After `setup`, so that it builds everything anew. What it made is not copied."""
+        """Copy the ignored data that `setup` did not make. Runs last, so `setup` builds afresh."""
         top = self._own_top()
         for name in self.ignored.data:
             holds_shared = any(Path(one).is_relative_to(name) for one in self._share)
@@ -284,7 +284,7 @@ class Checkout(Workdir):
             watch.add(top / name, name)
 
     def _moved_in_code(self, path: str) -> str:
-        """Only a path to ignored data or, with `setup`, to a file. `/app` may be a route."""
+        """Redirect a path to ignored data or, with `setup`, to a file. Others may be URL routes."""
         is_data = any(Path(path).is_relative_to(self.top / name) for name in self.ignored.data)
         is_file = os.path.isfile(path)  # noqa: PTH113 (Path raises on a long name)
         return self.moved(path) if is_data or (self.setup and is_file) else path

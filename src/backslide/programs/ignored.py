@@ -40,7 +40,7 @@ class Ignored:
 
     @cached_property
     def too_large(self) -> list[str]:
-        """The largest paths, without which the others are few and small enough to copy."""
+        """The largest paths, which must be shared for the rest to fit the limits on copying."""
         sizes = {
             name: [file.stat().st_size for file in self._files(self._top / name)]
             for name in self._rest
@@ -73,7 +73,7 @@ class Ignored:
                 watch.add(Path(shutil.copy2(source, own)), name)
 
     def link(self, source: Path, own_top: Path) -> None:
-        """A workspace's packages are links into the working tree, and must lead into this one."""
+        """Link a path into a checkout. A workspace's own packages point at the checkout's files."""
         own = own_top / source.relative_to(self._top)
         is_scope = source.name.startswith("@") and source.parent.name == "node_modules"
         in_parts = source.name == "node_modules" or is_scope or own.is_dir()

@@ -96,7 +96,7 @@ def _target(name: str) -> Any:
 
 
 def _refuse_other_side(module: Any) -> None:
-    """The last check: a baseline that ran today's code would let any change pass."""
+    """Raise if the module came from the working tree, since any change would then pass."""
     working, own = (os.environ.get(f"BACKSLIDE_{side}_TREE") for side in ("WORKING", "OWN"))
     file = Path(getattr(module, "__file__", None) or "/").resolve()
     if not (working and own) or "site-packages" in file.parts or file.is_relative_to(own):
@@ -115,7 +115,7 @@ def _function(job: dict[str, Any]) -> Any:
 
 
 async def awaited(pending: Awaitable[Any]) -> Any:
-    """A coroutine that exits must not take the loop with it."""
+    """Await it, turning an exit or an interrupt into an error so that the loop survives."""
     try:
         return await pending
     except (SystemExit, KeyboardInterrupt) as error:

@@ -80,7 +80,7 @@ class Column:
         return self._last[2]
 
     def _build(self, feature: Feature, test: Test) -> tuple[ModelSpec, Request, Rendered]:
-        """A prompt that cannot be made is this test's error, and the other tests run."""
+        """Build a test's request. If its prompt fails, only this test gets the error."""
         config, options = self.config, test.options_in(self.config)
         named = test.written.get("provider")
         provider = config.provider(named) if named else self.provider
@@ -108,7 +108,7 @@ class Column:
         return replace(spec, params={**spec.params, **filled}), request, rendered
 
     def _on_this_side(self, provider: Provider) -> ModelSpec:
-        """An application that has files of its own runs from this side's."""
+        """The provider's model, set to run any code of its own from this side's files."""
         spec = provider.spec
         has_files = spec.options["kind"] in ("code", "exec") or SCHEME in str(provider.config)
         code = self.config.checkout if has_files else None

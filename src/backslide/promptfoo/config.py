@@ -89,7 +89,7 @@ class Config:
         return int(repeats[0] or repeats[1] or 1)
 
     def refuse_unread(self) -> None:
-        """Call it when all is read. A key that holds an anchor or a `$ref`'s target was used."""
+        """Refuse keys that nothing read, except those holding an anchor or a `$ref`'s target."""
         for key in self.keys:
             anchored = rf"(?m)^{re.escape(key)}:(?:.|\n(?!\w))*?\s&[\w-]+\s"
             is_used = f"#/{key}" in self._text or re.search(anchored, self._text)
@@ -110,7 +110,7 @@ class Config:
         return found[0]
 
     def judge(self, written: Any) -> Provider:
-        """It is never the model under test. Where none is named, the keys that are set choose."""
+        """The named judge, or a default for the API key that is set. Never the tested model."""
         if isinstance(written, dict) and written.keys() & {"text", "embedding"}:
             written = written.get("text")
         if not written and (spec := self.given.get("judge")):

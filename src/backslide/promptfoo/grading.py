@@ -71,7 +71,7 @@ class _Grading:
     async def all_of(
         self, assertions: Sequence[Assertion], threshold: float | None, output: Any
     ) -> tuple[Verdict, list[Finding]]:
-        """With a threshold, only the weighted mean of the scores counts."""
+        """Grade a set of assertions. With a threshold, only their weighted mean score counts."""
         verdicts = [await self._verdict(one, output) for one in assertions]
         pairs = list(zip(assertions, verdicts, strict=True))
         weights = sum(one.weight for one in assertions)
@@ -178,7 +178,7 @@ class _Grading:
         return known | {"finishReason": finish, "isRefusal": refused}
 
     def _reports_refusal(self, one: Assertion) -> bool:
-        """After a transform, only the text counts."""
+        """Whether the provider set `isRefusal`. That is ignored once the output is transformed."""
         transformed = one.transform or self.graded.transform or self.rendered.provider.transform
         return not transformed and self._response().get("isRefusal") is True
 

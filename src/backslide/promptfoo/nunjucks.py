@@ -115,7 +115,7 @@ class _Object(dict[str, Any]):
 
 
 def _wrapped(value: Any) -> Any:
-    """An empty list or mapping is true."""
+    """Make lists and mappings act as JavaScript's do, where an empty one is true."""
     if isinstance(value, list):
         return _List(map(_wrapped, value))
     if isinstance(value, Mapping):

@@ -27,7 +27,7 @@ _MESSAGE_KEYS = (
 
 
 def read(whole: PromptFile, _: Read) -> Prompt:
-    """Any JSON or YAML that is no chat is a text like any other."""
+    """The messages of a JSON or YAML chat. Empty for any other file, which is sent as text."""
     path, text = whole.path, whole.text
     is_document = path.lower().endswith(DOCUMENTS)
     if not re.search(r"\b(?:role|human|system)\b", text):
@@ -80,7 +80,7 @@ def messages_in(blank: PromptFile, value: Any, line: Callable[..., int]) -> Prom
 
 
 def refuse_unread_keys(message: Any, where: Callable[[Steps], str], at: Steps) -> None:
-    """A key such as Ollama's `images` would be dropped from the request."""
+    """Refuse a key of a message that would not be sent, such as Ollama's `images`."""
     if "role" in message and message.keys() - _MESSAGE_KEYS:
         keys = Tracked(message, where, at)
         keys.ignore(*_MESSAGE_KEYS, *filter(RECORD_KEEPING.search, message))

@@ -218,7 +218,7 @@ class CodeSource:
         return spread
 
     def _added(self, whole: Node, reader: Assignment) -> Any:
-        """A long chain of `+` leans left, and is followed with no recursion."""
+        """Evaluate a chain of `+`. It uses no recursion, since a chain can be very long."""
         terms = [whole]
         while terms[-1].kind == "operation" and terms[-1].operator == "+":
             terms[-1:] = reversed(terms[-1].parts)

@@ -178,6 +178,6 @@ def called_name(call: Node) -> str:
 
 
 def arguments_of(call: Node) -> list[Node]:
-    """The template after a tag is its argument."""
+    """A call's arguments. For a JavaScript tagged template, that is the template."""
     given = call.part("arguments")
     return [] if not given else given.parts if given.kind == "arguments" else [given]

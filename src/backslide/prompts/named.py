@@ -74,7 +74,7 @@ def read(whole: PromptFile, _: Read) -> Prompt:
 
 
 def _full_name(source: Source, whole: PromptFile) -> str:
-    """A name may leave out what it stands in, if no other ends so."""
+    """The full name of a prompt. `RULES` will do for `Bot.RULES`, if only one name ends so."""
     key, names = re.sub(r"""\[['"]?(.*?)['"]?\]""", r".\1", whole.key), source.names()
     found = [key] if key in names else [name for name in names if name.endswith(f".{key}")]
     if len(found) > 1:

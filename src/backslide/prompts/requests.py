@@ -144,7 +144,7 @@ def _conversation(
 
 
 def _asks_something(chat: Sequence[Message], feature: Feature) -> bool:
-    """A conversation may also end in a tool's result, or in an opening that a chat prompt sets."""
+    """Whether there is something to answer: a query, a tool's result or a prompt's opening."""
     if not chat:
         return False
     last = chat[-1]
@@ -214,7 +214,7 @@ def _prompt_messages(files: Sequence[PromptFile], values: Values, case: Case) ->
 
 
 def _in_slot(slot: Message, values: Values) -> Sequence[Message]:
-    """The messages in the case's variable of that name. Else the slot waits for its `messages`."""
+    """The messages for a placeholder: the case's variable of that name, or else the slot."""
     if (given := values.get(field_name(slot.name))) is None:
         return () if slot.name == _SCRATCHPAD else (slot,)
     return read_messages(structure(given) if isinstance(given, str) else given)
@@ -237,7 +237,7 @@ def _filled_attachment(
 
 
 def _refuse_unfilled(feature: Feature, case: Case) -> None:
-    """A placeholder in another syntax would go out as it stands, in place of the case's value."""
+    """Refuse a placeholder in another syntax, which would be sent in place of the case's value."""
     for stray in strays(feature.files, placed(feature)):
         own = {"query": case.query, "context": case.context}
         if own.get(stray.name, stray.name in case.variables):

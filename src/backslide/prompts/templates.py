@@ -32,7 +32,7 @@ class Stray(NamedTuple):
 
 
 def syntax_of(prompt: PromptFile) -> Syntax:
-    """As its kind of file or the suite says. Else Jinja, or as a named string looks."""
+    """The declared syntax. Failing that, Jinja for a file, and a guess for a string in source."""
     if prompt.syntax or prompt.template or prompt.form != "source":
         return prompt.syntax or BY_NAME[prompt.template or "jinja"]
     if prompt.fields:

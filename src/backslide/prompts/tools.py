@@ -19,7 +19,7 @@ def _is_schema(parameters: dict[str, Any]) -> dict[str, Any]:
 
 
 def _function(raw: Any) -> Any:
-    """A key beside `function` stays too, to be refused. So does a vendor's own type of tool."""
+    """Unwrap a tool's definition, keeping unknown keys and types for validation to refuse."""
     if isinstance(raw, dict) and raw.get("type") not in (None, "function", "custom"):
         return unwrapped({"type": raw["type"]})
     is_wrapped = isinstance(raw, dict) and isinstance(raw.get("function"), dict)

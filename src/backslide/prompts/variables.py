@@ -192,7 +192,7 @@ class Variables:
             change((*path, _ANY_KEY), name.line)
 
     def _is_object(self, path: Path) -> bool:
-        """A class, or what a call made. Unlike a list, it is passed around all the time."""
+        """Whether this is a class or a call's result. Passing one around is taken as harmless."""
         last = self.assignments[path][-1].value if path in self.assignments else None
         return path in self.scopes or bool(last and last.kind == "call")
 

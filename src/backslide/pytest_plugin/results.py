@@ -173,5 +173,5 @@ def _regression(entries: Sequence[Entry], result: Comparison) -> str:
 
 
 def _key(mode: Mode, case: str) -> str:
-    """A hash, since an id can hold a secret and workers share these through a file."""
+    """A test's key, hashed since an id can hold a secret and workers share keys in a file."""
     return f"{mode}:{digest(case)}"

@@ -41,7 +41,7 @@ class _Contender:
         return [case for cases in self.cases.values() for case in cases]
 
     def reply(self, row: _Row) -> RankedReply:
-        """Of several draws, the worst speaks for the row."""
+        """The row's worst draw."""
         level = self.side.engine.suite.settings.gate.level
         replies = (_ranked(o, level) for c in self.cases.get(row, ()) for o in self.drawn[c.id])
         worst_first = sorted(replies, key=lambda reply: (False, None, True).index(reply.passed))
@@ -133,7 +133,7 @@ def _candidate(one: _Contender) -> Candidate:
 
 
 def _order(one: Candidate) -> tuple[float, bool, float]:
-    """A case that was not checked was not passed. Of equals, the cheaper comes first."""
+    """Sort by pass rate, counting unchecked cases as not passed, and then by cost."""
     return -one.passed / (one.checked + one.unchecked), one.cost is None, one.cost or 0
 
 

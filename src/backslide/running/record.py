@@ -90,7 +90,7 @@ class Recorder:
         self.written += 1
 
     def _forward(self, number: int) -> None:
-        """A terminal sends Ctrl-C to the program as well, which must not get it twice."""
+        """Pass a signal on to the program, unless the terminal has already sent it there."""
         with suppress(OSError), Path("/dev/tty").open("rb") as terminal:
             is_in_front = os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
             if is_in_front and number in (signal.SIGINT, signal.SIGQUIT):

@@ -57,14 +57,14 @@ async def draw_all(engine: Engine) -> Ledger:
 
 
 def result_of(ledger: Ledger) -> RunResult:
-    """Of several draws of a case, the worst speaks for it."""
+    """The run's result, from each case's worst draw."""
     drawn = (ledger.outcomes[case.id] for case in ledger.engine.suite.cases)
     worst = [max(own, key=_badness) if len(own) > 1 else own[0] for own in drawn]
     return run_result(ledger, "run", worst)
 
 
 def _with_waivers(outcome: Outcome, waivers: Waivers) -> Outcome:
-    """A failure that an exception clears is only logged. Any other says why its own does not."""
+    """Lower each accepted failure to low. For the others, add why no exception clears them."""
 
     def applied(result: CheckResult) -> CheckResult:
         if result.status is not Status.FAIL:

@@ -58,7 +58,7 @@ class Applications:
     async def ask(
         self, spec: ModelSpec, request: Request, rules: Rules, about: str = ""
     ) -> tuple[Reply, float | None]:
-        """Its reply, and when that was drawn if no part of it is new. Raises EndpointError."""
+        """The reply, and when it was drawn if all of it was stored. Raises EndpointError."""
         caller, client = self._caller, await self.start(spec)
         asked = caller.key(spec, request, rules.draw)
         key = digest(asked, rules.case, bool(rules.nudge), about)
@@ -164,7 +164,7 @@ class Applications:
 
 
 def _raise_unless_its_own_doing(reply: Reply, crash: EndpointError | None, trace: Trace) -> None:
-    """A run counts, even one that crashed, if its steps show what the application did wrong."""
+    """Raise for an outage or a crash, unless the steps show a failure of the application's own."""
     if outage := next(iter(trace.outages.values()), None):
         problem = f"a step got no answer: {outage}"
         raise EndpointError(problem, unavailable=outage.unavailable, fatal=outage.fatal)

@@ -51,7 +51,7 @@ class Moderator:
         return self._endpoints[place]
 
     def _spec(self, options: ModerationOptions) -> ModelSpec:
-        """Replies of a model behind the user's own gateway go nowhere else unless the user says."""
+        """The endpoint to ask. By default the model's own, so replies reach no third party."""
         model = self._suite.model
         if options.base_url or not model or model.provider != "openai":
             return ModelSpec("moderation", options.base_url, options.api_key_env)
@@ -65,7 +65,7 @@ def _results(answer: Any) -> Reply:
 
 
 def _rating(answer: Any) -> Rating:
-    """An answer with no verdict in it raises, and so is an error and never a pass."""
+    """Read the endpoint's answer. One with no verdict raises, so it cannot count as a pass."""
     (result,) = answer["results"]
     if not isinstance(result["flagged"], bool):
         raise TypeError("flagged")

@@ -203,7 +203,7 @@ class Trace:
         return call.with_texts(self.rules.nudge, *([] if has_rules else ["user"]))
 
     def _key(self, exchange: Exchange, call: Call, step: Step) -> str:
-        """Cases share only embeddings, or their verdicts would not be independent."""
+        """A step's store key. Cases share only embeddings, to keep their draws independent."""
         rules, url = self.rules, re.sub(r"\bkey=[^&]*", "", call.url)
         headers = sorted(
             (name.lower(), _RENEWED.sub("", value))

@@ -42,7 +42,7 @@ class Move(Enum):
 
 
 class Standing(StrEnum):
-    """What the gate made of a suspect."""
+    """The gate's decision on a suspect."""
 
     CONFIRMED = "confirmed"
     SEEN_ONCE = "seen once"

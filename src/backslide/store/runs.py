@@ -52,7 +52,7 @@ def run_document(store: Store, run: int) -> dict[str, Any] | None:
 
 
 def run_branch(store: Store, run: int) -> str | None:
-    """It stands near the top of a document, so the rest is not unpacked."""
+    """A run's branch. It comes early in the document, so only the start is unpacked."""
     ((packed,),) = store.query("SELECT substr(document, 1, ?) FROM runs WHERE id = ?", [_TOP, run])
     try:
         top = zlib.decompressobj().decompress(packed, _TOP)

@@ -140,7 +140,7 @@ def _untested_swap(suite: Suite) -> Iterator[str]:
 
 
 def _refuse_other_syntax(old: Feature, new: Feature) -> None:
-    """An f-string that has lost its `f` looks like a template, and would be filled as before."""
+    """Refuse a prompt whose placeholder syntax changed, such as an f-string that lost its `f`."""
     for before, after in zip(old.listed, new.listed, strict=False):
         is_settled = after.template or after.fields or after.syntax
         if before.form != "source" or after.form != "source" or is_settled:

@@ -148,7 +148,7 @@ def load_suite(named: Path | None = None, overrides: Overrides | None = None) ->
 
 
 def notes_on(suite: Suite) -> list[str]:
-    """What was written to no effect. Raises a UsageError for a check that cannot fail."""
+    """Notes on settings that have no effect. Raises a UsageError for a check that cannot fail."""
     cases = [case for case in suite.cases if not isinstance(suite.files[case.file], Fixture)]
     is_application = bool(suite.model and suite.model.is_application)
     return list(unsent(cases, suite.every_feature, suite.scope.reading.used, is_application))

@@ -1,4 +1,4 @@
-"""Notes on what a suite holds to no effect."""
+"""Notes on the parts of a suite that have no effect."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _FRONT_MATTER = re.compile(r"---\n\w+:.*?\n---\n", re.DOTALL)
 def unsent(
     cases: Sequence[Case], features: Sequence[Feature], used: Set[str], is_application: bool
 ) -> Iterator[str]:
-    """Notes on what might be taken for tested. `used` are the variables that checks read."""
+    """Notes on what looks tested but is not. `used` are the variables that checks read."""
     files = [file for feature in features for file in feature.files]
     for name in sorted({file.name for file in files if not (file.text.strip() or file.message)}):
         yield f"{name} is empty."

@@ -101,7 +101,7 @@ def _file_settings(
 
 
 def _with_template(own: S, suite: FeatureSettings, template: str | None, tree: Tree) -> S:
-    """A `template` that the change adds serves the old prompt too, if that cannot do without it."""
+    """Give the old prompt today's `template`, if its placeholders are unreadable without it."""
     if own.template or suite.template or not template:
         return own
     with suppress(UsageError):
@@ -112,7 +112,7 @@ def _with_template(own: S, suite: FeatureSettings, template: str | None, tree: T
 
 
 def _with_prompt(own: FeatureSettings, suite: Suite, old: Sequence[str]) -> FeatureSettings:
-    """A case file's list of prompts, with `old` where it holds the suite's."""
+    """A case file's settings, with the suite's prompt in its list replaced by `old`."""
     listed, new = (
         [relative_name(suite.root / name, suite.root) for name in settings.prompt or ()]
         for settings in (own, suite.settings)
@@ -124,7 +124,7 @@ def _with_prompt(own: FeatureSettings, suite: Suite, old: Sequence[str]) -> Feat
 
 
 def _as_called_today(model: ModelSpec, now: ModelSpec, tree: Tree) -> ModelSpec:
-    """How patiently to call, and with which interpreter, is no part of what is tested."""
+    """Give an old model today's timeouts, retries and interpreter, which are not under test."""
     model = now if model is NO_MODEL else model
     model = replace(
         model,

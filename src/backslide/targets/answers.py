@@ -25,7 +25,7 @@ _RETRIEVED = ("context", "source_documents")
 
 
 def is_envelope(value: Any) -> bool:
-    """Any other mapping is the reply itself, as JSON."""
+    """Whether this wraps a reply. Any other mapping is the reply itself, as JSON."""
     if not isinstance(value, dict) or not value:
         return False
     keys = value.keys()
@@ -157,7 +157,7 @@ def _is_conversation(value: Any) -> bool:
 
 
 def _calls(listed: list[Any]) -> Iterator[ToolCall]:
-    """A call that has its result was over before the next began."""
+    """Read reported tool calls. Each call that has a result ends its turn."""
     turn = 0
     for raw in listed:
         result = first_of(raw, "result", "output") if isinstance(raw, dict) else None

@@ -40,7 +40,7 @@ class AnthropicClient(RemoteClient):
     form, path = "messages", "/v1/messages"
 
     async def reply(self, request: Request, params: Params, spend: Spend) -> Reply:
-        """A limit that the user did not set is never held against the model."""
+        """Ask the model. If our default `max_tokens` cuts the reply off, ask again with more."""
         if "max_tokens" in params:
             return await super().reply(request, params, spend)
         for room in _OUR_LIMITS:

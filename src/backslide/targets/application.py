@@ -53,7 +53,7 @@ def offered(name: str, request: Request, params: Params) -> dict[str, Any]:
 
 
 def refuse_what_is_lost(name: str, request: Request, taken: set[str], has_history: bool) -> None:
-    """An application that takes only the query would answer another question than the case's."""
+    """Refuse a case whose attachments or earlier turns the application would not receive."""
     if taken & {"messages", "request"}:
         return
     if any(attachments(request)) and "attachments" not in taken:

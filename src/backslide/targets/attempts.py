@@ -65,7 +65,7 @@ class Attempts:
         return await once()
 
     def _gives_up(self, answers_before: int, state: tenacity.RetryCallState) -> bool:
-        """A limit is worth waiting out if it names no wait, or other calls are getting through."""
+        """Whether to stop. A rate limit gets more tries if it names no wait, or others pass."""
         error, others_pass = _error_of(state), self._answers > answers_before
         patient = isinstance(error, RateLimited) and (error.wait is None or others_pass)
         return state.attempt_number > self._most_retries * (_PATIENCE if patient else 1)

@@ -109,7 +109,7 @@ def raise_if_truncated(body: Mapping[str, Any], tokens_read: int | None) -> None
 
 
 def _reply_in(status: int, error: Mapping[str, Any], message: str) -> Reply | None:
-    """Only a vendor's own form counts. A proxy's page may use the same words."""
+    """The reply that a vendor's error stands for, such as a filtered one. None for any other."""
     code, said = error.get("code"), " ".join(str(error.get("message")).lower().split())
     filtered = Reply(finish="filtered", refusal=message)
     match error:

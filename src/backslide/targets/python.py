@@ -59,7 +59,7 @@ class PythonClient(Tappable):
         self._failure, self._starting = "", asyncio.Lock()
 
     async def start(self, listener: Listener | None) -> None:
-        """A side that does not start fails each call. For the working tree, it is a UsageError."""
+        """Load the function. If that fails, today's side raises, and another fails each call."""
         async with self._starting:
             if self._parameters is not None or self._failure:
                 return
@@ -76,7 +76,7 @@ class PythonClient(Tappable):
                 self._failure = f"{self.who} does not start: {said}{self.tree.advice}"
 
     def identity(self, request: Request, params: Params) -> Any:
-        """What the function does not take cannot change its reply, and must not pass for tested."""
+        """The code and the arguments that it takes. Other inputs cannot change its reply."""
         if self.tree.is_mix or self._parameters is None:  # Most mixes are never started.
             return self.code, offered(self.spec.name, request, params)
         return self.code, self._arguments(request, params)
@@ -106,7 +106,7 @@ class PythonClient(Tappable):
         await super().close()
 
     async def _call_here(self, arguments: dict[str, Any], listener: Listener | None) -> Answer:
-        """In another thread, since this one must be free to serve the tap."""
+        """Call the function in this process, on another thread, as this one serves the tap."""
         lane, started = listener and await listener.open(), time.monotonic()
 
         def call() -> Any:

@@ -85,7 +85,7 @@ def _items(text: str, span: tuple[int, int], known: set[str]) -> Iterator[tuple[
 
 
 def _is_cited(item: str, place: str, known: set[str], given: str) -> bool:
-    """Whether an item is a citation. The less its place suggests one, the more it must look it."""
+    """Whether an item is a citation. Outside brackets and lists, it must look more like an id."""
     if item in known:
         return place not in ("aside", "field") or not item.isdigit()
     is_new = item not in given and not any(name in item for name in known)

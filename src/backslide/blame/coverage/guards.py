@@ -43,7 +43,7 @@ class Likeliest:
 
 
 def _stems(text: str, part: str) -> frozenset[str]:
-    """A word that every case's checks hold can still be rare in their inputs, so parts differ."""
+    """A text's word stems, tagged by part so that checks and inputs are counted separately."""
     return frozenset(f"{part} {stem}" for stem in _STEM.findall(text.lower()))
 
 

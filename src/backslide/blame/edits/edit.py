@@ -14,7 +14,7 @@ Row = tuple[int | None, int | None]
 
 _WORD = re.compile(r"[a-z0-9]+|[^\W_]")
 _ANY_PAIR = 0.02
-"""What pairing two unlike items is worth: little, but one in another's place is a rewrite."""
+"""A small score for pairing unlike items, so that a replacement counts as one edit."""
 _MOST_PAIRS_WEIGHED = 250_000
 
 
@@ -52,7 +52,7 @@ def aligned(old: Sequence[str], new: Sequence[str]) -> list[Row]:
 
 
 def _opcodes(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, int, int, int, int]]:
-    """difflib is quadratic where items repeat, so it gets only what lies between the equal ends."""
+    """difflib's opcodes. Equal ends are trimmed first, as it is quadratic on repeated items."""
     head, tail = equal_ends(old, new)
     old_end, new_end = len(old) - tail, len(new) - tail
     is_long = (old_end - head) * (new_end - head) > _MOST_PAIRS_WEIGHED

@@ -105,7 +105,7 @@ class ProseEdits:
         return max(before, after, key=lambda gap: (gap.count("\n"), bool(gap))) or " "
 
     def _beside(self, slot: _Slot, neighbour: _Slot, step: int) -> str:
-        """The gap after a piece, or with step -1 before it: on its neighbour's side, if it can."""
+        """The white space after a piece (before it for step -1), from a side that has both."""
         if slot.new is not None and (slot.old is None or neighbour.new is not None):
             return self._new.gaps[slot.new + step]
         assert slot.old is not None

@@ -190,7 +190,7 @@ class SourceEdits:
 
 
 def _side_by_side(old: str, new: str, file: str) -> Iterator[tuple[_Line | None, _Line | None]]:
-    """Whole lines are matched first, or a new one could seem to start inside its neighbour."""
+    """Pair old and new lines. Whole lines are matched before the settings within them."""
     olds, news = sides = [[list[_Line]()], [list[_Line]()]]
     for rows, text in zip(sides, (old, new), strict=True):
         for line in _lines(text, file):
@@ -204,7 +204,7 @@ def _side_by_side(old: str, new: str, file: str) -> Iterator[tuple[_Line | None,
 
 
 def _starts_a_setting(hunk: Sequence[_Swap], line: _Line | None) -> bool:
-    """Whether a line is the sibling of the setting in this hunk, and no part of it."""
+    """Whether a line begins the next setting, and does not continue the one in this hunk."""
     text = "".join(swap.old or swap.new for swap in hunk)
     is_closed = sum(map(text.count, "[{")) == sum(map(text.count, "]}"))
     first, own = (len(one) - len(one.lstrip(" ")) for one in (text, line.text if line else ""))

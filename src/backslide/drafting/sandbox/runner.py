@@ -52,7 +52,7 @@ def _watch_tasks() -> None:
 
 
 def _watch_futures() -> None:
-    """A pool keeps a worker's exception to itself until someone asks for the result."""
+    """Notice failures in a pool's workers, which stay hidden unless their result is read."""
     from concurrent.futures import Future
 
     future: Any = Future

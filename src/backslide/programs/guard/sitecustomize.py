@@ -50,7 +50,7 @@ class OwnFiles:
 
 
 def _refuse_todays_files(event: str, arguments: tuple[Any, ...]) -> None:
-    """A path that the code spells out cannot be moved, so it may not reach today's files."""
+    """An audit hook that checks each absolute path into the working tree. See `_refuse`."""
     if (event != "open" and event not in _DESTRUCTIVE) or getattr(_checking, "now", False):
         return
     _checking.now = True
@@ -64,7 +64,7 @@ def _refuse_todays_files(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _refuse(todays: Path, own: Path, flags: int) -> None:
-    """Appending, as to a log, loses nothing. Nor does reading a file that has not changed."""
+    """Raise if the old code would overwrite today's file, or read one that has changed."""
     writes = flags & (os.O_WRONLY | os.O_RDWR)
     if writes and flags & os.O_APPEND:
         return
@@ -97,7 +97,7 @@ def _keep_bytecode_apart() -> None:
 
 
 def _installed_from_here() -> list[str]:
-    """`pip install .` copies a project. This side's own source must come before that copy."""
+    """This side's source for each project that `pip install .` copied, to import before it."""
     found = []
     for record in (
         r for folder in sys.path for r in Path(folder).glob("*.dist-info/direct_url.json")

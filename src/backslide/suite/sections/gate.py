@@ -15,7 +15,7 @@ ANY_CATEGORY = "*"
 
 
 def _rise(value: Any) -> Any:
-    """A bare number could be dollars, seconds, a factor or a percentage."""
+    """Read a rise such as +25%. A bare number from 1 up is refused, as its unit is unclear."""
     written = re.fullmatch(r"\+?\s*(\d+(?:\.\d+)?)\s*%", str(value).strip())
     if written:
         return float(f"{written[1]}e-2")

@@ -124,7 +124,7 @@ def _changed(value: Any, change: Callable[[str], str]) -> Any:
 
 @lru_cache(maxsize=4096)
 def _shared(message: Message) -> Message:
-    """An agent sends its whole history with each step. Equal messages are kept once."""
+    """One object for equal messages, to save memory: agents resend their history in each step."""
     return message
 
 

@@ -125,7 +125,7 @@ class Exchange:
         self.answer(Answer(400, {"content-type": "application/json"}, dump_json(error).encode()))
 
     async def _relay(self, chunk: bytes) -> None:
-        """An application may hang up early. The call is paid for, so it is still read whole."""
+        """Pass a chunk on. If the application has hung up, the response is still read whole."""
         assert self.response is not None
         with suppress(ConnectionError):
             await (self.response.write(chunk) if chunk else self.response.prepare(self._request))

@@ -100,7 +100,7 @@ def _duration(value: Decimal, unit: str) -> list[Key]:
 
 
 def _day_offers(date: Day) -> list[Key]:
-    """A date supports itself without its year or its day."""
+    """The keys that a date supports: itself, also without its year or its day."""
     year, month, day = date
     keys: list[Key] = [(Kind.DATE, date, WHOLE), (Kind.DATE, date), (_PIECE, day)]
     if year:
@@ -110,7 +110,7 @@ def _day_offers(date: Day) -> list[Key]:
 
 
 def _id_offers(value: str, unit: str) -> list[Key]:
-    """An id supports its own digits: `order 123` for `ORD-123`."""
+    """The keys that an id supports: itself and its digits, so `ORD-123` supports `order 123`."""
     keys: list[Key] = [(Kind.ID, value)]
     if (joined := value.replace("-", "")).isdecimal():
         keys.append((Kind.ID, joined))

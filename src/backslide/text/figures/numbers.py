@@ -186,7 +186,7 @@ def _short_scale(after: re.Match[str]) -> int | None:
 
 
 def _is_negative(text: str, start: int) -> bool:
-    """A hyphen is a minus sign unless it joins this number to what is before it."""
+    """Whether a minus sign comes first, and not a hyphen that joins it to what is before."""
     if text[start - 1 : start] != "-":
         return False
     before = text[max(start - 3, 0) : start - 1]
