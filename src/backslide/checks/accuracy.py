@@ -10,7 +10,7 @@ from backslide.checks.entailed import Entailment, sentence_saying
 from backslide.checks.registry import SecondLook, check
 from backslide.checks.settings import Phrases, Text
 from backslide.core.grades import Mode, Severity
-from backslide.core.jsontext import JsonError, dump_json, parse_json
+from backslide.core.jsontext import dump_json, json_or
 from backslide.core.normal import normal
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import content, wordings
@@ -30,10 +30,7 @@ def equals(
     if isinstance(expected, str):
         same = normal(reply.text).text.strip() == normal(expected).text.strip()
     else:
-        try:
-            same = same_json(parse_json(reply.text), expected)
-        except JsonError:
-            same = False
+        same = same_json(json_or(reply.text), expected)
     if not same:
         yield another_answer(dump_json(expected), reply)
 

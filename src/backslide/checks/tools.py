@@ -18,7 +18,7 @@ from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Phrase
 from backslide.core.errors import unknown
 from backslide.core.grades import Mode
 from backslide.core.jsonspans import span_of
-from backslide.core.jsontext import JsonError, dump_json, parse_json
+from backslide.core.jsontext import JsonError, dump_json, json_or, parse_json
 from backslide.core.types import Case, Finding, Reply, Tool, ToolCall
 
 _LOOP = 3
@@ -246,10 +246,7 @@ def _faults(call: ToolCall, tool: Tool | None) -> Iterator[Finding]:
 
 def _arguments(call: ToolCall) -> Any:
     """The call's arguments; their text, where that is not JSON."""
-    try:
-        return parse_json(call.arguments.strip() or "{}")
-    except JsonError:
-        return call.arguments
+    return json_or(call.arguments.strip() or "{}", call.arguments)
 
 
 def _unmatched(

@@ -1,6 +1,5 @@
 """The flags that write reports, and the writing of them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,12 +31,8 @@ class JsonFlag:
             check_writable(path)
 
     def write(self, result: Result) -> None:
-        for path, pieces in self._documents(result):
-            write_text(path, pieces)
-
-    def _documents(self, result: Result) -> Iterable[tuple[Path, Iterable[str]]]:
         if self.json:
-            yield self.json, json_pieces(result)
+            write_text(self.json, json_pieces(result))
 
 
 @Parameter(name="*", group=REPORTS)
@@ -57,8 +52,8 @@ class ReportFlags(JsonFlag):
         """Whether a report other than the JSON result is asked for."""
         return bool(self.junit or self.markdown or self.html)
 
-    def _documents(self, result: Result) -> Iterable[tuple[Path, Iterable[str]]]:
-        yield from super()._documents(result)
+    def write(self, result: Result) -> None:
+        super().write(result)
         if not self.rendered:
             return
         from backslide.reports.html.report import html_pieces
@@ -69,11 +64,11 @@ class ReportFlags(JsonFlag):
         assert isinstance(result, Reportable)
         view = View(result)
         if self.junit:
-            yield self.junit, junit_pieces(view)
+            write_text(self.junit, junit_pieces(view))
         if self.markdown:
-            yield self.markdown, [markdown(view)]
+            write_text(self.markdown, markdown(view))
         if self.html:
-            yield self.html, html_pieces(view)
+            write_text(self.html, html_pieces(view))
 
 
 NO_JSON, NO_REPORTS = JsonFlag(), ReportFlags()

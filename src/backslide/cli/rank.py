@@ -1,6 +1,5 @@
 """`backslide rank`."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +10,7 @@ from backslide.cli.driver import drive, plan_words
 from backslide.cli.options import ANY_CALLS, SUITE, CallFlags, CaseFlags
 from backslide.cli.output import REPORTS, JsonFlag
 from backslide.core.errors import UsageError
+from backslide.core.files import write_text
 from backslide.reports.terminal.rank import show_ranking
 from backslide.results.base import Result
 from backslide.results.rank import Ranking
@@ -26,17 +26,17 @@ class RankReports(JsonFlag):
     html: Path | None = None
     """Write a page with a plot of quality against cost, and the replies side by side."""
 
-    def _documents(self, result: Result) -> Iterable[tuple[Path, Iterable[str]]]:
-        yield from super()._documents(result)
+    def write(self, result: Result) -> None:
+        super().write(result)
         assert isinstance(result, Ranking)
         if self.markdown:
             from backslide.reports.markdown.report import ranking_markdown
 
-            yield self.markdown, [ranking_markdown(result)]
+            write_text(self.markdown, ranking_markdown(result))
         if self.html:
             from backslide.reports.html.rank import rank_pieces
 
-            yield self.html, rank_pieces(result)
+            write_text(self.html, rank_pieces(result))
 
 
 _ALL_CASES, _NO_REPORTS = CaseFlags(), RankReports()

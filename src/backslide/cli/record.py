@@ -6,6 +6,7 @@ from pathlib import Path
 
 from backslide.cli.options import ANY_CALLS, CallFlags
 from backslide.core.errors import UsageError
+from backslide.core.files import writing
 from backslide.core.grades import Verdict
 from backslide.engine.engine import Engine
 from backslide.reports.terminal.screen import Screen
@@ -35,11 +36,8 @@ def record(*command: str, to: Path, calls: CallFlags = ANY_CALLS) -> int:
         Screen().line(f"dry run: {command[0]} would run, and its calls would be added to {to}.")
         return 0
     engine = Engine(load_settings(), max_calls=calls.max_calls, max_cost=calls.max_cost, keep=False)
-    try:
-        to.parent.mkdir(parents=True, exist_ok=True)
+    with writing(to):
         log = os.fdopen(os.open(to, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab", 0)
-    except OSError as error:
-        raise UsageError(f"{to} cannot be written: {error.strerror}") from None
     with log:
         recorder = Recorder(engine.caller, log)
         status = asyncio.run(recorder.run(command))

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from backslide.comparing.compare import ESTABLISH_ANEW
 from backslide.comparing.conclusion import conclude
-from backslide.comparing.measures import untested_limits
 from backslide.comparing.persistence import weigh_against_stored
 from backslide.core.errors import UsageError
 from backslide.core.grades import Status
@@ -99,7 +98,7 @@ async def compare_with_run(engine: Engine, name: str) -> Comparison:
     notes = list(_notes(old, new, left_out))
     if not left_out and len(run.cases) == len(then) and run.cases_hash != cases_hash(suite.cases):
         notes.append(f"Some cases' inputs were edited after run {number}.")
-    result = conclude(screening, None, [*notes, *untested_limits(screening)])
+    result = conclude(screening, None, notes)
     return replace(result, tested=(old, new), not_compared=left_out, against_run=number)
 
 

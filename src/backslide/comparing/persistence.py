@@ -21,6 +21,7 @@ from functools import partial
 from backslide.checks.registry import all_checks
 from backslide.comparing.damage import weigh_damage
 from backslide.comparing.drifting import sift
+from backslide.comparing.measures import untested_limits
 from backslide.comparing.rates import weigh_rates
 from backslide.comparing.screen import screen
 from backslide.comparing.screening import Screening
@@ -57,6 +58,7 @@ async def weigh_against_stored(
             for line in doubtful:
                 line.bet.standing, line.note = Standing.UNRESOLVED, _RARE
     await sift(screening)
+    screening.notes += untested_limits(screening)
     return screening
 
 

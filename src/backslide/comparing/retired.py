@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from backslide.comparing.measures import untested_limits
 from backslide.comparing.persistence import weigh_against_stored
 from backslide.comparing.screening import Screening
 from backslide.core.types import Case
@@ -78,6 +77,4 @@ class RetiredSide(LiveSide):
 async def weigh_against_retired(old: RetiredSide, cases: Sequence[Case]) -> Screening:
     await old.recall(cases)
     draws = {case: max(1, len(stored)) for case, stored in old.stored.items()}
-    screening = await weigh_against_stored(Ledger(old.engine, old, old.new), cases, draws)
-    screening.notes += untested_limits(screening)
-    return screening
+    return await weigh_against_stored(Ledger(old.engine, old, old.new), cases, draws)

@@ -44,6 +44,14 @@ def parse_json(text: str) -> Any:
     return value
 
 
+def json_or(text: str, default: Any = None) -> Any:
+    """The text's value, or `default` if it is not JSON."""
+    try:
+        return parse_json(text)
+    except JsonError:
+        return default
+
+
 def scrub(text: str) -> str:
     """Replace each half of a surrogate pair, which no file can hold, keeping offsets."""
     return _SURROGATE.sub("\ufffd", text)

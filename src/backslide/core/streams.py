@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from backslide.core.jsontext import JsonError, first_of, parse_json, value_at
+from backslide.core.jsontext import first_of, json_or, parse_json, value_at
 from backslide.core.vendors import format_of
 from backslide.core.wire import error_in
 
@@ -115,10 +115,7 @@ def _data_part(line: str) -> Body:
 
 
 def _json_or_text(text: str) -> Any:
-    try:
-        value = parse_json(text)
-    except JsonError:
-        return text
+    value = json_or(text)
     return value if isinstance(value, dict | list) else text
 
 

@@ -23,7 +23,7 @@ from backslide.services.judge import JudgedDraw
 from backslide.services.prices import Budget
 from backslide.services.services import Services
 from backslide.store.database import Store
-from backslide.store.replies import NoReplies, Replies
+from backslide.store.replies import Replies
 from backslide.suite.load import Suite
 from backslide.suite.secrets import keys_of, listed_secrets
 
@@ -51,9 +51,8 @@ class Engine:
     ) -> None:
         self.suite = suite
         self.checker = Checker(suite)
-        self.caller = Caller(
-            suite.root, lambda: self.replies, suite.settings.concurrency, max_calls
-        )
+        replies = (lambda: self.replies) if keep else None
+        self.caller = Caller(suite.root, replies, suite.settings.concurrency, max_calls)
         self.caller.budget = None if max_cost is None else Budget(max_cost)
         self.caller.keys |= keys_of(suite)
         self.caller.redactor = lambda: Redactor([*self._secrets(), *self.checker.leaked])
@@ -99,8 +98,6 @@ class Engine:
 
     @cached_property
     def replies(self) -> Replies:
-        if not self._keep:
-            return NoReplies()
         return Replies(self.store, self.suite.settings.cache_days, self._secrets, fresh=self._fresh)
 
     def _secrets(self) -> list[str]:

@@ -120,12 +120,9 @@ class LiveSide(Side):
 
     def prepare(self, cases: Sequence[Case]) -> None:
         """Raise a UsageError for anything that would go wrong later, before a call is paid for."""
-        caller = self.engine.caller
         for model in {id(model): model for model in map(self.model, cases)}.values():
             for spec in filter(None, (model, model.fallback)):
-                caller.client(spec).prepare()
-                if caller.budget:
-                    caller.budget.check(spec)
+                self.engine.caller.prepare(spec)
         self._refuse_unsendable(cases)
         self._unstarted = [case for case in cases if self.model(case).provider in RUN_FROM_FILES]
         self.engine.prepare(cases)

@@ -19,7 +19,7 @@ import weakref
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any, Literal, NamedTuple
@@ -172,13 +172,7 @@ class Worker:
     ) -> Future[Answer]:
         number, job = next(self._numbers), Future[Answer]()
         job.set_running_or_notify_cancel()
-        written = {
-            "source": code.source,
-            "path": code.path,
-            "name": code.name,
-            "target": code.target,
-            "limit": MAX_REPLY_BYTES,
-        }
+        written = asdict(code) | {"limit": MAX_REPLY_BYTES}
         line = dump_json({"id": number, **written, "arguments": arguments, "madeWith": made_with})
         with self._lock:
             self._open[number] = job, f"{scrub(line)}\n".encode()

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from backslide.core.errors import UsageError
-from backslide.core.types import Case, CheckResult
+from backslide.core.types import CheckResult
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
@@ -27,16 +25,15 @@ async def check_recorded(engine: Engine, cluster: Workers | None = None) -> RunR
             "use `backslide run`."
         )
     engine.prepare(suite.cases)
-    given = [as_recorded(case, suite) for case in suite.cases]
     if cluster is None:
-        checked = await _check(engine, given)
-    else:
-        checked, size = [], min(_LARGEST_PART, len(given) // _PARTS + 1)
-        parts = ({case.id for case in given[at : at + size]} for at in range(0, len(given), size))
-        async with on_workers(cluster, engine, _check_part, parts, list(suite.files)) as results:
-            async for found, leaked in results:
-                checked += found
-                engine.checker.leaked |= leaked
+        return run_result(ledger, "check", await engine.each("checking", suite.cases, ledger.draw))
+    given = [as_recorded(case, suite) for case in suite.cases]
+    checked, size = [], min(_LARGEST_PART, len(given) // _PARTS + 1)
+    parts = ({case.id for case in given[at : at + size]} for at in range(0, len(given), size))
+    async with on_workers(cluster, engine, _check_part, parts, list(suite.files)) as results:
+        async for found, leaked in results:
+            checked += found
+            engine.checker.leaked |= leaked
     outcomes = [
         ledger.see(Outcome(case, case.recorded, checks))
         for case, checks in zip(given, checked, strict=True)
@@ -44,14 +41,7 @@ async def check_recorded(engine: Engine, cluster: Workers | None = None) -> RunR
     return run_result(ledger, "check", outcomes)
 
 
-async def _check(engine: Engine, cases: Sequence[Case]) -> Checked:
-    async def check(case: Case) -> tuple[CheckResult, ...]:
-        assert case.recorded
-        return (await engine.check(case, case.recorded)).checks
-
-    return await engine.each("checking", cases, check)
-
-
 async def _check_part(engine: Engine, ids: set[str]) -> tuple[Checked, set[str]]:
-    cases = [as_recorded(case, engine.suite) for case in engine.suite.cases if case.id in ids]
-    return await _check(engine, cases), engine.checker.leaked
+    cases = [case for case in engine.suite.cases if case.id in ids]
+    outcomes = await engine.each("checking", cases, RecordedSide(engine).draw)
+    return [outcome.checks for outcome in outcomes], engine.checker.leaked

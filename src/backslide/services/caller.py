@@ -23,10 +23,12 @@ from backslide.targets.connect import connect
 
 
 class Caller:
+    """With no `replies` it stores nothing, as for replies that can repeat production's users."""
+
     def __init__(
         self,
         root: Path,
-        replies: Callable[[], Replies],
+        replies: Callable[[], Replies] | None,
         concurrency: int,
         max_calls: int | None = None,
     ) -> None:
@@ -62,6 +64,12 @@ class Caller:
             self._clients[key].meter = partial(self.budget.metered, spec) if self.budget else None
         return self._clients[key]
 
+    def prepare(self, spec: ModelSpec) -> None:
+        """Raise a UsageError for a missing key or price, before any call is paid for."""
+        self.client(spec).prepare()
+        if self.budget:
+            self.budget.check(spec)
+
     def key(self, spec: ModelSpec, request: Request, n: int) -> str:
         """The store's key for draw `n`. Equal keys mean that the model is asked the same."""
         client = self.client(spec)
@@ -76,7 +84,7 @@ class Caller:
 
     def stored(self, key: str) -> tuple[Reply, float] | None:
         """A reply, and when it was drawn."""
-        return self._replies().get(key)
+        return self._replies().get(key) if self._replies else None
 
     async def ask(
         self, spec: ModelSpec, request: Request, n: int = 0, *, anew: bool = False, about: str = ""
@@ -144,7 +152,8 @@ class Caller:
         return stored[0].text if stored else None
 
     def keep(self, answers: Mapping[str, str]) -> None:
-        self._replies().put({key: Reply(text) for key, text in answers.items()})
+        if self._replies:
+            self._replies().put({key: Reply(text) for key, text in answers.items()})
 
     def spend(self) -> None:
         """Count one call, or refuse it."""
@@ -164,7 +173,7 @@ class Caller:
             await asyncio.sleep(0)
         finally:
             arrived, self._unsaved = self._unsaved, {}
-            if arrived:
+            if arrived and self._replies:
                 self._replies().put(arrived)
 
 

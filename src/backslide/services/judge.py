@@ -11,7 +11,7 @@ from backslide.checks.judged import Preference, Ruling
 from backslide.checks.registry import Undecided
 from backslide.checks.tone import Judgement, Rubric
 from backslide.core.errors import UsageError
-from backslide.core.jsontext import JsonError, dump_json, parse_json
+from backslide.core.jsontext import dump_json, json_or
 from backslide.core.types import Case, Message, Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.services.caller import Caller
@@ -154,11 +154,7 @@ def _asked(case: Case) -> dict[str, Any]:
 
 def _fields(answer: Reply) -> dict[str, Any]:
     """The answer's fields, if it is all JSON. A verdict in prose may be a quote from the reply."""
-    start, end = body_of(answer.text)
-    try:
-        value = parse_json(answer.text[start:end])
-    except JsonError:
-        return {}
+    value = json_or(answer.text[slice(*body_of(answer.text))])
     fields = {key.lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
     return fields if fields and len(fields) == len(value) else {}  # Not "Pass" beside "pass".
 
@@ -199,7 +195,5 @@ def create(services: Services) -> ModelJudge:
             'no judge is named. Set "judge" in the suite file, as in `judge: openai:NAME`. '
             "`backslide judge` also takes --judge MODEL."
         )
-    services.caller.client(settings.spec).prepare()
-    if services.caller.budget:
-        services.caller.budget.check(settings.spec)
+    services.caller.prepare(settings.spec)
     return ModelJudge(services.caller, settings.spec)

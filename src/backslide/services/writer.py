@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from backslide.core.errors import UsageError
 from backslide.core.hashes import digest
-from backslide.core.jsontext import JsonError, dump_json, map_leaves, parse_json
+from backslide.core.jsontext import dump_json, json_or, map_leaves
 from backslide.core.types import Message
 from backslide.core.version import ModelSpec, Request
 from backslide.services.caller import Caller
@@ -27,10 +27,7 @@ class Writer:
         self._caller = caller
 
     def prepare(self) -> None:
-        """Raise a UsageError for a missing key or price, before any call is paid for."""
-        self._caller.client(self.spec).prepare()
-        if self._caller.budget:
-            self._caller.budget.check(self.spec)
+        self._caller.prepare(self.spec)
 
     def request(self, task: str, data: Mapping[str, Any]) -> Request:
         """The task as the system prompt, and the data as JSON, both with secrets masked."""
@@ -57,21 +54,13 @@ class Writer:
             text = (await self._caller.ask(self.spec, request, draw))[0].text
             if topic:
                 self._caller.keep({name: text})
-        if (items := _listed(text, key)) is None:
+        braced = text[text.find("{") : text.rfind("}") + 1]  # It may have prose around it.
+        if not isinstance(items := json_or(braced, {}).get(key), list):
             self.unreadable += 1
             return []
         usable = [found for item in items if (found := read(item)) is not None]
         self.unreadable += len(items) - len(usable)
         return usable
-
-
-def _listed(text: str, key: str) -> list[Any] | None:
-    """The list under this key of the JSON object in the text, which may have prose around it."""
-    try:
-        items = parse_json(text[text.find("{") : text.rfind("}") + 1]).get(key)
-    except JsonError:
-        return None
-    return items if isinstance(items, list) else None
 
 
 def _model(suite: Suite) -> ModelSpec:

@@ -13,6 +13,7 @@ from typing import Any
 
 from backslide.core.errors import UsageError
 from backslide.core.names import snake_case
+from backslide.programs.packages import installers
 from backslide.prompts.code_tree import Node, called_name, parse
 from backslide.prompts.named import CODE
 
@@ -32,20 +33,8 @@ _QUESTION = re.compile("query|question|message|prompt|input|text|topic|ticket|co
 _NO_QUESTION = re.compile("system|context|history|_(id|file|path|lang|type)$")
 _AN_OBJECT = re.compile(r"\w+: *(?!List|Optional|Any)[A-Z]\w*+(?!\[\])|(client|config|llm|db)\b")
 _FURTHEST_CALLER = 5
-_INSTALLS = {
-    ".py": {
-        "uv.lock": "uv sync",
-        "poetry.lock": "poetry install",
-        "requirements.txt": "pip install -r requirements.txt",
-        "pyproject.toml": "pip install .",
-    },
-    ".js": {
-        "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
-        "yarn.lock": "yarn install --frozen-lockfile",
-        "package-lock.json": "npm ci",
-        "package.json": "npm install",
-    },
-}
+_PYTHON_LISTS = ("uv.lock", "poetry.lock", "requirements.txt", "pyproject.toml")
+_NODE_LISTS = ("pnpm-lock.yaml", "yarn.lock", "package-lock.json", "package.json")
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,10 +146,10 @@ def environment_of(root: Path, path: PurePosixPath, files: Mapping[str, str]) ->
     def nearest(*names: str) -> Iterator[PurePosixPath]:
         return (f / name for f in path.parents for name in names if (root / f / name).exists())
 
-    installs = _INSTALLS[".py" if is_python else ".js"]
     setup = ""
-    if listed := next(nearest(*installs), None):
-        setup = f"cd {listed.parent} && " * bool(listed.parent.name) + installs[listed.name]
+    if listed := next(nearest(*(_PYTHON_LISTS if is_python else _NODE_LISTS)), None):
+        _, install = next(installers([listed.name], only_python=is_python))
+        setup = f"cd {listed.parent} && " * bool(listed.parent.name) + install
     if not is_python:
         return {"setup": setup, "is_installed": any(nearest("node_modules"))}
     if made := next(nearest(".venv/pyvenv.cfg", "venv/pyvenv.cfg", "env/pyvenv.cfg"), None):

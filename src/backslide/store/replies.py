@@ -109,19 +109,3 @@ def _sealed(
     if not (leaks or known.text(text) != text or details(text, _PERSONAL)):
         return None
     return sealed_key(key), created, seal(text, key, known.values_in(text))
-
-
-class NoReplies(Replies):
-    """Keeps nothing: for replies that can repeat the words of production's users."""
-
-    def __init__(self) -> None:
-        pass
-
-    def get(self, key: str) -> None:
-        return None
-
-    def put(self, replies: Mapping[str, Reply]) -> None:
-        pass
-
-    def seal_earlier(self, listed: Collection[str], leaked: Collection[str]) -> None:
-        pass

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import shutil
 import time
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from backslide.core.errors import EndpointError, UsageError
-from backslide.core.jsontext import JsonError, dump_json, parse_json, scrub
+from backslide.core.jsontext import dump_json, json_or, scrub
 from backslide.core.types import Reply
 from backslide.core.version import Request
 from backslide.programs.commands import output_of, words_of
@@ -50,8 +49,7 @@ class CommandClient(Tappable):
             raise EndpointError(f"{self.who} printed no reply")
         # What stands before an envelope is the program's own chatter.
         for start in (0, printed.rstrip().rfind("\n{") + 1):
-            with suppress(JsonError):
-                value = parse_json(printed[start:])
-                if is_envelope(value) or (isinstance(value, dict) and value.get("tool_calls")):
-                    return reply_of(value, self.who)
+            value = json_or(printed[start:])
+            if is_envelope(value) or (isinstance(value, dict) and value.get("tool_calls")):
+                return reply_of(value, self.who)
         return reply_of(printed.removesuffix("\n").removesuffix("\r"), self.who)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from backslide.core.errors import EndpointError, UsageError
-from backslide.core.jsontext import JsonError, dump_json, parse_json
+from backslide.core.jsontext import dump_json, json_or
 from backslide.core.keys import SHORTEST_KEY, is_private
 from backslide.core.limits import MAX_REPLY_BYTES
 from backslide.core.providers import PROVIDERS, Provider
@@ -118,11 +118,7 @@ class Endpoint:
 
     def json_of(self, response: Response) -> Any:
         """Its JSON, or None if it is not JSON. Raises the error that it reports."""
-        try:
-            body = parse_json(response.text)
-        except JsonError:
-            body = None
-        return self._unless_error(response, body)
+        return self._unless_error(response, json_or(response.text))
 
     def _unless_error(self, response: Response, body: Any) -> Any:
         error = error_in(body)

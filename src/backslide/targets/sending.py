@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from backslide.core.errors import UsageError
-from backslide.core.jsontext import JsonError, parse_json, value_at
+from backslide.core.jsontext import json_or, parse_json, value_at
 from backslide.core.types import Attachment, Message, Tool, ToolCall
 from backslide.core.version import Request
 
@@ -94,10 +94,6 @@ def answered_call(message: Message) -> str:
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any]:
-    try:
-        arguments = parse_json(call.arguments)
-    except JsonError:
-        arguments = None
-    if not isinstance(arguments, dict):
+    if not isinstance(arguments := json_or(call.arguments), dict):
         raise Unsendable(f"a call of {call.name} whose arguments are not a JSON object")
     return arguments

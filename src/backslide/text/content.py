@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from backslide.core.jsontext import JsonError, parse_json
+from backslide.core.jsontext import JsonError, json_or, parse_json
 from backslide.core.normal import Edit, Reading, normal, plain
 
 _FENCE_OPENING = re.compile(r"\s*(`{3,}|~{3,})[^\n`{\[]*\n?")
@@ -63,7 +63,8 @@ def body_of(output: str) -> tuple[int, int]:
 def content(output: str) -> Content:
     """The output itself or, where it is JSON (fenced or not), its decoded string values."""
     start, end = body_of(output)
-    if (value := _structure(output[start:end])) is None:
+    body = output[start:end]
+    if not body.lstrip().startswith(("{", "[")) or (value := json_or(body)) is None:
         return Content(Reading(output))
     edits: list[Edit] = []
     parts: list[tuple[int, int]] = []
@@ -97,14 +98,6 @@ def wordings(output: str, *, markup: bool = True) -> tuple[Reading, ...]:
         for reading in (base, normal(base), plain(base) if markup else base):
             found.setdefault(reading.text, reading)
     return tuple(found.values())
-
-
-def _structure(text: str) -> Any:
-    """The object or list that the text is, or None."""
-    try:
-        return parse_json(text) if text.lstrip().startswith(("{", "[")) else None
-    except JsonError:
-        return None
 
 
 def _escapes(output: str, start: int, end: int) -> Iterator[Edit]:
