@@ -18,7 +18,7 @@ from backslide.core.tree import Tree
 from backslide.core.types import Message
 from backslide.core.version import ModelSpec, Request
 from backslide.programs.checkout import Checkout
-from backslide.targets.connect import connect
+from backslide.targets.client import connect
 from support.project import Project
 from support.server import Server
 

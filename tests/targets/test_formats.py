@@ -11,7 +11,7 @@ import pytest
 
 from backslide.core.errors import UsageError
 from backslide.core.version import ModelSpec
-from backslide.targets.connect import connect
+from backslide.targets.client import connect
 from support.server import Raw, Say, responses_body
 
 BYTES = b"\x89PNG\r\n\x1a\nreceipt"

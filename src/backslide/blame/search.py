@@ -27,6 +27,7 @@ Nothing here is trusted: a wrong answer costs a failed verification, and a searc
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -34,7 +35,6 @@ from itertools import accumulate
 from backslide.blame.trials import NONE, CannotTell, DoesNotRun, Edits, NoEvidence, Oracle, Trials
 from backslide.blame.verify import ATTEMPTS, verified
 from backslide.engine.draws import Draw
-from backslide.stats.bisection import chances_of
 
 _SURE = 0.99
 _MOST_UNITS_JOINED = 40
@@ -218,3 +218,12 @@ class _Search:
                 self._suspects = min(self._suspects, prefix, key=len)
             elif chance <= 1 - _SURE:
                 self._harmless = max(self._harmless, prefix, key=len)
+
+
+def chances_of(prior: Sequence[float], evidence: Sequence[float]) -> list[float]:
+    """For each index, the probability that the hybrids are broken from there on."""
+    from_here = list(accumulate(reversed(evidence)))[::-1]
+    top = max(score for score, weight in zip(from_here, prior, strict=True) if weight)
+    weights = [w and w * math.exp(score - top) for score, w in zip(from_here, prior, strict=True)]
+    total = sum(weights)
+    return [weight / total for weight in weights]

@@ -11,7 +11,6 @@ from typing import Any
 from backslide.cases import datasets
 from backslide.cases.checks import with_checks
 from backslide.cases.fields import EVERYDAY_NAMES, FIELDS, STRUCTURED, CaseFields
-from backslide.cases.ids import content_hash
 from backslide.cases.references import SCHEME, attachment, with_files
 from backslide.cases.scope import Scope
 from backslide.checks.registry import all_checks
@@ -19,6 +18,7 @@ from backslide.checks.settings import as_list
 from backslide.core.cells import opened_cell
 from backslide.core.errors import UsageError
 from backslide.core.files import Data, Steps
+from backslide.core.hashes import digest
 from backslide.core.jsontext import text_or_json
 from backslide.core.messages import UNSEEN, read_messages
 from backslide.core.names import field_name, near_miss
@@ -144,7 +144,7 @@ def _asked(
     context = tuple(Passage(p.text, p.id) for p in fields.context if p.text.strip())
     category = fields.category.strip() or _stem(file)
     if not (name := fields.id.strip()):
-        name = f"{_stem(file)}-{content_hash(fields, context, category, variables)}"
+        name = f"{_stem(file)}-{_content_hash(fields, context, category, variables)}"
     ends_in_answer = not query and messages and messages[-1].role == "assistant"
     if ends_in_answer and scope.needs_query and not was_recorded:
         messages, variables = _without_answer(messages, variables)
@@ -236,3 +236,28 @@ def _with_reply(case: Case, fields: CaseFields, output: Any) -> Case:
     )
     unseen = (UNSEEN,) if opened and opened.searched else ()
     return replace(case, recorded=reply, attachments=case.attachments + unseen)
+
+
+def _content_hash(
+    fields: CaseFields, context: Sequence[Passage], category: str, variables: Mapping[str, Any]
+) -> str:
+    """The id of a case that has none. Exceptions name cases by it, so it must never change."""
+    query, messages = fields.query, [_flat(raw) for raw in fields.messages]
+    if not query and messages and messages[-1].role == "user":
+        query = messages.pop().content
+    later = filter(None, [fields.attach, [turn.query for turn in fields.turns]])
+    return digest(query, messages, context, category, sorted(variables.items()), *later)[:8]
+
+
+def _flat(raw: dict[str, Any]) -> Message:
+    """A message as it enters an id: a role and one text."""
+    role, content = str(raw.get("role")).strip().lower(), raw.get("content", raw)
+    if not raw.get("content"):
+        content = raw.get("tool_calls") or raw.get("refusal") or content
+    elif isinstance(content, list) and all(_is_text_part(part) for part in content):
+        content = "\n".join(str(part["text"]) for part in content)
+    return Message("system" if role == "developer" else role, str(text_or_json(content)))
+
+
+def _is_text_part(part: Any) -> bool:
+    return isinstance(part, dict) and part.get("type") == "text" and "text" in part

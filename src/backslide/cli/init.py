@@ -22,7 +22,7 @@ from backslide.starter.files import Starter, application_suite, docs_suite, prom
 from backslide.starter.finding import find_prompts, project_files
 from backslide.suite.load import Suite, load_suite
 from backslide.suite.settings import find_suite
-from backslide.targets.connect import connect
+from backslide.targets.client import connect
 from backslide.targets.http import MissingKey
 from backslide.text.words import excerpt, some_of
 

@@ -20,8 +20,7 @@ from backslide.reports.terminal.screen import Screen
 from backslide.reports.terminal.tone import show_tone
 from backslide.reports.wording import count
 from backslide.results.tone import ToneResult
-from backslide.running.judging import judge_tone
-from backslide.running.people import criteria_of
+from backslide.running.judging import criteria_of, judge_tone
 from backslide.suite.load import Suite
 from backslide.suite.sections.model import ModelSettings, renamed
 

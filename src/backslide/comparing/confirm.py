@@ -14,7 +14,7 @@ from functools import partial
 from itertools import compress
 
 from backslide.comparing import excuses
-from backslide.comparing.sampling import shuffled
+from backslide.comparing.screening import shuffled
 from backslide.engine.draws import Draw
 from backslide.engine.ledger import Ledger, Line, LineKind
 from backslide.stats.bet import Standing

@@ -13,8 +13,7 @@ from functools import partial
 from backslide.checks.registry import all_checks
 from backslide.comparing import excuses
 from backslide.comparing.confirm import check_nudged_reruns
-from backslide.comparing.sampling import shuffled
-from backslide.comparing.screening import Screening
+from backslide.comparing.screening import Screening, shuffled
 from backslide.core.grades import Status
 from backslide.core.types import Case
 from backslide.engine.ledger import Ledger, Line, LineKind

@@ -9,8 +9,7 @@ from functools import partial
 
 from backslide.checks.registry import all_checks
 from backslide.comparing.habits import find_habits
-from backslide.comparing.sampling import sample_order, shuffled
-from backslide.comparing.screening import Screening
+from backslide.comparing.screening import Screening, sample_order, shuffled
 from backslide.core.errors import EndpointError
 from backslide.core.types import Case
 from backslide.drift import READER

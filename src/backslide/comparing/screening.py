@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from backslide.checks.registry import Check
 from backslide.core.types import Case, CheckResult
@@ -68,3 +69,12 @@ class Screening:
     @property
     def drawn_apart(self) -> bool:
         return any(drawn_apart(self.engine, pairs[0]) for pairs in self.pairs.values())
+
+
+def sample_order(case: Case) -> int:
+    """An order that has nothing to do with the cases' files, so its start is a fair sample."""
+    return zlib.crc32(case.id.encode(errors="replace"))
+
+
+def shuffled(lines: Iterable[Line]) -> list[Line]:
+    return sorted(lines, key=lambda line: sample_order(line.case))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from backslide.checks.given import Given
 from backslide.checks.label import LABEL
 from backslide.checks.registry import Check, all_checks
 from backslide.core.grades import Mode, Severity, Status
@@ -15,6 +16,7 @@ from backslide.suite.load import Suite
 from backslide.suite.secrets import listed_secrets
 
 _NAMED = 5
+_UNSEEN = "the tap read no step, and the application returned no `context` or `tool_calls`"
 
 
 def with_findings(result: CheckResult, findings: Sequence[Finding]) -> CheckResult:
@@ -116,3 +118,19 @@ class Checker:
             self.leaked.update(finding.leaked)
         level = self._levels[result.name]
         return replace(result, severity=level) if level and level != result.severity else result
+
+
+def without_guess(result: CheckResult, case: Case, reply: Reply) -> CheckResult:
+    """Where the tap read no step: a default check is skipped, and one asked for is an error."""
+    match result.name, result.status:
+        case "grounded", _:
+            is_guess = not (case.system or Given(case, reply).has_sources)
+        case "prompt_echo", Status.SKIP:
+            is_guess = not case.system
+        case name, status:
+            is_guess = name in ("valid_arguments", "no_loop") and status is Status.SKIP
+    if is_guess and result.name in case.asked:
+        return replace(result, status=Status.ERROR, findings=(), detail=_UNSEEN)
+    if is_guess and result.status is not Status.SKIP:
+        return replace(result, status=Status.SKIP, findings=(), detail=_UNSEEN)
+    return result

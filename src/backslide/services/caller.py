@@ -18,8 +18,7 @@ from backslide.core.types import Calls, Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.services.prices import Budget, cost_of
 from backslide.store.replies import Replies
-from backslide.targets.client import Client, Params
-from backslide.targets.connect import connect
+from backslide.targets.client import Client, Params, connect
 
 
 class Caller:

@@ -18,16 +18,16 @@ from backslide.cases.files import relative_name
 from backslide.core.errors import UsageError
 from backslide.core.files import read_text
 from backslide.core.git import top_level
+from backslide.core.jinja import TAG
 from backslide.core.names import SAMPLE_CATEGORY, SUITE_NAMES
 from backslide.core.providers import DEFAULT_MODEL, FORMS, OFFERED, PROVIDERS, RUN_FROM_FILES
 from backslide.core.tree import Tree
 from backslide.core.types import Case
-from backslide.core.version import ModelSpec, Prompt
+from backslide.core.version import ModelSpec, Prompt, PromptFile
 from backslide.core.yamltext import yaml_value
 from backslide.prompts.read import read_prompt
 from backslide.prompts.templates import fill, placed_by, strays
 from backslide.starter.applications import Entry, environment_of, parameters, title_of
-from backslide.starter.samples import sample_values
 from backslide.suite.load import Suite
 from backslide.suite.schema import SCHEMA_NAME, schema_text
 from backslide.suite.sections.model import renamed
@@ -37,6 +37,8 @@ _ADAPTER = "backslide_adapter"
 SAMPLE_PROMPT = "prompts/system.txt"
 _GIVEN_BY_EVERY_CASE = ("id", "category", "query", "context")
 _NOT_FOR_VARIABLES = ("expect", "output")
+_AS_A_LIST = re.compile(r"\[\d+\]|\s*\|\s*(join|first|last|sort|unique|list)\b")
+_AS_A_NUMBER = re.compile(r"\s*([<>*/]|[-+]\s*\d|\|\s*(round|abs|int|float)\b)|:[,.\d]+[df%]")
 
 
 @dataclass
@@ -214,3 +216,24 @@ def _rendered(template: str, /, **values: Any) -> str:
     )
     environment.filters["yaml"] = yaml_value
     return environment.get_template(f"{template}.jinja").render(values, category=SAMPLE_CATEGORY)
+
+
+def sample_values(prompt: PromptFile) -> dict[str, Any]:
+    """A stand-in for each variable, shaped by its use. Raises a UsageError for a bad template."""
+    code = "\n".join([*TAG.findall(prompt.text), *prompt.fields]).lower()
+    code = re.sub(r"""\[["'](\w+)["']\]""", r".\1", code)
+    code = re.sub(r"\.(items|keys|values|get)\(", ".key ", code)
+    for item, items in reversed(re.findall(r"for (\w+) in ([\w.]+)", code)):
+        code = re.sub(rf"(?<![\w.]){item}\b", f"{items}[0]", code)
+    return {name: _sample(name, code) for name in sorted(placed_by(prompt))}
+
+
+def _sample(path: str, code: str) -> Any:
+    """A value for a variable, or for a part of one such as `order.items[0]`."""
+    after = re.findall(rf"(?<![\w.]){re.escape(path)}(?!\w)(?=(.*))", code)
+    if keys := [found[1] for rest in after if (found := re.match(r"\.(\w++)(?!\()", rest))]:
+        return {key: _sample(f"{path}.{key}", code) for key in keys}
+    if any(map(_AS_A_LIST.match, after)):
+        return [_sample(f"{path}[0]", code)]
+    name = path.rpartition(".")[2].partition("[")[0].replace("_", " ")
+    return 1 if any(map(_AS_A_NUMBER.match, after)) else f"example {name}"

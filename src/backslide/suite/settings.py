@@ -24,8 +24,7 @@ from backslide.core.validation import validating
 from backslide.prompts.settings import FeatureSettings, Paths
 from backslide.suite.sections.drift import DriftSettings
 from backslide.suite.sections.gate import GateSettings
-from backslide.suite.sections.judge import JudgeSettings
-from backslide.suite.sections.model import ModelSettings
+from backslide.suite.sections.model import JudgeSettings, ModelSettings
 
 S = TypeVar("S")
 

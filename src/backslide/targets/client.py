@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from backslide.core.providers import PROVIDERS
 from backslide.core.types import Reply
-from backslide.core.version import Request
+from backslide.core.version import ModelSpec, Request
 
 Params = Mapping[str, Any]
 Turn = tuple[Reply, list[Any]]
@@ -74,3 +77,9 @@ def as_one(turns: list[Reply]) -> Reply:
         opaque=any(turn.opaque for turn in turns),
         interim=(*earlier, *turns[-1].interim),
     )
+
+
+def connect(spec: ModelSpec, root: Path) -> Client:
+    """Nothing is called or loaded yet. Local files and modules are looked for in `root`."""
+    client: Client = pkgutil.resolve_name(PROVIDERS[spec.provider].connect)(spec, root)
+    return client

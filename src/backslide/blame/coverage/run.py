@@ -7,14 +7,12 @@ from contextlib import suppress
 from functools import cache
 
 from backslide.blame.coverage.guards import Hunt, Likeliest
-from backslide.blame.coverage.instructions import Removal, removals
-from backslide.blame.coverage.sent import instructions_sent, prompts_in
+from backslide.blame.coverage.instructions import Removal, instructions_sent, prompts_in, removals
 from backslide.blame.coverage.suggest import suggestions
 from backslide.checks.registry import all_checks
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.grades import Mode, Severity
 from backslide.core.policy import gates
-from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.types import Case
 from backslide.core.yamltext import yaml_value
 from backslide.engine.engine import Engine
@@ -47,8 +45,7 @@ class Survey:
         """Each case's first draw, by its id."""
         self.masked = cache(lambda text: engine.redactor().text(text))
         """For a whole prompt, since an instruction can begin or end inside a secret."""
-        model = self.suite.version.model
-        self.is_tapped = model.provider in RUN_FROM_FILES and model.options.get("tap", True)
+        self.is_tapped = self.suite.version.model.is_tapped
 
     def plan(self) -> tuple[int, Plan]:
         """The number of instructions in files, and the draws it takes if none is guarded."""

@@ -1,4 +1,4 @@
-"""`model`: which model answers, and how to reach it."""
+"""`model` and `judge`: which model answers or judges, and how to reach it."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from backslide.checks.settings import Options, Phrase, Text, as_list
 from backslide.core.errors import UsageError, unknown
 from backslide.core.providers import DEFAULT_MODEL, FORMS, OFFERED, PROVIDERS
 from backslide.core.version import ModelSpec, is_service
+from backslide.prompts.settings import Paths
 
 _OPTIONS = ("python", "tap", "setup", "share", "body", "output")
 
@@ -131,3 +132,14 @@ def renamed(spec: ModelSpec | None, name: str) -> ModelSpec:
         price = spec.price if same_price else None
         return replace(spec, name=other.name, price=price, from_prompt=False)
     return replace(other, params=spec.params, timeout=spec.timeout, retries=spec.retries)
+
+
+class JudgeSettings(Options):
+    """A bare `provider:name` stands for `{model: provider:name}`."""
+
+    shorthand = "model"
+
+    model: ModelSettings | None = Field(default=None, description="The model that judges replies.")
+    scores: Paths = Field(
+        default=(), description="CSV or JSON Lines files of people's scores and pass/fail labels."
+    )
