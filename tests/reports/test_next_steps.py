@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from backslide.core.names import SAMPLE_CATEGORY
 from support.server import Say
 
 COMPARE = ("compare", "--baseline", "old.txt")
@@ -149,3 +150,8 @@ def test_at_a_terminal_the_accept_command_works_as_it_stands(project, broken):
     os.close(keyboard), os.close(terminal)
     assert code == 0
     assert "We name rivals now" in (project.root / "backslide.exceptions.yaml").read_text()
+
+
+def test_a_pass_on_the_sample_cases_alone_says_so(project, broken):
+    project.suite([{"query": "Hi", "category": SAMPLE_CATEGORY}], "Be kind.")
+    assert "no regression in 1 case, all samples that test little" in project.cli(*COMPARE).out

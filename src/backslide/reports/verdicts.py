@@ -14,10 +14,12 @@ from backslide.text.words import set_percent
 def verdict_words(result: RunResult | Comparison) -> str:
     if result.verdict is Verdict.INCOMPLETE:
         return "not everything could be checked, so this is no pass"
-    if isinstance(result, RunResult):
-        return _of_run(result)
-    is_patched = isinstance(result, Adapted) and result.adapt.patch
-    return ("with the patch, " if is_patched else "") + _of_comparison(result)
+    words = _of_run(result) if isinstance(result, RunResult) else _of_comparison(result)
+    if result.passed and {cell.category for cell in result.grid} == {SAMPLE_CATEGORY}:
+        words += ", all samples that test little"
+    return (
+        f"with the patch, {words}" if isinstance(result, Adapted) and result.adapt.patch else words
+    )
 
 
 def _of_run(result: RunResult) -> str:
@@ -30,8 +32,6 @@ def _of_run(result: RunResult) -> str:
     passed = sum(check.status is Status.PASS for case in result.cases for check in case.checks)
     flagged = len({case for cluster in result.clusters for case in cluster.cases})
     words = f"{count(passed, 'check')} passed on {total}"
-    if {case.category for case in result.cases} == {SAMPLE_CATEGORY}:
-        words += ", all samples that test little"
     return f"{words}, {flagged} flagged" if flagged else words
 
 
