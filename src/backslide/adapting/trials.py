@@ -85,7 +85,7 @@ class Trials:
             return self._prompts.version((*kept, *(lines[index] for index in sorted(chosen))))
 
         oracle = kind(self._engine, failure, version, len(lines))
-        oracle.reruns = range(Draw.ADAPT + 1000, Draw.ADAPT + 1000)  # None of the gate's draws.
+        oracle.reruns = range(Draw.ADAPT + 1000, Draw.ADAPT + 1000)  # Reuse none from the gate.
         return oracle
 
 

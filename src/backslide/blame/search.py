@@ -182,13 +182,13 @@ class _Search:
     async def _shortest_broken(self, prefixes: Sequence[Edits]) -> int:
         """The index of the first broken hybrid, given that the last one is broken."""
         trials, last = self.trials, len(prefixes) - 1
-        # The baseline is known to be well. Edits already found needed are, half the time, enough.
+        # The baseline passes. Give even odds that the edits found so far are the whole cause.
         prior = [float(last) if prefixes[0] else 0.0] + [1.0] * last
         evidence = [0.0] * len(prefixes)
         asked: dict[Hashable, int] = {}
 
         def is_news(index: int) -> bool:
-            """False for a prefix that asks what another does. No edit between them is the one."""
+            """False if an earlier prefix sent the same request, which rules out edits between."""
             twin = asked.setdefault(trials.request(prefixes[index]), index)
             for idle in range(min(twin, index) + 1, max(twin, index) + 1):
                 prior[idle] = 0.0
@@ -205,7 +205,7 @@ class _Search:
             self._learn(prefixes, is_broken)
             if max(chances) >= _SURE:
                 return chances.index(max(chances))
-            # Of prefixes that split alike, one that has been looked at saves loading another.
+            # Among equally good prefixes, prefer one that is already loaded.
             looked_at = set(asked.values())
             unsure = min(range(last), key=lambda i: (abs(is_broken[i] - 0.5), i not in looked_at))
             if is_news(unsure):

@@ -92,7 +92,7 @@ def _setting(check: str, cell: str, file: str, line: int, scope: Scope) -> Any:
     parts = [part for part in _SEPARATOR.split(cell) if part]
     if len(parts) < 2 or check not in (*_FORBID, "contains", "must_claim", "secrets"):
         return setting
-    # As one phrase, a list of what is forbidden could never be found.
+    # Split a list of forbidden phrases: taken as one phrase, it would never match.
     names = all(len(part.split()) == 1 or part.istitle() for part in parts)
     several = check == "secrets" or (check in _FORBID and (names or "," not in cell))
     how = "several phrases" if several else "one phrase"

@@ -104,7 +104,7 @@ def _refuse_slips(
 
 
 def _is_field(name: str, value: Any, scope: Scope) -> bool:
-    """A name that the prompt places is a variable, and so is a dataset's own count of `turns`."""
+    """Whether a key is one of a case's fields, and not a variable that shares its name."""
     if name not in FIELDS or (name in scope.placed and name not in _ALWAYS_FIELDS):
         return False
     if name in ("attach", "turns", "nudge", "expect", "draws", "verbatim") and not scope.strict:
@@ -179,7 +179,7 @@ def _asked(
 def _without_answer(
     messages: tuple[Message, ...], variables: dict[str, Any]
 ) -> tuple[tuple[Message, ...], dict[str, Any]]:
-    """A line for fine-tuning ends in the answer that is wanted."""
+    """Move a fine-tuning line's last message, which is the right answer, into the variables."""
     wanted = messages[-1]
     calls = [call.name for call in wanted.tool_calls]
     return messages[:-1], {

@@ -39,7 +39,7 @@ def equals(
 def contains(case: Case, reply: Reply, phrases: Phrases) -> Iterator[Finding]:
     """The reply contains each of these phrases, in any letter case. `4` is not found in `14`."""
     for phrase in phrases:
-        as_written = has_phrase(phrase, [content(reply.text).reading])  # It spares the others.
+        as_written = has_phrase(phrase, [content(reply.text).reading])  # Cheapest, so first.
         if not (as_written or has_phrase(phrase, wordings(reply.text))):
             yield Finding(f'does not contain "{phrase}"', cause=f'no "{phrase}"')
 

@@ -220,7 +220,7 @@ def no_loop(case: Case, reply: Reply) -> Iterator[Finding]:
 
 
 def _task(call: ToolCall, reply: Reply) -> str:
-    """What its step was first asked. Three agents that each make one call are in no loop."""
+    """The first user message of the call's step, which tells one sub-agent from another."""
     messages = reply.steps[call.turn].messages if call.turn < len(reply.steps) else ()
     return next((message.content for message in messages if message.role == "user"), "")
 

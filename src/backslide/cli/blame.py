@@ -69,7 +69,7 @@ def blame(
         if os.environ.get("GITHUB_ACTIONS") == "true":
             top = top_level(suite.root) or Path.cwd()
             for command in workflow_commands(result.blame, suite.root, top):
-                print(command)  # Screen would disarm it.
+                print(command)  # Screen would escape a workflow command.
 
     return drive(
         suite,

@@ -103,7 +103,7 @@ async def compare_with_run(engine: Engine, name: str) -> Comparison:
 
 
 def _comparable(engine: Engine, run: RunResult) -> dict[str, CaseResult]:
-    """The stored replies to cases that still ask the same. A masked query cannot be told apart."""
+    """The stored replies whose case still has the same query. A masked query counts as the same."""
     queries = {case.id: case.query for case in engine.suite.cases}
     return {
         old.id: old

@@ -21,7 +21,7 @@ from backslide.stats.bet import Standing
 from backslide.stats.levels import CONFIRM_LEVEL
 
 _PROOF = 3
-"""Confirmed suspects that prove a check broken, after which its other suspects need less."""
+"""Once this many suspects of a check are confirmed, its other suspects need less evidence."""
 _REPEATED = 20
 """The evidence that they then need: three repeats, which a flaky case seldom gives."""
 _SAMPLE = 15

@@ -22,7 +22,7 @@ from backslide.text.words import some_of
 
 
 async def survey(screening: Screening, lines: Mapping[str, list[Line]]) -> None:
-    """Finds the habits, and where the models would be asked in vain."""
+    """Find habits, and the fields and cases that vary too much for drift to compare."""
     ledger, checker = screening.ledger, screening.engine.checker
     cases = [c for c in screening.cases if any(k.name == DRIFT for k in checker.paired_of(c))]
     await find_habits(screening, cases, lines)
@@ -38,13 +38,13 @@ async def survey(screening: Screening, lines: Mapping[str, list[Line]]) -> None:
                 screening.blind[case.id] = paths
 
     await screening.engine.each("comparing replies", cases, partial(look, 0))
-    if screening.blind:  # Then another case may have repeated itself only by chance.
+    if screening.blind:  # Some cases vary, so the others may have looked steady by chance.
         others = [case for case in cases if case.id not in screening.blind]
         await screening.engine.each("comparing replies", others, partial(look, 1))
 
 
 async def sift(screening: Screening) -> None:
-    """Leaves of drift's lines those that last, and that say something of their own."""
+    """Drop drift's lines that do not repeat, or that add nothing to another line."""
     ledger = screening.ledger
     own = [line for line in ledger.lines if line.result.name == DRIFT]
     for line in own:

@@ -213,7 +213,7 @@ def measures_of(screening: Screening) -> Measures:
     usages = []
     for side in (0, 1):
         outcomes = [pair[side] for _, pair in firsts]
-        # With no pair of one time, only today's times are given.
+        # If no pair was timed together, give only the times measured in this run.
         clocked = [p[side] for _, p in timed] or [o for o in outcomes if not is_earlier(engine, o)]
         usages.append(
             usage_of(*([o.reply for o in some if o.reply] for some in (outcomes, clocked)))
@@ -237,7 +237,7 @@ def _has_moved(sample: _Sample, samples: Mapping[str, _Sample]) -> bool:
         return False
     if sample.measure == "calls":
         return True
-    # What is sent is no matter of chance, and nor is what it costs.
+    # Input tokens are not random, so a change in them, or in their cost, needs no test.
     sent = samples["tokens_in"].change if samples["tokens_in"].pairs else 0
     if sample.measure in ("tokens_in", "cost") and sent / change >= 1:
         return True

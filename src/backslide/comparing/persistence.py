@@ -42,7 +42,7 @@ async def weigh_against_stored(
 ) -> Screening:
     """As `weigh`, for an old side that has only this many draws of each case, numbered from 0."""
     screening = await screen(ledger, [replace(case, draws=1) for case in cases])
-    screening.share /= 2  # With the 1% that no bet spends, that leaves `_LEVEL`.
+    screening.share /= 2  # That and the bets' unused 1% make room for `_LEVEL`.
     await weigh_rates(screening)
     await weigh_damage(screening)
     for line in (line for line in ledger.suspects if line.undecided):
@@ -65,7 +65,7 @@ async def weigh_against_stored(
 async def _watch(
     ledger: Ledger, lines: Sequence[Line], stored: Mapping[str, int], most: int
 ) -> Sequence[Line]:
-    """Confirms those that last, and gives them if `most` reruns were too few to prove it."""
+    """Rerun the lines, and confirm those that last. Returns any that lasted without proof."""
 
     async def rerun(number: int, line: Line) -> None:
         outcome = await ledger.draw(line.case, Draw.CONFIRM + number)
@@ -73,7 +73,7 @@ async def _watch(
             line.bet.standing = Standing.UNRESOLVED
         elif not await line.probe.fails(outcome):
             line.bet.add(Move.BETTER, math.inf)
-        # New draws must also agree with each other, or a model that never repeats itself would do.
+        # New draws must also agree with each other, or a model that always varies would count.
         elif (back := await probe_of_the_way_back(ledger, line)) and await back.fails(outcome):
             line.bet.standing = Standing.NOISE if number < _FEWEST_RERUNS else Standing.UNRESOLVED
         else:
@@ -92,14 +92,14 @@ async def _watch(
 
 
 def _is_unlikely(stored: Mapping[int, int], changes: int, k: int) -> bool:
-    """`stored` counts the cases by their stored draws. Each number of changes has its own level."""
+    """Whether chance cannot explain so many lasting changes. `stored` counts cases by draws."""
     mean = sum(cases * (m / (m + k)) ** m * (k / (m + k)) ** k for m, cases in stored.items())
     log_chance = changes * math.log(mean) - math.lgamma(changes + 1)
     return changes > 0 and log_chance <= math.log(_LEVEL / (1.21 * changes**3))
 
 
 async def _has_rare_replies(screening: Screening, needed: int) -> bool:
-    """A reply is rare if it drifts from the stored one, and none of the case's reruns does."""
+    """Whether `needed` new draws are flukes: they drift, and their case's reruns do not."""
     ledger, check, rare = screening.ledger, all_checks()[DRIFT], 0
 
     async def is_rare(number: int, case: Case) -> bool:

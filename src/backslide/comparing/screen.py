@@ -57,7 +57,7 @@ async def screen(ledger: Ledger, cases: Sequence[Case], *, together: bool = Fals
 
 
 def _judge_failed_both(ledger: Ledger, pair: Pair) -> bool:
-    """Such a case is drawn once more, since a slip on the baseline would hide a real break."""
+    """Whether the judge failed both sides alike. A slip on the baseline could hide a break."""
     checks, rated = all_checks(), ledger.engine.checker.by_rate
     old, new = (
         {

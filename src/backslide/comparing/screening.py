@@ -42,20 +42,20 @@ class Screening:
         """How each changed case moved, over all its gating checks."""
         self.damage = Damage()
         self.unrepeated = False
-        """Whether some damage stands on the screen's own draws alone."""
+        """Whether some regression rests on the first draws alone, and no rerun repeated it."""
         self.leeway: dict[str, float] = {}
         """How far drift lets each JSON field move that varies by itself."""
         self.blind: dict[str, set[str]] = {}
-        """The cases in which drift can see no change of meaning, and the paths that it leaves."""
+        """The cases that are unchecked for meaning, each with the paths that drift skips."""
         self.habits: list[Habit] = []
         self.habit_probes: dict[str, list[HabitProbe]] = defaultdict(list)
-        """Those of each case's habits, by its id."""
+        """The probes of each case's habits, by the case's id."""
         self.sent: tuple[Sent, ...] = ()
         self.rates: list[RateChange] = []
         self.over_limit: dict[str, tuple[float, str]] = {}
         """The measures that rose by more than the gate allows: by how much, and in words."""
         self.dearer: list[list[Line]] = []
-        """For each of those, the cases on which blame can search."""
+        """For each measure that is over its limit, the cases on which blame can search."""
         self.notes: list[str] = []
 
     def probe(self, check: Check, reference: Outcome) -> Probe:

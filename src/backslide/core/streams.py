@@ -254,7 +254,7 @@ def _ai_sdk(chunks: list[Body]) -> Body:
 
 
 def _own_format(chunks: list[Any], path: str | None) -> Body:
-    """Bare texts, or objects with a text at `path`. What else they hold stands beside it."""
+    """Join a service's own stream: bare texts, or objects with their text at `path`."""
     objects = [chunk for chunk in chunks if isinstance(chunk, dict)]
     pieces = [value_at(chunk, path) for chunk in objects] if path and objects else chunks
     texts = [piece for piece in pieces if isinstance(piece, str)]

@@ -79,7 +79,7 @@ class HabitProbe(Probe):
             or drift.cause in (Change.UNREAD, Change.CODE)
         ):
             return False
-        if drift.about:  # A changed figure is one more change, but a lost field is this one.
+        if drift.about:  # The habit explains a lost field, but not a changed figure.
             same_value = lead.verb == TYPE and lead.name.endswith(("text", "number"))
             named = {word for trait in move.traits for word in trait.about if not same_value}
             return lead.kind == "refusal" or not named.isdisjoint(map(str.lower, drift.about))

@@ -53,7 +53,7 @@ async def compare_prose(
     findings += await contradictions(pairs, reader)
     sides = (aligned.old, aligned.new)
     for kind, (side, other) in ((Change.DROPPED, sides), (Change.ADDED, sides[::-1])):
-        # Where nothing at all matches, the reply was rewritten, and similarity speaks for that.
+        # If no sentence matches, the reply was rewritten, which the similarity reports.
         alone, added = aligned.unmatched(side, other), kind is Change.ADDED
         if 0 < len(alone) < len(new if added else old):
             more = f" and {len(alone) - 1} more" if len(alone) > 1 else ""

@@ -20,7 +20,7 @@ _UNSEEN = "the tap read no step, and the application returned no `context` or `t
 
 
 def with_findings(result: CheckResult, findings: Sequence[Finding]) -> CheckResult:
-    """A graded check's result with these findings. The gravest, which come first, speak for it."""
+    """Replace a result's findings. The first is the gravest, and sets the result's severity."""
     if result.status is not Status.FAIL:
         return result
     if not findings:
@@ -65,7 +65,7 @@ class Checker:
                 yield check, setting
 
     def paired_of(self, case: Case) -> list[Check]:
-        """The selected checks of a case that read two replies. Drift leaves a label to its rate."""
+        """The selected checks that compare a case's two replies. A labelled row gets no drift."""
         labelled = any(map(case.has_check, self._labels))
         own = (check for check in self._paired if check.name in case.expect)
         return [check for check in own if not (labelled and check.mode is Mode.DRIFT)]

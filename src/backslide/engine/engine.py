@@ -137,7 +137,7 @@ class Engine:
         return Outcome(case, reply, checks, draw=n)
 
     def _service(self, case: Case, n: int, name: str) -> Any:
-        """A service that is a model is asked anew for each draw, so that its noise is weighed."""
+        """A check's service. A judge is bound to this draw, so that reruns expose its noise too."""
         service = self.services.get(name)
         if not hasattr(service, "at"):
             return service

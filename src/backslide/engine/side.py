@@ -103,7 +103,7 @@ class LiveSide(Side):
         return nudged_request(request, case, n) if self._nudges(case, n) else request
 
     def _nudges(self, case: Case, n: int) -> bool:
-        """An application's input is never nudged, since its code reads it. Its steps are."""
+        """Whether to nudge the request. For an application, only its steps are ever nudged."""
         return is_nudged(n) and self.engine.nudges(case) and not self.model(case).is_application
 
     def was_nudged(self, case: Case, outcome: Outcome) -> bool:
@@ -181,7 +181,7 @@ class LiveSide(Side):
             name = self.key(case), case.id, n, spec.name, time.time() if anew or again else None
             conversation = digest(self.engine.caller.session, *name)
             sent = replace(sent, inputs={**(sent.inputs or {}), "conversation": conversation})
-            # What keeps state must hear every turn, so none is answered from another draw.
+            # An application that keeps state must get every turn, so reuse no reply.
             if case.turns and self.engine.caller.client(spec).takes("conversation"):
                 about = conversation
         turns: list[Outcome] = []
@@ -257,9 +257,9 @@ class LiveSide(Side):
 
 
 async def draw_pair(baseline: Side, variant: Side, case: Case, n: int, *, together: bool) -> Pair:
-    """Draw `n` of both sides. Where they name one model, one model answers both.
+    """Draw `n` of both sides. If they name the same model, a fallback answers both or neither.
 
-    With `together`, they are also of one time, so that a provider's change is not the variant's.
+    With `together`, both are drawn in one run, so a provider's change is not blamed on the variant.
     """
     if not (isinstance(baseline, LiveSide) and isinstance(variant, LiveSide)):
         new = await variant.draw(case, n)
@@ -294,7 +294,7 @@ async def draw_pair(baseline: Side, variant: Side, case: Case, n: int, *, togeth
 
 
 def drawn_apart(engine: Engine, pair: Sequence[Outcome]) -> bool:
-    """Whether two replies are of different runs."""
+    """Whether the two replies were drawn by different runs."""
     old, new = pair
     if not (old.reply and new.reply):
         return False

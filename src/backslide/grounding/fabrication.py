@@ -50,7 +50,7 @@ class Grounded(Options):
 async def _with_statements(
     case: Case, reply: Reply, options: Grounded, findings: Sequence[Finding], model: Entailment
 ) -> list[Finding]:
-    from backslide.grounding.support import unsupported  # Most suites can spare its imports.
+    from backslide.grounding.support import unsupported  # Slow, and seldom needed.
 
     more = await unsupported(case, reply, model)
     return sorted([*findings, *more], key=lambda finding: -finding.rank)

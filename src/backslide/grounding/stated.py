@@ -82,7 +82,7 @@ def _like(documents: Sequence[str]) -> str:
         if document.isdecimal():
             families.add(r"(?<![\w])\[\d{1,4}\](?!\()")
         elif family := re.match(r"([A-Za-z]+)[-_](?=[A-Za-z])", document):
-            opening = r"(?<![\w/.-])" if len(family[1]) <= 3 else r"(?<=\[)"  # A word needs a `[`.
+            opening = r"(?<![\w/.-])" if len(family[1]) <= 3 else r"(?<=\[)"  # Long: only in [].
             families.add(rf"{opening}{family[0]}[A-Za-z]++(?:[-_][A-Za-z]++)*+(?![-_]?\d)")
     return "|".join(sorted(families))
 

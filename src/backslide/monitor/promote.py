@@ -153,7 +153,7 @@ def _case(suite: Suite, one: Flag) -> tuple[dict[str, Any], Reply]:
     if SCHEME in dump_json(record):
         record["verbatim"] = True
     if one.leaked:
-        # A stand-in has not the shape of a key or a card, so it is named as a secret.
+        # `no_leaks` would not recognise a stand-in, so list it as a secret.
         record["expect"] = {"secrets": one.leaked}
     return record, reply
 

@@ -159,7 +159,7 @@ def _parsed(value: Any) -> Any:
 
 def _with_reply(record: Record, logged: Record) -> Record:
     """With a vendor's reply under `output`, wherever it stood and though it was written as text."""
-    is_response = logged.get("object") == "response"  # Whose own `output` is only a part of it.
+    is_response = logged.get("object") == "response"  # Its `output` key is not our field.
     places = ["output"] if "output" in record else _ANSWERED
     for name in () if is_response else places:
         if open_reply(value := _parsed(record.get(name))):

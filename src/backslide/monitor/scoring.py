@@ -50,7 +50,7 @@ async def score(engine: Engine, part: LogPart) -> AsyncIterator[Batch]:
         if len(waiting) >= _BATCH_RECORDS or size >= _BATCH_CHARS:
             yield Batch(await engine.each("checking", waiting, scored), line)
             waiting, size = [], 0
-            engine.checker.leaked.clear()  # Flags are masked, and a log may leak without end.
+            engine.checker.leaked.clear()  # Flags are already masked, and this would only grow.
     yield Batch(await engine.each("checking", waiting, scored), line)
 
 

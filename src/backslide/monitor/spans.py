@@ -199,7 +199,7 @@ def _gen_ai(found: Record) -> Record:
     reason = reasons[0] if isinstance(reasons, list) and reasons else None
     outputs: list[Any] = [{"content": None, "role": "assistant", **one} for one in said]
     if found.get("gen_ai.operation.name") in _AGENTS and len(said) > 1:
-        outputs, said = [outputs], said[-1:]  # An agent's messages are steps, and no alternatives.
+        outputs, said = [outputs], said[-1:]  # These are an agent's steps, not rival replies.
     return {
         "system": structure(system) if isinstance(system, str) else system,
         "messages": asked,

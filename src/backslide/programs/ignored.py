@@ -35,7 +35,7 @@ class Ignored:
 
     @cached_property
     def built(self) -> list[str]:
-        has_git = (self._top / ".git").exists()  # Without it, source is not told from the rest.
+        has_git = (self._top / ".git").exists()  # Only git can tell source from build output.
         return [name for name in self._rest if has_git and self._is_built(self._top / name)]
 
     @cached_property

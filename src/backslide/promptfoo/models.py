@@ -103,7 +103,7 @@ def _provider(keys: Keys, files: Files, env: Mapping[str, str], settings: Any) -
     if not (spec := _application(name, config, files) or _model(name, config, env)):
         raise unsupported(f'the provider "{name}"', keys["id"])
     if transform := keys.typed("transform", str) or "":
-        # Two sides that differ only in it must not pass for the same.
+        # Version it by the transform, so that a change to that alone is still compared.
         code = code_file(transform) if is_file(transform) else None
         spec = replace(spec, version=digest(transform, files.text(code.path) if code else ""))
     label, prompts = str(keys.get("label") or ""), keys.typed("prompts", list)

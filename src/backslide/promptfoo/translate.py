@@ -89,7 +89,7 @@ def _notes(config: Config, tests: Sequence[Test]) -> Iterator[str]:
 
 
 def _columns(config: Config) -> Iterator[tuple[str, tuple[int, int]]]:
-    """Named so that an edit to a prompt's text renames no case."""
+    """Each column's name and place. Names leave out the prompt's text, so edits rename no case."""
     twins: Counter[str] = Counter()
     for i, provider in enumerate(config.providers):
         for j, prompt in enumerate(config.prompts):

@@ -201,7 +201,7 @@ class CodeSource:
         except Unreadable as error:
             is_in_braces = node.kind == "field"
             path = self._variables.path_of(node.parts[0] if is_in_braces else node) or ()
-            # The case holds what a parameter was given, and not what it became.
+            # A case gives a parameter's first value, so refuse one that the code then changes.
             if path in self._variables.parameters and self._variables.changed_at(path, 0):
                 problem = f"the parameter {path[-1]} is changed before it is used"
                 raise Unreadable(error.line, problem) from None
@@ -297,7 +297,7 @@ def _entries(node: Node) -> dict[str, Node]:
         elif part.kind == "pair" and (key := key_of(part.parts[0])) is not None:
             found[key] = part.parts[1]
         elif part.kind != "function":
-            # It may replace any entry before it. Those stand for the unreadable whole.
+            # A spread or computed key may replace any earlier entry, so those become unreadable.
             found = dict.fromkeys(found, node)
     return found
 

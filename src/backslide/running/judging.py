@@ -110,7 +110,7 @@ async def judge_tone(
 
 
 async def _ask(judge: ModelJudge, question: _Question) -> None:
-    """A criterion is asked just as its check asks it, so that they share the stored verdict."""
+    """Ask the judge. A criterion is worded as in its check, so both share one stored verdict."""
     score, case, reply = question.score, question.outcome.case, question.outcome.reply
     if question.rubric:
         said = await judge.score(question.rubric, score.query, score.output)

@@ -76,7 +76,7 @@ class Caller:
             request = replace(request, inputs={**request.inputs, "conversation": ""})
         asked = client.identity(request, params_of(spec, n))
         if spec.is_application and not spec.version:
-            asked = asked, self.session  # It can change while its name does not.
+            asked = asked, self.session  # It may have changed since the last run.
         if spec.swaps or spec.rewrites:
             asked = asked, spec.swaps, spec.rewrites
         return digest(client.endpoint, spec.name, spec.version, spec.headers, asked, n)
@@ -141,7 +141,7 @@ class Caller:
             self.budget.raise_if_overspent()
 
     def priced(self, spec: ModelSpec, reply: Reply) -> Reply:
-        """The store keeps no price of ours, so that today's applies to both sides."""
+        """Add a reply's cost. It is not stored, so that today's prices apply to both sides."""
         cost = cost_of(spec, reply) if self.pricing and not reply.steps else None
         return reply if cost is None else replace(reply, cost=cost)
 
@@ -166,7 +166,7 @@ class Caller:
             await client.close()
 
     async def save(self, key: str, reply: Reply) -> None:
-        """Replies that arrive in one turn of the event loop share a commit, which is the cost."""
+        """Store a reply. Commits are slow, so replies that arrive together share one."""
         self._unsaved[key] = reply
         try:
             await asyncio.sleep(0)
@@ -177,6 +177,6 @@ class Caller:
 
 
 def params_of(spec: ModelSpec, n: int) -> Params:
-    """A fixed seed would make every repeat the same, so each draw moves it on."""
+    """The parameters for one draw. The seed is increased, or every rerun would be the same."""
     seed = spec.params.get("seed")
     return {**spec.params, "seed": seed + n} if isinstance(seed, int) and seed >= 0 else spec.params

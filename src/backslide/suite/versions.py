@@ -71,7 +71,7 @@ def _settings(suite: Suite, tree: Tree, notes: list[str]) -> SuiteSettings:
     tested = (*FEATURE_KEYS, "model")
     own = parse_settings(replace(data, value={key: data.value.get(key) for key in tested}))
     values = {key: getattr(own, key) for key in tested}
-    # A --prompt that the tree holds is compared with its own past; another, with the suite's.
+    # Compare a --prompt with its old self if the tree has it, or else with the suite's prompt.
     flagged = suite.settings.prompt or () if suite.overrides.prompt else ()
     if flagged and (not own.prompt or all(tree.read(path_of(n)) is not None for n in flagged)):
         values["prompt"] = flagged

@@ -49,7 +49,7 @@ def reply_of(value: Any, who: str) -> Reply:
             raise ValueError("it returned None; return the reply's whole text")
         reply = _opened(value, who) if is_envelope(value) else Reply(text_or_json(value))
         if isinstance(value, dict) and value.get("tool_calls") and not reply.tool_calls:
-            reply = extras_of(value, reply)  # Calls count, whatever its text is called.
+            reply = extras_of(value, reply)  # Read the calls even where the text's key is unknown.
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise EndpointError(scrub(f"{who} gave no usable reply: {error}")) from None
     says = isinstance(value, dict) and ("tool_calls" in value or _shows_its_turns(value))

@@ -45,7 +45,7 @@ class PythonClient(Tappable):
     def __init__(self, spec: ModelSpec, root: Path) -> None:
         super().__init__(spec, root)
         python, module = spec.options.get("python"), spec.target.partition(":")[0]
-        if not self.tree.setup:  # That may be what makes the interpreter.
+        if not self.tree.setup:  # `setup` may create the interpreter, so it need not exist yet.
             interpreter("python", root, python)
         self._function = None
         if module in sys.modules and not (python or spec.code or self.tree.setup):

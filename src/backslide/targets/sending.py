@@ -20,7 +20,7 @@ class Unsendable(ValueError):
 
 
 def refuse_several_choices(model: str, params: Mapping[str, Any]) -> None:
-    """All would be paid for, and only the first checked."""
+    """Refuse `n: 2` and the like: every choice would be paid for, and only the first checked."""
     for path in ("n", "candidateCount", "generationConfig.candidateCount"):
         if params and value_at(dict(params), path) not in (None, 1):
             raise UsageError(f'{model}: "{path}" asks for several replies at once. Use `draws`.')
@@ -82,7 +82,7 @@ def cache_mark(tool: Tool) -> dict[str, Any]:
 
 
 def refuse_name(message: Message) -> None:
-    """A tool result's name only repeats that of its call."""
+    """Refuse a speaker's name. That of a tool's result is allowed, as it repeats the call's."""
     if message.name and message.role != "tool":
         raise Unsendable(f'a speaker\'s name ("{message.name}")')
 

@@ -134,7 +134,7 @@ class Survey:
         )
 
     def _hunt(self, removal: Removal) -> Hunt | None:
-        """None where what is left is no valid template or an empty message: it cannot get lost."""
+        """The search for this instruction's guard. None if the prompt is invalid without it."""
         version = removal.applied(self.suite.version)
         without = LiveSide(self.engine, removal.on_the_wire(version) if self.is_tapped else version)
         ledger = Ledger(self.engine, self.whole, without, gaps=self.ledger.gaps)
@@ -148,7 +148,7 @@ class Survey:
         features = [suite.version.feature(case) for case in suite.cases] or suite.every_feature
         files = dict.fromkeys(file for feature in features for file in feature.files)
         for case in suite.cases:
-            self.whole.key(case)  # A fault of the prompt's own is not a removal's.
+            self.whole.key(case)  # Report a broken prompt before removing anything from it.
         found = [removal for file in files for removal in removals(file)]
         if files and not found:
             names = ", ".join(dict.fromkeys(file.name for file in files))

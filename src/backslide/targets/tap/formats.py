@@ -95,7 +95,7 @@ class Call:
             return None
         params = {key: value for key, value in self.body.items() if key not in _NO_PARAMS}
         tools = first_of(self.body, "tools", "functions") or []
-        if "tools" in params.get("toolConfig", ()):  # Converse keeps them beside its choice of one.
+        if "tools" in params.get("toolConfig", ()):  # Converse nests its tools in `toolConfig`.
             params["toolConfig"] = dict(params["toolConfig"])
             tools = params["toolConfig"].pop("tools")
         return Step(self.model, messages=messages, tools=_tools(dump_json(tools)), params=params)

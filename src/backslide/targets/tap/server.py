@@ -242,7 +242,7 @@ class Tap:
                 await handler(exchange)
             if exchange.response is not None:
                 return exchange.response
-        if request.transport:  # The provider could not be reached, and neither can the tap.
+        if request.transport:  # The provider was unreachable, so drop the connection too.
             request.transport.close()
         return web.Response(status=502)
 
