@@ -60,8 +60,8 @@ class Applications:
     ) -> tuple[Reply, float | None]:
         """The reply, and when it was drawn if all of it was stored. Raises EndpointError."""
         caller, client = self._caller, await self.start(spec)
-        asked = caller.key(spec, request, rules.draw)
-        key = digest(asked, rules.case, bool(rules.nudge), about)
+        key = digest(caller.key(spec, request, rules.draw), rules.case, bool(rules.nudge), about)
+        asked = caller.key(replace(spec, swaps={}, rewrites=()), request, rules.draw)
         # Only a reply with no step is stored whole. It cannot show that a call was not made.
         is_stored = spec.version and not (about or rules.forbids)
         known = self._ran.get(key) or (caller.stored(asked) if is_stored else None)
