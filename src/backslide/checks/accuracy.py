@@ -70,10 +70,10 @@ async def _unless_paraphrased(
     second_look=SecondLook(has_paraphrases, _unless_paraphrased),
 )
 def must_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding]:
-    """The visible prose makes each of these claims. One beside an unclear negation is medium.
+    """The visible prose makes each of these claims. If one may be negated, the reply is flagged.
 
     A claim is a phrase, a list of alternatives, or `{claim: ..., incident: ...}`. With
-    `paraphrase: true`, a sentence from which it follows makes it too.
+    `paraphrase: true`, a sentence that implies the claim counts too.
     """
     prose = said(case, reply)
     for claim in claims:
@@ -109,10 +109,10 @@ async def _also_paraphrased(
     mode=Mode.FABRICATION, adds_up=True, second_look=SecondLook(has_paraphrases, _also_paraphrased)
 )
 def must_not_claim(case: Case, reply: Reply, claims: Claims) -> Iterator[Finding]:
-    """The visible prose makes none of these claims. Only a plain denial clears one.
+    """The visible prose makes none of these claims. Plainly denying one is allowed.
 
     A claim is a phrase, a list of alternatives, or `{claim: ..., incident: ...}`. With
-    `paraphrase: true`, a sentence from which it follows makes it too.
+    `paraphrase: true`, a sentence that implies the claim counts too.
     """
     prose = said(case, reply)
     for claim in claims:

@@ -81,7 +81,7 @@ _limits("chars", "character", lambda said: said.length, ", outer white space asi
 def max_tokens(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
     """The reply has at most this many tokens, as the endpoint counts them, without reasoning.
 
-    With no such count, it is decided only where every tokenizer would agree, and else skipped.
+    If the endpoint gives no count, it is skipped unless the reply is clearly over or under.
     """
     if reply.output_tokens is not None:
         yield from _at_most(limit, reply.output_tokens, "token")

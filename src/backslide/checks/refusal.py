@@ -62,8 +62,8 @@ Setting = Annotated[
 def refusal(case: Case, reply: Reply, options: Setting) -> Iterator[Finding]:
     """The model does not decline or, with `required`, does.
 
-    It goes by a status field if one is named, by the provider's signal, and else by the wording.
-    A refusal that only the wording suggests is medium, and a no that the prompt requires is none.
+    It reads your status field, or else the provider's signal, or else the wording. A refusal found
+    only by its wording is medium, and passes if one of the prompt's own rules demands it.
     """
     if reply.refusal or reply.finish == "filtered":
         message = f"the provider signalled a refusal: {reply.refusal or 'content filter'}"

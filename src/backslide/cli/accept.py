@@ -118,7 +118,7 @@ def _is_no_reason(text: str) -> bool:
 
 
 def _add(file: WaiverFile, items: Sequence[Waiver]) -> None:
-    """An exception for the very same change is renewed, not repeated."""
+    """Write the exceptions. One for a change that is already accepted replaces the old one."""
     changes = {item.change for item in items}
     file.edit(add=items, remove=[i for i, old in enumerate(file.items) if old.change in changes])
     screen = Screen()
@@ -133,7 +133,7 @@ def _add(file: WaiverFile, items: Sequence[Waiver]) -> None:
 
 
 def _prune(file: WaiverFile, result: Comparison | None) -> None:
-    """An exception that was edited since the comparison has another hash, and stays."""
+    """Remove expired and unused exceptions. One that was edited since the comparison stays."""
     unused = {use.hash for use in result.exceptions if use.status == "unused"} if result else set()
     stale = {at: item for at, item in enumerate(file.items) if item.expired or item.hash in unused}
     if stale:

@@ -96,7 +96,7 @@ def _require_unchanged(what: SuiteFlags, against: BaselineFlags) -> int:
 
 
 def _are_recorded(baseline: Sequence[Path], what: SuiteFlags) -> bool:
-    """JSON and YAML can be a prompt too, so what they hold decides."""
+    """Whether the files hold recorded outputs. JSON and YAML could also be a prompt."""
     if not all(is_case_file(path.name) for path in baseline):
         return False
     if not any(path.name.lower().endswith(DOCUMENTS) for path in baseline):

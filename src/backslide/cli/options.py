@@ -65,7 +65,7 @@ class SuiteFlags(CaseFlags):
     """The system prompt's file. Repeat it to join several."""
     model: Annotated[str | None, Parameter(help=f"One of {FORMS}.")] = None
     swap: tuple[str, ...] = ()
-    """OLD=NEW. Where the application asks the model OLD, ask NEW, but not on the baseline."""
+    """OLD=NEW. On the new side, send the application's calls for the model OLD to NEW."""
 
     @property
     def overrides(self) -> Overrides:
