@@ -156,7 +156,7 @@ def matches(case: Case, reply: Reply, patterns: Required) -> Iterator[Finding]:
 
 @check(mode=Mode.INSTRUCTION, adds_up=True)
 def not_matches(case: Case, reply: Reply, patterns: Patterns) -> Iterator[Finding]:
-    """None of these regular expressions is found in the output, as it is written or as it reads."""
+    """None of these regular expressions is found in the output, raw or as a reader sees it."""
     for pattern in patterns:
         if span := _first_match(pattern, reply.text):
             message = f"matches /{pattern.pattern}/"

@@ -36,7 +36,7 @@ class Heading:
 
 @check(mode=Mode.FORMAT)
 def allowed_sections(case: Case, reply: Reply, allowed: Phrases) -> Iterator[Finding]:
-    """The draft's sections are among these, in this order. A title and subsections are free."""
+    """The draft's sections are among these, in this order. A title and subsections are allowed."""
     if not allowed:
         raise Skip("no sections are listed")
     if fenced := fenced_whole(reply.text):
