@@ -20,7 +20,7 @@ from pathlib import Path
 from backslide.comparing.compare import compare
 from backslide.core.types import Reply
 from backslide.drift import READER
-from backslide.drift.habits import Replies, merged, moves_in, proven
+from backslide.drift.habits import ReplyPair, merged, moves_in, proven
 from backslide.engine.engine import Engine
 from backslide.results.publish import driven
 from backslide.suite.baseline import sides_of
@@ -101,7 +101,7 @@ async def unchanged(bench, seeds):
 
 
 def habits_in(texts):
-    pairs = [Replies(Reply(old), Reply(new), str(n)) for n, (old, new) in enumerate(texts)]
+    pairs = [ReplyPair(Reply(old), Reply(new), str(n)) for n, (old, new) in enumerate(texts)]
     return [move.habit() for move in merged(list(proven(moves_in(pairs))))]
 
 

@@ -7,7 +7,7 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from backslide.monitor.results import MonitorResult
-from backslide.monitor.traffic import Group, GroupKey
+from backslide.monitor.traffic import Cohort, GroupKey
 from backslide.monitor.weeks import week_from, weekly_history
 from backslide.results.history import stored
 from backslide.store.database import Store
@@ -107,7 +107,7 @@ def sampled_week(chance, strata):
         replayed = round(size * share)
         drifted = sum(chance.random() < rate for _ in range(replayed))
         kind = GroupKey("2025-W40", "chat", "v1", "format", "", "")
-        groups.append(Group(kind, intake, size, 0, replayed=replayed, drifted=drifted))
+        groups.append(Cohort(kind, intake, size, 0, replayed=replayed, drifted=drifted))
     return week_from(groups, 0.1)
 
 

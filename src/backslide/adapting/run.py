@@ -15,7 +15,7 @@ from pathlib import Path
 
 from backslide.adapting.prompts import Addition, Additions, Place, Prompts, prompts_sent
 from backslide.adapting.proposals import Proposals
-from backslide.adapting.trials import Trials
+from backslide.adapting.trials import Tryouts
 from backslide.blame.edits.patch import remove_old_patch, text_of_patch, write_patch
 from backslide.blame.run import regressions_by_cause
 from backslide.blame.trials import NoEvidence
@@ -57,7 +57,7 @@ class _Gate:
 
 async def adapt(engine: Engine, sides: Sides, path: Path) -> Adapted:
     """Of the cases in `sides`, those of the engine's suite are mended. All go through the gate."""
-    search = _Search(engine, sides)
+    search = _Adapter(engine, sides)
     remove_old_patch(path)
     first = best = await search.gate(())
     problems = []
@@ -85,12 +85,12 @@ async def adapt(engine: Engine, sides: Sides, path: Path) -> Adapted:
     return replace(adapted, patch_text=text_of_patch(path)) if best.lines else adapted
 
 
-class _Search:
+class _Adapter:
     def __init__(self, engine: Engine, sides: Sides) -> None:
         self._engine, self._sides = engine, sides
         self._prompts, self._proposals = Prompts(engine, sides.variant), Proposals(engine)
         self._proposals.writer.prepare()
-        self._trials = Trials(engine, self._prompts)
+        self._trials = Tryouts(engine, self._prompts)
         self._places: dict[str, Place | None] = {}
         self._tried: dict[tuple[Place, str], list[Addition]] = defaultdict(list)
         self._harmful: set[Addition] = set()

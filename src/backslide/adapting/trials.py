@@ -34,7 +34,7 @@ class _Cure(Regression):
         return {result.name for result in outcome.checks if gates(result, level)}
 
 
-class Trials:
+class Tryouts:
     """A `failure` is a line of the ledger: one check of one case, with the probe that tests it."""
 
     def __init__(self, engine: Engine, prompts: Prompts) -> None:

@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
 from backslide.blame.edits.changes import Changes
-from backslide.blame.edits.patch import text_of_patch
+from backslide.blame.edits.edit import Edit
+from backslide.blame.edits.patch import text_of_patch, write_patch
 from backslide.blame.oracle import Regression
-from backslide.blame.repair import repair
 from backslide.blame.search import Explanation
 from backslide.blame.secrets import MaskedWholes
-from backslide.blame.sweep import Group, attribute
+from backslide.blame.sweep import Explained, attribute
 from backslide.blame.trials import Edits, NoEvidence
-from backslide.comparing.compare import comparison_of, weigh
+from backslide.comparing.compare import compare, comparison_of, weigh
 from backslide.comparing.screening import Screening
+from backslide.core.errors import UsageError
 from backslide.core.grades import Verdict
 from backslide.core.types import Case
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Line
 from backslide.engine.side import LiveSide
-from backslide.results.blame import Blamed, places
+from backslide.results.blame import Blamed, Repair, places
 from backslide.results.comparison import Blame, BlamedEdit, Comparison
 from backslide.suite.baseline import Sides
+from backslide.suite.load import GATING_MODES
+from backslide.suite.versions import load
 
 
 async def blame(
@@ -90,7 +93,7 @@ def regressions_by_cause(screening: Screening, comparison: Comparison) -> list[l
             check = line.result.name
             clusters[place[line.case.id, check], check].append(line)
     in_order = sorted(clusters, key=lambda key: key[0])
-    return [*(_most_telling_first(clusters[key]) for key in in_order), *screening.dearer]
+    return [*(_most_telling_first(clusters[key]) for key in in_order), *screening.risen]
 
 
 def _most_telling_first(lines: Sequence[Line]) -> list[Line]:
@@ -108,8 +111,10 @@ def _most_telling_first(lines: Sequence[Line]) -> list[Line]:
     return [best, *(line for turn in zip_longest(*spread) for line in turn if line)]
 
 
-def _verified(changes: Changes, groups: Sequence[Group], screening: Screening) -> Iterable[Blame]:
-    by_cause: dict[Edits, list[Group]] = defaultdict(list)
+def _verified(
+    changes: Changes, groups: Sequence[Explained], screening: Screening
+) -> Iterable[Blame]:
+    by_cause: dict[Edits, list[Explained]] = defaultdict(list)
     for group in groups:
         for cause in group.explanation.causes:
             by_cause[cause].append(group)
@@ -144,8 +149,8 @@ def _names_another_model(edits: Sequence[BlamedEdit], screening: Screening, case
     return any(name in edit.after for name in names for edit in edits)
 
 
-def _unexplained(changes: Changes, groups: Sequence[Group]) -> Iterable[Blame]:
-    alike: dict[tuple[str, Edits], list[Group]] = defaultdict(list)
+def _unexplained(changes: Changes, groups: Sequence[Explained]) -> Iterable[Blame]:
+    alike: dict[tuple[str, Edits], list[Explained]] = defaultdict(list)
     for group in groups:
         if not (found := group.explanation).causes:
             alike[_why_not(changes, found), found.not_needed].append(group)
@@ -168,12 +173,12 @@ def _why_not(changes: Changes, found: Explanation) -> str:
     return note
 
 
-def _cases(changes: Changes, groups: Sequence[Group]) -> tuple[str, ...]:
+def _cases(changes: Changes, groups: Sequence[Explained]) -> tuple[str, ...]:
     ids = {oracle.case.id for group in groups for oracle in (*group.tested, *group.untested)}
     return tuple(case.id for case in changes.sides.cases if case.id in ids)
 
 
-def _checks(groups: Sequence[Group]) -> tuple[str, ...]:
+def _checks(groups: Sequence[Explained]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(group.tested[0].check for group in groups))
 
 
@@ -184,3 +189,27 @@ def _edits(changes: Changes, indexes: Iterable[int]) -> tuple[BlamedEdit, ...]:
 
 def _places(changes: Changes, indexes: Iterable[int]) -> str:
     return places(_edits(changes, indexes))
+
+
+async def repair(engine: Engine, changes: Changes, guilty: Set[Edit], path: Path) -> Repair:
+    if not guilty:
+        return Repair(None, note="no edit was found guilty")
+    if flag := next((edit.file for edit in guilty if edit.file.startswith("--")), None):
+        return Repair(None, note=f"the guilty edit is in {flag}, which is a flag and no file")
+    tree = changes.tree(set(changes.edits) - guilty)
+    try:
+        version = load(changes.suite, tree)
+        LiveSide(engine, version).prepare(changes.sides.cases)
+        # A deleted prompt comes back only if the repaired version reads it.
+        unread = changes.restored - tree.asked
+        files = {name: content for name, content in tree.edits.items() if name not in unread}
+        command = write_patch(tree.today.edited(files), path)
+    except UsageError as error:
+        return Repair(None, note=str(error))
+    after = await compare(engine, replace(changes.sides, variant=version))
+    left = tuple(dict.fromkeys(entry.case for entry in after.regressions))
+    well = after.verdict is Verdict.PASS and not left
+    notes = [*after.breaches, *after.problems]
+    if not engine.suite.modes >= GATING_MODES:
+        notes.append("only the modes of --mode were checked")
+    return Repair(str(path), well, after.total_tests, left, "; ".join(notes), command)

@@ -22,7 +22,7 @@ _MOST_DRAWS = 8
 
 
 @dataclass(slots=True)
-class Group:
+class Explained:
     """Cases with one explanation. The first is the one that was searched."""
 
     explanation: Explanation
@@ -33,15 +33,15 @@ class Group:
 
 async def attribute(
     clusters: Sequence[Sequence[Oracle]], each: Each, *, every_case: bool = False
-) -> list[Group]:
+) -> list[Explained]:
     """Give every case a group. A cluster lists first the cases that best stand for it."""
-    groups: list[Group] = []
+    groups: list[Explained] = []
     for cluster in clusters:
         waiting, dead_ends, mixed = list(cluster), 0, every_case
         while waiting:
             first, *waiting = waiting
             known = dict.fromkeys(cause for group in groups for cause in group.explanation.causes)
-            groups.append(group := Group(await explain(first, list(known)), [first]))
+            groups.append(group := Explained(await explain(first, list(known)), [first]))
             if group.explanation.causes:
                 waiting = await _spread(group, waiting, each, mixed=mixed)
                 mixed = True
@@ -52,7 +52,9 @@ async def attribute(
     return groups
 
 
-async def _spread(group: Group, others: list[Oracle], each: Each, *, mixed: bool) -> list[Oracle]:
+async def _spread(
+    group: Explained, others: list[Oracle], each: Each, *, mixed: bool
+) -> list[Oracle]:
     """Add to a group the cases that its causes explain, and return the rest."""
     causes = group.explanation.causes
 

@@ -85,6 +85,6 @@ def _check_of_the_answer(
             ", or leave it unchecked with `answers: false`."
         )
     note = f'{case.file}: read "{column}" as the right answer, and checked it by {check}.'
-    scope.reading.say(note)
-    scope.reading.used.add(column)
+    scope.remarks.say(note)
+    scope.remarks.used.add(column)
     return {check: setting}

@@ -96,7 +96,7 @@ def _setting(check: str, cell: str, file: str, line: int, scope: Scope) -> Any:
     names = all(len(part.split()) == 1 or part.istitle() for part in parts)
     several = check == "secrets" or (check in _FORBID and (names or "," not in cell))
     how = "several phrases" if several else "one phrase"
-    scope.reading.say(
+    scope.remarks.say(
         f"{file}: a {check} cell with a comma, bar or semicolon is read as {how}. "
         'To say which you mean, write JSON: ["a", "b"] or ["a, b"].'
     )

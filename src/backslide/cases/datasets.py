@@ -83,7 +83,7 @@ def named_columns(record: Mapping[str, Any], scope: Scope, where: str) -> dict[s
         if rest:
             value = value_at(opened_cell(value), rest)
         found[name] = value
-        scope.reading.used.add(field_name(first))
+        scope.remarks.used.add(field_name(first))
     return found
 
 

@@ -67,7 +67,7 @@ class CaseFile:
             scope = replace(scope, columns=self.source.columns)
             scope = scope.under(self.source.checks, Data(name, self.source.checks, line=0), ())
         if self.unused:
-            scope.reading.say(f"{name}: these keys are not used: {', '.join(self.unused)}.")
+            scope.remarks.say(f"{name}: these keys are not used: {', '.join(self.unused)}.")
         if name.lower().endswith(JSON_LINES):
             for data in json_lines(text, name):
                 yield case_from(data.value, data, (), scope, data.line)

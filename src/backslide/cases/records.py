@@ -80,8 +80,8 @@ def _sorted_out(
         found = datasets.guessed_columns(variables, scope, data.where(at))
         for name, column in (pair for pair in found.items() if not known.get(pair[0])):
             named[name] = variables[column]
-            scope.reading.used.add(column)
-            scope.reading.say(f'{data.name}: read "{column}" as the {name}.')
+            scope.remarks.used.add(column)
+            scope.remarks.say(f'{data.name}: read "{column}" as the {name}.')
     if scope.strict and variables:
         _refuse_slips(record, variables, data, at, scope)
     for name, value in named.items():
@@ -99,7 +99,7 @@ def _refuse_slips(
         if value is None or (name == "expected" and not holds_checks):
             continue
         problem = _slip(name, scope.judged)
-        if problem and name not in scope.variables and name not in scope.reading.used:
+        if problem and name not in scope.variables and name not in scope.remarks.used:
             raise data.error([*at, written], problem)
 
 

@@ -34,7 +34,7 @@ class _Unfilled:
 
 
 @dataclass(slots=True)
-class Reading:
+class Remarks:
     """What is to be said of how the cases were read, and the variables that were put to use."""
 
     notes: dict[str, None] = field(default_factory=dict)
@@ -68,7 +68,7 @@ class Scope:
     """The suite names a judge."""
     as_written: bool = False
     """Checks stay as they were typed and no file is opened: for a look at another commit."""
-    reading: Reading = field(default_factory=Reading)
+    remarks: Remarks = field(default_factory=Remarks)
 
     @property
     def variables(self) -> set[str]:
@@ -119,7 +119,7 @@ class Scope:
     def _filled(self, one: _Unfilled, values: Mapping[str, Any], where: str) -> dict[str, Any]:
         """The check with its setting for one case, or nothing if the case has no value for it."""
         names, check = sorted(placeholders.names_in(one.raw)), one.check
-        self.reading.used.update(names)
+        self.remarks.used.update(names)
         if name := next((name for name in names if name not in values), None):
             in_text = check in _READ_TEXT and not placeholders.stands_alone(one.raw)
             if check not in _FORBID and not in_text:
@@ -127,13 +127,13 @@ class Scope:
                     f'{where}: {check} takes "{name}" ({one.data.where(one.steps)}), which this '
                     f"case does not have. It has: {', '.join(values)}."
                 )
-            self.reading.say(
+            self.remarks.say(
                 f"{one.data.where(one.steps)}: in {check}, {{{{ {name} }}}} is taken as it "
                 "stands for cases that have no such variable."
             )
             return {check: one.raw}
         if name := next((n for n in names if values[n] is None or not str(values[n]).strip()), ""):
-            self.reading.say(f'Cases with an empty "{name}" are not checked by {check}.')
+            self.remarks.say(f'Cases with an empty "{name}" are not checked by {check}.')
             return {}
         try:
             raw = placeholders.fill(one.raw, values, pattern=check.endswith("matches"))

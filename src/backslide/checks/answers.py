@@ -36,7 +36,7 @@ _LETTER = re.compile(r"(?<![\w'’])(?:[B-HJ-Zb-z]|[AaI](?! (?!is|and|or|because
 _TRUTH = re.compile(r"\b(?:true|false|(?:yes|no)(?! ?[\w-]))\b", re.IGNORECASE)
 
 
-class _Candidate(NamedTuple):
+class _Named(NamedTuple):
     """Something of the right answer's kind: a number, an option's letter or a truth value."""
 
     value: object
@@ -123,17 +123,17 @@ def _settles_on(answer: str, sentence: str, query: str) -> bool | None:
     return True if values <= own else None if values & own else False
 
 
-def _candidates(answer: str, text: str) -> list[_Candidate]:
+def _candidates(answer: str, text: str) -> list[_Named]:
     """The numbers, option letters or truth values in a text, whichever kind the answer is."""
     if _LETTER.fullmatch(answer):
         options = "ABCDEFGHIJ" if answer.isupper() else "abcdefghij"
         letters = (match for match in _LETTER.finditer(text) if match[0] in options + answer)
-        return [_Candidate(match[0], match.start()) for match in letters]
+        return [_Named(match[0], match.start()) for match in letters]
     if _TRUTH.fullmatch(answer):
-        return [_Candidate(match[0].lower(), match.start()) for match in _TRUTH.finditer(text)]
+        return [_Named(match[0].lower(), match.start()) for match in _TRUTH.finditer(text)]
     numbers = (f for f in scan(text) if f.kind in (Kind.NUMBER, Kind.MONEY))
     values = ((f.value.amount if isinstance(f.value, Money) else f.value, f.start) for f in numbers)
-    return [_Candidate(*one) for one in values] if re.match(r"\W?\d", answer) else []
+    return [_Named(*one) for one in values] if re.match(r"\W?\d", answer) else []
 
 
 def _gives(answer: str, text: str) -> bool:

@@ -100,19 +100,19 @@ Rubrics = Annotated[
 
 
 @dataclass(frozen=True, slots=True)
-class Judgement:
+class ToneScore:
     score: int
     reason: str
     model: str
     """The exact model string that answered."""
 
 
-class Judge(Protocol):
-    async def score(self, rubric: Rubric, query: str, reply: str) -> Judgement: ...
+class ToneJudge(Protocol):
+    async def score(self, rubric: Rubric, query: str, reply: str) -> ToneScore: ...
 
 
 @check(mode=Mode.TONE, adds_up=True, service="judge")
-async def rubric(case: Case, reply: Reply, rubrics: Rubrics, judge: Judge) -> list[Finding]:
+async def rubric(case: Case, reply: Reply, rubrics: Rubrics, judge: ToneJudge) -> list[Finding]:
     """A judge scores the reply against each rubric: a file, or `{question, levels}`."""
     findings = []
     for one in rubrics:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from backslide.cases.files import find_case_files, is_case_file, relative_name
-from backslide.cli.driver import drive, plan_words
+from backslide.cli.driver import drive
 from backslide.cli.options import (
     ANY_CALLS,
     GIT_BASELINE,
@@ -125,12 +125,11 @@ def _compare_recorded(
 
 
 def _compare_with_run(name: str, what: SuiteFlags, calls: CallFlags, reports: ReportFlags) -> int:
-    suite = what.load()
     return drive(
-        suite,
+        what.load(),
         calls,
         reports,
-        plan=lambda engine: plan_words(plan_against_run(engine, name), len(suite.cases)),
+        plan=lambda engine: plan_against_run(engine, name),
         work=lambda engine: compare_with_run(engine, name),
         show=show_report,
     )

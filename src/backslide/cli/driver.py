@@ -28,7 +28,7 @@ def drive(
     calls: CallFlags,
     reports: JsonFlag,
     *,
-    plan: Callable[[Engine], str] = str,
+    plan: Callable[[Engine], Plan | str] = str,
     work: Work[R],
     show: Callable[[Screen, R], None],
     save: bool = True,
@@ -55,10 +55,12 @@ def drive(
     return result.verdict.exit_code
 
 
-async def _say_plan(engine: Engine, plan: Callable[[Engine], str]) -> None:
+async def _say_plan(engine: Engine, plan: Callable[[Engine], Plan | str]) -> None:
     async with engine:
         with planning():
-            Screen().line(f"dry run: {plan(engine)}")
+            found = plan(engine)
+        words = found if isinstance(found, str) else plan_words(found, len(engine.suite.cases))
+        Screen().line(f"dry run: {words}")
 
 
 def plan_words(plan: Plan, cases: int) -> str:

@@ -17,7 +17,7 @@ from backslide.core.git import top_level
 from backslide.core.providers import FORMS, PROVIDERS
 from backslide.core.version import ModelSpec
 from backslide.reports.terminal.screen import Screen
-from backslide.starter.applications import Entry, find_entries
+from backslide.starter.applications import EntryPoint, find_entries
 from backslide.starter.files import Starter, application_suite, docs_suite, prompt_suite, workflows
 from backslide.starter.finding import find_prompts, project_files
 from backslide.suite.load import Suite, load_suite
@@ -106,7 +106,7 @@ def init(
 
 
 def _offers(
-    entries: list[Entry], files: dict[str, str], around: Callable[[str], Starter]
+    entries: list[EntryPoint], files: dict[str, str], around: Callable[[str], Starter]
 ) -> dict[str, str]:
     """The likeliest functions and prompts around which a suite can be made, with a few words."""
     offers = {entry.name: "your application" for entry in entries[: _MOST_OFFERED // 2]}

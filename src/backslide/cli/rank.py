@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from backslide.cli.driver import drive, plan_words
+from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS, SUITE, CallFlags, CaseFlags
 from backslide.cli.output import REPORTS, JsonFlag
 from backslide.core.errors import UsageError
@@ -84,7 +84,7 @@ def rank(
         suites[0],
         calls,
         reports,
-        plan=lambda engine: plan_words(analysis.plan_rank(engine, suites), len(suites[0].cases)),
+        plan=lambda engine: analysis.plan_rank(engine, suites),
         work=lambda engine: analysis.rank(engine, suites),
         show=show_ranking,
     )

@@ -11,7 +11,7 @@ from backslide.core.grades import Verdict
 from backslide.engine.engine import Engine
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.wording import count
-from backslide.running.record import Recorder
+from backslide.running.record import Transcriber
 from backslide.suite.load import load_settings
 
 
@@ -39,7 +39,7 @@ def record(*command: str, to: Path, calls: CallFlags = ANY_CALLS) -> int:
     with writing(to):
         log = os.fdopen(os.open(to, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab", 0)
     with log:
-        recorder = Recorder(engine.caller, log)
+        recorder = Transcriber(engine.caller, log)
         status = asyncio.run(recorder.run(command))
     screen = Screen(stderr=True)
     screen.line(f"backslide: {count(recorder.written, 'call')} added to {to}")

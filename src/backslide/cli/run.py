@@ -1,6 +1,6 @@
 """`backslide run`."""
 
-from backslide.cli.driver import drive, plan_words
+from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS, WHOLE_SUITE, CallFlags, SuiteFlags
 from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.reports.terminal.report import show_report
@@ -17,12 +17,6 @@ def run(
 
     Example: `backslide run --category billing --json result.json`
     """
-    suite = what.load()
     return drive(
-        suite,
-        calls,
-        reports,
-        plan=lambda engine: plan_words(analysis.plan_run(engine), len(suite.cases)),
-        work=analysis.run,
-        show=show_report,
+        what.load(), calls, reports, plan=analysis.plan_run, work=analysis.run, show=show_report
     )

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from backslide.cli.driver import drive, plan_words
+from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS, WHOLE_SUITE, CallFlags, SuiteFlags
 from backslide.cli.output import NO_JSON, JsonFlag
 from backslide.reports.terminal.variance import show_variance
@@ -27,12 +27,11 @@ def variance(
     repeats
         Replies to draw for each case. Default: 5.
     """
-    suite = what.load()
     return drive(
-        suite,
+        what.load(),
         calls,
         reports,
-        plan=lambda engine: plan_words(analysis.plan_variance(engine, repeats), len(suite.cases)),
+        plan=lambda engine: analysis.plan_variance(engine, repeats),
         work=lambda engine: analysis.variance(engine, repeats),
         show=show_variance,
     )

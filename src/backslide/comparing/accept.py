@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
-from backslide.drift.kinds import Change
+from backslide.drift.kinds import Drift
 from backslide.drift.settings import DRIFT, HABIT
 from backslide.engine.findings import gravest
 from backslide.engine.waivers import as_reviewed
@@ -96,14 +96,14 @@ def exceptions_for(
 
 def _seen(entry: Entry, level: Severity) -> list[str]:
     """The messages that tell this regression from another."""
-    named = (f for f in gravest(entry.findings, level) if f.cause != Change.SIMILARITY)
+    named = (f for f in gravest(entry.findings, level) if f.cause != Drift.SIMILARITY)
     return [as_reviewed(entry.check, finding) for finding in named]
 
 
 def _is_rewritten(entry: Entry, level: Severity) -> bool:
     """Whether the reply changed so much that the exception must hold the reply itself."""
     causes = {finding.cause for finding in entry.findings if finding.rank >= level.rank}
-    return entry.check == DRIFT and not causes.isdisjoint((Change.SIMILARITY, Change.UNREAD))
+    return entry.check == DRIFT and not causes.isdisjoint((Drift.SIMILARITY, Drift.UNREAD))
 
 
 def _lowest(group: Sequence[Entry], given: float | None) -> float:

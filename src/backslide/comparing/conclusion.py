@@ -21,7 +21,7 @@ from backslide.core.grades import Mode, Severity, Status
 from backslide.core.policy import gates
 from backslide.core.types import CheckResult
 from backslide.core.version import Version
-from backslide.drift.kinds import Change
+from backslide.drift.kinds import Drift
 from backslide.drift.settings import DRIFT, HABIT
 from backslide.engine.ledger import Line, LineKind
 from backslide.results.comparison import ComparedCase, Comparison, Entry, Habit, Shift
@@ -60,8 +60,8 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
     unchecked = ledger.gaps.cases - regressed
     checked = [case for case in cases if case.id not in unchecked]
     rates = category_rates(checked, screening.changed | regressed, regressions, flags, gate)
-    dearer = (words for _, words in screening.over_limit.values())
-    exceeded = (*breaches(rates, flags, gate), *dearer)
+    rises = (words for _, words in screening.over_limit.values())
+    exceeded = (*breaches(rates, flags, gate), *rises)
     new_failing = _new_failing(screening, sides)
     gating = [entry.severity for entry in regressions if not excuses.is_tolerated(entry, gate)]
     if new_failing:
@@ -197,7 +197,7 @@ def _for_triage(result: CheckResult) -> CheckResult:
     if result.name != DRIFT:
         return result
     first, *rest = (finding for finding in result.findings if finding.severity is result.severity)
-    cause = result.detail if first.cause == HABIT else Change(first.cause).words
+    cause = result.detail if first.cause == HABIT else Drift(first.cause).words
     return replace(result, findings=(replace(first, cause=cause), *rest), detail="")
 
 

@@ -12,7 +12,7 @@ from backslide.core.grades import Mode, Severity
 from backslide.core.policy import gates
 from backslide.core.types import Case, Finding
 from backslide.drift.habit_probe import HabitProbe, replies_of
-from backslide.drift.habits import BET_LEVEL, Move, Replies, merged, moves_in, proven
+from backslide.drift.habits import BET_LEVEL, ReplyPair, Trend, merged, moves_in, proven
 from backslide.drift.settings import DRIFT
 from backslide.drift.traits import FIELD
 from backslide.engine.draws import Draw
@@ -53,10 +53,10 @@ async def find_habits(
             screening.unrepeated |= bet.standing is not Standing.CONFIRMED
 
 
-def _sample(screening: Screening, cases: Sequence[Case]) -> list[Replies]:
+def _sample(screening: Screening, cases: Sequence[Case]) -> list[ReplyPair]:
     """The first pairs of the changed cases. Of cases that share a draw, only one may vote."""
     used: set[str] = set()
-    sample: list[Replies] = []
+    sample: list[ReplyPair] = []
     for case in cases if screening.engine.suite.settings.drift.habits else ():
         keys = {side.key(case) for side in screening.ledger.sides}
         if case.id in screening.changed and case.expect[DRIFT].habits and used.isdisjoint(keys):
@@ -65,7 +65,7 @@ def _sample(screening: Screening, cases: Sequence[Case]) -> list[Replies]:
     return sample
 
 
-async def _bet(screening: Screening, cases: Mapping[str, Case], move: Move, among: int) -> Bet:
+async def _bet(screening: Screening, cases: Mapping[str, Case], move: Trend, among: int) -> Bet:
     """Bets on new pairs of the cases that moved, in turn. `among` bets share the level."""
     ledger, bet, turns = screening.ledger, Bet(), cycle(move.cases)
     while bet.standing is None:
@@ -76,14 +76,14 @@ async def _bet(screening: Screening, cases: Mapping[str, Case], move: Move, amon
     return bet
 
 
-def _severity(screening: Screening, move: Move) -> Severity:
+def _severity(screening: Screening, move: Trend) -> Severity:
     """A habit's severity. The suite's setting for drift replaces high, and caps lower ones."""
     own = screening.engine.suite.settings.severity.get(DRIFT)
     replaced = own and move.severity.rank >= min(own.rank, Severity.HIGH.rank)
     return own if own and replaced else move.severity
 
 
-def _comes_with_fix(move: Move, lines: Sequence[Line]) -> bool:
+def _comes_with_fix(move: Trend, lines: Sequence[Line]) -> bool:
     """Whether a fixed check explains the habit, as a fix of `json` explains parsing as JSON."""
     changes = [Finding(str(t), severity=move.severity, about=t.about) for t in move.traits]
     return any(

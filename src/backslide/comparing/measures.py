@@ -135,7 +135,7 @@ class _RiseProbe(Probe):
 
 
 async def weigh_limits(screening: Screening) -> None:
-    """Fills `screening.over_limit`, and `screening.dearer` for blame."""
+    """Fills `screening.over_limit`, and `screening.risen` for blame."""
     for measure, limit in screening.engine.suite.settings.gate.rises.items():
         sample = _Sample(measure)
         for case, pair in _firsts(screening):
@@ -151,7 +151,7 @@ async def weigh_limits(screening: Screening) -> None:
         words = f"{measure} rose by {sample.change:.0%}, over its limit of +{set_percent(limit)}"
         if proven:
             screening.over_limit[measure] = sample.change, words
-            screening.dearer.append(list(_lines(screening, sample, words)))
+            screening.risen.append(list(_lines(screening, sample, words)))
         elif sample.change > limit:
             screening.notes.append(f"The {words}, but the pairs vary too much to prove a rise.")
 

@@ -27,7 +27,7 @@ from backslide.text.words import percent, set_percent
 
 
 @dataclass(frozen=True, slots=True)
-class _Row:
+class _Counted:
     case: str
     vote: Vote
     passed: tuple[bool, bool]
@@ -63,7 +63,7 @@ def _mostly_lost(votes: Collection[Vote]) -> set[str | None]:
 
 
 def _hold_to_minimum(
-    screening: Screening, check: str, rows: Sequence[_Row], broken: Sequence[Line]
+    screening: Screening, check: str, rows: Sequence[_Counted], broken: Sequence[Line]
 ) -> None:
     """If the change takes the rate under `min_rate`, its broken rows regress, with no rerun.
 
@@ -100,7 +100,7 @@ def excused_new_rows(screening: Screening, sides: Sides) -> Iterator[tuple[str, 
                 yield from ((row, check) for row in rows)
 
 
-async def _rows(screening: Screening, name: str) -> AsyncIterator[_Row]:
+async def _rows(screening: Screening, name: str) -> AsyncIterator[_Counted]:
     ledger, check = screening.ledger, all_checks()[name]
     own = (line for line in ledger.lines if line.result.name == name)
     waived = {line.case.id for line in own if line.kind is LineKind.WAIVED}
@@ -116,10 +116,10 @@ async def _rows(screening: Screening, name: str) -> AsyncIterator[_Row]:
         group = labels[spelling(label_of(pair[1]).right)] if labels else case.category
         keys = tuple(side.key(case) for side in ledger.sides)
         vote = Vote(group, keys, Move.between(not passed[0], not passed[1]))
-        yield _Row(case.id, vote, passed, case.id in waived)
+        yield _Counted(case.id, vote, passed, case.id in waived)
 
 
-def _change(check: str, rows: Sequence[_Row], damage: Damage, share: float) -> RateChange:
+def _change(check: str, rows: Sequence[_Counted], damage: Damage, share: float) -> RateChange:
     total = len(rows)
     old, new = (sum(row.passed[side] for row in rows) for side in (0, 1))
     worse = sum(row.vote.move is Move.WORSE for row in rows)

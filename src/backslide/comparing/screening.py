@@ -54,7 +54,7 @@ class Screening:
         self.rates: list[RateChange] = []
         self.over_limit: dict[str, tuple[float, str]] = {}
         """The measures that rose by more than the gate allows: by how much, and in words."""
-        self.dearer: list[list[Line]] = []
+        self.risen: list[list[Line]] = []
         """For each measure that is over its limit, the cases on which blame can search."""
         self.notes: list[str] = []
 

@@ -30,7 +30,7 @@ _ROLES = {"system": "system prompt", "developer": "system prompt", "tool": "tool
 _FOLLOW_FROM_REPLIES = ("assistant message", "tool result", "call")
 
 
-class _Change(NamedTuple):
+class _Rewording(NamedTuple):
     """Some words that differ, and the `lead` that comes just before them."""
 
     part: str
@@ -44,14 +44,14 @@ class _Change(NamedTuple):
         return self.part, self.lead, len(self.removed), len(self.added)
 
 
-_Difference = tuple[Sent, tuple[_Change, ...]]
+_Difference = tuple[Sent, tuple[_Rewording, ...]]
 
 
 async def sent_differences(screening: Screening) -> tuple[Sent, ...]:
     """The commonest first. Each is quoted from its first case."""
     baseline, variant = screening.ledger.sides
     assert isinstance(baseline, LiveSide) and isinstance(variant, LiveSide)
-    found: dict[tuple[_Change, ...], tuple[Sent, dict[str, None]]] = {}
+    found: dict[tuple[_Rewording, ...], tuple[Sent, dict[str, None]]] = {}
     varying: set[object] = set()
     tested: set[object] = set()
     reruns = 0
@@ -75,7 +75,7 @@ async def sent_differences(screening: Screening) -> tuple[Sent, ...]:
     return tuple(sorted(every, key=lambda sent: -len(sent.cases)))
 
 
-def _without(sent: Sent, varying: Sequence[_Change]) -> Sent:
+def _without(sent: Sent, varying: Sequence[_Rewording]) -> Sent:
     """Put dots for words that vary from run to run, and drop sentences that are then equal."""
     words = {word for change in varying for word in (*change.removed, *change.added)}
     old, new = (
@@ -167,10 +167,10 @@ def _differences(part: str, before: str, after: str) -> list[_Difference]:
     for _, removed, added in _unequal(_SENTENCE.findall(before), _SENTENCE.findall(after)):
         sent = Sent(" ".join(removed), " ".join(added), (), part)
         words = _unequal(_WORD.findall(sent.before), _WORD.findall(sent.after))
-        if changes := tuple(_Change(part, *each) for each in words):
+        if changes := tuple(_Rewording(part, *each) for each in words):
             found.append((sent, changes))
     spacing = Sent(dump_json(before), dump_json(after), (), f"{part} (white space)")
-    return found or [(spacing, (_Change(part, (), (" ",), (" ",)),))]
+    return found or [(spacing, (_Rewording(part, (), (" ",), (" ",)),))]
 
 
 def _unequal(old: list[str], new: list[str]) -> Iterator[tuple[tuple[str, ...], ...]]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     """A file as git knows it: one of the modes above, and the hash of its content or commit."""
 
     mode: str
@@ -55,10 +55,10 @@ def sha_of(root: Path, ref: str) -> str | None:
     )
 
 
-def entries(root: Path, sha: str, under: str = ".") -> dict[str, Entry]:
+def entries(root: Path, sha: str, under: str = ".") -> dict[str, TreeEntry]:
     """The files of a commit, by their paths from `root`."""
     lines = (line.split("\t", 1) for line in git_names(root, "ls-tree", "-rz", sha, "--", under))
-    return {name: Entry(about.split()[0], about.split()[2]) for about, name in lines}
+    return {name: TreeEntry(about.split()[0], about.split()[2]) for about, name in lines}
 
 
 def check_out(root: Path, sha: str, folder: Path, index: Path) -> None:

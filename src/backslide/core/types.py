@@ -99,7 +99,7 @@ class Passage:
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
+class CallUsage:
     """What one call to a model used, which is all that its price depends on."""
 
     model: str = ""
@@ -178,7 +178,7 @@ class Reply:
     """How long the reply took when it was drawn."""
     cost: float | None = None
     """In dollars, where it is known."""
-    usage: tuple[Usage, ...] = ()
+    usage: tuple[CallUsage, ...] = ()
     """One for each call that this reply took."""
     context: tuple[Passage, ...] = ()
     """What an application says that it retrieved."""

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from backslide.core.errors import EndpointError
 from backslide.core.jsontext import first_of, text_or_json
 from backslide.core.messages import read_call, read_calls
-from backslide.core.types import Reply, Usage
+from backslide.core.types import CallUsage, Reply
 from backslide.core.wire import count, ended, error_in, message_of, stated_cost
 
 Format = Literal["chat", "responses", "messages", "converse", "gemini", "ollama"]
@@ -263,7 +263,7 @@ def _with_usage(reply: Reply, form: Format, body: Any, usage: Any, searches: int
         or first_of(raw, "service_tier", "serviceTier")
         or ""
     )
-    used = Usage(
+    used = CallUsage(
         model=str(first_of(body, "model", "modelVersion") or ""),
         input_tokens=reply.input_tokens,
         output_tokens=reply.billed_output_tokens,

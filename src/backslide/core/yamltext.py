@@ -47,7 +47,7 @@ def parse_yaml(text: str, name: str, decimal: re.Pattern[str] = _DECIMAL) -> Any
         raise UsageError(f"{name}:{line + 1}: invalid YAML: {problem}") from None
     except RecursionError:
         raise UsageError(f"{name}:1: nested more than {MAX_NESTING} levels deep") from None
-    return _Builder(name, text, decimal).build(root, 0) if root else None
+    return _Constructor(name, text, decimal).build(root, 0) if root else None
 
 
 def yaml_value(value: Any) -> str:
@@ -120,7 +120,7 @@ def _compose(text: str) -> Any:
     return YAML(typ="base", pure=True).compose(text)
 
 
-class _Builder:
+class _Constructor:
     def __init__(self, name: str, text: str, decimal: re.Pattern[str]) -> None:
         self._name, self._text, self._decimal = name, text, decimal
         self._allowance = len(text) + MAX_ALIAS_VALUES

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from backslide.core.types import Finding
 from backslide.drift.alignment import MATCH, Alignment
-from backslide.drift.kinds import Change, placed
+from backslide.drift.kinds import Drift, placed
 from backslide.text.statements import statements
 
 _ANSWER = re.compile(
@@ -43,11 +43,11 @@ def changed_answers(old: str, new: str, aligned: Alignment) -> Iterator[Finding]
         match = max(after, key=lambda other: aligned.likeness[sentence, other])
         was, now = ("yes" if answer["yes"] else "no" for answer in (before[sentence], after[match]))
         if was != now and (alone or aligned.likeness[sentence, match] >= MATCH):
-            finding = Change.ANSWER.between(was, now, sentence.text)
+            finding = Drift.ANSWER.between(was, now, sentence.text)
             yield placed(finding, match.span(*after[match].span("said")))
     one, other = _chosen(old), _chosen(new)
     if one and other and one["option"].strip("()").upper() != other["option"].strip("()").upper():
-        yield placed(Change.ANSWER.between(one["option"], other["option"]), other.span("option"))
+        yield placed(Drift.ANSWER.between(one["option"], other["option"]), other.span("option"))
 
 
 def _chosen(text: str) -> re.Match[str] | None:

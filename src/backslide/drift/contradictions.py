@@ -11,7 +11,7 @@ from itertools import compress, zip_longest
 from backslide.checks.entailed import LIKELY, SURE
 from backslide.core.grades import Severity
 from backslide.core.types import Finding
-from backslide.drift.kinds import Change, placed
+from backslide.drift.kinds import Drift, placed
 from backslide.drift.reader import Reader
 from backslide.text.lexicon import language_of
 from backslide.text.sentences import Span
@@ -49,7 +49,7 @@ async def contradictions(
         if not (_denies_another_word(old.text, new.text) and await _contrary([affirmed], reader)):
             opposed.add((old, new))
     return [
-        replace(_described(old, new), subject=("", Change.CONTRADICTION, old.text))
+        replace(_described(old, new), subject=("", Drift.CONTRADICTION, old.text))
         for old, new in pairs
         if (old, new) in opposed
     ]
@@ -135,17 +135,17 @@ def _described(old: Statement, new: Statement) -> Finding:
     before, after = (list(_WORD.finditer(side.text)) for side in (old, new))
     one, other = ([word[0].lower() for word in side] for side in (before, after))
     edits = [edit for edit in SequenceMatcher(None, one, other).get_opcodes() if edit[0] != "equal"]
-    kind = Change.CONTRADICTION if old.denials == new.denials else Change.NEGATION
+    kind = Drift.CONTRADICTION if old.denials == new.denials else Drift.NEGATION
     if not (edits and before and after):
         return placed(kind.between(old.text, new.text), new.span())
     olds = [_covered(before, first, last) for _, first, last, _, _ in edits]
     news = [_covered(after, first, last) for _, _, _, first, last in edits]
     tag, a, b, c, d = edits[0]
     one_swap = len(edits) == 1 and tag == "replace" and max(b - a, d - c) <= _FEW_WORDS
-    if one_swap and kind is Change.CONTRADICTION:
+    if one_swap and kind is Drift.CONTRADICTION:
         was, now = olds[0], news[0]
         is_name = a > 0 and before[a][0][0].isupper() and after[c][0][0].isupper()
-        kind = Change.NAME if is_name else Change.OPPOSITE
+        kind = Drift.NAME if is_name else Drift.OPPOSITE
     else:
         was = _clauses_around(old, olds[0][0], olds[-1][1])
         now = _clauses_around(new, news[0][0], news[-1][1])

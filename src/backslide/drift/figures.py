@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from backslide.core.types import Finding
 from backslide.drift.alignment import MATCH, MOST_COMPARED, Alignment, TooMuch
-from backslide.drift.kinds import Change, placed
+from backslide.drift.kinds import Drift, placed
 from backslide.text.amounts import Amount
 from backslide.text.sentences import Span
 from backslide.text.statements import Statement, overlap
@@ -61,15 +61,15 @@ def changed_figures(
             changed |= {before: after, after: before}
     for before in filter(changed.__contains__, old):
         was, after = before.amount.said, changed[before]
-        finding = Change.FIGURE.between(was, after.amount.said, f"{was} in {before.sentence.text}")
+        finding = Drift.FIGURE.between(was, after.amount.said, f"{was} in {before.sentence.text}")
         yield placed(finding, after.span)
-    for kind, side, other in ((Change.DROPPED, old, whole_new), (Change.ADDED, new, whole_old)):
+    for kind, side, other in ((Drift.DROPPED, old, whole_new), (Drift.ADDED, new, whole_old)):
         alone = [p for p in side if not (p in kept or p in changed or p.amount.loose)]
         values = {a.value for said in other[:MOST_COMPARED] if alone for a in said.amounts}
         if alone := [one for one in alone if one.amount.value not in values]:
             named = [one.amount.said for one in alone[:5]]
             finding = kind.found(f"{kind}: {', '.join(named)}", of=named[0])
-            yield placed(finding, alone[0].span if kind is Change.ADDED else None)
+            yield placed(finding, alone[0].span if kind is Drift.ADDED else None)
 
 
 def _placed(side: Sequence[Statement]) -> Iterator[_Placed]:

@@ -8,8 +8,8 @@ from dataclasses import replace
 from backslide.checks.registry import all_checks
 from backslide.core.grades import Mode, Severity, Status
 from backslide.core.types import CheckResult, Finding, Reply
-from backslide.drift.habits import Move, Replies
-from backslide.drift.kinds import Change
+from backslide.drift.habits import ReplyPair, Trend
+from backslide.drift.kinds import Drift
 from backslide.drift.settings import DRIFT, HABIT, ignored_in
 from backslide.drift.traits import FENCE, TYPE
 from backslide.engine.engine import Engine
@@ -17,7 +17,7 @@ from backslide.engine.outcome import Outcome
 from backslide.engine.probe import Probe
 
 
-def replies_of(engine: Engine, old: Outcome, new: Outcome) -> Iterator[Replies]:
+def replies_of(engine: Engine, old: Outcome, new: Outcome) -> Iterator[ReplyPair]:
     """The two replies, and those of each step that both sides took.
 
     Steps are matched in order or, where one side has more of them, by their system prompts.
@@ -25,7 +25,7 @@ def replies_of(engine: Engine, old: Outcome, new: Outcome) -> Iterator[Replies]:
     if not (old.reply and new.reply):
         return
     case, ignored = old.case, ignored_in(engine.suite, old.case)
-    yield (whole := Replies(old.reply, new.reply, case.id, case.category, ignored=ignored))
+    yield (whole := ReplyPair(old.reply, new.reply, case.id, case.category, ignored=ignored))
     before, after = _steps(old.reply), _steps(new.reply)
     prompts = after if len(before) == len(after) else before
     for step, (reply, prompt) in enumerate(zip(before.values(), prompts, strict=True), 1):
@@ -47,7 +47,7 @@ def _steps(reply: Reply) -> dict[str, Reply]:
 class HabitProbe(Probe):
     """Does a reply have the new value of any of these traits, which the reference lacks?"""
 
-    def __init__(self, engine: Engine, reference: Outcome, move: Move, severity: Severity) -> None:
+    def __init__(self, engine: Engine, reference: Outcome, move: Trend, severity: Severity) -> None:
         super().__init__(engine, all_checks()[DRIFT], reference)
         self.move, self.severity = move, severity
 
@@ -76,7 +76,7 @@ class HabitProbe(Probe):
         if (
             move.step
             or drift.rank > self.severity.rank
-            or drift.cause in (Change.UNREAD, Change.CODE)
+            or drift.cause in (Drift.UNREAD, Drift.CODE)
         ):
             return False
         if drift.about:  # The habit explains a lost field, but not a changed figure.
@@ -85,5 +85,5 @@ class HabitProbe(Probe):
             return lead.kind == "refusal" or not named.isdisjoint(map(str.lower, drift.about))
         if move.severity is Severity.HIGH and lead != FENCE and lead.verb != TYPE:
             return not drift.subject[0]
-        opposite = Change.DROPPED if move.gained else Change.ADDED
+        opposite = Drift.DROPPED if move.gained else Drift.ADDED
         return drift.rank < Severity.HIGH.rank and drift.cause != opposite

@@ -27,7 +27,7 @@ _LARGE, _LONGER, _NOTICEABLE_CHARACTERS, _FEW, _FEWEST_PHRASES = 0.2, 1.25, 12, 
 
 
 @dataclass(eq=False)
-class Replies:
+class ReplyPair:
     """One case's old and new reply. From 1 on, `step` names a step of an application."""
 
     old: Reply
@@ -52,14 +52,14 @@ class Replies:
 
 
 @dataclass(frozen=True)
-class Move:
+class Trend:
     """Traits that were `gained`, or else lost, in the `moved` pairs of a suite or a category."""
 
     traits: tuple[Trait, ...]
     gained: bool
-    moved: tuple[Replies, ...]
-    against: tuple[Replies, ...]
-    among: Sequence[Replies]
+    moved: tuple[ReplyPair, ...]
+    against: tuple[ReplyPair, ...]
+    among: Sequence[ReplyPair]
     category: str = ""
 
     @property
@@ -130,9 +130,9 @@ class Move:
         return verb.format(excerpt(longest.removeprefix(START), 60))
 
 
-def moves_in(pairs: Sequence[Replies]) -> list[Move]:
+def moves_in(pairs: Sequence[ReplyPair]) -> list[Trend]:
     """Each trait that moved more one way than the other: in each step, and each category of it."""
-    scopes: dict[tuple[int, str], list[Replies]] = defaultdict(list)
+    scopes: dict[tuple[int, str], list[ReplyPair]] = defaultdict(list)
     several = len({pair.category for pair in pairs}) > 1
     for pair in pairs:
         for category in {"", pair.category if several else ""}:
@@ -140,8 +140,8 @@ def moves_in(pairs: Sequence[Replies]) -> list[Move]:
     return [move for (_, name), among in scopes.items() for move in _moves(among, name)]
 
 
-def _moves(among: Sequence[Replies], category: str) -> Iterator[Move]:
-    moves: dict[Trait, tuple[list[Replies], list[Replies]]] = defaultdict(lambda: ([], []))
+def _moves(among: Sequence[ReplyPair], category: str) -> Iterator[Trend]:
+    moves: dict[Trait, tuple[list[ReplyPair], list[ReplyPair]]] = defaultdict(lambda: ([], []))
     differing = {pair: pair.profiles for pair in among if pair.old.said != pair.new.said}
     flipped = {pair: old.phrases ^ new.phrases for pair, (old, new) in differing.items()}
     fewest = max(_FEWEST_PHRASES, _LARGE * len(among))
@@ -155,10 +155,10 @@ def _moves(among: Sequence[Replies], category: str) -> Iterator[Move]:
             moves[common[phrase]][phrase in new.phrases].append(pair)
     for trait, (lost, gained) in moves.items():
         against, moved = sorted((tuple(lost), tuple(gained)), key=len)
-        yield Move((trait,), len(gained) > len(lost), moved, against, among, category)
+        yield Trend((trait,), len(gained) > len(lost), moved, against, among, category)
 
 
-def proven(moves: Sequence[Move]) -> Iterator[Move]:
+def proven(moves: Sequence[Trend]) -> Iterator[Trend]:
     """Those that chance does not explain. Traits that moved in the very same pairs are one test."""
     for kinds, level in _LEVELS.items():
         family = [move for move in moves if move.kind in kinds]
@@ -170,13 +170,13 @@ def proven(moves: Sequence[Move]) -> Iterator[Move]:
                 yield move
 
 
-def merged(moves: Sequence[Move], apart: Collection[str] = ()) -> list[Move]:
+def merged(moves: Sequence[Trend], apart: Collection[str] = ()) -> list[Trend]:
     """The moves as a reader wants them: each once, the gravest first, and like ones together.
 
     Those whose names are in `apart` are not joined to the others.
     """
     seen: dict[tuple[Trait, bool], set[str]] = defaultdict(set)
-    groups: dict[object, Move] = {}
+    groups: dict[object, Trend] = {}
     singles = (replace(move, traits=(trait,)) for move in moves for trait in move.traits)
     for move in sorted(singles, key=_precedence):
         trait, covered = move.traits[0], seen[move.traits[0], move.gained]
@@ -191,14 +191,14 @@ def merged(moves: Sequence[Move], apart: Collection[str] = ()) -> list[Move]:
     return [move for move in listed if not any(_implies(o, move) for o in listed)]
 
 
-def _precedence(move: Move) -> tuple[object, ...]:
+def _precedence(move: Trend) -> tuple[object, ...]:
     trait = move.traits[0]
     plain = trait.verb == PHRASE and FILLERS.issuperset(trait.name.split())
     size = -len(move.moved), -move.share, move.step
     return -move.severity.rank, _KINDS.index(move.kind), plain, *size, str(trait)
 
 
-def _implies(one: Move, other: Move) -> bool:
+def _implies(one: Trend, other: Trend) -> bool:
     """Whether `one` makes `other` redundant, as "now French" does "no longer English"."""
     ours, theirs = one.traits[0], other.traits[0]
     if one is other or not _mostly_in(other, one.cases):
@@ -209,5 +209,5 @@ def _implies(one: Move, other: Move) -> bool:
     return is_rival and one.gained and not other.gained and ours.verb in (FORMAT, TYPE, LANGUAGE)
 
 
-def _mostly_in(move: Move, cases: Collection[str]) -> bool:
+def _mostly_in(move: Trend, cases: Collection[str]) -> bool:
     return 2 * len(set(move.cases).intersection(cases)) > len(move.moved)

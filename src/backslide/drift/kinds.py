@@ -18,7 +18,7 @@ from backslide.text.words import equal_ends, excerpt
 _WORD = re.compile(r"\w+")
 
 
-class Change(StrEnum):
+class Drift(StrEnum):
     FIGURE = "figure"
     NEGATION = "negation"
     ANSWER = "answer"
@@ -74,17 +74,17 @@ def differing(old: str, new: str) -> Span:
 
 
 _WORDS = {
-    Change.NEGATION: "flipped negation",
-    Change.OPPOSITE: "a word became its opposite",
-    Change.CONTRADICTION: "says the contrary",
-    Change.ORDER: "tools are called in another order",
-    Change.SIMILARITY: "low similarity",
-    Change.UNREAD: "too much differs to be compared",
-    Change.DROPPED: "something was dropped",
-    Change.ADDED: "something was added",
-    Change.EXCLAMATIONS: "more exclamation marks",
+    Drift.NEGATION: "flipped negation",
+    Drift.OPPOSITE: "a word became its opposite",
+    Drift.CONTRADICTION: "says the contrary",
+    Drift.ORDER: "tools are called in another order",
+    Drift.SIMILARITY: "low similarity",
+    Drift.UNREAD: "too much differs to be compared",
+    Drift.DROPPED: "something was dropped",
+    Drift.ADDED: "something was added",
+    Drift.EXCLAMATIONS: "more exclamation marks",
 }
-UNREAD = Change.UNREAD.found(
+UNREAD = Drift.UNREAD.found(
     "too much differs to be compared sentence by sentence: read both replies", Severity.HIGH
 )
 """The finding for replies too large to compare, which must not pass as unchanged."""

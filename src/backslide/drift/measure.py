@@ -11,7 +11,7 @@ from backslide.core.grades import Severity
 from backslide.core.types import Finding, Reply
 from backslide.drift.alignment import shared_words
 from backslide.drift.contradictions import agreement
-from backslide.drift.kinds import Change, differing, in_field, placed
+from backslide.drift.kinds import Drift, differing, in_field, placed
 from backslide.drift.parts import Parts
 from backslide.drift.reader import Reader
 from backslide.drift.settings import Focus
@@ -45,7 +45,7 @@ async def _measure(before: Reply, after: Reply, focus: Focus, reader: Reader) ->
     exact = any(band for settings in (focus, reader.settings) for _, band in settings.bands)
     wholes = [("", old.text, new.text, None)] if walk.reworded else []
     for path, was, now, node in (*wholes, *walk.passages):
-        if focus.only is None or (path, Change.SIMILARITY, "") in focus.only:
+        if focus.only is None or (path, Drift.SIMILARITY, "") in focus.only:
             # The fields that stayed as they were must not hide one that now says something else.
             own = {Severity.HIGH: bands[Severity.HIGH]} if path else bands
             if found := await _dissimilar(reader, own, was, now, exact=exact):
@@ -78,15 +78,15 @@ async def _dissimilar(
         return None
     message = f"similarity {round(10_000 * similarity) // 100 / 100:.2f}, below {bands[band]:g}"
     if exact or not (agreed := await agreement(old, new, reader)):
-        return Change.SIMILARITY.found(message, band)
+        return Drift.SIMILARITY.found(message, band)
     severity, why = agreed
-    return Change.SIMILARITY.found(f"{message}, but {why}", severity) if severity else None
+    return Drift.SIMILARITY.found(f"{message}, but {why}", severity) if severity else None
 
 
 def _changed_manner(old: str, new: str) -> Iterator[Finding]:
     before, after = len(substance(old)), len(substance(new))
     if abs(after - before) > max(min(before, after), _NOTICEABLE_CHARACTERS):
-        yield Change.LENGTH.found(f"length: {len(old):,} -> {len(new):,} characters")
+        yield Drift.LENGTH.found(f"length: {len(old):,} -> {len(new):,} characters")
     before, after = (len(_EXCLAMATION.findall(text)) for text in (old, new))
     if after - before > _MORE_EXCLAMATIONS:
-        yield Change.EXCLAMATIONS.found(f"exclamation marks: {before} -> {after}")
+        yield Drift.EXCLAMATIONS.found(f"exclamation marks: {before} -> {after}")

@@ -16,7 +16,7 @@ from backslide.text.formats import structure_of
 from backslide.text.sentences import Span
 
 
-class Node(NamedTuple):
+class Part(NamedTuple):
     """A value in a reply's text, or in a call's arguments."""
 
     value: Any
@@ -28,18 +28,18 @@ class Node(NamedTuple):
     """The keys and indexes that lead to it."""
 
     @classmethod
-    def of(cls, raw: str, start: int = 0) -> Node:
+    def of(cls, raw: str, start: int = 0) -> Part:
         format, value = structure_of(raw)
         return cls(value, raw, start, format)
 
-    def child(self, key: str | int) -> Node:
-        return Node(self.value[key], self.raw, self.start, self.format, (*self.route, key))
+    def child(self, key: str | int) -> Part:
+        return Part(self.value[key], self.raw, self.start, self.format, (*self.route, key))
 
-    def children(self) -> list[Node]:
+    def children(self) -> list[Part]:
         keys = sorted(self.value) if isinstance(self.value, dict) else range(len(self.value))
         return [self.child(key) for key in keys]
 
-    def leaves(self) -> Iterator[Node]:
+    def leaves(self) -> Iterator[Part]:
         if isinstance(self.value, dict | list):
             for child in self.children():
                 yield from child.leaves()
@@ -69,8 +69,8 @@ class Node(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Parts:
-    body: Node
-    calls: list[tuple[str, Node]]
+    body: Part
+    calls: list[tuple[str, Part]]
     """Each call's tool and arguments, in order."""
 
     @classmethod
@@ -89,8 +89,8 @@ class Parts:
                 if not f"$.{inner}".lower().endswith(tuple(ignored))
             }
 
-        def read(raw: str, start: int, path: str) -> Node:
-            node = Node.of(raw, start)
+        def read(raw: str, start: int, path: str) -> Part:
+            node = Part.of(raw, start)
             return node._replace(value=kept(node.value, path)) if ignored or blind else node
 
         calls = [
@@ -103,7 +103,7 @@ class Parts:
     def tools(self) -> list[str]:
         return [name for name, _ in self.calls]
 
-    def arguments(self, tool: str) -> list[Node]:
+    def arguments(self, tool: str) -> list[Part]:
         return [node for name, node in self.calls if name == tool]
 
     def call_span(self, place: int) -> Span:
@@ -144,11 +144,11 @@ def joined(*keys: str) -> str:
     return ".".join(filter(None, keys))
 
 
-def text_of(nodes: Sequence[Node]) -> str:
+def text_of(nodes: Sequence[Part]) -> str:
     return BETWEEN_VALUES.join(_texts([node.value for node in nodes]))
 
 
-def span_in(nodes: Sequence[Node], start: int, end: int) -> Span | None:
+def span_in(nodes: Sequence[Part], start: int, end: int) -> Span | None:
     """Where a part of `text_of(nodes)` stands in the transcript."""
     for leaf in (leaf for node in nodes for leaf in node.leaves()):
         if start <= len(leaf.text):

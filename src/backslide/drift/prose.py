@@ -10,14 +10,14 @@ from backslide.drift.alignment import Alignment
 from backslide.drift.answers import changed_answers
 from backslide.drift.contradictions import contradictions
 from backslide.drift.figures import changed_figures
-from backslide.drift.kinds import Change, placed
+from backslide.drift.kinds import Drift, placed
 from backslide.drift.reader import Reader
 from backslide.text.formats import split_code
 from backslide.text.statements import statements
 from backslide.text.words import excerpt
 
 _TOKEN = re.compile(r"\w+|\S")
-_OF_SENTENCES = {Change.ANSWER, Change.FIGURE, Change.CONTRADICTION, Change.DROPPED, Change.ADDED}
+_OF_SENTENCES = {Drift.ANSWER, Drift.FIGURE, Drift.CONTRADICTION, Drift.DROPPED, Drift.ADDED}
 
 
 async def compare_prose(
@@ -32,7 +32,7 @@ async def compare_prose(
     aligned, findings = Alignment(old, new), []
     reworded = aligned.characters if aligned.old or aligned.new else 0
     if _TOKEN.findall(old_code) != _TOKEN.findall(new_code):
-        findings.append(Change.CODE.found("the code differs"))
+        findings.append(Drift.CODE.found("the code differs"))
     if findings or not (old or new):
         reworded += old_text.split() != new_text.split()
     if only is not None and _OF_SENTENCES.isdisjoint(subject[1] for subject in only):
@@ -47,14 +47,14 @@ async def compare_prose(
         (before, after)
         for before, after in aligned.counterparts()
         if only is None
-        or any(subject[1:] == (Change.CONTRADICTION, before.text) for subject in only)
+        or any(subject[1:] == (Drift.CONTRADICTION, before.text) for subject in only)
         if not any(start in range(*after.span()) for start in starts)
     ]
     findings += await contradictions(pairs, reader)
     sides = (aligned.old, aligned.new)
-    for kind, (side, other) in ((Change.DROPPED, sides), (Change.ADDED, sides[::-1])):
+    for kind, (side, other) in ((Drift.DROPPED, sides), (Drift.ADDED, sides[::-1])):
         # If no sentence matches, the reply was rewritten, which the similarity reports.
-        alone, added = aligned.unmatched(side, other), kind is Change.ADDED
+        alone, added = aligned.unmatched(side, other), kind is Drift.ADDED
         if 0 < len(alone) < len(new if added else old):
             more = f" and {len(alone) - 1} more" if len(alone) > 1 else ""
             message = f'{kind}: "{excerpt(alone[0].text)}"{more}'

@@ -11,8 +11,8 @@ from backslide.core.grades import Severity
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Finding
 from backslide.drift.alignment import MOST_COMPARED, MOST_READ, TooMuch, uncancelled
-from backslide.drift.kinds import UNREAD, Change, differing, in_field, placed
-from backslide.drift.parts import Node, Parts, joined, span_in, text_of
+from backslide.drift.kinds import UNREAD, Drift, differing, in_field, placed
+from backslide.drift.parts import Part, Parts, joined, span_in, text_of
 from backslide.drift.prose import compare_prose
 from backslide.drift.reader import Reader
 from backslide.drift.settings import Focus
@@ -39,14 +39,14 @@ class Walk:
         self.findings: list[Finding] = []
         self.reworded = 0
         """How many characters were reworded."""
-        self.passages: list[tuple[str, str, str, Node]] = []
+        self.passages: list[tuple[str, str, str, Part]] = []
         """The path, both texts and new value of each reworded field that has a topic of its own."""
 
     async def replies(self, old: Parts, new: Parts) -> None:
         self.findings += _changed_calls(old, new)
         formats = old.body.format, new.body.format
         if formats[0] != formats[1]:
-            kind, which = (Change.ADDED, 1) if formats[0] == "prose" else (Change.DROPPED, 0)
+            kind, which = (Drift.ADDED, 1) if formats[0] == "prose" else (Drift.DROPPED, 0)
             message = f"{kind}: the {formats[which]} structure"
             self._add(
                 "", kind.found(message, Severity.MEDIUM if which else Severity.HIGH, "format")
@@ -61,7 +61,7 @@ class Walk:
         except TooMuch:
             self.findings.append(UNREAD)
 
-    async def _values(self, path: str, old: Node, new: Node) -> None:
+    async def _values(self, path: str, old: Part, new: Part) -> None:
         if _canonical(old) == _canonical(new):
             return
         types = {type(old.value), type(new.value)}
@@ -70,7 +70,7 @@ class Walk:
         elif types == {list}:
             await self._lists(path, old.children(), new.children())
         elif types == {str} and _relabelled(old.value, new.value, in_field=bool(path)):
-            self._add(path, Change.VALUE.between(old.value, new.value, old.value), new)
+            self._add(path, Drift.VALUE.between(old.value, new.value, old.value), new)
         elif types == {str}:
             await self._prose(path, [old], [new])
         elif old.text.lower() != new.text.lower():
@@ -79,22 +79,22 @@ class Walk:
             )
             if not (numbers and abs(old.value - new.value) <= self._leeway[path]):
                 was, now = dump_json(old.value), dump_json(new.value)
-                self._add(path, Change.VALUE.between(was, now, was), new)
+                self._add(path, Drift.VALUE.between(was, now, was), new)
 
-    async def _fields(self, path: str, old: Node, new: Node) -> None:
+    async def _fields(self, path: str, old: Part, new: Part) -> None:
         for key in old.value | new.value:
             inner = joined(path, key)
             if key not in new.value:
-                finding = Change.DROPPED.found(f"dropped: the field {inner}", Severity.HIGH, inner)
+                finding = Drift.DROPPED.found(f"dropped: the field {inner}", Severity.HIGH, inner)
                 self._add("", replace(finding, about=(key,)), new)
             elif key not in old.value:
                 self._add(
-                    "", Change.ADDED.found(f"added: the field {inner}", of=inner), new.child(key)
+                    "", Drift.ADDED.found(f"added: the field {inner}", of=inner), new.child(key)
                 )
             else:
                 await self._values(inner, old.child(key), new.child(key))
 
-    async def _lists(self, path: str, old: list[Node], new: list[Node]) -> None:
+    async def _lists(self, path: str, old: list[Part], new: list[Part]) -> None:
         """Order does not count: equal items cancel out, and the rest pair with their likest."""
         gone, come = uncancelled(old, new, _canonical)
         if (gone or come) and all(is_prose(item.value) for item in gone + come):
@@ -109,11 +109,11 @@ class Walk:
             del words[at]
             await self._values(path, item, come.pop(at))
         if items := gone or come:
-            kind = Change.DROPPED if gone else Change.ADDED
+            kind = Drift.DROPPED if gone else Drift.ADDED
             listed = excerpt(dump_json([item.value for item in items])[1:-1])
             self._add(path, kind.found(f"{kind}: {listed}"), (come or new)[-1] if new else None)
 
-    async def _prose(self, path: str, old: list[Node], new: list[Node]) -> None:
+    async def _prose(self, path: str, old: list[Part], new: list[Part]) -> None:
         if self.reworded > MOST_READ:
             raise TooMuch
         texts = text_of(old), text_of(new)
@@ -127,7 +127,7 @@ class Walk:
             span = None if path and len(self.findings) >= _MOST_PLACED else span_in(new, *part)
             self._add(path, placed(replace(finding, start=None, end=None), span))
 
-    def _add(self, path: str, finding: Finding, at: Node | None = None) -> None:
+    def _add(self, path: str, finding: Finding, at: Part | None = None) -> None:
         span = at.span() if at and len(self.findings) < _MOST_PLACED else None
         self.findings.append(in_field(path, placed(finding, span)))
 
@@ -138,14 +138,12 @@ def _changed_calls(old: Parts, new: Parts) -> Iterator[Finding]:
     if changed := {*before} ^ {*after}:
         was, now = (", ".join(sorted({*names})) or "no tool" for names in (before, after))
         span = next((new.call_span(n) for n, name in enumerate(after) if name in changed), None)
-        yield placed(Change.TOOL.between(f"calls {was}", now, " ".join(sorted(changed))), span)
+        yield placed(Drift.TOOL.between(f"calls {was}", now, " ".join(sorted(changed))), span)
         return
     if sorted(before) != sorted(after):
         before, after = list(dict.fromkeys(before)), list(dict.fromkeys(after))
     if before != after:
-        finding = Change.ORDER.between(
-            f"calls {' then '.join(old.tools)}", " then ".join(new.tools)
-        )
+        finding = Drift.ORDER.between(f"calls {' then '.join(old.tools)}", " then ".join(new.tools))
         yield placed(finding, new.call_span(equal_run(old.tools, new.tools)))
 
 
@@ -161,6 +159,6 @@ def _relabelled(old: str, new: str, *, in_field: bool) -> bool:
     return in_field and not (one.concepts & other.concepts or one.amounts or other.amounts)
 
 
-def _canonical(node: Node) -> str:
+def _canonical(node: Part) -> str:
     whole = isinstance(node.value, float) and node.value.is_integer()
     return json.dumps(int(node.value) if whole else node.value, sort_keys=True)

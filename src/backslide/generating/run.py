@@ -41,7 +41,7 @@ _EXAMPLES = 3
 _BUILT_IN = {"id", "category", "query", "context", "messages", "history"}
 
 
-class Test(NamedTuple):
+class NewCase(NamedTuple):
     record: dict[str, Any]
     case: Case
 
@@ -56,7 +56,7 @@ class Need:
     destination: Destination
     examples: list[Case]
     rejected: list[dict[str, Any]] = field(default_factory=list)
-    kept: Test | None = None
+    kept: NewCase | None = None
 
 
 class Generator:
@@ -124,7 +124,7 @@ class Generator:
             if need.kept or need.hunt.undecided:
                 return
 
-    async def _proposed(self, need: Need, attempt: int) -> list[Test]:
+    async def _proposed(self, need: Need, attempt: int) -> list[NewCase]:
         feature, file = self.suite.feature_of(need.destination.source), need.hunt.removal.file
         given = {*self.suite.settings.variables, *need.destination.settings.variables}
         given |= set(feature.front.defaults if feature.front else ())
@@ -141,7 +141,7 @@ class Generator:
         brief = task(variables, has_judge=bool(self.suite.settings.judge.model))
         request = self.writer.request(brief, {key: part for key, part in data.items() if part})
 
-        def read(item: Any) -> Test | None:
+        def read(item: Any) -> NewCase | None:
             record = read_test(item, variables)
             if record and not needs_query(feature):  # The query stands for its one variable.
                 query = record.pop("query", "")
@@ -151,7 +151,7 @@ class Generator:
         topic = digest(brief, file.name, need.text)
         return await self.writer.propose(request, "tests", read, attempt, topic=topic)
 
-    def _test(self, need: Need, proposed: dict[str, Any], variables: list[str]) -> Test | None:
+    def _test(self, need: Need, proposed: dict[str, Any], variables: list[str]) -> NewCase | None:
         """The test as the suite would load it, or None if it could not be loaded or sent."""
         own, record = proposed.get("expect", {}), proposed.copy()
         record.pop("expect", None)
@@ -174,9 +174,9 @@ class Generator:
             self.survey.whole.prepare([case])
         except UsageError:
             return None
-        return Test(record, case) if all(name in case.expect for name in own) else None
+        return NewCase(record, case) if all(name in case.expect for name in own) else None
 
-    async def _try(self, need: Need, test: Test) -> None:
+    async def _try(self, need: Need, test: NewCase) -> None:
         """Keep a test if today's prompt always passes it, and it is a guard by coverage's test.
 
         Drift is left out: it would notice the loss for any test, however idle its checks.
@@ -205,7 +205,7 @@ class Generator:
             self._idle += 1
             need.rejected.append({**test.record, "why": "it passes without the instruction too"})
 
-    def _report(self, need: Need, test: Test, failed: Outcome) -> None:
+    def _report(self, need: Need, test: NewCase, failed: Outcome) -> None:
         assert failed.reply
         result = next(r for r in failed.checks if gates(r, self.suite.settings.gate.level))
         finding = f"{result.name}: {result.detail or result.findings[0].message}"

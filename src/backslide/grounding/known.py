@@ -102,7 +102,7 @@ class Known:
         return self._has(TEMPLATE, link[:cut].rstrip("/")) and any(self._has(*k) for k in filling)
 
 
-class _Source:
+class _Indexed:
     def __init__(self, text: str) -> None:
         self.text = text
 
@@ -152,7 +152,7 @@ class _Source:
         return keys
 
 
-_source = lru_cache(maxsize=256)(_Source)
+_source = lru_cache(maxsize=256)(_Indexed)
 
 
 def _shape(figure: Figure) -> str:

@@ -16,7 +16,7 @@ from backslide.services.services import Services
 from backslide.suite.sections.drift import DEFAULT_ENTAILMENT
 
 
-class Entailment(StoredModel[tuple[str, str]]):
+class EntailmentModel(StoredModel[tuple[str, str]]):
     def __init__(self, services: Services) -> None:
         named = services.suite.settings.drift.entailment
         name = named if isinstance(named, str) else DEFAULT_ENTAILMENT
@@ -66,5 +66,5 @@ class Entailment(StoredModel[tuple[str, str]]):
         return graph
 
 
-def create(services: Services) -> Entailment:
-    return Entailment(services)
+def create(services: Services) -> EntailmentModel:
+    return EntailmentModel(services)

@@ -34,7 +34,7 @@ def is_model_call(one: Exchange) -> bool:
     )
 
 
-class Entry:
+class FirstStep:
     """The first step whose last message is the user's, and holds the question."""
 
     def __init__(self, steps: Sequence[Sequence[Message]], at: int, *, takes_history: bool) -> None:
@@ -75,7 +75,7 @@ def _fit(opening: Sequence[str], words: Sequence[str]) -> int:
     return 2 * sum(block.size for block in blocks) - len(opening)
 
 
-async def find_entry(engine: Engine) -> Entry:
+async def find_entry(engine: Engine) -> FirstStep:
     """Runs the application once. Raises a UsageError if none of its steps holds the question."""
     suite, record = engine.suite, {"id": "promote", "query": QUESTION}
     side = LiveSide(engine, suite.version)
@@ -86,7 +86,7 @@ async def find_entry(engine: Engine) -> Entry:
     steps = [step.messages for reply in replies for step in reply.steps if step.messages]
     for at, messages in enumerate(steps):
         if messages[-1].role == "user" and QUESTION in messages[-1].content:
-            return Entry(steps, at, takes_history=engine.caller.client(model).takes("messages"))
+            return FirstStep(steps, at, takes_history=engine.caller.client(model).takes("messages"))
     why = drawn.error or "no call to a model had that in a user's message"
     raise UsageError(
         f'to find the queries among its calls, {model.name} was asked "{QUESTION}", but {why}. '

@@ -17,7 +17,7 @@ from backslide.core.files import Data
 from backslide.core.messages import UNSEEN
 from backslide.core.types import Case, Reply
 from backslide.monitor.logs import Unscored
-from backslide.monitor.records import Call, as_cases, call_of, is_redacted
+from backslide.monitor.records import Logged, as_cases, call_of, is_redacted
 from backslide.monitor.settings import MonitorSettings
 from backslide.monitor.spans import spans_in
 from backslide.monitor.times import BadTime, at_microseconds, instant, week_or_none
@@ -42,7 +42,7 @@ class Exchange:
     """A hash of its id and text. Without an id, it is `whole`."""
     whole: int
     """A hash of the record as logged, so that a change of mapping does not make it a new one."""
-    call: Call
+    call: Logged
     alternatives: tuple[Exchange, ...] = ()
     """The same exchange with each further reply that the one call gave."""
 
@@ -78,7 +78,7 @@ class Exchanges:
             for call in spans_in(item, self._fields) or [call_of(item, self._fields)]:
                 yield call if isinstance(call, Unscored) else self.of_call(call)
 
-    def of_call(self, call: Call) -> Exchange | Unscored:
+    def of_call(self, call: Logged) -> Exchange | Unscored:
         try:
             read = [self._exchange(one, call) for one in as_cases(call.record, self._scope.placed)]
         except (ValueError, UsageError) as error:
@@ -96,7 +96,7 @@ class Exchanges:
         others = [replace(one, identity=first.identity) for one in others]
         return replace(first, alternatives=tuple(others)) if others else first
 
-    def _exchange(self, record: dict[str, Any], call: Call) -> Exchange | Unscored:
+    def _exchange(self, record: dict[str, Any], call: Logged) -> Exchange | Unscored:
         case = case_from(record, Data(self._category, record, line=0), (), self._scope)
         if (reply := case.recorded) is None:
             return Unscored('no "output": if the log has another name for it, map it with --field')

@@ -12,13 +12,13 @@ from dataclasses import replace
 from datetime import timedelta
 
 from backslide.core.types import Reply
-from backslide.drift.habits import Replies, merged, moves_in, proven
+from backslide.drift.habits import ReplyPair, merged, moves_in, proven
 from backslide.drift.settings import DRIFT
 from backslide.engine.engine import Engine
 from backslide.engine.waivers import Waivers
 from backslide.monitor.results import Week
 from backslide.monitor.times import microseconds, monday_of
-from backslide.monitor.traffic import Scored, groups
+from backslide.monitor.traffic import Checked, groups
 from backslide.results.comparison import Habit
 
 _SAMPLE, _MOST_SAMPLES, _FEWEST_PAIRS = 200, 200, 8
@@ -34,7 +34,7 @@ class VersionSamples:
         self._samples: dict[tuple[str, str], list[tuple[int, int, Reply]]] = {}
         self.notes: list[str] = []
 
-    def offer(self, number: int, one: Scored) -> None:
+    def offer(self, number: int, one: Checked) -> None:
         """Add a reply to its sample. With too many samples, drop the least recently used."""
         if self._on and one.reply:
             key = one.key.category.casefold(), one.key.prompt_version
@@ -59,7 +59,7 @@ class VersionSamples:
                     week = replace(week, alert=True, prompt_version=new, summary=summary)
         return habits, week
 
-    def _changes(self, week: Week) -> dict[tuple[str, str, bool], list[Replies]]:
+    def _changes(self, week: Week) -> dict[tuple[str, str, bool], list[ReplyPair]]:
         """Pairs of replies, by their two versions and whether the newer began this week or last.
 
         The older is the last one from before then, so that a later edit does not hide an earlier.
@@ -69,7 +69,7 @@ class VersionSamples:
         for group in sorted(groups(self._engine.store), key=lambda group: group.first_at):
             versions = began[group.key.category.casefold()]
             versions.setdefault(group.key.prompt_version, group.first_at)
-        changes: dict[tuple[str, str, bool], list[Replies]] = defaultdict(list)
+        changes: dict[tuple[str, str, bool], list[ReplyPair]] = defaultdict(list)
         for category, versions in began.items():
             sampled = [v for v in versions if len(self._sample(category, v)) >= _FEWEST_PAIRS]
             if len(sampled) == 1 and sampled[0] in week.new_versions:
@@ -79,7 +79,7 @@ class VersionSamples:
                 old = next((v for v in earlier[::-1] if versions[v] < recently), earlier[0])
                 both = zip(self._sample(category, old), self._sample(category, new), strict=False)
                 changes[old, new, versions[new] >= recently] += (
-                    Replies(before, after, str(number), category, ignored=self._ignored)
+                    ReplyPair(before, after, str(number), category, ignored=self._ignored)
                     for (*_, before), (_, number, after) in both
                 )
         return changes

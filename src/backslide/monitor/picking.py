@@ -12,7 +12,7 @@ from backslide.core.errors import UsageError
 from backslide.core.messages import UNSEEN, files_of
 from backslide.core.policy import gates
 from backslide.engine.engine import Engine
-from backslide.monitor.entry import Entry, find_entry, is_model_call
+from backslide.monitor.entry import FirstStep, find_entry, is_model_call
 from backslide.monitor.exchanges import Exchange, Exchanges
 from backslide.monitor.logs import Unscored, find_logs, read
 from backslide.monitor.masking import hidden_values, masked
@@ -37,7 +37,7 @@ class Picker:
             if log.path.resolve() == cases.resolve():
                 raise UsageError(f"{log.name} is read as a log. Name another file with --to.")
         self._categories: set[str] = set()
-        self._entry: Entry | None = None
+        self._entry: FirstStep | None = None
         self.read, self.skipped = 0, Counter[str]()
 
     async def see_application(self) -> None:

@@ -42,7 +42,7 @@ _SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
 _ANY_ARGUMENTS = {"type": "object", "additionalProperties": True}
 
 
-class Call(NamedTuple):
+class Logged(NamedTuple):
     """One call of a model: as it was `logged`, and as a `record` with the user's mapping."""
 
     record: Record
@@ -53,7 +53,7 @@ class Call(NamedTuple):
     """An agent's span has its trace here. It is ignored if the log has a call of that trace."""
 
 
-def call_of(logged: Record, fields: Mapping[str, str]) -> Call | Unscored:
+def call_of(logged: Record, fields: Mapping[str, str]) -> Logged | Unscored:
     """A record that is no span. Langfuse, Bedrock and gateways each mark a failure their way."""
     of_langfuse = logged.keys() & {"traceId", "trace_id"}
     if of_langfuse and _OTHER_OBSERVATIONS.fullmatch(str(logged.get("type"))):
@@ -62,7 +62,7 @@ def call_of(logged: Record, fields: Mapping[str, str]) -> Call | Unscored:
     if logged.keys() & {"request", "call_type"}:
         status = str(logged.get("status")).lower()
         failed = logged.get("error") or re.fullmatch(r"failure|error|[45]\d\d", status)
-    return Call(_mapped(logged, fields) if fields else logged, logged, bool(failed))
+    return Logged(_mapped(logged, fields) if fields else logged, logged, bool(failed))
 
 
 def _mapped(record: Record, fields: Mapping[str, str]) -> Record:

@@ -29,7 +29,7 @@ from backslide.monitor.exchanges import Exchange, Exchanges
 from backslide.monitor.masking import hidden_values, masked
 from backslide.monitor.results import Replayed
 from backslide.monitor.settings import MonitorSettings, ReplayBaseline
-from backslide.monitor.traffic import Scored, set_flag
+from backslide.monitor.traffic import Checked, set_flag
 from backslide.prompts.settings import FeatureSettings
 from backslide.store.database import Store
 from backslide.suite.baseline import sides_of
@@ -61,12 +61,12 @@ class Replayer:
         self.side.prepare([])
         drift = (suite.settings.drift.model_dump_json(), repr(suite.scope.expect[DRIFT]))
         self._stamp = digest(baseline.hash, drift, suite.settings.gate.level, settings.draws)[:12]
-        self._sample: list[tuple[int, int, Scored, str]] = []
+        self._sample: list[tuple[int, int, Checked, str]] = []
         self.wanted = 0
         self.done: list[Replayed] = []
         self.errors: Counter[str] = Counter()
 
-    def offer(self, number: int, one: Scored, log: str) -> None:
+    def offer(self, number: int, one: Checked, log: str) -> None:
         sql = "SELECT 1 FROM monitor_replays WHERE exchange = ? AND baseline = ?"
         if one.to_replay and not self._store.query(sql, (number, self._stamp)):
             self.wanted += 1
@@ -91,7 +91,7 @@ class Replayer:
             if self.errors.total() - errors == len(wave) > 10:
                 break
 
-    async def _replay(self, number: int, one: Scored, log: str) -> Replayed | None:
+    async def _replay(self, number: int, one: Checked, log: str) -> Replayed | None:
         suite = self.engine.suite
         exchange = one.to_replay and Exchanges(suite, log).of_call(one.to_replay)
         assert isinstance(exchange, Exchange)

@@ -17,7 +17,7 @@ from backslide.monitor.logs import LogPart, Unscored, read
 from backslide.monitor.masking import hidden_values, leaks, masked
 from backslide.monitor.settings import MonitorSettings
 from backslide.monitor.times import microseconds, week_of
-from backslide.monitor.traffic import GroupKey, Scored
+from backslide.monitor.traffic import Checked, GroupKey
 from backslide.text.words import excerpt
 
 UNDECIDED = "a check could not decide"
@@ -28,7 +28,7 @@ _FAILED_CALL = (Finding("the log marks this call as failed", cause="failed call"
 class Batch(NamedTuple):
     """What became of some records, by their lines, which are counted from the start of the part."""
 
-    items: list[tuple[int, Scored | Unscored]]
+    items: list[tuple[int, Checked | Unscored]]
     last_line: int
 
 
@@ -38,7 +38,7 @@ async def score(engine: Engine, part: LogPart) -> AsyncIterator[Batch]:
     waiting: list[tuple[int, Exchange | Unscored]] = []
     line = size = 0
 
-    async def scored(item: tuple[int, Exchange | Unscored]) -> tuple[int, Scored | Unscored]:
+    async def scored(item: tuple[int, Exchange | Unscored]) -> tuple[int, Checked | Unscored]:
         line, one = item
         return line, one if isinstance(one, Unscored) else await _score(engine, one)
 
@@ -58,7 +58,7 @@ async def score_whole(engine: Engine, part: LogPart) -> list[Batch]:
     return [batch async for batch in score(engine, part)]
 
 
-async def _score(engine: Engine, logged: Exchange) -> Scored | Unscored:
+async def _score(engine: Engine, logged: Exchange) -> Checked | Unscored:
     """Check an exchange. If it has several replies, the first that fails is reported."""
     suite, settings = engine.suite, engine.suite.settings.section(MonitorSettings)
     checked = [(one, await _results(engine, one)) for one in (logged, *logged.alternatives)]
@@ -74,7 +74,7 @@ async def _score(engine: Engine, logged: Exchange) -> Scored | Unscored:
     elif not results:
         return Unscored("no check applies", week=week_of(logged.when))
     key, call, rank = _key(exchange, results, failures), logged.call, logged.rank
-    return Scored(
+    return Checked(
         at=microseconds(logged.when),
         identity=logged.identity,
         whole=logged.whole,

@@ -11,7 +11,7 @@ from backslide.core.cells import structure
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.replies import open_reply
 from backslide.monitor.logs import Unscored
-from backslide.monitor.records import OTHER_SPAN, Call, Record
+from backslide.monitor.records import OTHER_SPAN, Logged, Record
 from backslide.monitor.times import week_or_none
 
 _OTLP_KEYS = {"resourceSpans", "resource_spans", "resourceLogs", "resource_logs"}
@@ -34,7 +34,7 @@ _MALFORMED = (AttributeError, TypeError, LookupError, ValueError)
 _NO_TEXT = "a span without text: have the instrumentation capture message content"
 
 
-def spans_in(value: Record, fields: Mapping[str, str]) -> Iterator[Call | Unscored] | None:
+def spans_in(value: Record, fields: Mapping[str, str]) -> Iterator[Logged | Unscored] | None:
     """The spans of an OTLP document, or the one that an SDK printed. None for any other value."""
     match value:
         case {"attributes": dict(own), "context": dict(ids)}:
@@ -44,7 +44,7 @@ def spans_in(value: Record, fields: Mapping[str, str]) -> Iterator[Call | Unscor
     return _in_document(value, fields) if value.keys() & _OTLP_KEYS else None
 
 
-def _in_document(document: Record, fields: Mapping[str, str]) -> Iterator[Call | Unscored]:
+def _in_document(document: Record, fields: Mapping[str, str]) -> Iterator[Logged | Unscored]:
     try:
         for source in (*_all(document, "resourceSpans"), *_all(document, "resourceLogs")):
             spans = _all(source, "scopeSpans", "spans")
@@ -79,7 +79,7 @@ def _of_events(records: list[Any]) -> list[Record]:
     return list(spans.values())
 
 
-def _read(span: Record, source: Record, fields: Mapping[str, str]) -> Call | Unscored:
+def _read(span: Record, source: Record, fields: Mapping[str, str]) -> Logged | Unscored:
     """One span. `source` holds the resource, whose attributes all of its spans share."""
     started = _get(span, "startTimeUnixNano") or _get(span, "endTimeUnixNano")
     try:
@@ -120,7 +120,9 @@ def _plain(value: Record) -> Any:
     return None
 
 
-def _call(span: Record, started: Any, found: Record, fields: Mapping[str, str]) -> Call | Unscored:
+def _call(
+    span: Record, started: Any, found: Record, fields: Mapping[str, str]
+) -> Logged | Unscored:
     trace = str(_get(span, "traceId") or "")
     record = {"id": "-".join(filter(None, (trace, _get(span, "spanId")))), "timestamp": started}
     langfuse = {name: found.get(f"langfuse.observation.{name}") for name in ("input", "output")}
@@ -137,8 +139,8 @@ def _call(span: Record, started: Any, found: Record, fields: Mapping[str, str]) 
     if "output" not in record or not record.keys() & {"query", "messages", "input"}:
         return Unscored(_NO_TEXT, repeats=trace)
     if found.get("gen_ai.operation.name") in _AGENTS:
-        return Call(record | {"unseen": "agent_steps"}, record, failed, repeats=trace)
-    return Call(record, record, failed, trace)
+        return Logged(record | {"unseen": "agent_steps"}, record, failed, repeats=trace)
+    return Logged(record, record, failed, trace)
 
 
 def _is_call(own: Record, fields: Mapping[str, str]) -> bool:

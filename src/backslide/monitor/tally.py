@@ -11,13 +11,13 @@ from backslide.monitor.records import OTHER_SPAN
 from backslide.monitor.results import Skipped, Week
 from backslide.monitor.scoring import UNDECIDED, Batch
 from backslide.monitor.times import week_of
-from backslide.monitor.traffic import Scored, Scores
+from backslide.monitor.traffic import Checked, Scores
 
 _MANY_SKIPPED, _EXAMPLES, _LONG_TAIL = 20, 5, 3
 _TRACES_REMEMBERED = 100_000
 
 
-class Tally:
+class Totals:
     """Takes batches in the order of the logs, so that any number of workers give one result."""
 
     def __init__(self, scores: Scores) -> None:
@@ -33,11 +33,11 @@ class Tally:
         self._traces: list[set[str]] = [set(), set()]
         """Those of recent calls of a model, in two generations."""
 
-    def take(self, batch: Batch, log: str, lines_before: int) -> list[tuple[int, Scored]]:
+    def take(self, batch: Batch, log: str, lines_before: int) -> list[tuple[int, Checked]]:
         """Save a batch. Gives the exchanges that are no duplicates, with their numbers."""
         if len(self._traces[-1]) > _TRACES_REMEMBERED:
             self._traces = [self._traces[-1], set()]
-        self._traces[-1] |= {one.trace for _, one in batch.items if isinstance(one, Scored)} - {""}
+        self._traces[-1] |= {one.trace for _, one in batch.items if isinstance(one, Checked)} - {""}
         scored = []
         for line, one in batch.items:
             if one == OTHER_SPAN or any(one.repeats in traces for traces in self._traces):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Reply
-from backslide.monitor.records import Call
+from backslide.monitor.records import Logged
 from backslide.monitor.results import Flag
 from backslide.store.database import Store
 
@@ -26,7 +26,7 @@ class GroupKey(NamedTuple):
     minor: str
 
 
-class Scored(NamedTuple):
+class Checked(NamedTuple):
     """What is left of an `Exchange` once it is checked. `at` is its time in microseconds."""
 
     at: int
@@ -38,13 +38,13 @@ class Scored(NamedTuple):
     trace: str
     repeats: str
     flagged: Flag | None
-    to_replay: Call | None
+    to_replay: Logged | None
     reply: Reply | None
     """Only where it may show the habits of a prompt version. It is never stored."""
 
 
 @dataclass(slots=True)
-class Group:
+class Cohort:
     """Exchanges with one key that were first seen by one run of `monitor`."""
 
     key: GroupKey
@@ -84,7 +84,7 @@ class Scores:
         sql = "INSERT INTO monitor_intakes (threshold) VALUES (?) RETURNING id"
         self._run: int = store.query(sql, [threshold])[0][0]
 
-    def add(self, batch: Sequence[Scored]) -> list[int | None]:
+    def add(self, batch: Sequence[Checked]) -> list[int | None]:
         """Each exchange's number, or None if this run has had it already."""
         added: Counter[int] = Counter()
         with self._store.transaction() as db:
@@ -93,7 +93,7 @@ class Scores:
             db.executemany(sql, added.items())
         return numbers
 
-    def _put(self, db: Connection, one: Scored, added: Counter[int]) -> int | None:
+    def _put(self, db: Connection, one: Checked, added: Counter[int]) -> int | None:
         known = db.execute(_FIND, one[:3]).fetchone()
         number, old_group, first_run, last_run = known or (0, 0, self._run, 0)
         if last_run == self._run:
@@ -123,14 +123,14 @@ def set_flag(db: Connection, exchange: int, source: str, at: int, flag: Flag | N
         db.execute("INSERT INTO monitor_flags VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
-def groups(store: Store) -> list[Group]:
+def groups(store: Store) -> list[Cohort]:
     """The whole history, oldest week first."""
     found, spellings = [], dict[str, str]()
     for week, category, version, checked, failed, minor, *counts in store.query(_GROUPS):
         # Categories that differ only in letter case are one, spelled as it was first seen.
         category = spellings.setdefault(category.casefold(), category)
         key = GroupKey(week, category, version, checked, failed, minor)
-        found.append(Group(key, *(count or 0 for count in counts)))
+        found.append(Cohort(key, *(count or 0 for count in counts)))
     return found
 
 

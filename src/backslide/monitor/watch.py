@@ -18,7 +18,7 @@ from backslide.monitor.replay import Replayer
 from backslide.monitor.results import MonitorResult, Week, latest
 from backslide.monitor.scoring import Batch, score, score_whole
 from backslide.monitor.settings import MonitorSettings
-from backslide.monitor.tally import Tally
+from backslide.monitor.tally import Totals
 from backslide.monitor.traffic import Scores
 from backslide.monitor.weeks import weekly_history
 from backslide.results.comparison import Habit
@@ -34,7 +34,7 @@ async def watch(engine: Engine, logs: Sequence[LogPart], cluster: Workers | None
     engine.prepare([Case("production", expect=suite.scope.expect)])
     progress, engine.progress = engine.progress, None
     replayer = Replayer(suite, settings.baseline, engine.store) if settings.baseline else None
-    tally, samples = Tally(Scores(engine.store, settings.threshold)), VersionSamples(engine)
+    tally, samples = Totals(Scores(engine.store, settings.threshold)), VersionSamples(engine)
     async with replayer.engine if replayer else nullcontext():
         async for batch, log, lines_before in _batches(engine, logs, cluster):
             for number, one in tally.take(batch, log, lines_before):
@@ -76,7 +76,7 @@ async def _batches(
 
 
 def _result(
-    engine: Engine, tally: Tally, samples: VersionSamples, replayer: Replayer | None
+    engine: Engine, tally: Totals, samples: VersionSamples, replayer: Replayer | None
 ) -> MonitorResult:
     """The result, but for its verdict."""
     store, days = engine.store, engine.suite.settings.section(MonitorSettings).keep_days

@@ -13,7 +13,7 @@ from itertools import groupby
 
 from backslide.core.grades import Mode
 from backslide.monitor.results import ENOUGH_EXCHANGES, Rate, Week
-from backslide.monitor.traffic import Group, groups
+from backslide.monitor.traffic import Cohort, groups
 from backslide.stats.intervals import wilson
 from backslide.store.database import Store
 from backslide.text.words import percent
@@ -42,7 +42,7 @@ def weekly_history(store: Store) -> tuple[Week, ...]:
     return tuple(weeks)
 
 
-def week_from(week: list[Group], threshold: float, categories: Iterable[str] = ()) -> Week:
+def week_from(week: list[Cohort], threshold: float, categories: Iterable[str] = ()) -> Week:
     """It alerts if the rate reaches the threshold with enough data: as counted, or as estimated."""
     _estimate_drift(week)
     whole, size = _rate("", week), _effective_size(week)
@@ -79,7 +79,7 @@ def week_from(week: list[Group], threshold: float, categories: Iterable[str] = (
     )
 
 
-def _estimate_drift(week: Sequence[Group]) -> None:
+def _estimate_drift(week: Sequence[Cohort]) -> None:
     """Set each group's `drifting` and `weight`, from the narrowest stratum that has replays."""
     totals: dict[object, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
     for group in week:
@@ -99,13 +99,13 @@ def _estimate_drift(week: Sequence[Group]) -> None:
         group.drifting *= max(0, 1 - expected / drifting)
 
 
-def _strata(group: Group) -> list[object]:
+def _strata(group: Cohort) -> list[object]:
     """The sets that a group belongs to, narrowest first. Runs differ in their sample and budget."""
     alike = (bool(group.key.failed), group.key.prompt_version, group.run, group.key.category)
     return [alike[:width] for width in (4, 3, 2, 1)]
 
 
-def _effective_size(week: Sequence[Group]) -> float:
+def _effective_size(week: Sequence[Cohort]) -> float:
     """How many exchanges, all of them replayed, would pin the rate down as well as these do."""
     total = sum(group.exchanges for group in week)
     passing = [group for group in week if not group.key.failed]
@@ -128,12 +128,12 @@ def _reaches(rate: float, size: float, threshold: float) -> bool:
     return enough and round(rate, 9) >= round(threshold, 9)
 
 
-def _rate(name: str, some: Sequence[Group]) -> Rate:
+def _rate(name: str, some: Sequence[Cohort]) -> Rate:
     minor = sum(group.exchanges for group in some if group.key.minor and not group.key.failed)
     return _counted(name, some, sum(group.regressions for group in some), minor)
 
 
-def _mode_rate(mode: Mode, week: Sequence[Group]) -> Rate:
+def _mode_rate(mode: Mode, week: Sequence[Cohort]) -> Rate:
     if mode is Mode.DRIFT:
         sampled = [group for group in week if group.weight]
         return _counted(mode.value, sampled, sum(group.drifting for group in sampled), 0)
@@ -143,7 +143,7 @@ def _mode_rate(mode: Mode, week: Sequence[Group]) -> Rate:
     return replace(_counted(mode.value, checked, failures, minor), replayed=0)
 
 
-def _counted(name: str, some: Sequence[Group], regressions: float, minor: int) -> Rate:
+def _counted(name: str, some: Sequence[Cohort], regressions: float, minor: int) -> Rate:
     total, replayed = sum(g.exchanges for g in some), sum(g.replayed for g in some)
     rate = regressions / total if total else None
     return Rate(name, total, round(regressions), rate, minor, replayed)

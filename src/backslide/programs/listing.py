@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backslide.core.files import is_our_report
-from backslide.core.git import EXECUTABLE, FILE, LINK, SUBMODULE, Entry, entries, git, git_names
+from backslide.core.git import EXECUTABLE, FILE, LINK, SUBMODULE, TreeEntry, entries, git, git_names
 
 _NO_INPUT = re.compile(
     r"(?:^|/)(?:\.backslide|__pycache__|\.\w+_cache|\.hypothesis|htmlcov)(?:/|$)"
@@ -21,16 +21,16 @@ _NO_INPUT = re.compile(
 class Listing(NamedTuple):
     """All names are paths from the repository's top."""
 
-    files: dict[str, Entry]
+    files: dict[str, TreeEntry]
     ignored: list[str]
     """What lies beside the code, such as `.env`. A folder stands for all that is in it."""
     submodules: dict[str, str]
     """The commit of each one that is checked out."""
 
 
-def entry_of(content: bytes, mode: str = FILE) -> Entry:
+def entry_of(content: bytes, mode: str = FILE) -> TreeEntry:
     stored = b"blob %d\0%b" % (len(content), content)
-    return Entry(mode, hashlib.sha1(stored, usedforsecurity=False).hexdigest())
+    return TreeEntry(mode, hashlib.sha1(stored, usedforsecurity=False).hexdigest())
 
 
 def is_settings(name: str) -> bool:
@@ -59,7 +59,7 @@ def working(top: Path) -> Listing:
         about, _, name = line.partition("\t")
         state, mode, sha, _ = about.split()
         if mode != SUBMODULE:
-            found.files[name] = Entry(mode, sha)
+            found.files[name] = TreeEntry(mode, sha)
             if state != "H":  # Git was told not to look at it.
                 unsure.append(name)
         elif (top / name / ".git").exists():
@@ -104,7 +104,7 @@ def _installed_in(top: Path, name: str) -> str:
     return next((one for one in folders if (top / one / "pyvenv.cfg").exists()), "")
 
 
-def _hashed(top: Path, names: list[str]) -> dict[str, Entry]:
+def _hashed(top: Path, names: list[str]) -> dict[str, TreeEntry]:
     links = (name for name in names if (top / name).is_symlink())
     found = {name: entry_of(os.fsencode((top / name).readlink()), LINK) for name in links}
     files = [name for name in names if name not in found and (top / name).is_file()]
@@ -112,5 +112,5 @@ def _hashed(top: Path, names: list[str]) -> dict[str, Entry]:
     if hashes is None:  # A name holds a line break, or a filter is missing.
         return found | {name: entry_of((top / name).read_bytes()) for name in files}
     for name, sha in zip(files, hashes.decode().split(), strict=True):
-        found[name] = Entry(EXECUTABLE if (top / name).stat().st_mode & 0o100 else FILE, sha)
+        found[name] = TreeEntry(EXECUTABLE if (top / name).stat().st_mode & 0o100 else FILE, sha)
     return found

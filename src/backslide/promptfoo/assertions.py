@@ -12,7 +12,7 @@ from backslide.programs.workers import Code
 from backslide.promptfoo.checks import KINDS, NOT_SUPPORTED
 from backslide.promptfoo.config import Config
 from backslide.promptfoo.files import Keys, is_file, unsupported
-from backslide.promptfoo.models import Provider
+from backslide.promptfoo.models import ListedProvider
 from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.tests import Test
 
@@ -34,7 +34,7 @@ class Assertion:
     context_transform: Code | None
     config: Mapping[str, Any]
     unicode_form: Any
-    judge: Provider | None = field(repr=False)
+    judge: ListedProvider | None = field(repr=False)
     rubric_prompt: Any
     factuality: Mapping[str, float]
     inner: tuple[Assertion, ...]

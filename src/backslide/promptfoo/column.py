@@ -12,6 +12,7 @@ from typing import Any
 
 from backslide.cases.references import SCHEME
 from backslide.core.errors import BackslideError, UsageError
+from backslide.core.jinja import TemplateError
 from backslide.core.jsontext import map_leaves
 from backslide.core.messages import read_messages
 from backslide.core.planning import is_planning
@@ -22,7 +23,7 @@ from backslide.promptfoo import nunjucks
 from backslide.promptfoo.assertions import Graded
 from backslide.promptfoo.config import Config
 from backslide.promptfoo.files import Keys, is_file, unsupported
-from backslide.promptfoo.models import Provider
+from backslide.promptfoo.models import ListedProvider
 from backslide.promptfoo.prompts import Prompt, Slot
 from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.tests import Test, choices_in, transformed
@@ -44,7 +45,7 @@ class Rendered:
     """What a test's assertions know of its request, on one side."""
 
     config: Config
-    provider: Provider
+    provider: ListedProvider
     prompt: str = ""
     variables: Mapping[str, Any] = field(default_factory=dict)
     outputs: dict[object, Any] = field(default_factory=dict)
@@ -55,7 +56,7 @@ class Column:
     """A provider with a prompt. It is the Builder of its cases' requests."""
 
     def __init__(
-        self, config: Config, provider: Provider, prompt: Prompt, tests: Sequence[Test]
+        self, config: Config, provider: ListedProvider, prompt: Prompt, tests: Sequence[Test]
     ) -> None:
         self.config, self.provider, self.prompt, self._tests = config, provider, prompt, tests
         self._last: tuple[Feature, Case, tuple[ModelSpec, Request]] | None = None
@@ -107,7 +108,7 @@ class Column:
             return self._on_this_side(provider), request, rendered
         return replace(spec, params={**spec.params, **filled}), request, rendered
 
-    def _on_this_side(self, provider: Provider) -> ModelSpec:
+    def _on_this_side(self, provider: ListedProvider) -> ModelSpec:
         """The provider's model, set to run any code of its own from this side's files."""
         spec = provider.spec
         has_files = spec.options["kind"] in ("code", "exec") or SCHEME in str(provider.config)
@@ -121,7 +122,7 @@ class Column:
         return _INCLUDE.sub(included, text) if depth < _DEEPEST else text
 
     def _variables(
-        self, feature: Feature, test: Test, options: Keys, provider: Provider
+        self, feature: Feature, test: Test, options: Keys, provider: ListedProvider
     ) -> dict[str, Any]:
         config, own = self.config, feature.system[len(self.prompt.templates) :]
         kept = {
@@ -137,7 +138,7 @@ class Column:
         return _resolved(variables, config.env, only_names=self.prompt.chat is not None)
 
     def _loaded(
-        self, name: str, value: Any, variables: Mapping[str, Any], provider: Provider
+        self, name: str, value: Any, variables: Mapping[str, Any], provider: ListedProvider
     ) -> Any:
         files = self.config.files
         if not is_file(value):
@@ -162,7 +163,11 @@ class Column:
         return files.text(value).strip()
 
     def _text(
-        self, feature: Feature, variables: Mapping[str, Any], options: Keys, provider: Provider
+        self,
+        feature: Feature,
+        variables: Mapping[str, Any],
+        options: Keys,
+        provider: ListedProvider,
     ) -> tuple[str, Mapping[str, Any]]:
         """The prompt, and the parameters that a prompt's function sets."""
         texts = [self._with_includes(file.text) for file in feature.system]
@@ -205,7 +210,7 @@ def _resolved(
             try:
                 if not only_names and nunjucks.names_in(value) <= {"env", *variables}:
                     value = nunjucks.render(value, {"env": env, **variables})
-            except nunjucks.TemplateError:
+            except TemplateError:
                 pass
             variables[name] = value
         if all(variables[name] == value for name, value in waiting.items()):

@@ -17,7 +17,7 @@ from backslide.programs.checkout import Checkout
 from backslide.programs.workdir import Workdir
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.files import Files, Keys, is_file, template_file, unsupported
-from backslide.promptfoo.models import Provider, providers_of
+from backslide.promptfoo.models import ListedProvider, providers_of
 from backslide.promptfoo.prompts import prompts_of
 from backslide.promptfoo.scripts import Scripts
 from backslide.suite.settings import SuiteSettings
@@ -102,19 +102,19 @@ class Config:
             self.keys.ignore("targets")
         self.keys.refuse_unread()
 
-    def provider(self, written: Any) -> Provider:
+    def provider(self, written: Any) -> ListedProvider:
         """One that a test or an assertion names, by its id or by the label of a column's."""
         labelled = [one for one in self.providers if one.label and one.label == written]
         if len(found := labelled[:1] or list(providers_of(written, self.files, self.env))) != 1:
             raise unsupported("a list of providers in this place", written)
         return found[0]
 
-    def judge(self, written: Any) -> Provider:
+    def judge(self, written: Any) -> ListedProvider:
         """The named judge, or a default for the API key that is set. Never the tested model."""
         if isinstance(written, dict) and written.keys() & {"text", "embedding"}:
             written = written.get("text")
         if not written and (spec := self.given.get("judge")):
-            return Provider(spec.name, spec)
+            return ListedProvider(spec.name, spec)
         usual = (judge for key, judge in _JUDGES.items() if self.env.get(key))
         return self.provider(written or next(usual, _JUDGES["OPENAI_API_KEY"]))
 

@@ -26,7 +26,7 @@ _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?")
 _NOUNS = {str: "text", dict: "a mapping", list: "a list", float: "a number", bool: "true or false"}
 
 
-class Written(str):
+class Located(str):
     """A key or a text, with the file that holds it and the steps that lead to it there."""
 
     data: Data
@@ -34,7 +34,7 @@ class Written(str):
 
 
 def placed(value: Any, data: Data, steps: Steps = ()) -> Any:
-    """A copy of a parsed value, in which each key and text is Written."""
+    """A copy of a parsed value, in which each key and text is Located."""
     if isinstance(value, dict):
         return {
             placed(key, data, (*steps, key)): placed(item, data, (*steps, key))
@@ -43,7 +43,7 @@ def placed(value: Any, data: Data, steps: Steps = ()) -> Any:
     if isinstance(value, list):
         return [placed(item, data, (*steps, index)) for index, item in enumerate(value)]
     if isinstance(value, str):
-        text = Written(value)
+        text = Located(value)
         text.data, text.steps = data, steps
         return text
     return number(float(value)) if isinstance(value, float) else value
@@ -52,7 +52,7 @@ def placed(value: Any, data: Data, steps: Steps = ()) -> Any:
 def place_of(*values: Any) -> tuple[str, int] | None:
     """The file and line of the first of these values that was read from a file."""
     for value in values:
-        if isinstance(value, Written):
+        if isinstance(value, Located):
             return value.data.name, value.data.line_of(value.steps)
         if isinstance(value, dict | list) and (inner := place_of(*value)):
             return inner
@@ -98,7 +98,7 @@ def is_file(value: Any) -> TypeGuard[str]:
 
 def template_file(text: str, key: str = "") -> PromptFile:
     """A text as a template whose lines blame and coverage can name."""
-    if not isinstance(text, Written):
+    if not isinstance(text, Located):
         return PromptFile("", text, key)
     data, line = text.data, text.data.line_of(text.steps)
     return PromptFile(data.name, str(text), key, source=data.text, first_line=line)
@@ -119,9 +119,9 @@ class Files:
             raise UsageError(f"{where(name, *holders)}: {problem}")
         return content
 
-    def text(self, written: str) -> Written:
+    def text(self, written: str) -> Located:
         name = os.path.normpath(written.removeprefix(SCHEME)).replace(os.sep, "/")
-        text: Written = placed(decode(self.bytes_of(written), name), Data(name, None))
+        text: Located = placed(decode(self.bytes_of(written), name), Data(name, None))
         return text
 
     def data(self, written: str) -> Any:

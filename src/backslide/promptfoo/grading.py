@@ -11,6 +11,7 @@ from typing import Any
 
 from backslide.checks.registry import Scored, Undecided
 from backslide.checks.settings import as_list
+from backslide.core.jinja import TemplateError
 from backslide.core.types import Finding, Reply
 from backslide.meaning import EMBEDDER
 from backslide.programs.workers import Code, NotRun, Thrown
@@ -19,7 +20,7 @@ from backslide.promptfoo.assertions import Assertion, Graded
 from backslide.promptfoo.checks import KINDS
 from backslide.promptfoo.column import Rendered
 from backslide.promptfoo.config import Config
-from backslide.promptfoo.judging import Verdict, judged
+from backslide.promptfoo.judging import Grade, judged
 from backslide.promptfoo.plain import PLAIN, Invalid, are_valid_calls, distance
 from backslide.promptfoo.scripts import inline
 from backslide.promptfoo.values import as_text, parse
@@ -70,7 +71,7 @@ class _Grading:
 
     async def all_of(
         self, assertions: Sequence[Assertion], threshold: float | None, output: Any
-    ) -> tuple[Verdict, list[Finding]]:
+    ) -> tuple[Grade, list[Finding]]:
         """Grade a set of assertions. With a threshold, only their weighted mean score counts."""
         verdicts = [await self._verdict(one, output) for one in assertions]
         pairs = list(zip(assertions, verdicts, strict=True))
@@ -82,21 +83,21 @@ class _Grading:
             reasons = f"its score is {score:.2f}, under {threshold:g}: {reasons}"
             too_low = Finding(reasons, cause=f"its score is under {threshold:g}")
             failed = [] if round(score, 9) >= threshold else [too_low]
-        return Verdict(not failed, score, reasons), failed
+        return Grade(not failed, score, reasons), failed
 
-    async def _verdict(self, one: Assertion, output: Any) -> Verdict:
+    async def _verdict(self, one: Assertion, output: Any) -> Grade:
         output = await self._transformed(one.transform, output)
         try:
             verdict = await self._unnegated(one, output)
         except (Invalid, Thrown) as error:
-            return Verdict(False, 0, str(error))
-        except (Undecided, NotRun, nunjucks.TemplateError) as error:
+            return Grade(False, 0, str(error))
+        except (Undecided, NotRun, TemplateError) as error:
             raise Undecided(f"{one.kind}: {error}") from None
         if not one.negated:
             return verdict
-        return Verdict(not verdict.passed, max(0, 1 - verdict.score), verdict.reason)
+        return Grade(not verdict.passed, max(0, 1 - verdict.score), verdict.reason)
 
-    async def _unnegated(self, one: Assertion, output: Any) -> Verdict:
+    async def _unnegated(self, one: Assertion, output: Any) -> Grade:
         kind, text, value = one.kind, as_text(output), self._value(one, self.grader.config.env)
         if kind == "assert-set":
             return (await self.all_of(one.inner, one.threshold, output))[0]
@@ -121,7 +122,7 @@ class _Grading:
             return await judged(judge, one, value, output, self.rendered.prompt, variables)
         return await self._measured(one, text, value)
 
-    async def _measured(self, one: Assertion, text: str, value: Any) -> Verdict:
+    async def _measured(self, one: Assertion, text: str, value: Any) -> Grade:
         reply, limit = self.reply, one.threshold
         if one.kind == "finish-reason":
             finish = str(self._response().get("finishReason") or "not given")
@@ -133,7 +134,7 @@ class _Grading:
             similarity = self.grader.services.get(EMBEDDER).similarity
             best = max([await similarity(as_text(other), text) for other in as_list(value)])
             least = _SIMILAR if limit is None else limit
-            return Verdict(best >= least, best, f"it is {best:.2f}")
+            return Grade(best >= least, best, f"it is {best:.2f}")
         if limit is None:
             raise Undecided("it needs a threshold")
         amount = reply.cost if one.kind == "cost" else (reply.seconds or 0) * 1000
@@ -221,11 +222,11 @@ class _Grading:
         return Finding(f"{message} ({reason})" if reason else message, cause=cause)
 
 
-def _whether(passed: bool, reason: str = "") -> Verdict:
-    return Verdict(passed, float(passed), reason)
+def _whether(passed: bool, reason: str = "") -> Grade:
+    return Grade(passed, float(passed), reason)
 
 
-def _of_code(value: Any, threshold: float | None, code: Code) -> Verdict:
+def _of_code(value: Any, threshold: float | None, code: Code) -> Grade:
     """The verdict in what an assertion's code returned. Raises Invalid if there is none."""
     is_python = code.language == "python"
     if is_python and isinstance(value, str):
@@ -235,14 +236,14 @@ def _of_code(value: Any, threshold: float | None, code: Code) -> Verdict:
         return _whether(value)
     if isinstance(value, int | float):
         is_enough = value > 0 if threshold is None else value >= threshold
-        return Verdict(is_enough, value, f"it gave {value:g}")
+        return Grade(is_enough, value, f"it gave {value:g}")
     said = value if isinstance(value, dict) else {}
     passed = said.get("pass", said.get("pass_") if is_python else None)
     if not (isinstance(passed, bool) and isinstance(said.get("score"), int | float)):
         gave = excerpt(as_text(value))
         raise Invalid(f"it gave {gave}, and no boolean, number or {{pass, score}}")
     too_low = is_python and threshold is not None and value["score"] < threshold
-    return Verdict(passed and not too_low, value["score"], str(value.get("reason") or ""))
+    return Grade(passed and not too_low, value["score"], str(value.get("reason") or ""))
 
 
 def create(services: Services) -> Grader:

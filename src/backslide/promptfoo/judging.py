@@ -55,7 +55,7 @@ _PASSED = {
 _TAG = re.compile(r"<(?=/?(?:input|query|context|output|rubric)>)", re.IGNORECASE)
 
 
-class Verdict(NamedTuple):
+class Grade(NamedTuple):
     passed: bool
     score: float
     reason: str = ""
@@ -68,7 +68,7 @@ async def judged(
     output: Any,
     prompt: str,
     variables: Mapping[str, Any],
-) -> Verdict:
+) -> Grade:
     """The judge's verdict. Raises Undecided where its answer cannot be read."""
     kind = one.kind.replace("model-graded-factuality", "factuality")
     rubric = "\n".join(map(as_text, rubric)) if isinstance(rubric, list) else as_text(rubric or "")
@@ -104,22 +104,22 @@ def _filled(written: Any, values: Mapping[str, Any]) -> Any:
     return map_leaves(written, partial(nunjucks.render, variables=values))
 
 
-def _read(kind: str, one: Assertion, answer: Reply) -> Verdict | None:
+def _read(kind: str, one: Assertion, answer: Reply) -> Grade | None:
     text, threshold = answer.text.strip(), one.threshold
     if kind == "model-graded-closedqa":
         last = re.search(r"(?<!\w)([YN])\W*\Z", text)
-        return last and Verdict(last[1] == "Y", last[1] == "Y", text[: last.start()].strip())
+        return last and Grade(last[1] == "Y", last[1] == "Y", text[: last.start()].strip())
     said: dict[str, Any] = next(iter(objects_in(text)), {})
     reason, score = str(said.get("reason") or ""), _number(said.get("score"))
     if kind == "factuality":
         if letter := re.match(r"\(?([A-E])\b", str(said.get("category") or text)):
             given = [*{**FACTUALITY, **one.factuality}.values()]["ABCDE".index(letter[1])]
-            return Verdict(given > 0, given, reason)
+            return Grade(given > 0, given, reason)
         if one.factuality:
             return None  # A bare verdict does not say which of the user's scores applies.
     if kind == "g-eval" and score is not None:
         least = _G_EVAL_THRESHOLD if threshold is None else threshold
-        return Verdict(score / 10 >= least, score / 10, reason)
+        return Grade(score / 10 >= least, score / 10, reason)
     if kind.startswith(_RAG) and threshold is None:
         threshold = _RAG_THRESHOLD
     if said.get("pass") is None and score is not None:
@@ -129,7 +129,7 @@ def _read(kind: str, one: Assertion, answer: Reply) -> Verdict | None:
     else:
         return None
     score = float(passed) if score is None else score
-    return Verdict(passed and (threshold is None or score >= threshold), score, reason)
+    return Grade(passed and (threshold is None or score >= threshold), score, reason)
 
 
 def _number(value: Any) -> float | None:

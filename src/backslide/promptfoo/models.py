@@ -43,7 +43,7 @@ NO_EFFECT = ("apiKeyRequired", "maxRetries", "stream", "showThinking", "tokenEst
 
 
 @dataclass(frozen=True)
-class Provider:
+class ListedProvider:
     id: str
     spec: ModelSpec
     config: Mapping[str, Any] = field(default_factory=dict)
@@ -51,7 +51,7 @@ class Provider:
     transform: str = ""
     prompts: list[str] | None = None
     """The labels of the only prompts that it meets."""
-    remake: Callable[[Mapping[str, Any]], Provider] | None = field(default=None, repr=False)
+    remake: Callable[[Mapping[str, Any]], ListedProvider] | None = field(default=None, repr=False)
     """Makes the same provider with another `config`."""
 
     @property
@@ -63,7 +63,7 @@ class Provider:
         """What the user's code is told of it."""
         return {"id": self.id, "label": self.label or None}
 
-    def with_config(self, more: Mapping[str, Any]) -> Provider:
+    def with_config(self, more: Mapping[str, Any]) -> ListedProvider:
         """With the settings of a prompt or a test over its own."""
         return self.remake({**self.config, **more}) if more and self.remake else self
 
@@ -76,7 +76,7 @@ class Provider:
         return (*before, Message("system", text), *after)
 
 
-def providers_of(written: Any, files: Files, env: Mapping[str, str]) -> Iterator[Provider]:
+def providers_of(written: Any, files: Files, env: Mapping[str, str]) -> Iterator[ListedProvider]:
     for one in as_list(written):
         own = one if isinstance(one, dict) else {"id": one}
         if "id" not in own and len(own) == 1:
@@ -95,7 +95,7 @@ def providers_of(written: Any, files: Files, env: Mapping[str, str]) -> Iterator
             raise unsupported("a provider with no id", one, written)
 
 
-def _provider(keys: Keys, files: Files, env: Mapping[str, str], settings: Any) -> Provider:
+def _provider(keys: Keys, files: Files, env: Mapping[str, str], settings: Any) -> ListedProvider:
     name = nunjucks.fill_environment(keys["id"], env)
     settings = map_leaves(settings, partial(_setting, files, env))
     config = Keys(settings, keys["id"])
@@ -110,7 +110,7 @@ def _provider(keys: Keys, files: Files, env: Mapping[str, str], settings: Any) -
     keys.ignore("delay")
     keys.refuse_unread()
     remake = partial(_provider, keys, files, env)
-    return Provider(str(name), spec, settings, label, transform, prompts, remake)
+    return ListedProvider(str(name), spec, settings, label, transform, prompts, remake)
 
 
 def _setting(files: Files, env: Mapping[str, str], text: str) -> Any:

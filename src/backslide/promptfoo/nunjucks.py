@@ -12,6 +12,7 @@ from urllib.parse import quote
 import jinja2.meta
 import jinja2.sandbox
 
+from backslide.core.jinja import TemplateError
 from backslide.promptfoo.values import parse, printed, stringify
 
 _PLAIN_NAME = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}")
@@ -25,14 +26,6 @@ _TAG = re.compile(
 _WORD = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[=!]==|\belseif\b|\bnull\b""")
 _JINJA_WORDS = {"===": "==", "!==": "!=", "elseif": "elif", "null": "none"}
 _PAIR_LOOP = re.compile(r"(\{%-?\s*for\s+\w+\s*,\s*\w+\s+in\s)(.*?)(-?%\})", re.DOTALL)
-
-
-class TemplateError(ValueError):
-    """A template that cannot be read or filled. `line` counts from the template's first."""
-
-    def __init__(self, message: str, line: int = 1) -> None:
-        super().__init__(message)
-        self.line = line
 
 
 def is_template(text: str) -> bool:
@@ -49,7 +42,7 @@ def render(text: str, variables: Mapping[str, Any]) -> str:
     try:
         return _compiled(text).render(used)
     except Exception as error:
-        raise TemplateError(str(error)) from None
+        raise TemplateError(str(error), 1) from None
 
 
 def fill_environment(text: str, env: Mapping[str, str]) -> str:

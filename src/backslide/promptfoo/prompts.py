@@ -14,6 +14,7 @@ from typing import Any
 from backslide.cases.references import SCHEME
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
+from backslide.core.jinja import TemplateError
 from backslide.core.types import Message
 from backslide.core.version import PromptFile
 from backslide.programs.workers import Code
@@ -150,7 +151,7 @@ def _inside(file: PromptFile, whole: PromptFile) -> PromptFile:
 def _checked(file: PromptFile) -> PromptFile:
     try:
         names = nunjucks.names_in(file.text)
-    except nunjucks.TemplateError as error:
+    except TemplateError as error:
         before = sum(len(line) + 1 for line in file.text.split("\n")[: error.line - 1])
         raise UsageError(f"{file.path}:{file.line(before)}: {error}") from None
     if "_conversation" in names:

@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 
 from backslide.core.errors import EndpointError
 from backslide.core.hashes import digest
+from backslide.core.jinja import TemplateError
 from backslide.core.jsontext import map_leaves, scrub
 from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
@@ -73,7 +74,7 @@ class ProviderClient(Program):
         try:
             async with self.running():
                 return await call(prompt, context)
-        except (Thrown, NotRun, nunjucks.TemplateError) as error:
+        except (Thrown, NotRun, TemplateError) as error:
             raise EndpointError(f"{self.who}: {error}") from None
 
     async def close(self) -> None:

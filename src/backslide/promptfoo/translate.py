@@ -25,7 +25,7 @@ from backslide.promptfoo.assertions import checks_of
 from backslide.promptfoo.column import Column
 from backslide.promptfoo.config import Config
 from backslide.promptfoo.files import reference, unsupported
-from backslide.promptfoo.models import Provider
+from backslide.promptfoo.models import ListedProvider
 from backslide.promptfoo.prompts import Prompt
 from backslide.promptfoo.tests import Test, tests_of
 from backslide.promptfoo.values import as_text
@@ -149,7 +149,7 @@ def _cases(translation: Translation, suite: Suite) -> Iterator[Case]:
             raise UsageError(f"{test.where}: this test names no provider or prompt that there is")
 
 
-def _meets(test: Test, provider: Provider, prompt: Prompt) -> bool:
+def _meets(test: Test, provider: ListedProvider, prompt: Prompt) -> bool:
     has_provider = _is_chosen(test.written.get("providers"), provider.id, provider.label)
     return has_provider and _is_chosen(test.written.get("prompts"), prompt.label, prompt.id)
 

@@ -25,14 +25,14 @@ from backslide.services.rules import Rules
 from backslide.services.trace import Trace
 from backslide.targets.openai import chat_tools
 from backslide.targets.tap.formats import RULE_ROLES, Call
-from backslide.targets.tap.server import Exchange, Tap
+from backslide.targets.tap.server import Tap, Tapped
 
 _PROGRAM = ModelSpec("command:", timeout=86_400)
 """How long to wait for a model is the program's own choice."""
 _FORWARDED = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 
 
-class Recorder:
+class Transcriber:
     """`caller` keeps the budgets. It must store nothing, so that every call reaches its model."""
 
     def __init__(self, caller: Caller, log: BinaryIO) -> None:
@@ -59,7 +59,7 @@ class Recorder:
             await tap.close()
         return status if status >= 0 else 128 - status
 
-    async def _handle(self, exchange: Exchange) -> None:
+    async def _handle(self, exchange: Tapped) -> None:
         name = uuid.uuid4().hex[:12]
         self._open.add(trace := self._applications.trace(_PROGRAM, Rules(case=name)))
         trace.on_step = partial(self._write, name)

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 from backslide.checks.judged import Preference, Ruling
 from backslide.checks.registry import Undecided
-from backslide.checks.tone import Judgement, Rubric
+from backslide.checks.tone import Rubric, ToneScore
 from backslide.core.errors import UsageError
 from backslide.core.jsontext import dump_json, json_or
 from backslide.core.types import Case, Message, Reply
@@ -107,7 +107,7 @@ class ModelJudge:
         request = Request(system, (Message("user", prompt),))
         return await self.answer(request, lambda answer: answer.text.strip() or None)
 
-    async def score(self, rubric: Rubric, query: str, reply: str) -> Judgement:
+    async def score(self, rubric: Rubric, query: str, reply: str) -> ToneScore:
         system = INSTRUCTIONS.format(
             question=rubric.question,
             levels="\n".join(f"{score}: {text}" for score, text in sorted(rubric.levels.items())),
@@ -181,12 +181,12 @@ def _read_preference(answer: Reply) -> Preference | None:
     return Preference(_WINNERS[winner], _reason(said)) if winner in _WINNERS else None
 
 
-def _read_score(rubric: Rubric, answer: Reply) -> Judgement | None:
+def _read_score(rubric: Rubric, answer: Reply) -> ToneScore | None:
     said = _fields(answer)
     # A rubric may anchor only some scores, such as 1, 3 and 5.
     scale = {str(score): score for score in range(rubric.scale[0], rubric.scale[1] + 1)}
     score = scale.get(_word(said.get("score")).removesuffix(".0"))
-    return None if score is None else Judgement(score, _reason(said), answer.model)
+    return None if score is None else ToneScore(score, _reason(said), answer.model)
 
 
 def create(services: Services) -> ModelJudge:

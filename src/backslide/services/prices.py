@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.jsontext import dump_json, value_at
-from backslide.core.types import Reply, Usage
+from backslide.core.types import CallUsage, Reply
 from backslide.core.version import ModelSpec, Request, model_of
 
 T = TypeVar("T")
@@ -42,12 +42,12 @@ def cost_of(spec: ModelSpec, reply: Reply) -> float | None:
     if reply.cost is not None:
         return reply.cost
     cached = reply.cached_input_tokens or 0
-    calls = reply.usage or [Usage(reply.model, reply.input_tokens, reply.tokens_out, cached)]
+    calls = reply.usage or [CallUsage(reply.model, reply.input_tokens, reply.tokens_out, cached)]
     costs = [_price(spec, used) for used in calls]
     return None if None in costs else round(sum(filter(None, costs)), 12)
 
 
-def _price(spec: ModelSpec, used: Usage) -> float | None:
+def _price(spec: ModelSpec, used: CallUsage) -> float | None:
     if used.cost is not None or used.input_tokens is None or used.output_tokens is None:
         return used.cost
     if own := spec.price:
@@ -69,7 +69,7 @@ def _price(spec: ModelSpec, used: Usage) -> float | None:
     return None
 
 
-def _units(used: Usage) -> Any:
+def _units(used: CallUsage) -> Any:
     """A call's usage in genai-prices' units, with the cache writes and audio of its raw form."""
     import genai_prices
 
@@ -95,7 +95,7 @@ def estimate(spec: ModelSpec, request: Request, output: int = USUAL_OUTPUT) -> f
     texts = [request.system, *(message.content for message in request.messages)]
     length = sum(map(len, texts)) + sum(len(dump_json(tool)) for tool in request.tools)
     written = min(output, _token_limit(spec.params) or output)
-    return _price(spec, Usage("", length // _CHARACTERS_A_TOKEN + 1, written))
+    return _price(spec, CallUsage("", length // _CHARACTERS_A_TOKEN + 1, written))
 
 
 def _token_limit(params: Mapping[str, Any]) -> int | None:
@@ -108,7 +108,7 @@ def _worst_case(spec: ModelSpec, body: Mapping[str, Any]) -> float:
     text, files = _ENCODED_FILE.subn("", dump_json(body))
     sent = len(text.encode(errors="replace")) // _BYTES_A_TOKEN_AT_WORST + files * _TOKENS_A_FILE
     tier = str(body.get("service_tier"))
-    used = Usage("", sent, _token_limit(body) or 0, tier=tier, raw={"speed": body.get("speed")})
+    used = CallUsage("", sent, _token_limit(body) or 0, tier=tier, raw={"speed": body.get("speed")})
     return _price(spec, used) or 0
 
 

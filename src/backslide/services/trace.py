@@ -18,7 +18,7 @@ from backslide.core.errors import EndpointError
 from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.streams import CutShort, join_stream
-from backslide.core.types import Reply, Step, ToolCall, Usage
+from backslide.core.types import CallUsage, Reply, Step, ToolCall
 from backslide.core.vendors import read_response
 from backslide.core.version import ModelSpec
 from backslide.core.wire import count as tokens_in
@@ -26,10 +26,10 @@ from backslide.core.wire import error_in, message_of
 from backslide.services.caller import Caller
 from backslide.services.prices import cost_of
 from backslide.services.rules import Rules
-from backslide.targets.failures import Answered, failure
+from backslide.targets.failures import ModelFailure, failure
 from backslide.targets.tap import stubs
 from backslide.targets.tap.formats import Call, model_call
-from backslide.targets.tap.server import Answer, Exchange
+from backslide.targets.tap.server import Relayed, Tapped
 
 _FORBIDDEN = '{"error": "this call is not allowed"}'
 _DENIED = (401, 402, 403, 407)
@@ -43,7 +43,7 @@ Spend = Callable[[ModelSpec], Awaitable[float]]
 class _NotKept(Exception):
     """A response that the application gets, and the store does not."""
 
-    def __init__(self, answer: Answer, why: Exception) -> None:
+    def __init__(self, answer: Relayed, why: Exception) -> None:
         super().__init__(str(why))
         self.answer = answer
         self.unknown_model = isinstance(why, EndpointError) and why.unknown_model
@@ -70,7 +70,7 @@ class Trace:
         self._taken: set[str] = set()
         self._open: set[asyncio.Task[Any]] = set()
 
-    async def handle(self, exchange: Exchange) -> None:
+    async def handle(self, exchange: Tapped) -> None:
         if (call := model_call(exchange.method, exchange.url, exchange.body)) is None:
             await exchange.forward(exchange.url, exchange.body, self._spec.timeout, relay=True)
             return
@@ -90,7 +90,7 @@ class Trace:
         if self._open:
             await asyncio.wait(self._open)
 
-    async def _converse(self, exchange: Exchange, call: Call) -> None:
+    async def _converse(self, exchange: Tapped, call: Call) -> None:
         """Ask the model until it says something that the application may have."""
         rules = self.rules
         if call.step is None:
@@ -155,7 +155,7 @@ class Trace:
             text = text.replace(old, new)
         return text
 
-    async def _step(self, exchange: Exchange, call: Call, *, relay: bool) -> tuple[int, Answer]:
+    async def _step(self, exchange: Tapped, call: Call, *, relay: bool) -> tuple[int, Relayed]:
         """Make one call, or take it from the store. Gives its place in `steps`."""
         if self.stopped:
             raise self.stopped
@@ -171,7 +171,7 @@ class Trace:
             stored, drawn = await self._caller.reuse(key, pay, anew=self.rules.anew)
             self.outages.pop(key, None)
             data = zlib.decompress(b64decode(stored.extra["wire"]))
-            answer = Answer(200, {"content-type": stored.extra["type"]}, data)
+            answer = Relayed(200, {"content-type": stored.extra["type"]}, data)
             reply = replace(stored, extra={}, cost=cost_of(spec, stored))
             searched = stored.extra["searched"]
             step = replace(step, status=200, cached=bool(drawn), reply=reply, searched=searched)
@@ -195,14 +195,14 @@ class Trace:
             self.on_step(call, step, body)
         return at, answer
 
-    def _nudged(self, call: Call, step: Step, exchange: Exchange) -> Call:
+    def _nudged(self, call: Call, step: Step, exchange: Tapped) -> Call:
         """With its system prompts nudged or, if it has none, what the user said."""
         if not (self.rules.nudge and step.messages and exchange.can_be_changed):
             return call
         has_rules = any(message.sets_rules for message in step.messages)
         return call.with_texts(self.rules.nudge, *([] if has_rules else ["user"]))
 
-    def _key(self, exchange: Exchange, call: Call, step: Step) -> str:
+    def _key(self, exchange: Tapped, call: Call, step: Step) -> str:
         """A step's store key. Cases share only embeddings, to keep their draws independent."""
         rules, url = self.rules, re.sub(r"\bkey=[^&]*", "", call.url)
         headers = sorted(
@@ -220,7 +220,7 @@ class Trace:
         self._taken.add(key := next(key for key in keys if key not in self._taken))
         return key
 
-    async def _send(self, exchange: Exchange, call: Call, key: str, *, relay: bool) -> Reply:
+    async def _send(self, exchange: Tapped, call: Call, key: str, *, relay: bool) -> Reply:
         """The provider's reply, with its bytes in `extra`."""
         if (call.url, call.data) != (exchange.url, exchange.body) and not exchange.can_be_changed:
             raise EndpointError(f"a call to {call.model} is signed with a key that Backslide lacks")
@@ -242,7 +242,7 @@ class Trace:
             reply, seconds=seconds, extra={"searched": searched, "type": kind, "wire": wire}
         )
 
-    def _read(self, call: Call, answer: Answer, key: str) -> tuple[Reply, bool]:
+    def _read(self, call: Call, answer: Relayed, key: str) -> tuple[Reply, bool]:
         """The reply, and whether the model drew on a search. Raises where there is none."""
         body = None
         try:
@@ -256,12 +256,12 @@ class Trace:
             text = self._caller.redactor().text(message_of(said) or answer.data.decode("latin-1"))
             error = failure(answer.status, answer.headers, said, " ".join(text.split())[:300], ())
             is_denied = answer.status in _DENIED or "api key" in text.lower()
-            if not isinstance(error, Answered) and (error.unavailable or is_denied):
+            if not isinstance(error, ModelFailure) and (error.unavailable or is_denied):
                 self.outages[key] = error
             raise error
         if call.format == "embeddings" and isinstance(body, dict):
             used = tokens_in(body, "usage", "prompt_tokens")
-            usage = (Usage(call.model, used, 0),)
+            usage = (CallUsage(call.model, used, 0),)
             reply = Reply(model=call.model, input_tokens=used, billed_output_tokens=0, usage=usage)
             return reply, False
         if call.step is None:

@@ -38,7 +38,7 @@ _NODE_LISTS = ("pnpm-lock.yaml", "yarn.lock", "package-lock.json", "package.json
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class EntryPoint:
     """A function that takes a user's question, and returns what a model made of it."""
 
     path: PurePosixPath
@@ -54,7 +54,7 @@ class Entry:
         return f"{self.path}::{'.'.join(filter(None, [self.owner, title_of(self.function)]))}"
 
 
-def find_entries(files: Mapping[str, str]) -> tuple[list[Entry], list[str]]:
+def find_entries(files: Mapping[str, str]) -> tuple[list[EntryPoint], list[str]]:
     """The entries, the outermost first, and `file:line` of each call to a model."""
 
     @cache
@@ -67,7 +67,7 @@ def find_entries(files: Mapping[str, str]) -> tuple[list[Entry], list[str]]:
     own = ((path, call) for path in files if _SDK.search(files[path]) for call in calls_in(path))
     calls = [(path, call) for path, call in own if _asks_a_model(call)]
     places = [f"{path}:{call.line}" for path, call in calls]
-    reached: dict[Node, Entry | None] = {}
+    reached: dict[Node, EntryPoint | None] = {}
     for _ in range(_FURTHEST_CALLER):
         callers = {one: path for path, call in calls if (one := _function_around(call))}
         for function, path in callers.items():
@@ -96,7 +96,7 @@ def _function_around(node: Node) -> Node | None:
     return found
 
 
-def _entry(path: PurePosixPath, function: Node) -> Entry | None:
+def _entry(path: PurePosixPath, function: Node) -> EntryPoint | None:
     """None unless another file can call it with plain values, and gets something back."""
     title, owner, given = title_of(function), function, parameters(function)
     while owner.kind != "class" and owner.parent is not owner:
@@ -117,7 +117,7 @@ def _entry(path: PurePosixPath, function: Node) -> Entry | None:
     if takes_objects or not (title and is_open and question and returns):
         return None
     others = {name: _stand_in(name, function.text) for name in needed if name != question}
-    return Entry(path, title_of(owner), function, question, others)
+    return EntryPoint(path, title_of(owner), function, question, others)
 
 
 def parameters(function: Node) -> dict[str, str]:

@@ -27,7 +27,7 @@ from backslide.core.version import ModelSpec, Prompt, PromptFile
 from backslide.core.yamltext import yaml_value
 from backslide.prompts.read import read_prompt
 from backslide.prompts.templates import fill, placed_by, strays
-from backslide.starter.applications import Entry, environment_of, parameters, title_of
+from backslide.starter.applications import EntryPoint, environment_of, parameters, title_of
 from backslide.suite.load import Suite
 from backslide.suite.schema import SCHEMA_NAME, schema_text
 from backslide.suite.sections.model import renamed
@@ -69,7 +69,7 @@ def prompt_suite(
     return _with_suite(root, Starter({}, notes), cases, **values)
 
 
-def application_suite(root: Path, entry: Entry, files: Mapping[str, str]) -> Starter:
+def application_suite(root: Path, entry: EntryPoint, files: Mapping[str, str]) -> Starter:
     """A suite whose model is the project itself, behind an adapter that calls this function."""
     path, asked = entry.path, "messages" if entry.question.endswith("essages") else "query"
     values: dict[str, Any] = {"entry": entry, "function": title_of(entry.function), "asked": asked}

@@ -10,7 +10,7 @@ from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.personal import DetailKind, details
 from backslide.core.redact import Redactor
-from backslide.core.types import Passage, Reply, ToolCall, Usage
+from backslide.core.types import CallUsage, Passage, Reply, ToolCall
 from backslide.store.database import Store
 from backslide.store.sealing import seal, sealed_key, unseal
 
@@ -53,7 +53,7 @@ class Replies:
                 return None
             saved = parse_json(text)
             saved["tool_calls"] = tuple(ToolCall(**call) for call in saved["tool_calls"])
-            saved["usage"] = tuple(Usage(**one) for one in saved.get("usage", ()))
+            saved["usage"] = tuple(CallUsage(**one) for one in saved.get("usage", ()))
             saved["interim"] = tuple(saved["interim"])
             saved["context"] = tuple(Passage(**one) for one in saved.get("context", ()))
             saved["steps"] = ()

@@ -8,7 +8,7 @@ from typing import Any
 
 from backslide.cases.files import is_case_file, parse_case_file
 from backslide.cases.fixtures import Fixture
-from backslide.cases.scope import Reading
+from backslide.cases.scope import Remarks
 from backslide.cases.source import CaseSource
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import as_list
@@ -107,7 +107,7 @@ def _as_written(
     nowhere, features = Data("", {}), suite.every_feature
     used = {*suite.scope.variables, *(name for feature in features for name in placed(feature))}
     scope = replace(suite.scope, expect={}, waiting=(), placed=used, as_written=True)
-    scope = replace(scope, reading=Reading(used=set(suite.scope.reading.used)))
+    scope = replace(scope, remarks=Remarks(used=set(suite.scope.remarks.used)))
     fixtures = tuple(
         name.rpartition("/")[0] + "/" for name in sources if name.endswith("/expected.json")
     )

@@ -18,7 +18,7 @@ from backslide.cases.files import (
     relative_name,
 )
 from backslide.cases.fixtures import Fixture
-from backslide.cases.scope import Reading, Scope
+from backslide.cases.scope import Remarks, Scope
 from backslide.cases.source import CaseSource
 from backslide.checks.registry import all_checks
 from backslide.checks.schemas import asked_schema
@@ -151,7 +151,7 @@ def notes_on(suite: Suite) -> list[str]:
     """Notes on settings that have no effect. Raises a UsageError for a check that cannot fail."""
     cases = [case for case in suite.cases if not isinstance(suite.files[case.file], Fixture)]
     is_application = bool(suite.model and suite.model.is_application)
-    return list(unsent(cases, suite.every_feature, suite.scope.reading.used, is_application))
+    return list(unsent(cases, suite.every_feature, suite.scope.remarks.used, is_application))
 
 
 def case_sources(suite: Suite, *, required: bool = True) -> dict[str, CaseSource | None]:
@@ -212,7 +212,7 @@ def with_cases(suite: Suite, files: Sequence[CaseFile], *, required: bool = True
         _check_prompts(file.settings, file.data, suite.root)
     settings = {file.data.name: file.settings for file in files}
     version = version_in(suite.tree, suite.settings, settings, suite.overrides)
-    features, reading = version.features, Reading()
+    features, remarks = version.features, Remarks()
     cases: dict[str, Case] = {}
     notes: list[str] = []
     for file in files:
@@ -222,7 +222,7 @@ def with_cases(suite: Suite, files: Sequence[CaseFile], *, required: bool = True
         if isinstance(own, Fixture):
             found = iter([own.case(file.data, suite.root, suite.settings.expect, notes)])
         else:
-            found = file.cases(replace(_scope_for(suite, file, feature), reading=reading))
+            found = file.cases(replace(_scope_for(suite, file, feature), remarks=remarks))
         for case in _uniquely_named(file, found, cases):
             cases[case.id] = case
         if len(cases) == before:
@@ -240,11 +240,11 @@ def with_cases(suite: Suite, files: Sequence[CaseFile], *, required: bool = True
     return replace(
         suite,
         model=suite.model or (None if version.model is NO_MODEL else version.model),
-        scope=replace(suite.scope, reading=reading),
+        scope=replace(suite.scope, remarks=remarks),
         files=settings,
         features=features,
         cases=tuple(cases.values()),
-        notes=(*notes, *reading.notes),
+        notes=(*notes, *remarks.notes),
     )
 
 

@@ -60,7 +60,7 @@ def with_recorded(suite: Suite, names: Sequence[str]) -> Suite:
         scope = replace(suite.scope, in_a_log=name not in trusted)
         own = with_cases(replace(suite, scope=scope), [file])
         files[name] = file.settings
-        notes += own.scope.reading.notes
+        notes += own.scope.remarks.notes
         features |= own.features
         for case in own.cases:
             while case.id in cases:

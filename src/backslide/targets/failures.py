@@ -38,7 +38,7 @@ _FULL_CONTEXTS = {2**power - spare for power in range(11, 19) for spare in (0, 1
 _ABOUT_ONE_CASE = re.compile(r"context|too long|input (length|tokens)|`inputs` tokens")
 
 
-class Answered(EndpointError):
+class ModelFailure(EndpointError):
     """An error that tells what the model did: it was filtered, ran out, or broke a tool call."""
 
     def __init__(self, message: str, reply: Reply) -> None:
@@ -58,7 +58,7 @@ def failure(
     code = details.get("code")
     message = f"an error inside HTTP 200: {shown}" if status == 200 else f"HTTP {status}: {shown}"
     if reply := _reply_in(status, details, message):
-        return Answered(message, reply)
+        return ModelFailure(message, reply)
     kind = f"{details.get('type')} {code} {details.get('details')} {shown}".lower()
     is_unknown = _UNKNOWN_MODEL.search(kind) and "/v1/responses" not in kind
     if status in (200, 400, 404, 410, 422) and is_unknown:

@@ -21,7 +21,7 @@ from backslide.core.streams import join_stream
 from backslide.core.version import ModelSpec
 from backslide.core.wire import error_in, message_of
 from backslide.targets.attempts import Attempts
-from backslide.targets.failures import Answered, failure
+from backslide.targets.failures import ModelFailure, failure
 
 if TYPE_CHECKING:
     import aiohttp
@@ -144,7 +144,7 @@ class Endpoint:
         response, seconds = await self._exchange(method, path, payload)
         try:
             return read(response), seconds
-        except Answered as answered:
+        except ModelFailure as answered:
             answered.reply = replace(answered.reply, seconds=seconds)
             raise
         except EndpointError as error:

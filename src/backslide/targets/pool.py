@@ -36,7 +36,7 @@ class Pool:
         self._new_worker, self._code = new_worker, code
         self._members: list[_Member] = []
         self._homes: dict[str, _Member] = {}
-        """The worker that heard each conversation's earlier turns, and may remember them."""
+        """The worker that was sent each conversation's earlier turns, and may remember them."""
         self._freed = asyncio.Event()
         self._import_seconds = self._worked = 0.0
 

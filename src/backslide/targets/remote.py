@@ -15,7 +15,7 @@ from backslide.core.vendors import Format, Parsed, read_response
 from backslide.core.version import ModelSpec, Request
 from backslide.core.wire import BROKEN_CALL, without_reasoning
 from backslide.targets.client import Client, Params, Spend, Turn, as_one
-from backslide.targets.failures import Answered, raise_if_truncated
+from backslide.targets.failures import ModelFailure, raise_if_truncated
 from backslide.targets.http import Endpoint
 from backslide.targets.sending import Unsendable, refuse_several_choices
 
@@ -93,7 +93,7 @@ class RemoteClient(Client):
         """One request, with the time that its successful attempt took."""
         try:
             parsed, seconds = await self.http.timed_post(self.path, body, read)
-        except Answered as answered:
+        except ModelFailure as answered:
             return answered.reply, []
         return replace(parsed.reply, seconds=seconds), parsed.said
 

@@ -15,7 +15,7 @@ from backslide.core.version import ModelSpec, Request
 from backslide.targets.answers import extras_of, is_envelope, raise_if_error, reply_of
 from backslide.targets.application import offered, refuse_real_tools, refuse_what_is_lost
 from backslide.targets.client import Client, Params, Spend
-from backslide.targets.failures import Answered
+from backslide.targets.failures import ModelFailure
 from backslide.targets.http import Endpoint, Joined, Response
 
 
@@ -40,7 +40,7 @@ class ServiceClient(Client):
         payload = dump_json(self._body(request, params)).encode(errors="replace")
         try:
             reply, seconds = await self._http.send("", payload, self._read)
-        except Answered as answered:
+        except ModelFailure as answered:
             return answered.reply
         return replace(reply, seconds=seconds)
 

@@ -16,7 +16,7 @@ from backslide.text.words import equal_run
 _BREAK = re.compile(r"\\(?:(n|\n)|.)")
 
 
-class _Side:
+class _Pieces:
     """A text as pieces, between two empty ones that stand for its start and its end."""
 
     def __init__(self, text: str, *, escaped: bool) -> None:
@@ -36,7 +36,7 @@ class _Side:
 
 
 @dataclass(slots=True)
-class _Slot:
+class _Spot:
     """A piece's index on each side that has it, and the edit that changes it."""
 
     old: int | None
@@ -62,12 +62,12 @@ class ProseEdits:
         *,
         escaped: bool = False,
     ) -> None:
-        self._old, self._new = _Side(old, escaped=escaped), _Side(new, escaped=escaped)
+        self._old, self._new = _Pieces(old, escaped=escaped), _Pieces(new, escaped=escaped)
         self._file, self._line_at = file, line_at or self._new.line
         rows = aligned(self._old.keys[1:-1], self._new.keys[1:-1])
-        inner = (_Slot(None if i is None else i + 1, None if j is None else j + 1) for i, j in rows)
-        last = _Slot(len(self._old.pieces) - 1, len(self._new.pieces) - 1)
-        self._slots = [_Slot(0, 0), *inner, last]
+        inner = (_Spot(None if i is None else i + 1, None if j is None else j + 1) for i, j in rows)
+        last = _Spot(len(self._old.pieces) - 1, len(self._new.pieces) - 1)
+        self._slots = [_Spot(0, 0), *inner, last]
         self._find_moves()
         self._find_changes()
         self._find_spacing()
@@ -88,7 +88,7 @@ class ProseEdits:
             self._gap(left, right, chosen) + piece for (left, _), (right, piece) in pairwise(shown)
         )
 
-    def _gap(self, left: _Slot, right: _Slot, chosen: Set[Edit]) -> str:
+    def _gap(self, left: _Spot, right: _Spot, chosen: Set[Edit]) -> str:
         """The white space that a side has between two pieces, or else the best guess at it."""
         old, new = self._old.gaps, self._new.gaps
         was = old[left.old] if left.old is not None and left.old + 1 == right.old else None
@@ -104,7 +104,7 @@ class ProseEdits:
             return after
         return max(before, after, key=lambda gap: (gap.count("\n"), bool(gap))) or " "
 
-    def _beside(self, slot: _Slot, neighbour: _Slot, step: int) -> str:
+    def _beside(self, slot: _Spot, neighbour: _Spot, step: int) -> str:
         """The white space after a piece (before it for step -1), from a side that has both."""
         if slot.new is not None and (slot.old is None or neighbour.new is not None):
             return self._new.gaps[slot.new + step]
@@ -112,7 +112,7 @@ class ProseEdits:
         return self._old.gaps[slot.old + step]
 
     def _find_moves(self) -> None:
-        left_behind: dict[str, list[_Slot]] = defaultdict(list)
+        left_behind: dict[str, list[_Spot]] = defaultdict(list)
         for slot in self._slots:
             if slot.old is not None and slot.new is None:
                 left_behind[self._old.keys[slot.old]].append(slot)

@@ -29,7 +29,7 @@ _PLACEHOLDER = re.compile(r"\{[^{}]*\}+|%\(?\w*\)?[sd]")
 
 
 @dataclass(frozen=True, slots=True)
-class _Line:
+class _Code:
     """A line, the lines that one literal spans, or one setting.
 
     Its parts are code and literals in turn.
@@ -110,7 +110,7 @@ class SourceEdits:
     def _line_at(self, offset: int) -> int:
         return bisect_right(self._breaks, offset - 1) + 1
 
-    def _changed(self, old: _Line | None, new: _Line | None, at: int) -> Iterator[_Swap]:
+    def _changed(self, old: _Code | None, new: _Code | None, at: int) -> Iterator[_Swap]:
         """Adds a changed line's slots, and gives those of them that are code."""
         befores, afters = (line.parts if line else ("",) for line in (old, new))
         if not (old and new) or len(befores) != len(afters):
@@ -189,9 +189,9 @@ class SourceEdits:
         return True
 
 
-def _side_by_side(old: str, new: str, file: str) -> Iterator[tuple[_Line | None, _Line | None]]:
+def _side_by_side(old: str, new: str, file: str) -> Iterator[tuple[_Code | None, _Code | None]]:
     """Pair old and new lines. Whole lines are matched before the settings within them."""
-    olds, news = sides = [[list[_Line]()], [list[_Line]()]]
+    olds, news = sides = [[list[_Code]()], [list[_Code]()]]
     for rows, text in zip(sides, (old, new), strict=True):
         for line in _lines(text, file):
             rows[-1].append(line)
@@ -203,7 +203,7 @@ def _side_by_side(old: str, new: str, file: str) -> Iterator[tuple[_Line | None,
             yield None if k is None else before[k], None if m is None else after[m]
 
 
-def _starts_a_setting(hunk: Sequence[_Swap], line: _Line | None) -> bool:
+def _starts_a_setting(hunk: Sequence[_Swap], line: _Code | None) -> bool:
     """Whether a line begins the next setting, and does not continue the one in this hunk."""
     text = "".join(swap.old or swap.new for swap in hunk)
     is_closed = sum(map(text.count, "[{")) == sum(map(text.count, "]}"))
@@ -236,7 +236,7 @@ def _literals(text: str, name: str) -> Iterator[tuple[int, int]]:
     return (match.span(match.lastindex or 0) for match in _ANY_STRING.finditer(text))
 
 
-def _lines(text: str, name: str) -> list[_Line]:
+def _lines(text: str, name: str) -> list[_Code]:
     cuts = _AROUND_A_VALUE if name.lower().endswith(_SETTINGS) else _AFTER_A_LINE
     lines = []
     parts: list[str] = []
@@ -244,8 +244,8 @@ def _lines(text: str, name: str) -> list[_Line]:
     for begins, ends in (*_literals(text, name), (len(text), len(text))):
         *whole, rest = cuts.split(text[done:begins])
         for code in whole:
-            lines.append(_Line(start, (*parts, code)))
+            lines.append(_Code(start, (*parts, code)))
             parts, start = [], start + len(lines[-1].text)
         parts += [rest, text[begins:ends]]
         done = ends
-    return [line for line in (*lines, _Line(start, tuple(parts[:-1]))) if line.text]
+    return [line for line in (*lines, _Code(start, tuple(parts[:-1]))) if line.text]

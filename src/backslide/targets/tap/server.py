@@ -48,7 +48,7 @@ _VARIABLES = {
 """Where the SDKs look for an address, and where they go without one."""
 
 
-class Answer(NamedTuple):
+class Relayed(NamedTuple):
     """A provider's response."""
 
     status: int
@@ -56,7 +56,7 @@ class Answer(NamedTuple):
     data: bytes
 
 
-class Exchange:
+class Tapped:
     """One request of an application, and the way back to it."""
 
     def __init__(self, tap: Tap, request: web.BaseRequest, url: str, body: bytes) -> None:
@@ -76,7 +76,7 @@ class Exchange:
     def can_be_changed(self) -> bool:
         return not is_signed(self.headers) or bool(signed_again(self.url, self.headers, self.body))
 
-    async def forward(self, url: str, body: bytes, timeout: float, *, relay: bool) -> Answer:
+    async def forward(self, url: str, body: bytes, timeout: float, *, relay: bool) -> Relayed:
         """Ask the provider. With `relay`, the application gets each byte as it arrives."""
         headers = self.headers
         # A signature covers the body, and the host, which a variable may have made ours.
@@ -107,13 +107,13 @@ class Exchange:
                     if relay:
                         await self._relay(chunk)
                 back.pop("content-encoding", None)
-                return Answer(upstream.status, back, bytes(data))
+                return Relayed(upstream.status, back, bytes(data))
         except (aiohttp.ClientError, OSError, ValueError) as error:
             self.response = None
             problem = f"no reply from {target.origin()}: {type(error).__name__}"
             raise EndpointError(problem, unavailable=True) from None
 
-    def answer(self, answer: Answer) -> None:
+    def answer(self, answer: Relayed) -> None:
         """Send a whole response, unless it has been relayed."""
         if self.response is None:
             status, headers, data = answer
@@ -122,7 +122,7 @@ class Exchange:
     def refuse(self, why: str) -> None:
         """Answer with an error that no SDK tries again."""
         error = {"error": {"type": "invalid_request_error", "message": f"Backslide: {why}"}}
-        self.answer(Answer(400, {"content-type": "application/json"}, dump_json(error).encode()))
+        self.answer(Relayed(400, {"content-type": "application/json"}, dump_json(error).encode()))
 
     async def _relay(self, chunk: bytes) -> None:
         """Pass a chunk on. If the application has hung up, the response is still read whole."""
@@ -131,7 +131,7 @@ class Exchange:
             await (self.response.write(chunk) if chunk else self.response.prepare(self._request))
 
 
-Handler = Callable[[Exchange], Awaitable[None]]
+Handler = Callable[[Tapped], Awaitable[None]]
 
 
 class Lane:
@@ -237,7 +237,7 @@ class Tap:
         handler = self.lanes[name].handler
         with suppress(ConnectionError):
             body = await request.clone(client_max_size=_LARGEST_BODY).read()
-            exchange = Exchange(self, request, f"{scheme}://{rest}", body)
+            exchange = Tapped(self, request, f"{scheme}://{rest}", body)
             with suppress(EndpointError):
                 await handler(exchange)
             if exchange.response is not None:

@@ -53,13 +53,13 @@ def scan(text: str, *, spelled: bool = False) -> Iterator[Figure]:
 
 
 def _scan(text: str, spelled: bool) -> Iterator[Figure]:
-    found = _Reader(text).read()
+    found = _Scanner(text).read()
     if spelled:
         found = heapq.merge(found, spelled_figures(text), key=attrgetter("start"))
     return joined(text, found)
 
 
-class _Reader:
+class _Scanner:
     def __init__(self, text: str) -> None:
         self._text = text
         self._items = {0}
