@@ -58,7 +58,7 @@ class GateSettings(Options):
     )
     min_rate: dict[str, Share] = Field(
         default_factory=dict,
-        description="In `run`, the share of cases that must pass a check. It implies `by_rate`.",
+        description="The share of cases that must pass a check. It implies `by_rate`.",
     )
     cost: Rise | None = Field(default=None, description="How much dearer, such as +25%.")
     latency: Rise | None = Field(default=None, description="How much slower, such as +50%.")
