@@ -130,6 +130,16 @@ def test_a_step_that_fails_is_not_hidden_by_the_application(project, server, app
     assert [e["check"] for e in ran.result["regressions"]] == ["complete"] * (code == 1)
 
 
+@pytest.mark.parametrize(("status", "stored"), [(404, True), (404, False), (400, False)])
+def test_two_sides_that_hide_a_refused_step_are_no_pass(project, server, app, status, stored):
+    app(HIDING)
+    if stored:
+        assert project.cli("run").code == 0
+    app.edit('"small"', '"tiny"')
+    server.script = lambda asked: failure(status, "no")
+    assert project.cli("compare").code == 3
+
+
 def test_the_checks_see_the_system_prompt_and_the_tools_results(project, server, app):
     rules = " ".join(f"Rule {word} of the shop is kept by all who work here." for word in "abcdefg")
     app(AGENT.replace("Help.", rules), ["price", "rules"], expect={"calls": ["find"]})

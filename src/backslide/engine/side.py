@@ -288,7 +288,7 @@ async def draw_pair(baseline: Side, variant: Side, case: Case, n: int, *, togeth
         for index, (side, old) in enumerate(zip(sides, pair, strict=True)):
             if old.cached and (mismatched or is_earlier(variant.engine, old)):
                 pair[index] = await side.answer(case, n, side.model_of(old), anew=True)
-    if one_model and (problem := _answered_differently(pair)):
+    if problem := (one_model and _answered_differently(pair)) or _both_unanswered(pair):
         return Outcome(pair[0].case, error=problem), Outcome(pair[1].case, error=problem)
     return baseline.credited(unexcused(pair[0])), variant.credited(pair[1])
 
@@ -306,6 +306,13 @@ def drawn_apart(engine: Engine, pair: Sequence[Outcome]) -> bool:
 def is_earlier(engine: Engine, outcome: Outcome) -> bool:
     """Whether its reply was drawn by an earlier run."""
     return outcome.stored_at is not None and outcome.stored_at < engine.started
+
+
+def _both_unanswered(pair: Sequence[Outcome]) -> str | None:
+    """An application may hide that its last step was refused. Two such replies test no change."""
+    last = [step for one in pair if one.reply for step in one.reply.steps[-1:]]
+    refused = [step for step in last if step.fault and not step.reply]
+    return f"on both sides, the last step failed: {refused[1].error}" if refused[1:] else None
 
 
 def _answered_differently(pair: Sequence[Outcome]) -> str | None:
