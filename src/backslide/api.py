@@ -28,7 +28,6 @@ from backslide.reports.terminal.screen import printed
 from backslide.reports.verdicts import verdict_words
 from backslide.results import comparison as compared
 from backslide.results import run as checked
-from backslide.results.base import Result
 from backslide.results.publish import completed, driven
 from backslide.running import run as running
 from backslide.running.recorded import check_recorded
@@ -195,35 +194,26 @@ def _paths(given: Paths) -> list[Path]:
 _REASONS_SHOWN = 3
 
 
-class RunResult(checked.RunResult):
+class _Assertable:
+    """A result for `assert` and `print`."""
+
+    def __bool__(self: Any) -> bool:
+        return bool(self.passed)
+
+    def __str__(self: Any) -> str:
+        return printed(lambda screen: show_report(screen, self))
+
+    def __repr__(self: Any) -> str:
+        """One line, which is what a failed `assert result` shows."""
+        failures = (cluster.summary for cluster in self.clusters)
+        reasons = [*failures, *self.problems][:_REASONS_SHOWN] or [verdict_words(self)]
+        why = inert("; ".join(excerpt(reason, 200) for reason in reasons))
+        return f"<{type(self).__name__} {self.verdict}: {why}>"
+
+
+class RunResult(_Assertable, checked.RunResult):
     """What `run` or `check_output` found. Its fields are those of the JSON result."""
 
-    def __bool__(self) -> bool:
-        return self.passed
 
-    def __str__(self) -> str:
-        return printed(lambda screen: show_report(screen, self))
-
-    def __repr__(self) -> str:
-        return _brief(self, [cluster.summary for cluster in self.clusters], verdict_words(self))
-
-
-class Comparison(compared.Comparison):
+class Comparison(_Assertable, compared.Comparison):
     """What `compare` found. Its fields are those of the JSON result."""
-
-    def __bool__(self) -> bool:
-        return self.passed
-
-    def __str__(self) -> str:
-        return printed(lambda screen: show_report(screen, self))
-
-    def __repr__(self) -> str:
-        summaries = [cluster.summary for cluster in self.clusters]
-        return _brief(self, summaries, verdict_words(self))
-
-
-def _brief(result: Result, failures: list[str], otherwise: str) -> str:
-    """One line, which is what a failed `assert result` shows."""
-    reasons = [*failures, *result.problems][:_REASONS_SHOWN] or [otherwise]
-    why = inert("; ".join(excerpt(reason, 200) for reason in reasons))
-    return f"<{type(result).__name__} {result.verdict}: {why}>"

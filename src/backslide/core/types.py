@@ -52,6 +52,10 @@ class Attachment:
     detail: str = ""
     """How closely the model is to look, where the wire format can say."""
 
+    @property
+    def address(self) -> str:
+        return self.url or f"data:{self.media_type};base64,{self.data}"
+
 
 @dataclass(frozen=True, slots=True)
 class Message:

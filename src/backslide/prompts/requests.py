@@ -226,8 +226,7 @@ def _attached(file: PromptFile) -> tuple[Attachment, ...]:
 
 def _address(file: PromptFile, part: Attachment) -> PromptFile:
     """An attachment's address or data, which may hold placeholders too."""
-    text = part.url or f"data:{part.media_type};base64,{part.data}"
-    return replace(file, text=text, message=None, source="", includes=(), fields=())
+    return replace(file, text=part.address, message=None, source="", includes=(), fields=())
 
 
 def _filled_attachment(

@@ -16,7 +16,6 @@ from backslide.targets.sending import (
     cache_mark,
     definition,
     parts_of,
-    url_of,
     with_cache_marks,
 )
 
@@ -73,8 +72,8 @@ def _part(part: str | Attachment) -> dict[str, Any]:
         return {"type": "text", "text": part}
     if part.media_type != PDF:
         detail = {"detail": part.detail} if part.detail else {}
-        return {"type": "image_url", "image_url": {"url": url_of(part), **detail}}
+        return {"type": "image_url", "image_url": {"url": part.address, **detail}}
     if part.url:
         raise Unsendable("a PDF by its address: attach the file itself")
-    file = {"filename": part.name or "document.pdf", "file_data": url_of(part)}
+    file = {"filename": part.name or "document.pdf", "file_data": part.address}
     return {"type": "file", "file": file}

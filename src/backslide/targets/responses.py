@@ -16,7 +16,6 @@ from backslide.targets.sending import (
     parts_of,
     refuse_cache_marks,
     refuse_name,
-    url_of,
 )
 
 
@@ -86,8 +85,8 @@ def _part(part: str | Attachment) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "input_text", "text": part}
     if part.media_type != PDF:
-        return {"type": "input_image", "image_url": url_of(part), "detail": part.detail or "auto"}
+        return {"type": "input_image", "image_url": part.address, "detail": part.detail or "auto"}
     file = {"type": "input_file"} | ({"detail": part.detail} if part.detail else {})
     if part.url:
         return file | {"file_url": part.url}
-    return file | {"filename": part.name or "document.pdf", "file_data": url_of(part)}
+    return file | {"filename": part.name or "document.pdf", "file_data": part.address}

@@ -55,10 +55,6 @@ def refuse_cache_marks(request: Request) -> None:
         raise Unsendable("`cache_control`, which its format does not have")
 
 
-def url_of(file: Attachment) -> str:
-    return file.url or f"data:{file.media_type};base64,{file.data}"
-
-
 def system_and_turns(request: Request) -> tuple[list[dict[str, Any]], tuple[Message, ...]]:
     """The blocks of system text that open the conversation, and the rest of its messages."""
     leading = list(takewhile(lambda message: message.sets_rules, request.messages))
