@@ -1,3 +1,4 @@
+import re
 import threading
 from xml.etree import ElementTree
 
@@ -300,6 +301,7 @@ def test_a_regression_says_what_to_do(project, run_pytest):
     project.write("old.txt", "Old.")
     project.server.script = lambda asked: "Globex." if "New" in asked.system else "Fine."
 
-    assert "backslide accept --reason" in run_pytest("--backslide-baseline=old.txt").text
+    shown = run_pytest("--backslide-baseline=old.txt").text
+    assert re.search(r"backslide accept --run \w{8} --reason", shown)
     assert project.cli("accept", "--reason", "Meant").code == 0
     assert run_pytest("--backslide-baseline=old.txt").code == 0

@@ -59,7 +59,7 @@ class Words:
 
     english_only = False
 
-    async def embed(self, texts):
+    async def answers(self, texts):
         counts = np.array([vector(text) for text in texts])
         return counts / np.linalg.norm(counts, axis=1, keepdims=True)
 

@@ -38,8 +38,12 @@ class OnnxModel:
         from tokenizers import Tokenizer
 
         tokenizer: Any = Tokenizer.from_file(str(self.file("tokenizer.json")))
-        tokenizer.padding = tokenizer.truncation = None
-        return tokenizer.compile()
+        if hasattr(tokenizer, "compile"):  # It is 1.0, which transformers does not yet allow.
+            tokenizer.padding = tokenizer.truncation = None
+            return tokenizer.compile()
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        return tokenizer
 
     async def run(
         self, graph: Callable[[], Path], inputs: Sequence[Mapping[str, Any]]

@@ -74,6 +74,8 @@ class Changes:
         version = load(self.suite, self.tree({self.edits[at] for at in chosen}), [case_file])
         # Many a mix of code does not run, and trying it again would not help.
         model = replace(version.model, retries=0) if version.model.code else version.model
+        if not self.runs_code:  # Both sides ran today's code, so each mix must.
+            model = replace(version.model, code=None)
         features = {name: self.sides.variant.features[name] for name in version.absent}
         return replace(version, model=model, features={**version.features, **features})
 
