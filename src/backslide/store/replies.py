@@ -5,9 +5,10 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields
+from typing import Any
 
 from backslide.core.hashes import digest
-from backslide.core.jsontext import dump_json, parse_json
+from backslide.core.jsontext import dump_json, json_or, map_leaves, parse_json, shown_fields
 from backslide.core.personal import DetailKind, details
 from backslide.core.redact import Redactor
 from backslide.core.types import CallUsage, Passage, Reply, ToolCall
@@ -34,6 +35,9 @@ class Replies:
     ) -> None:
         self._store, self._secrets = store, secrets
         self._oldest = time.time() - (0 if fresh else days * _DAY)
+        self._searched_for: list[str] = []
+        self._searched_since = time.time()
+        """The replies saved since then were searched for those secrets as they came."""
         expired = time.time() - max(days, _DAYS_KEPT) * _DAY
         store.query("PRAGMA secure_delete = ON")
         store.query(_PRUNE, [expired])
@@ -66,12 +70,17 @@ class Replies:
 
     def put(self, replies: Mapping[str, Reply]) -> None:
         secrets, now = self._secrets(), time.time()
+        known = Redactor(secrets)
+        if secrets != self._searched_for:
+            self._searched_for, self._searched_since = secrets, now
 
         def row(key: str, reply: Reply) -> tuple[str, float, str | bytes]:
-            text = dump_json(reply)
+            text = dump_json(saved := shown_fields(reply))
             if "wire" in reply.extra:  # A step's packed bytes cannot be searched.
                 return sealed_key(key), now, seal(text, key, {s for s in secrets if s in text})
-            return _sealed(key, now, text, Redactor(secrets)) or (key, now, text)
+            if _is_private(_texts(saved), known):
+                return sealed_key(key), now, seal(text, key, known.values_in(text))
+            return key, now, text
 
         rows = [row(*item) for item in replies.items()]
         with self._store.transaction() as connection:
@@ -86,14 +95,22 @@ class Replies:
         mark = int(digest(sorted(map(len, listed)))[:7], 16)
         if not leaked and self._store.query("PRAGMA application_id") == [(mark,)]:
             return
-        known, found = Redactor(self._secrets()), Redactor(leaked)
+        known, found = Redactor(secrets := self._secrets()), Redactor(leaked)
+        since = self._searched_since if secrets == self._searched_for else time.time()
+
+        def is_exposed(text: str, created: float) -> bool:
+            searched = _texts(saved) if isinstance(saved := json_or(text), dict) else text
+            if found.values_in(searched):
+                return True
+            return created < since and _is_private(searched, known)
+
         with self._store.transaction() as connection:
             sql = "SELECT key, created, reply FROM replies WHERE typeof(reply) = 'text'"
-            rows = {
-                key: _sealed(key, created, text, known, bool(found.values_in(text)))
+            sealed = {
+                key: (sealed_key(key), created, seal(text, key, known.values_in(text)))
                 for key, created, text in connection.execute(sql)
+                if (leaked or created < since) and is_exposed(text, created)
             }
-            sealed = {key: row for key, row in rows.items() if row}
             connection.executemany("DELETE FROM replies WHERE key = ?", zip(sealed))
             connection.executemany(_INSERT, sealed.values())
             connection.execute(f"PRAGMA application_id = {mark}")
@@ -102,10 +119,16 @@ class Replies:
             self._store.query("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def _sealed(
-    key: str, created: float, text: str, known: Redactor, leaks: bool = False
-) -> tuple[str, float, bytes] | None:
-    """The sealed row of a reply, if it needs one."""
-    if not (leaks or known.text(text) != text or details(text, _PERSONAL)):
-        return None
-    return sealed_key(key), created, seal(text, key, known.values_in(text))
+def _texts(reply: Mapping[str, Any]) -> str:
+    """All the text in a reply's fields. Their names and the token counts are slow to search."""
+    texts = [
+        value if isinstance(value, str) else dump_json(value)
+        for name, value in reply.items()
+        if value and name != "usage" and not isinstance(value, int | float)
+    ]
+    map_leaves([shown_fields(call) for call in reply.get("usage", ())], texts.append)
+    return "\n".join(texts)
+
+
+def _is_private(text: str, known: Redactor) -> bool:
+    return known.text(text) != text or bool(details(text, _PERSONAL))
