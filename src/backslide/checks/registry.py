@@ -198,7 +198,8 @@ def _shared_result(
 
 
 _CHECKS: dict[str, Check] = {}
-_MODULES = ("backslide.drift", "backslide.grounding.fabrication", "backslide.checks")
+_MODULES = ("backslide.drift", "backslide.grounding.fabrication")
+"""The checks that live outside this package. `run` needs no other module of drift's."""
 
 
 def check(
@@ -224,7 +225,9 @@ def check(
 @cache
 def all_checks() -> dict[str, Check]:
     """Every check by name: ours, those of installed packages, and any that users have added."""
-    for name in (*_MODULES, *(name for plugin in plugins() for name in plugin.checks)):
+    for name in _MODULES:
+        importlib.import_module(name)
+    for name in ("backslide.checks", *(name for plugin in plugins() for name in plugin.checks)):
         for module in pkgutil.iter_modules(getattr(importlib.import_module(name), "__path__", [])):
             importlib.import_module(f"{name}.{module.name}")
     # Results list checks in this order, which must not depend on what was imported first.
