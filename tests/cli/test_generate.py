@@ -151,7 +151,7 @@ def test_what_the_writer_returns_is_data(suite, server, more):
     suite.write("schema.json", {"type": "object"})
     script(server, lambda given: [RIVAL | more])
     ran = generate(suite)
-    assert (ran.code, ran.result["unreadable"], len(server.requests)) == (0, 6, 6)
+    assert (ran.code, ran.result["unreadable"], len(server.requests)) == (3, 6, 6)
     assert not {"imported", "new.yaml"} & {path.name for path in suite.root.iterdir()}
 
 
@@ -166,7 +166,7 @@ def test_a_tests_other_keys_are_left_out_and_odd_text_survives(suite, server):
 def test_an_answer_that_cannot_be_read_is_counted(suite, server, answer):
     script(server, lambda given: answer)
     ran = generate(suite)
-    assert (ran.code, ran.result["unreadable"], ran.result["added"]) == (0, 6, {})
+    assert (ran.code, ran.result["unreadable"], ran.result["added"]) == (3, 6, {})
 
 
 def test_a_test_that_today_fails_now_and_then_is_not_kept(suite, server):
