@@ -85,6 +85,8 @@ def promote(
                 picker = Picker(engine, from_, loaded.root / file)
                 if not calls.dry_run:
                     await picker.see_application()
+                elif loaded.model and loaded.model.is_tapped:
+                    screen.line("A real run drops the application's inner steps and templates.")
                 with progress_bar() as engine.progress:
                     picked = picker.pick(names, sample or (0 if names else _USUAL_SAMPLE))
                 screen.line((f"{picker.read:,} read · {len(picked):,} picked", "bold"))
