@@ -54,7 +54,9 @@ def test_a_case_with_nothing_stored_must_pass_its_checks(project, stored):
     ran = project.json("compare", "--base", "HEAD")
     assert (ran.code, len(ran.result["new_failing"])) == (1, 1)
     assert len(ran.result["not_compared"]) == 3 - len(stored)
-    assert project.cli("adapt", "--base", "HEAD").code == 0
+    assert max(cell["baseline_checked"] for cell in ran.result["grid"]) == len(stored)
+    mended = project.cli("adapt", "--base", "HEAD")
+    assert mended.code == 0 and f"but {3 - len(stored)} not compared" in mended.out
 
 
 def test_with_nothing_stored_wrong_labels_do_not_pass_on_their_rate(project):

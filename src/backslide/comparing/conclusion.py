@@ -74,7 +74,7 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
     standing = (line for line in ledger.lines if line.regressed or line.kind is LineKind.EXPIRED)
     failures = [(line.case, _for_triage(line.result)) for line in standing]
     clusters = triage(failures, suite, sides.baseline if sides else None, live=bool(sides))
-    tallies, is_named = _tallies(screening), suite.path and suite.path != find_suite()
+    tallies, is_named = _tallies(screening, sides), suite.path and suite.path != find_suite()
     return Comparison(
         **stamp(ledger, "compare", cases, gating=gating, breaches=exceeded, notes=notes),
         total_tests=len(cases),
@@ -149,7 +149,7 @@ def _settle_old_failures(screening: Screening) -> None:
 def _doubt_what_was_shared(screening: Screening, baseline: Version) -> None:
     ledger = screening.ledger
     failing = [line.case for line in ledger.lines if line.kind is LineKind.ALREADY_FAILING]
-    if problem := excuses.packages_not_compared(baseline.model):
+    if problem := excuses.change_on_both_sides(baseline.model):
         failing = list(screening.cases)
     elif not (problem := excuses.borrowed_from_today(map(baseline.model_for, failing))):
         return
@@ -168,9 +168,10 @@ def _new_failing(screening: Screening, sides: Sides | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(ids))
 
 
-def _tallies(screening: Screening) -> tuple[Tallies, Tallies]:
+def _tallies(screening: Screening, sides: Sides | None) -> tuple[Tallies, Tallies]:
     """Both sides' first draws. A paired check fails only where its failure stood."""
     old, new = Tallies(), Tallies()
+    alone = {case.id for case in sides.not_compared} if sides else set()
     stood = {
         (line.case.id, line.result.name): line.result
         for line in screening.ledger.lines
@@ -187,8 +188,8 @@ def _tallies(screening: Screening) -> tuple[Tallies, Tallies]:
             stood.get((case.id, r.name), r) if r.status is Status.SKIP else r
             for r in variant.checks
         ]
-        old.add(case.category, [*baseline.checks, *agreed])
-        new.add(case.category, [*checks, *paired], case.id)
+        old.add(case.category, [] if case.id in alone else [*baseline.checks, *agreed])
+        new.add(case.category, checks if case.id in alone else [*checks, *paired], case.id)
     return old, new
 
 

@@ -101,7 +101,7 @@ def borrowed_from_today(baselines: Iterable[ModelSpec]) -> str | None:
     )
 
 
-def packages_not_compared(baseline: ModelSpec) -> str | None:
+def change_on_both_sides(baseline: ModelSpec) -> str | None:
     """Why a pass cannot be trusted, if the baseline got today's packages or rebuilt data."""
     if baseline.code and (names := ", ".join(baseline.code.rebuilt)):
         return (

@@ -48,9 +48,12 @@ def _of_comparison(result: Comparison) -> str:
         return "nothing changed, so no change was tested"
     if result.regressions:
         return f"{result.regressions_found:,} of {total} regressed, within the suite's limits"
-    if blind := len(result.unchecked_for_meaning):
-        return f"no regression in {total}, but {blind:,} unchecked for meaning"
-    return f"no regression in {total}"
+    left = {
+        "not compared": result.not_compared,
+        "unchecked for meaning": result.unchecked_for_meaning,
+    }
+    but = " and ".join(f"{len(ids):,} {words}" for words, ids in left.items() if ids)
+    return f"no regression in {total}" + (but and f", but {but}")
 
 
 def _falls(result: Comparison) -> Iterator[str]:
