@@ -186,6 +186,14 @@ def test_a_line_that_copies_a_case_is_refused(project, line):
     assert ran.code == 1 and "refused for copying a case's text or answer: 1" in ran.out
 
 
+def test_checks_whose_settings_are_not_plain_json_are_adapted_too(project):
+    expect = {"max_words": 5, "calls": {"never": "refund"}, "matches": "[a-z]"}
+    move(project, expect=expect, tools=[{"name": "refund"}])
+    serve(project, [SHORT], lambda asked: "Fine." if SHORT in asked.system else "word " * 9)
+    ran = adapt(project)
+    assert (ran.code, ran.result["adapt"]["lines"]) == (0, [SHORT]), ran.text
+
+
 def test_a_leaked_value_never_reaches_the_writer(project):
     secret = "hunter2-9f8e7d"
     move(project, expect={"secrets": [secret]})

@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from backslide.checks.registry import all_checks
-from backslide.core.jsontext import dump_json, map_leaves, parse_json
+from backslide.core.jsontext import map_leaves
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Line
 from backslide.engine.outcome import Outcome
@@ -82,7 +84,7 @@ def _copyable(outcome: Outcome) -> set[Words]:
     case, answers = outcome.case, list[str]()
     for name, setting in case.expect.items():
         if all_checks()[name].of_the_answer:
-            map_leaves(parse_json(dump_json(setting)), answers.append)
+            map_leaves(to_jsonable_python(setting, fallback=str), answers.append)
     passages = (passage.text for passage in case.context)
     given = "\n".join([case.query, *map(str, case.variables.values()), *passages])
     ids = (w for w in tokens(given) if len(w) >= _SHORTEST_ID and any(map(str.isdigit, w)))
