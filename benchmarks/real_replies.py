@@ -35,7 +35,7 @@ def prepared(folder, server, pools):
     project = Project(Path(folder), server)
     model = {"name": "openai:pool", "base_url": f"{server.url}/v1"}
     cases = [{"id": name, "query": name} for name in pools]
-    project.suite(cases, PROMPT, model=model, drift=True, expect={"grounded": False})
+    project.suite(cases, PROMPT, model=model, drift=None)
     project.write("old.txt", PROMPT)
     return project
 
