@@ -158,6 +158,13 @@ def test_a_stubbed_tool_does_not_run(project, server, app, others):
     assert (app.ran(), case["output"]) == (others, "Refunded." + " $59" * len(others))
 
 
+def test_a_misspelt_stub_is_no_pass(project, server, app):
+    app(AGENT, [{"query": "Hi", "tool_results": {"refunds": "Refunded."}}])
+    server.script = calling("find")
+    ran = project.json("run")
+    assert ran.code == 3 and 'Did you mean "refund"?' in ran.result["problems"][0]
+
+
 def test_a_forbidden_call_fails_and_is_not_delivered(project, server, app):
     app(AGENT, expect={"calls": {"never": "refund"}})
     server.script = calling("refund")

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from backslide.checks.tools import idle_bans
+from backslide.core.errors import nearest
 from backslide.core.grades import Status
 from backslide.core.types import Case, Tool
 from backslide.engine.outcome import Outcome
@@ -25,6 +26,7 @@ class Gaps:
         self._decided = False
         self._with_calls: dict[str, Case] = {}
         self._offered: dict[str, Tool] = {}
+        self._stubbed: set[str] = set()
 
     def see(self, outcome: Outcome) -> None:
         if outcome.error:
@@ -44,6 +46,7 @@ class Gaps:
             tools = (*(case.tools or ()), *(tool for step in reply.steps for tool in step.tools))
             self._offered = {c.name: Tool(c.name) for c in reply.tool_calls} | self._offered
             self._offered |= {tool.name: tool for tool in tools}
+            self._stubbed.update(case.tool_results or () if reply.steps else ())
             if case.has_check("calls"):
                 self._with_calls[case.id] = case
 
@@ -69,6 +72,9 @@ class Gaps:
         lines += self._unread
         idle = idle_bans(self._with_calls.values(), self._offered.values())
         lines += dict.fromkeys(problem for _, problem in idle)
+        for name in sorted(self._stubbed - self._offered.keys()):
+            if meant := nearest(name, self._offered.keys() - self._stubbed, 0.8):
+                lines.append(f'tool_results: no step offers "{name}". Did you mean "{meant}"?')
         if len(lines) > _PROBLEMS_SHOWN:
             lines[_PROBLEMS_SHOWN:] = [f"and {len(lines) - _PROBLEMS_SHOWN} other errors"]
         return tuple(lines) or (() if self._decided else (NOTHING_CHECKED,))
