@@ -78,10 +78,10 @@ def main(peer_python, url):
     ]
     ours, peer = (sorted(costs, key=lambda cost: cost.cpu)[2] for costs in zip(*turns, strict=True))
     share = f"pydantic-evals {peer.cpu:.1f} s: {ours.cpu / peer.cpu:.2f}"
-    row("5,000 cases, CPU", f"{ours.cpu:.1f} s", share, "0.33")
+    row("5,000 cases, CPU", f"{ours.cpu:.1f} s", share, "0.25")
     slow = statistics.median(on_suite(run, f"{url}/200", 1000).wall for _ in range(3))
     share = f"the endpoint's 6.4 s: {slow / 6.4:.2f}"
-    row("1,000 cases at 200 ms, wall", f"{slow:.1f} s", share, "1.3")
+    row("1,000 cases at 200 ms, wall", f"{slow:.1f} s", share, "1.15")
     large = on_suite(run, instant, 50_000)
     row("50,000 cases, CPU", f"{large.cpu:.1f} s", f"5,000 cases: {large.cpu / ours.cpu:.1f}", "11")
     row("50,000 cases, memory", f"{large.megabytes:.0f} MB", "", "200 MB")

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backslide.core.types import CallUsage, Passage, Reply, ToolCall
 from backslide.store.database import Store
+from backslide.store.replies import Replies
 from backslide.store.sealing import seal, unseal
 from support.embedding import DRIFT, with_embeddings
 from support.leaks import leaks, stored
@@ -33,6 +35,34 @@ def test_a_rerun_fails_on_the_very_reply_without_a_call(project, server, expect,
     assert first.code == 1 and leaks(stored(project), "heron") == {}
     again = project.json("run", "--max-calls", 0)
     assert again.code == 1 and again.result["cases"] == first.result["cases"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"refusal": "Ask heron@corp.example."},
+        {"interim": ("One.", SECRET)},
+        {"context": (Passage("Mail heron@corp.example"),)},
+        {"tool_calls": (ToolCall("find", result=json.dumps({"code": SECRET})),)},
+        {"extra": {"api_key": "heron1234567"}},
+        {"usage": (CallUsage(raw={"billed": {"to": "heron@corp.example"}}),)},
+    ],
+)
+def test_every_field_of_a_reply_is_searched(project, fields):
+    with Store(project.root) as store:
+        Replies(store, 1, lambda: [SECRET]).put({"key": Reply("Fine.", **fields)})
+    assert leaks(stored(project), "heron") == {}
+
+
+def test_a_reply_is_sealed_for_a_key_that_is_learned_later_in_the_run(project):
+    keys = []
+    with Store(project.root) as store:
+        replies = Replies(store, 1, keys.copy)
+        replies.put({"first": Reply(SECRET)})
+        keys.append(SECRET)
+        replies.put({"second": Reply("Fine.")})
+        replies.seal_earlier((), ())
+    assert leaks(stored(project), "heron") == {}
 
 
 def test_without_its_secret_a_reply_cannot_be_opened_and_is_drawn_again(project, server):

@@ -59,6 +59,8 @@ class Redactor:
         if self._values:
             spans += [(start, end) for start, end, _ in self._spellings.find(text)]
             spans += [*self._quoted_parts(text), *self._cut_short(text)]
+        if not spans:
+            return text
         edges = [0]  # Shown and hidden pieces take turns between these.
         for start, end in sorted(spans):
             if len(edges) > 1 and start <= edges[-1]:

@@ -204,8 +204,7 @@ class Feature:
 
     @property
     def front(self) -> FrontMatter | None:
-        fronts = (file.front for file in self.listed)
-        return next((front for front in fronts if front not in (None, FrontMatter())), None)
+        return next((f.front for f in self.listed if f.front and f.front != FrontMatter()), None)
 
     @property
     def offered(self) -> tuple[Tool, ...]:

@@ -129,6 +129,8 @@ class LiveSide(Side):
 
     async def start(self) -> None:
         """The rest of `prepare`: what a function takes is known only once it has been imported."""
+        if not self._unstarted:
+            return
         for model in {id(model): model for model in map(self.model, self._unstarted)}.values():
             await self.engine.applications.start(model)
         cases, self._unstarted = self._unstarted, []

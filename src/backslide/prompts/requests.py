@@ -75,6 +75,7 @@ def as_given(case: Case, request: Request) -> Case:
     """The case as checks see it: with the prompt, messages and tools that the model was given."""
     *earlier, last = request.messages
     asked = [message for message in request.messages if message.role == "user"]
+    filled = {name: setting for name, setting in request.expect.items() if name in case.expect}
     return replace(
         case,
         system=request.system,
@@ -83,7 +84,7 @@ def as_given(case: Case, request: Request) -> Case:
         attachments=last.attachments,
         tools=request.tools,
         variables_given=request.inputs is not None,
-        expect={name: request.expect.get(name, own) for name, own in case.expect.items()},
+        expect={**case.expect, **filled} if filled else case.expect,
     )
 
 

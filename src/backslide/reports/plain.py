@@ -18,4 +18,6 @@ def visible(text: str) -> str:
 
 def inert(text: str) -> str:
     """Text that neither a terminal nor a CI runner will act on."""
+    if "::" not in text and "##" not in text:
+        return visible(text)
     return _CI_COMMAND.sub(lambda match: f"{match[0]}\\", visible(text))

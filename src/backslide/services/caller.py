@@ -141,9 +141,12 @@ class Caller:
             self.budget.raise_if_overspent()
 
     def priced(self, spec: ModelSpec, reply: Reply) -> Reply:
-        """Add a reply's cost. It is not stored, so that today's prices apply to both sides."""
+        """Add a reply's cost. It is not stored, so that today's prices apply to both sides.
+
+        The vendor's usage report is then dropped, as it takes more memory than most replies.
+        """
         cost = cost_of(spec, reply) if self.pricing and not reply.steps else None
-        return reply if cost is None else replace(reply, cost=cost)
+        return replace(reply, cost=reply.cost if cost is None else cost, usage=())
 
     def recall(self, key: str) -> str | None:
         """What a service has kept under this key."""

@@ -126,7 +126,9 @@ def _texts(reply: Mapping[str, Any]) -> str:
         for name, value in reply.items()
         if value and name != "usage" and not isinstance(value, int | float)
     ]
-    map_leaves([shown_fields(call) for call in reply.get("usage", ())], texts.append)
+    for call in map(shown_fields, reply.get("usage", ())):
+        texts += [call["model"], call["tier"]]
+        map_leaves(call.get("raw"), texts.append)
     return "\n".join(texts)
 
 

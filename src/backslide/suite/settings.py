@@ -98,7 +98,7 @@ class SuiteSettings(_WithSections):
 
     def section(self, kind: type[S]) -> S:
         """A plugin's section, by its type."""
-        return next(value for _, value in self if isinstance(value, kind))
+        return next(value for value in vars(self).values() if isinstance(value, kind))
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,6 +69,8 @@ def with_totals(reply: Reply, calls: list[Reply]) -> Reply:
 
 def as_one(turns: list[Reply]) -> Reply:
     """The last reply, with the earlier ones' text, calls and usage."""
+    if len(turns) == 1:
+        return turns[0]
     earlier = [text for turn in turns[:-1] for text in (*turn.interim, turn.text) if text.strip()]
     return replace(
         with_totals(turns[-1], turns),

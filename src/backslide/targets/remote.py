@@ -69,7 +69,8 @@ class RemoteClient(Client):
         while True:
             reply, said = await (self.meter(body, send) if self.meter else send())
             calls = [replace(call, turn=len(turns)) for call in reply.tool_calls]
-            turns.append(replace(_without_reasoning(reply, request), tool_calls=tuple(calls)))
+            answer = _without_reasoning(reply, request)
+            turns.append(replace(answer, tool_calls=tuple(calls)) if calls else answer)
             if not (stubs and calls and reply.finish == "stop" and calls[-1].name != BROKEN_CALL):
                 return as_one(turns)
             if len(turns) >= request.max_turns:
