@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -264,7 +265,7 @@ def _with_usage(reply: Reply, form: Format, body: Any, usage: Any, searches: int
         or ""
     )
     used = CallUsage(
-        model=str(first_of(body, "model", "modelVersion") or ""),
+        model=sys.intern(str(first_of(body, "model", "modelVersion") or "")),
         input_tokens=reply.input_tokens,
         output_tokens=reply.billed_output_tokens,
         cached_tokens=reply.cached_input_tokens or 0,

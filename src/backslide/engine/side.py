@@ -247,6 +247,10 @@ class LiveSide(Side):
             self.by_fallback += outcome.by_fallback
         return outcome
 
+    def forget(self, case: Case) -> None:
+        """Free a case's request, which is built again if it is needed."""
+        self._asked.pop(case.id, None)
+
     def _ask(self, case: Case) -> _Asked:
         asked = self._asked.get(case.id)
         if asked is None or asked.case is not case:

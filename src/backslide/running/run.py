@@ -40,8 +40,10 @@ async def draw_all(engine: Engine) -> Ledger:
         return [await side.unchecked(case, n, model, model.fallback) for n in range(case.draws)]
 
     async def check(draws: list[Unchecked]) -> None:
-        for drawn in draws:
-            ledger.see(_with_waivers(side.credited(await side.checked(drawn)), waivers))
+        case = draws[0].case
+        while draws:  # What is no longer needed is freed as we go, for a large suite's sake.
+            ledger.see(_with_waivers(side.credited(await side.checked(draws.pop(0))), waivers))
+        side.forget(case)
 
     async def draw_and_check(case: Case) -> None:
         await check(await draw(case))
