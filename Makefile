@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-sdks lint format docs benchmark
+.PHONY: demo test quick test-sdks lint format docs benchmark
 
 demo: .venv-demo/installed
 	.venv-demo/$(BIN)/backslide demo
@@ -11,6 +11,9 @@ unexport PYTHONDONTWRITEBYTECODE
 
 test: lint
 	.venv/$(BIN)/pytest -n 2 --dist worksteal
+
+quick: .venv/installed
+	.venv/$(BIN)/pytest -n 2 -m "not real_model" $(addprefix tests/,api checks contract core engine prompts running text)
 
 test-sdks: .venv/installed .venv-sdks/ready
 	.venv/$(BIN)/pytest -n 2 --dist worksteal tests/sdks/test_sdks.py

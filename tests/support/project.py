@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from backslide.cli.app import main
 
 
-def _obey_ctrl_c():
-    """A shell's background job ignores Ctrl-C, and so would every process that it starts."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+def _obey_signals():
+    """A background job ignores Ctrl-C, and `nohup` a hang-up. So would every process they start."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 @dataclass
@@ -94,4 +95,4 @@ class Project:
         """Start a command as a process of its own."""
         command = [sys.executable, "-m", "backslide", *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "cwd": self.root}
-        return subprocess.Popen(command, preexec_fn=_obey_ctrl_c, **pipes | options)
+        return subprocess.Popen(command, preexec_fn=_obey_signals, **pipes | options)
