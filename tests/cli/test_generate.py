@@ -162,6 +162,13 @@ def test_a_tests_other_keys_are_left_out_and_odd_text_survives(suite, server):
     assert written(suite) == [RIVAL | {"query": query}]
 
 
+@pytest.mark.parametrize("test", [IDLE, WRONG])
+def test_it_is_no_pass_when_nothing_ends_up_guarded(suite, server, test):
+    script(server, lambda given: [test])
+    ran = generate(suite)
+    assert (ran.code, guarded(ran), ran.result["added"]) == (3, [False] * 3, {})
+
+
 @pytest.mark.parametrize("answer", ["I would rather not.", '{"tests": 3}', '{"tests": [{"q', ""])
 def test_an_answer_that_cannot_be_read_is_counted(suite, server, answer):
     script(server, lambda given: answer)

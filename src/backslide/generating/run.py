@@ -87,8 +87,8 @@ class Generator:
         notes = []
         if guarded < len(hunts) and not self.suite.settings.judge.model:
             notes.append('With a "judge" in the suite file, the writer can propose `criteria` too.')
-        if self.writer.unreadable and not (guarded or self._idle or self._bugs):
-            self._gaps.add("writer", "it proposed no test that can be read. Name another `writer`")
+        if not (guarded or self._gaps.cases):
+            self._gaps.add("writer", "none of its tests guards anything. Name another `writer`")
         self._gaps.checked()
         return Generated(
             **stamp(self.survey.ledger, "generate", cases, notes=notes),
