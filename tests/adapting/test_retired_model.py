@@ -1,5 +1,6 @@
 """A baseline whose model its provider no longer knows."""
 
+import itertools
 import json
 import sqlite3
 
@@ -43,6 +44,18 @@ def test_a_break_against_stored_replies_is_a_regression_and_adapt_mends_it(proje
     assert "backslide adapt" in ran.out
     mended = project.json("adapt", "--base", "HEAD")
     assert (mended.code, mended.result["adapt"]["lines"]) == (0, ["Be brief."])
+
+
+@pytest.mark.parametrize(("passes_every", "code"), [(8, 1), (2, 0)])
+def test_an_odd_pass_does_not_excuse_a_case_that_mostly_fails(project, passes_every, code):
+    draws = itertools.count()
+
+    def new(asked):
+        is_broken = asked.user == "One?" and next(draws) % passes_every != 1
+        return RAMBLE if is_broken else "Fine."
+
+    retire(project, new)
+    assert project.cli("compare", "--base", "HEAD").code == code
 
 
 @pytest.mark.parametrize("stored", [[], QUERIES[:2]])
