@@ -93,6 +93,39 @@ def test_a_price_is_worked_out_only_from_a_price(reply):
     assert gating("The fee is $40, for 20 or 30 days. // My refund?", reply)
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "It is $41 ($40 + 1).",
+        "It is $39 ($40 - 1).",
+        "$40 plus 7 = $47",
+        "It is $43 ($40 + 3).",
+        "It is $70 ($40 + 30).",
+        "It is $52 a month ($40 + 12).",
+        "It is $121 (3 x $40 + 1).",
+        "$40 x (1 + 1) = $80",
+    ],
+)
+def test_only_a_given_price_is_added_to_a_price(reply):
+    assert gating("1. A bag is $40, within 30 days. Tax is 10%. // I have 3 bags.", reply)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "It is $45 (40 + 5).",
+        "It is $125 (3 x $40 + 1 x $5).",
+        "It is $44 ($40 + 10%).",
+        "$40 x (1 + 10%) = $44",
+        "($40 + $5) / 3 = $15",
+        "It is $1,200 ($40 x 30 days).",
+    ],
+)
+def test_shown_working_passes_if_each_number_has_its_role(reply):
+    given = "A bag is $40 a day, for 30 days. A tag is $5. Tax is 10%. // I have 3 bags."
+    assert grounded(given, reply).findings == ()
+
+
 def test_a_price_times_a_price_is_no_price():
     assert grounded("The fee is $40. // My refund?", "It is $1,600 (40 x 40).").status == "fail"
 

@@ -6,9 +6,9 @@ as an example or an estimate, is flagged and does not gate.
 
 from __future__ import annotations
 
-import math
+import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import time
 from decimal import Decimal
@@ -18,7 +18,7 @@ from itertools import combinations
 from backslide.grounding.known import Known
 from backslide.grounding.offsets import is_offset
 from backslide.grounding.stated import Stated
-from backslide.grounding.sums import Operands, follows, shown_working
+from backslide.grounding.sums import Operands, follows, shown_working, works_out
 from backslide.text.examples import brings_in_an_example, sentence_around
 from backslide.text.figures import Day, Figure, Kind, Money, scan
 from backslide.text.figures.units import DURATIONS
@@ -135,34 +135,36 @@ class Excuses:
         some = (items for n in range(2, len(listed)) for items in combinations(listed, n))
         return any(sum(items) == _amount(total.figure) for items in some)
 
-    def _working(self, found: Stated) -> tuple[Decimal, list[Decimal]] | None:
+    def _working(self, found: Stated) -> ast.expr | None:
         start, end = found.span
         return shown_working(
             self.text[max(start - _REACH, 0) : start], self.text[end : end + _REACH]
         )
 
-    def _adds_up(self, found: Stated, signs: list[int], own: Iterable[Decimal] = ()) -> bool:
+    def _adds_up(self, found: Stated, signs: list[int], own: Sequence[Decimal] = ()) -> bool:
         amount, money = _amount(found.figure), found.figure.value
         is_price = isinstance(money, Money)
         if not 0 < amount < _LARGEST or (is_price and not self.known.may_be_in(found.figure)):
             return False
         counts = [*self._counts, *(count for count in own if 1 < count < 1000)][: 2 * _MOST_COUNTS]
+        percents = [_amount(one) for _, one in self.known.figures if one.unit == "percent"]
         if working := self._working(found):
-            result, numbers = working
-            prices = [n for n in numbers if n in self.shown.values() or n in self._prices]
-            others = (Figure(Kind.NUMBER, n, 0, 0) for n in numbers if n not in (*prices, *counts))
-            given = all(other.value == 1 or other in self.known for other in others)
-            if result == math.prod(numbers) and sum(n not in (1, *counts) for n in prices) > 1:
-                return False  # A price times a price is no price.
-            return abs(result - amount) < Decimal("0.01") and given and bool(prices or not is_price)
+            senses = (sense for _, one in self.known.figures for sense in (one, *one.senses))
+            numbers = [s.value for s in senses if s.kind is Kind.NUMBER and s.unit != "position"]
+            prices = [*self.shown.values(), *self._prices]
+            bare = [n for n in own if Figure(Kind.MONEY, Money(n, ""), 0, 0) in self.known]
+            operands = Operands(prices + bare, numbers + counts, [*percents, *own])
+            written = (str(n.value) for n in ast.walk(working) if isinstance(n, ast.Constant))
+            if is_price and not any(Decimal(number) in prices for number in written):
+                return False
+            return works_out(working, amount, operands, is_price=is_price)
         nearest = sorted(self.shown, key=lambda at: (at > found.span[0], abs(at - found.span[0])))
         shown = [self.shown[at] for at in nearest]
         if amount in shown or not is_price:
             return amount in shown
-        percents = [_amount(one) for _, one in self.known.figures if one.unit == "percent"]
         pools = shown, shown + [price for price in self._prices if price not in shown]
         return any(
-            follows(amount, Operands(pool[:_MOST_PRICES], counts, percents[:_MOST_COUNTS], signs))
+            follows(amount, Operands(pool[:_MOST_PRICES], counts, percents[:_MOST_COUNTS]), signs)
             for pool in pools
         )
 

@@ -7,9 +7,8 @@ where a wrong amount would often be found too.
 from __future__ import annotations
 
 import ast
-import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from decimal import ROUND_HALF_UP, Decimal
 from itertools import combinations, permutations, product
@@ -25,27 +24,24 @@ _SIGN = re.compile(r"[×÷−–]|(?<![A-Za-z])(?:x|plus|minus|times)(?![A-Za-z]
 _ASIDE = re.compile(r"\*\*|\([^()\d]*\)|/(?=[A-Za-z])|(?<=[A-Za-z\d])-(?=[A-Za-z])|^\W*[-*] ")
 _BEFORE_EQUALS = re.compile(r"([^=:\n]+)=[^\w\n]{0,6}\Z")
 _AFTER = re.compile(r"[ *]*(?:\(([^()\n]+)\)|=([^=\n]+))")
-_OPERATORS: dict[type, Callable[[Decimal, Decimal], Decimal]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-}
+_PRICE, _COUNT = 1, 0
+"""A value's dimension: how many prices are multiplied in it."""
 
 
 class Operands(NamedTuple):
     prices: Sequence[Decimal]
     counts: Sequence[Decimal]
     percents: Sequence[Decimal]
-    signs: Sequence[int]
-    """1 if prices may be added, and -1 if they may be subtracted."""
 
 
-def follows(amount: Decimal, operands: Operands) -> bool:
-    """Whether a simple calculation gives the amount, and would not give a wrong one as easily."""
+def follows(amount: Decimal, operands: Operands, signs: Sequence[int]) -> bool:
+    """Whether a simple calculation gives the amount, and would not give a wrong one as easily.
+
+    `signs` has 1 if prices may be added, and -1 if they may be subtracted.
+    """
     step = Decimal(1) if amount == int(amount) else _CENT
     near: set[Decimal] = set()
-    for results in _calculations(operands):
+    for results in _calculations(operands, signs):
         close = (result for result in results if abs(result - amount) <= amount / 2)
         rounded = (result.quantize(_CENT, ROUND_HALF_UP) for result in close)
         near.update(value for value in rounded if value % step == 0)
@@ -56,9 +52,9 @@ def follows(amount: Decimal, operands: Operands) -> bool:
     return False
 
 
-def _calculations(operands: Operands) -> Iterator[Iterable[Decimal]]:
+def _calculations(operands: Operands, signs: Sequence[int]) -> Iterator[Iterable[Decimal]]:
     """The results of each kind of calculation, the simplest first."""
-    prices, counts, percents, signs = operands
+    prices, counts, percents = operands
     totals = [sum(prices[:n], Decimal(0)) for n in range(2, len(prices) + 1) if 1 in signs]
     pairs = list(permutations(prices, 2))
     sums = [a + sign * b for (a, b), sign in product(pairs, signs)]
@@ -74,26 +70,50 @@ def _calculations(operands: Operands) -> Iterator[Iterable[Decimal]]:
     yield (a * one + b * other for (a, b), (one, other) in product(pairs, combinations(counts, 2)))
 
 
-def shown_working(before: str, after: str) -> tuple[Decimal, list[Decimal]] | None:
-    """The result and the operands of a calculation that is written beside an amount."""
+def shown_working(before: str, after: str) -> ast.expr | None:
+    """The calculation that is written beside an amount, as in "$45 ($40 + $5)"."""
     written = [found[1]] if (found := _BEFORE_EQUALS.search(before)) else []
     written += [found[1] or found[2]] if (found := _AFTER.match(after)) else []
     for calculation in written:
         text = _SIGN.sub(lambda sign: _SIGNS[sign[0]], _ASIDE.sub(" ", calculation))
-        pieces = list(_PIECE.finditer(text))
-        numbers = [Decimal(piece[1].replace(",", "")) for piece in pieces if piece[1]]
-        source = " ".join(piece[0].replace(",", "").replace("%", "/100") for piece in pieces)
-        # "$100 + 10%" adds a tenth of the $100.
-        source = re.sub(r"^(\S+) ([-+] \S+ ?/100)$", r"\1 * (1 \2)", source)
+        pieces = (f"percent({p[1]})" if p[2] else p[0] for p in _PIECE.finditer(text))
         with suppress(ArithmeticError, SyntaxError, ValueError):
-            if len(numbers) > 1:
-                return abs(_value(ast.parse(source, mode="eval").body)), numbers
+            tree = ast.parse(" ".join(pieces).replace(",", ""), mode="eval").body
+            _evaluated(tree, Operands((), (), ()))  # Raises if it is no arithmetic.
+            if isinstance(tree, ast.BinOp):
+                return tree
     return None
 
 
-def _value(node: ast.expr) -> Decimal:
-    if isinstance(node, ast.Constant):
-        return Decimal(str(node.value))
-    if isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
-        return _OPERATORS[type(node.op)](_value(node.left), _value(node.right))
+def works_out(working: ast.expr, amount: Decimal, operands: Operands, *, is_price: bool) -> bool:
+    """Whether a calculation gives the amount, with each of its numbers in the role that it has.
+
+    So only a price can be added to a price, and a price times a price is no price.
+    """
+    result, dimensions = _evaluated(working, operands)
+    fits = _PRICE in dimensions if is_price else bool(dimensions)
+    return fits and abs(abs(result) - amount) < _CENT
+
+
+def _evaluated(node: ast.expr, given: Operands, factor: bool = False) -> tuple[Decimal, set[int]]:
+    """The value, and each dimension that it may have. With an invented number, it has none."""
+    match node:
+        case ast.Constant(value):
+            number = Decimal(str(value))
+            is_count = number in given.counts or (factor and number == 1)
+            roles = {_PRICE: number in given.prices, _COUNT: is_count}
+            return number, {dimension for dimension, fits in roles.items() if fits}
+        case ast.Call(ast.Name(), [ast.Constant(value)]):
+            number = Decimal(str(value))
+            return number / 100, {_COUNT} if number in given.percents else set()
+        case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
+            # "$100 + 10%" adds a tenth of the $100.
+            grows = isinstance(right, ast.Call) and not isinstance(left, ast.Call)
+            (a, ours), (b, theirs) = _evaluated(left, given, grows), _evaluated(right, given)
+            b = -b if isinstance(sign, ast.Sub) else b
+            return (a + a * b, ours if theirs else set()) if grows else (a + b, ours & theirs)
+        case ast.BinOp(left, ast.Mult() | ast.Div() as sign, right):
+            (a, ours), (b, theirs) = (_evaluated(side, given, True) for side in (left, right))
+            power = -1 if isinstance(sign, ast.Div) else 1
+            return a * b**power, {one + power * other for one, other in product(ours, theirs)}
     raise ValueError("it is no calculation")
