@@ -40,11 +40,19 @@ def unchanged(old):
     return old
 
 
+def seldom(old):
+    """The last case gives its usual reply one time in eight."""
+    return [*old[:-1], (1 / 8, old[-1][1])]
+
+
 SCENES = {
     "none; 30 cases fail a check at times": (lambda r: flaky(r, FAILING), unchanged),
     "none; 30 cases give another figure at times": (lambda r: flaky(r, OTHER), unchanged),
     "none; every case does, 1 time in 200": (lambda r: [(0.995, OTHER)] * CASES, unchanged),
     "none; every case does, half the time": (lambda r: [(0.5, OTHER)] * CASES, unchanged),
+    "none; every case fails a check half the time": (lambda r: [(0.5, FAILING)] * CASES, unchanged),
+    "none; one case fails a check 7 times in 8": (lambda r: seldom(flaky(r, FAILING)), unchanged),
+    "one case starts to fail 7 times in 8": (lambda r: flaky(r, FAILING), seldom),
     "one figure changes": (lambda r: flaky(r, OTHER), lambda old: [*old[:-1], (0, OTHER)]),
     "every figure changes": (lambda r: flaky(r, OTHER), lambda old: [(0, OTHER)] * CASES),
     "every case fails the check": (lambda r: flaky(r, FAILING), lambda o: [(0, FAILING)] * CASES),

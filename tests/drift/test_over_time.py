@@ -99,6 +99,26 @@ def test_only_a_rare_reply_of_today_excuses_a_lasting_change(project, other, cod
     assert ran.result["calls"]["made"] <= 8 * 10 + 2 * 60
 
 
+def test_one_passing_rerun_does_not_excuse_a_check_that_mostly_fails(project):
+    says = one_version(project, {"a": "Ok."}, expect={"never_say": "Globex"})
+    project.cli("run")
+    draws = itertools.count()
+    says("a", lambda: "Ok." if next(draws) % 8 == 1 else "Globex.")
+
+    ran = project.json("compare", "--against-run", "last")
+
+    assert (ran.code, [e["check"] for e in ran.result["regressions"]]) == (1, ["never_say"])
+
+
+def test_drift_that_mostly_shows_is_flagged_while_the_stored_reply_still_comes(project):
+    one_version(project, {"a": odd_at(*range(0, 200, 8))})
+    project.cli("run")
+
+    ran = project.json("compare", "--against-run", "last")
+
+    assert (ran.code, ran.ids("flags"), ran.ids("noise")) == (0, ["a"], [])
+
+
 def test_other_stored_draws_show_that_a_reply_was_rare(project):
     change(project, {"a": (odd_at(0),) * 2}, {"a": {"draws": 3}})
     project.cli("run")

@@ -73,7 +73,7 @@ def engine_on(suite, answer):
     return engine
 
 
-def simulate(cases, answer, root, prompts=("old", "new"), drift=False, **settings):
+def simulate(cases, answer, root, prompts=("old", "new"), drift=False, work=compare, **settings):
     """The Comparison of two prompts. A case with no checks of its own must be answered "yes".
 
     With `drift`, habits are on too.
@@ -91,7 +91,7 @@ def simulate(cases, answer, root, prompts=("old", "new"), drift=False, **setting
     )
     engine, sides = engine_on(suite, answer), Sides(old, new, cases)
     engine.services._made[EMBEDDER] = Words()
-    return asyncio.run(driven(engine, lambda engine: compare(engine, sides), save=False))
+    return asyncio.run(driven(engine, lambda engine: work(engine, sides), save=False))
 
 
 def numbered(size, categories=5):

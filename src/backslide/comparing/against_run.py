@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from backslide.comparing.compare import ESTABLISH_ANEW
@@ -33,15 +34,14 @@ _SPENDING = ("max_cost", "max_latency")
 
 def stored_run(engine: Engine, name: str) -> tuple[int, RunResult]:
     """The run of this number, or for `last` the latest `backslide run` that is complete."""
-    runs = {row.id: row for row in list_runs(engine.store, ("run", "docs"))}
-    word = name.strip().lower().removeprefix("#")
+    runs, word = list_runs(engine.store, ["run"]), name.strip().lower().removeprefix("#")
     if word in ("last", "latest"):
-        for row in reversed(runs.values()):
-            if row.command == "run" and row.verdict != "incomplete":
-                return row.id, stored(engine.store, row.id, RunResult)
-    elif word.isdecimal() and int(word) in runs:
-        return int(word), stored(engine.store, int(word), RunResult)
-    known = ", ".join(f"{r.id} ({r.date[:10]}, {r.verdict})" for r in list(runs.values())[-5:])
+        word = next((str(row.id) for row in reversed(runs) if row.verdict != "incomplete"), "")
+    if word.isdecimal() and int(word) in {row.id for row in list_runs(engine.store)}:
+        with suppress(UsageError):  # Any command's result will do, if it kept a model's replies.
+            if (run := stored(engine.store, int(word), RunResult)).cases and run.tested:
+                return int(word), run
+    known = ", ".join(f"{row.id} ({row.date[:10]}, {row.verdict})" for row in runs[-5:])
     raise UsageError(
         f'--against-run: "{name}" names no stored `backslide run` to compare with. Only that '
         "command keeps every reply. "

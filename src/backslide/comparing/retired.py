@@ -5,23 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from backslide.comparing.persistence import weigh_against_stored
 from backslide.comparing.screening import Screening
 from backslide.core.types import Case
-from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
-from backslide.engine.ledger import Ledger, Line
+from backslide.engine.ledger import Ledger
 from backslide.engine.side import LiveSide, Unchecked
-from backslide.stats.bet import Move, Standing
 from backslide.suite.baseline import Sides
 from backslide.text.words import some_of
 
 _MOST_DRAWS = 8
-_RERUNS, _MOST_PASSES = 20, 4
-"""A case that passes half the time fails this often in 0.6% of tries."""
 
 
 class RetiredSide(LiveSide):
@@ -82,20 +77,4 @@ class RetiredSide(LiveSide):
 async def weigh_against_retired(old: RetiredSide, cases: Sequence[Case]) -> Screening:
     await old.recall(cases)
     draws = {case: max(1, len(stored)) for case, stored in old.stored.items()}
-    ledger = Ledger(old.engine, old, old.new)
-    screening = await weigh_against_stored(ledger, cases, draws)
-    rerun = (line for line in ledger.suspects if line.bet.moves and not line.probe.check.paired)
-    faded = [line for line in rerun if line.bet.standing is Standing.NOISE]
-    await old.engine.each("confirming", faded, partial(_confirm_if_mostly_failing, ledger))
-    return screening
-
-
-async def _confirm_if_mostly_failing(ledger: Ledger, line: Line) -> None:
-    """The model is known to have changed, so an odd pass does not excuse a check that now fails."""
-    failures: list[bool | None] = []
-    for n in range(Draw.CONFIRM, Draw.CONFIRM + _RERUNS):
-        failures.append(await line.probe.fails(await ledger.draw(line.case, n)))
-        if len(failures) - failures.count(True) > _MOST_PASSES:
-            return
-    line.bet.moves[:] = [Move.between(False, bool(failed)) for failed in failures]
-    line.bet.standing = Standing.CONFIRMED
+    return await weigh_against_stored(Ledger(old.engine, old, old.new), cases, draws)

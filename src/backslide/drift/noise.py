@@ -90,7 +90,7 @@ async def was_blind(ledger: Ledger, line: Line) -> bool:
     if line.bet.standing is not Standing.NOISE:
         return False
     if not ledger.is_live:
-        return not line.bet.reversals
+        return line.bet.repeats == len(line.bet.moves)
     numbers = range(Draw.CONFIRM, Draw.CONFIRM + len(line.bet.moves))
     own = [await line.probe.fails(await ledger.half(_OLD, line.case, n)) for n in numbers]
     return own.count(True) > max(_RERUNS, len(own) / 2)
