@@ -16,7 +16,7 @@ from support.server import Server
 
 def main(count):
     server = Server()
-    attempts._pause = lambda state: 0  # Retries are made, and their pauses are not sat out.
+    attempts._pause = lambda *_: 0  # Retries are made, and their pauses are not sat out.
     os.environ.update(
         dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"], "dummy"),
         OPENAI_BASE_URL=f"{server.url}/v1",

@@ -22,7 +22,7 @@ CASES = [f"Question {n}" for n in range(12)]
 @pytest.mark.parametrize("broken", [False, True])
 @pytest.mark.parametrize(("seed", "rate", "retries"), [(1, 0.2, 3), (2, 0.4, 1), (3, 0.15, 0)])
 def test_faults_never_change_the_verdict(project, server, monkeypatch, broken, seed, rate, retries):
-    monkeypatch.setattr("backslide.targets.attempts._pause", lambda state: 0)
+    monkeypatch.setattr("backslide.targets.attempts._pause", lambda *_: 0)
     attempts, faults = Counter(), []
 
     def script(asked):

@@ -108,6 +108,19 @@ def test_a_sealed_text_comes_back_whole_to_one_who_knows_its_secrets(text, secre
     assert not secrets or unseal(sealed, "key", sorted(secrets)[1:]) is None
 
 
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-1] + bytes([b[-1] ^ 1]), lambda b: b[:5], bytes.upper]
+)
+def test_a_sealed_reply_that_was_changed_counts_as_not_stored(project, server, damage):
+    project.suite()
+    server.answers("Write to heron@corp.example.", "Fine.")
+    project.cli("run")
+    with Store(project.root) as store:
+        ((sealed,),) = store.query("SELECT reply FROM replies")
+        store.query("UPDATE replies SET reply = ?", [damage(sealed)])
+    assert project.json("run").result["cases"][0]["output"] == "Fine."
+
+
 def test_literal_stars_are_not_taken_for_a_mask(project, server):
     project.suite()
     server.answers("Your card **** **** is on file with us.")

@@ -163,7 +163,7 @@ def test_openrouters_cause_is_shown(project, server):
 def waits(monkeypatch):
     """The pauses that retries ask for. None is sat out."""
     asked, pause = [], attempts._pause
-    monkeypatch.setattr(attempts, "_pause", lambda state: asked.append(pause(state)) or 0)
+    monkeypatch.setattr(attempts, "_pause", lambda *why: asked.append(pause(*why)) or 0)
     return asked
 
 

@@ -310,7 +310,7 @@ def test_a_signal_leaves_no_checkout_and_no_worker(project, tmp_path, monkeypatc
 
 
 def test_a_command_is_given_the_case_and_is_retried(project, monkeypatch):
-    monkeypatch.setattr("backslide.targets.attempts._pause", lambda state: 0)
+    monkeypatch.setattr("backslide.targets.attempts._pause", lambda *_: 0)
     main = """\
         import json, os, sys
         if not os.path.exists("tried"):

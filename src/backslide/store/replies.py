@@ -13,7 +13,7 @@ from backslide.core.personal import DetailKind, details
 from backslide.core.redact import Redactor
 from backslide.core.types import CallUsage, Passage, Reply, ToolCall
 from backslide.store.database import Store
-from backslide.store.sealing import seal, sealed_key, unseal
+from backslide.store.sealing import seal, unseal
 
 _DAY = 86400
 _DAYS_KEPT = 30
@@ -117,6 +117,10 @@ class Replies:
         if sealed:
             self._store.query("VACUUM")  # Pages that were freed earlier may hold copies.
             self._store.query("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def sealed_key(key: str) -> str:
+    return digest("sealed", key)
 
 
 def _texts(reply: Mapping[str, Any]) -> str:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import copy
 import random
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import TypeVar
-
-import tenacity
 
 from backslide.core.errors import EndpointError
 from backslide.core.version import ModelSpec
@@ -39,44 +37,31 @@ class Attempts:
             raise copy.copy(error)
 
     async def run(self, once: Callable[[], Awaitable[T]]) -> T:
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(lambda e: isinstance(e, EndpointError) and e.retry),
-            stop=partial(self._gives_up, self._answers),
-            wait=_pause,
-            reraise=True,
-        )
-        try:
-            answer: T = await retrying(self._paced, once)
-        except EndpointError as error:
-            self._failures += error.unavailable
-            if error.fatal or self._failures >= _FAILURES_UNTIL_DOWN:
-                self._halted = self._halted or error
-                error.fatal = True
-            raise
-        self._failures = 0
-        self._answers += 1
-        return answer
-
-    async def _paced(self, once: Callable[[], Awaitable[T]]) -> T:
-        self.raise_if_halted()
-        if self._pace:
-            await self._pace.acquire()
+        attempt, answers_before = 1, self._answers
+        while True:
+            if self._pace and not self._halted:
+                await self._pace.acquire()
             self.raise_if_halted()
-        return await once()
+            try:
+                answer = await once()
+            except EndpointError as error:
+                if attempt > self._retries(error, others_pass=self._answers > answers_before):
+                    self._failures += error.unavailable
+                    if error.fatal or self._failures >= _FAILURES_UNTIL_DOWN:
+                        self._halted, error.fatal = self._halted or error, True
+                    raise
+                await asyncio.sleep(_pause(error, attempt))
+                attempt += 1
+            else:
+                self._failures, self._answers = 0, self._answers + 1
+                return answer
 
-    def _gives_up(self, answers_before: int, state: tenacity.RetryCallState) -> bool:
-        """Whether to stop. A rate limit gets more tries if it names no wait, or others pass."""
-        error, others_pass = _error_of(state), self._answers > answers_before
+    def _retries(self, error: EndpointError, *, others_pass: bool) -> int:
+        """A rate limit gets more if it names no wait, or while other calls get through."""
         patient = isinstance(error, RateLimited) and (error.wait is None or others_pass)
-        return state.attempt_number > self._most_retries * (_PATIENCE if patient else 1)
+        return self._most_retries * (_PATIENCE if patient else 1) if error.retry else 0
 
 
-def _error_of(state: tenacity.RetryCallState) -> BaseException | None:
-    return state.outcome.exception() if state.outcome else None
-
-
-def _pause(state: tenacity.RetryCallState) -> float:
-    error = _error_of(state)
-    if isinstance(error, EndpointError) and error.wait is not None:
-        return error.wait
-    return min(10, 0.25 * 2.0 ** min(state.attempt_number, 6)) * random.uniform(0.75, 1)
+def _pause(error: EndpointError, attempt: int) -> float:
+    usual = min(10, 0.25 * 2.0 ** min(attempt, 6)) * random.uniform(0.75, 1)
+    return usual if error.wait is None else error.wait
