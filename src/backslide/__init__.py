@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from backslide.core.errors import BackslideError, EndpointError, StoreError, UsageError
     from backslide.core.grades import Mode, Severity, Status, Verdict
     from backslide.core.types import Case, Finding, Reply
-    from backslide.monitor.recorder import Recorder
+    from backslide.recorder import Recorder
     from backslide.suite.load import Suite
 
 __all__ = [
@@ -45,7 +45,7 @@ _HOMES = {
     "core.errors": ("BackslideError", "EndpointError", "StoreError", "UsageError"),
     "core.grades": ("Mode", "Severity", "Status", "Verdict"),
     "core.types": ("Case", "Finding", "Reply"),
-    "monitor.recorder": ("Recorder",),
+    "recorder": ("Recorder",),
     "suite.load": ("Suite",),
 }
 

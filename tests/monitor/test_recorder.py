@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from backslide.monitor.recorder import Recorder
+from backslide import Recorder
 from support.traffic import GOOD, counts
 
 
@@ -53,7 +53,7 @@ def test_a_stuck_disk_drops_exchanges_and_never_blocks(tmp_path):
 def test_it_is_light_and_flushes_at_exit_also_after_a_fork(tmp_path):
     script = """
 import os, sys
-from backslide.monitor.recorder import Recorder
+from backslide import Recorder
 assert "pydantic" not in sys.modules
 recorder = Recorder(sys.argv[1])
 recorder.record("before", "a")

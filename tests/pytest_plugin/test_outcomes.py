@@ -302,6 +302,6 @@ def test_a_regression_says_what_to_do(project, run_pytest):
     project.server.script = lambda asked: "Globex." if "New" in asked.system else "Fine."
 
     shown = run_pytest("--backslide-baseline=old.txt").text
-    assert re.search(r"backslide accept --run \w{8} --reason", shown)
+    assert re.search(r"backslide accept --run \w{8}\n", shown)
     assert project.cli("accept", "--reason", "Meant").code == 0
     assert run_pytest("--backslide-baseline=old.txt").code == 0

@@ -3,6 +3,8 @@
 import json
 import shlex
 
+import pytest
+
 from backslide.core.grades import Mode
 from backslide.results.comparison import Evidence, Shift
 from backslide.stats.bet import Standing
@@ -106,7 +108,7 @@ def test_each_changed_figure_is_shown_and_its_copied_command_accepts_it_alone(
     page.focus("#search")
     page.keyboard.press("Control+V")
     command = shlex.split(page.input_value("#search"))
-    assert cli(*command[1:-1], "The window is longer now").code == 0
+    assert cli(*command[1:], "--reason", "The window is longer now").code == 0
     after = cli("compare").out
     assert "1 of 2 cases regressed" in after and "accepted: a (drift)" in after
 
@@ -150,3 +152,25 @@ def test_each_figure_of_the_grid_opens_the_rows_that_it_counts(page, show):
         assert names(page) == list(rows)
     said = page.inner_text("main")
     assert "similarity 0.00" in said and "1 of 1 rerun" not in said and "drift, high" not in said
+
+
+@pytest.mark.parametrize("command", ["compare", "run"])
+def test_the_counts_of_passed_cases_open_their_rows(page, project, report, command):
+    broken_suite(project)
+    report(command)
+    column = page.locator(".grid thead th").all_inner_texts().index("instruction")
+    cell = page.locator(f".grid tr:has(th:text-is('billing')) td:nth-of-type({column})")
+
+    cell.locator("a:text-is('1/2')").click()
+    page.wait_for_selector("#only:has-text('cases that passed instruction')")
+    assert names(page) == ["a"]
+    page.click(f".grid .total td:nth-of-type({column}) a:text-is('2/3')")
+    page.wait_for_selector(".name:text-is('c')")
+    assert sorted(names(page)) == ["a", "c"]
+    if command == "compare":
+        cell.locator("a:text-is('2')").click()
+        page.wait_for_selector("#only:has-text('whose baseline passed')")
+        assert sorted(names(page)) == ["a", "b"]
+        page.click(".grid a:text-is('50%')")
+        page.wait_for_selector("#only:has-text('regressed in billing')")
+        assert names(page) == ["b"]

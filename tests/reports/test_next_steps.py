@@ -37,8 +37,8 @@ def test_the_accept_command_of_every_report_can_be_copied(project, broken, suite
     each = reports(project, project.cli(*COMPARE, "--suite", suite, *REPORTS))
     assert all("REVIEW means" in report and "--patch" in report for report in each)
     (command,) = {tuple(copied(report)) for report in each}
-    assert project.cli(*command).code == 2  # Its reason is a placeholder.
-    assert project.cli(*command[:-1], "We name rivals now").code == 0
+    assert project.cli(*command).code == 2  # With no terminal, it cannot ask for the reason.
+    assert project.cli(*command, "--reason", "We name rivals now").code == 0
     ran = project.cli(*COMPARE, "--suite", suite)
     assert ran.code == 0 and "backslide accept" not in ran.out
 
@@ -140,16 +140,22 @@ def test_a_model_that_a_flag_swapped_is_not_laid_at_the_suite_file(project, serv
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
-def test_at_a_terminal_the_accept_command_works_as_it_stands(project, broken):
+@pytest.mark.parametrize(
+    "typed", [b"We name rivals now\n", b"\n", b"\4", b"backslide accept --run 1\n"]
+)
+def test_at_a_terminal_the_accept_command_asks_for_its_reason(project, broken, typed):
     command = copied(project.cli(*COMPARE).out)
     keyboard, terminal = os.openpty()
-    os.write(keyboard, b"We name rivals now\n")
+    os.write(keyboard, typed)
 
     code = project.spawn(*command, stdin=terminal, stdout=terminal).wait()
 
     os.close(keyboard), os.close(terminal)
-    assert code == 0
-    assert "We name rivals now" in (project.root / "backslide.exceptions.yaml").read_text()
+    exceptions = project.root / "backslide.exceptions.yaml"
+    if b"rivals" in typed:
+        assert code == 0 and "We name rivals now" in exceptions.read_text()
+    else:
+        assert code == 2 and not exceptions.exists()
 
 
 def test_a_pass_on_the_sample_cases_alone_says_so(project, broken):

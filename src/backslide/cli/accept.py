@@ -4,6 +4,7 @@ import getpass
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated
@@ -17,13 +18,15 @@ from backslide.core.grades import Severity
 from backslide.core.jsontext import scrub
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.wording import count
-from backslide.results.comparison import Comparison
+from backslide.results.comparison import Comparison, Entry
 from backslide.suite.git import user_name
 from backslide.suite.load import load_settings
 from backslide.suite.waivers import Waiver, WaiverFile, day_of, editing, today
 from backslide.text.words import excerpt
 
 _DAYS = re.compile(r"(\d{1,4}) ?(?:d|days?)?")
+_NO_REASON = re.compile(r"(?i)[\s.…]*(why it is intended|backslide accept --.*)?[\s.…]*")
+"""Nothing, the placeholder of older reports, or the next of several pasted commands."""
 _SHOWN = 20
 _Similarity = Annotated[float | None, Parameter(validator=validators.Number(gte=0, lte=1))]
 
@@ -79,10 +82,6 @@ def accept(
     """
     if prune and (reason or case or category or check or finding):
         raise UsageError("--prune only removes exceptions, so it takes no reason or filter")
-    if not prune and _is_no_reason(reason) and sys.stdin.isatty() and sys.stdout.isatty():
-        reason = input("Why is the change intended? ")
-    if not prune and _is_no_reason(reason):
-        raise UsageError("say in your own words why the change is intended, with --reason")
     loaded = load_settings(suite)
     result = reviewed.from_file(loaded, run, source) if source else reviewed.from_store(loaded, run)
     if prune:
@@ -97,7 +96,7 @@ def accept(
     if not (run or source):
         reviewed.refuse_other_branch(loaded, result)
     owner = scrub(owner.strip()) or user_name(loaded.root) or _login()
-    terms = {"reason": scrub(reason.strip()), "owner": owner, "expires": _day(expires)}
+    last_day = _day(expires)
     found = chosen(result, finding, case=case, category=category, check=check)
     entries = [entry for entry in found if entry.severity is not Severity.CRITICAL]
     refused = (entry for entry in found if entry.severity is Severity.CRITICAL)
@@ -106,6 +105,7 @@ def accept(
         raise UsageError(f"a critical finding cannot be accepted, only fixed: {critical}")
     scope = "case" if case else "category" if category else None
     cleared = exceptions_for(entries, loaded.settings.gate.level, scope, min_similarity)
+    terms = {"reason": _reason(reason, entries), "owner": owner, "expires": last_day}
     with editing(loaded) as file:
         _add(file, [Waiver.model_validate(what | terms) for what in cleared])
     if critical:
@@ -113,8 +113,15 @@ def accept(
     return 0
 
 
-def _is_no_reason(text: str) -> bool:
-    return text.strip(" .…\t\n").lower() in ("", "why it is intended")
+def _reason(given: str, entries: Sequence[Entry]) -> str:
+    """The reason that was given or, at a terminal, the one that is typed."""
+    if _NO_REASON.fullmatch(given) and sys.stdin.isatty() and sys.stdout.isatty():
+        Screen().listed("To accept", [f"{entry.check} on {entry.case}" for entry in entries])
+        with suppress(EOFError):
+            given = input("Why is the change intended? ")
+    if _NO_REASON.fullmatch(given):
+        raise UsageError('say in your own words why the change is intended: add --reason "..."')
+    return scrub(given.strip())
 
 
 def _add(file: WaiverFile, items: Sequence[Waiver]) -> None:

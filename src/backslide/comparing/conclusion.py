@@ -102,7 +102,10 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
         noise=tuple(lists["noise"]),
         borderline=tuple(lists["borderline"]),
         new_failing=new_failing,
-        compared=tuple(ComparedCase(c.id, c.category, c.query or c.user) for c in cases),
+        compared=tuple(
+            ComparedCase(c.id, c.category, c.query or c.user, *(t.passed[c.id] for t in tallies))
+            for c in cases
+        ),
         unchecked=tuple(case.id for case in cases if case.id in unchecked),
     )
 
@@ -188,7 +191,7 @@ def _tallies(screening: Screening, sides: Sides | None) -> tuple[Tallies, Tallie
             stood.get((case.id, r.name), r) if r.status is Status.SKIP else r
             for r in variant.checks
         ]
-        old.add(case.category, [] if case.id in alone else [*baseline.checks, *agreed])
+        old.add(case.category, [] if case.id in alone else [*baseline.checks, *agreed], case.id)
         new.add(case.category, checks if case.id in alone else [*checks, *paired], case.id)
     return old, new
 

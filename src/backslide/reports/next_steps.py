@@ -67,12 +67,12 @@ def _patching(result: Result, command: str = "compare", patch: str = "fix.patch"
 
 
 def accept_command(**flags: str) -> str:
-    """An `accept` command, without the flags whose value is empty."""
+    """An `accept` command, without the flags whose value is empty. It asks for the reason."""
     words = ["backslide", "accept"]
     for flag, value in flags.items():
         if value:
             words += [f"--{flag}={value}"] if value.startswith("-") else [f"--{flag}", value]
-    return f'{shlex.join(words)} --reason "why it is intended"'
+    return shlex.join(words)
 
 
 def _to_accept(result: Comparison, elsewhere: bool) -> Iterator[Step]:
@@ -81,7 +81,7 @@ def _to_accept(result: Comparison, elsewhere: bool) -> Iterator[Step]:
     if all(entry.severity is Severity.CRITICAL for entry in result.to_accept):
         return
     what = "the rest" if result.verdict is Verdict.BLOCK else "the change"
-    words = f"If {what} is intended, accept it with your reason, and commit the exceptions file:"
+    words = f"If {what} is intended, accept it (you are asked why), and commit the exceptions file:"
     flags = {"suite": result.suite, "run": result.id}
     yield Step(words, accept_command(**flags))
     if elsewhere:

@@ -85,9 +85,13 @@ class Shift:
 
 @dataclass(frozen=True, slots=True)
 class ComparedCase:
+    """A case, and the modes that it passed on each side."""
+
     id: str
     category: str
     query: str
+    baseline_passed: tuple[Mode, ...] = ()
+    variant_passed: tuple[Mode, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,12 +32,15 @@ class Tallies:
     def __init__(self) -> None:
         self.checked: Counter[tuple[str, Mode]] = Counter()
         self.failing: dict[tuple[str, Mode], list[str]] = defaultdict(list)
+        self.passed: dict[str, tuple[Mode, ...]] = {}
+        """By case, the modes that it passed."""
 
     def add(self, category: str, checks: Iterable[CheckResult], case: str = "") -> None:
         worst: dict[Mode, Status] = {}
         for result in checks:
             if _RANKS[result.status] > _RANKS[worst.get(result.mode, Status.SKIP)]:
                 worst[result.mode] = result.status
+        self.passed[case] = tuple(mode for mode in worst if worst[mode] is Status.PASS)
         for mode, status in worst.items():
             if status is not Status.ERROR:
                 self.checked[category, mode] += 1

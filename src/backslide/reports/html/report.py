@@ -17,6 +17,7 @@ from backslide.reports.html.replies import readable, readable_excerpts
 from backslide.reports.next_steps import next_steps
 from backslide.reports.rows import WORDS, Group, Row
 from backslide.reports.view import View
+from backslide.results.comparison import ComparedCase
 from backslide.results.rates import Labels, LabelScores
 
 _TABLE_ROWS, _MATRIX_ROWS = 200, 20
@@ -36,7 +37,7 @@ def html_pieces(view: View, index: str = "") -> Iterator[str]:
     for (category, _), cell in view.grid.items():
         if category is not None:
             gravity[category] = max(gravity.get(category, 0), WORDS.index(cell.word))
-    diffs = []
+    diffs, cases = [], {case.id: case for case in compared.compared} if compared else {}
     if compared:
         diffs += [prompt_diff(change, compared.blame) for change in compared.prompts]
         diffs += [prompt_diff(change, compared.blame, tool=True) for change in compared.tools]
@@ -55,7 +56,7 @@ def html_pieces(view: View, index: str = "") -> Iterator[str]:
         diffs=diffs,
         figures=list(figures_of(result, _TABLE_ROWS)),
         matrix=_matrix(result.labels) if result.labels else None,
-        rows=_script(map(_row, view.every_row())),
+        rows=_script(_row(row, cases.get(row.case)) for row in view.every_row()),
         selections=_script(selections),  # The page reads this last, when all its links are made.
     )
 
@@ -81,10 +82,11 @@ def _script(values: Iterable[object]) -> Iterator[Markup]:
         yield Markup(("," if position else "") + dump_json(value).replace("<", "\\u003c") + "\n")
 
 
-def _row(row: Row) -> dict[str, Any]:
+def _row(row: Row, compared: ComparedCase | None) -> dict[str, Any]:
     findings = [finding for remark in row.remarks for finding in remark.findings]
     old, new = (findings, []) if row.group is Group.FIXES else ([], findings)
-    modes = [remark.mode for remark in row.remarks] or [mode for _, mode in row.passed]
+    modes = [remark.mode for remark in row.remarks]
+    passes = compared.variant_passed if compared else {m for _, m in row.passed}.difference(modes)
     values = {
         "group": row.group,
         "id": row.case,
@@ -99,6 +101,8 @@ def _row(row: Row) -> dict[str, Any]:
         "error": row.error,
         "remarks": [replace(remark, findings=()) for remark in row.remarks],
         "passed": ", ".join(name for name, _ in row.passed),
-        "modes": list(dict.fromkeys(modes)),
+        "modes": list(dict.fromkeys(modes)) or sorted(passes),
+        "passes": sorted(passes),
+        "baseline_passes": compared.baseline_passed if compared else None,
     }
     return {name: value for name, value in values.items() if value is not None}

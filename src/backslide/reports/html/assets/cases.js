@@ -10,7 +10,8 @@ const tabs = ["", ...new Set(rows.map((row) => row.group))].map((group) => {
   return tab;
 });
 // `only` is the number of one of the page's selections, and `case` has an id on each line.
-const NO_FILTER = { group: "", mode: "", category: "", search: "", only: "", case: "" };
+// `passes` and `baseline_passes` name a mode that the cases passed on that side.
+const NO_FILTER = { group: "", mode: "", category: "", search: "", only: "", case: "", passes: "", baseline_passes: "" };
 let filter = NO_FILTER;
 let matching = [];
 const isFiltered = () => Object.values(filter).some(Boolean);
@@ -31,10 +32,16 @@ function show() {
     (row) =>
       (!filter.mode || row.modes.includes(filter.mode)) &&
       (!filter.category || row.category === filter.category) &&
+      ["passes", "baseline_passes"].every((side) => !filter[side] || row[side]?.includes(filter[side])) &&
       (!chosen || chosen.has(row.id)),
   );
-  byId("only").hidden = !chosen;
-  byId("only").firstChild.textContent = chosen ? `Only: ${visible(label)}` : "";
+  const only = [
+    chosen && visible(label),
+    filter.passes && `cases that passed ${visible(filter.passes)}`,
+    filter.baseline_passes && `cases whose baseline passed ${visible(filter.baseline_passes)}`,
+  ].filter(Boolean);
+  byId("only").hidden = !only.length;
+  byId("only").firstChild.textContent = only.length ? `Only: ${only.join(", ")}` : "";
   const within = (group) => found.filter((row) => !group || row.group === group);
   for (const tab of tabs) {
     tab.ariaPressed = String(tab.dataset.group === filter.group);

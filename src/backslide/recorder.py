@@ -20,7 +20,7 @@ _Queue = queue.SimpleQueue[bytes | threading.Event | None]
 
 
 class Recorder:
-    """Appends exchanges to a JSON Lines log, for `backslide monitor`, from a thread of its own.
+    """Appends exchanges to a JSON Lines log of recorded cases, from a thread of its own.
 
     `record` never waits for the disk and never raises. An exchange that cannot be written, or
     that finds `max_queue` others waiting, is counted in `dropped`, and the first one is logged
