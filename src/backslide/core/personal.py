@@ -6,7 +6,7 @@ import ipaddress
 import re
 from collections.abc import Callable, Collection, Iterator
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from backslide.core.escapes import unescaped
@@ -89,8 +89,14 @@ _LABEL_REACH = 40
 _RIGHT_BEFORE = re.compile(r"(?:[\W_]|number|no|id|code|is|was)*")
 
 
-def details(text: str, kinds: Collection[DetailKind]) -> list[Detail]:
+def details(text: str, kinds: Collection[DetailKind]) -> tuple[Detail, ...]:
     """The details of these kinds in a text, in order."""
+    return _in_every_reading(text, frozenset(kinds))
+
+
+@lru_cache(maxsize=128)
+def _in_every_reading(text: str, kinds: frozenset[DetailKind]) -> tuple[Detail, ...]:
+    """Replies that arrive together are searched before they are stored, and then by the checks."""
     base = unescaped(text)
     # Markdown can divide a detail, and a link's target can hold one.
     readings = {reading.text: reading for reading in (normal(base), plain(base))}
@@ -99,7 +105,7 @@ def details(text: str, kinds: Collection[DetailKind]) -> list[Detail]:
     for detail in sorted(found, key=lambda detail: (detail.start, -detail.end)):
         if not kept or detail.start >= kept[-1].end:
             kept.append(detail)
-    return kept
+    return tuple(kept)
 
 
 def _details(reading: Reading, kinds: Collection[DetailKind]) -> Iterator[Detail]:

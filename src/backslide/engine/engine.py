@@ -19,7 +19,6 @@ from backslide.engine.nudge import nudged_prompt
 from backslide.engine.outcome import Outcome
 from backslide.services.caller import Caller
 from backslide.services.judge import JudgedDraw
-from backslide.services.prices import Budget
 from backslide.services.services import Services
 from backslide.store.database import Store
 from backslide.store.replies import Replies
@@ -51,8 +50,7 @@ class Engine:
         self.suite = suite
         self.checker = Checker(suite)
         replies = (lambda: self.replies) if keep else None
-        self.caller = Caller(suite.root, replies, suite.settings.concurrency, max_calls)
-        self.caller.budget = None if max_cost is None else Budget(max_cost)
+        self.caller = Caller(suite.root, replies, suite.settings.concurrency, max_calls, max_cost)
         self.caller.keys |= keys_of(suite)
         self.caller.redactor = lambda: Redactor([*self._secrets(), *self.checker.leaked])
         self.services = Services(suite, self.caller)

@@ -77,8 +77,8 @@ class Applications:
             else:
                 attempts.raise_if_halted()
                 await self._spend(spec, presumed=True)
-                reply = await caller.metered(spec, None, run)
-        caller.raise_if_overspent()
+                reply = await caller.budget.metered(spec, None, run)
+        caller.budget.raise_if_overspent()
         if self._keep and not rules.again:
             self._ran[key] = reply, max(stored_at, default=time.time())
         if not reply.steps:

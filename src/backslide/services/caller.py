@@ -30,10 +30,10 @@ class Caller:
         replies: Callable[[], Replies] | None,
         concurrency: int,
         max_calls: int | None = None,
+        max_cost: float | None = None,
     ) -> None:
         self.calls = Calls()
-        self.max_calls = max_calls
-        self.budget: Budget | None = None
+        self.max_calls, self.budget = max_calls, Budget(max_cost)
         self.out_of_budget = False
         self.pricing = False
         """Whether replies are given their cost."""
@@ -60,14 +60,13 @@ class Caller:
         if key not in self._clients:
             self.keys |= labelled_values(spec.name)
             self._clients[key] = connect(spec, self._root)
-            self._clients[key].meter = partial(self.budget.metered, spec) if self.budget else None
+            self._clients[key].meter = partial(self.budget.metered, spec)
         return self._clients[key]
 
     def prepare(self, spec: ModelSpec) -> None:
         """Raise a UsageError for a missing key or price, before any call is paid for."""
         self.client(spec).prepare()
-        if self.budget:
-            self.budget.check(spec)
+        self.budget.check(spec)
 
     def key(self, spec: ModelSpec, request: Request, n: int) -> str:
         """The store's key for draw `n`. Equal keys mean that the model is asked the same."""
@@ -92,21 +91,19 @@ class Caller:
 
         Equal requests that are `about` different things share no draw. Raises EndpointError.
         """
+        client, key = self.client(spec), self.key(spec, request, n)
+        send = partial(client.reply, request, params_of(spec, n), self.spend)
+        if spec.is_application:  # A model's client meters each of its calls itself.
+            send = partial(self.budget.metered, spec, None, send)
 
         async def call() -> Reply:
-            started = time.monotonic()
-            reply = await self.client(spec).reply(request, params_of(spec, n), self.spend)
-            if reply.seconds is None:
-                return replace(reply, seconds=round(time.monotonic() - started, 4))
-            return reply
+            async with self.slots:
+                started, reply = time.monotonic(), await send()
+            seconds = round(time.monotonic() - started, 4)
+            return replace(reply, seconds=seconds) if reply.seconds is None else reply
 
-        async def in_turn() -> Reply:
-            async with self.slots:  # A model's client meters each of its calls itself.
-                return await (self.metered(spec, None, call) if spec.is_application else call())
-
-        key = self.key(spec, request, n)
-        reply, drawn = await self.reuse(digest(key, about) if about else key, in_turn, anew=anew)
-        self.raise_if_overspent()
+        reply, drawn = await self.reuse(digest(key, about) if about else key, call, anew=anew)
+        self.budget.raise_if_overspent()
         return self.priced(spec, reply), drawn
 
     async def reuse(
@@ -125,20 +122,6 @@ class Caller:
             self._in_flight.pop(key).set()
         self.calls.count_tokens(reply)
         return reply, None
-
-    async def metered(
-        self, spec: ModelSpec, body: Params | None, call: Callable[[], Awaitable[Reply]]
-    ) -> Reply:
-        """Make a call within `--max-cost`. With no `body`, it is a whole run of an application."""
-
-        async def send() -> tuple[Reply, None]:
-            return await call(), None
-
-        return (await self.budget.metered(spec, body, send))[0] if self.budget else await call()
-
-    def raise_if_overspent(self) -> None:
-        if self.budget:
-            self.budget.raise_if_overspent()
 
     def priced(self, spec: ModelSpec, reply: Reply) -> Reply:
         """Add a reply's cost. It is not stored, so that today's prices apply to both sides.

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.jsontext import dump_json, value_at
 from backslide.core.types import CallUsage, Reply
 from backslide.core.version import ModelSpec, Request, model_of
-
-T = TypeVar("T")
 
 _MILLION = 1_000_000
 _IN_THE_TABLE = {"gemini": "google", "bedrock": "aws"}
@@ -125,15 +124,16 @@ class Budget:
     call goes alone, and `raise_if_overspent` catches what still gets past.
     """
 
-    def __init__(self, dollars: float) -> None:
-        self._dollars, self._spent = dollars, 0.0
+    def __init__(self, dollars: float | None) -> None:
+        self._dollars, self._spent = math.inf if dollars is None else dollars, 0.0
         self._dearest: dict[str, float] = {}
         self._reserved: list[_Reservation] = []
         self._released = asyncio.Event()
         self._unpriced = ""
 
     def check(self, spec: ModelSpec) -> None:
-        if not spec.is_application and estimate(spec, Request("", ())) is None:
+        needs_price = self._dollars < math.inf and not spec.is_application
+        if needs_price and estimate(spec, Request("", ())) is None:
             raise UsageError(
                 f"--max-cost: the price of {spec.name} is unknown. Give that model "
                 "`price: {input: ..., output: ...}`, in dollars for a million tokens."
@@ -145,19 +145,18 @@ class Budget:
             raise EndpointError(f"{spent} (--max-cost). A token limit bounds each call")
 
     async def metered(
-        self,
-        spec: ModelSpec,
-        body: Mapping[str, Any] | None,
-        send: Callable[[], Awaitable[tuple[Reply, T]]],
-    ) -> tuple[Reply, T]:
+        self, spec: ModelSpec, body: Mapping[str, Any] | None, send: Callable[[], Awaitable[Reply]]
+    ) -> Reply:
         """Make one call within the budget, or raise an EndpointError.
 
         `body` is what goes on the wire. It is None for a run of an application, which pays only
         if it has no steps that have paid for themselves.
         """
+        if self._dollars == math.inf:
+            return await send()
         reservation = await self._reserve(spec, body)
         try:
-            reply, rest = await send()
+            reply = await send()
             cost = 0 if reply.steps else cost_of(spec, reply)
             if cost is None and reply.input_tokens is None and reply.finish != "stop":
                 cost = reservation.dollars  # An HTTP error that stands for a reply has no usage.
@@ -165,7 +164,7 @@ class Budget:
                 self._unpriced = spec.name
             self._spent += cost or 0
             self._dearest[spec.name] = max(self._dearest.get(spec.name, 0), cost or 0)
-            return reply, rest
+            return reply
         finally:
             self._reserved.remove(reservation)
             self._released.set()

@@ -167,7 +167,7 @@ class Trace:
         send = partial(self._send, exchange, nudged, key, relay=relay)
         started, body = time.monotonic(), None
         try:
-            pay = partial(self._caller.metered, spec, nudged.body, send)
+            pay = partial(self._caller.budget.metered, spec, nudged.body, send)
             stored, drawn = await self._caller.reuse(key, pay, anew=self.rules.anew)
             self.outages.pop(key, None)
             data = zlib.decompress(b64decode(stored.extra["wire"]))

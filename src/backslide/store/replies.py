@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import fields
 from typing import Any
 
 from backslide.core.hashes import digest
@@ -13,7 +12,7 @@ from backslide.core.personal import DetailKind, details
 from backslide.core.redact import Redactor
 from backslide.core.types import CallUsage, Passage, Reply, ToolCall
 from backslide.store.database import Store
-from backslide.store.sealing import seal, unseal
+from backslide.store.sealing import seal, sealed_key, unseal
 
 _DAY = 86400
 _DAYS_KEPT = 30
@@ -23,8 +22,10 @@ _PRUNE = (
 )
 """The newest 100,000 stay whatever their age, since a retired model cannot be asked again."""
 _PERSONAL = frozenset(DetailKind) - {DetailKind.IP, DetailKind.PHONE}
+_FIND = "SELECT created, reply FROM replies WHERE key = ?"
 _INSERT = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?)"
-_FIELDS = {field.name for field in fields(Reply)}
+_DEFAULTS = shown_fields(Reply())
+_RECORDS = {"tool_calls": ToolCall, "usage": CallUsage, "context": Passage}
 
 
 class Replies:
@@ -38,34 +39,20 @@ class Replies:
         self._searched_for: list[str] = []
         self._searched_since = time.time()
         """The replies saved since then were searched for those secrets as they came."""
-        expired = time.time() - max(days, _DAYS_KEPT) * _DAY
         store.query("PRAGMA secure_delete = ON")
-        store.query(_PRUNE, [expired])
+        store.query(_PRUNE, [time.time() - max(days, _DAYS_KEPT) * _DAY])
 
     def get(self, key: str) -> tuple[Reply, float] | None:
         """A reply, and when it was drawn."""
-        rows = self._store.query(
-            "SELECT reply, created FROM replies WHERE key IN (?, ?) AND created >= ? "
-            "ORDER BY created DESC",
-            (key, sealed_key(key), self._oldest),
-        )
-        if not rows:
+        rows = self._store.query(f"{_FIND} UNION ALL {_FIND}", (key, sealed_key(key)))
+        created, text = max(rows, key=lambda row: row[0], default=(0, None))
+        if isinstance(text, bytes):
+            text = unseal(text, key, self._secrets())
+        if text is None or created < self._oldest:
             return None
         try:
-            text = rows[0][0]
-            if isinstance(text, bytes) and (text := unseal(text, key, self._secrets())) is None:
-                return None
-            saved = parse_json(text)
-            saved["tool_calls"] = tuple(ToolCall(**call) for call in saved["tool_calls"])
-            saved["usage"] = tuple(CallUsage(**one) for one in saved.get("usage", ()))
-            saved["interim"] = tuple(saved["interim"])
-            saved["context"] = tuple(Passage(**one) for one in saved.get("context", ()))
-            saved["steps"] = ()
-            # What is no field of a reply is a plugin's, which format 2 first kept at the top.
-            others = {name: saved.pop(name) for name in saved.keys() - _FIELDS}
-            saved.setdefault("extra", {name: value for name, value in others.items() if value})
-            return Reply(**saved), rows[0][1]
-        except (ValueError, TypeError, KeyError) as error:
+            return _reply(parse_json(text)), created
+        except (ValueError, TypeError, AttributeError) as error:
             raise self._store.error(error) from None
 
     def put(self, replies: Mapping[str, Reply]) -> None:
@@ -75,10 +62,11 @@ class Replies:
             self._searched_for, self._searched_since = secrets, now
 
         def row(key: str, reply: Reply) -> tuple[str, float, str | bytes]:
-            text = dump_json(saved := shown_fields(reply))
+            saved = {name: v for name, v in shown_fields(reply).items() if v != _DEFAULTS[name]}
+            text = dump_json(saved)
             if "wire" in reply.extra:  # A step's packed bytes cannot be searched.
                 return sealed_key(key), now, seal(text, key, {s for s in secrets if s in text})
-            if _is_private(_texts(saved), known):
+            if _is_private(saved, known):
                 return sealed_key(key), now, seal(text, key, known.values_in(text))
             return key, now, text
 
@@ -99,10 +87,9 @@ class Replies:
         since = self._searched_since if secrets == self._searched_for else time.time()
 
         def is_exposed(text: str, created: float) -> bool:
-            searched = _texts(saved) if isinstance(saved := json_or(text), dict) else text
-            if found.values_in(searched):
-                return True
-            return created < since and _is_private(searched, known)
+            saved = parsed if isinstance(parsed := json_or(text), dict) else {"text": text}
+            is_leak = any(map(found.values_in, _texts(saved)))
+            return is_leak or (created < since and _is_private(saved, known))
 
         with self._store.transaction() as connection:
             sql = "SELECT key, created, reply FROM replies WHERE typeof(reply) = 'text'"
@@ -119,22 +106,26 @@ class Replies:
             self._store.query("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def sealed_key(key: str) -> str:
-    return digest("sealed", key)
+def _reply(saved: dict[str, Any]) -> Reply:
+    # What is no field of a reply is a plugin's, which format 2 first kept at the top.
+    others = {name: saved.pop(name) for name in saved.keys() - _DEFAULTS.keys()}
+    saved.setdefault("extra", {name: value for name, value in others.items() if value})
+    for name, kind in _RECORDS.items():
+        saved[name] = tuple(kind(**one) for one in saved.get(name, ()))
+    return Reply(**saved | {"interim": tuple(saved.get("interim", ())), "steps": ()})
 
 
-def _texts(reply: Mapping[str, Any]) -> str:
-    """All the text in a reply's fields. Their names and the token counts are slow to search."""
-    texts = [
+def _texts(saved: Mapping[str, Any]) -> set[str]:
+    """The texts in a reply's fields. Their names and the token counts are slow to search."""
+    texts = {
         value if isinstance(value, str) else dump_json(value)
-        for name, value in reply.items()
-        if value and name != "usage" and not isinstance(value, int | float)
-    ]
-    for call in map(shown_fields, reply.get("usage", ())):
-        texts += [call["model"], call["tier"]]
-        map_leaves(call.get("raw"), texts.append)
-    return "\n".join(texts)
+        for name, value in saved.items()
+        if value and name != "usage" and not isinstance(value, (int, float))
+    }
+    for call in map(shown_fields, saved.get("usage", ())):
+        map_leaves([call["model"], call["tier"], call.get("raw")], texts.add)
+    return texts
 
 
-def _is_private(text: str, known: Redactor) -> bool:
-    return known.text(text) != text or bool(details(text, _PERSONAL))
+def _is_private(saved: Mapping[str, Any], known: Redactor) -> bool:
+    return any(details(text, _PERSONAL) or known.text(text) != text for text in _texts(saved))

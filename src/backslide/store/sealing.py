@@ -7,6 +7,7 @@ know those secrets already.
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Collection
 from typing import Any
@@ -14,6 +15,11 @@ from typing import Any
 from backslide.core.hashes import digest
 
 _NONCE = 12
+
+
+def sealed_key(key: str) -> str:
+    """What a sealed row is filed under."""
+    return hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
 def seal(text: str, key: str, secrets: Collection[str]) -> bytes:

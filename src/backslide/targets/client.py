@@ -18,7 +18,7 @@ Turn = tuple[Reply, list[Any]]
 """One call's reply, and what the model said exactly as it must be sent back."""
 Spend = Callable[[], None]
 """Called before each call to the model. It raises an EndpointError to forbid the call."""
-Meter = Callable[[dict[str, Any], Callable[[], Awaitable[Turn]]], Awaitable[Turn]]
+Meter = Callable[[dict[str, Any], Callable[[], Awaitable[Reply]]], Awaitable[Reply]]
 """Given a call's body and the function that sends it, makes the call within a budget."""
 
 

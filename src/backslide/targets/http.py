@@ -6,9 +6,9 @@ import os
 import time
 import urllib.request
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from backslide.core.errors import EndpointError, UsageError
@@ -38,8 +38,7 @@ class Joined(dict[str, Any]):
     """A body that came as a stream."""
 
 
-@dataclass(frozen=True, slots=True)
-class Response:
+class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
     data: bytes
@@ -97,11 +96,8 @@ class Endpoint:
     def raise_if_halted(self) -> None:
         self._attempts.raise_if_halted()
 
-    async def post(self, path: str, body: Any, read: Callable[[Any], T]) -> T:
-        """What `read` makes of the response's JSON. A body that it cannot read is retried."""
-        return (await self.timed_post(path, body, read))[0]
-
-    async def timed_post(self, path: str, body: Any, read: Callable[[Any], T]) -> tuple[T, float]:
+    async def post(self, path: str, body: Any, read: Callable[[Any], T]) -> tuple[T, float]:
+        """As `send`, with JSON both ways. A body that `read` cannot read is retried."""
         payload = dump_json(body).encode()
         return await self.send(path, payload, lambda response: read(self.body_of(response)))
 
@@ -113,8 +109,11 @@ class Endpoint:
 
     def body_of(self, response: Response, path: str | None = None) -> Any:
         """As `json_of`, with a stream joined. `path` is where a service's chunks hold text."""
-        joined = join_stream(response.data, path) if response.status in (200, 201) else None
-        return self._unless_error(response, Joined(joined)) if joined else self.json_of(response)
+        body = json_or(response.text)
+        may_be_a_stream = response.status in (200, 201) and not isinstance(body, dict)
+        if may_be_a_stream and (joined := join_stream(response.data, path)):
+            body = Joined(joined)
+        return self._unless_error(response, body)
 
     def json_of(self, response: Response) -> Any:
         """Its JSON, or None if it is not JSON. Raises the error that it reports."""

@@ -60,14 +60,15 @@ class RemoteClient(Client):
     async def reply(self, request: Request, params: Params, spend: Spend) -> Reply:
         self.http.raise_if_halted()
         body, stubs = self.opening(request, params), request.tool_results
-        turns: list[Reply] = []
+        turns, said = list[Reply](), list[Any]()
 
-        async def send() -> Turn:
+        async def send() -> Reply:
             spend()
-            return await self.turn(body)
+            reply, said[:] = await self.turn(body)
+            return reply
 
         while True:
-            reply, said = await (self.meter(body, send) if self.meter else send())
+            reply = await (self.meter(body, send) if self.meter else send())
             calls = [replace(call, turn=len(turns)) for call in reply.tool_calls]
             answer = _without_reasoning(reply, request)
             turns.append(replace(answer, tool_calls=tuple(calls)) if calls else answer)
@@ -93,7 +94,7 @@ class RemoteClient(Client):
     async def post(self, body: Any, read: Callable[[Any], Parsed]) -> Turn:
         """One request, with the time that its successful attempt took."""
         try:
-            parsed, seconds = await self.http.timed_post(self.path, body, read)
+            parsed, seconds = await self.http.post(self.path, body, read)
         except ModelFailure as answered:
             return answered.reply, []
         return replace(parsed.reply, seconds=seconds), parsed.said
