@@ -98,7 +98,7 @@ def parse_data(text: str, name: str) -> Data:
     except JsonError as error:
         if isinstance(error, RepeatedKey):
             # The JSON parser gives no place for this; the YAML one raises with the line.
-            parse_yaml(text.replace("\t", " "), name)
+            parse_yaml(text, name)
         line = text.count("\n", 0, error.offset or 0) + 1
         raise UsageError(f"{name}:{line}: invalid JSON: {error}") from None
 

@@ -8,14 +8,28 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Self
 
+from yaml import AliasEvent, YAMLError
+from yaml.composer import Composer
+from yaml.cyaml import CParser
+from yaml.resolver import BaseResolver
+
 from backslide.core.errors import UsageError
-from backslide.core.jsontext import dump_json
+from backslide.core.jsontext import dump_json, parse_json, scrub
 from backslide.core.limits import MAX_ALIAS_VALUES, MAX_NESTING
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,40}")
 _DECIMAL = re.compile(r"-?(?:(?:0|[1-9][0-9]*)?\.[0-9]+|[0-9](?=[eE]-))(?:[eE][-+]?[0-9]{1,2})?")
 _CUT_NUMBER = re.compile(r" +(#[A-Za-z-]{0,9}[0-9]+)")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_ONLY_IN_YAML_1_2 = re.compile(
+    r"""(?<=[^\s"']):(?=[,?\]}])|(?<=[\[,\s])(?<!["']\s):(?=\S)"""  # [Total:] and [:)]
+    r"|(?<!\\)(?:\\\\)*+\\(?=u[dD][89a-fA-F])"  # Half of an emoji, as JSON escapes it.
+    r"|[|>][-+]?\n[ \n]* \t|[\u2028\u2029]"  # A block that begins with a tab, and line separators.
+)
+"""libyaml is fast, but reads YAML 1.1. So it is given a stand-in for the last character of each of
+these forms, and the character is put back in what it has read."""
+_STAND_INS = dict(zip(":\\\t\u2028\u2029", "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4", strict=True))
+_ORIGINALS = str.maketrans({stand_in: mark for mark, stand_in in _STAND_INS.items()})
 
 
 class _Decimal(float):
@@ -34,13 +48,12 @@ class _Decimal(float):
 
 def parse_yaml(text: str, name: str, decimal: re.Pattern[str] = _DECIMAL) -> Any:
     """One YAML document as plain data. `decimal` is what counts as a number, beside integers."""
-    from ruamel.yaml.error import YAMLError
-
     try:
         root = _compose(text)
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
+        before = scrub(text).encode()[: getattr(error, "position", 0)]
+        line = mark.line if mark else before.count(b"\n")
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         if "\xa0" in text:
             problem += ". The file holds no-break spaces, which YAML does not take for spaces."
@@ -76,7 +89,7 @@ def scalars(text: str) -> Iterator[tuple[tuple[str | int, ...], int, int, str]]:
 
     def under(node: Any, steps: tuple[str | int, ...]) -> Iterator[Any]:
         if node.id == "scalar":
-            yield steps, node.start_mark.index, node.end_mark.index, node.style or ""
+            yield steps, node.start_mark.index, node.end_mark.index, node.style
         elif node.id == "sequence":
             for index, item in enumerate(node.value):
                 yield from under(item, (*steps, index))
@@ -84,21 +97,14 @@ def scalars(text: str) -> Iterator[tuple[tuple[str | int, ...], int, int, str]]:
             for key, item in node.value:
                 yield from under(item, steps if key.value == "<<" else (*steps, key.value))
 
-    if root := _compose(_without_tabs(text)):
+    if root := _compose(text):
         yield from under(root, ())
-
-
-def _without_tabs(text: str) -> str:
-    """JSON may be indented with them, and YAML may not."""
-    return text.replace("\t", " ") if text.lstrip()[:1] in "[{" else text
 
 
 def line_of(text: str, steps: Sequence[str | int]) -> int:
     """The line of the deepest value along `steps` in YAML or JSON text."""
-    from ruamel.yaml.error import YAMLError
-
     try:
-        node = _compose(_without_tabs(text))
+        node = _compose(text)
     except YAMLError:
         return 1
     line: int = node.start_mark.line if node else 0
@@ -115,9 +121,33 @@ def line_of(text: str, steps: Sequence[str | int]) -> int:
 
 @lru_cache(maxsize=8)
 def _compose(text: str) -> Any:
-    from ruamel.yaml import YAML
+    masked = _ONLY_IN_YAML_1_2.sub(lambda m: m[0][:-1] + _STAND_INS[m[0][-1]], scrub(text))
+    return _Composer(masked).get_single_node()
 
-    return YAML(typ="base", pure=True).compose(text)
+
+class _Composer(Composer, CParser, BaseResolver):
+    """Makes nodes of libyaml's events in Python, where deep nesting is an error and no crash."""
+
+    def __init__(self, text: str) -> None:
+        CParser.__init__(self, text)
+        Composer.__init__(self)
+        BaseResolver.__init__(self)
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if not isinstance(event := self.peek_event(), AliasEvent):
+            self.anchors.pop(event.anchor, None)  # An anchor's name may be used again.
+        return super().compose_node(parent, index)
+
+    def compose_scalar_node(self, anchor: Any) -> Any:
+        node = super().compose_scalar_node(anchor)
+        if node.style == '"':  # JSON writes an emoji as two escapes, which belong together.
+            node.value = re.sub(r"(\ufdd1u[0-9a-fA-F]{4})+", _unescaped, node.value)
+        node.value = node.value.translate(_ORIGINALS)
+        return node
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    return str(parse_json(f'"{escapes[0].translate(_ORIGINALS)}"'))
 
 
 class _Constructor:
@@ -137,9 +167,8 @@ class _Constructor:
             return [self.build(item, depth + 1) for item in node.value]
         if node.id == "mapping":
             return self._mapping(node, depth)
-        if node.style is not None:
-            # JSON writes an emoji as two escapes, which belong together.
-            return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        if node.style:
+            return node.value
         value = _scalar(node.value, self._decimal)
         if isinstance(value, str) and (cut := _CUT_NUMBER.match(self._text, node.end_mark.index)):
             raise self._error(
