@@ -11,9 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from backslide.cases.expect import default_expect
+from backslide.cases.expect import Scope, default_expect
 from backslide.cases.records import case_from
-from backslide.cases.scope import Scope
 from backslide.checks import registry
 from backslide.comparing import compare as comparing
 from backslide.core.errors import UsageError, unknown
@@ -143,7 +142,7 @@ def check_output(
         suite = Suite(Tree(root), None, SuiteSettings(), Overrides(), scope, None, Feature())
     elif not isinstance(suite, Suite):
         suite = load_settings(Path(suite))
-    case = case_from(record, Data("check_output", record, line=0), (), suite.scope)
+    case = case_from(Data("check_output", record, line=0), suite.scope)
     engine = Engine(replace(suite, cases=(case,), notes=()))
     return RunResult(**vars(completed(driven(engine, check_recorded, save=False))))
 

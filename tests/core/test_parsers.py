@@ -40,3 +40,17 @@ def test_any_yaml_is_read_or_refused_with_a_line(typed):
 def test_json_is_strict(bad):
     with pytest.raises(JsonError):
         parse_json(bad)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("[Total:, :), why?]", ["Total:", ":)", "why?"]),
+        ('{"a" :1, "b":[2]}', {"a": 1, "b": [2]}),
+        ("- \"\\\\\\ud83d\\ude00\"\n- '\\ud83d'", ["\\😀", "\\ud83d"]),
+        ("a: |\n  \tx\n  y\nb: x\u2028y", {"a": "\tx\ny\n", "b": "x\u2028y"}),
+        ("[&x 1, &x 2, *x]", [1, 2, 2]),
+    ],
+)
+def test_yaml_1_2_is_read_where_it_differs_from_1_1(text, value):
+    assert parse_yaml(text, "a.yaml") == value

@@ -2,14 +2,13 @@ import pytest
 
 from backslide.core.errors import UsageError
 from backslide.core.files import parse_data
-from backslide.core.tracked import Tracked
+from backslide.core.validation import Tracked
 
 TEXT = "about: lamps\nempty: []\nmodel:\n  name: m\n  seed: 0\n"
 
 
 def tracked(text=TEXT):
-    data = parse_data(text, "a.yaml")
-    return Tracked(data.value, data.where)
+    return Tracked(parse_data(text, "a.yaml"))
 
 
 def test_a_file_that_is_read_whole_passes():

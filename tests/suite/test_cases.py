@@ -212,7 +212,7 @@ def test_any_table_that_a_spreadsheet_writes_reads_back(rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows([("id", "query"), *rows])
     read = read_table(text.getvalue(), "c.csv", ("id", "query"))
-    assert [(row["id"], row["query"]) for _, row in read] == rows
+    assert [(row.value["id"], row.value["query"]) for row in read] == rows
 
 
 def test_messages_are_taken_as_a_client_logs_them(project):

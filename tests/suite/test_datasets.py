@@ -134,6 +134,21 @@ def test_a_right_answer_that_nothing_reads_stops_the_run(project, server):
     assert ran.code == 0 and "To check replies against truth" in ran.result["notes"][0]
 
 
+@pytest.mark.parametrize("column", ["answer", "Reference", "target", "expected"])
+def test_a_column_that_may_be_the_answer_is_checked_or_stops_the_run(project, server, column):
+    server.answers("Plastic.")
+    rows, name = f"query,{column}\nWhich metal?,brass\n", column.lower()
+    # A check that is the same for all cases cannot stand for each one's answer.
+    for expect in ({"contains": "."}, {})[: 1 + (column != "expected")]:
+        ran = run(project, "c.csv", rows, expect=expect)
+        assert (ran.code, server.requests) == (2, [])
+        assert f'c.csv:2: nothing would check the replies against "{name}"' in ran.err
+    assert run(project, "c.csv", rows, expect={"answers": f"{{{{ {name} }}}}"}).code == 1
+    assert run(project, "c.csv", rows, expect={"answers": False}).code == 0
+    assert run(project, "c.csv", rows, f"Use {{{{ {name} }}}}.").code == 0
+    assert run(project, "c.csv", f"query,{column},contains\nWhich?,brass,Plastic\n").code == 0
+
+
 BRASS = "Which metal?"
 PYDANTIC_EVALS = {
     "name": "materials",
@@ -147,6 +162,7 @@ PYDANTIC_EVALS = {
     [
         ("c.csv", f"id,input,expectedOutput,metadata\nq1,{BRASS},brass,\n"),
         ("c.csv", f"question,Correct Answer\n{BRASS},brass\n"),
+        ("c.csv", f"question,answer,ground_truth\n{BRASS},An old reply.,brass\n"),
         ("c.csv", f"question,outputs.answer\n{BRASS},brass\n"),
         ("c.csv", f'input,expected_output\n"{{""query"":""{BRASS}""}}","""brass"""\n'),
         ("c.csv", f'input,expected_output\n"""{BRASS}""","{{""answer"":""brass""}}"\n'),
@@ -159,7 +175,7 @@ PYDANTIC_EVALS = {
         ("c.jsonl", [{"input": BRASS, "metadata": {"expected_answer": "brass", "page": 3}}]),
         ("c.yaml", PYDANTIC_EVALS),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_an_exported_answer_is_checked_however_it_is_spelt_or_nested(
     project, server, name, content

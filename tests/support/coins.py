@@ -79,7 +79,7 @@ def simulate(cases, answer, root, prompts=("old", "new"), drift=False, work=comp
     With `drift`, habits are on too.
     """
     old, new = (Version(p, MODEL, Feature((PromptFile("p.txt", p),))) for p in prompts)
-    expect = merged({}, {"equals": "yes"}, Data("coins", {}), (), Path(root))
+    expect = merged({}, Data("coins", {"equals": "yes"}), Path(root))
     usual = {"drift": default_expect(Path(root))["drift"]} if drift else {}
     cases = tuple(replace(case, expect=usual | (case.expect or expect)) for case in cases)
     settings, scope = (

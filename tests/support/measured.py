@@ -16,7 +16,7 @@ JUDGE = {"judge": "openai:judge"}
 
 def expecting(cases, root, settings):
     """The cases, each with the checks that `settings(number)` gives."""
-    checks = (merged({}, settings(int(c.id)), Data("scene", {}), (), Path(root)) for c in cases)
+    checks = (merged({}, Data("scene", settings(int(c.id))), Path(root)) for c in cases)
     return [replace(case, expect=own) for case, own in zip(cases, checks, strict=True)]
 
 

@@ -216,7 +216,7 @@ class Scene:
 
     def _simulated(self, root):
         def case(n, row):
-            expect, query = merged({}, row.expect, Data("scene", {}), (), root), f"{self.seed} {n}"
+            expect, query = merged({}, Data("scene", row.expect), root), f"{self.seed} {n}"
             own = {"variables": {"edited": row.edited}, "turns": (Turn(query, expect),) * row.turns}
             return Case(str(n), query, row.category, expect=expect, **own)
 

@@ -1,15 +1,20 @@
-"""The fields that a case can have."""
+"""The fields that a case can have, and how a suite says which of its columns is which."""
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from dataclasses import asdict
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from backslide.checks.settings import ONE_OR_MORE, Options, Phrase, Text
-from backslide.core.jsontext import dump_json, text_or_json
+from backslide.checks.registry import all_checks
+from backslide.checks.settings import ONE_OR_MORE, Options, Phrase, Text, as_list
+from backslide.core.errors import unknown
+from backslide.core.jsontext import as_text, dump_json, text_or_json
 from backslide.core.messages import read_call, read_system
-from backslide.prompts.tools import Tools
+from backslide.core.names import field_name
+from backslide.core.types import Passage, ToolCall
+from backslide.prompts.settings import Tools
 
 EVERYDAY_NAMES = frozenset(
     {"attach", "turns", "nudge", "label", "answers", "criteria", "agrees_with", "not_worse"}
@@ -20,35 +25,22 @@ STRUCTURED = ("messages", "context", "tools", "tool_results", "tool_calls", "exp
 
 
 def _passage(raw: Any) -> Any:
-    if isinstance(raw, dict) and "text" in raw:
-        rest = {key: value for key, value in raw.items() if key not in ("id", "text")}
-        text = f"{text_or_json(raw['text'])}\n{dump_json(rest)}" if rest else raw["text"]
-        return {"id": raw.get("id"), "text": text}
-    return {"id": raw.get("id") if isinstance(raw, dict) else None, "text": raw}
+    """A passage's other keys, such as its source, are sent after its text."""
+    own = raw if isinstance(raw, dict) else {}
+    text = text_or_json(own.get("text", raw))
+    if "text" in own and (rest := {k: v for k, v in own.items() if k not in ("id", "text")}):
+        text = f"{text}\n{dump_json(rest)}"
+    return {"id": as_text(own.get("id")), "text": text}
 
 
 def _call(raw: Any) -> Any:
     if not isinstance(raw, dict):
         return raw
-    call = read_call(raw)
-    own = {key: raw[key] for key in ("turn", "result") if key in raw}
-    return {"name": call.name, "arguments": call.arguments, "id": call.id, **own}
+    own = {"turn": raw.get("turn") or 0, "result": text_or_json(raw.get("result"))}
+    return asdict(read_call(raw)) | own
 
 
 AnyText = Annotated[str, BeforeValidator(text_or_json)]
-
-
-class _Passage(Options):
-    text: AnyText
-    id: Text | None = None
-
-
-class _Call(Options):
-    name: Text
-    arguments: AnyText = "{}"
-    id: Text = ""
-    turn: int = 0
-    result: AnyText | None = None
 
 
 class _Turn(Options):
@@ -65,7 +57,7 @@ class CaseFields(Options):
     query: AnyText = ""
     category: Text = ""
     messages: tuple[Any, ...] = ()
-    context: Annotated[tuple[Annotated[_Passage, BeforeValidator(_passage)], ...], ONE_OR_MORE] = ()
+    context: Annotated[tuple[Annotated[Passage, BeforeValidator(_passage)], ...], ONE_OR_MORE] = ()
     attach: Annotated[tuple[Phrase, ...], ONE_OR_MORE] = ()
     turns: tuple[_Turn, ...] = ()
     tools: Tools | None = None
@@ -75,7 +67,7 @@ class CaseFields(Options):
     nudge: bool | None = None
     verbatim: bool = False
     output: AnyText | None = None
-    tool_calls: Annotated[tuple[Annotated[_Call, BeforeValidator(_call)], ...], ONE_OR_MORE] = ()
+    tool_calls: Annotated[tuple[Annotated[ToolCall, BeforeValidator(_call)], ...], ONE_OR_MORE] = ()
     finish_reason: Text | None = None
     system: Annotated[Text, BeforeValidator(read_system)] = ""
     timestamp: Text | None = None
@@ -83,3 +75,57 @@ class CaseFields(Options):
 
 
 FIELDS = frozenset(CaseFields.model_fields)
+
+
+class CaseSource(Options):
+    """A case, or a `file` of them. Beside `file`, a field or a check names its column."""
+
+    model_config = ConfigDict(extra="allow")
+    shorthand = "file"
+
+    file: Text = Field(default="", description="A case file, folder or glob.")
+    sheet: Text = Field(default="", description="For a workbook, the sheet that holds the cases.")
+
+    @model_validator(mode="after")
+    def _names_columns(self) -> Self:
+        for key, column in self._named.items() if self.file else ():
+            if key not in (known := {*FIELDS, *all_checks(), "expected"}):
+                raise ValueError(
+                    f"{unknown('field', key, known)} Ours comes first, then your column."
+                )
+            if not isinstance(column, str | int):
+                raise ValueError(f"{key} should be the name of a column")
+        return self
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {key: str(column) for key, column in self._named.items() if key in FIELDS}
+
+    @property
+    def checks(self) -> dict[str, str]:
+        """`equals: answer` stands for `expect: {equals: "{{ answer }}"}`."""
+        return {
+            "answers" if key == "expected" else key: f"{{{{ {field_name(str(column))} }}}}"
+            for key, column in self._named.items()
+            if key not in FIELDS
+        }
+
+    @property
+    def _named(self) -> dict[str, Any]:
+        return {field_name(key): value for key, value in (self.model_extra or {}).items()}
+
+
+def is_inline(item: Any) -> bool:
+    """Whether an item of the suite's `cases` is a case itself."""
+    return isinstance(item, dict) and {"file", "path", "files"}.isdisjoint(item)
+
+
+def _names_files(written: Any) -> Any:
+    for item in as_list(written):
+        has_file = item.get("file") if isinstance(item, dict) else str(item).strip()
+        if not (has_file or (is_inline(item) and item is not written)):
+            raise ValueError('"file" is required. Cases that stand here are written as a list.')
+    return written
+
+
+CaseSources = Annotated[tuple[CaseSource, ...], ONE_OR_MORE, BeforeValidator(_names_files)]

@@ -12,20 +12,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from backslide.cases.columns import known_columns, record_of
-from backslide.cases.datasets import list_key, rows_of
-from backslide.cases.fields import FIELDS
+from backslide.cases.columns import are_records, known_columns, record_of
+from backslide.cases.expect import Scope
+from backslide.cases.fields import FIELDS, CaseSource, is_inline
 from backslide.cases.records import case_from
-from backslide.cases.scope import Scope
-from backslide.cases.source import CaseSource, is_inline
-from backslide.cases.table import WORKBOOKS, Record, read_table, read_workbook
+from backslide.cases.table import WORKBOOKS, read_table, read_workbook
 from backslide.checks.registry import all_checks
 from backslide.core.errors import UsageError, missing_extra
 from backslide.core.files import (
     DOCUMENTS,
     JSON_LINES,
     Data,
-    Steps,
     decode,
     fetched,
     json_lines,
@@ -42,6 +39,7 @@ from backslide.prompts.settings import FeatureSettings
 _TABLES, _PARQUET = (".csv", ".tsv"), ".parquet"
 _ENDINGS = (*JSON_LINES, *_TABLES, *DOCUMENTS, *WORKBOOKS, _PARQUET)
 _KINDS = ".jsonl, .json, .yaml, .csv, .xlsx or .parquet"
+_LISTS = ("rows", "data", "examples", "goldens", "records", "samples", "test", "train")
 _OF_ONE_CASE = ("query", "output", "messages")
 _OF_THE_SUITE = re.compile(
     r"prompt|instruction|model|param|temperature|judge|gate|check|assert|default|severity|drift"
@@ -54,8 +52,8 @@ class CaseFile:
 
     data: Data
     settings: FeatureSettings = field(default_factory=FeatureSettings)
-    records: Sequence[tuple[Steps, Any]] = ()
-    """The cases of a JSON, YAML or Parquet file, each with the keys that lead to it."""
+    records: Sequence[Data] = ()
+    """The cases of a JSON, YAML or Parquet file."""
     workbook: bytes = b""
     source: CaseSource | None = None
     unused: Sequence[str] = ()
@@ -65,75 +63,85 @@ class CaseFile:
         name, text = self.data.name, self.data.text
         if self.source:
             scope = replace(scope, columns=self.source.columns)
-            scope = scope.under(self.source.checks, Data(name, self.source.checks, line=0), ())
+            scope = scope.under(Data(name, self.source.checks, line=0))
         if self.unused:
-            scope.remarks.say(f"{name}: these keys are not used: {', '.join(self.unused)}.")
-        if name.lower().endswith(JSON_LINES):
-            for data in json_lines(text, name):
-                yield case_from(data.value, data, (), scope, data.line)
-        elif self.workbook or (name.lower().endswith(_TABLES) and text.strip()):
-            for line, row in self._rows(known_columns(scope)):
-                data = Data(name, record_of(row, name, line, scope), line=line)
-                yield case_from(data.value, data, (), scope, line)
-        for number, (steps, record) in enumerate(self.records, 1):
-            # Lines of JSON take a slow second parse, so only errors pay for them.
-            line = 0 if name.lower().endswith(".json") else self.data.line_of(steps)
+            scope.say(f"{name}: these keys are not used: {', '.join(self.unused)}.")
+        rows: Iterable[Data] = ()
+        if self.workbook:
+            sheet = self.source.sheet if self.source else ""
+            rows = read_workbook(self.workbook, name, known_columns(scope), sheet)
+        elif name.lower().endswith(_TABLES) and text.strip():
+            rows = read_table(text, name, known_columns(scope))
+        elif name.lower().endswith(JSON_LINES):
+            yield from (case_from(line, scope) for line in json_lines(text, name))
+        yield from (case_from(record_of(row, scope), scope) for row in rows)
+        for number, record in enumerate(self.records, 1):
             try:
-                yield case_from(record, self.data, steps, scope, line)
+                yield case_from(record, scope)
             except UsageError as error:
-                has_line = steps and self.data.text
+                has_line = record.steps and text
                 raise error if has_line else UsageError(f"{error} (row {number})") from None
-
-    def where(self, index: int) -> str:
-        """`file:line` of the case at this index of a JSON or YAML file."""
-        return self.data.where(self.records[index][0])
-
-    def _rows(self, known: set[str]) -> Iterator[Record]:
-        if not self.workbook:
-            return read_table(self.data.text, self.data.name, known)
-        sheet = self.source.sheet if self.source else ""
-        return read_workbook(self.workbook, self.data.name, known, sheet)
 
 
 def parse_case_file(content: bytes, name: str, source: CaseSource | None = None) -> CaseFile:
-    ending = name.lower()
+    ending, data = name.lower(), Data(name, None, line=0)
     if source and not source.file:  # This is the suite file, which lists cases among its sources.
         data = parse_data(decode(content, name), name)
-        listed = enumerate(data.value["cases"])
-        return CaseFile(data, records=[(("cases", i), one) for i, one in listed if is_inline(one)])
-    file = CaseFile(Data(name, None, line=0), source=source)
+        listed = data.at(["cases"], data.value["cases"]).items
+        return CaseFile(data, records=[one for one in listed if is_inline(one.value)])
     if not ending.endswith(_ENDINGS):
         raise UsageError(f"{name}: a case file ends in {_KINDS}")
     if ending.endswith(WORKBOOKS):
-        return replace(file, workbook=fetched(content, name))
+        return CaseFile(data, workbook=fetched(content, name), source=source)
     if ending.endswith(_PARQUET):
-        return replace(file, records=[((), row) for row in _parquet_rows(content, name)])
-    if not ending.endswith(DOCUMENTS):
-        return replace(file, data=Data(name, None, decode(content, name)))
-    return _with_records(replace(file, data=_document(decode(content, name), name)))
+        rows = _parquet_rows(fetched(content, name), name)
+        return CaseFile(data, records=[data.at((), row) for row in rows], source=source)
+    if ending.endswith(DOCUMENTS):
+        return replace(_from_document(_document(decode(content, name), name)), source=source)
+    return CaseFile(Data(name, None, decode(content, name)), source=source)
 
 
-def _with_records(file: CaseFile) -> CaseFile:
+def _from_document(data: Data) -> CaseFile:
     """A JSON or YAML file: a fixture, a list, settings with a list, a table, or one case."""
-    data, value = file.data, file.data.value or []
     if kind := next((kind for kind in provided("fixture") if kind.owns(data)), None):
-        return replace(file, settings=kind())
-    if isinstance(value, list):
-        return replace(file, records=[((index,), one) for index, one in enumerate(value)])
-    value = value if isinstance(value, dict) else {}
+        return CaseFile(data, kind())
+    if not data.value or isinstance(data.value, list):
+        return CaseFile(data, records=data.items)
+    value = data.value if isinstance(data.value, dict) else {}
+    lists = [key for key in _LISTS if are_records(value.get(key)) and "query" not in value]
+    key = "cases" if "cases" in value else lists[0] if len(lists) == 1 else ""
     try:
-        rows = None if (key := list_key(value)) else rows_of(value)
+        rows = None if key else _pandas_rows(value)
     except (TypeError, ValueError) as error:
         raise data.error((), f"this is no table: {error}") from None
     if rows or (not key and value.keys() & _OF_ONE_CASE):
-        return replace(file, records=[((), row) for row in rows or [value]])
+        return CaseFile(data, records=[data.at((), row) for row in rows or [value]])
     if not isinstance(value.get(key), list):
         raise data.error(["cases"], 'a case file is a list of cases, or has one under "cases"')
     unused = [name for name in value if name != key and _is_another_tools(name, key)]
     with validating(data):
         own = FeatureSettings.model_validate({k: value[k] for k in value.keys() - {key, *unused}})
-    records = [((key, index), one) for index, one in enumerate(value[key])]
-    return replace(file, settings=own, records=records, unused=unused)
+    return CaseFile(data, own, data.at([key], value[key]).items, unused=unused)
+
+
+def _pandas_rows(table: dict[str, Any]) -> list[Any] | None:
+    """The rows of a table that pandas wrote as JSON, if this is one."""
+    if isinstance(table.get("columns"), list) and isinstance(table.get("data"), list):
+        return [dict(zip(map(str, table["columns"]), row, strict=False)) for row in table["data"]]
+    columns = list(table.values())
+    if all(isinstance(column, dict) for column in columns):
+        if all(map(str.isdigit, table)):
+            return columns
+        if not (columns[0] and all(key.isdigit() for column in columns for key in column)):
+            return None
+        return [{name: table[name].get(index) for name in table} for index in columns[0]]
+    is_one_case = are_records(table.get("messages"))
+    if is_one_case or not all(isinstance(column, list) for column in columns):
+        return None
+    if len(set(map(len, columns))) > 1:
+        sizes = ", ".join(f"{name} has {len(column)}" for name, column in table.items())
+        raise ValueError(f"its columns differ in length: {sizes}")
+    return [dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _is_another_tools(name: str, list_key: str) -> bool:

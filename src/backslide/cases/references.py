@@ -6,7 +6,9 @@ import base64
 import mimetypes
 import os
 import re
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -14,7 +16,7 @@ from backslide.core.errors import UsageError
 from backslide.core.files import decode, fetched
 from backslide.core.messages import can_attach
 from backslide.core.tree import Tree
-from backslide.core.types import Attachment
+from backslide.core.types import Attachment, Case, Turn
 
 SCHEME = "file://"
 _REFERENCE = re.compile(r"file://([^\n*?<>|]+\.\w+)")
@@ -38,21 +40,49 @@ def referenced(value: Any, root: Path) -> str | None:
     return name
 
 
-def with_files(value: Any, tree: Tree) -> Any:
+def with_files(case: Case, attach: Sequence[str], root: Path) -> Case:
+    """The case with its attachments, and with the text of each `file://` value."""
+    others = case.context or case.variables or case.tool_results or case.messages or case.turns
+    if not (attach or case.query.startswith(SCHEME) or (others and SCHEME in repr(case))):
+        return case
+    reread, today = partial(_read_from, case, attach), Tree(root)
+    turns = tuple(Turn(_read(turn.query, today)) for turn in case.turns)
+    case = reread(case, today)
+    if any(text.startswith("data:") for text in (case.query, *(p.text for p in case.context))):
+        raise ValueError('an image or a PDF is no text. To send it, name it under "attach".')
+    return replace(case, turns=turns, files=tuple(sorted(today.asked)), reread=reread)
+
+
+def _read_from(written: Case, attach: Sequence[str], case: Case, tree: Tree) -> Case:
+    """`case`, with the inputs of `written` read from this tree's files."""
+    variables = {name: value for name, value in written.variables.items() if name in case.variables}
+    return replace(
+        case,
+        query=_read(written.query, tree),
+        context=tuple(replace(p, text=_read(p.text, tree)) for p in written.context),
+        messages=tuple(replace(m, content=_read(m.content, tree)) for m in written.messages),
+        variables={**case.variables, **_read(variables, tree)},
+        tool_results=written.tool_results and _read(dict(written.tool_results), tree),
+        attachments=(*written.attachments, *(_attachment(name, tree) for name in attach)),
+        parts=() if attach else written.parts,
+    )
+
+
+def _read(value: Any, tree: Tree) -> Any:
     """The value, with the text of each file that it names. An image becomes a `data:` address."""
     if isinstance(value, list):
-        return [with_files(item, tree) for item in value]
+        return [_read(item, tree) for item in value]
     if isinstance(value, dict):
-        return {k: v if k == "id" else with_files(v, tree) for k, v in value.items()}
+        return {k: v if k == "id" else _read(v, tree) for k, v in value.items()}
     if (name := referenced(value, tree.root)) is None:
         return value
     if can_attach(mimetypes.guess_type(name)[0] or ""):
-        file = attachment(name, tree)
+        file = _attachment(name, tree)
         return f"data:{file.media_type};base64,{file.data}"
     return decode(_content(name, tree), name).removesuffix("\n")
 
 
-def attachment(written: str, tree: Tree) -> Attachment:
+def _attachment(written: str, tree: Tree) -> Attachment:
     """An image or a PDF, by its path or by an address for the endpoint to fetch."""
     name = written.strip().removeprefix(SCHEME)
     is_url = name.startswith(("http://", "https://"))

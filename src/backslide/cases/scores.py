@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from backslide.cases.table import read_table
 from backslide.core.errors import UsageError
@@ -33,10 +31,13 @@ class GivenScore:
 
 def read_scores(path: Path, name: str) -> list[GivenScore]:
     """The rows that hold a score. A row whose score is blank has not been scored yet."""
-    scores = []
-    for line, row in _rows(read_text(path, name), name):
+    text, scores = read_text(path, name), []
+    is_lines = name.lower().endswith(JSON_LINES)
+    for data in json_lines(text, name) if is_lines else read_table(text, name, _COLUMNS, "score"):
+        given = data.value if isinstance(data.value, dict) else {}
+        row, where = {field_name(key): value for key, value in given.items()}, data.where()
         cells = {key: "" if row.get(key) is None else str(row[key]).strip() for key in _COLUMNS}
-        column, where = next((key for key in _SCORES if key in row), None), f"{name}:{line}"
+        column = next((key for key in _SCORES if key in row), None)
         if column is None or not (case := cells["id"] or cells["case"]):
             raise UsageError(f'{where}: a row needs an "id" and a "score"')
         if not (written := cells[column]):
@@ -50,12 +51,3 @@ def read_scores(path: Path, name: str) -> list[GivenScore]:
         about, mark = cells["rubric"] or cells["criterion"], cells["reply_hash"].lower()
         scores.append(GivenScore(case, score, about, mark, where, is_word or column == "pass"))
     return scores
-
-
-def _rows(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    if not name.lower().endswith(JSON_LINES):
-        yield from read_table(text, name, _COLUMNS, "score")
-        return
-    for data in json_lines(text, name):
-        row = data.value if isinstance(data.value, dict) else {}
-        yield data.line, {field_name(key): value for key, value in row.items()}

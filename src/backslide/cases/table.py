@@ -10,12 +10,12 @@ from itertools import islice
 from typing import Any
 
 from backslide.core.errors import UsageError
+from backslide.core.files import Data
 from backslide.core.limits import MAX_LINE_CHARS
 from backslide.core.names import field_name
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 Row = tuple[int, list[str]]
-Record = tuple[int, dict[str, str]]
 
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 10
@@ -23,8 +23,8 @@ _ROWS_ABOVE_HEADER = 10
 
 def read_table(
     text: str, name: str, known: Collection[str], needed: str = "query"
-) -> Iterator[Record]:
-    """Each row that holds something, by column name, with its line.
+) -> Iterator[Data]:
+    """Each row that holds something, by column name.
 
     The header is the first row that names a `known` column, so a title above it is passed over.
     """
@@ -46,7 +46,7 @@ def layout_of(text: str, name: str, known: Collection[str], needed: str) -> tupl
 
 def read_workbook(
     data: bytes, name: str, known: Collection[str], sheet: str = ""
-) -> Iterator[Record]:
+) -> Iterator[Data]:
     """As `read_table`, for the sheet that is named, or else the only one with a header."""
     sheets = sheets_of(data, name)
     if sheet and sheet not in sheets:
@@ -86,7 +86,7 @@ def _header(rows: list[Row], known: Collection[str]) -> Row | None:
     return None
 
 
-def _records(every: Iterable[Row], header_line: int, name: str, separator: str) -> Iterator[Record]:
+def _records(every: Iterable[Row], header_line: int, name: str, separator: str) -> Iterator[Data]:
     rows = (row for row in every if row[0] >= header_line)
     header = [field_name(cell) for cell in next(rows)[1]]
     for column in filter(None, header):
@@ -103,7 +103,7 @@ def _records(every: Iterable[Row], header_line: int, name: str, separator: str) 
         if any(cell.strip() and not column for column, cell in pairs[is_index:]):
             raise UsageError(f"{name}:{line}: a cell stands under a column that has no name")
         if [field_name(cell) for cell in cells] != header:
-            yield line, {column: cell for column, cell in pairs if column}
+            yield Data(name, {column: cell for column, cell in pairs if column}, line=line)
 
 
 def csv_rows(text: str, name: str, separator: str, *, trim: bool = True) -> Iterator[Row]:

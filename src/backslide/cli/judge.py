@@ -91,7 +91,7 @@ def judge(
 def _to_judge(suite: Suite, rubrics: tuple[Path, ...], judge: str | None) -> Suite:
     """The cases with a rubric or criteria. Only leakage is checked, so that leaks are masked."""
     own = {"rubric": [relative_name(path, suite.root) for path in rubrics]} if rubrics else {}
-    expect = merged({}, own, Data("--rubric", own, line=0), (), suite.root)
+    expect = merged({}, Data("--rubric", own, line=0), suite.root)
     cases = (replace(case, expect={**case.expect, **expect}) for case in suite.cases)
     chosen = tuple(case for case in cases if "rubric" in case.expect or criteria_of(case))
     if not chosen:

@@ -29,20 +29,33 @@ _OUR_REPORT = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Data:
-    """A parsed file, or one record of a file, that can say where its parts are."""
+    """A parsed file, or a part of one, that can say on which line its values stand."""
 
     name: str
     value: Any
     text: str = ""
     line: int = 1
+    """Its line, where there is no `text` to find one in. 0 is none."""
+    steps: Steps = ()
+    """The keys and indexes that lead to it from the top of the file."""
+
+    def at(self, steps: Steps, value: Any) -> Data:
+        """The part that these keys and indexes lead to, which was read as `value`."""
+        return type(self)(self.name, value, self.text, self.line, (*self.steps, *steps))
+
+    @property
+    def items(self) -> list[Data]:
+        """Its items, if it is a list."""
+        listed = self.value if isinstance(self.value, list) else ()
+        return [self.at([index], item) for index, item in enumerate(listed)]
 
     def where(self, steps: Steps = ()) -> str:
-        """`file:line` of the value that these keys and indexes lead to."""
+        """`file:line` of this value, or of the one that these steps lead to from it."""
         line = self.line_of(steps)
         return f"{self.name}:{line}" if line else self.name
 
-    def line_of(self, steps: Steps) -> int:
-        return line_of(self.text, steps) if self.text else self.line
+    def line_of(self, steps: Steps = ()) -> int:
+        return line_of(self.text, (*self.steps, *steps)) if self.text else self.line
 
     def error(self, steps: Steps, message: str) -> UsageError:
         return UsageError(f"{self.where(steps)}: {message}")

@@ -53,7 +53,7 @@ def parse_yaml(text: str, name: str, decimal: re.Pattern[str] = _DECIMAL) -> Any
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         before = scrub(text).encode()[: getattr(error, "position", 0)]
-        line = mark.line if mark else before.count(b"\n")
+        line = min(mark.line, text.count("\n")) if mark else before.count(b"\n")
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         if "\xa0" in text:
             problem += ". The file holds no-break spaces, which YAML does not take for spaces."
@@ -125,7 +125,7 @@ def _compose(text: str) -> Any:
     return _Composer(masked).get_single_node()
 
 
-class _Composer(Composer, CParser, BaseResolver):
+class _Composer(Composer, CParser, BaseResolver):  # type: ignore[misc]
     """Makes nodes of libyaml's events in Python, where deep nesting is an error and no crash."""
 
     def __init__(self, text: str) -> None:

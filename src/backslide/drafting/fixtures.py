@@ -19,9 +19,8 @@ from backslide.checks.settings import ONE_OR_MORE, Options, Phrase
 from backslide.core.errors import UsageError
 from backslide.core.files import Data, decode, reading
 from backslide.core.names import field_name
-from backslide.core.tracked import Tracked
 from backslide.core.types import Case, Passage
-from backslide.core.validation import validating
+from backslide.core.validation import Tracked, validating
 from backslide.core.version import Feature, ModelSpec, PromptFile
 from backslide.drafting.environment import drafting_model
 
@@ -87,7 +86,7 @@ class DocsFixture(Fixture):
         # Where it is on already, `true` must not replace the suite's timeout.
         if expected.check_executable not in (None, "executable" in inherited):
             checks["executable"] = expected.check_executable
-        every = merged(inherited, checks, data, (), folder)
+        every = merged(inherited, data.at((), checks), folder)
         doc_class = expected.doc_class.strip()
         return Case(
             id=folder.resolve().name if folder.name in ("", "..") else folder.name,
@@ -108,14 +107,13 @@ class DocsFixture(Fixture):
 
 
 def _inherited(suite_expect: Mapping[str, Any], root: Path) -> Expect:
-    defaults = dict.fromkeys(_DEFAULT_CHECKS, True)
-    nowhere = Data("the suite file", {}, line=0)
-    return merged(merged({}, defaults, nowhere, (), root), suite_expect, nowhere, (), root)
+    defaults = merged({}, Data("", dict.fromkeys(_DEFAULT_CHECKS, True)), root)
+    return merged(defaults, Data("the suite file", suite_expect, line=0), root)
 
 
 def _split_keys(data: Data) -> tuple[dict[str, Any], dict[str, Any]]:
     """The fixture's own keys, and those that name a check. Any other is refused."""
-    keys = Tracked(data.value, data.where)
+    keys = Tracked(data)
     own = {field_name(k): keys[k] for k in keys if field_name(k) in _Expected.model_fields}
     named = (k for k in keys if field_name(k) in all_checks() and field_name(k) not in own)
     checks = {key: keys[key] for key in named if keys[key] not in ([], None)}

@@ -165,8 +165,8 @@ class Generator:
             if stubs and isinstance(record.setdefault("tool_results", {}), dict):
                 record["tool_results"] = {**stubs, **record["tool_results"]}
         # A check of the suite's that takes a dataset's column has no value here.
-        waiting = self.suite.scope.waiting
-        unfilled = {one.check for one in waiting if set(names_in(one.raw)) - {*record, *_BUILT_IN}}
+        settings, given = self.suite.scope.unfilled, {*record, *_BUILT_IN}
+        unfilled = {check for check, setting in settings if set(names_in(setting.value)) - given}
         if expect := dict.fromkeys(sorted(unfilled), False) | own:
             record["expect"] = expect
         slug = "-".join(re.findall(r"[^\W_]+", need.text.lower())[:4])[:40]

@@ -79,7 +79,7 @@ async def find_entry(engine: Engine) -> FirstStep:
     """Runs the application once. Raises a UsageError if none of its steps holds the question."""
     suite, record = engine.suite, {"id": "promote", "query": QUESTION}
     side = LiveSide(engine, suite.version)
-    case = case_from(record, Data("promote", record, line=0), (), suite.scope)
+    case = case_from(Data("promote", record, line=0), suite.scope)
     side.prepare([case])
     drawn = await side.unchecked(case, 0, model := side.model(case))
     replies = (turn.reply for turn in drawn.turns if turn.reply)

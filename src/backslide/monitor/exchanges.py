@@ -97,7 +97,7 @@ class Exchanges:
         return replace(first, alternatives=tuple(others)) if others else first
 
     def _exchange(self, record: dict[str, Any], call: Logged) -> Exchange | Unscored:
-        case = case_from(record, Data(self._category, record, line=0), (), self._scope)
+        case = case_from(Data(self._category, record, line=0), self._scope)
         if (reply := case.recorded) is None:
             return Unscored('no "output": if the log has another name for it, map it with --field')
         if is_redacted(reply.text):

@@ -131,7 +131,7 @@ def _case(suite: Suite, one: Flag) -> tuple[dict[str, Any], Reply]:
     """The new case, and the logged reply. Only what was asked comes from the log, and no check."""
     logged = {k: v for k, v in one.record.items() if k in (*LOGGED_FIELDS, *suite.scope.placed)}
     logged.setdefault("output", "")
-    case = case_from(logged, Data(one.flag, logged, line=0), (), replace(suite.scope, strict=False))
+    case = case_from(Data(one.flag, logged, line=0), replace(suite.scope, strict=False))
     reply = case.recorded or Reply()
     record: dict[str, Any] = {"id": f"production-{one.flag}"}
     record |= {name: value for name, value in logged.items() if name not in _NOT_ASKED}

@@ -12,8 +12,8 @@ from backslide.cases.references import SCHEME
 from backslide.core.errors import UsageError
 from backslide.core.files import DOCUMENTS, Data, Steps, decode, parse_data
 from backslide.core.limits import MAX_NESTING
-from backslide.core.tracked import Tracked
 from backslide.core.tree import Tree
+from backslide.core.validation import Tracked
 from backslide.core.version import PromptFile
 from backslide.core.yamltext import parse_yaml
 from backslide.promptfoo.values import number
@@ -72,8 +72,11 @@ class Keys(Tracked):
 
     def __init__(self, value: Any, *holders: Any) -> None:
         self._holders = (value, *holders)
-        super().__init__(value, lambda steps: where(*self.place(*steps[:1])))
+        super().__init__(Data("", value))
         self.ignore(*REMARKS)
+
+    def where(self, *keys: str) -> str:
+        return where(*self.place(*keys))
 
     def place(self, key: object = None) -> list[Any]:
         """What gives the line of this key."""

@@ -3,27 +3,35 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from backslide.core.errors import UsageError
-from backslide.core.files import DOCUMENTS, Steps
+from backslide.core.files import DOCUMENTS, Data, parse_data
 from backslide.core.jsontext import map_leaves
 from backslide.core.messages import RECORD_KEEPING, read_messages
-from backslide.core.tracked import Tracked
 from backslide.core.types import Message
-from backslide.core.version import Prompt, PromptFile, Read
-from backslide.prompts.documents import Document
+from backslide.core.validation import Tracked
+from backslide.core.version import Prompt, PromptFile, Read, Syntax
 from backslide.prompts.front import front_matter
 from backslide.prompts.marks import HISTORY
-from backslide.prompts.sources import SourceString
 
 _ROLES = ("system", "developer", "user", "human", "assistant", "ai")
 _MESSAGE_KEYS = (
     *("role", "content", "parts", "name", "phase", "cache_control"),
     *("tool_calls", "function_call", "tool_call_id"),
 )
+
+
+class SourceString(str):
+    """A string in code, with what the code around it says of it."""
+
+    fields: Mapping[str, str] = {}
+    """The parts that its programming language fills in, each with why its value is not known."""
+    syntax: Syntax | None = None
+    is_slot: bool = False
+    """It is no text, but the name of a place for earlier messages."""
 
 
 def read(whole: PromptFile, _: Read) -> Prompt:
@@ -33,57 +41,47 @@ def read(whole: PromptFile, _: Read) -> Prompt:
     if not re.search(r"\b(?:role|human|system)\b", text):
         return ()
     try:
-        document = Document(text, path if is_document else f"{path}.json")
+        data = parse_data(text, path if is_document else f"{path}.json")
     except UsageError:
         if is_document and re.search(r'(?m)^[\s\[{,-]*"?role"?\s*:', text):
             raise
         return ()
-    blank = replace(whole, source=text)
-    return messages_in(blank, document.value(""), lambda *steps: document.line("", *steps))
+    return messages_in(replace(whole, source=text), replace(data, name=path))
 
 
-def messages_in(blank: PromptFile, value: Any, line: Callable[..., int]) -> Prompt:
-    """A prompt for each text of a chat, if `value` is one. `line` takes keys into it."""
-
-    def where(steps: Steps) -> str:
-        return f"{blank.path}:{line(*steps)}"
-
-    front = None
-    listed: list[tuple[Steps, Any]] = []
-    if isinstance(value, dict) and isinstance(value.get("messages"), list):
-        request = Tracked(value, where)
-        system = request.first("system", "instructions")
-        listed = [((), ["system", system])] if system else []
-        listed += [(("messages", index), item) for index, item in enumerate(request["messages"])]
+def messages_in(blank: PromptFile, data: Data) -> Prompt:
+    """A prompt for each text of a chat, if `data` is a list of messages or a request with one."""
+    front, listed = None, data.items
+    if isinstance(data.value, dict) and isinstance(data.value.get("messages"), list):
+        request = Tracked(data)
+        listed = data.at(["messages"], request["messages"]).items
+        if system := request.first("system", "instructions"):
+            listed.insert(0, data.at((), ["system", system]))
         front = front_matter(request)
-    elif isinstance(value, list):
-        listed = [((index,), item) for index, item in enumerate(value)]
-    places = [steps for steps, _ in listed]
-    items = [{"role": m[0], "content": m[1]} if _is_pair(m) else m for _, m in listed]
+    items = [_as_message(one.value) for one in listed]
     if not any(isinstance(item, dict) and "role" in item for item in items):
         return ()
     try:
         messages = read_messages(items)
     except ValueError as error:
         number = re.match(r"message (\d+)", str(error))
-        steps = places[int(number[1]) - 1] if number else ()
-        raise UsageError(f"{where(steps)}: {error}") from None
-    for steps, item in zip(places, items, strict=True):
-        refuse_unread_keys(item, where, steps)
+        raise (listed[int(number[1]) - 1] if number else data).error((), str(error)) from None
+    for one in listed:
+        refuse_unread_keys(one)
     strings: dict[str, str] = {}
     map_leaves(items, lambda text: strings.setdefault(text, text))
     files: list[PromptFile] = []
     for index, message in enumerate(messages):
-        first_line = line(*places[index]) if len(messages) == len(places) else blank.first_line
-        files += _texts_of(message, replace(blank, first_line=first_line), strings)
+        line = listed[index].line_of() if len(messages) == len(listed) else blank.first_line
+        files += _texts_of(message, replace(blank, first_line=line), strings)
     return (replace(files[0], front=front), *files[1:])
 
 
-def refuse_unread_keys(message: Any, where: Callable[[Steps], str], at: Steps) -> None:
+def refuse_unread_keys(message: Data) -> None:
     """Refuse a key of a message that would not be sent, such as Ollama's `images`."""
-    if "role" in message and message.keys() - _MESSAGE_KEYS:
-        keys = Tracked(message, where, at)
-        keys.ignore(*_MESSAGE_KEYS, *filter(RECORD_KEEPING.search, message))
+    if isinstance(message.value, dict) and "role" in message.value:
+        keys = Tracked(message)
+        keys.ignore(*_MESSAGE_KEYS, *filter(RECORD_KEEPING.search, keys))
         keys.refuse_unread('If it is only a note, move it under "metadata".')
 
 
@@ -96,8 +94,9 @@ def with_text(blank: PromptFile, text: str) -> PromptFile:
     return replace(blank, text=str(own), fields=tuple(own.fields), unknown=own.fields)
 
 
-def _is_pair(item: Any) -> bool:
-    return isinstance(item, list) and len(item) == 2 and item[0] in _ROLES
+def _as_message(item: Any) -> Any:
+    is_pair = isinstance(item, list) and len(item) == 2 and item[0] in _ROLES
+    return {"role": item[0], "content": item[1]} if is_pair else item
 
 
 def _texts_of(message: Message, blank: PromptFile, strings: dict[str, str]) -> Iterator[PromptFile]:

@@ -16,19 +16,13 @@ from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any
 
+from backslide.core.files import Data
 from backslide.core.jsontext import dump_json, map_leaves
 from backslide.core.limits import MAX_LINE_CHARS
+from backslide.prompts import code_tree as tree
 from backslide.prompts import langchain
-from backslide.prompts.code_tree import (
-    Node,
-    arguments_of,
-    called_name,
-    inside,
-    key_of,
-    parse,
-    pieces,
-)
-from backslide.prompts.sources import SourceString, Unreadable
+from backslide.prompts.chats import SourceString
+from backslide.prompts.code_tree import Node, arguments_of
 from backslide.prompts.variables import RETURN, UNNAMED, Assignment, Path, Variables
 from backslide.text.words import excerpt
 
@@ -43,10 +37,18 @@ _MARK = re.compile("[\U00100000-\U0010ffff]")
 """While a string is put together, each of its fields is one of these private characters."""
 
 
+class Unreadable(Exception):
+    """A value that only running the program would give."""
+
+    def __init__(self, line: int, why: str) -> None:
+        super().__init__(why)
+        self.line = line
+
+
 class CodeSource:
     def __init__(self, text: str, name: str) -> None:
         self._name, self._javascript = name, not name.lower().endswith(".py")
-        self._nodes = parse(text, name)
+        self._nodes = tree.parse(text, name)
         self._results: dict[Path, list[Any]] = defaultdict(list)
         self._entries = cache(_entries)
         self._fields: list[tuple[str, str]] = []
@@ -71,24 +73,22 @@ class CodeSource:
         for node in self._nodes:
             if node.kind == "string" and node.start >= done:
                 done = node.end
-                yield inside(node)
+                yield tree.inside(node)
 
     def names(self) -> list[str]:
         return list(self._named)
 
-    def line(self, name: str, *steps: str | int) -> int:
-        return max(self._named[name].values())
-
-    def value(self, name: str) -> Any:
+    def data(self, name: str) -> Data:
         """Text, or lists and dictionaries of it. Raises Unreadable."""
-        ((variable, keys), *others), line = self._named[name], self.line(name)
+        (variable, keys), *others = self._named[name]
+        line = max(self._named[name].values())
         if others:
             raise Unreadable(line, "another value has the same name")
         try:
             value = self._variable(variable, keys, None)
         except RecursionError:
             raise Unreadable(line, "it depends on itself, or on too many others") from None
-        return map_leaves(value, lambda text: self._with_fields(text, line))
+        return Data(self._name, map_leaves(value, lambda s: self._with_fields(s, line)), line=line)
 
     def _with_fields(self, text: str, line: int) -> SourceString:
         fields = {ord(mark): self._fields[ord(mark) - _FIRST_MARK] for mark in _MARK.findall(text)}
@@ -161,7 +161,7 @@ class CodeSource:
         match node.kind:
             case "string":
                 with suppress(SyntaxError, ValueError):
-                    found = list(pieces(node))
+                    found = list(tree.pieces(node))
                     if not any(_MARK.search(one) for one in found if isinstance(one, str)):
                         texts = [p if isinstance(p, str) else self._part(p, reader) for p in found]
                         return self._sum(texts, node)
@@ -246,7 +246,7 @@ class CodeSource:
 
     def _called(self, call: Node, reader: Assignment) -> Any:
         """The result of one of the few calls that are understood, or else None."""
-        method, called, arguments = called_name(call), call.parts[0], arguments_of(call)
+        method, called, arguments = tree.called_name(call), call.parts[0], arguments_of(call)
         owner = called.parts[0] if called.kind == "member" else None
         maker = langchain.maker(owner.text.rpartition(".")[2] if owner else "", method)
         known = (*_DEDENTS, *_STRIPS, *_STRIPS.values(), "cleandoc", "join", "Template", "freeze")
@@ -259,7 +259,7 @@ class CodeSource:
         if maker:
             pairs = (one.parts for one in arguments if one.kind == "pair")
             named = {key.text: self._read(value, reader) for key, value in pairs}
-            return langchain.messages(maker, given, named, f"{self._name}:{call.line}")
+            return langchain.messages(maker, given, Data(self._name, named, line=call.line))
         match method, given:
             case "freeze" | "Template", [value]:
                 return value
@@ -294,7 +294,7 @@ def _entries(node: Node) -> dict[str, Node]:
     for part in node.parts if node.kind == "mapping" else ():
         if part.kind == "name":
             found[part.text] = part
-        elif part.kind == "pair" and (key := key_of(part.parts[0])) is not None:
+        elif part.kind == "pair" and (key := tree.key_of(part.parts[0])) is not None:
             found[key] = part.parts[1]
         elif part.kind != "function":
             # A spread or computed key may replace any earlier entry, so those become unreadable.

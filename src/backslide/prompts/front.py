@@ -7,17 +7,13 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from backslide.core.files import Data
 from backslide.core.jsontext import map_leaves, parse_json
 from backslide.core.names import snake_case
-from backslide.core.tracked import Tracked
-from backslide.core.types import Tool
-from backslide.core.validation import explained
+from backslide.core.validation import Tracked
 from backslide.core.version import FrontMatter, PromptFile, Syntax
 from backslide.core.yamltext import parse_yaml
-from backslide.prompts.tools import Tools, as_tools
+from backslide.prompts.settings import read_tools
 
 FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)?---[ \t]*(?:\n|\Z)", re.DOTALL)
 NOTES = (
@@ -44,8 +40,8 @@ def below_front_matter(whole: PromptFile, form: str, syntax: Syntax) -> PromptFi
     """The template that follows a file's front matter, if it has any."""
     text, head = whole.text, FRONT_MATTER.match(whole.text)
     matter = "\n" * text.count("\n", 0, head.start(1)) + head[1] if head and head[1] else ""
-    data = Data(whole.path, parse_yaml(matter, whole.path), matter)
-    front = front_matter(Tracked(map_leaves(data.value, _from_environment), data.where))
+    written = map_leaves(parse_yaml(matter, whole.path), _from_environment)
+    front = front_matter(Tracked(Data(whole.path, written, matter)))
     start = head.end() if head else 0
     body = replace(whole, text=text[start:], source=text, first_line=text.count("\n", 0, start) + 1)
     return replace(body, form=form, syntax=syntax, front=front)
@@ -62,7 +58,8 @@ def front_matter(front: Tracked) -> FrontMatter:
         params = _params(front, model, anthropic=name.startswith("anthropic:"))
         listed = params.pop("tools", None) or front.get("tools") or []
         named = tuple(tool for tool in listed if isinstance(tool, str))
-        tools = _tools([tool for tool in listed if not isinstance(tool, str)], front)
+        defined = [tool for tool in listed if not isinstance(tool, str)]
+        tools = read_tools(front.data.at(["tools"], defined))
         found = FrontMatter(name, url, params, tools, named, _defaults(front))
     except (AttributeError, LookupError, TypeError, ValueError):
         raise front.error("the model, parameters or inputs are in no form that is known") from None
@@ -72,14 +69,6 @@ def front_matter(front: Tracked) -> FrontMatter:
 
 def _from_environment(text: str) -> str:
     return _FROM_ENVIRONMENT.sub(lambda found: os.environ.get(found[1], found[2] or ""), text)
-
-
-def _tools(listed: list[Any], front: Tracked) -> tuple[Tool, ...]:
-    try:
-        return as_tools(TypeAdapter(Tools).validate_python(listed))
-    except ValidationError as errors:
-        problem = str(explained(errors, Data("", listed, line=0), ())).removeprefix(": ")
-        raise front.error(problem, "tools") from None
 
 
 def _model(front: Tracked, model: Tracked) -> tuple[str, str | None]:

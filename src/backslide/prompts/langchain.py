@@ -5,18 +5,19 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from backslide.core.files import Data
 from backslide.core.jsontext import map_leaves
 from backslide.core.names import snake_case
-from backslide.core.tracked import Tracked
+from backslide.core.validation import Tracked
 from backslide.core.version import Syntax
-from backslide.prompts import syntaxes
-from backslide.prompts.sources import SourceString
+from backslide.prompts.chats import SourceString
+from backslide.prompts.templates import JINJA, LITERAL, STRICT_FORMAT
 
 _MAKERS = re.compile(
     r"(Chat|(System|Human|AI)Message)?PromptTemplate(\.from_(template|messages))?"
     r"|(System|Human|AI)Message|MessagesPlaceholder"
 )
-_FORMATS = {"f-string": syntaxes.STRICT_FORMAT, "jinja2": syntaxes.JINJA}
+_FORMATS = {"f-string": STRICT_FORMAT, "jinja2": JINJA}
 
 
 class _Chat(list[Any]):
@@ -29,12 +30,12 @@ def maker(owner: str, called: str) -> str | None:
     return next((name for name in names if _MAKERS.fullmatch(name)), None)
 
 
-def messages(maker: str, given: list[Any], named: dict[str, Any], where: str) -> Any:
+def messages(maker: str, given: list[Any], keywords: Data) -> Any:
     """What a call with these arguments makes: a message, or a list of them."""
-    if given and isinstance(given[-1], dict):  # JavaScript's named arguments.
-        given, named = given[:-1], given[-1]
+    has_options = given and isinstance(given[-1], dict)  # JavaScript's named arguments.
+    given, named = (given[:-1], given[-1]) if has_options else (given, keywords.value)
     named = {snake_case(key): value for key, value in named.items()}
-    options = Tracked({**named, "second argument": given[1:]}, lambda _: where)
+    options = Tracked(keywords.at((), {**named, "second argument": given[1:]}))
     first = given[0] if given else options.first("template", "messages", "content", "variable_name")
     if (syntax := _FORMATS.get(options.get("template_format", "f-string"))) is None:
         raise options.error("only f-string and jinja2 templates are read", "template_format")
@@ -43,7 +44,7 @@ def messages(maker: str, given: list[Any], named: dict[str, Any], where: str) ->
     if maker == "MessagesPlaceholder":
         return _slot(str(first))
     if role := re.match("System|Human|AI", maker):
-        syntax = syntax if "Template" in maker else syntaxes.LITERAL
+        syntax = syntax if "Template" in maker else LITERAL
         return {"role": role[0].lower(), "content": _written_in(syntax, first)}
     items = first if isinstance(first, list | tuple) else [first]
     return _Chat(message for item in items for message in _messages_of(item, syntax))

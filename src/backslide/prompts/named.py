@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import re
+import tomllib
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from backslide.core.errors import UsageError, nearest
-from backslide.core.files import DOCUMENTS
+from backslide.core.files import DOCUMENTS, Data, Steps, parse_data
 from backslide.core.version import Prompt, PromptFile, Read
+from backslide.core.yamltext import scalars
 from backslide.prompts.chats import messages_in, with_text
-from backslide.prompts.code import CodeSource
-from backslide.prompts.documents import Document
-from backslide.prompts.sources import Unreadable
+from backslide.prompts.code import CodeSource, Unreadable
 from backslide.prompts.templates import how_to_run
+
+_TOML_STRING = re.compile(
+    r"""\#[^\n]*|\"\"\"((?:\\.|.)*?)\"\"\"|'''(.*?)'''|"((?:\\.|[^"\\])*+)"|'([^']*)'""", re.DOTALL
+)
 
 CODE = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 _OTHER_CODE = (
@@ -23,6 +28,60 @@ _OTHER_CODE = (
 )
 PROMPT_LIKE = re.compile(r"prompt|system|instruction|template|persona|backstory", re.IGNORECASE)
 _FEWEST_WORDS, _MANY_WORDS = 2, 8
+
+
+class _Toml(Data):
+    def line_of(self, steps: Steps = ()) -> int:
+        """TOML's parser keeps no lines, so each key is sought after the one before."""
+        at = 0
+        for key in (*self.steps, *steps):
+            written = re.compile(rf"""(?<![\w-]){re.escape(str(key))}["']?\s*[=.\]]""")
+            at = found.start() if (found := written.search(self.text, at)) else at
+        return self.text.count("\n", 0, at) + 1
+
+
+class Document:
+    """The values of a YAML, JSON or TOML file, by their keys."""
+
+    def __init__(self, text: str, name: str) -> None:
+        self._text, self._is_toml = text, name.lower().endswith(".toml")
+        parts = _parts(_parse_toml(text, name) if self._is_toml else parse_data(text, name))
+        self._named = {".".join(map(str, part.steps)): part for part in parts}
+
+    def names(self) -> list[str]:
+        return list(self._named)
+
+    def data(self, name: str) -> Data:
+        return self._named[name]
+
+    def literals(self) -> Iterator[tuple[int, int]]:
+        if self._is_toml:
+            return (m.span(m.lastindex) for m in _TOML_STRING.finditer(self._text) if m.lastindex)
+        spans = {self._inside(*written[1:]) for written in scalars(self._text)}
+        return (span for span in sorted(spans) if span[0] < span[1])
+
+    def _inside(self, start: int, end: int, quote: str) -> tuple[int, int]:
+        if quote in ("|", ">"):
+            first = self._text.find("\n", start) + 1 or end
+            return first, first + len(self._text[first:end].rstrip())
+        return (self._text.index(quote, start) + 1, end - 1) if quote else (start, end)
+
+
+def _parse_toml(text: str, name: str) -> Data:
+    try:
+        return _Toml(name, tomllib.loads(text), text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        line = re.search(r"at line (\d+)", str(error))
+        raise UsageError(f"{name}:{line[1] if line else 1}: invalid TOML: {error}") from None
+
+
+def _parts(data: Data) -> Iterator[Data]:
+    entries = data.value.items() if isinstance(data.value, dict) else ()
+    for part in data.items or [data.at([key], value) for key, value in entries]:
+        yield part
+        yield from _parts(part)
+
+
 Source = CodeSource | Document
 
 
@@ -58,19 +117,18 @@ def read(whole: PromptFile, _: Read) -> Prompt:
         raise UsageError(
             f"{path} is {'source code' if is_code else 'TOML'}. {advice}\n{how_to_run(path)}"
         )
-    name = _full_name(source, whole)
     try:
-        value = source.value(name)
+        data = source.data(_full_name(source, whole))
     except Unreadable as error:
         problem = f"{key} cannot be read without running it: {error}"
         raise UsageError(f"{path}:{error.line}: {problem}. {how_to_run(path)}") from None
-    blank = replace(whole, form="source", source=whole.text, first_line=source.line(name))
-    if isinstance(value, str) and value not in getattr(value, "fields", ()):
-        return (with_text(blank, value),)
-    if chat := messages_in(blank, value, partial(source.line, name)):
+    blank = replace(whole, form="source", source=whole.text, first_line=data.line_of())
+    if isinstance(data.value, str) and data.value not in getattr(data.value, "fields", ()):
+        return (with_text(blank, data.value),)
+    if chat := messages_in(blank, data):
         return chat
     problem = f"{key} is no text written in this file, and no list of messages"
-    raise UsageError(f"{path}:{blank.first_line}: {problem}. {how_to_run(path)}")
+    raise data.error((), f"{problem}. {how_to_run(path)}")
 
 
 def _full_name(source: Source, whole: PromptFile) -> str:
@@ -92,7 +150,7 @@ def candidates(source: Source) -> dict[str, str]:
     found = {}
     for name in source.names():
         with suppress(Unreadable, UsageError):
-            value = source.value(name)
+            value = source.data(name).value
             if isinstance(value, list) and all(isinstance(one, dict) for one in value):
                 value = "\n".join(str(one.get("content", "")) for one in value if "role" in one)
             least = _FEWEST_WORDS if PROMPT_LIKE.search(name) else _MANY_WORDS

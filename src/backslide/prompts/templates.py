@@ -1,25 +1,125 @@
-"""Fills a prompt's placeholders. A value is inserted once, as it is."""
+"""Template languages, and the filling of a prompt's placeholders with a case's values."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+import string
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from backslide.core import jinja
+from backslide.core.cells import TableCell
 from backslide.core.errors import UsageError
 from backslide.core.jsontext import text_or_json
 from backslide.core.names import field_name
 from backslide.core.types import Case
-from backslide.core.version import PromptFile, Syntax
+from backslide.core.version import Include, PromptFile, Syntax
 from backslide.core.yamltext import yaml_value
-from backslide.prompts.syntaxes import BY_NAME, JINJA, LITERAL, printed, steps_in
+
+Values = Mapping[str, Any]
+
+_FIELD = r"""([A-Za-z_]\w*)(?:\??\.\w+|\[[\w'" -]+\])*(?:![rs])?(?::[^{}\s'"]*)?"""
+"""What stands between the braces of `{order.total:.2f}`. The group is the variable's name."""
+_IN_FORMAT = re.compile(rf"\{{\{{|\}}\}}|\{{{_FIELD}\}}")
+_IN_BRACES = re.compile(rf"(?<![{{$])\{{{_FIELD}\}}(?!\}})")
+_PERCENT = re.compile(r"%\((\w+)\)[-+ #0-9.]*[sdrf]")
+_INCLUDE = re.compile(r"""\{%[-+]?\s*(?:include|extends|import|from)\s+(["'])(.+?)\1(.*)""")
 
 _VARIABLE = re.compile(r"""\$?\{ ?[\w$]+(\??\.[\w$]+|\[[\w'" -]+\])*(![rs])?(:[^{}]*)? ?\}""")
 _FIRST_MARK = 0xF1000
 """The first of the private characters that stand for fields while the rest is filled."""
+
+
+def _steps_in(field: str) -> list[str]:
+    """The name and the keys in a field such as `${order.items[0]}`."""
+    path = re.split(r"[!:]", field.lstrip("${").removesuffix("}"))[0]
+    steps = re.findall(r"[\w$][\w$ -]*", path.strip())
+    return steps[1:] if steps[0] in ("self", "this") and steps[1:] else steps
+
+
+def _printed(field: str, value: Any) -> str:
+    """A field whose variable has this value, as Python or for `${x}` JavaScript would print it."""
+    for step in _steps_in(field)[1:]:
+        whole = value.parsed if isinstance(value, TableCell) else value
+        value = whole[int(step) if isinstance(whole, list) else step]
+    if field.startswith("$"):
+        items = value if isinstance(value, list) else [value]
+        return ",".join(str(text_or_json(item)) for item in items)
+    path, _, spec = field[1:-1].partition(":")
+    value = value.parsed if spec and isinstance(value, TableCell) else value
+    return format(repr(value) if path.endswith("!r") else value, spec)
+
+
+def jinja_syntax(prepared: Callable[[str], str] = str, first_role: str = "") -> Syntax:
+    """Jinja, for texts that are first put through `prepared`."""
+
+    def texts(prompt: PromptFile) -> tuple[str, jinja.Includes]:
+        return prepared(prompt.text), tuple((name, file.text) for name, file in prompt.includes)
+
+    return Syntax(
+        "jinja",
+        lambda prompt: jinja.names_in(*texts(prompt)),
+        lambda prompt, values: jinja.render(*texts(prompt), values),
+        re.compile(r"\{\{ *([A-Za-z_]\w*) *(?:[.|][^{}]*)?\}\}"),
+        _jinja_includes,
+        first_role,
+    )
+
+
+def _jinja_includes(text: str) -> Iterator[Include]:
+    for tag in jinja.TAG.finditer(text):
+        if found := _INCLUDE.match(tag[0]):
+            yield Include(found[2], found[2], tag.start(), "ignore missing" in found[3])
+
+
+def _format_names(prompt: PromptFile) -> Iterator[str]:
+    return filter(None, _IN_FORMAT.findall(prompt.text))
+
+
+def _strict_format_names(prompt: PromptFile) -> Iterator[str]:
+    if re.search("[{}]", _IN_FORMAT.sub("", prompt.text)):
+        raise ValueError("LangChain would fail on a brace that is no placeholder: double it")
+    return _format_names(prompt)
+
+
+def _format(prompt: PromptFile, values: Values) -> str:
+    # With braces that Python would refuse, the application must be using `replace`.
+    keeps_double_braces = re.search("[{}]", _IN_FORMAT.sub("", prompt.text))
+
+    def filled(found: re.Match[str]) -> str:
+        if found[1]:
+            return _printed(found[0], values[found[1]])
+        return found[0] if keeps_double_braces else found[0][0]
+
+    return _IN_FORMAT.sub(filled, prompt.text)
+
+
+def _shell(prompt: PromptFile, values: Values) -> str:
+    return string.Template(prompt.text).substitute({k: text_or_json(v) for k, v in values.items()})
+
+
+JINJA = jinja_syntax()
+LITERAL = Syntax("none", lambda _: (), lambda prompt, _: prompt.text)
+STRICT_FORMAT = Syntax("format", _strict_format_names, _format)
+_BY_NAME = {
+    "jinja": JINJA,
+    "format": Syntax("format", _format_names, _format, _IN_BRACES),
+    "shell": Syntax(
+        "shell",
+        lambda prompt: string.Template(prompt.text).get_identifiers(),
+        _shell,
+        re.compile(rf"""\$\{{{_FIELD}\}}|(?<![\w$"'\\])\$([a-z_]\w+)"""),
+    ),
+    "percent": Syntax(
+        "percent",
+        lambda prompt: _PERCENT.findall(prompt.text),
+        lambda prompt, values: prompt.text % values,
+        _PERCENT,
+    ),
+    "none": LITERAL,
+}
 
 
 class Stray(NamedTuple):
@@ -34,13 +134,13 @@ class Stray(NamedTuple):
 def syntax_of(prompt: PromptFile) -> Syntax:
     """The declared syntax. Failing that, Jinja for a file, and a guess for a string in source."""
     if prompt.syntax or prompt.template or prompt.form != "source":
-        return prompt.syntax or BY_NAME[prompt.template or "jinja"]
+        return prompt.syntax or _BY_NAME[prompt.template or "jinja"]
     if prompt.fields:
         return LITERAL
     # In Python, `${price}` is a dollar sign and a placeholder.
     text = prompt.text.replace("${", "{") if prompt.path.endswith(".py") else prompt.text
-    if BY_NAME["format"].placeholder.search(text):
-        return BY_NAME["format"]
+    if _BY_NAME["format"].placeholder.search(text):
+        return _BY_NAME["format"]
     return JINJA if JINJA.placeholder.search(text) or "{%" in text else LITERAL
 
 
@@ -60,7 +160,7 @@ def placed_by(prompt: PromptFile) -> frozenset[str]:
     return frozenset([*_spellings(prompt).values(), *map(_variable_of, prompt.fields)])
 
 
-def fill(prompt: PromptFile, values: Mapping[str, Any], case: Case) -> str:
+def fill(prompt: PromptFile, values: Values, case: Case) -> str:
     """The prompt for one case. `values` is keyed by names as `field_name` spells them."""
     if prompt.form == "source" and not (prompt.template or prompt.fields):
         # `/orders/{id}` is not about the case's own id.
@@ -90,7 +190,7 @@ def _strays_in(prompt: PromptFile) -> Iterator[Stray]:
         return  # The suite or the code has said that this is how it is sent.
     text = _without_fields(prompt).text
     text = jinja.TAG.sub(" ", text) if own is JINJA or own.first_role else text
-    for other in (one for one in BY_NAME.values() if one.name != own.name):
+    for other in (one for one in _BY_NAME.values() if one.name != own.name):
         for found in {found[0]: found for found in other.placeholder.finditer(text)}.values():
             where = f"{prompt.path}:{prompt.line(max(prompt.text.find(found[0]), 0))}"
             yield Stray(field_name(found[found.lastindex or 0]), found[0], where, other.name)
@@ -126,16 +226,16 @@ def _inside(field: str) -> str:
 
 def _variable_of(field: str) -> str:
     """`order` for `{order.id}`. A computed field, such as `{date.today()}`, is its own name."""
-    return field_name(steps_in(field)[0] if _VARIABLE.fullmatch(field) else _inside(field))
+    return field_name(_steps_in(field)[0] if _VARIABLE.fullmatch(field) else _inside(field))
 
 
-def _field(prompt: PromptFile, field: str, values: Mapping[str, Any], case: Case) -> str:
+def _field(prompt: PromptFile, field: str, values: Values, case: Case) -> str:
     """What the case or the suite gives for a field of an f-string or a template literal."""
     name, whole = _variable_of(field), field_name(_inside(field))
     if whole in values and (whole != name or not _VARIABLE.fullmatch(field)):
         return str(text_or_json(values[whole]))
     try:
-        return printed(field, values[name])
+        return _printed(field, values[name])
     except (LookupError, TypeError, ValueError):
         where, _, why = prompt.unknown.get(field, f"{prompt.path}: ").partition(": ")
         raise UsageError(

@@ -13,7 +13,7 @@ from typing import Any
 
 import jinja2
 
-from backslide.cases.datasets import QUESTIONS
+from backslide.cases.columns import QUESTIONS
 from backslide.cases.files import relative_name
 from backslide.core.errors import UsageError
 from backslide.core.files import read_text

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from backslide.cases.fields import CaseSource
 from backslide.cases.files import is_case_file, parse_case_file
 from backslide.cases.fixtures import Fixture
-from backslide.cases.scope import Remarks
-from backslide.cases.source import CaseSource
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import as_list
 from backslide.core.errors import UsageError
@@ -72,14 +71,13 @@ def _both_sides(suite: Suite, tree: Tree) -> tuple[list[Case], list[Case]]:
     old_suite = written.value if written else {}
     new_sources = case_sources(suite)
     old_sources = _old_sources(suite, tree, old_suite, new_sources)
-    old_bytes = {name: tree.read(name) or b"" for name in old_sources}
-    new_bytes = {name: suite.tree.read(name) or b"" for name in new_sources}
+    old_bytes = {name: tree.read(name) for name in old_sources}
+    new_bytes = {name: suite.tree.read(name) for name in new_sources}
     old_expect = old_suite.get("expect") or {}
     if not old_bytes or (old_bytes, old_expect) == (new_bytes, suite.settings.expect):
         return [], []
-    old = _as_written(suite, old_sources, old_bytes.__getitem__, old_expect)
-    new = _as_written(suite, new_sources, new_bytes.__getitem__, suite.settings.expect)
-    return list(old), list(new)
+    old = _as_written(suite, tree, old_sources, old_expect)
+    return list(old), list(_as_written(suite, suite.tree, new_sources, suite.settings.expect))
 
 
 def _is_outside(suite: Suite, name: str) -> bool:
@@ -100,23 +98,20 @@ def _old_sources(suite: Suite, tree: Tree, old_suite: Any, today: Sources) -> So
     return found
 
 
-def _as_written(
-    suite: Suite, sources: Sources, read: Callable[[str], bytes], expect: Mapping[str, Any]
-) -> Iterator[Case]:
+def _as_written(suite: Suite, tree: Tree, sources: Sources, expect: Any) -> Iterator[Case]:
     """The cases, each with the settings of its checks as they were typed."""
-    nowhere, features = Data("", {}), suite.every_feature
-    used = {*suite.scope.variables, *(name for feature in features for name in placed(feature))}
-    scope = replace(suite.scope, expect={}, waiting=(), placed=used, as_written=True)
-    scope = replace(scope, remarks=Remarks(used=set(suite.scope.remarks.used)))
+    variables = suite.scope.variables.union(*map(placed, suite.every_feature))
+    scope = replace(suite.scope, expect={}, unfilled=(), placed=variables, as_written=True)
+    scope = replace(scope, notes={}, used=set(scope.used)).under(Data("", expect))
     fixtures = tuple(
         name.rpartition("/")[0] + "/" for name in sources if name.endswith("/expected.json")
     )
     for name, source in sources.items():
         if name.startswith(fixtures) and suite.fixtures:
             continue
-        file = parse_case_file(read(name), name, source)
+        file = parse_case_file(tree.read(name) or b"", name, source)
         if not isinstance(file.settings, Fixture):
-            own = scope.under(expect, nowhere, ()).under(file.settings.expect, nowhere, ())
+            own = scope.under(Data("", file.settings.expect))
             yield from file.cases(replace(own, needs_query=name not in suite.templated))
 
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from pydantic import TypeAdapter
-
 from backslide.cases.files import relative_name
 from backslide.cases.fixtures import Fixture
 from backslide.cases.references import SCHEME
@@ -15,13 +13,11 @@ from backslide.core.files import parse_data
 from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.tree import Tree
 from backslide.core.types import Message, Tool
-from backslide.core.validation import validating
 from backslide.core.version import Feature, FrontMatter, ModelSpec, Prompt, Version
 from backslide.prompts.named import Absent
 from backslide.prompts.read import read_prompt
 from backslide.prompts.requests import placed
-from backslide.prompts.settings import FeatureSettings
-from backslide.prompts.tools import Tools, as_tools
+from backslide.prompts.settings import FeatureSettings, Tools, as_tools, read_tools
 from backslide.suite.sections.model import model_name, renamed
 from backslide.suite.settings import Overrides, SuiteSettings
 
@@ -99,8 +95,7 @@ def _tools(written: Tools | str, tree: Tree) -> tuple[Tool, ...]:
         return as_tools(written)
     if (text := tree.text(name := written.removeprefix(SCHEME))) is None:
         raise Absent(name, f"tools: {name}: there is no such file")
-    with validating(data := parse_data(text, name)):
-        return as_tools(TypeAdapter(Tools).validate_python(data.value))
+    return read_tools(parse_data(text, name))
 
 
 def _suites_model(settings: SuiteSettings, flags: Overrides) -> ModelSpec | None:

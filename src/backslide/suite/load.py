@@ -10,16 +10,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-from backslide.cases.expect import default_expect
-from backslide.cases.files import (
-    CaseFile,
-    find_case_files,
-    read_case_file,
-    relative_name,
-)
+from backslide.cases.expect import Scope, default_expect
+from backslide.cases.fields import CaseSource
+from backslide.cases.files import CaseFile, find_case_files, read_case_file, relative_name
 from backslide.cases.fixtures import Fixture
-from backslide.cases.scope import Remarks, Scope
-from backslide.cases.source import CaseSource
 from backslide.checks.registry import all_checks
 from backslide.checks.schemas import asked_schema
 from backslide.core.errors import UsageError
@@ -151,7 +145,7 @@ def notes_on(suite: Suite) -> list[str]:
     """Notes on settings that have no effect. Raises a UsageError for a check that cannot fail."""
     cases = [case for case in suite.cases if not isinstance(suite.files[case.file], Fixture)]
     is_application = bool(suite.model and suite.model.is_application)
-    return list(unsent(cases, suite.every_feature, suite.scope.remarks.used, is_application))
+    return list(unsent(cases, suite.every_feature, suite.scope.used, is_application))
 
 
 def case_sources(suite: Suite, *, required: bool = True) -> dict[str, CaseSource | None]:
@@ -199,9 +193,9 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
     if overrides.concurrency:
         settings = settings.model_copy(update={"concurrency": overrides.concurrency})
     version = version_in(tree := Tree(root), settings, {}, overrides)
-    scope = Scope(root, default_expect(root), settings.tool_results, placed(version.shared))
+    scope = Scope(root, default_expect(root), settings.tool_results or {}, placed(version.shared))
     scope = replace(scope, judged=settings.judge.model is not None)
-    scope = scope.under(settings.expect, data, ["expect"])
+    scope = scope.under(data.at(["expect"], settings.expect))
     model = None if version.model is NO_MODEL else version.model
     return Suite(tree, path, settings, overrides, scope, model, version.shared)
 
@@ -212,7 +206,10 @@ def with_cases(suite: Suite, files: Sequence[CaseFile], *, required: bool = True
         _check_prompts(file.settings, file.data, suite.root)
     settings = {file.data.name: file.settings for file in files}
     version = version_in(suite.tree, suite.settings, settings, suite.overrides)
-    features, remarks = version.features, Remarks()
+    features, suite = (
+        version.features,
+        replace(suite, scope=replace(suite.scope, notes={}, used=set())),
+    )
     cases: dict[str, Case] = {}
     notes: list[str] = []
     for file in files:
@@ -222,7 +219,7 @@ def with_cases(suite: Suite, files: Sequence[CaseFile], *, required: bool = True
         if isinstance(own, Fixture):
             found = iter([own.case(file.data, suite.root, suite.settings.expect, notes)])
         else:
-            found = file.cases(replace(_scope_for(suite, file, feature), remarks=remarks))
+            found = file.cases(_scope_for(suite, file, feature))
         for case in _uniquely_named(file, found, cases):
             cases[case.id] = case
         if len(cases) == before:
@@ -240,11 +237,10 @@ def with_cases(suite: Suite, files: Sequence[CaseFile], *, required: bool = True
     return replace(
         suite,
         model=suite.model or (None if version.model is NO_MODEL else version.model),
-        scope=replace(suite.scope, remarks=remarks),
         files=settings,
         features=features,
         cases=tuple(cases.values()),
-        notes=(*notes, *remarks.notes),
+        notes=(*notes, *suite.scope.notes),
     )
 
 
@@ -253,15 +249,15 @@ def _scope_for(suite: Suite, file: CaseFile, feature: Feature) -> Scope:
     variables = {**suite.settings.variables, **own.variables}
     scope = replace(
         suite.scope,
-        tool_results={**(suite.scope.tool_results or {}), **(own.tool_results or {})},
+        tool_results={**suite.scope.tool_results, **(own.tool_results or {})},
         defaults={field_name(name): value for name, value in variables.items()},
         placed={*used, *suite.scope.placed},
         needs_query=needs_query(feature),
     )
     params = Version("", suite.model or NO_MODEL).model_of(feature).params
     if "schema" not in suite.settings.expect and (schema := asked_schema(params)):
-        scope = scope.under({"schema": schema}, Data("response_format", {}, line=0), ())
-    return scope.under(own.expect, file.data, ["expect"])
+        scope = scope.under(Data("response_format", {"schema": schema}, line=0))
+    return scope.under(file.data.at(["expect"], own.expect))
 
 
 def _uniquely_named(
@@ -271,7 +267,7 @@ def _uniquely_named(
     twins: Counter[str] = Counter()
     for index, case in enumerate(found):
         if case.id in seen and case.named:
-            where = case.where if case.line else file.where(index)
+            where = case.where if case.line else file.records[index].where()
             raise UsageError(
                 f'{where}: the id "{case.id}" is already used at {seen[case.id].where}'
             )

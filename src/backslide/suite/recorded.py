@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from backslide.cases.datasets import OUTPUTS
+from backslide.cases.columns import OUTPUTS
 from backslide.cases.files import find_case_files, read_case_file
 from backslide.checks.given import Given
 from backslide.core.errors import UsageError
@@ -39,7 +39,8 @@ def holds_outputs(path: Path) -> bool:
         file = read_case_file(path.parent, path.name)
     except UsageError:
         return False
-    cases = (row for _, row in file.records if isinstance(row, dict) and "role" not in row)
+    rows = (record.value for record in file.records)
+    cases = (row for row in rows if isinstance(row, dict) and "role" not in row)
     return any(field_name(str(key)) in ("output", *OUTPUTS) for case in cases for key in case)
 
 
@@ -60,7 +61,7 @@ def with_recorded(suite: Suite, names: Sequence[str]) -> Suite:
         scope = replace(suite.scope, in_a_log=name not in trusted)
         own = with_cases(replace(suite, scope=scope), [file])
         files[name] = file.settings
-        notes += own.scope.remarks.notes
+        notes += own.scope.notes
         features |= own.features
         for case in own.cases:
             while case.id in cases:

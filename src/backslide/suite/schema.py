@@ -21,7 +21,7 @@ from backslide.checks.settings import ANY_CASE, NOT_TRUE, Options, as_list
 from backslide.core.files import write_text
 from backslide.core.jsontext import as_text
 from backslide.core.tools import definitions
-from backslide.prompts.tools import ToolSettings
+from backslide.prompts.settings import ToolSettings
 from backslide.suite.settings import SuiteSettings
 
 SCHEMA_NAME = "backslide.schema.json"

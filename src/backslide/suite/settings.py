@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, create_model
 
-from backslide.cases.source import CaseSources
+from backslide.cases.fields import CaseSources
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import ANY_CASE, ONE_OR_MORE, Phrase
 from backslide.checks.tone import NEVER_GATES

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence, Set
 
-from backslide.cases.datasets import ANSWERS
+from backslide.cases.checks import ANSWERS
 from backslide.checks.registry import all_checks
 from backslide.checks.tools import idle_bans
 from backslide.core.errors import UsageError
