@@ -11,8 +11,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from backslide.comparing.against_run import compare_with_run
 from backslide.comparing.compare import compare
+from backslide.comparing.recorded import compare_with_run
 from backslide.engine.engine import Engine
 from backslide.results.publish import driven
 from backslide.running.run import run

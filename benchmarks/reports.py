@@ -13,7 +13,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from backslide.cli.output import ReportFlags
-from backslide.comparing.entries import unified_diff
+from backslide.comparing.conclusion import unified_diff
 from backslide.core.grades import Mode, Severity, Verdict
 from backslide.core.types import Finding
 from backslide.results.comparison import Comparison, Entry, Shift

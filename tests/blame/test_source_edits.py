@@ -6,8 +6,8 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backslide.blame.edits.patch import with_text
 from backslide.blame.edits.source import SourceEdits
-from backslide.blame.edits.strings import with_text
 from backslide.core.tree import Tree
 from backslide.prompts.read import read_prompt
 

@@ -6,8 +6,7 @@ import statistics
 import pytest
 
 from backslide.comparing.compare import comparison_of
-from backslide.comparing.persistence import weigh_against_stored
-from backslide.engine.ledger import Ledger
+from backslide.comparing.stored import weigh_against_stored
 from backslide.engine.side import LiveSide
 from support.coins import compare_coins, flaky_suite
 
@@ -17,9 +16,9 @@ class Stored(LiveSide):
 
 
 async def against_first_draws(engine, sides):
-    ledger = Ledger(engine, Stored(engine, sides.baseline), LiveSide(engine, sides.variant))
+    old, new = Stored(engine, sides.baseline), LiveSide(engine, sides.variant)
     stored = {case.id: 1 for case in sides.cases}
-    return comparison_of(await weigh_against_stored(ledger, sides.cases, stored), sides)
+    return comparison_of(await weigh_against_stored(old, new, sides.cases, stored), sides)
 
 
 def runs(old, new, count, root):

@@ -4,7 +4,7 @@ import re
 import zlib
 
 from backslide.checks.registry import all_checks
-from backslide.comparing.waivers import from_transcript
+from backslide.comparing.excuses import from_transcript
 from backslide.core.types import Case
 from support.server import Raw
 

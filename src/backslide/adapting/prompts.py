@@ -12,8 +12,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 
-from backslide.blame.edits.patch import saved_like
-from backslide.blame.edits.strings import escapes, line_breaks
+from backslide.blame.edits.patch import escapes, line_breaks, saved_like
 from backslide.core.errors import UsageError
 from backslide.core.git import git_names
 from backslide.core.tree import Tree

@@ -110,7 +110,7 @@ class _Adapter:
             )
             sides = replace(sides, variant=self._prompts.version(lines), cases=tuple(cases))
         screening = await weigh(self._engine, sides)
-        result, ledger = comparison_of(screening, sides), screening.ledger
+        result, ledger = comparison_of(screening, sides), screening
         if not lines:
             self._proposals.refuse_copies_of(ledger.outcomes.values())
             self._fixes = {_key(line) for line in ledger.lines if line.kind is LineKind.FIX}

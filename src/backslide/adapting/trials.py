@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from itertools import combinations, cycle, islice
 
 from backslide.adapting.prompts import Additions, Prompts
-from backslide.blame.oracle import Regression
 from backslide.blame.search import explain
-from backslide.blame.sweep import shows
+from backslide.blame.sweep import Regression, shows
 from backslide.blame.trials import NONE, DoesNotRun, Edits, NoEvidence, Oracle
 from backslide.core.policy import gates
 from backslide.core.version import Version

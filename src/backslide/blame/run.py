@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from functools import partial
-from itertools import zip_longest
+from itertools import starmap, zip_longest
 from pathlib import Path
 
 from backslide.blame.edits.changes import Changes
 from backslide.blame.edits.edit import Edit
 from backslide.blame.edits.patch import text_of_patch, write_patch
-from backslide.blame.oracle import Regression
 from backslide.blame.search import Explanation
-from backslide.blame.secrets import MaskedWholes
-from backslide.blame.sweep import Explained, attribute
+from backslide.blame.sweep import Explained, Regression, attribute
 from backslide.blame.trials import Edits, NoEvidence
 from backslide.comparing.compare import compare, comparison_of, weigh
 from backslide.comparing.screening import Screening
@@ -33,50 +32,35 @@ from backslide.suite.versions import load
 
 
 async def blame(
-    engine: Engine,
-    sides: Sides,
-    changes: Changes,
-    patch: Path | None = None,
+    engine: Engine, sides: Sides, changes: Changes, patch: Path | None = None
 ) -> Blamed:
     """`sides` are as for `compare`. A patch is checked on every case of `changes`."""
     screening = await weigh(engine, sides)
-    comparison = comparison_of(screening, sides)
-    before = engine.caller.calls.made
-    code = frozenset(
-        i for i, edit in enumerate(changes.edits) if edit.is_code and changes.runs_code
-    )
+    result, before = comparison_of(screening, sides), engine.caller.calls.made
+    edits = changes.edits
+    code = frozenset(at for at, edit in enumerate(edits) if edit.is_code and changes.runs_code)
     clusters = [
-        [Regression(engine, line, changes.version, len(changes.edits), code) for line in lines]
-        for lines in regressions_by_cause(screening, comparison)
-        if not comparison.retired  # No mix of the edits can be put to a model that is gone.
+        [Regression(engine, line, changes.version, len(edits), code) for line in lines]
+        for lines in regressions_by_cause(screening, result)
+        if not result.retired  # No mix of the edits can be put to a model that is gone.
     ]
     if clusters and engine.progress:
         engine.progress("searching", 0, 1)
     groups = await attribute(clusters, partial(engine.each, "blaming"), every_case=bool(patch))
     spent = engine.caller.calls.made - before
-    guilty = {changes.edits[i] for g in groups for cause in g.explanation.causes for i in cause}
-    errors = (g.explanation.stopped for g in groups)
+    guilty = {edits[at] for group in groups for cause in group.explanation.causes for at in cause}
+    repair = await _repair(engine, changes, guilty, patch) if patch else None
+    errors = (group.explanation.stopped for group in groups)
     problems = [f"blame stopped early: {e}" for e in errors if isinstance(e, NoEvidence)]
-    result = Blamed(
-        **vars(comparison),
-        total_edits=len(changes.edits),
-        blame_calls=spent,
-        repair=await repair(engine, changes, guilty, patch) if patch else None,
-    )
-    wholes = MaskedWholes(changes.texts, engine.redactor())
-    return replace(
+    result = replace(
         result,
         command="blame",
-        patch_text=text_of_patch(patch) if patch and result.repair and result.repair.patch else "",
+        patch_text=text_of_patch(patch) if patch and repair and repair.patch else "",
         verdict=Verdict.INCOMPLETE if problems and result.passed else result.verdict,
         problems=(*result.problems, *dict.fromkeys(problems)),
-        blame=tuple(
-            map(
-                wholes.blame,
-                (*_verified(changes, groups, screening), *_unexplained(changes, groups)),
-            )
-        ),
+        blame=tuple(_Findings(screening, changes).of(groups)),
     )
+    return Blamed(**vars(result), total_edits=len(edits), blame_calls=spent, repair=repair)
 
 
 def regressions_by_cause(screening: Screening, comparison: Comparison) -> list[list[Line]]:
@@ -88,12 +72,13 @@ def regressions_by_cause(screening: Screening, comparison: Comparison) -> list[l
         for check in cluster.checks
     }
     clusters: dict[tuple[int, str], list[Line]] = defaultdict(list)
-    for line in screening.ledger.lines:
+    for line in screening.lines:
         if line.regressed:
             check = line.result.name
             clusters[place[line.case.id, check], check].append(line)
+    risen = (lines for _, lines in screening.rises.values())
     in_order = sorted(clusters, key=lambda key: key[0])
-    return [*(_most_telling_first(clusters[key]) for key in in_order), *screening.risen]
+    return [*(_most_telling_first(clusters[key]) for key in in_order), *risen]
 
 
 def _most_telling_first(lines: Sequence[Line]) -> list[Line]:
@@ -111,87 +96,81 @@ def _most_telling_first(lines: Sequence[Line]) -> list[Line]:
     return [best, *(line for turn in zip_longest(*spread) for line in turn if line)]
 
 
-def _verified(
-    changes: Changes, groups: Sequence[Explained], screening: Screening
-) -> Iterable[Blame]:
-    by_cause: dict[Edits, list[Explained]] = defaultdict(list)
-    for group in groups:
-        for cause in group.explanation.causes:
-            by_cause[cause].append(group)
-    for cause, own in by_cause.items():
-        notes = []
-        if shared := [g for g in own if len(g.explanation.causes) > 1]:
-            others = {i for g in shared for other in g.explanation.causes for i in other} - cause
+class _Findings:
+    """Puts the search's answers as the result has them."""
+
+    def __init__(self, screening: Screening, changes: Changes) -> None:
+        self._screening, self._changes = screening, changes
+        mask = screening.engine.redactor().text
+        self._with_secrets = {t: masked for t in changes.texts if (masked := mask(t)) != t}
+
+    def of(self, groups: Sequence[Explained]) -> Iterator[Blame]:
+        """One for each cause, and then one for each reason why none was found."""
+        by_cause: dict[Edits, list[Explained]] = defaultdict(list)
+        unexplained: dict[tuple[str, Edits], list[Explained]] = defaultdict(list)
+        for group in groups:
+            for cause in (found := group.explanation).causes:
+                by_cause[cause].append(group)
+            if not found.causes:
+                unexplained[self._why_not(found), found.not_needed].append(group)
+        yield from starmap(self._verified, by_cause.items())
+        for (note, ruled_out), own in unexplained.items():
+            yield Blame(self._cases(own), False, (), _checks(own), self._edits(ruled_out), note)
+
+    def _verified(self, cause: Edits, groups: Sequence[Explained]) -> Blame:
+        notes, cases, edits = [], self._cases(groups), self._edits(cause)
+        if shared := [group for group in groups if len(group.explanation.causes) > 1]:
+            others = {at for g in shared for other in g.explanation.causes for at in other} - cause
             notes.append(
-                f"Reverting this alone is not enough: {_places(changes, others)} also breaks "
-                f"{_cases(changes, shared)[0]}."
+                f"Reverting this alone is not enough: {places(self._edits(others))} also breaks "
+                f"{self._cases(shared)[0]}."
             )
-        cases = _cases(changes, own)
-        tested = {oracle.case.id for group in own for oracle in group.tested}
-        if len(tested) < len(cases):
+        if len(tested := {one.case.id for group in groups for one in group.tested}) < len(cases):
             notes.append(
                 f"Tried on {len(tested)} of these {len(cases)} cases; the rest fail in the same "
                 "way. --patch tries them all."
             )
-        edits = _edits(changes, cause)
-        moves = _names_another_model(edits, screening, own[0].tested[0].case)
-        yield Blame(cases, True, edits, _checks(own), note=" ".join(notes), of_the_model=moves)
+        old, new = (self._models(side, groups[0].tested[0].case) for side in (0, 1))
+        moves = any(name.rpartition(":")[2] in edit.after for name in new - old for edit in edits)
+        return Blame(cases, True, edits, _checks(groups), note=" ".join(notes), of_the_model=moves)
 
-
-def _names_another_model(edits: Sequence[BlamedEdit], screening: Screening, case: Case) -> bool:
-    """Whether an edit names a model that only the new side asks, itself or in a step."""
-    asked = []
-    for side, outcome in zip(screening.ledger.sides, screening.pairs[case.id][0], strict=True):
+    def _models(self, number: int, case: Case) -> set[str]:
+        """The models that one side asks, itself or in its steps."""
+        side, reply = self._screening.sides[number], self._screening.first(case)[number].reply
         assert isinstance(side, LiveSide)
-        steps = outcome.reply.steps if outcome.reply else ()
-        asked.append({step.model for step in steps} or {side.model(case).name})
-    names = [name.rpartition(":")[2] for name in asked[1] - asked[0]]
-    return any(name in edit.after for name in names for edit in edits)
+        return {step.model for step in (reply.steps if reply else ())} or {side.model(case).name}
 
+    def _why_not(self, found: Explanation) -> str:
+        left = self._edits(set(range(len(self._changes.edits))) - found.not_needed)
+        note = f"Cannot tell: {found.stopped}."
+        if found.not_needed and left:
+            note += f" That leaves {len(left)} of the edits, at {places(left)}."
+        if harmless := self._edits(found.harmless):
+            note += f" The case still passes with {len(harmless)} of them, at {places(harmless)}."
+        return note
 
-def _unexplained(changes: Changes, groups: Sequence[Explained]) -> Iterable[Blame]:
-    alike: dict[tuple[str, Edits], list[Explained]] = defaultdict(list)
-    for group in groups:
-        if not (found := group.explanation).causes:
-            alike[_why_not(changes, found), found.not_needed].append(group)
-    for (note, not_needed), own in alike.items():
-        yield Blame(
-            _cases(changes, own), False, (), _checks(own), _edits(changes, not_needed), note
-        )
+    def _cases(self, groups: Sequence[Explained]) -> tuple[str, ...]:
+        ids = {oracle.case.id for group in groups for oracle in (*group.tested, *group.untested)}
+        return tuple(case.id for case in self._changes.sides.cases if case.id in ids)
 
+    def _edits(self, indexes: Iterable[int]) -> tuple[BlamedEdit, ...]:
+        edits, mask = (self._changes.edits[at] for at in sorted(indexes)), self._masked
+        return tuple(BlamedEdit(e.file, e.line, mask(e.before), mask(e.after)) for e in edits)
 
-def _why_not(changes: Changes, found: Explanation) -> str:
-    left = set(range(len(changes.edits))) - found.not_needed
-    note = f"Cannot tell: {found.stopped}."
-    if found.not_needed and left:
-        note += f" That leaves {len(left)} of the edits, at {_places(changes, left)}."
-    if found.harmless:
-        note += (
-            f" The case is still well with {len(found.harmless)} of them, at "
-            f"{_places(changes, found.harmless)}."
-        )
-    return note
-
-
-def _cases(changes: Changes, groups: Sequence[Explained]) -> tuple[str, ...]:
-    ids = {oracle.case.id for group in groups for oracle in (*group.tested, *group.untested)}
-    return tuple(case.id for case in changes.sides.cases if case.id in ids)
+    def _masked(self, piece: str) -> str:
+        """An edit can split a secret, so it is read from its whole text, masked in place."""
+        versions = [piece]
+        for text, masked in self._with_secrets.items() if piece else ():
+            starts = (found.start() for found in re.finditer(f"(?={re.escape(piece)})", text))
+            versions += (masked[start : start + len(piece)] for start in starts)
+        return max(versions, key=lambda version: version.count("*"))
 
 
 def _checks(groups: Sequence[Explained]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(group.tested[0].check for group in groups))
 
 
-def _edits(changes: Changes, indexes: Iterable[int]) -> tuple[BlamedEdit, ...]:
-    edits = (changes.edits[index] for index in sorted(indexes))
-    return tuple(BlamedEdit(edit.file, edit.line, edit.before, edit.after) for edit in edits)
-
-
-def _places(changes: Changes, indexes: Iterable[int]) -> str:
-    return places(_edits(changes, indexes))
-
-
-async def repair(engine: Engine, changes: Changes, guilty: Set[Edit], path: Path) -> Repair:
+async def _repair(engine: Engine, changes: Changes, guilty: Set[Edit], path: Path) -> Repair:
     if not guilty:
         return Repair(None, note="no edit was found guilty")
     if flag := next((edit.file for edit in guilty if edit.file.startswith("--")), None):

@@ -11,8 +11,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from backslide.comparing import reviewed
-from backslide.comparing.accept import chosen, exceptions_for
+from backslide.comparing import accept as review
 from backslide.core.errors import UsageError
 from backslide.core.grades import Severity
 from backslide.core.jsontext import scrub
@@ -83,7 +82,7 @@ def accept(
     if prune and (reason or case or category or check or finding):
         raise UsageError("--prune only removes exceptions, so it takes no reason or filter")
     loaded = load_settings(suite)
-    result = reviewed.from_file(loaded, run, source) if source else reviewed.from_store(loaded, run)
+    result = review.from_file(loaded, run, source) if source else review.from_store(loaded, run)
     if prune:
         with editing(loaded) as file:
             _prune(file, result)
@@ -94,17 +93,17 @@ def accept(
             "JSON result of one with --from."
         )
     if not (run or source):
-        reviewed.refuse_other_branch(loaded, result)
+        review.refuse_other_branch(loaded, result)
     owner = scrub(owner.strip()) or user_name(loaded.root) or _login()
     last_day = _day(expires)
-    found = chosen(result, finding, case=case, category=category, check=check)
+    found = review.chosen(result, finding, case=case, category=category, check=check)
     entries = [entry for entry in found if entry.severity is not Severity.CRITICAL]
     refused = (entry for entry in found if entry.severity is Severity.CRITICAL)
     critical = excerpt(", ".join(f"{e.case} ({e.check})" for e in refused), 300)
     if not entries:
         raise UsageError(f"a critical finding cannot be accepted, only fixed: {critical}")
     scope = "case" if case else "category" if category else None
-    cleared = exceptions_for(entries, loaded.settings.gate.level, scope, min_similarity)
+    cleared = review.exceptions_for(entries, loaded.settings.gate.level, scope, min_similarity)
     terms = {"reason": _reason(reason, entries), "owner": owner, "expires": last_day}
     with editing(loaded) as file:
         _add(file, [Waiver.model_validate(what | terms) for what in cleared])

@@ -18,8 +18,7 @@ from backslide.cli.options import (
 from backslide.cli.output import NO_REPORTS, ReportFlags
 from backslide.cli.screening import screening_plan
 from backslide.comparing import compare as analysis
-from backslide.comparing.against_run import compare_with_run, plan_against_run
-from backslide.comparing.recorded import compare_recorded
+from backslide.comparing.recorded import compare_recorded, compare_with_run, plan_against_run
 from backslide.core.errors import UsageError
 from backslide.core.files import DOCUMENTS
 from backslide.core.grades import Verdict

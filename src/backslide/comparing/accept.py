@@ -1,23 +1,86 @@
-"""Chooses a comparison's findings, and turns them into exceptions."""
+"""Exceptions: finds the comparison to accept, records its findings, and says which are stale."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
+from backslide.cases.files import relative_name
+from backslide.checks.registry import all_checks
+from backslide.comparing.screening import Screening
 from backslide.core.errors import UsageError
+from backslide.core.files import read_data
 from backslide.core.grades import Severity
 from backslide.drift.kinds import Drift
 from backslide.drift.settings import DRIFT, HABIT
 from backslide.engine.findings import gravest
 from backslide.engine.waivers import as_reviewed
-from backslide.results.comparison import Comparison, Entry
+from backslide.results.comparison import Comparison, Entry, WaiverUse
+from backslide.results.history import parsed, stored
+from backslide.store.database import Store
+from backslide.store.runs import list_runs
+from backslide.suite.git import checked_out
+from backslide.suite.load import Suite, load_suite
+from backslide.suite.secrets import todays_redactor
 from backslide.suite.selection import matching
+from backslide.suite.waivers import Waiver
 
+_COMMANDS = ("compare", "blame")
 _MARGIN = 0.05
 """How far below the observed similarity to set the minimum, since wording varies."""
+
+
+def suite_id(suite: Suite) -> str:
+    """The suite's path in its repository, which is the same on every machine."""
+    return relative_name((suite.path or suite.root).resolve(), suite.tree.top)
+
+
+def from_store(suite: Suite, run: str | None) -> Comparison | None:
+    """The suite's comparison with this id or number, or else its latest."""
+    with Store(suite.root, todays_redactor(suite.path)[0]) as store:
+        for row in reversed(list_runs(store, _COMMANDS)):
+            result = stored(store, row.id, Comparison)
+            if run in (None, result.id, str(row.id)) and result.suite_id in ("", suite_id(suite)):
+                return result
+    if run:
+        raise UsageError(
+            f"--run: this suite has no stored comparison {run}. If it ran elsewhere, name its JSON "
+            "result with --from."
+        )
+    return None
+
+
+def from_file(suite: Suite, run: str | None, path: Path) -> Comparison:
+    """The comparison that `--json` wrote."""
+    redactor = todays_redactor(suite.path)[0]
+    result = parsed(read_data(path).value, Comparison, str(path), redactor)
+    if result.command not in _COMMANDS:
+        raise UsageError(f"{path} is of `{result.command}`; only a comparison can be accepted")
+    if run not in (None, result.id):
+        raise UsageError(f"{path} is the result of comparison {result.id}, and not of {run}")
+    if result.suite_id not in ("", suite_id(suite)):
+        raise UsageError(f"{path} is of another suite, {result.suite_id}. Name it with --suite.")
+    with suppress(UsageError):  # A suite that needs flags does not load.
+        suite = load_suite(suite.path)
+    known, files = {(c.file, c.id) for c in suite.cases}, {case.file for case in suite.cases}
+    for entry in result.to_accept if result.tested else ():
+        file, case = entry.file, entry.case
+        if not ((file, case) in known if file in files else (suite.root / file).exists()):
+            raise UsageError(f'{path} is of another suite: here, there is no "{case}" in {file}')
+    return result
+
+
+def refuse_other_branch(suite: Suite, result: Comparison) -> None:
+    commit, _, branch = checked_out(suite.root)
+    if result.branch and result.branch != branch and result.commit != commit:
+        raise UsageError(
+            f"the last comparison ran on the branch {result.branch}. Compare again here, or name "
+            f"it with --run {result.id}."
+        )
 
 
 def chosen(result: Comparison, findings: Sequence[str], **filters: Sequence[str]) -> list[Entry]:
@@ -115,3 +178,45 @@ def _lowest(group: Sequence[Entry], given: float | None) -> float:
             "clear it"
         )
     return max(0, math.floor(100 * (seen - _MARGIN)) / 100) if given is None else given
+
+
+def uses_of(screening: Screening, *, can_be_unused: bool) -> tuple[WaiverUse, ...]:
+    """Each exception's status. One is unused only if all that it could clear was compared."""
+    waivers, suite = screening.waivers, screening.engine.suite
+    ids = {case.id for case in screening.cases}
+    whole = suite.whole and len(ids) == len(suite.cases)
+
+    def status(item: Waiver) -> str:
+        if item.expired or item.hash in waivers.used:
+            return "expired" if item.expired else "used"
+        tried = can_be_unused and (whole or (item.cases and ids.issuperset(item.cases)))
+        return "unused" if tried and all_checks()[item.check].mode in suite.modes else "not tried"
+
+    return tuple(
+        WaiverUse(
+            status=status(item),
+            cases=item.cases,
+            category=item.category,
+            check=item.check,
+            reason=item.reason,
+            owner=item.owner,
+            expires=item.expires.isoformat(),
+            file=waivers.file.name,
+            line=waivers.file.line(index),
+            hash=item.hash,
+        )
+        for index, item in enumerate(waivers.file.items)
+    )
+
+
+def stale_notes(uses: Sequence[WaiverUse]) -> Iterator[str]:
+    for status, words in (("expired", "expired"), ("unused", "unused, since it cleared nothing")):
+        if stale := [use for use in uses if use.status == status]:
+            first = stale[0]
+            scope = first.category or ", ".join(first.cases[:3]) or "every case"
+            more = f" (and {len(stale) - 1} more)" if len(stale) > 1 else ""
+            yield (
+                f"{first.file}:{first.line}: the exception for {first.check} on {scope} "
+                f"({first.owner}, until {first.expires}) is {words}{more}. "
+                "Remove with `backslide accept --prune`."
+            )

@@ -6,20 +6,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from backslide.comparing.conclusion import conclude
-from backslide.comparing.confirm import confirm
-from backslide.comparing.damage import weigh_damage
+from backslide.comparing.confirm import confirm, weigh_damage
 from backslide.comparing.drifting import sift
-from backslide.comparing.entries import prompt_changes, tool_changes
 from backslide.comparing.measures import weigh_limits
 from backslide.comparing.rates import weigh_rates
-from backslide.comparing.retired import RetiredSide, weigh_against_retired
 from backslide.comparing.screen import screen
 from backslide.comparing.screening import Screening
-from backslide.comparing.sent import sent_differences, steps_compared
+from backslide.comparing.sent import prompt_changes, sent_differences, steps_compared, tool_changes
+from backslide.comparing.stored import RetiredSide, weigh_against_stored
 from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.version import is_service
 from backslide.engine.engine import Engine
-from backslide.engine.ledger import Ledger
 from backslide.engine.plan import Plan, plan_of
 from backslide.engine.side import LiveSide
 from backslide.results.comparison import Comparison
@@ -29,6 +26,7 @@ ESTABLISH_ANEW = (
     "Once the new model is the one you want, the baseline must be established anew: store a run "
     "with `backslide run --fresh`, and check the drift bands with `backslide variance`."
 )
+_PROMPT_PARAMETERS = ("system", "system_prompt", "prompt", "messages")
 
 
 def plan_compare(engine: Engine, sides: Sides) -> Plan:
@@ -51,21 +49,24 @@ async def compare(engine: Engine, sides: Sides) -> Comparison:
 
 async def weigh(engine: Engine, sides: Sides) -> Screening:
     """Screen every case, and give each suspect its standing."""
-    old, new = both = LiveSide(engine, sides.baseline), LiveSide(engine, sides.variant)
-    for side in reversed(both):
-        side.prepare(sides.cases)
+    old, new = LiveSide(engine, sides.baseline), LiveSide(engine, sides.variant)
+    new.prepare(sides.cases)
+    old.prepare(sides.cases)
     engine.prepare_pairs(sides.cases)
     timed = engine.suite.settings.gate.latency is not None
     for together in (True,) if timed else (False, True):
-        screening = await screen(Ledger(engine, *both), sides.cases, together=together)
+        screening = Screening(old, new, sides.cases)
+        await screen(screening, together=together)
         await weigh_rates(screening)
-        await confirm(screening.ledger)
+        await confirm(screening)
         await weigh_damage(screening)
         # Damage that did not repeat may be a change at the provider, since one side was stored.
         if not (screening.unrepeated and screening.drawn_apart):
             break
-    if retired := old.unknown_models - new.unknown_models:
-        return await weigh_against_retired(RetiredSide(old, new, retired), sides.cases)
+    if old.unknown_models - new.unknown_models:
+        retired = RetiredSide(old, new)
+        stored = await retired.recall(sides.cases)
+        return await weigh_against_stored(retired, new, sides.cases, stored)
     await sift(screening)
     await weigh_limits(screening)
     screening.sent = await sent_differences(screening)
@@ -73,17 +74,17 @@ async def weigh(engine: Engine, sides: Sides) -> Screening:
 
 
 def comparison_of(screening: Screening, sides: Sides) -> Comparison:
-    changed, old = bool(screening.changed), screening.ledger.sides[0]
+    changed, old = bool(screening.changed), screening.sides[0]
     if isinstance(old, RetiredSide):
         changed, sides = True, old.applied_to(sides)
-    notes = [*_notes(sides, changed=changed), *_unreached(screening.engine, sides)]
+    notes = list(_notes(screening.engine, sides, changed=changed))
     return replace(
         conclude(screening, sides, notes),
         changed=changed,
         retired=isinstance(old, RetiredSide),
         arguments=sides.arguments,
         sent=screening.sent,
-        steps=steps_compared(screening.ledger),
+        steps=steps_compared(screening),
         not_compared=tuple(case.id for case in sides.not_compared),
         removed=sides.removed,
         prompts=prompt_changes(sides),
@@ -91,18 +92,7 @@ def comparison_of(screening: Screening, sides: Sides) -> Comparison:
     )
 
 
-def _unreached(engine: Engine, sides: Sides) -> Iterator[str]:
-    model = sides.variant.model
-    if model.provider != "python" or sides.baseline.prompts == sides.variant.prompts:
-        return
-    if not engine.caller.client(model).takes("system", "system_prompt", "prompt", "messages"):
-        yield (
-            f"{model.name} takes no `system` or `messages`, so the prompt's edit was tested only "
-            "if the application reads that file itself."
-        )
-
-
-def _notes(sides: Sides, *, changed: bool) -> Iterator[str]:
+def _notes(engine: Engine, sides: Sides, *, changed: bool) -> Iterator[str]:
     old, new = sides.baseline, sides.variant
     yield from sides.notes
     if not changed:
@@ -115,3 +105,9 @@ def _notes(sides: Sides, *, changed: bool) -> Iterator[str]:
     before, after = (version.model_of(version.shared) for version in (old, new))
     if before.name != after.name and not after.is_application:
         yield f"The model changed from {before.name} to {after.name}. {ESTABLISH_ANEW}"
+    is_edited = new.model.provider == "python" and old.prompts != new.prompts
+    if is_edited and not engine.caller.client(new.model).takes(*_PROMPT_PARAMETERS):
+        yield (
+            f"{new.model.name} takes no `system` or `messages`, so the prompt's edit was tested "
+            "only if the application reads that file itself."
+        )

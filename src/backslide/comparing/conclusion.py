@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+import difflib
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from backslide.cases.files import relative_name
 from backslide.comparing import excuses
+from backslide.comparing.accept import stale_notes, suite_id, uses_of
 from backslide.comparing.drifting import drift_notes
-from backslide.comparing.entries import entry_for
 from backslide.comparing.limits import breaches, category_rates
 from backslide.comparing.measures import measures_of
-from backslide.comparing.rates import excused_new_rows
-from backslide.comparing.reviewed import suite_id
+from backslide.comparing.rates import new_failures
 from backslide.comparing.screening import Screening
-from backslide.comparing.waivers import stale_notes, uses_of
 from backslide.core.grades import Mode, Severity, Status
 from backslide.core.policy import gates
-from backslide.core.types import CheckResult
-from backslide.core.version import Version
+from backslide.core.types import CheckResult, Reply
 from backslide.drift.kinds import Drift
 from backslide.drift.settings import DRIFT, HABIT
 from backslide.engine.ledger import Line, LineKind
-from backslide.results.comparison import ComparedCase, Comparison, Entry, Habit, Shift
+from backslide.results.comparison import ComparedCase, Comparison, Entry, Evidence, Habit, Shift
+from backslide.results.given import inputs_of
 from backslide.results.labels import compared_labels
 from backslide.results.publish import stamp
 from backslide.results.run import Cluster
@@ -45,38 +45,38 @@ _LISTS = {
     Standing.NOISE: "noise",
     Standing.BORDERLINE: "borderline",
 }
+"""The field of the result that lists a line which did not regress, by its standing or its kind."""
+_LONGEST_DIFF = 2000
+"""Lines. difflib can be quadratic, and nobody reads further."""
 
 
 def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) -> Comparison:
-    """Build the result. `sides` is None against a stored run, and no waiver is then unused."""
-    ledger, suite, cases = screening.ledger, screening.engine.suite, screening.cases
-    _settle_old_failures(screening)
+    """Build the result. `sides` is None against saved replies, and no exception is then unused."""
+    suite, cases, gate = screening.engine.suite, screening.cases, screening.settings.gate
+    excuses.sort_old_failures(screening)
     if sides:
-        _doubt_what_was_shared(screening, sides.baseline)
-    gate, lists = suite.settings.gate, _entries(screening)
-    regressions = lists["regressions"]
-    flags = sorted(lists["flags"], key=lambda entry: -entry.severity.rank)
+        excuses.doubt_what_was_shared(screening, sides.baseline)
+    lists = _entries(screening)
+    regressions, flags = lists["regressions"], lists["flags"]
     regressed = {entry.case for entry in regressions}
-    unchecked = ledger.gaps.cases - regressed
+    unchecked = screening.gaps.cases - regressed
     checked = [case for case in cases if case.id not in unchecked]
     rates = category_rates(checked, screening.changed | regressed, regressions, flags, gate)
-    rises = (words for _, words in screening.over_limit.values())
+    rises = (lines[0].result.reason for _, lines in screening.rises.values())
     exceeded = (*breaches(rates, flags, gate), *rises)
-    new_failing = _new_failing(screening, sides)
+    alone = {case.id for case in sides.not_compared} if sides else set()
+    new_failing = new_failures(screening, sides.added, alone) if sides else ()
     gating = [entry.severity for entry in regressions if not excuses.is_tolerated(entry, gate)]
-    if new_failing:
-        gating.append(Severity.HIGH)
-    complete = not ledger.gaps.problems
-    whole = suite.whole and complete and len(cases) == len(suite.cases)
-    tried = cases if sides and complete else ()
-    uses = uses_of(screening.waivers, tried, suite.modes, whole=whole)
+    gating += [Severity.HIGH] if new_failing else []
+    uses = uses_of(screening, can_be_unused=bool(sides) and not screening.gaps.problems)
     notes = [*notes, *screening.notes, *drift_notes(screening), *stale_notes(uses)]
-    standing = (line for line in ledger.lines if line.regressed or line.kind is LineKind.EXPIRED)
+    standing = (s for s in screening.lines if s.regressed or s.kind is LineKind.EXPIRED)
     failures = [(line.case, _for_triage(line.result)) for line in standing]
     clusters = triage(failures, suite, sides.baseline if sides else None, live=bool(sides))
-    tallies, is_named = _tallies(screening, sides), suite.path and suite.path != find_suite()
+    tallies, is_named = _tallies(screening, alone), suite.path and suite.path != find_suite()
     return Comparison(
-        **stamp(ledger, "compare", cases, gating=gating, breaches=exceeded, notes=notes),
+        **stamp(screening, "compare", cases, gating=gating, breaches=exceeded, notes=notes),
+        **lists,
         total_tests=len(cases),
         regressions_found=len(regressed),
         regression_rate=len(regressed) / max(1, len(checked)),
@@ -86,7 +86,7 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
         breaches=exceeded,
         measures=measures_of(screening),
         rates=tuple(screening.rates),
-        labels=compared_labels(screening.pairs[case.id][0] for case in cases),
+        labels=compared_labels(map(screening.first, cases)),
         suite=relative_name(suite.path, Path.cwd()) if suite.path and is_named else "",
         suite_id=suite_id(suite),
         exceptions=uses,
@@ -94,13 +94,6 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
         habits=tuple(screening.habits),
         unchecked_for_meaning=tuple(case.id for case in cases if case.id in screening.blind),
         clusters=_habits_first(clusters, screening.habits),
-        regressions=tuple(regressions),
-        flags=tuple(flags),
-        accepted=tuple(lists["accepted"]),
-        fixes=tuple(lists["fixes"]),
-        already_failing=tuple(lists["already_failing"]),
-        noise=tuple(lists["noise"]),
-        borderline=tuple(lists["borderline"]),
         new_failing=new_failing,
         compared=tuple(
             ComparedCase(c.id, c.category, c.query or c.user, *(t.passed[c.id] for t in tallies))
@@ -110,89 +103,83 @@ def conclude(screening: Screening, sides: Sides | None, notes: Sequence[str]) ->
     )
 
 
-def _entries(screening: Screening) -> dict[str, list[Entry]]:
+def _entries(screening: Screening) -> dict[str, Any]:
     """Each line as an entry, by the name of its list."""
-    lines, redactor = screening.ledger.lines, screening.engine.redactor()
-    broken = {line.case.id for line in lines if line.regressed}
-    lists: dict[str, list[Entry]] = defaultdict(list)
-    for line in lines:
+    broken = {line.case.id for line in screening.lines if line.regressed}
+    lists: dict[str, list[Entry]] = {name: [] for name in _LISTS.values()}
+    mask = screening.engine.redactor().text
+    for line in screening.lines:
         name = "regressions" if line.regressed else _LISTS.get(line.bet.standing or line.kind)
-        part_of_a_bug = (
-            line.kind is LineKind.FLAG and line.probe.check.paired and line.case.id in broken
-        )
-        if name is None or part_of_a_bug or (name in ("noise", "borderline") and line.behind):
+        is_side_effect = line.kind is LineKind.FLAG and line.probe.check.paired
+        if name is None or (is_side_effect and line.case.id in broken):
             continue
         if name in ("regressions", "flags"):
             line.note = line.note or screening.waivers.why_not(line.case, line.result)
         elif name == "noise" and line.kind is LineKind.RATED:
             line.note = "It gates on its rate, and this row is within chance."
-        lists[name].append(
-            entry_for(screening.engine.suite, line, redactor, _drift_of(screening, line))
-        )
-    return lists
+        if not (name in ("noise", "borderline") and line.behind):
+            lists[name].append(_entry(screening, line, mask))
+    lists["flags"].sort(key=lambda entry: -entry.severity.rank)
+    return {name: tuple(entries) for name, entries in lists.items()}
 
 
-def _drift_of(screening: Screening, line: Line) -> CheckResult | None:
-    pairs = screening.pairs[line.case.id]
-    place = next(place for place, pair in enumerate(pairs) if pair is line.pair)
-    if line.pair[0].transcript == line.pair[1].transcript:
-        return None
-    return next((r for r in screening.paired[line.case.id, place] if r.name == DRIFT), None)
-
-
-def _settle_old_failures(screening: Screening) -> None:
-    """Sorts the checks that fail on both sides into accepted, expired and already failing."""
-    for line in screening.ledger.lines:
-        faded = line.bet.standing in (Standing.NOISE, Standing.BORDERLINE)
-        if line.kind is LineKind.ALREADY_FAILING or (faded and line.probe.old_failure):
-            line.result = line.pair[1].result(line.result.name) or line.result
-            line.kind, line.bet.standing = excuses.old_failure(line, screening.waivers), None
-
-
-def _doubt_what_was_shared(screening: Screening, baseline: Version) -> None:
-    ledger = screening.ledger
-    failing = [line.case for line in ledger.lines if line.kind is LineKind.ALREADY_FAILING]
-    if problem := excuses.change_on_both_sides(baseline.model):
-        failing = list(screening.cases)
-    elif not (problem := excuses.borrowed_from_today(map(baseline.model_for, failing))):
-        return
-    for case in failing:
-        ledger.gaps.add(case.id, problem)
-
-
-def _new_failing(screening: Screening, sides: Sides | None) -> tuple[str, ...]:
-    excused = set(excused_new_rows(screening, sides)) if sides else set()
-    ids = (
-        line.case.id
-        for line in screening.ledger.lines
-        if sides and excuses.is_new_failure(line, sides.added)
-        if (line.case.id, line.result.name) not in excused
+def _entry(screening: Screening, line: Line, mask: Callable[[str], str]) -> Entry:
+    """The replies are masked before they are diffed, since a diff can split a secret."""
+    case, result, drift = line.case, line.result, screening.drift.get(line)
+    baseline, variant = (mask(outcome.transcript) for outcome in line.pair)
+    old, new = (outcome.reply or Reply("") for outcome in line.pair)
+    changes = drift.findings if drift else ()
+    return Entry(
+        case=case.id,
+        category=case.category,
+        query=case.query or case.user,
+        check=result.name,
+        mode=result.mode,
+        severity=result.severity,
+        reason=result.reason,
+        baseline=baseline,
+        variant=variant,
+        similarity=drift.score if drift else None,
+        drift=tuple(dict.fromkeys(change.cause for change in changes)),
+        changes=() if result.name == DRIFT else changes,
+        note=line.note,
+        diff=unified_diff(baseline, variant),
+        findings=result.findings,
+        evidence=Evidence.of(line.bet),
+        file=case.file,
+        line=case.line,
+        given=inputs_of(screening.engine.suite, line.pair[1].case, new),
+        baseline_calls=tuple(call.name for call in old.tool_calls),
+        variant_calls=tuple(call.name for call in new.tool_calls),
     )
-    return tuple(dict.fromkeys(ids))
 
 
-def _tallies(screening: Screening, sides: Sides | None) -> tuple[Tallies, Tallies]:
+def unified_diff(baseline: str, variant: str) -> str:
+    old, new = (text.split("\n")[:_LONGEST_DIFF] for text in (baseline, variant))
+    return "\n".join(difflib.unified_diff(old, new, "baseline", "variant", lineterm="", n=2))
+
+
+def _tallies(screening: Screening, alone: Set[str]) -> tuple[Tallies, Tallies]:
     """Both sides' first draws. A paired check fails only where its failure stood."""
     old, new = Tallies(), Tallies()
-    alone = {case.id for case in sides.not_compared} if sides else set()
     stood = {
         (line.case.id, line.result.name): line.result
-        for line in screening.ledger.lines
+        for line in screening.lines
         if line.regressed or line.explained or line.kind is LineKind.WAIVED
         if gates(line.result, screening.level)
     }
     for case in screening.cases:
-        baseline, variant = screening.pairs[case.id][0]
-        agreed = [replace(result, status=Status.PASS) for result in screening.paired[case.id, 0]]
-        if case.id in screening.blind and (case.id, DRIFT) not in stood:
-            agreed = [result for result in agreed if result.name != DRIFT]
-        paired = [stood.get((case.id, result.name), result) for result in agreed]
-        checks = [
-            stood.get((case.id, r.name), r) if r.status is Status.SKIP else r
-            for r in variant.checks
+        baseline, variant = screening.first(case)
+        is_blind = case.id in screening.blind and (case.id, DRIFT) not in stood
+        agreed = [
+            replace(result, status=Status.PASS)
+            for name, result in screening.paired[case.id, 0].items()
+            if case.id not in alone and not (is_blind and name == DRIFT)
         ]
+        decided = [result for result in variant.checks if result.status is not Status.SKIP]
+        others = [result for result in variant.checks if result.status is Status.SKIP] + agreed
         old.add(case.category, [] if case.id in alone else [*baseline.checks, *agreed], case.id)
-        new.add(case.category, checks if case.id in alone else [*checks, *paired], case.id)
+        new.add(case.category, decided + [stood.get((case.id, r.name), r) for r in others], case.id)
     return old, new
 
 

@@ -2,39 +2,49 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 
-from backslide.checks.registry import all_checks
-from backslide.comparing.habits import find_habits
+from backslide.checks.registry import Check, all_checks
+from backslide.comparing import excuses
 from backslide.comparing.screening import Screening, sample_order, shuffled
 from backslide.core.errors import EndpointError
-from backslide.core.types import Case
+from backslide.core.grades import Mode, Severity
+from backslide.core.policy import gates
+from backslide.core.types import Case, Finding
 from backslide.drift import READER
 from backslide.drift.blind import blind_paths, varying_fields
-from backslide.drift.habit_probe import HabitProbe
+from backslide.drift.habit_probe import HabitProbe, replies_of
+from backslide.drift.habits import BET_LEVEL, ReplyPair, Trend, merged, moves_in, proven
 from backslide.drift.noise import similarity_of, was_blind, weigh_flags
-from backslide.drift.settings import DRIFT
+from backslide.drift.settings import DRIFT, focused
+from backslide.drift.traits import FIELD
+from backslide.engine.draws import Draw
 from backslide.engine.ledger import Line, LineKind
+from backslide.engine.outcome import Outcome
+from backslide.engine.probe import Probe
+from backslide.stats.bet import Bet, Standing
 from backslide.text.words import some_of
 
 
 async def survey(screening: Screening, lines: Mapping[str, list[Line]]) -> None:
     """Find habits, and the fields and cases that vary too much for drift to compare."""
-    ledger, checker = screening.ledger, screening.engine.checker
-    cases = [c for c in screening.cases if any(k.name == DRIFT for k in checker.paired_of(c))]
-    await find_habits(screening, cases, lines)
-    if not ledger.sides[-1].is_live:
+    changed = (case for case in screening.cases if case.id in screening.changed)
+    cases = [c for c in changed if all_checks()[DRIFT] in screening.engine.checker.paired_of(c)]
+    if screening.settings.drift.habits:
+        await _find_habits(screening, {c.id: c for c in cases if c.expect[DRIFT].habits}, lines)
+    if not screening.sides[-1].is_live:
         return
-    cases = sorted((case for case in cases if case.id in screening.changed), key=sample_order)
-    screened = [(case, screening.pairs[case.id][0]) for case in cases]
-    screening.leeway = await varying_fields(ledger, screened)
+    cases.sort(key=sample_order)
+    screening.leeway = await varying_fields(screening, [(c, screening.first(c)) for c in cases])
 
     async def look(attempt: int, case: Case) -> None:
         with suppress(EndpointError):  # The check itself reports an embedder that fails.
-            if paths := await blind_paths(ledger, case, screening.pairs[case.id][0], attempt):
+            if paths := await blind_paths(screening, case, screening.first(case), attempt):
                 screening.blind[case.id] = paths
 
     await screening.engine.each("comparing replies", cases, partial(look, 0))
@@ -43,42 +53,134 @@ async def survey(screening: Screening, lines: Mapping[str, list[Line]]) -> None:
         await screening.engine.each("comparing replies", others, partial(look, 1))
 
 
+def paired_probe(screening: Screening, check: Check, reference: Outcome) -> Probe:
+    """A paired check's probe. Drift's leaves out what the survey saw vary by itself."""
+    if check.name == DRIFT:
+        labels = {path for path, far in screening.leeway.items() if far == math.inf}
+        blind = frozenset(labels | screening.blind.get(reference.case.id, set()))
+        reference = focused(reference, blind=blind, leeway=tuple(screening.leeway.items()))
+    return Probe(screening.engine, check, reference)
+
+
+async def _find_habits(
+    screening: Screening, cases: Mapping[str, Case], lines: Mapping[str, list[Line]]
+) -> None:
+    """Fill `screening.habits`, and add a line to `lines` for each case that shows a habit."""
+
+    def probe_of(move: Trend, case: Case, severity: Severity) -> HabitProbe:
+        return HabitProbe(screening.engine, screening.first(case)[0], move, severity)
+
+    async def bet_on(move: Trend, among: int) -> Bet:
+        """Bet on new pairs of the cases that moved, in turn. `among` bets share the level."""
+        bet, turns = Bet(), cycle(move.cases)
+        while bet.standing is None:
+            case, n = cases[next(turns)], Draw.CONFIRM + len(bet.moves) // len(move.cases)
+            pair = await screening.pair(case, n, together=True)
+            seen = await screening.move(probe_of(move, case, move.severity), pair)
+            bet.add(seen, among / BET_LEVEL)
+        return bet
+
+    moves = moves_in(list(_voters(screening, cases)))
+    found, bets = list(proven(moves)), {}
+    known = {(move.traits, case) for move in found for case in move.cases}
+    doubtful = merged([m for m in moves if m.is_unopposed and (m.traits, m.cases[0]) not in known])
+    for move in doubtful if screening.is_live else ():
+        if (bet := await bet_on(move, len(doubtful))).standing is Standing.CONFIRMED:
+            found.append(move)
+            bets[move.moved] = bet
+    for move in merged(found, screening.waivers.habits):
+        kept = replace(move, moved=tuple(p for p in move.moved if not _is_fix(move, lines[p.case])))
+        habit = replace(move.habit(), severity=_severity(screening, kept))
+        screening.habits.append(habit)
+        bet = bets.get(move.moved) or Bet(standing=Standing.SEEN_ONCE)
+        listed, is_suspect = set(kept.cases), False
+        for case in (cases[name] for name in move.cases):
+            screening.habit_probes[case.id].append(probe := probe_of(move, case, habit.severity))
+            if case.id in listed:
+                line = await _habit_line(screening, case, probe, habit.summary, lines[case.id])
+                if line.kind is LineKind.SUSPECT:
+                    line.bet, is_suspect = bet, True
+                lines[case.id].append(line)
+        # Where one side was stored, the provider may have changed since.
+        if is_suspect and not bet.moves and screening.drawn_apart:
+            screening.unrepeated |= (await bet_on(move, 1)).standing is not Standing.CONFIRMED
+
+
+def _voters(screening: Screening, cases: Mapping[str, Case]) -> Iterator[ReplyPair]:
+    """The cases' first pairs. Of cases that share a draw, only one may vote."""
+    used: set[str] = set()
+    for case in cases.values():
+        if used.isdisjoint(keys := screening.keys(case)):
+            used.update(keys)
+            yield from replies_of(screening.engine, *screening.first(case))
+
+
+def _severity(screening: Screening, move: Trend) -> Severity:
+    """A habit's severity. The suite's setting for drift replaces high, and caps lower ones."""
+    own = screening.settings.severity.get(DRIFT)
+    replaced = own and move.severity.rank >= min(own.rank, Severity.HIGH.rank)
+    return own if own and replaced else move.severity
+
+
+def _is_fix(move: Trend, lines: Sequence[Line]) -> bool:
+    """Whether a fixed check explains the habit, as a fix of `json` explains parsing as JSON."""
+    changes = [Finding(str(t), severity=move.severity, about=t.about) for t in move.traits]
+    is_of_format = move.kind == "shape" and move.traits[0].verb != FIELD
+    return any(
+        fix.result.name == move.kind
+        or (is_of_format and fix.result.mode is Mode.FORMAT)
+        or all(excuses.comes_with_fix(fix, change) for change in changes)
+        for fix in lines
+        if fix.kind is LineKind.FIX and not move.step
+    )
+
+
+async def _habit_line(
+    screening: Screening, case: Case, probe: HabitProbe, summary: str, others: Sequence[Line]
+) -> Line:
+    """A habit's line in one case. It is part of any bug that a check finds there."""
+    pair, waivers = screening.first(case), screening.waivers
+    result = await probe.read(pair[1])
+    assert result
+    checks = [s for s in others if s.kind is LineKind.SUSPECT and s.result.name != DRIFT]
+    line = Line(case, probe, pair, replace(result, detail=summary), behind=checks)
+    line.note = waivers.clearing(waivers.in_force(case, result), result)
+    if line.note or not gates(result, screening.level):
+        line.kind = LineKind.WAIVED if line.note else LineKind.FLAG
+    return line
+
+
 async def sift(screening: Screening) -> None:
-    """Drop drift's lines that do not repeat, or that add nothing to another line."""
-    ledger = screening.ledger
-    own = [line for line in ledger.lines if line.result.name == DRIFT]
+    """Drop drift's lines that do not repeat or that add nothing, and fill `screening.drift`."""
+    habits = [line for line in screening.lines if isinstance(line.probe, HabitProbe)]
+    own = [s for s in screening.lines if s.result.name == DRIFT and type(s.probe) is Probe]
     for line in own:
-        if await was_blind(ledger, line):
+        if await was_blind(screening, line):
             screening.blind.setdefault(line.case.id, set())
-    broken = {line.case.id for line in ledger.lines if line.regressed}
-    flags = (s for s in own if s.kind is LineKind.FLAG and not isinstance(s.probe, HabitProbe))
-    if ledger.sides[-1].is_live:
-        await weigh_flags(ledger, shuffled(line for line in flags if line.case.id not in broken))
+    broken = {line.case.id for line in screening.lines if line.regressed}
+    flags = shuffled(s for s in own if s.kind is LineKind.FLAG and s.case.id not in broken)
+    await weigh_flags(screening, flags if screening.sides[-1].is_live else [])
     gone = {line for line in own if not line.result.findings}
-    listed: set[str] = set()
-    for line in (line for line in own if isinstance(line.probe, HabitProbe)):
-        if line.explained or (line.kind is LineKind.FLAG and line.case.id in listed):
+    hidden: dict[str, list[Finding]] = {}
+    for line in habits:
+        if line.explained or (line.kind is LineKind.FLAG and line.case.id in hidden):
             gone.add(line)
-        listed.add(line.case.id)
-    ledger.lines = [line for line in ledger.lines if line not in gone]
-    shown = {line.case.id for line in ledger.lines if not isinstance(line.probe, HabitProbe)}
-    hidden = [line for line in own if line in gone and line.kind is LineKind.SUSPECT]
-    await ledger.engine.each("comparing replies", sorted(shown), partial(_fill, screening, hidden))
+        is_hidden = line.explained and line.kind is LineKind.SUSPECT
+        hidden.setdefault(line.case.id, []).extend(line.result.findings if is_hidden else ())
+    screening.lines = [line for line in screening.lines if line not in gone]
 
+    async def measure(line: Line) -> None:
+        """Habits that a failed check explains go with it, so that accepting it accepts them."""
+        (old, new), case = line.pair, line.case.id
+        drift = screening.paired[case, new.draw].get(DRIFT)
+        if drift and old.transcript != new.transcript:
+            is_read = not (screening.blind.get(case) or isinstance(line.probe, HabitProbe))
+            probe = paired_probe(screening, all_checks()[DRIFT], old)
+            score = await similarity_of(screening.engine, probe, new) if is_read else None
+            findings = (*hidden.get(case, ()), *drift.findings)
+            screening.drift[line] = replace(drift, score=score, findings=findings)
 
-async def _fill(screening: Screening, hidden: Sequence[Line], case: str) -> None:
-    """Gives a listed case's drift its similarity, and the habits that a failed check explains.
-
-    So whoever accepts that failure accepts those too.
-    """
-    habits = [f for line in hidden if line.case.id == case for f in line.result.findings]
-    for place, (old, new) in enumerate(screening.pairs[case]):
-        results = screening.paired[case, place]
-        for at in (at for at, result in enumerate(results) if result.name == DRIFT):
-            probe, is_blind = screening.probe(all_checks()[DRIFT], old), screening.blind.get(case)
-            score = None if is_blind else await similarity_of(screening.engine, probe, new)
-            findings = (*habits, *results[at].findings)
-            results[at] = replace(results[at], score=score, findings=findings)
+    await screening.engine.each("comparing replies", screening.lines, measure)
 
 
 def drift_notes(screening: Screening) -> Iterator[str]:
@@ -94,11 +196,6 @@ def drift_notes(screening: Screening) -> Iterator[str]:
             f"{count} unchecked for meaning, since one version's own replies differ too much: "
             f"{some_of(blind)}. Check what matters there with `must_claim`, `contains` or `equals`."
         )
-    reworded = [
-        new.reply
-        for (case, _), results in screening.paired.items()
-        for old, new in screening.pairs[case][:1]
-        if new.reply and old.transcript != new.transcript and any(r.name == DRIFT for r in results)
-    ]
-    if reworded:
+    compared = (screening.first(c) for c in screening.cases if DRIFT in screening.paired[c.id, 0])
+    if reworded := [new.reply for old, new in compared if old.transcript != new.transcript]:
         yield from screening.engine.services.get(READER).notes(reworded)

@@ -21,24 +21,26 @@ Where the evidence is missing, the failure stands or the run is incomplete.
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
-from backslide.comparing.waivers import is_as_reviewed
+from backslide.comparing.screening import Screening
 from backslide.core.grades import Mode, Severity
 from backslide.core.providers import RUN_FROM_FILES
-from backslide.core.types import Finding, Reply
-from backslide.core.version import ModelSpec
+from backslide.core.types import Finding, Reply, ToolCall
+from backslide.core.version import ModelSpec, Version
+from backslide.drift.noise import similarity_of
 from backslide.engine.draws import Draw
+from backslide.engine.engine import Engine
 from backslide.engine.findings import is_size_limit, kind_of
 from backslide.engine.ledger import Ledger, Line, LineKind
-from backslide.engine.outcome import Pair
+from backslide.engine.outcome import Outcome, Pair
 from backslide.engine.probe import Probe
-from backslide.engine.waivers import Waivers
 from backslide.results.comparison import Entry
 from backslide.stats.bet import Standing
 from backslide.stats.signs import visible_fall
 from backslide.suite.sections.gate import GateSettings
+from backslide.suite.waivers import Waiver
 
 _OLD, _NEW = 0, 1
 _NUDGES_TO_PASS, _NUDGES_TO_BREAK = 32, 12
@@ -47,6 +49,7 @@ _EXACT_REPEATS = 4
 """A case that passes half the time repeats its flip this often once in 256 times."""
 _FEWEST_ROWS_LOST = 3
 _WORD = re.compile(r"\w+")
+_CALL = re.compile(r"^-> ([\w.:/-]+)\(", re.MULTILINE)
 
 
 def is_unchanged(pairs: Sequence[Pair]) -> bool:
@@ -80,28 +83,36 @@ async def only_varies(ledger: Ledger, line: Line) -> bool:
     return await line.probe.fails(await ledger.half(_NEW, line.case, Draw.CONFIRM)) is False
 
 
-def old_failure(line: Line, waivers: Waivers) -> LineKind:
-    """Classify a failure on both sides: accepted, no longer accepted, or already failing."""
-    line.note = waivers.clearing(waivers.in_force(line.case, line.result), line.result)
-    if line.note:
-        return LineKind.WAIVED
-    lapsed = line.probe.old_failure and waivers.has_lapsed(line.case, line.result)
-    return LineKind.EXPIRED if lapsed else LineKind.ALREADY_FAILING
+def sort_old_failures(screening: Screening) -> None:
+    """Sort the failures on both sides into accepted, no longer accepted, and already failing."""
+    waivers = screening.waivers
+    for line in screening.lines:
+        faded = line.bet.standing in (Standing.NOISE, Standing.BORDERLINE)
+        if line.kind is LineKind.ALREADY_FAILING or (faded and line.probe.old_failure):
+            line.result = result = line.pair[_NEW].result(line.result.name) or line.result
+            line.note = waivers.clearing(waivers.in_force(line.case, result), result)
+            lapsed = line.probe.old_failure and waivers.has_lapsed(line.case, result)
+            kind = LineKind.EXPIRED if lapsed else LineKind.ALREADY_FAILING
+            line.kind, line.bet.standing = LineKind.WAIVED if line.note else kind, None
 
 
-def borrowed_from_today(baselines: Iterable[ModelSpec]) -> str | None:
-    """Why "already failing" cannot be trusted, if the baseline ran on some of today's files."""
-    checkout = next((model.code for model in baselines if model.code), None)
-    if not (checkout and (names := ", ".join(checkout.borrowed))):
-        return None
-    return (
-        f"it fails on both sides, but {checkout.label} did not run on its own files alone "
-        f"({names}), so this change may be the cause. Build them in the model's `setup` or, if "
-        f"the change cannot affect them, add `share: [{names}]`"
-    )
+def doubt_what_was_shared(screening: Screening, baseline: Version) -> None:
+    """Make the run incomplete where the baseline ran on something that is today's."""
+    doubted = [line.case for line in screening.lines if line.kind is LineKind.ALREADY_FAILING]
+    checkouts = (baseline.model_for(case).code for case in doubted)
+    if problem := _change_on_both_sides(baseline.model):
+        doubted = list(screening.cases)
+    elif (old := next(filter(None, checkouts), None)) and (names := ", ".join(old.borrowed)):
+        problem = (
+            f"it fails on both sides, but {old.label} did not run on its own files alone "
+            f"({names}), so this change may be the cause. Build them in the model's `setup` or, if "
+            f"the change cannot affect them, add `share: [{names}]`"
+        )
+    for case in doubted if problem else ():
+        screening.gaps.add(case.id, problem)
 
 
-def change_on_both_sides(baseline: ModelSpec) -> str | None:
+def _change_on_both_sides(baseline: ModelSpec) -> str:
     """Why a pass cannot be trusted, if the baseline got today's packages or rebuilt data."""
     if baseline.code and (names := ", ".join(baseline.code.rebuilt)):
         return (
@@ -110,19 +121,13 @@ def change_on_both_sides(baseline: ModelSpec) -> str | None:
             f"change cannot affect it, add `share: [{names}]`"
         )
     if baseline.provider not in RUN_FROM_FILES or not baseline.code or baseline.code.setup:
-        return None
+        return ""
     for name, command in baseline.code.other_packages(only_python=baseline.provider == "python"):
         return (
             f"{name} changed, but both sides ran on the packages that are installed now. Give "
             f"the model `setup: {command}`"
         )
-    return None
-
-
-def is_new_failure(line: Line, added: Collection[str]) -> bool:
-    """Whether the change adds this failing case. It never passed, so it has no excuse."""
-    is_gating = line.kind is LineKind.ALREADY_FAILING and line.probe.old_failure
-    return bool(is_gating) and line.case.id in added
+    return ""
 
 
 def comes_with_fix(fix: Line, change: Finding) -> bool:
@@ -161,16 +166,37 @@ def _words(*texts: str) -> set[str]:
     return set(_WORD.findall(" ".join(texts).lower()))
 
 
-async def is_accepted(ledger: Ledger, waivers: Waivers, line: Line) -> bool:
+async def is_accepted(screening: Screening, line: Line) -> bool:
     """Accepted: exceptions cover every finding. If only some, the line keeps the others."""
+    waivers = screening.waivers
     items = waivers.in_force(line.case, line.result)
     if line.probe.check.paired:
-        items = [item for item in items if await is_as_reviewed(ledger.engine, item, line)]
+        items = [item for item in items if await _is_as_reviewed(screening.engine, item, line)]
     line.note = waivers.clearing(items, line.result)
     if items and not line.note:
         line.probe = line.probe.narrowed(lambda finding: not waivers.covering(items, finding))
         line.result = await line.probe.read(line.pair[_NEW]) or line.result
     return bool(line.note)
+
+
+async def _is_as_reviewed(engine: Engine, item: Waiver, line: Line) -> bool:
+    """Whether the new reply meets the exception's `min_similarity`, and agrees with its `reply`."""
+    least = item.min_similarity
+    if least and (await similarity_of(engine, line.probe, line.pair[1]) or 0) < least:
+        return False
+    if item.reply is None:
+        return True
+    texts = item.reply, line.pair[1].transcript
+    reviewed, today = (Outcome(line.case, from_transcript(text)) for text in texts)
+    return await Probe(engine, line.probe.check, reviewed).fails(today) is False
+
+
+def from_transcript(transcript: str) -> Reply:
+    """A reply as the exceptions file writes it down: its text, then a line for each call."""
+    transcript = transcript.strip()
+    text, *rest = _CALL.split(transcript) if transcript.endswith(")") else [transcript]
+    calls = zip(rest[::2], rest[1::2], strict=True)
+    return Reply(text, tuple(ToolCall(name, given.rstrip()[:-1]) for name, given in calls))
 
 
 async def was_nudged(ledger: Ledger, line: Line) -> bool:

@@ -1,27 +1,30 @@
-"""What changed in what is sent to a model: each distinct difference, once.
+"""What changed in what is sent to a model: in the prompts, the tools and the requests.
 
-Two kinds of difference are left out: what follows from a model's earlier reply, and what differs
-between two runs of one side, such as the time in a prompt.
+Each distinct difference in the requests is given once. Two kinds are left out: what follows from a
+model's earlier reply, and what differs between two runs of one side, such as the time.
 """
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from backslide.comparing.screening import Screening
 from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Case, Message, Step
+from backslide.core.version import Feature
 from backslide.engine.ledger import Ledger, LineKind
 from backslide.engine.outcome import Outcome
 from backslide.engine.side import LiveSide
-from backslide.results.comparison import Sent
+from backslide.results.comparison import PromptChange, Sent
 from backslide.results.steps import StepsCompared, steps_of
+from backslide.suite.baseline import Sides
 
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|$)", re.MULTILINE)
 _WORD = re.compile(r"\w+(?:[-:.+]\w+)*|\S")
@@ -49,14 +52,14 @@ _Difference = tuple[Sent, tuple[_Rewording, ...]]
 
 async def sent_differences(screening: Screening) -> tuple[Sent, ...]:
     """The commonest first. Each is quoted from its first case."""
-    baseline, variant = screening.ledger.sides
+    baseline, variant = screening.sides
     assert isinstance(baseline, LiveSide) and isinstance(variant, LiveSide)
     found: dict[tuple[_Rewording, ...], tuple[Sent, dict[str, None]]] = {}
     varying: set[object] = set()
     tested: set[object] = set()
     reruns = 0
     for case in (case for case in screening.cases if case.id in screening.changed):
-        old, new = screening.pairs[case.id][0]
+        old, new = screening.first(case)
         differences = list(_between(_steps(baseline, case, old), _steps(variant, case, new)))
         spots = {change.spot for _, changes in differences for change in changes}
         if spots - tested and new.reply and new.reply.steps and reruns < _MOST_RERUNS:
@@ -179,3 +182,33 @@ def _unequal(old: list[str], new: list[str]) -> Iterator[tuple[tuple[str, ...], 
     for kind, start, end, new_start, new_end in matcher.get_opcodes():
         if kind != "equal":
             yield tuple(old[:start][-2:]), tuple(old[start:end]), tuple(new[new_start:new_end])
+
+
+def prompt_changes(sides: Sides) -> tuple[PromptChange, ...]:
+    """The prompt files that differ. Files with different names are matched in order."""
+    old, new = sides.baseline.prompts, sides.variant.prompts
+    gone = [path for path in old if path not in new]
+    changes = []
+    for path, text in new.items():
+        before = old[path] if path in old else old[gone.pop(0)] if gone else ""
+        if before != text:
+            changes.append(PromptChange(path, before, text))
+    return (*changes, *(PromptChange(path, old[path], "") for path in gone))
+
+
+def tool_changes(sides: Sides) -> tuple[PromptChange, ...]:
+    """The tools whose definitions differ, each as a text."""
+    changes = []
+    for case in {case.feature or case.file: case for case in sides.cases}.values():
+        old, new = (_tool_texts(side.feature(case)) for side in (sides.baseline, sides.variant))
+        for name in old | new:
+            if (before := old.get(name, "")) != (after := new.get(name, "")):
+                changes.append(PromptChange(f"tool {name}", before, after))
+    return tuple(dict.fromkeys(changes))
+
+
+def _tool_texts(feature: Feature) -> dict[str, str]:
+    indented = partial(json.dumps, indent=2, ensure_ascii=False)
+    return {
+        tool.name: f"{tool.description}\n{indented(tool.parameters)}" for tool in feature.offered
+    }

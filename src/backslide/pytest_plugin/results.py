@@ -76,7 +76,7 @@ def of_run(result: RunResult, ledger: Ledger, tests: Sequence[Test]) -> SuiteRes
 
 
 def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test]) -> SuiteResult:
-    engine, outcomes = screening.engine, screening.ledger.outcomes
+    engine, outcomes = screening.engine, screening.outcomes
     redactor, gate, shown = engine.redactor(), engine.suite.settings.gate, publish(engine, result)
     within = [e for e in result.regressions if is_tolerated(e, gate) and not result.breaches]
     listed: dict[Test, list[tuple[str, Entry]]] = defaultdict(list)
@@ -98,7 +98,7 @@ def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test
             return CaseOutcome("failed", _regression(regressions, shown))
         if not seen:
             return CaseOutcome("skipped", "not compared: its prompt is new, so it has no baseline")
-        measured = any(result.mode is mode for result in screening.paired[case, 0])
+        measured = any(result.mode is mode for result in screening.paired[case, 0].values())
         rated = any(outcome.result(check) for outcome in seen for check in engine.checker.by_rate)
         if mode is Mode.DRIFT and not measured and rated and not shown.problems:
             return CaseOutcome("skipped", "drift: this row is left to its rate")

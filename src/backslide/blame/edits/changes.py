@@ -7,14 +7,15 @@ any other side is, so blame needs to know nothing of prompts' forms, tools or se
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from backslide.blame.edits.edit import Edit, aligned
-from backslide.blame.edits.files import FileEdits, file_edits, sources_of, text_edits
-from backslide.blame.edits.strings import with_text
+from backslide.blame.edits.edit import Edit, aligned, likeness, words_of
+from backslide.blame.edits.patch import saved_like, with_text
+from backslide.blame.edits.prose import ProseEdits
+from backslide.blame.edits.source import SourceEdits
 from backslide.core.errors import UsageError
 from backslide.core.tree import Tree
 from backslide.core.version import PromptFile, Version
@@ -23,7 +24,13 @@ from backslide.suite.baseline import Sides
 from backslide.suite.load import Suite
 from backslide.suite.versions import load
 
-_MIXES_KEPT = 64
+_PROSE = (
+    *(".txt", ".md", ".mdx", ".prompt", ".prompty"),
+    *(".j2", ".jinja", ".jinja2", ".njk", ".hbs", ".tmpl"),
+)
+_DATA = (".csv", ".tsv", ".lock", "-lock.json", "-lock.yaml", ".svg")
+_WHOLE = "(the whole file)"
+_LONGEST, _MOST_PAIRS, _ALIKE, _MIXES_KEPT = 1_000_000, 2500, 0.2, 64
 
 
 class Changes:
@@ -37,7 +44,7 @@ class Changes:
         self._today = suite.tree
         self.restored: Set[str] = set()
         """Deleted files that every mix holds, in case it names them."""
-        self._files: dict[str, FileEdits] = {}
+        self._files: dict[str, _FileEdits] = {}
         self._implied: dict[Edit, Set[Edit] | None] = {}
         """Edits that only name a new file. They apply with any edit in it, or else always."""
         self._flags = dict(self._flag_edits())
@@ -60,10 +67,8 @@ class Changes:
         contents: dict[str, bytes | None] = {}
         for file in self._files.values():
             contents |= file.contents(chosen, self._old)
-        kept = {
-            key: self._old.flags[key] for key, edit in self._flags.items() if edit not in chosen
-        }
-        return self._today.edited(contents).flagged(kept)
+        kept = (key for key, edit in self._flags.items() if edit not in chosen)
+        return self._today.edited(contents).flagged({key: self._old.flags[key] for key in kept})
 
     def _version(self, chosen: frozenset[int], case_file: str) -> Version:
         """The mix of the edits at these indexes, for one file's cases. Raises a UsageError."""
@@ -104,12 +109,12 @@ class Changes:
             self._today, self.restored = today.edited(gone), gone.keys()
             changed = [name for name in changed if name not in gone and old.read(name) is not None]
         changed = [name for name in changed if not self._changes_only_checks(name)]
-        sources = sources_of(old, changed)
+        sources = _sources_of(old, changed)
         prompts = {file.path for file in _prompts(self.sides.variant) if file.is_whole}
         for name in changed:
             if name not in sources.values() or today.read(name) is not None:
                 source = sources.get(name, name)
-                self._files[name] = file_edits(name, source, old, is_prompt=name in prompts)
+                self._files[name] = _file_edits(name, source, old, is_prompt=name in prompts)
 
     def _holds_settings(self, name: str) -> bool:
         return name in self.suite.files or self.suite.root / name == self.suite.path
@@ -137,8 +142,8 @@ class Changes:
             if (before := self._as_if_in_place(old, new) if old else "") is None:
                 continue
             text = self._today.text(new.path) or ""
-            inside = text_edits(new.path, before, text, is_prompt=new.is_whole)
-            self._files[new.path] = FileEdits(new.path, new.path, inside)
+            inside = _text_edits(new.path, before, text, is_prompt=new.is_whole)
+            self._files[new.path] = _FileEdits(new.path, new.path, inside)
             known.add(new.name)
             for edit in self._edits_that_name(old, new):
                 self._implied[edit] = None if old else set(inside.edits)
@@ -153,7 +158,8 @@ class Changes:
         return with_text(self._today, new, old.text)
 
     def _edits_that_name(self, old: PromptFile | None, new: PromptFile) -> Iterator[Edit]:
-        if old and "prompt" in self._flags and self._has_same_count():
+        stand_ins = self._old.flags.get("prompt")  # The prompts that --baseline names.
+        if old and stand_ins and len(stand_ins) == len(self.suite.settings.prompt or ()):
             yield self._flags["prompt"]
         for name in filter(self._holds_settings, self._files):
             for edit in self._files[name].edits:
@@ -161,15 +167,10 @@ class Changes:
                 if new.name in edit.after and before == (edit.after if old else ""):
                     yield edit
 
-    def _has_same_count(self) -> bool:
-        """Whether --baseline names as many prompts as it stands in for."""
-        return len(self._old.flags["prompt"]) == len(self.suite.settings.prompt or ())
-
 
 def _prompts(version: Version) -> Iterator[PromptFile]:
-    return (
-        file for feature in (version.shared, *version.features.values()) for file in feature.files
-    )
+    for feature in (version.shared, *version.features.values()):
+        yield from feature.files
 
 
 def _replaced_prompts(sides: Sides) -> Iterator[tuple[PromptFile | None, PromptFile]]:
@@ -180,3 +181,83 @@ def _replaced_prompts(sides: Sides) -> Iterator[tuple[PromptFile | None, PromptF
         for i, j in aligned([file.name for file in old], [file.name for file in new]):
             if j is not None and not features[1].builder:
                 yield (None if i is None else old[i]), new[j]
+
+
+@dataclass(slots=True)
+class _FileEdits:
+    """How one of today's files came from `source`, which is its name on the old side."""
+
+    name: str
+    source: str
+    inside: ProseEdits | SourceEdits | None = None
+    whole: Edit | None = None
+    """The edit that adds, deletes or renames the file, or that changes one which is no text."""
+
+    @property
+    def edits(self) -> list[Edit]:
+        return [*(self.inside.edits if self.inside else ()), *filter(None, [self.whole])]
+
+    def contents(self, chosen: Set[Edit], old: Tree) -> dict[str, bytes | None]:
+        """The files to lay over today's, so that only the chosen edits remain."""
+        if chosen >= set(self.edits):
+            return {}
+        content = old.read(self.source)
+        if self.inside:
+            content = saved_like(old.today.read(self.name), self.inside.text(chosen))
+        if self.whole and self.whole not in chosen:
+            # Until a file is renamed, its edits are tried under its old name.
+            return {self.name: None, self.source: content}
+        return {self.name: content}
+
+
+def _text_edits(name: str, old: str, new: str, *, is_prompt: bool) -> ProseEdits | SourceEdits:
+    """`is_prompt` says that the whole file is a prompt, whatever its name ends in."""
+    kind = ProseEdits if is_prompt or name.lower().endswith(_PROSE) else SourceEdits
+    return kind(name, old, new)
+
+
+def _file_edits(name: str, source: str, old: Tree, *, is_prompt: bool) -> _FileEdits:
+    file = _FileEdits(name, source)
+    before, after = _text(old, source), _text(old.today, name)
+    if before is not None and after is not None:
+        file.inside = _text_edits(name, before, after, is_prompt=is_prompt)
+    if source != name:
+        file.whole = Edit(name, None, f"(the file {source})", f"(the file {name})", is_code=True)
+    elif file.inside is None:
+        was, now = ("" if tree.read(name) is None else _WHOLE for tree in (old, old.today))
+        file.whole = Edit(name, None, was, now, is_code=True)
+    return file
+
+
+def _sources_of(old: Tree, changed: Sequence[str]) -> dict[str, str]:
+    """The file that each new one was renamed from or, for a prompt, copied from."""
+    added = [name for name in changed if old.read(name) is None]
+    free = [name for name in changed if old.today.read(name) is None]
+
+    def words(tree: Tree, name: str) -> frozenset[str]:
+        return words_of((tree.read(name) or b"")[:_LONGEST].decode(errors="replace"))
+
+    found = {}
+    for name in added if len(added) * max(1, len(free)) <= _MOST_PAIRS else ():
+        ending = posixpath.splitext(name)[1]
+        known = [other for other in free if other.endswith(ending)]
+        if name.lower().endswith(_PROSE):
+            beside = old.glob(posixpath.join(posixpath.dirname(name), f"*{ending}"))
+            known += [one for one in beside if one not in changed][: _MOST_PAIRS // len(added)]
+        new = words(old.today, name)
+        # A file that is gone is the likelier source.
+        bonus = dict.fromkeys(free, _ALIKE / 2)
+        shares = {one: likeness(new, words(old, one)) + bonus.get(one, 0) for one in known}
+        if shares and shares[best := max(shares, key=shares.__getitem__)] >= _ALIKE:
+            found[name] = best
+            free = [other for other in free if other != best]
+    return found
+
+
+def _text(tree: Tree, name: str) -> str | None:
+    if len(tree.read(name) or b"") > _LONGEST or name.lower().endswith(_DATA):
+        return None
+    try:
+        return tree.text(name)
+    except UsageError:
+        return None

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import product, zip_longest
 
 from backslide.text.words import equal_ends
 
 Row = tuple[int | None, int | None]
 """An item's index in the old list and in the new one."""
+_Pair = tuple[int, int]
 
 _WORD = re.compile(r"[a-z0-9]+|[^\W_]")
 _ANY_PAIR = 0.02
@@ -42,13 +46,38 @@ def aligned(old: Sequence[str], new: Sequence[str]) -> list[Row]:
     rows: list[Row] = []
     for tag, old_start, old_end, new_start, new_end in opcodes:
         olds, news = range(old_start, old_end), range(new_start, new_end)
-        if tag == "equal":
-            rows += zip(olds, news, strict=True)
+        if tag == "equal" or len(olds) * len(news) > _MOST_PAIRS_WEIGHED:
+            rows += zip_longest(olds, news)
         else:
             left = {i: words_of(old[i]) for i in olds if old[i] not in moved}
             right = {j: words_of(new[j]) for j in news if new[j] not in moved}
-            rows += _around(_rewrites(left, right), olds, news)
+            worth = {
+                (i, j): likeness(left[i], right[j]) ** 2 + _ANY_PAIR for i in left for j in right
+            }
+            rows += _best_rows(olds, news, worth)
     return rows
+
+
+def _best_rows(olds: range, news: range, worth: Mapping[_Pair, float]) -> Iterator[Row]:
+    """The rows of both ranges, with the pairs that keep their order and are worth most in all."""
+    best: dict[Row, float] = defaultdict(float)
+
+    def paired(i: int, j: int) -> float:
+        return best[i + 1, j + 1] + worth.get((i, j), -1)
+
+    for i, j in product(reversed(olds), reversed(news)):
+        best[i, j] = max(paired(i, j), best[i + 1, j], best[i, j + 1])
+    i, j = olds.start, news.start
+    while i in olds or j in news:
+        if best[i, j] == paired(i, j):
+            yield i, j
+            i, j = i + 1, j + 1
+        elif i in olds and best[i, j] == best[i + 1, j]:
+            yield i, None
+            i += 1
+        else:
+            yield None, j
+            j += 1
 
 
 def _opcodes(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, int, int, int, int]]:
@@ -72,40 +101,7 @@ def words_of(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(text.lower()))
 
 
-def _rewrites(
-    old: dict[int, frozenset[str]], new: dict[int, frozenset[str]]
-) -> list[tuple[int, int]]:
-    """The pairs, in order, that have most in common."""
-    if len(old) * len(new) > _MOST_PAIRS_WEIGHED:
-        return list(zip(old, new, strict=False))
-    olds, news = list(old), list(new)
-    best = [[0.0] * (len(news) + 1) for _ in range(len(olds) + 1)]
-
-    def paired(i: int, j: int) -> float:
-        shared = likeness(old[olds[i]], new[news[j]])
-        return best[i + 1][j + 1] + shared**2 + _ANY_PAIR
-
-    for i in reversed(range(len(olds))):
-        for j in reversed(range(len(news))):
-            best[i][j] = max(paired(i, j), best[i + 1][j], best[i][j + 1])
-    pairs, i, j = [], 0, 0
-    while i < len(olds) and j < len(news):
-        if best[i][j] == paired(i, j):
-            pairs.append((olds[i], news[j]))
-            i, j = i + 1, j + 1
-        elif best[i][j] == best[i + 1][j]:
-            i += 1
-        else:
-            j += 1
-    return pairs
-
-
-def _around(pairs: Sequence[tuple[int, int]], olds: range, news: range) -> Iterator[Row]:
-    """The pairs, with the rest of both ranges in their places between them."""
-    old, new = olds.start, news.start
-    for i, j in (*pairs, (olds.stop, news.stop)):
-        yield from ((alone, None) for alone in range(old, i))
-        yield from ((None, alone) for alone in range(new, j))
-        if i < olds.stop:
-            yield i, j
-        old, new = i + 1, j + 1
+def line_finder(text: str) -> Callable[[int], int]:
+    """Gives the number of the line that holds an offset of this text."""
+    breaks = [match.start() for match in re.finditer("\n", text[:-1])]
+    return lambda offset: bisect_left(breaks, offset) + 1

@@ -1,4 +1,4 @@
-"""The difference between today's files and an edited tree, as a patch that `git apply` takes."""
+"""Writes text back as the user's files hold it, and the difference as a patch for `git apply`."""
 
 from __future__ import annotations
 
@@ -7,18 +7,84 @@ import re
 import shlex
 import shutil
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from difflib import SequenceMatcher
+from itertools import accumulate, product
 from pathlib import Path
 
 from backslide.core.errors import UsageError
 from backslide.core.files import writing
 from backslide.core.git import git, top_level
+from backslide.core.jsontext import dump_json
+from backslide.core.locate import TOKEN, locate
 from backslide.core.tree import Tree
+from backslide.core.version import PromptFile
+from backslide.prompts.read import read_prompt
 
+_WORD = re.compile(r"\s*\S+")
+_QUOTES: tuple[Callable[[str], str], ...] = (
+    str,
+    lambda line: dump_json(line)[1:-1],
+    lambda line: re.sub(r"[\\']", r"\\\g<0>", line),
+    lambda line: re.sub(r"[\\`$]", r"\\\g<0>", line),
+    lambda line: line.replace("'", "''"),
+)
 _BOM = codecs.BOM_UTF8.decode()
 _ENDING = re.compile(r"\r\n?|\n")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _PLAIN_DIFF = ("--no-index", "--binary", "--no-prefix", "--no-color", "--no-renames", "--unified=3")
+
+
+def escapes(line: str) -> list[str]:
+    """A line as each kind of string writes it, and then as each kind that doubles its braces."""
+    return [quote(one) for one in (line, re.sub(r"[{}]", r"\g<0>\g<0>", line)) for quote in _QUOTES]
+
+
+def with_text(tree: Tree, prompt: PromptFile, wanted: str) -> str | None:
+    """The prompt's file, changed so that the prompt has the wanted words. None if no way works."""
+    if not prompt.source:
+        return wanted
+    for text in dict.fromkeys(_rewritings(prompt.source, prompt.text, wanted, prompt.start)):
+        edited = tree.edited({prompt.path: text.encode()})
+        with suppress(UsageError):
+            read = read_prompt(prompt.name, edited.text, prompt.template)
+            if any(file.text.split() == wanted.split() for file in read):
+                return text
+    return None
+
+
+def _rewritings(file: str, text: str, wanted: str, start: int) -> Iterator[str]:
+    """The file with `text` changed to `wanted`, once for each way to escape and to break a line.
+
+    Which way is right depends on the language and the quotes, so the caller reads each one back.
+    """
+    places = locate(text, file, start)
+    found = (token for token in TOKEN.finditer(text) if token.start() in places)
+    edges = {token.end(): places[token.start()] + len(token[0]) for token in found}
+    edges[0] = next(iter(places.values()), -1)
+    old, new = (_WORD.findall(one) for one in (text, wanted))
+    ends = [edges.get(end, -1) for end in accumulate(map(len, old), initial=0)]
+    matcher = SequenceMatcher(None, [word.strip() for word in old], [word.strip() for word in new])
+    splices = [
+        (ends[i], ends[j], "".join(new[k:m]) + (" " if j == 0 else ""))
+        for tag, i, j, k, m in matcher.get_opcodes()
+        if tag != "equal"
+    ]
+    if not all(0 <= begin <= end for begin, end, _ in splices):
+        return  # Some of the words were not found in the file.
+    for kind, style in product(range(len(escapes(""))), (0, 1)):
+        edited = file
+        for begin, end, words in sorted(splices, reverse=True):
+            lines = (escapes(line)[kind] for line in words.split("\n"))
+            edited = edited[:begin] + line_breaks(file, begin)[style].join(lines) + edited[end:]
+        yield edited
+
+
+def line_breaks(file: str, at: int) -> tuple[str, str]:
+    """The ways to start a new line inside a string: a real one with this indent, or an escape."""
+    line = file[file.rfind("\n", 0, at) + 1 : at]
+    return "\n" + line[: len(line) - len(line.lstrip())], "\\n"
 
 
 def write_patch(tree: Tree, path: Path) -> str:

@@ -18,11 +18,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from backslide.checks.registry import all_checks
-from backslide.comparing.damage import weigh_damage
-from backslide.comparing.drifting import sift
-from backslide.comparing.measures import untested_limits
+from backslide.comparing.confirm import weigh_damage
+from backslide.comparing.drifting import paired_probe, sift
+from backslide.comparing.measures import weigh_limits
 from backslide.comparing.rates import weigh_rates
 from backslide.comparing.screen import screen
 from backslide.comparing.screening import Screening
@@ -30,38 +31,46 @@ from backslide.core.types import Case
 from backslide.drift.noise import probe_of_the_way_back
 from backslide.drift.settings import DRIFT
 from backslide.engine.draws import Draw
+from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger, Line
+from backslide.engine.side import LiveSide, Side, Unchecked
 from backslide.stats.bet import Move, Standing
 from backslide.stats.levels import CONFIRM_LEVEL
+from backslide.suite.baseline import Sides
+from backslide.text.words import some_of
 
 _MOSTLY, _NOISE_ODDS = 7 / 8, 100
 _MANY_LEVEL = 0.015
 _FEWEST_RERUNS, _MOST_RERUNS, _ROUNDS = 4, 60, 8
 _RARE = "It lasted, but this model gives a rare reply at times, and the stored one may be such."
+_MOST_RECALLED = 8
 
 
 async def weigh_against_stored(
-    ledger: Ledger, cases: Sequence[Case], stored: Mapping[str, int]
+    old: Side, new: Side, cases: Sequence[Case], stored: Mapping[str, int]
 ) -> Screening:
     """As `weigh`, for an old side that has only this many draws of each case, numbered from 0."""
-    screening = await screen(ledger, [replace(case, draws=1) for case in cases])
-    screening.share /= 2  # That makes room for `_MANY_LEVEL`.
+    screening = Screening(old, new, [replace(case, draws=1) for case in cases])
+    await screen(screening)
+    screening.share /= 2 if new.is_live else 1  # That makes room for `_MANY_LEVEL`.
     await weigh_rates(screening)
     await weigh_damage(screening)
-    for line in (line for line in ledger.suspects if line.undecided):
-        others = [await ledger.half(0, line.case, n) for n in range(1, stored[line.case.id])]
-        if any([await line.probe.fails(other) for other in others]):
-            line.bet.standing = Standing.NOISE
     for is_paired in (False, True):
-        lines = [s for s in ledger.suspects if s.undecided and not s.explained]
+        lines = [s for s in screening.suspects if s.undecided and not s.explained]
         lines = [line for line in lines if line.probe.check.paired == is_paired]
-        unproven = await _watch(ledger, lines, stored)
+        for line in lines:
+            others = [await old.draw(line.case, n) for n in range(1, stored[line.case.id])]
+            if any([await line.probe.fails(other) for other in others]):
+                line.bet.standing = Standing.NOISE
+            elif not new.is_live:
+                line.bet.standing = Standing.SEEN_ONCE
+        unproven = await _watch(screening, [s for s in lines if s.undecided], stored)
         doubtful = [s for s in unproven if s.result.name == DRIFT and stored[s.case.id] == 1]
         if doubtful and await _has_rare_replies(screening, len(doubtful)):
             for line in doubtful:
                 line.bet.standing, line.note = Standing.UNRESOLVED, _RARE
     await sift(screening)
-    screening.notes += untested_limits(screening)
+    await weigh_limits(screening)
     return screening
 
 
@@ -119,18 +128,74 @@ def _are_too_many(stored: Mapping[int, int], changes: int, k: int) -> bool:
 
 async def _has_rare_replies(screening: Screening, needed: int) -> bool:
     """Whether `needed` new draws are flukes: they drift, and their case's reruns do not."""
-    ledger, check, rare = screening.ledger, all_checks()[DRIFT], 0
+    engine, check, rare = screening.engine, all_checks()[DRIFT], 0
 
     async def is_rare(number: int, case: Case) -> bool:
-        probe = screening.probe(check, screening.pairs[case.id][0][0])
+        probe = paired_probe(screening, check, screening.first(case)[0])
         for n in (number, *range(Draw.CONFIRM, Draw.CONFIRM + _MOST_RERUNS)):
-            if await probe.fails(await ledger.half(1, case, n)) is not (n == number):
+            if await probe.fails(await screening.half(1, case, n)) is not (n == number):
                 return False
         return True
 
-    cases = [case for case in screening.cases if check in ledger.engine.checker.paired_of(case)]
+    cases = [case for case in screening.cases if check in engine.checker.paired_of(case)]
     for number in range(_ROUNDS):
-        rare += sum(await ledger.engine.each("confirming", cases, partial(is_rare, number)))
+        rare += sum(await engine.each("confirming", cases, partial(is_rare, number)))
         if rare >= needed:
             return True
     return False
+
+
+class RetiredSide(LiveSide):
+    """An old side whose model its provider no longer knows. Its stored replies stand in for it.
+
+    A case with no stored reply has no baseline, and shares the draws of the `new` side.
+    """
+
+    is_live = False
+
+    def __init__(self, old: LiveSide, new: LiveSide) -> None:
+        super().__init__(old.engine, old.version)
+        self._new, self._models = new, sorted(old.unknown_models - new.unknown_models)
+        self._stored: dict[str, list[Unchecked]] = {}
+
+    async def recall(self, cases: Sequence[Case]) -> dict[str, int]:
+        """Find the stored replies, and count each case's. It asks again, with no expiry or call."""
+        suite = self.engine.suite
+        settings = suite.settings.model_copy(update={"cache_days": math.inf})
+        async with Engine(replace(suite, settings=settings), max_calls=0) as engine:
+            side = LiveSide(engine, self.version)
+            side.prepare(cases)
+            engine.prepare_pairs(cases)
+
+            async def draws(case: Case) -> None:
+                self._stored[case.id] = found = []
+                for n in range(_MOST_RECALLED):
+                    if (drawn := await side.unchecked(case, n, side.model(case))).error:
+                        break
+                    found.append(drawn)
+
+            await engine.each("recalling", cases, draws)
+        return {case: max(1, len(found)) for case, found in self._stored.items()}
+
+    def key(self, case: Case) -> str:
+        own = super().key(case)  # It builds the request, by which even a shared draw is counted.
+        return own if self._stored[case.id] else self._new.key(case)
+
+    async def unchecked(self, case: Case, n: int, *_: Any, **__: Any) -> Unchecked:
+        return self._stored[case.id][n % len(self._stored[case.id])]
+
+    def applied_to(self, sides: Sides) -> Sides:
+        """The sides, in which the cases with no stored reply must pass their checks."""
+        alone = [case for case in sides.cases if not self._stored[case.id]]
+        instead = "is its stored replies, however old, and only the new side was redrawn"
+        note = f"{' and '.join(self._models)} is unknown to its provider, so the old side "
+        note += f"{instead}." if len(alone) < len(sides.cases) else "cannot answer."
+        if alone:
+            listed = some_of([case.id for case in alone])
+            note += f" With no stored reply, these cases must pass their checks: {listed}."
+        return replace(
+            sides,
+            not_compared=tuple({case.id: case for case in (*sides.not_compared, *alone)}.values()),
+            added=sides.added.union(case.id for case in alone),
+            notes=(*sides.notes, note),
+        )
