@@ -28,9 +28,9 @@ _ROLES = {
     "tool": "tool",
     "function": "tool",
 }
-_TEXTS = ("text", "input_text", "output_text", "refusal")
-_THOUGHTS = ("thinking", "redacted_thinking", "reasoning", "reasoningContent", "cachePoint")
-_CALLS = (
+TEXTS = ("text", "input_text", "output_text", "refusal")
+THOUGHTS = ("thinking", "redacted_thinking", "reasoning", "reasoningContent", "cachePoint")
+CALLS = (
     *("tool_use", "tool_call", "tool-call", "function_call", "custom_tool_call"),
     *("functionCall", "toolUse"),
 )
@@ -43,15 +43,15 @@ _FILES = (
     *("file", "input_file", "document", "blob", "uri"),
     *("inline_data", "inlineData", "file_data", "fileData"),
 )
-_KINDS = (*_CALLS, *_RESULTS, *_IMAGES, *_FILES, *_THOUGHTS, *_TEXTS)
+_KINDS = (*CALLS, *_RESULTS, *_IMAGES, *_FILES, *THOUGHTS, *TEXTS)
 _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
 _MEDIA_TYPES = ("media_type", "mediaType", "mime_type", "mimeType")
 _URLS = ("url", "image_url", "file_url", "file_uri", "fileUri", "uri")
 _DATA = ("data", "file_data", "base64", "bytes", "content", "image")
 _FILE_NAMES = ("filename", "title", "name")
 _KEYS_OF_PARTS = {
-    _TEXTS: ("text", "content", "refusal", "citations", "logprobs", "parsed"),
-    _CALLS: (
+    TEXTS: ("text", "content", "refusal", "citations", "logprobs", "parsed"),
+    CALLS: (
         "name",
         "toolName",
         "arguments",
@@ -101,7 +101,7 @@ def read_messages(
         except ValueError as error:
             raise ValueError(f"message {number} {error}") from None
         # The Responses API lists the calls of one turn as items of their own.
-        if messages and messages[-1].role == "assistant" and item.get("type") in _CALLS:
+        if messages and messages[-1].role == "assistant" and item.get("type") in CALLS:
             calls = messages[-1].tool_calls + read[0].tool_calls
             messages[-1] = replace(messages[-1], tool_calls=calls)
         else:
@@ -122,13 +122,13 @@ def read_calls(message: Mapping[str, Any]) -> tuple[ToolCall, ...]:
     calls = message.get("tool_calls") or message.get("function_call") or []
     parts = message.get("content") or message.get("parts")
     if not calls and isinstance(parts, list):
-        calls = [part for part in parts if _kind(part) in _CALLS]
+        calls = [part for part in parts if kind_of(part) in CALLS]
     return tuple(map(read_call, calls if isinstance(calls, list) else [calls]))
 
 
 def read_call(raw: Mapping[str, Any]) -> ToolCall:
     """One call. Arguments that the model wrote as text stay as it wrote them."""
-    call = _opened(raw, "function", "custom", *_CALLS)
+    call = _opened(raw, "function", "custom", *CALLS)
     if not (name := first_of(call, "name", "toolName")):
         raise ValueError("has a tool call with no name")
     arguments = first_of(call, "arguments", "input", "args") or "{}"
@@ -139,10 +139,10 @@ def is_part(value: Any) -> bool:
     """Whether this is a part of a message, with its `type` stated, and not just any JSON."""
     if not isinstance(value, dict) or not isinstance(kind := value.get("type"), str):
         return False
-    if kind in _TEXTS:
+    if kind in TEXTS:
         return isinstance(value.get("text") or value.get("refusal"), str)
     is_call = kind.endswith(("tool_use", "tool_call")) and "name" in value
-    return is_call or kind in _THOUGHTS or kind.endswith("_tool_result")
+    return is_call or kind in THOUGHTS or kind.endswith("_tool_result")
 
 
 def read_system(raw: Any) -> Any:
@@ -198,9 +198,9 @@ def _cache_marks(holder: Mapping[str, Any], content: Any) -> tuple[tuple[int, st
     """Each `cache_control`, or Bedrock's `cachePoint`, with how many of the blocks follow it."""
     marks: list[Any] = []
     for part in content if isinstance(content, list) else [content]:
-        if (kind := _kind(part)) == "cachePoint":
+        if (kind := kind_of(part)) == "cachePoint":
             marks[-1:] = [{**part[kind], "type": "ephemeral"}]
-        elif kind not in (*_THOUGHTS, *_RESULTS):
+        elif kind not in (*THOUGHTS, *_RESULTS):
             marks.append(part.get("cache_control") if kind else None)
     calls = holder.get("tool_calls")
     marks += [call.get("cache_control") for call in calls] if isinstance(calls, list) else []
@@ -239,47 +239,44 @@ def _pieces(content: Any, logged: bool) -> list[_Piece]:
     if content is None or content == []:
         return []
     parts = content if isinstance(content, list) else [content]
-    if not any(map(_kind, parts)) and not all(isinstance(part, str) for part in parts):
+    if not any(map(kind_of, parts)) and not all(isinstance(part, str) for part in parts):
         return [_text(content)]
-    if isinstance(content, dict) and _kind(content) not in _KINDS:
+    if isinstance(content, dict) and kind_of(content) not in _KINDS:
         return [_text(content)]
     return [piece for part in parts if (piece := _piece(part, logged)) is not None]
 
 
 def _result_pieces(content: Any, logged: bool) -> list[_Piece]:
     """What a tool returned is data, unless it is a list of parts."""
-    if isinstance(content, list) and content and all(_kind(part) in _KINDS for part in content):
+    if isinstance(content, list) and content and all(kind_of(part) in _KINDS for part in content):
         return _pieces(content, logged)
     return [] if content is None else [_text(content)]
 
 
-def _kind(part: Any) -> str:
+def kind_of(part: Any) -> str:
     """A part's `type` or, for Gemini and Bedrock, the key that it is under."""
     if not isinstance(part, dict):
         return ""
+    if part.get("thought") is True:
+        return "thinking"
     if isinstance(part.get("type"), str):
         return str(part["type"])
-    for key, value in part.items():
-        if (key == "text" and isinstance(value, str)) or (
-            key in _KINDS and isinstance(value, dict)
-        ):
-            return str(key)
-    return ""
+    nested = (key for key, value in part.items() if key in _KINDS and isinstance(value, dict))
+    return next(nested, "text" if isinstance(part.get("text"), str) else "")
 
 
 def _piece(part: Any, logged: bool) -> _Piece | None:
     if isinstance(part, str):
         return part
-    kind = _kind(part)
-    if kind in _THOUGHTS or part.get("thought") is True:
+    if (kind := kind_of(part)) in THOUGHTS:
         return None
     if not logged:
         _refuse_unread_keys(part, kind)
-    if kind in _TEXTS:
+    if kind in TEXTS:
         if (text := first_of(part, "text", "content", "refusal")) is None:
             raise ValueError('has a text part with no "text"')
         return _text(text)
-    if kind in _CALLS:
+    if kind in CALLS:
         return read_call(part)
     if kind in _RESULTS:
         return _result(_opened(part, kind), logged)
@@ -291,7 +288,7 @@ def _piece(part: Any, logged: bool) -> _Piece | None:
 def _refuse_unread_keys(part: Mapping[str, Any], kind: str) -> None:
     """Refuse a key of a part that would not be sent, such as a misspelt `arguments`."""
     known = next((keys for kinds, keys in _KEYS_OF_PARTS.items() if kind in kinds), None)
-    wrappers = ("function", "custom", *_CALLS) if kind in _CALLS else (kind,)
+    wrappers = ("function", "custom", *CALLS) if kind in CALLS else (kind,)
     for key, value in _opened(_opened(part, *wrappers), "source").items():
         is_read = not known or key in (*known, "cache_control") or RECORD_KEEPING.search(str(key))
         if not is_read and value not in (None, "", [], {}):

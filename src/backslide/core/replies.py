@@ -32,9 +32,20 @@ def open_reply(value: Any) -> Parsed | None:
     return Parsed(
         reply=replace(last_turn(messages), refusal=refusal),
         said=items,
-        reason=next((one[key] for one in holders for key in REASON_KEYS if one.get(key)), None),
+        reason=reason_in(*holders),
         searched=unread or names_sources(*holders),
     )
+
+
+def is_conversation(value: Any) -> bool:
+    """Whether this is a list of messages that ends with the model's, as an agent's state does."""
+    return bool(isinstance(value, list) and value and (is_reply(value[-1]) or _is_step(value[-1])))
+
+
+def reason_in(*holders: Any) -> Any:
+    """Why a reply ended, by the first of these mappings that says. LangChain nests the reason."""
+    places = (place for one in holders for place in (one, one.get("response_metadata") or {}))
+    return next((one[key] for one in places for key in REASON_KEYS if one.get(key)), None)
 
 
 def last_turn(messages: Sequence[Message]) -> Reply:
@@ -56,22 +67,23 @@ def last_turn(messages: Sequence[Message]) -> Reply:
 def _said(value: Any) -> tuple[list[Any], list[Any]] | None:
     """The messages, and the mappings around them that may say how they ended."""
     match value:
-        case {"message": message} if _is_reply(message):
+        case {"message": message} if is_reply(message):
             return [message], [value]
         case {"generations": [[{"message": message}, *_], *_]} | {"lc": 1, "kwargs": message}:
             return _said(message)
-        case dict() if _is_reply(value):
+        case dict() if is_reply(value):
             return [{"content": value.get("parts"), **value}], [value.get("response_metadata")]
         case {"type": "function_call", "call_id": _}:
             return [value], []
-        case [_, *_] if all(_is_reply(item) or _is_step(item) for item in value):
+        case [_, *_] if all(is_reply(item) or _is_step(item) for item in value):
             return value, value[::-1]
         case [_, *_] if all(map(is_part, value)):
             return [{"role": "assistant", "content": value}], []
     return None
 
 
-def _is_reply(value: Any) -> bool:
+def is_reply(value: Any) -> bool:
+    """Whether this is one message of a model's."""
     if not isinstance(value, dict) or not value.keys() & {"content", "parts", "tool_calls"}:
         return False
     return value.get("role", value.get("type")) in _SPEAKERS

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from backslide.core.errors import EndpointError
 from backslide.core.jsontext import first_of, text_or_json
-from backslide.core.messages import read_call, read_calls
-from backslide.core.types import CallUsage, Reply
-from backslide.core.wire import count, ended, error_in, message_of, stated_cost
+from backslide.core.messages import CALLS, TEXTS, THOUGHTS, kind_of, read_calls
+from backslide.core.types import Reply
+from backslide.core.wire import REASON_KEYS, ended, error_in, message_of, read_usage
 
 Format = Literal["chat", "responses", "messages", "converse", "gemini", "ollama"]
 
 _SOURCES = ("citations", "search_results", "groundingMetadata", "grounding_metadata", "annotations")
-_THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
-_RESPONSES_CALLS = ("function_call", "custom_tool_call")
-_MESSAGES_INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-_CONVERSE_INPUT = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
+_REASONING = ("reasoning", "reasoning_content", "thinking")
+_READ = {*TEXTS, *CALLS, *THOUGHTS}
+"""A part of any other kind is something that the model drew on, such as a search."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +30,6 @@ class Parsed:
     """Why it ended, in its vendor's word."""
     searched: bool = False
     """The model drew on something that the response does not hold, such as a web search."""
-    whole: bool = True
-    """False where nothing shows that the model had finished."""
 
 
 def format_of(body: Any) -> Format | None:
@@ -66,7 +61,7 @@ def parse_response(body: Any, form: Format | None = None) -> Parsed:
     if (form := form or format_of(body)) is None:
         raise ValueError("it is in no vendor's format")
     try:
-        return _READERS[form](body)
+        return _parsed(_camel(body) if form == "gemini" else body, form)
     except (AttributeError, LookupError, TypeError, OverflowError):
         raise ValueError(f'it holds no whole reply in the "{form}" format') from None
 
@@ -81,162 +76,123 @@ def read_response(body: Any, form: Format | None = None) -> Parsed:
         raise EndpointError(f"it reported an error: {message_of(error) or text_or_json(error)}")
     parsed = parse_response(body, form)
     reply = ended(parsed.reply, parsed.reason)
-    if not parsed.whole and reply.finish == "stop" and reply.tool_calls == parsed.reply.tool_calls:
+    if reply is parsed.reply and not _is_whole(parsed, body, form or format_of(body)):
         raise ValueError("nothing shows that the model had finished")
     return parsed if reply is parsed.reply else replace(parsed, reply=reply)
 
 
 def names_sources(*holders: dict[str, Any]) -> bool:
-    return any(holder.get(key) for holder in holders for key in _SOURCES)
+    return any(holder[key] for holder in holders for key in holder.keys() & _SOURCES)
 
 
-def _chat(body: Any) -> Parsed:
-    choice, usage = body["choices"][0], body.get("usage")
-    if "delta" in choice and "message" not in choice:
-        raise ValueError("it is one chunk of a stream, and no whole reply")
-    reason = first_of(choice, "finish_reason", "finishReason")
-    message = choice.get("message") or ({"content": choice["text"]} if "text" in choice else {})
-    content = message.get("content") or ""
-    parts = [{"type": "text", "text": content}] if isinstance(content, str) else _listed(content)
-    parts = [part for part in parts if part["type"] not in _THOUGHTS]
-    refusals = (holder.get("refusal") for holder in (message, *parts))
-    reasoned = bool(message.get("reasoning") or message.get("reasoning_content"))
-    billed, answer = _chat_output_tokens(usage, reasoned=reasoned)
-    cached = count(usage, "prompt_tokens_details", "cached_tokens")
+def _parsed(body: Any, form: Format) -> Parsed:
+    """Each format is a list of parts, an ending and a usage. They differ in where those stand."""
+    said, parts, ending = _opened(body, form)
+    kinds = [_kind(part, form) for part in parts]
+    holder = said[0] if form in ("chat", "ollama") else {"parts": parts}
+    refusals = (one.get("refusal") for one in (ending, *said, *parts))
+    asides = [part for part in parts if part.get("phase") == "commentary"]
+    aside = "".join(map(_text, asides))
+    # In the Responses format, an item of reasoning may stand for no tokens at all.
+    has_thoughts = form != "responses" and any(kind in THOUGHTS for kind in kinds)
+    reasoned = has_thoughts or any(item.get(key) for item in said for key in _REASONING)
+    queries = _camel(ending.get("groundingMetadata")).get("webSearchQueries", ())
+    searches = kinds.count("web_search_call") + len(queries)
+    used, answer_tokens = read_usage(body, form, searches, reasoned=reasoned)
     reply = Reply(
-        text="".join(part["text"] for part in parts if part["type"] != "refusal"),
-        tool_calls=read_calls(message),
+        text="".join(_text(part) for part in parts if part not in asides),
+        tool_calls=read_calls(holder),
         refusal="".join(map(str, filter(None, refusals))) or None,
-        input_tokens=count(usage, "prompt_tokens") or None,
-        output_tokens=answer,
-        billed_output_tokens=billed or None,
-        cached_input_tokens=cached or count(usage, "prompt_cache_hit_tokens") or None,
+        interim=(aside,) if aside else (),
+        model=used.model,
+        input_tokens=used.input_tokens,
+        output_tokens=answer_tokens,
+        billed_output_tokens=used.output_tokens,
+        cached_input_tokens=used.cached_tokens or None,
+        cost=used.cost,
+        usage=(used,),
     )
-    meant_empty = reason and message.keys() & {"role", "content"}
-    return Parsed(
-        _with_usage(reply, "chat", body, usage),
-        [{key: value for key, value in message.items() if value is not None}],
-        reason,
-        searched=names_sources(body, choice, message),
-        whole=bool(reply.text or reply.tool_calls or reply.refusal or meant_empty),
-    )
+    searched = not _READ.issuperset(kinds) or names_sources(body, ending, *said, *parts)
+    return Parsed(reply, said, first_of(ending, *REASON_KEYS), searched)
 
 
-def _chat_output_tokens(usage: Any, *, reasoned: bool) -> tuple[int, int | None]:
-    """Those that are billed, and those of the answer alone."""
-    completion, prompt = count(usage, "completion_tokens"), count(usage, "prompt_tokens")
-    thought = count(usage, "completion_tokens_details", "reasoning_tokens")
-    # xAI and Gemini leave reasoning out of the completion's tokens.
-    if prompt and (billed := count(usage, "total_tokens") - prompt) > completion:
-        return billed, completion or None
-    if thought > completion:
-        return completion + thought, completion or None
-    return completion, _answer_tokens(completion, thought, reasoned=reasoned)
+def _opened(body: Any, form: Format) -> tuple[list[Any], list[Any], dict[str, Any]]:
+    """The model's messages or items, their parts, and the mapping that says how they ended."""
+    match form:
+        case "chat":
+            choice = body["choices"][0]
+            if "delta" in choice and "message" not in choice:
+                raise ValueError("it is one chunk of a stream, and no whole reply")
+            message = choice.get("message") or (
+                {"content": choice["text"] or ""} if "text" in choice else {}
+            )
+            message = {key: value for key, value in message.items() if value is not None}
+            content = message.get("content") or ""
+            parts = [{"text": content}] if isinstance(content, str) else _listed(content)
+            return [message], parts, choice
+        case "responses":
+            items, cause = _listed(body["output"]), body.get("incomplete_details") or {}
+            ending = {"stop_reason": cause.get("reason") or body.get("status")}
+            return items, [part for item in items for part in _parts_of_item(item)], ending
+        case "messages":
+            blocks, ending = _listed(body["content"]), {"stop_reason": body["stop_reason"]}
+            if body["stop_reason"] == "refusal":
+                ending["refusal"] = (body.get("stop_details") or {}).get("explanation")
+            return [{"role": "assistant", "content": blocks}], blocks, ending
+        case "converse":
+            message = body["output"]["message"]
+            return [message], _listed(message["content"]), body
+        case "gemini":
+            if blocked := _camel(body.get("promptFeedback")).get("blockReason"):
+                return [{}], [], {"stop_reason": "content_filter", "refusal": blocked}
+            candidate = _camel(body["candidates"][0])
+            content = candidate.get("content", {})
+            return [content], content.get("parts") or [], candidate
+        case "ollama":
+            message = body.get("message") or {"content": body["response"]}
+            return [message], [{"text": message["content"] or ""}], body
 
 
-def _responses(body: Any) -> Parsed:
-    status, items, usage = body.get("status"), _listed(body["output"]), body.get("usage")
-    kinds = [item.get("type", "message") for item in items]
-    messages = [item for item in items if item.get("type", "message") == "message"]
-    answers = [message for message in messages if message.get("phase") != "commentary"]
-    asides = [_joined([message], "text") for message in messages if message not in answers]
-    billed = count(usage, "output_tokens")
-    thought = count(usage, "output_tokens_details", "reasoning_tokens")
-    reply = Reply(
-        text=_joined(answers, "text"),
-        tool_calls=tuple(read_call(item) for item in items if item.get("type") in _RESPONSES_CALLS),
-        refusal=_joined(messages, "refusal") or None,
-        interim=tuple(filter(None, asides)),
-        input_tokens=count(usage, "input_tokens") or None,
-        output_tokens=_answer_tokens(billed, thought, reasoned=False),
-        billed_output_tokens=billed or None,
-        cached_input_tokens=count(usage, "input_tokens_details", "cached_tokens") or None,
-    )
-    hosted = set(kinds) - {"message", "reasoning", *_RESPONSES_CALLS}
-    unfinished = any(m.get("status") in ("incomplete", "in_progress") for m in messages)
-    return Parsed(
-        _with_usage(reply, "responses", body, usage, kinds.count("web_search_call")),
-        items,
-        (body.get("incomplete_details") or {}).get("reason") or status,
-        searched=bool(hosted) or names_sources(*(p for m in messages for p in m["content"])),
-        whole=status == "completed" and bool(items) and not unfinished,
-    )
+def _parts_of_item(item: dict[str, Any]) -> list[Any]:
+    """In the Responses format, a message's parts share its phase. Any other item is one part."""
+    if item.get("type", "message") != "message":
+        return [item]
+    return [{**part, "phase": item.get("phase")} for part in _listed(item["content"])]
 
 
-def _joined(messages: list[Any], key: str) -> str:
-    """The text, or the refusals, of messages in the Responses format."""
-    kind = "output_text" if key == "text" else "refusal"
-    parts = [part for message in messages for part in _listed(message["content"])]
-    return "".join(part[key] for part in parts if part["type"] == kind)
+def _kind(part: dict[str, Any], form: Format) -> str:
+    """A part of a new kind is passed over. A garbled one is an error, as it may be the answer."""
+    if kind := kind_of(part):
+        return kind
+    if form not in ("gemini", "converse") or any(part.get(key) is not None for key in _READ):
+        raise TypeError("a part has no kind")
+    return ""
 
 
-def _messages(body: Any) -> Parsed:
-    blocks, reason, usage = _listed(body["content"]), body["stop_reason"], body.get("usage")
-    kinds = {block["type"] for block in blocks}
-    billed = count(usage, "output_tokens")
-    thought = count(usage, "output_tokens_details", "thinking_tokens")
-    explanation = (body.get("stop_details") or {}).get("explanation")
-    reply = Reply(
-        text="".join(block["text"] for block in blocks if block["type"] == "text"),
-        tool_calls=tuple(read_call(block) for block in blocks if block["type"] == "tool_use"),
-        refusal=str(explanation) if explanation and reason == "refusal" else None,
-        input_tokens=sum(count(usage, name) for name in _MESSAGES_INPUT) or None,
-        output_tokens=_answer_tokens(billed, thought, reasoned=not kinds.isdisjoint(_THOUGHTS)),
-        billed_output_tokens=billed or None,
-        cached_input_tokens=count(usage, "cache_read_input_tokens") or None,
-    )
-    return Parsed(
-        _with_usage(reply, "messages", body, usage),
-        [{"role": "assistant", "content": blocks}],
-        reason,
-        searched=bool(kinds - {"text", "tool_use", *_THOUGHTS}) or names_sources(*blocks),
-        whole=bool(reason),
-    )
+def _text(part: dict[str, Any]) -> Any:
+    """What a part adds to the answer. Bedrock nests a text that has citations."""
+    if cited := part.get("citationsContent"):
+        return "".join(map(_text, cited.get("content", ())))
+    if (kind := kind_of(part)) in THOUGHTS or kind == "refusal":
+        return ""
+    return part["text"] if kind in TEXTS else part.get("text") or ""
 
 
-def _converse(body: Any) -> Parsed:
-    message, reason, usage = body["output"]["message"], body.get("stopReason"), body.get("usage")
-    blocks, billed = _listed(message["content"]), count(usage, "outputTokens")
-    kinds = {key for block in blocks for key in block}
-    texts = (p for b in blocks for p in b.get("citationsContent", {}).get("content", [b]))
-    reply = Reply(
-        text="".join(part.get("text", "") for part in texts),
-        tool_calls=tuple(read_call(block) for block in blocks if "toolUse" in block),
-        input_tokens=sum(count(usage, name) for name in _CONVERSE_INPUT) or None,
-        output_tokens=_answer_tokens(billed, 0, reasoned="reasoningContent" in kinds),
-        billed_output_tokens=billed or None,
-        cached_input_tokens=count(usage, "cacheReadInputTokens") or None,
-    )
-    searched = bool(kinds - {"text", "toolUse", "reasoningContent"})
-    reply = _with_usage(reply, "converse", body, usage)
-    return Parsed(reply, [message], reason, searched, whole=bool(reason))
-
-
-def _gemini(body: Any) -> Parsed:
-    """Google's Python SDK gives the same keys in snake case."""
-    body = _camel(body)
-    usage, blocked = _camel(body.get("usageMetadata")), _camel(body.get("promptFeedback"))
-    candidate = {} if "blockReason" in blocked else _camel(body["candidates"][0])
-    content = candidate.get("content", {})
-    parts = [_camel(part) for part in content.get("parts") or () if not part.get("thought")]
-    written = count(usage, "candidatesTokenCount") + count(usage, "thoughtsTokenCount")
-    reply = Reply(
-        text="".join(part.get("text", "") for part in parts),
-        tool_calls=tuple(read_call(part) for part in parts if "functionCall" in part),
-        refusal=blocked.get("blockReason"),
-        input_tokens=count(usage, "promptTokenCount") or None,
-        billed_output_tokens=written or None,
-        cached_input_tokens=count(usage, "cachedContentTokenCount") or None,
-    )
-    reason = "content_filter" if reply.refusal else candidate.get("finishReason")
-    searches = len(_camel(candidate.get("groundingMetadata")).get("webSearchQueries", ()))
-    unread = any(part.keys().isdisjoint({"text", "functionCall"}) for part in parts)
-    reply = _with_usage(reply, "gemini", body, usage, searches)
-    return Parsed(reply, [content], reason, unread or names_sources(candidate), bool(reason))
+def _is_whole(parsed: Parsed, body: Any, form: Format | None) -> bool:
+    """Whether anything shows that the model had finished. Many chat servers give no reason."""
+    reply, said = parsed.reply, parsed.said
+    if form == "chat":
+        is_meant_empty = parsed.reason and said[0].keys() & {"role", "content"}
+        return bool(reply.text or reply.tool_calls or reply.refusal or is_meant_empty)
+    if form == "responses":
+        states = [item.get("status") for item in said if item.get("type", "message") == "message"]
+        is_open = "incomplete" in states or "in_progress" in states
+        return body.get("status") == "completed" and bool(said) and not is_open
+    return body.get("done") is True if form == "ollama" else bool(parsed.reason)
 
 
 def _camel(holder: Any) -> dict[str, Any]:
-    """A mapping's set values, with `finish_reason` as `finishReason`."""
+    """A mapping's set values, with `finish_reason` as `finishReason`. Google's SDK writes both."""
     return {
         key[:1] + key.title().replace("_", "")[1:] if "_" in key else key: value
         for key, value in (holder or {}).items()
@@ -244,58 +200,7 @@ def _camel(holder: Any) -> dict[str, Any]:
     }
 
 
-def _ollama(body: Any) -> Parsed:
-    message = body.get("message") or {"content": body["response"]}
-    reply = Reply(
-        text=message["content"] or "",
-        tool_calls=read_calls(message),
-        input_tokens=count(body, "prompt_eval_count") or None,
-        billed_output_tokens=count(body, "eval_count") or None,
-    )
-    reply = _with_usage(reply, "ollama", body, None)
-    return Parsed(reply, [message], body.get("done_reason"), whole=body["done"] is True)
-
-
-def _with_usage(reply: Reply, form: Format, body: Any, usage: Any, searches: int = 0) -> Reply:
-    """The reply with its model, and with all that its price depends on."""
-    raw = usage if isinstance(usage, dict) else {}
-    tier = (
-        first_of(body, "service_tier", "serviceTier")
-        or first_of(raw, "service_tier", "serviceTier")
-        or ""
-    )
-    used = CallUsage(
-        model=sys.intern(str(first_of(body, "model", "modelVersion") or "")),
-        input_tokens=reply.input_tokens,
-        output_tokens=reply.billed_output_tokens,
-        cached_tokens=reply.cached_input_tokens or 0,
-        web_searches=searches,
-        tier=str(tier.get("type") if isinstance(tier, dict) else tier).lower(),
-        cost=stated_cost(raw),
-        format=form,
-        raw=raw,
-    )
-    return replace(reply, model=used.model, cost=used.cost, usage=(used,))
-
-
-def _answer_tokens(billed: int, thought: int, *, reasoned: bool) -> int | None:
-    """The tokens of the answer alone, where the endpoint tells them apart from reasoning."""
-    if not billed or thought > billed or (reasoned and not thought):
-        return None
-    return billed - thought
-
-
 def _listed(value: Any) -> list[Any]:
     if not isinstance(value, list):
         raise TypeError("a list was expected")
     return value
-
-
-_READERS: dict[Format, Callable[[Any], Parsed]] = {
-    "chat": _chat,
-    "responses": _responses,
-    "messages": _messages,
-    "converse": _converse,
-    "gemini": _gemini,
-    "ollama": _ollama,
-}

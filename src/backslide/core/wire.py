@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
+import sys
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from backslide.core.errors import EndpointError
-from backslide.core.types import Finish, Reply, ToolCall
+from backslide.core.jsontext import first_of
+from backslide.core.names import snake_case
+from backslide.core.types import CallUsage, Finish, Reply, ToolCall
 
 BROKEN_CALL = "(a broken call)"
 """The name of a call that the provider could not read. No tool has it, so the call fails."""
@@ -28,6 +32,14 @@ _REASONS: dict[Finish, str] = {
         safety recitation blocklist prohibited_content spii image_safety""",
 }
 _FINISHES = {reason: finish for finish, text in _REASONS.items() for reason in text.split()}
+
+_INPUT = ("prompt_tokens", "input_tokens", "prompt_token_count", "prompt_eval_count")
+_OUTPUT = ("completion_tokens", "output_tokens", "candidates_token_count", "eval_count")
+_THOUGHT = ("reasoning_tokens", "thinking_tokens", "thoughts_token_count")
+_CACHED = ("cached_tokens", "prompt_cache_hit_tokens", "cached_content_token_count")
+_CACHE_USE = ("cache_read_input_tokens", "cache_write_input_tokens", "cache_creation_input_tokens")
+"""Anthropic and Bedrock count these beside the input tokens, where others count them within."""
+_snake = lru_cache(maxsize=256)(snake_case)
 
 _THINK = {"<think>": "</think>", "<thinking>": "</thinking>"}
 _OTHER_MARKS = {
@@ -77,7 +89,45 @@ def count(usage: Any, *path: str) -> int:
     return max(0, int(usage)) if isinstance(usage, int | float) else 0
 
 
-def stated_cost(usage: Any) -> float | None:
+def read_usage(
+    body: Any, form: str = "", searches: int = 0, *, reasoned: bool = False
+) -> tuple[CallUsage, int | None]:
+    """What a call used, and the tokens of its answer alone if they can be told from reasoning."""
+    usage = first_of(body, "usage", "usageMetadata", "usage_metadata")
+    usage = usage if isinstance(usage, dict) else {}
+    details = (usage[key] for key in usage if key.endswith("_details") and usage[key])
+    holders = (body,) if form == "ollama" else (*details, usage)
+    counts = {_snake(key): one[key] for one in holders if isinstance(one, dict) for key in one}
+
+    def tokens(*names: str) -> int:
+        return next(filter(None, (count(counts, name) for name in names if name in counts)), 0)
+
+    sent, cached = tokens(*_INPUT), tokens(*_CACHED)
+    if form in ("messages", "converse"):
+        sent, cached = sent + sum(map(tokens, _CACHE_USE)), tokens(_CACHE_USE[0])
+    written, thought = tokens(*_OUTPUT), tokens(*_THOUGHT)
+    billed, answer = written, 0 if reasoned and not thought else written - thought
+    # xAI and Gemini leave reasoning out of the output tokens.
+    if form == "chat" and sent and tokens("total_tokens") - sent > written:
+        billed, answer = tokens("total_tokens") - sent, written
+    elif form == "gemini" or thought > written:
+        billed, answer = written + thought, written
+    tier = first_of(body, "service_tier", "serviceTier") or counts.get("service_tier") or ""
+    used = CallUsage(
+        model=sys.intern(str(first_of(body, "model", "modelVersion") or "")),
+        input_tokens=sent or None,
+        output_tokens=billed or None,
+        cached_tokens=cached,
+        web_searches=searches,
+        tier=str(tier.get("type") if isinstance(tier, dict) else tier).lower(),
+        cost=_stated_cost(usage),
+        format=form,
+        raw=usage,
+    )
+    return used, answer or None
+
+
+def _stated_cost(usage: Any) -> float | None:
     """Dollars, as OpenRouter states them. With the user's own key, it bills only its fee."""
     match usage:
         case {"cost": int(cost) | float(cost)} if cost >= 0 and not usage.get("is_byok"):

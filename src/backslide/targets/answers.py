@@ -1,19 +1,19 @@
-"""What an application answers: text, or an envelope around it."""
+"""What an application answers: text, an error, or an envelope around its reply."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from backslide.core.errors import EndpointError
 from backslide.core.jsontext import first_of, scrub, text_or_json
 from backslide.core.messages import read_call, read_messages
-from backslide.core.replies import last_turn
+from backslide.core.replies import is_conversation, is_reply, last_turn, reason_in
 from backslide.core.types import Passage, Reply, ToolCall
 from backslide.core.vendors import format_of, read_response
-from backslide.core.wire import REASON_KEYS, count, ended, stated_cost
+from backslide.core.wire import ended, read_usage
 
 _TEXTS = ("output", "text", "content")
 _OURS = {*_TEXTS, "tool_calls", "finish_reason", "refusal", "role", "context", "usage", "error"}
@@ -35,29 +35,27 @@ def is_envelope(value: Any) -> bool:
         or _is_mcp_result(value)
         or ("output" in value and (isinstance(value["output"], str | None) or "steps" in value))
         or ("tool_calls" in map(_meant_by, keys) and not keys.isdisjoint(_TEXTS))
-        or ("content" in value and value.get("role") == "assistant")
         or (not keys.isdisjoint(_CHAINS) and _are_documents(first_of(value, *_RETRIEVED)))
-        or _is_conversation(value.get("messages"))
+        or is_reply(value)
+        or is_conversation(value.get("messages"))
         or format_of(value) is not None
     )
 
 
 def reply_of(value: Any, who: str) -> Reply:
     """Raises an EndpointError for an error that it reports, and for what is no reply."""
+    raise_if_error(value, who)
     try:
         if value is None:
             raise ValueError("it returned None; return the reply's whole text")
-        reply = _opened(value, who) if is_envelope(value) else Reply(text_or_json(value))
-        if isinstance(value, dict) and value.get("tool_calls") and not reply.tool_calls:
-            reply = extras_of(value, reply)  # Read the calls even where the text's key is unknown.
+        fields = value if isinstance(value, dict) else {}
+        whole = Reply(text_or_json(value), opaque="tool_calls" not in fields)
+        reply = _opened(fields) if is_envelope(fields) else whole
+        if fields.get("tool_calls") and not reply.tool_calls:  # The text's key may be unknown.
+            reply = with_extras(reply, fields)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise EndpointError(scrub(f"{who} gave no usable reply: {error}")) from None
-    says = isinstance(value, dict) and ("tool_calls" in value or _shows_its_turns(value))
-    return replace(reply, text=scrub(reply.text), opaque=not (says or reply.tool_calls))
-
-
-def _shows_its_turns(answer: Mapping[str, Any]) -> bool:
-    return bool(format_of(answer)) or _is_conversation(first_of(answer, "steps", "messages"))
+    return replace(reply, text=scrub(reply.text))
 
 
 def raise_if_error(answer: Any, who: str) -> None:
@@ -67,7 +65,43 @@ def raise_if_error(answer: Any, who: str) -> None:
         raise EndpointError(scrub(f"{who} reported an error: {text_or_json(error):.500}{advice}"))
 
 
-def _error_of(answer: Mapping[str, Any]) -> Any:
+def with_extras(reply: Reply, envelope: dict[str, Any]) -> Reply:
+    """Add the calls, context, usage and ending that stand beside a reply."""
+    for key, value in envelope.items():
+        if value and (meant := _meant_by(key)) != key and meant not in envelope:
+            raise ValueError(f'its "{key}" would not be read. Name it "{meant}"')
+    used, _ = read_usage(envelope)
+    reply = replace(
+        reply,
+        tool_calls=(*reply.tool_calls, *_calls(envelope.get("tool_calls"))),
+        opaque=reply.opaque and "tool_calls" not in envelope,
+        context=(*reply.context, *_passages(first_of(envelope, *_RETRIEVED))),
+        input_tokens=used.input_tokens or reply.input_tokens,
+        billed_output_tokens=used.output_tokens or reply.billed_output_tokens,
+        cost=reply.cost if used.cost is None else used.cost,
+        model=str(used.raw.get("model") or reply.model),
+    )
+    return ended(reply, reason_in(envelope))
+
+
+def _opened(envelope: dict[str, Any]) -> Reply:
+    if format_of(envelope):
+        return read_response(envelope).reply
+    reply, output = Reply(opaque=True), first_of(envelope, *_TEXTS, *_CHAINS)
+    if is_conversation(turns := envelope.get("steps") or envelope.get("messages") or []):
+        reply = last_turn(read_messages(turns, logged=True))
+    if _is_mcp_result(envelope):
+        output = "".join(part["text"] for part in envelope["content"])
+    elif is_reply(envelope):
+        output = last_turn(read_messages([envelope], logged=True)).text
+    text = reply.text if output is None else text_or_json(output)
+    reply = with_extras(replace(reply, text=text, refusal=envelope.get("refusal")), envelope)
+    if output is None and not (reply.text or reply.tool_calls or reply.refusal):
+        raise ValueError("its output is missing")
+    return reply
+
+
+def _error_of(answer: dict[str, Any]) -> Any:
     """What an answer says went wrong, in the forms that web frameworks, MCP and LangChain use."""
     for key, value in answer.items():
         match _bare(key), value:
@@ -81,38 +115,12 @@ def _error_of(answer: Mapping[str, Any]) -> Any:
     failed = answer.get("ok") is False or re.fullmatch(r"error|fail(ed|ure)?|[45]\d\d", status)
     if failed and answer.keys() <= {*_OURS, *_ABOUT_AN_ERROR, *_CHAINS}:
         return answer
-    last = answer["messages"][-1] if _is_conversation(answer.get("messages")) else {}
+    last = answer["messages"][-1] if is_conversation(answer.get("messages")) else {}
     return last.get("invalid_tool_calls") or None
 
 
-def _is_mcp_result(value: Mapping[str, Any]) -> bool:
+def _is_mcp_result(value: dict[str, Any]) -> bool:
     return "iserror" in map(_bare, value) and isinstance(value.get("content"), list)
-
-
-def extras_of(envelope: Mapping[str, Any], reply: Reply) -> Reply:
-    """The reply with the calls, context, usage and finish that stand beside it."""
-    for key, value in envelope.items():
-        if value and (meant := _meant_by(key)) != key and meant not in envelope:
-            raise ValueError(f'its "{key}" would not be read. Name it "{meant}"')
-    listed = envelope.get("tool_calls") or []
-    calls = tuple(_calls(listed if isinstance(listed, list) else [listed]))
-    usage = first_of(envelope, "usage", "usage_metadata") or {}
-    reply = replace(
-        reply,
-        tool_calls=reply.tool_calls + calls,
-        opaque=reply.opaque and "tool_calls" not in envelope,
-        context=reply.context + tuple(_passages(first_of(envelope, *_RETRIEVED))),
-    )
-    if isinstance(usage, dict) and usage:
-        reply = replace(
-            reply,
-            input_tokens=_tokens(usage, "input", "prompt"),
-            billed_output_tokens=_tokens(usage, "output", "completion"),
-            cost=stated_cost(usage),
-            model=str(usage.get("model") or ""),
-        )
-    about = {**(envelope.get("response_metadata") or {}), **envelope}
-    return ended(reply, first_of(about, *REASON_KEYS))
 
 
 def _meant_by(key: str) -> str:
@@ -124,42 +132,14 @@ def _bare(key: str) -> str:
     return re.sub(r"[_-]|(?<!s)s$", "", str(key).lower())
 
 
-def _tokens(usage: Any, *names: str) -> int | None:
-    spellings = (spelt for name in names for spelt in (f"{name}_tokens", f"{name}Tokens"))
-    return max(count(usage, spelt) for spelt in spellings) or None
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []
 
 
-def _opened(envelope: dict[str, Any], who: str) -> Reply:
-    raise_if_error(envelope, who)
-    if format_of(envelope):
-        return read_response(envelope).reply
-    steps = envelope.get("steps") or envelope.get("messages") or []
-    reply = last_turn(read_messages(steps, logged=True)) if _is_conversation(steps) else Reply()
-    output = first_of(envelope, *_TEXTS, *_CHAINS)
-    if _is_mcp_result(envelope):
-        output = "".join(part["text"] for part in envelope["content"])
-    elif envelope.get("role") == "assistant" or envelope.get("type") == "ai":
-        output = "".join(message.content for message in read_messages([envelope], logged=True))
-    text = reply.text if output is None else text_or_json(output)
-    reply = extras_of(envelope, replace(reply, text=text, refusal=envelope.get("refusal")))
-    if output is None and not (reply.text or reply.tool_calls or envelope.get("refusal")):
-        raise ValueError("its output is missing")
-    return reply
-
-
-def _is_conversation(value: Any) -> bool:
-    if not (isinstance(value, list) and value and isinstance(value[-1], dict)):
-        return False
-    return value[-1].get("role") == "assistant" or value[-1].get("type") in (
-        "ai",
-        "function_call_output",
-    )
-
-
-def _calls(listed: list[Any]) -> Iterator[ToolCall]:
+def _calls(reported: Any) -> Iterator[ToolCall]:
     """Read reported tool calls. Each call that has a result ends its turn."""
     turn = 0
-    for raw in listed:
+    for raw in _listed(reported):
         result = first_of(raw, "result", "output") if isinstance(raw, dict) else None
         call = ToolCall(raw) if isinstance(raw, str) else read_call(raw)
         yield replace(call, turn=turn, result=text_or_json(result))
@@ -167,18 +147,15 @@ def _calls(listed: list[Any]) -> Iterator[ToolCall]:
 
 
 def _are_documents(value: Any) -> bool:
-    return isinstance(value, list) and all(
-        isinstance(v, dict) and "page_content" in v for v in value
-    )
+    is_list = isinstance(value, list)
+    return is_list and all(isinstance(item, dict) and "page_content" in item for item in value)
 
 
-def _passages(value: Any) -> Iterator[Passage]:
-    for item in value if isinstance(value, list) else [value] if value else []:
+def _passages(retrieved: Any) -> Iterator[Passage]:
+    for item in _listed(retrieved):
         own = item if isinstance(item, dict) else {}
-        text, name = first_of(own, "text", "page_content", "pageContent", "content"), own.get("id")
-        rest = own.get("metadata") if "page_content" in own or "pageContent" in own else None
-        yield Passage(
-            text_or_json(item if text is None else text), None if name is None else str(name)
-        )
-        if rest:
-            yield Passage(text_or_json(rest))
+        text = first_of(own, "text", "page_content", "pageContent", "content")
+        name = None if own.get("id") is None else str(own["id"])
+        yield Passage(text_or_json(item if text is None else text), name)
+        if own.keys() & {"page_content", "pageContent"} and own.get("metadata"):
+            yield Passage(text_or_json(own["metadata"]))

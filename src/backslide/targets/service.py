@@ -12,7 +12,7 @@ from backslide.core.jsontext import dump_json, steps_of, value_at
 from backslide.core.types import Reply
 from backslide.core.vendors import format_of
 from backslide.core.version import ModelSpec, Request
-from backslide.targets.answers import extras_of, is_envelope, raise_if_error, reply_of
+from backslide.targets.answers import is_envelope, raise_if_error, reply_of, with_extras
 from backslide.targets.application import offered, refuse_real_tools, refuse_what_is_lost
 from backslide.targets.client import Client, Params, Spend
 from backslide.targets.failures import ModelFailure
@@ -99,7 +99,7 @@ class ServiceClient(Client):
             raise self._no_output(f'it has no "{path}".', body)
         reply = reply_of(value, self.endpoint)
         for holder in () if is_envelope(value) else holders:
-            reply = extras_of(holder, reply)
+            reply = with_extras(reply, holder)
         return reply
 
     def _no_output(self, problem: str, body: Any) -> EndpointError:
