@@ -128,7 +128,8 @@ class Step:
     model: str
     status: int = 200
     """The provider's HTTP status."""
-    cached: bool = False
+    stored_at: float | None = None
+    """When it was drawn, if it came from the store."""
     messages: tuple[Message, ...] = ()
     """What was sent, with the system prompt first."""
     tools: tuple[Tool, ...] = ()
@@ -142,6 +143,10 @@ class Step:
     """It was sent with other white space than `messages` has."""
     searched: bool = False
     """The model drew on something that the tap did not see, such as a web search."""
+
+    @property
+    def cached(self) -> bool:
+        return self.stored_at is not None
 
     @property
     def is_unread(self) -> bool:

@@ -18,8 +18,8 @@ from backslide.core.git import FILE, LINK, check_out, git_names
 from backslide.core.tree import Tree
 from backslide.core.version import ModelSpec
 from backslide.programs import listing, packages
-from backslide.programs.commands import output_of
 from backslide.programs.ignored import MOST_BYTES, MOST_FILES, Ignored, Watch
+from backslide.programs.processes import output_of
 from backslide.programs.workdir import Workdir
 
 _SHELL = ("cmd", "/c") if sys.platform == "win32" else ("sh", "-c")

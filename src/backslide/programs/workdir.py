@@ -73,12 +73,6 @@ class Workdir:
         """The interpreter that runs this side's Python, where the suite names this one."""
         return named
 
-    def current_folder(self) -> Path:
-        """Where the user's current folder is on this side, if it is in it; else the suite's."""
-        here = Path.cwd().resolve()
-        own = Path(self.moved(str(here)))
-        return own if here.is_relative_to(self.top) and own.is_dir() else self.folder()
-
     def environment(self) -> dict[str, str]:
         """The variables under which a program finds these files, and no others. See `guard/`."""
         variables = {k: self.with_own_paths(v) for k, v in os.environ.items() if k != "PWD"}

@@ -48,13 +48,16 @@ async function answer(job) {
     const found = job.path ? await fromFile(job) : fromSource(job);
     loaded = true;
     const value = typeof found === 'function' ? await found(...Object.values(job.arguments)) : found;
-    return JSON.stringify({ id: job.id, value });
+    return JSON.stringify({ value });
   } catch (thrown) {
-    return JSON.stringify({ id: job.id, error: String(thrown), loaded });
+    return JSON.stringify({ error: String(thrown), loaded });
   }
 }
 
 process.on('unhandledRejection', () => {});
 createInterface({ input: process.stdin })
-  .on('line', async (line) => write(`\n\0answer ${await answer(JSON.parse(line))}\n`))
+  .on('line', async (line) => {
+    const job = JSON.parse(line);
+    write(`\n\0answer ${job.id} ${await answer(job)}\n`);
+  })
   .on('close', () => process.exit());

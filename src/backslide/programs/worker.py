@@ -29,27 +29,6 @@ from typing import Any
 _LOADING, _WRITING = threading.RLock(), threading.Lock()
 
 
-def parameters_of(function: Any) -> list[list[Any]]:
-    """Each one's name and kind, and whether it has a default."""
-    if not callable(function):
-        raise TypeError("this is not a function; write python:package.module:function")
-    parameters = inspect.signature(function).parameters.values()
-    return [[one.name, one.kind.name, one.default is not one.empty] for one in parameters]
-
-
-def call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-    """With each argument by its name, or by its place where the function insists."""
-    parameters, named = inspect.signature(function).parameters.values(), dict(arguments)
-    by_place = [named.pop(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
-    return function(*by_place, **named)
-
-
-def as_json(value: Any, limit: int) -> str:
-    if len(text := json.dumps(value, default=_plain, ensure_ascii=False)) > limit:
-        raise ValueError(f"it returned over {limit:,} characters")
-    return text
-
-
 def _plain(value: Any) -> Any:
     """What JSON can hold of an object that an application or its libraries return."""
     if isinstance(value, BaseException):
@@ -114,7 +93,7 @@ def _function(job: dict[str, Any]) -> Any:
         return _inline(job["source"], ", ".join(job["arguments"]))
 
 
-async def awaited(pending: Awaitable[Any]) -> Any:
+async def _awaited(pending: Awaitable[Any]) -> Any:
     """Await it, turning an exit or an interrupt into an error so that the loop survives."""
     try:
         return await pending
@@ -122,22 +101,43 @@ async def awaited(pending: Awaitable[Any]) -> Any:
         raise RuntimeError(repr(error)) from None
 
 
-def _answer(job: dict[str, Any], complete: Callable[[Any], Any]) -> str:
-    """`complete` runs a coroutine."""
+def from_thread(loop: asyncio.AbstractEventLoop) -> Callable[[Any], Any]:
+    """A function that runs a coroutine on a loop of another thread, and waits for it."""
+    return lambda pending: asyncio.run_coroutine_threadsafe(pending, loop).result()
+
+
+def answer(job: dict[str, Any], complete: Callable[[Any], Any], function: Any = None) -> str:
+    """Do a job, and give its answer as JSON. `complete` runs a coroutine."""
     loaded = bool(job["source"])
     try:
-        function = _function(job)
+        function = function or _function(job)
         if job["arguments"] is None:
-            return json.dumps({"id": job["id"], "value": parameters_of(function)})
+            return json.dumps({"value": _parameters(function)})
         loaded, given, started = True, job["arguments"], time.monotonic()
-        value = call(function, given) if job["target"] else function(*given.values())
+        value = _call(function, given) if job["target"] else function(*given.values())
         if inspect.isawaitable(value):
-            value = complete(awaited(value))
-        answer = {"id": job["id"], "value": value, "seconds": time.monotonic() - started}
-        return as_json(answer, job["limit"])
+            value = complete(_awaited(value))
+        timed = {"value": value, "seconds": time.monotonic() - started}
+        if len(text := json.dumps(timed, default=_plain, ensure_ascii=False)) > job["limit"]:
+            raise ValueError(f"it returned over {job['limit']:,} characters")
+        return text
     except BaseException as thrown:
-        error = f"{type(thrown).__name__}: {thrown}"
-        return json.dumps({"id": job["id"], "error": error, "loaded": loaded})
+        return json.dumps({"error": f"{type(thrown).__name__}: {thrown}", "loaded": loaded})
+
+
+def _parameters(function: Any) -> list[list[Any]]:
+    """Each one's name and kind, and whether it has a default."""
+    if not callable(function):
+        raise TypeError("this is not a function; write python:package.module:function")
+    parameters = inspect.signature(function).parameters.values()
+    return [[one.name, one.kind.name, one.default is not one.empty] for one in parameters]
+
+
+def _call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """Pass each argument by its name, or by its place where the function insists."""
+    parameters, named = inspect.signature(function).parameters.values(), dict(arguments)
+    by_place = [named.pop(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
+    return function(*by_place, **named)
 
 
 def main() -> None:
@@ -153,12 +153,9 @@ def main() -> None:
     threading.Thread(target=shared_loop.run_forever, daemon=True).start()
 
     def serve(job: dict[str, Any], complete: Callable[[Any], Any]) -> None:
-        answer = _answer(job, complete)
+        text = answer(job, complete)
         with _WRITING:
-            print(f"\n\0answer {answer}", file=answers, flush=True)
-
-    def on_shared_loop(pending: Any) -> Any:
-        return asyncio.run_coroutine_threadsafe(pending, shared_loop).result()
+            print(f"\n\0answer {job['id']} {text}", file=answers, flush=True)
 
     for job in map(json.loads, jobs):
         if job["target"]:
@@ -166,7 +163,9 @@ def main() -> None:
             asyncio.set_event_loop(own_loop)
             serve(job, own_loop.run_until_complete)
         else:
-            threading.Thread(target=serve, args=(job, on_shared_loop), daemon=True).start()
+            threading.Thread(
+                target=serve, args=(job, from_thread(shared_loop)), daemon=True
+            ).start()
     os._exit(0)
 
 

@@ -10,23 +10,20 @@ import itertools
 import json
 import os
 import shutil
-import signal
-import subprocess
 import sys
-import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
-from queue import SimpleQueue
-from typing import IO, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from backslide.core.errors import BackslideError, UsageError
 from backslide.core.jsontext import dump_json, scrub
 from backslide.core.limits import MAX_REPLY_BYTES
+from backslide.programs.processes import Launch, Process, kill
 from backslide.programs.workdir import Workdir
 
 Language = Literal["javascript", "python"]
@@ -34,7 +31,7 @@ Language = Literal["javascript", "python"]
 _HERE = Path(__file__).parent
 _ANSWER = b"\x00answer "
 """Starts a worker's own lines. Any other is something that the user's code printed."""
-_LAST_WORDS = 300
+_JOB_NUMBERS = itertools.count()
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,63 +80,66 @@ def interpreter(language: Language, root: Path, python: str | None = None) -> st
     raise UsageError(f'python: the interpreter "{python}" was not found')
 
 
-def kill(pid: int) -> None:
-    """End a process that was started in a session of its own, and all that it started."""
-    with suppress(OSError):
-        if sys.platform == "win32":
-            subprocess.run(["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True)
-        else:
-            os.killpg(pid, signal.SIGKILL)
+def job_of(code: Code, arguments: Mapping[str, Any] | None, **more: Any) -> dict[str, Any]:
+    """A job as a worker reads it. With no `arguments`, it asks for the function's parameters."""
+    about = {"id": next(_JOB_NUMBERS), "arguments": arguments, "limit": MAX_REPLY_BYTES}
+    return asdict(code) | about | more
 
 
-def last_words(printed: bytes) -> str:
-    """The end of what a program printed, which is where it says why it failed."""
-    lines = [line.strip() for line in printed.decode(errors="replace").splitlines() if line.strip()]
-    errors = [line for line in lines if "Error" in line.partition(":")[0] and ": " in line]
-    # Whole words only, since half of a secret would escape masking.
-    words = (errors[-1] if errors else " ".join(lines[-3:])).split()
-    while len(" ".join(words)) > _LAST_WORDS:
-        words.pop()
-    return " ".join(words)
+def answer_in(line: str | bytes) -> Answer:
+    """What a worker wrote back. Raises Thrown or NotRun."""
+    if "error" in (answer := json.loads(line)):
+        raise (Thrown if answer["loaded"] else NotRun)(scrub(answer["error"]))
+    return Answer(answer.get("value"), answer.get("seconds"))
+
+
+@cache
+def background_loop(name: str) -> asyncio.AbstractEventLoop:
+    """An event loop on a thread of its own, one for each name."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=name, daemon=True).start()
+    return loop
+
+
+class _WorkerProcess(Process):
+    def __init__(self) -> None:
+        super().__init__()
+        self.waiting: dict[int, asyncio.Future[bytes]] = {}
+        self.is_stuck = False
+        self._unread = bytearray()
+
+    def read(self, data: bytes) -> None:
+        self._unread += data
+        if b"\n" in data:
+            *lines, self._unread = self._unread.split(b"\n")
+            for line in (line for line in lines if line.startswith(_ANSWER)):
+                number, _, answer = bytes(line).removeprefix(_ANSWER).partition(b" ")
+                self.waiting.pop(int(number)).set_result(answer)
 
 
 class Worker:
     """It starts with its first job, and again after it has crashed or been stopped.
 
-    It runs in the suite's folder. One that is `like_us` runs where this process does, and can
-    import what this one can, as from a test runner's paths.
+    It is served by a loop of its own, so that code with or without a running loop can call it.
     """
 
     def __init__(
-        self,
-        language: Language,
-        tree: Workdir,
-        seconds: float,
-        python: str | None = None,
-        *,
-        like_us: bool = False,
+        self, language: Language, tree: Workdir, seconds: float, python: str | None = None
     ) -> None:
-        self._like_us, self._is_ours = like_us, python in (None, sys.executable)
-        self._command = [interpreter(language, tree.root, python), str(_HERE / "worker.py")]
+        self._words = [interpreter(language, tree.root, python), str(_HERE / "worker.py")]
         if language == "javascript":
-            self._command[1:] = ["--no-warnings", str(_HERE / "worker.mjs"), sys.executable]
+            self._words[1:] = ["--no-warnings", str(_HERE / "worker.mjs"), sys.executable]
         self._tree, self._seconds = tree, seconds
-        self.environment: Callable[[dict[str, str], Path], dict[str, str]] | None = None
-        """Changes the variables under which it starts in a folder."""
-        self._numbers, self._starts = itertools.count(), 0
-        self._open: dict[int, tuple[Future[Answer], bytes]] = {}
-        self._running: _Process | None = None
-        self._lock = threading.RLock()
+        self._launch: Launch | None = None
+        self._process: _WorkerProcess | None = None
+        self._starting = asyncio.Lock()
+
+    def launch(self) -> Launch:
+        return Launch(self._words, self._tree.folder(), self._tree.environment())
 
     def call(self, code: Code, arguments: Mapping[str, Any]) -> Any:
         """What the code returns. Raises Thrown or NotRun."""
-        job = self._submit(code, arguments, None)
-        while True:
-            starts = self._starts
-            try:
-                return job.result(self._seconds).value
-            except TimeoutError:
-                self._give_up(job, starts)
+        return self._submit(job_of(code, arguments), self._seconds).result().value
 
     async def run(
         self,
@@ -148,123 +148,51 @@ class Worker:
         made_with: Any = None,
         seconds: float = 0,
     ) -> Answer:
-        """With no `arguments`, the code's parameters. It may take `seconds`, if that is longer.
+        """As `call`, with `seconds` to answer in if that is longer than the usual time.
 
         With `made_with`, the code is a class, and that is what it is constructed from.
         """
-        job = self._submit(code, arguments, made_with)
-        answer = asyncio.wrap_future(job)
-        while True:
-            starts = self._starts
-            with suppress(TimeoutError):
-                async with asyncio.timeout(max(seconds, self._seconds)):
-                    return await asyncio.shield(answer)
-            self._give_up(job, starts)
+        job = job_of(code, arguments, madeWith=made_with)
+        return await asyncio.wrap_future(self._submit(job, max(seconds, self._seconds)))
 
     def stop(self) -> None:
-        with self._lock:
-            running, self._running = self._running, None
-        if running:
-            running.end()
+        if self._launch:
+            self._launch = None
+            asyncio.run_coroutine_threadsafe(self._end(), background_loop("workers")).result()
 
-    def _submit(
-        self, code: Code, arguments: Mapping[str, Any] | None, made_with: Any
-    ) -> Future[Answer]:
-        number, job = next(self._numbers), Future[Answer]()
-        job.set_running_or_notify_cancel()
-        written = asdict(code) | {"limit": MAX_REPLY_BYTES}
-        line = dump_json({"id": number, **written, "arguments": arguments, "madeWith": made_with})
-        with self._lock:
-            self._open[number] = job, f"{scrub(line)}\n".encode()
-            self._send(self._open[number][1])
-        return job
+    def _submit(self, job: dict[str, Any], seconds: float) -> Future[Answer]:
+        self._launch = self._launch or self.launch()  # It writes the tree, so not on two threads.
+        answer = self._answer(self._launch, job, seconds)
+        return asyncio.run_coroutine_threadsafe(answer, background_loop("workers"))
 
-    def _give_up(self, job: Future[Answer], starts: int) -> None:
-        """Ends a job that is overdue. The others, which it may have held up, start anew."""
-        with self._lock:
-            if starts != self._starts or job.done():
-                return
-            self.stop()
-            self._open = {number: pair for number, pair in self._open.items() if pair[0] is not job}
-            job.set_exception(NotRun(f"timed out after {self._seconds:g} s"))
-            for _, line in self._open.values():
-                self._send(line)
+    async def _answer(self, launch: Launch, job: dict[str, Any], seconds: float) -> Answer:
+        """An overdue job ends its process. The others, which it may have held up, start anew."""
+        while True:
+            process = await self._running(launch)
+            answer = process.waiting[job["id"]] = asyncio.Future()
+            process.stdin.write(f"{scrub(dump_json(job))}\n".encode())
+            either: list[asyncio.Future[Any]] = [answer, process.ended]
+            await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            if answer.done():
+                return answer_in(answer.result())
+            if not process.is_stuck:
+                break
+        process.is_stuck = not process.ended.done()
+        ending = f"its process ended with status {await process.end()}. {process.last_words}"
+        raise NotRun(f"timed out after {seconds:g} s" if process.is_stuck else ending.strip())
 
-    def _send(self, line: bytes) -> None:
-        if self._running is None:
-            tree, command, folder = self._tree, self._command, self._tree.folder()
-            if self._like_us:
-                paths = (str(Path(path).absolute()) for path in sys.path if self._is_ours)
-                command = [*command, str(folder), *map(tree.moved, paths)]
-                folder = tree.current_folder()
-            variables = tree.environment()
-            variables = self.environment(variables, folder) if self.environment else variables
-            self._running = running = _Process(command, folder, variables)
-            self._starts += 1
-            # The reader must not keep the worker alive, or it would never end with its owner.
-            reading = (weakref.ref(self), running.process, running.printed)
-            threading.Thread(target=_read, args=reading, daemon=True).start()
-        self._running.lines.put(line)
+    async def _running(self, launch: Launch) -> _WorkerProcess:
+        async with self._starting:
+            if not self._process or self._process.is_stuck or self._process.ended.done():
+                if self._process:
+                    await self._process.end()
+                await (process := _WorkerProcess()).start(launch)
+                kill_at_last = weakref.finalize(self, kill, process.transport.get_pid())
+                process.ended.add_done_callback(lambda _: kill_at_last())
+                self._process = process
+            return self._process
 
-    def _settle(self, answer: dict[str, Any]) -> None:
-        with self._lock:
-            if (pair := self._open.pop(answer["id"], None)) is None:
-                return
-        if "error" in answer:
-            pair[0].set_exception((Thrown if answer["loaded"] else NotRun)(scrub(answer["error"])))
-        else:
-            pair[0].set_result(Answer(answer.get("value"), answer.get("seconds")))
-
-    def _ended(self, process: subprocess.Popen[bytes], said: str) -> None:
-        with self._lock:
-            if self._running and self._running.process is process:
-                lost, self._open = self._open, {}
-                self.stop()
-                for job, _ in lost.values():
-                    problem = f"its process ended with status {process.returncode}. {said}"
-                    job.set_exception(NotRun(problem.strip()))
-
-
-class _Process:
-    def __init__(self, command: list[str], folder: Path, environment: dict[str, str]) -> None:
-        self.printed = tempfile.TemporaryFile()  # noqa: SIM115 (its reader closes it)
-        self.process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self.printed,
-            start_new_session=True,
-        )
-        self.lines: SimpleQueue[bytes] = SimpleQueue()
-        self.end = weakref.finalize(self, _end, self.process, self.lines)
-        threading.Thread(target=_write, args=(self.process, self.lines), daemon=True).start()
-
-
-def _end(process: subprocess.Popen[bytes], lines: SimpleQueue[bytes]) -> None:
-    kill(process.pid)
-    process.wait()
-    lines.put(b"")
-
-
-def _write(process: subprocess.Popen[bytes], lines: SimpleQueue[bytes]) -> None:
-    assert process.stdin
-    with suppress(OSError), process.stdin:
-        while line := lines.get():
-            process.stdin.write(line)
-            if lines.empty():
-                process.stdin.flush()
-
-
-def _read(owner: weakref.ref[Worker], process: subprocess.Popen[bytes], printed: IO[bytes]) -> None:
-    assert process.stdout
-    with process.stdout, printed:
-        for line in process.stdout:
-            if line.startswith(_ANSWER) and line.endswith(b"\n") and (worker := owner()):
-                worker._settle(json.loads(line.removeprefix(_ANSWER)))
-                del worker
-        process.wait()
-        printed.seek(max(0, printed.seek(0, os.SEEK_END) - 10_000))
-        if worker := owner():
-            worker._ended(process, last_words(printed.read()))
+    async def _end(self) -> None:
+        async with self._starting:
+            if self._process:
+                await self._process.end()

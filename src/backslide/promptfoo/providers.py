@@ -17,7 +17,7 @@ from backslide.core.jsontext import map_leaves, scrub
 from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
 from backslide.core.wire import count
-from backslide.programs.commands import output_of, words_of
+from backslide.programs.processes import output_of, words_of
 from backslide.programs.workers import Code, NotRun, Thrown, interpreter
 from backslide.promptfoo import nunjucks
 from backslide.promptfoo.files import is_file

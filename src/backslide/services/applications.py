@@ -22,7 +22,7 @@ from backslide.services.trace import Trace
 from backslide.targets.application import Tappable, refuse_real_tools
 from backslide.targets.attempts import Attempts
 from backslide.targets.client import with_totals
-from backslide.targets.tap.server import Listener, Tap
+from backslide.targets.tap.server import Lane, Tap
 
 
 class Applications:
@@ -43,17 +43,11 @@ class Applications:
     async def start(self, spec: ModelSpec) -> Tappable:
         client = self._caller.client(spec)
         assert isinstance(client, Tappable)
-        await client.start(self.listener(spec, self.trace(spec, Rules())))
+        await client.start(partial(self._lane_for_import, spec) if spec.is_tapped else None)
         return client
 
     def trace(self, spec: ModelSpec, rules: Rules) -> Trace:
         return Trace(self._caller, spec, rules, self._spend_on_step)
-
-    def listener(self, spec: ModelSpec, trace: Trace) -> Listener | None:
-        """The steps of an import, as when it builds an index, belong to no case."""
-        if not spec.is_tapped:
-            return None
-        return Listener(self._tap, trace.handle, lambda: self.trace(spec, Rules()).handle)
 
     async def ask(
         self, spec: ModelSpec, request: Request, rules: Rules, about: str = ""
@@ -68,9 +62,9 @@ class Applications:
         if known and not (rules.anew or rules.again):
             caller.calls.cached += len(known[0].steps) or 1
             return caller.priced(spec, known[0]), known[1]
-        attempts = Attempts(replace(spec, requests_per_minute=None))
-        attempts, stored_at = self._attempts.setdefault(client, attempts), list[float]()
-        run = partial(attempts.run, partial(self._run, client, spec, request, rules, stored_at))
+        unpaced = Attempts(replace(spec, requests_per_minute=None))  # Its steps are paced.
+        attempts = self._attempts.setdefault(client, unpaced)
+        run = partial(attempts.run, partial(self._run, client, spec, request, rules))
         async with caller.slots:
             if self._has_steps(spec, rules.case):
                 reply = await run()
@@ -79,8 +73,10 @@ class Applications:
                 await self._spend(spec, presumed=True)
                 reply = await caller.budget.metered(spec, None, run)
         caller.budget.raise_if_overspent()
+        times = [step.stored_at for step in reply.steps if step.stored_at]
+        stored_at = max(times) if times and len(times) == len(reply.steps) else None
         if self._keep and not rules.again:
-            self._ran[key] = reply, max(stored_at, default=time.time())
+            self._ran[key] = reply, stored_at or time.time()
         if not reply.steps:
             caller.calls.count_tokens(reply)
             if is_stored:
@@ -88,7 +84,7 @@ class Applications:
         if reply.steps and rules.draw == rules.turn == 0 and not (spec.code or spec.rewrites):
             last = LastRun(len(reply.steps), reply.cost, _delivered(reply))
             await caller.save(_last_run_key(spec, rules.case), Reply(dump_json(last)))
-        return caller.priced(spec, reply), max(stored_at, default=None)
+        return caller.priced(spec, reply), stored_at
 
     def last_run(self, spec: ModelSpec, case: str) -> LastRun | None:
         saved = self._caller.recall(_last_run_key(spec, case))
@@ -106,6 +102,10 @@ class Applications:
 
     async def close(self) -> None:
         await self._tap.close()
+
+    async def _lane_for_import(self, spec: ModelSpec) -> Lane:
+        """The steps of an import, as when it builds an index, belong to no case."""
+        return await self._tap.open(self.trace(spec, Rules()).handle)
 
     def _has_steps(self, spec: ModelSpec, case: str) -> bool:
         if spec.is_tapped and spec.name not in self._with_steps and self.last_run(spec, case):
@@ -129,22 +129,17 @@ class Applications:
         return time.monotonic() - started
 
     async def _run(
-        self,
-        client: Tappable,
-        spec: ModelSpec,
-        request: Request,
-        rules: Rules,
-        stored_at: list[float],
+        self, client: Tappable, spec: ModelSpec, request: Request, rules: Rules
     ) -> Reply:
-        """One attempt. `stored_at` gets the times of its steps, if all came from the store."""
+        """One attempt. The stubbed calls of one that fails are forgotten."""
         trace, crash = self.trace(spec, replace(rules, hidden=list(rules.hidden))), None
-        listener = self.listener(spec, trace)
+        lane = await self._tap.open(trace.handle) if spec.is_tapped else None
         try:
-            reply = await client.run(request, params_of(spec, rules.draw), listener)
+            reply = await client.run(request, params_of(spec, rules.draw), lane)
         except EndpointError as error:
             reply, crash = Reply(crash=str(error)), error
-        if listener:
-            listener.close()
+        if lane:
+            self._tap.shut(lane)
         await trace.settled()
         reply = replace(reply, steps=tuple(trace.steps))
         if reply.steps:
@@ -157,9 +152,8 @@ class Applications:
         if rules.tool_results and not (has_steps or client.takes("tool_results")):
             refuse_real_tools(spec.name, "the tap saw it call no model")
         if rules.timed and not crash and reply.seconds is None:  # That run warmed its process.
-            return await self._run(client, spec, request, rules, stored_at)
+            return await self._run(client, spec, request, rules)
         rules.hidden[:] = trace.rules.hidden
-        stored_at[:] = trace.stored_at if len(trace.stored_at) == len(reply.steps) else ()
         return _with_usage(reply, trace) if reply.steps else reply
 
 
@@ -181,7 +175,8 @@ def _with_usage(reply: Reply, trace: Trace) -> Reply:
     answers = [step.reply for step in reply.steps if step.reply]
     used = with_totals(Reply(), [*answers, Reply(cost=0)])
     is_unread = any(step.is_unread for step in reply.steps)
-    seconds = reply.seconds if trace.rules.timed or not trace.stored_at else None
+    is_timed = trace.rules.timed or not any(step.cached for step in reply.steps)
+    seconds = reply.seconds if is_timed else None
     return replace(
         reply,
         finish="turn_limit" if trace.ran_out_of_turns else reply.finish,

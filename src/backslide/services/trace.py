@@ -27,9 +27,10 @@ from backslide.services.caller import Caller
 from backslide.services.prices import cost_of
 from backslide.services.rules import Rules
 from backslide.targets.failures import ModelFailure, failure
+from backslide.targets.http import Response
 from backslide.targets.tap import stubs
 from backslide.targets.tap.formats import Call, model_call
-from backslide.targets.tap.server import Relayed, Tapped
+from backslide.targets.tap.server import Tapped
 
 _FORBIDDEN = '{"error": "this call is not allowed"}'
 _DENIED = (401, 402, 403, 407)
@@ -43,7 +44,7 @@ Spend = Callable[[ModelSpec], Awaitable[float]]
 class _NotKept(Exception):
     """A response that the application gets, and the store does not."""
 
-    def __init__(self, answer: Relayed, why: Exception) -> None:
+    def __init__(self, answer: Response, why: Exception) -> None:
         super().__init__(str(why))
         self.answer = answer
         self.unknown_model = isinstance(why, EndpointError) and why.unknown_model
@@ -55,8 +56,6 @@ class Trace:
         self.steps: list[Step] = []
         self.models: set[str] = set()
         """Those that the application asked for, before any swap."""
-        self.stored_at: list[float] = []
-        """When each step that came from the store was drawn."""
         self.outages: dict[str, EndpointError] = {}
         """The steps that no provider answered, unless a retry was."""
         self.stopped: EndpointError | None = None
@@ -155,7 +154,7 @@ class Trace:
             text = text.replace(old, new)
         return text
 
-    async def _step(self, exchange: Tapped, call: Call, *, relay: bool) -> tuple[int, Relayed]:
+    async def _step(self, exchange: Tapped, call: Call, *, relay: bool) -> tuple[int, Response]:
         """Make one call, or take it from the store. Gives its place in `steps`."""
         if self.stopped:
             raise self.stopped
@@ -171,11 +170,10 @@ class Trace:
             stored, drawn = await self._caller.reuse(key, pay, anew=self.rules.anew)
             self.outages.pop(key, None)
             data = zlib.decompress(b64decode(stored.extra["wire"]))
-            answer = Relayed(200, {"content-type": stored.extra["type"]}, data)
+            answer = Response(200, {"content-type": stored.extra["type"]}, data)
             reply = replace(stored, extra={}, cost=cost_of(spec, stored))
             searched = stored.extra["searched"]
-            step = replace(step, status=200, cached=bool(drawn), reply=reply, searched=searched)
-            self.stored_at += [drawn] if drawn else []
+            step = replace(step, status=200, stored_at=drawn, reply=reply, searched=searched)
             if drawn and self.rules.timed:
                 await asyncio.sleep((reply.seconds or 0) - (time.monotonic() - started))
         except _NotKept as error:
@@ -242,7 +240,7 @@ class Trace:
             reply, seconds=seconds, extra={"searched": searched, "type": kind, "wire": wire}
         )
 
-    def _read(self, call: Call, answer: Relayed, key: str) -> tuple[Reply, bool]:
+    def _read(self, call: Call, answer: Response, key: str) -> tuple[Reply, bool]:
         """The reply, and whether the model drew on a search. Raises where there is none."""
         body = None
         try:

@@ -21,7 +21,7 @@ from backslide.targets.openai import chat_messages, chat_tools
 from backslide.targets.sending import Unsendable, attachments
 
 if TYPE_CHECKING:
-    from backslide.targets.tap.server import Listener
+    from backslide.targets.tap.server import Lane, NewLane
 
 _MIXES: list[Program] = []
 _MIXES_KEPT = 5
@@ -111,11 +111,11 @@ class Program(Client):
 class Tappable(Program):
     """A `python:` function or a `command:`, whose calls to models can go through the tap."""
 
-    async def start(self, listener: Listener | None) -> None:
-        """Load it, if it can be loaded before it is called."""
+    async def start(self, new_lane: NewLane | None) -> None:
+        """Load it before it is called, if it can be. Each process that loads gets a new lane."""
 
     @abstractmethod
-    async def run(self, request: Request, params: Params, listener: Listener | None) -> Reply:
+    async def run(self, request: Request, params: Params, lane: Lane | None) -> Reply:
         """One attempt. Its `seconds` are None if it had to warm its process up."""
 
     async def reply(self, request: Request, params: Params, spend: Spend) -> Reply:

@@ -5,19 +5,17 @@ from __future__ import annotations
 import shutil
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.jsontext import dump_json, json_or, scrub
 from backslide.core.types import Reply
 from backslide.core.version import Request
-from backslide.programs.commands import output_of, words_of
+from backslide.programs.processes import output_of, words_of
 from backslide.targets.answers import is_envelope, reply_of
 from backslide.targets.application import Tappable, offered
 from backslide.targets.client import Params
-
-if TYPE_CHECKING:
-    from backslide.targets.tap.server import Listener
+from backslide.targets.tap.server import Lane
 
 
 class CommandClient(Tappable):
@@ -32,13 +30,11 @@ class CommandClient(Tappable):
         if not (may_be_built or shutil.which(program) or shutil.which(self.tree.root / program)):
             raise UsageError(f'{self.spec.name}: "{program}" was not found, or cannot be run')
 
-    async def run(self, request: Request, params: Params, listener: Listener | None) -> Reply:
+    async def run(self, request: Request, params: Params, lane: Lane | None) -> Reply:
         given = scrub(dump_json(offered(self.spec.name, request, params))).encode() + b"\n"
         words, tree = words_of(self.spec.target), self.tree
         async with self.running():
-            variables, lane = tree.environment(), listener and await listener.open()
-            if lane:
-                variables = lane.environment(variables, tree.folder())
+            variables = lane.environment(tree.environment(), tree.folder()) if lane else None
             started = time.monotonic()
             printed = await output_of(words, given, tree, self.spec.timeout, self.who, variables)
             seconds = round(time.monotonic() - started, 4)

@@ -3,73 +3,85 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
-import json
 import sys
 import threading
-import time
-from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.imports import import_object
-from backslide.core.jsontext import scrub
-from backslide.core.limits import MAX_REPLY_BYTES
 from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
-from backslide.programs import worker
-from backslide.programs.workers import Answer, Code, NotRun, Thrown, Worker, interpreter
+from backslide.programs import worker, workers
+from backslide.programs.workers import Answer, Code, NotRun, Thrown
 from backslide.targets.answers import reply_of
 from backslide.targets.application import Tappable, offered, refuse_real_tools, refuse_what_is_lost
 from backslide.targets.client import Params
 from backslide.targets.pool import Pool
 from backslide.targets.tap.hooks import sitecustomize as hook
+from backslide.targets.tap.server import Lane, NewLane
 
-if TYPE_CHECKING:
-    from backslide.targets.tap.server import Listener
+
+class _Imported:
+    """Calls a function that this process has already imported, and that a test may have set up."""
+
+    def __init__(self, code: Code, root: Path, seconds: float) -> None:
+        self._code, self._function, self._seconds = code, import_object(code.target, root), seconds
+
+    async def start(self, new_lane: NewLane | None) -> Any:
+        return (await self.run(None, None)).value
+
+    async def run(self, arguments: dict[str, Any] | None, lane: Lane | None) -> Answer:
+        """On a daemon thread, since this one serves the tap, and the call may hang."""
+        job, done = workers.job_of(self._code, arguments), Future[str]()
+        complete = worker.from_thread(workers.background_loop("functions"))
+
+        def call() -> None:
+            if lane:
+                hook.install()
+                hook.TAP.set(lane.hook)
+            if done.set_running_or_notify_cancel():
+                done.set_result(worker.answer(job, complete, self._function))
+
+        threading.Thread(target=call, daemon=True).start()
+        try:
+            line = await asyncio.wait_for(asyncio.wrap_future(done), self._seconds)
+        except TimeoutError:
+            raise NotRun(f"timed out after {self._seconds:g} s") from None
+        return workers.answer_in(line)
+
+    def stop(self) -> None:
+        """There is no process to end."""
 
 
 class PythonClient(Tappable):
-    """Calls a function with the arguments that it names, in a worker.
-
-    A function that this process has already imported is called here, as it stands: the caller may
-    have set it up, as a test does.
-    """
+    """Calls a function with the arguments that it names."""
 
     endpoint = "python"
 
     def __init__(self, spec: ModelSpec, root: Path) -> None:
         super().__init__(spec, root)
-        python, module = spec.options.get("python"), spec.target.partition(":")[0]
+        python, code = spec.options.get("python"), Code("python", target=spec.target)
         if not self.tree.setup:  # `setup` may create the interpreter, so it need not exist yet.
-            interpreter("python", root, python)
-        self._function = None
-        if module in sys.modules and not (python or spec.code or self.tree.setup):
-            self._function = import_object(spec.target, root)
-
-        def new_worker() -> Worker:
-            return Worker("python", self.tree, spec.timeout, self.tree.python(python), like_us=True)
-
-        self._pool = Pool(new_worker, Code("python", target=spec.target))
+            workers.interpreter("python", root, python)
+        self._function: Pool | _Imported = Pool(code, self.tree, spec.timeout, python)
+        is_imported = spec.target.partition(":")[0] in sys.modules
+        if is_imported and not (python or spec.code or self.tree.setup):
+            self._function = _Imported(code, root, spec.timeout)
         self._parameters: list[list[Any]] | None = None
         self._failure, self._starting = "", asyncio.Lock()
 
-    async def start(self, listener: Listener | None) -> None:
-        """Load the function. If that fails, today's side raises, and another fails each call."""
+    async def start(self, new_lane: NewLane | None) -> None:
+        """If today's function cannot be loaded, this raises. Another side's fails each call."""
         async with self._starting:
             if self._parameters is not None or self._failure:
                 return
             try:
-                if self._function:
-                    self._parameters = worker.parameters_of(self._function)
-                else:
-                    async with self.running():
-                        self._parameters = await self._pool.start(listener)
-            except (NotRun, TypeError, EndpointError) as error:
+                async with self.running():
+                    self._parameters = await self._function.start(new_lane)
+            except (NotRun, EndpointError) as error:
                 if not self.spec.code:
                     raise UsageError(f'cannot import "{self.spec.target}": {error}') from None
                 said = str(error).replace(str(self.tree.folder()), ".")
@@ -85,13 +97,12 @@ class PythonClient(Tappable):
         named, listed = {*fields, "request"}, self._parameters or ()
         return any(name in named or kind == "VAR_KEYWORD" for name, kind, _ in listed)
 
-    async def run(self, request: Request, params: Params, listener: Listener | None) -> Reply:
+    async def run(self, request: Request, params: Params, lane: Lane | None) -> Reply:
         if self._failure:
             raise EndpointError(self._failure)
-        call = self._call_here if self._function else self._pool.run
         try:
             async with self.running():
-                value, seconds = await call(self._arguments(request, params), listener)
+                value, seconds = await self._function.run(self._arguments(request, params), lane)
         except Thrown as error:
             raise EndpointError(f"{self.who} raised {error}") from None
         except NotRun as error:
@@ -102,30 +113,8 @@ class PythonClient(Tappable):
         )
 
     async def close(self) -> None:
-        self._pool.stop()
+        self._function.stop()
         await super().close()
-
-    async def _call_here(self, arguments: dict[str, Any], listener: Listener | None) -> Answer:
-        """Call the function in this process, on another thread, as this one serves the tap."""
-        lane, started = listener and await listener.open(), time.monotonic()
-
-        def call() -> Any:
-            assert self._function
-            if lane:
-                hook.install()
-                hook.TAP.set(lane.hook)
-            value = worker.call(self._function, arguments)
-            if inspect.isawaitable(value):
-                value = asyncio.run_coroutine_threadsafe(worker.awaited(value), _loop()).result()
-            return json.loads(worker.as_json(value, MAX_REPLY_BYTES))
-
-        try:
-            async with asyncio.timeout(self.spec.timeout):
-                return Answer(await _in_thread(call), time.monotonic() - started)
-        except TimeoutError:
-            raise NotRun(f"timed out after {self.spec.timeout:g} s") from None
-        except (Exception, SystemExit) as error:
-            raise Thrown(scrub(f"{type(error).__name__}: {error}")) from None
 
     def _arguments(self, request: Request, params: Params) -> dict[str, Any]:
         fields = offered(self.spec.name, request, params)
@@ -152,25 +141,3 @@ class PythonClient(Tappable):
         if list(arguments) == ["prompt"]:
             return {"prompt": f"{request.system}\n\n{fields['user']}".lstrip()}
         return arguments
-
-
-def _in_thread(call: Callable[[], Any]) -> asyncio.Future[Any]:
-    """Run in a daemon thread, so that a call that hangs cannot keep the process alive."""
-    future: Future[Any] = Future()
-
-    def work() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(call())
-            except BaseException as error:
-                future.set_exception(error if isinstance(error, Exception) else RuntimeError(error))
-
-    threading.Thread(target=work, daemon=True).start()
-    return asyncio.wrap_future(future)
-
-
-@cache
-def _loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop

@@ -16,7 +16,7 @@ from typing import IO
 from backslide.checks.registry import Undecided
 from backslide.drafting.sandbox import host
 from backslide.drafting.settings import BUILT_IN, OFF, DocsSettings, sandbox_of
-from backslide.programs.workers import kill
+from backslide.programs.processes import kill
 from backslide.services.services import Services
 
 MEMORY_MB, OUTPUT_MB, FILES_MB, PROCESSES = 512, 1, 64, 32

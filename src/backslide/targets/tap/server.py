@@ -13,7 +13,6 @@ import secrets
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import aiohttp
 from aiohttp import web
@@ -25,7 +24,7 @@ from backslide.core.errors import EndpointError
 from backslide.core.jsontext import dump_json
 from backslide.core.keys import SHORTEST_KEY, labelled_values
 from backslide.targets.aws import is_signed, signed_again
-from backslide.targets.http import proxy_for
+from backslide.targets.http import Response, proxy_for
 from backslide.targets.tap.formats import HOOKED_PATHS
 
 _HOOKS = Path(__file__).with_name("hooks")
@@ -48,14 +47,6 @@ _VARIABLES = {
 """Where the SDKs look for an address, and where they go without one."""
 
 
-class Relayed(NamedTuple):
-    """A provider's response."""
-
-    status: int
-    headers: Mapping[str, str]
-    data: bytes
-
-
 class Tapped:
     """One request of an application, and the way back to it."""
 
@@ -76,7 +67,7 @@ class Tapped:
     def can_be_changed(self) -> bool:
         return not is_signed(self.headers) or bool(signed_again(self.url, self.headers, self.body))
 
-    async def forward(self, url: str, body: bytes, timeout: float, *, relay: bool) -> Relayed:
+    async def forward(self, url: str, body: bytes, timeout: float, *, relay: bool) -> Response:
         """Ask the provider. With `relay`, the application gets each byte as it arrives."""
         headers = self.headers
         # A signature covers the body, and the host, which a variable may have made ours.
@@ -107,13 +98,13 @@ class Tapped:
                     if relay:
                         await self._relay(chunk)
                 back.pop("content-encoding", None)
-                return Relayed(upstream.status, back, bytes(data))
+                return Response(upstream.status, back, bytes(data))
         except (aiohttp.ClientError, OSError, ValueError) as error:
             self.response = None
             problem = f"no reply from {target.origin()}: {type(error).__name__}"
             raise EndpointError(problem, unavailable=True) from None
 
-    def answer(self, answer: Relayed) -> None:
+    def answer(self, answer: Response) -> None:
         """Send a whole response, unless it has been relayed."""
         if self.response is None:
             status, headers, data = answer
@@ -122,7 +113,7 @@ class Tapped:
     def refuse(self, why: str) -> None:
         """Answer with an error that no SDK tries again."""
         error = {"error": {"type": "invalid_request_error", "message": f"Backslide: {why}"}}
-        self.answer(Relayed(400, {"content-type": "application/json"}, dump_json(error).encode()))
+        self.answer(Response(400, {"content-type": "application/json"}, dump_json(error).encode()))
 
     async def _relay(self, chunk: bytes) -> None:
         """Pass a chunk on. If the application has hung up, the response is still read whole."""
@@ -171,23 +162,7 @@ class Lane:
         }
 
 
-class Listener:
-    """Takes the requests of one run of an application. Its lanes answer until it is closed."""
-
-    def __init__(self, tap: Tap, handler: Handler, at_import: Callable[[], Handler]) -> None:
-        self.handler, self._tap, self._at_import = handler, tap, at_import
-        self._lanes: list[Lane] = []
-
-    async def open(self, *, at_import: bool = False) -> Lane:
-        """A lane for this run, or for a process that loads first and will outlast the run."""
-        if at_import:
-            return await self._tap.open(self._at_import())
-        self._lanes.append(lane := await self._tap.open(self.handler))
-        return lane
-
-    def close(self) -> None:
-        for lane in self._lanes:
-            del self._tap.lanes[lane.address.rpartition("/")[2]]
+NewLane = Callable[[], Awaitable[Lane]]
 
 
 class Tap:
@@ -195,7 +170,7 @@ class Tap:
 
     def __init__(self) -> None:
         self.host = ""
-        self.lanes: dict[str, Lane] = {}
+        self._lanes: dict[str, Lane] = {}
         self._proxies: dict[URL, str | None] = {}
         self._starting = asyncio.Lock()
 
@@ -204,8 +179,12 @@ class Tap:
             if not self.host:
                 await self._start()
         name = secrets.token_hex(16)
-        lane = self.lanes[name] = Lane(f"http://{self.host}/{name}", handler)
+        lane = self._lanes[name] = Lane(f"http://{self.host}/{name}", handler)
         return lane
+
+    def shut(self, lane: Lane) -> None:
+        """Answer no more requests on this lane."""
+        del self._lanes[lane.address.rpartition("/")[2]]
 
     def proxy(self, url: URL) -> str | None:
         if (origin := url.origin()) not in self._proxies:
@@ -232,9 +211,9 @@ class Tap:
 
     async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
         _, name, scheme, rest = [*request.raw_path.split("/", 3), "", ""][:4]
-        if name not in self.lanes or scheme not in ("http", "https"):
+        if name not in self._lanes or scheme not in ("http", "https"):
             return web.Response(status=404)
-        handler = self.lanes[name].handler
+        handler = self._lanes[name].handler
         with suppress(ConnectionError):
             body = await request.clone(client_max_size=_LARGEST_BODY).read()
             exchange = Tapped(self, request, f"{scheme}://{rest}", body)
