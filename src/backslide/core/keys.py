@@ -48,7 +48,7 @@ _IN_A_URL = re.compile(
     r"://[^\s:/@\"]*+:([^\s/\"]{1,200})@"
     r"|[?&](?:code|sig|signature|key|token)=([^\s&#\"')]{16,}+)"
 )
-_LABEL_HINT = re.compile("key|token|secret|pass|pwd|auth|cookie|credential")
+_LABEL_HINTS = ("key", "token", "secret", "pass", "pwd", "auth", "cookie", "credential")
 _LABELLED = re.compile(
     r"(?<![\w-])(?=(?P<flag>--)?+)(?P<name>[\w-]++)"
     r"(?=\\?[\"']?(?P<sign> ?[=:] ?|(?(flag) |(?!)))\\?[\"']?"
@@ -97,7 +97,7 @@ def labelled_spans(text: str) -> Iterator[tuple[int, int]]:
     if "://" in text:
         found = _IN_A_URL.finditer(text)
         yield from (m.span(m.lastindex or 0) for m in found if not is_stand_in(m[m.lastindex or 0]))
-    if not _LABEL_HINT.search(text.lower()):
+    if not any(map(text.lower().__contains__, _LABEL_HINTS)):
         return
     for match in _LABELLED.finditer(text):
         name, value = match["name"], match["value"]

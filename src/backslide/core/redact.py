@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from functools import cache, lru_cache
-from itertools import pairwise, takewhile
+from itertools import chain, pairwise, takewhile
 from operator import is_
 from typing import Any, TypeVar, cast
 
@@ -88,10 +88,6 @@ class Redactor:
             if value and not isinstance(value, Enum) and value not in seen:
                 seen[value] = self._name(value) if value in self._ids else self.text(value)
             return value if seen.get(value, value) == value else seen[value]
-        if isinstance(value, CheckResult) and not value.findings:
-            # Equal passes and skips are one object, and most of a large result.
-            seen[id(value)] = self._record(value, seen)
-            return seen[id(value)]
         if isinstance(value, (list, tuple, set, frozenset)):
             items = [seen.get(id(item)) or self._walk(item, seen) for item in value]
             if all(map(is_, items, value)):
@@ -100,7 +96,9 @@ class Redactor:
         if _open_fields(value.__class__):
             return self._record(value, seen)
         if isinstance(value, Mapping):
-            return {self._name(key): self._walk(item, seen) for key, item in value.items()}
+            pairs = [(self._name(key), self._walk(item, seen)) for key, item in value.items()]
+            is_same = all(map(is_, chain(*pairs), chain(*value.items())))
+            return value if is_same and isinstance(value, dict) else dict(pairs)
         return value
 
     def _record(self, record: Any, seen: dict[object, Any]) -> Any:
@@ -110,7 +108,12 @@ class Redactor:
                 changed[name] = new
         if isinstance(record, Finding) and (record.leaked or record.about):
             changed |= {"leaked": (), "about": ()}  # Bare pieces of a reply, which no report shows.
-        return replace(record, **changed) if changed else record
+        masked = replace(record, **changed) if changed else record
+        if isinstance(record, CheckResult) and not record.findings:
+            seen[id(record)] = (
+                masked  # Equal passes and skips are one object, and most of a result.
+            )
+        return masked
 
     def _name(self, name: Any) -> Any:
         """An id or a key, masked. Those that differ only in what is masked are numbered."""

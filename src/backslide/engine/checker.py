@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,6 @@ from backslide.core.grades import Mode, Severity, Status
 from backslide.core.types import Case, CheckResult, Finding, Reply
 from backslide.meaning import ENTAILMENT
 from backslide.suite.load import Suite
-from backslide.suite.secrets import listed_secrets
 
 _NAMED = 5
 _UNSEEN = "the tap read no step, and the application returned no `context` or `tool_calls`"
@@ -36,33 +35,37 @@ class Checker:
     """Also gathers what no report may show: the cases' `listed` secrets, and what `leaked`."""
 
     def __init__(self, suite: Suite) -> None:
-        self.listed = set(listed_secrets(suite.scope.expect))
+        settings, every = suite.settings, all_checks()
+        self.listed: set[str] = set()
         self.leaked: set[str] = set()
-        modes = suite.modes if suite.settings.drift.enabled else suite.modes - {Mode.DRIFT}
-        chosen = {name: check for name, check in all_checks().items() if check.mode in modes}
-        self._paired = [check for check in chosen.values() if check.paired]
-        self._checks = {name: check for name, check in chosen.items() if not check.paired}
-        self._offline = {name: check for name, check in self._checks.items() if not check.service}
-        self._served = [check for check in self._checks.values() if check.service]
-        self._looking_again = [check for check in self._offline.values() if check.second_look]
-        leakage = (c for c in all_checks().values() if c.mode is Mode.LEAKAGE and not c.service)
-        self._only_to_mask = [] if Mode.LEAKAGE in modes else list(leakage)
-        gate = suite.settings.gate
-        named = {LABEL, *gate.by_rate, *gate.min_rate}
-        self.by_rate = [name for name in self._checks if name in named]
+        self._concealing = [name for name, check in every.items() if check.conceals]
+        self.note_secrets(suite.scope.expect)
+        modes = suite.modes if settings.drift.enabled else suite.modes - {Mode.DRIFT}
+        chosen = [check for check in every.values() if check.mode in modes]
+        self.checks = {check.name: check for check in chosen if not check.paired}
+        """The selected checks that read one reply."""
+        self._paired = [check for check in chosen if check.paired]
+        self._served = [c for c in self.checks.values() if c.service or c.second_look]
+        # Choosing other modes must not unmask a leak, so these run even then.
+        leakage = (check for check in every.values() if check.mode is Mode.LEAKAGE)
+        self._offline = {c.name: c for c in (*self.checks.values(), *leakage) if not c.service}
+        named = {LABEL, *settings.gate.by_rate, *settings.gate.min_rate}
+        self.by_rate = [name for name in self.checks if name in named]
         """The selected checks that gate on their rate."""
-        rated = (self._checks[name] for name in self.by_rate)
+        rated = (self.checks[name] for name in self.by_rate)
         self._labels = {c.name for c in rated if c.decisive and c.mode is Mode.ACCURACY}
-        levels = suite.settings.severity
-        self._levels: dict[str, Severity | None] = {
-            name: levels.get(name) or levels.get(check.mode) for name, check in chosen.items()
-        }
+        levels = settings.severity
+        self._levels = {name: levels.get(name) or levels.get(c.mode) for name, c in every.items()}
 
-    def checks_of(self, case: Case) -> Iterator[tuple[Check, Any]]:
+    def note_secrets(self, expect: Mapping[str, Any]) -> None:
+        for name in self._concealing:
+            self.listed.update(expect.get(name, ()))
+
+    def checks_of(self, case: Case) -> list[tuple[Check, Any]]:
         """The selected checks that a case sets, each with its setting."""
-        for name, setting in case.expect.items():
-            if check := self._checks.get(name):
-                yield check, setting
+        return [
+            (self.checks[name], one) for name, one in case.expect.items() if name in self.checks
+        ]
 
     def paired_of(self, case: Case) -> list[Check]:
         """The selected checks that compare a case's two replies. A labelled row gets no drift."""
@@ -72,33 +75,26 @@ class Checker:
 
     def check_offline(self, case: Case, reply: Reply) -> tuple[CheckResult, ...]:
         """The checks that need nothing from outside."""
-        self.listed.update(listed_secrets(case.expect))
-        for check in self._only_to_mask:  # Choosing other modes must not unmask a leak.
-            if check.name in case.expect:
-                for finding in check.run(case, reply, case.expect[check.name]).findings:
-                    self.leaked.update(finding.leaked)
+        self.note_secrets(case.expect)
         results = [
-            self._offline[name].run(case, reply, setting)
+            self._graded(check.run(case, reply, setting))
             for name, setting in case.expect.items()
-            if name in self._offline
+            if (check := self._offline.get(name))
         ]
-        return tuple(self._graded(r) if r.findings or self._levels[r.name] else r for r in results)
+        return tuple(result for result in results if result.name in self.checks)
 
     async def check(
         self, case: Case, reply: Reply, service: Callable[[str], Any]
     ) -> tuple[CheckResult, ...]:
-        results = self.check_offline(case, reply)
-        for check in self._looking_again:
-            if check.name in case.expect and check.looks_again(setting := case.expect[check.name]):
-                first = next(result for result in results if result.name == check.name)
-                again = await check.run_again(case, reply, setting, first, service(ENTAILMENT))
-                results = tuple(self._graded(again) if r is first else r for r in results)
-        for check in self._served:
-            if check.name in case.expect and check.service:
-                setting = case.expect[check.name]
-                result = await check.run_with(case, reply, setting, service(check.service))
-                results += (self._graded(result),)
-        return results
+        results = {result.name: result for result in self.check_offline(case, reply)}
+        for check in (check for check in self._served if check.name in case.expect):
+            asked = case, reply, case.expect[name := check.name]
+            if check.service:
+                results[name] = self._graded(await check.run_with(*asked, service(check.service)))
+            elif check.looks_again(case.expect[name]):
+                again = await check.run_again(*asked, results[name], service(ENTAILMENT))
+                results[name] = self._graded(again)
+        return tuple(results.values())
 
     async def check_pair(
         self, check: Check, case: Case, baseline: Reply, reply: Reply, service: Any

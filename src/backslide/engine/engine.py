@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -23,7 +22,7 @@ from backslide.services.services import Services
 from backslide.store.database import Store
 from backslide.store.replies import Replies
 from backslide.suite.load import Suite
-from backslide.suite.secrets import keys_of, listed_secrets
+from backslide.suite.secrets import keys_of
 
 if TYPE_CHECKING:
     from backslide.services.applications import Applications
@@ -32,6 +31,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 Progress = Callable[[str, int, int], None]
 """Told the stage, how much of it is done, and its total."""
+_LULL = 0.02
+"""Seconds."""
 
 
 class Engine:
@@ -111,13 +112,13 @@ class Engine:
 
     def prepare(self, cases: Sequence[Case]) -> None:
         """Raise a UsageError for a check that could not run, before a call is paid for."""
-        for case in cases:
-            for one in (case, *(replace(case, expect=turn.expect) for turn in case.turns)):
-                self.checker.listed.update(listed_secrets(one.expect))
-                for check, _ in self.checker.checks_of(one):
-                    self.caller.pricing |= check.name == "max_cost"  # Prices load slowly.
-                    if check.service:
-                        self.services.get(check.service)
+        expects = [case.expect for case in cases] + [t.expect for c in cases for t in c.turns]
+        for expect in {id(expect): expect for expect in expects}.values():  # Most cases share one.
+            self.checker.note_secrets(expect)
+            for check in filter(None, map(self.checker.checks.get, expect)):
+                self.caller.pricing |= check.name == "max_cost"  # Prices load slowly.
+                if check.service:
+                    self.services.get(check.service)
 
     def prepare_pairs(self, cases: Sequence[Case]) -> None:
         """The same, for a comparison, which also gives each side's cost."""
@@ -127,12 +128,14 @@ class Engine:
                 if check.judged and check.service:
                     self.services.get(check.service)
 
-    async def check(self, case: Case, reply: Reply, n: int = 0) -> Outcome:
+    async def check(
+        self, case: Case, reply: Reply, n: int = 0, stored_at: float | None = None
+    ) -> Outcome:
         """The outcome of a reply that is in hand, as draw `n` of its case."""
         checks = await self.checker.check(case, reply, partial(self._service, case, n))
         if reply.opaque:
             checks = tuple(without_guess(result, case, reply) for result in checks)
-        return Outcome(case, reply, checks, draw=n)
+        return Outcome(case, reply, checks, stored_at=stored_at, draw=n)
 
     def _service(self, case: Case, n: int, name: str) -> Any:
         """A check's service. A judge is bound to this draw, so that reruns expose its noise too."""
@@ -153,9 +156,16 @@ class Engine:
         return await self.checker.check_pair(check, case, old, new, service)
 
     async def each(
-        self, stage: str, items: Sequence[T], work: Callable[[T], Awaitable[R]]
+        self,
+        stage: str,
+        items: Sequence[T],
+        work: Callable[[T], Awaitable[R]],
+        in_a_lull: Callable[[], Awaitable[bool]] | None = None,
     ) -> list[R]:
-        """`work` on every item, a bounded number at a time. Results keep the items' order."""
+        """`work` on every item, a bounded number at a time. Results keep the items' order.
+
+        While all of the work is waiting, `in_a_lull` is called until it finds nothing to do.
+        """
         results: list[Any] = [None] * len(items)
         queue, done = iter(enumerate(items)), 0
 
@@ -175,6 +185,10 @@ class Engine:
             async with asyncio.TaskGroup() as group:
                 for _ in range(min(self.suite.settings.concurrency, len(items))):
                     group.create_task(worker())
+                while in_a_lull and (before := done) < len(items):
+                    await asyncio.sleep(_LULL)
+                    while done == before and await in_a_lull():
+                        await asyncio.sleep(0)
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         return results

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from backslide.core.hashes import digest
-from backslide.core.types import Attachment, Case, Message
+from backslide.core.types import Case
 from backslide.core.version import Request
 
 _GAPS = ("", "", " ", "\n", " \n")
@@ -35,28 +35,16 @@ def nudged_prompt(request: Request, case: Case, n: int) -> Request:
 
 
 def nudged_request(request: Request, case: Case, n: int) -> Request:
-    """A request to a model, with its instructions nudged or, if it has none, its query."""
-    nudged = nudged_prompt(request, case, n)
-    return _nudged_query(request, n) if nudged == request else nudged
-
-
-def _nudged_query(request: Request, n: int) -> Request:
-    """With white space after the user's last message."""
-    messages, padding = list(request.messages), _padding(n)
+    """A request to a model, with its instructions nudged or, if it has none, its last query."""
+    nudged, messages = nudged_prompt(request, case, n), list(request.messages)
     asking = [at for at, message in enumerate(messages) if message.role == "user"]
-    if not (asking and (last := messages[asking[-1]]).content):
-        return request
-    parts = _padded(last, padding)
-    messages[asking[-1]] = replace(last, content=last.content + padding, parts=parts)
+    if nudged != request or not (asking and (last := messages[asking[-1]]).content):
+        return nudged
+    parts = list(last.parts)
+    if texts := [at for at, part in enumerate(parts) if isinstance(part, str)]:
+        parts[texts[-1]] = f"{parts[texts[-1]]}{_padding(n)}"
+    messages[asking[-1]] = replace(last, content=last.content + _padding(n), parts=tuple(parts))
     return replace(request, messages=tuple(messages))
-
-
-def _padded(message: Message, padding: str) -> tuple[str | Attachment, ...]:
-    texts = [index for index, part in enumerate(message.parts) if isinstance(part, str)]
-    return tuple(
-        f"{part}{padding}" if index in texts[-1:] else part
-        for index, part in enumerate(message.parts)
-    )
 
 
 def nudged_text(text: str, case: Case, n: int) -> str:

@@ -213,20 +213,16 @@ class LiveSide(Side):
             if not (fallback and error.unavailable):
                 return Unchecked(case, turns, error=str(error))
             drawn = await self.unchecked(case, n, fallback)
-            if drawn.error:
-                return Unchecked(
-                    case, drawn.turns, error=f"{error}; and the fallback: {drawn.error}"
-                )
+            drawn.error = drawn.error and f"{error}; and the fallback: {drawn.error}"
             return drawn
         return Unchecked(case, turns, by_fallback=spec is not asked.model)
 
     async def checked(self, drawn: Unchecked) -> Outcome:
         """The second half of `answer`."""
-        case, outcomes = drawn.case, []
-        for turn in drawn.turns:
-            assert turn.reply
-            outcome = await self.engine.check(turn.case, turn.reply, turn.draw)
-            outcomes.append(replace(outcome, stored_at=turn.stored_at) if turn.cached else outcome)
+        case, check = drawn.case, self.engine.check
+        outcomes = [
+            await check(t.case, t.reply, t.draw, t.stored_at) for t in drawn.turns if t.reply
+        ]
         if drawn.error:
             return Outcome(self._ask(case).given, error=drawn.error)
         outcome = whole_conversation(self.engine, case, outcomes) if case.turns else outcomes[0]

@@ -77,7 +77,8 @@ async def on_workers(
         out: deque[Any] = deque()
         for part in parts:
             out.append(client.submit(_on_worker, recipe, work, part, pure=False))
-            if len(out) >= 4 * max(1, await _threads(client)):
+            threads = await asyncio.wait_for(client.nthreads(), _PATIENCE)
+            if len(out) >= 4 * max(1, sum(threads.values())):
                 yield await _result(client, out.popleft(), engine.caller.calls)
         while out:
             yield await _result(client, out.popleft(), engine.caller.calls)
@@ -89,7 +90,7 @@ async def on_workers(
         try:
             yield results(client)
         except (KilledWorker, CancelledError, OSError, ImportError, RuntimeError) as error:
-            said = str(error).partition("\n")[0].rstrip(".") or "no answer"
+            said = str(error).partition("\n")[0].rstrip(".") or "no worker answers"
             raise EndpointError(
                 f"the cluster could not finish: {said}. Its scheduler and workers must stay up, "
                 "and have this version of Backslide."
@@ -102,6 +103,7 @@ async def _connect(cluster: Workers, stack: AsyncExitStack) -> Any:
     stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
     target: Any = cluster.address
     if target is None:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         local = distributed.LocalCluster(
             n_workers=cluster.workers,
             threads_per_worker=1,
@@ -110,9 +112,7 @@ async def _connect(cluster: Workers, stack: AsyncExitStack) -> Any:
             # With the dashboard off, Dask still serves status pages, by default to everyone.
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             worker_dashboard_address=None,
-            local_directory=stack.enter_context(
-                tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-            ),
+            local_directory=folder,
             memory_limit=None,
             silence_logs=logging.CRITICAL,
             asynchronous=True,
@@ -127,21 +127,15 @@ async def _connect(cluster: Workers, stack: AsyncExitStack) -> Any:
 
 
 async def _result(client: Any, future: Any, calls: Calls) -> Any:
-    waiting, idle = asyncio.ensure_future(future.result()), 0
+    waiting = asyncio.ensure_future(future.result())
     try:
         while not (await asyncio.wait([waiting], timeout=1))[0]:
-            idle = 0 if await _threads(client) else idle + 1
-            if idle > _PATIENCE:
-                raise EndpointError(f"the cluster has had no worker for {_PATIENCE} s")
+            await asyncio.wait_for(client.wait_for_workers(1), _PATIENCE)
     finally:
         waiting.cancel()
     result, spent = waiting.result()
     calls.add(spent)
     return result
-
-
-async def _threads(client: Any) -> int:
-    return sum((await asyncio.wait_for(client.nthreads(), _PATIENCE)).values())
 
 
 def _on_worker(recipe: _Recipe, work: Work[P, R], part: P) -> tuple[R, Calls]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from dataclasses import replace
 
 from backslide.core.errors import UsageError
@@ -35,26 +36,34 @@ async def draw_all(engine: Engine) -> Ledger:
     side.prepare(engine.suite.cases)
     ledger, waivers = Ledger(engine, side), Waivers(engine)
 
-    async def draw(case: Case) -> list[Unchecked]:
-        model = side.model(case)
-        return [await side.unchecked(case, n, model, model.fallback) for n in range(case.draws)]
+    drawn: dict[str, list[Unchecked]] = {}
+    unchecked = deque(cases := engine.suite.cases)
 
-    async def check(draws: list[Unchecked]) -> None:
-        case = draws[0].case
-        while draws:  # What is no longer needed is freed as we go, for a large suite's sake.
-            ledger.see(_with_waivers(side.credited(await side.checked(draws.pop(0))), waivers))
+    async def draw(case: Case) -> None:
+        model, numbers = side.model(case), range(case.draws)
+        drawn[case.id] = [await side.unchecked(case, n, model, model.fallback) for n in numbers]
+
+    async def check(case: Case) -> None:
+        for one in drawn.pop(case.id):
+            ledger.see(_with_waivers(side.credited(await side.checked(one)), waivers))
         side.forget(case)
 
     async def draw_and_check(case: Case) -> None:
-        await check(await draw(case))
+        await draw(case)
+        await check(case)
+
+    async def check_next() -> bool:
+        if is_ready := unchecked[0].id in drawn:
+            await check(unchecked.popleft())
+        return is_ready
 
     if engine.services.made():
         # A judge shares the budget, so it must not wait until every reply is paid for.
-        await engine.each("drawing", engine.suite.cases, draw_and_check)
+        await engine.each("drawing", cases, draw_and_check)
     else:
-        # Checks take a third less CPU one after another than between calls.
-        drawn = await engine.each("drawing", engine.suite.cases, draw)
-        await engine.each("checking", drawn, check)
+        # Checks take far less CPU in a row than between calls, so they wait for a lull or the end.
+        await engine.each("drawing", cases, draw, in_a_lull=check_next)
+        await engine.each("checking", list(unchecked), check)
     return ledger
 
 

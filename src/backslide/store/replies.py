@@ -112,7 +112,8 @@ def _reply(saved: dict[str, Any]) -> Reply:
     saved.setdefault("extra", {name: value for name, value in others.items() if value})
     for name, kind in _RECORDS.items():
         saved[name] = tuple(kind(**one) for one in saved.get(name, ()))
-    return Reply(**saved | {"interim": tuple(saved.get("interim", ())), "steps": ()})
+    saved["interim"], saved["steps"] = tuple(saved.get("interim", ())), ()
+    return Reply(**saved)
 
 
 def _texts(saved: Mapping[str, Any]) -> set[str]:
