@@ -24,7 +24,7 @@ def meaning(config):
         feature = suite.version.feature(case)
         checks = [one for name, one in case.expect.items() if name.startswith("promptfoo.")]
         judges = [one.judge.spec for graded in checks for one in graded.assertions if one.judge]
-        request = feature.builder.request(feature, case)
+        _, request = feature.builder(feature, case)
         made.append((suite.version.model_for(case), request, judges, repr(checks), case.draws))
     return made
 

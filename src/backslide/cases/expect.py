@@ -25,7 +25,7 @@ _TAKE_PATHS = ("schema", "pinned_blocks")
 _WORDS_FOR_TRUTH = {"yes": True, "on": True, "true": True, "no": False, "off": False}
 _FORBID = ("never_say", "not_matches", "must_not_claim", "secrets")
 _READ_TEXT = ("contains", "equals", "matches", "must_claim", "schema", "calls")
-"""With these, double braces that name no variable can be the very text that is looked for."""
+"""For these checks, double braces that name no variable may be the text to look for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class Scope:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """The variables that every case has, unless it gives its own."""
     strict: bool = True
-    """False for a production log. It is data: its other fields are not ours to judge or obey."""
+    """False for a production log, whose fields set no checks and are never taken for typos."""
     in_a_log: bool = False
     """The file is not one of the suite's own, so the checks that it asks for are restricted."""
     unfilled: tuple[tuple[str, Data], ...] = ()
@@ -54,7 +54,7 @@ class Scope:
     judged: bool = False
     """The suite names a judge."""
     as_written: bool = False
-    """Checks stay as they were typed and no file is opened: for a look at another commit."""
+    """Checks stay as they were typed and no file is opened. For reading an old commit's cases."""
     notes: dict[str, None] = field(default_factory=dict)
     """Collects what the user is told of how the cases were read."""
     used: set[str] = field(default_factory=set)

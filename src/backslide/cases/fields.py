@@ -20,7 +20,7 @@ EVERYDAY_NAMES = frozenset(
     {"attach", "turns", "nudge", "label", "answers", "criteria", "agrees_with", "not_worse"}
     | {"max_cost", "max_latency", "verbatim"}
 )
-"""Fields and checks whose names datasets also use for their own ends, so that none is a slip."""
+"""Names of fields and checks that datasets also use for other things. None counts as a typo."""
 STRUCTURED = ("messages", "context", "tools", "tool_results", "tool_calls", "expect", "turns")
 
 
@@ -90,9 +90,7 @@ class CaseSource(Options):
     def _names_columns(self) -> Self:
         for key, column in self._named.items() if self.file else ():
             if key not in (known := {*FIELDS, *all_checks(), "expected"}):
-                raise ValueError(
-                    f"{unknown('field', key, known)} Ours comes first, then your column."
-                )
+                raise ValueError(f"{unknown('field', key, known)} Write FIELD: YOUR_COLUMN.")
             if not isinstance(column, str | int):
                 raise ValueError(f"{key} should be the name of a column")
         return self

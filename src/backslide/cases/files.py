@@ -113,7 +113,7 @@ def _from_document(data: Data) -> CaseFile:
     try:
         rows = None if key else _pandas_rows(value)
     except (TypeError, ValueError) as error:
-        raise data.error((), f"this is no table: {error}") from None
+        raise data.error((), f"this cannot be read as a table: {error}") from None
     if rows or (not key and value.keys() & _OF_ONE_CASE):
         return CaseFile(data, records=[data.at((), row) for row in rows or [value]])
     if not isinstance(value.get(key), list):

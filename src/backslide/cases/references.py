@@ -49,7 +49,9 @@ def with_files(case: Case, attach: Sequence[str], root: Path) -> Case:
     turns = tuple(Turn(_read(turn.query, today)) for turn in case.turns)
     case = reread(case, today)
     if any(text.startswith("data:") for text in (case.query, *(p.text for p in case.context))):
-        raise ValueError('an image or a PDF is no text. To send it, name it under "attach".')
+        raise ValueError(
+            'an image or a PDF cannot stand in for text. To send it, name it under "attach".'
+        )
     return replace(case, turns=turns, files=tuple(sorted(today.asked)), reread=reread)
 
 

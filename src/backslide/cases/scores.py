@@ -18,7 +18,7 @@ _PASSES |= dict.fromkeys(("fail", "failed", "no", "false"), 0.0)
 
 @dataclass(frozen=True, slots=True)
 class GivenScore:
-    """With no `rubric` it is for the case's only one; with no `reply_hash`, for today's reply."""
+    """One score. `rubric` defaults to the case's only one, and `reply_hash` to today's reply."""
 
     case: str
     score: float
@@ -46,7 +46,7 @@ def read_scores(path: Path, name: str) -> list[GivenScore]:
         try:
             score = _PASSES[written.lower()] if is_word else float(written.replace(",", "."))
         except ValueError:
-            problem = f'the score "{written}" is no number, nor pass or fail'
+            problem = f'the score "{written}" is not a number, pass or fail'
             raise UsageError(f"{where}: {problem}") from None
         about, mark = cells["rubric"] or cells["criterion"], cells["reply_hash"].lower()
         scores.append(GivenScore(case, score, about, mark, where, is_word or column == "pass"))

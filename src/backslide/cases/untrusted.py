@@ -1,4 +1,4 @@
-"""What a log may ask for. Anyone who can write a line of one must gain no power by it."""
+"""The checks that a log may not ask for, since anyone may be able to write a line of it."""
 
 from __future__ import annotations
 

@@ -53,7 +53,7 @@ def missing_extra(feature: str, extra: str) -> UsageError:
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """The known word that `word` is most likely a slip for."""
+    """The known word that `word` is most likely a misspelling of."""
     return next(iter(difflib.get_close_matches(word.lower(), list(known), 1, cutoff)), None)
 
 

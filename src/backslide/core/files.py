@@ -14,7 +14,7 @@ from typing import Any
 from backslide.core.errors import UsageError
 from backslide.core.jsontext import JsonError, RepeatedKey, parse_json
 from backslide.core.limits import MAX_LINE_CHARS
-from backslide.core.yamltext import line_of, parse_yaml
+from backslide.core.yamltext import DECIMAL, line_of, parse_yaml
 
 ENCODING = "utf-8-sig"
 DOCUMENTS = (".json", ".yaml", ".yml")
@@ -76,7 +76,7 @@ def reading(name: str) -> Iterator[None]:
 
 
 def fetched(data: bytes, name: str) -> bytes:
-    """A file's content. Raises a UsageError if a checkout left only its pointer."""
+    """These bytes, unless they are a Git LFS pointer in place of the file's content."""
     if data.startswith(LFS_POINTER):
         raise UsageError(f"{name}:1: this is a Git LFS pointer, not the file. Run `git lfs pull`.")
     return data
@@ -103,9 +103,9 @@ def read_data(path: Path, name: str | None = None) -> Data:
     return parse_data(read_text(path, name), name or str(path))
 
 
-def parse_data(text: str, name: str) -> Data:
+def parse_data(text: str, name: str, decimal: re.Pattern[str] = DECIMAL) -> Data:
     if not name.lower().endswith(".json"):
-        return Data(name, parse_yaml(text, name), text)
+        return Data(name, parse_yaml(text, name, decimal), text)
     try:
         return Data(name, parse_json(text), text)
     except JsonError as error:

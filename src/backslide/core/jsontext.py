@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields
 from functools import cache
@@ -157,11 +158,8 @@ def _vetted(value: Any, depth: int) -> Any:
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     value = dict(pairs)
     if len(value) < len(pairs):
-        seen = set()
-        for key, _ in pairs:
-            if key in seen:
-                raise RepeatedKey(f'the key "{scrub(key)}" is repeated')
-            seen.add(key)
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise RepeatedKey(f'the key "{scrub(key)}" is repeated')
     return value
 
 

@@ -112,7 +112,7 @@ class Tree:
         return self._in_submodule(name)
 
     def _unfiltered(self, path: Path, blob: str, stored: bytes) -> bytes:
-        """Behind a filter such as LFS, git holds a pointer and not the text."""
+        """Apply the file's git filter, if it has one. With LFS, git itself holds only a pointer."""
         data: bytes | None = stored
         attribute = git_line(self.root, "check-attr", "filter", "--", str(path)) or ""
         if attribute.rpartition(": ")[2] not in ("unspecified", "unset", ""):

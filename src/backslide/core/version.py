@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from backslide.core.hashes import digest
 from backslide.core.locate import locate
@@ -104,7 +104,7 @@ class Syntax(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class FrontMatter:
-    """What a prompt's file says of the model. It counts where the suite is silent."""
+    """The model, tools and inputs that a prompt's file sets. The suite file overrides them."""
 
     model: str = ""
     """As `provider:name`, though the provider may be none that we know."""
@@ -128,7 +128,7 @@ class PromptFile:
     template: str = ""
     """How its placeholders are written, if the suite says. See `prompts/syntaxes.py`."""
     form: str = ""
-    """`source` for a value that is named in a file, or else the kind of file, if it has one."""
+    """`source` for FILE::NAME, or the kind of file, such as `prompty`. Empty for plain text."""
     message: Message | None = None
     """In a chat: its message. The `parts` are the attachments that follow the text."""
     continues: bool = False
@@ -156,7 +156,7 @@ class PromptFile:
 
     @property
     def is_whole(self) -> bool:
-        """Its file is there for this one text, and is no code or data with other things in it."""
+        """It is all that its file holds, and not one string or message among others."""
         return not (self.key or self.message)
 
     @property
@@ -174,16 +174,9 @@ class PromptFile:
 
 
 Prompt = tuple[PromptFile, ...]
+Built = tuple[ModelSpec, "Request"]
 Read = Callable[[str], str | None]
 """A file's text by its path from the suite's folder, or None if it is not there."""
-
-
-class Builder(Protocol):
-    """Makes a feature's requests by another tool's rules, from the texts in `feature.system`."""
-
-    def request(self, feature: Feature, case: Case) -> Request: ...
-
-    def model(self, feature: Feature, case: Case) -> ModelSpec: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,7 +189,8 @@ class Feature:
     tools: tuple[Tool, ...] = ()
     model: ModelSpec | None = None
     """Its own, in place of the version's."""
-    builder: Builder | None = field(default=None, compare=False)
+    builder: Callable[[Feature, Case], Built] | None = field(default=None, compare=False)
+    """Gives a case's model and request by another tool's rules, from the texts in `system`."""
 
     @property
     def listed(self) -> tuple[PromptFile, ...]:
@@ -258,9 +252,7 @@ class Version:
 
     def model_for(self, case: Case) -> ModelSpec:
         feature = self.feature(case)
-        if feature.builder:
-            return feature.builder.model(feature, case)
-        return self.model_of(feature)
+        return feature.builder(feature, case)[0] if feature.builder else self.model_of(feature)
 
     def model_of(self, feature: Feature) -> ModelSpec:
         """The model, with what the prompt's front matter adds to it."""

@@ -18,7 +18,7 @@ from backslide.core.jsontext import dump_json, parse_json, scrub
 from backslide.core.limits import MAX_ALIAS_VALUES, MAX_NESTING
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,40}")
-_DECIMAL = re.compile(r"-?(?:(?:0|[1-9][0-9]*)?\.[0-9]+|[0-9](?=[eE]-))(?:[eE][-+]?[0-9]{1,2})?")
+DECIMAL = re.compile(r"-?(?:(?:0|[1-9][0-9]*)?\.[0-9]+|[0-9](?=[eE]-))(?:[eE][-+]?[0-9]{1,2})?")
 _CUT_NUMBER = re.compile(r" +(#[A-Za-z-]{0,9}[0-9]+)")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _ONLY_IN_YAML_1_2 = re.compile(
@@ -46,7 +46,7 @@ class _Decimal(float):
         return self._typed
 
 
-def parse_yaml(text: str, name: str, decimal: re.Pattern[str] = _DECIMAL) -> Any:
+def parse_yaml(text: str, name: str, decimal: re.Pattern[str] = DECIMAL) -> Any:
     """One YAML document as plain data. `decimal` is what counts as a number, beside integers."""
     try:
         root = _compose(text)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from backslide.checks.settings import as_list
-from backslide.core.errors import UsageError, nearest
+from backslide.core.errors import nearest
 from backslide.programs.workers import Code
 from backslide.promptfoo.checks import KINDS, NOT_SUPPORTED
 from backslide.promptfoo.config import Config
@@ -41,7 +41,7 @@ class Assertion:
 
 
 @dataclass(frozen=True, slots=True)
-class Graded:
+class Assertions:
     """The setting of one of our checks: some of a test's assertions, or with a threshold all."""
 
     assertions: tuple[Assertion, ...]
@@ -51,7 +51,7 @@ class Graded:
     config: Config = field(repr=False)
 
 
-def checks_of(test: Test, config: Config) -> dict[str, Graded]:
+def checks_of(test: Test, config: Config) -> dict[str, Assertions]:
     options, threshold = test.options_in(config), test.written.get("threshold")
     written = options.typed("transform", str) or options.typed("postprocess", str)
     transform = config.scripts.transform(written)
@@ -62,7 +62,7 @@ def checks_of(test: Test, config: Config) -> dict[str, Graded]:
     if transform and not groups:  # It can still fail.
         groups["promptfoo.text"] = []
     return {
-        name: Graded(tuple(own), threshold, transform, test.written, config)
+        name: Assertions(tuple(own), threshold, transform, test.written, config)
         for name, own in groups.items()
     }
 
@@ -75,7 +75,7 @@ def _read(listed: Any, test: Test, config: Config, shared: Any) -> Iterator[Asse
         elif isinstance(one, dict) and isinstance(one.get("type"), str):
             yield _assertion(Keys(one), test, config, shared)
         else:
-            raise UsageError(f"{test.where}: an assertion needs a type")
+            raise test.place.error((), "an assertion needs a type")
 
 
 def _assertion(one: Keys, test: Test, config: Config, shared: Any) -> Assertion:

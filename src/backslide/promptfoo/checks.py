@@ -1,12 +1,21 @@
-"""The checks that promptfoo's assertions are sorted into. `grading.py` decides them."""
+"""What every run knows of promptfoo: its key in a suite file, its checks and their results.
+
+Assertions are sorted into these checks, and `grading.py` decides them.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
 
 from backslide.checks.registry import check
-from backslide.core.grades import Mode, Severity
+from backslide.checks.settings import Phrase
+from backslide.core.grades import Mode, Severity, Status
 from backslide.core.types import Case, Reply
+
+if TYPE_CHECKING:
+    from backslide.engine.outcome import Outcome
 
 _BY_CHECK = {
     "format": "is-json contains-json",
@@ -31,6 +40,23 @@ NOT_SUPPORTED = (
     *("rouge-l", "rouge-s", "agent-rubric", "search-rubric", "conversation-relevance"),
     *("trajectory", "trace-error-spans", "trace-span-count", "trace-span-duration"),
 )
+
+SECTION = Annotated[
+    Phrase | None,
+    Field(None, description="A promptfoo config, which gives the prompts, models and cases."),
+]
+
+
+def case_fields(outcome: Outcome) -> dict[str, Any]:
+    """Where the case stands in the config, and the status that its assertions alone give it."""
+    case = outcome.case
+    if case.row is None:
+        return {"promptfoo": None}
+    own = {result.status for result in outcome.checks if result.name.startswith("promptfoo.")}
+    status = "fail" if Status.FAIL in own else "pass"
+    if outcome.error or Status.ERROR in own:
+        status = "error"
+    return {"promptfoo": {"test": case.row, "column": case.column, "status": status}}
 
 
 async def _graded(case: Case, reply: Reply, assertions: Any, grader: Any) -> Any:

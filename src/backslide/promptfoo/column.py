@@ -17,14 +17,14 @@ from backslide.core.jsontext import map_leaves
 from backslide.core.messages import read_messages
 from backslide.core.planning import is_planning
 from backslide.core.types import Case, Message
-from backslide.core.version import Feature, ModelSpec, Request
+from backslide.core.version import Built, Feature, ModelSpec, Request
 from backslide.core.yamltext import parse_yaml
 from backslide.promptfoo import nunjucks
-from backslide.promptfoo.assertions import Graded
+from backslide.promptfoo.assertions import Assertions
 from backslide.promptfoo.config import Config
 from backslide.promptfoo.files import Keys, is_file, unsupported
 from backslide.promptfoo.models import ListedProvider
-from backslide.promptfoo.prompts import Prompt, Slot
+from backslide.promptfoo.prompts import ListedPrompt, Slot
 from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.tests import Test, choices_in, transformed
 from backslide.promptfoo.values import as_text, stringify, structure_of
@@ -49,34 +49,30 @@ class Rendered:
     prompt: str = ""
     variables: Mapping[str, Any] = field(default_factory=dict)
     outputs: dict[object, Any] = field(default_factory=dict)
-    """Each reply, once it is transformed."""
+    """A cache of replies after their transforms."""
 
 
 class Column:
-    """A provider with a prompt. It is the Builder of its cases' requests."""
+    """A provider with a prompt. It is the `builder` of its feature."""
 
     def __init__(
-        self, config: Config, provider: ListedProvider, prompt: Prompt, tests: Sequence[Test]
+        self, config: Config, provider: ListedProvider, prompt: ListedPrompt, tests: Sequence[Test]
     ) -> None:
         self.config, self.provider, self.prompt, self._tests = config, provider, prompt, tests
-        self._last: tuple[Feature, Case, tuple[ModelSpec, Request]] | None = None
+        self._last: tuple[Feature, Case, Built] | None = None
 
     @property
     def feature(self) -> Feature:
         templates = (*self.prompt.templates, *self.config.kept_in_variables.values())
         return Feature(templates, model=self.provider.spec, builder=self)
 
-    def request(self, feature: Feature, case: Case) -> Request:
-        return self._built(feature, case)[1]
-
-    def model(self, feature: Feature, case: Case) -> ModelSpec:
-        return self._built(feature, case)[0]
-
-    def _built(self, feature: Feature, case: Case) -> tuple[ModelSpec, Request]:
+    def __call__(self, feature: Feature, case: Case) -> Built:
         if not (self._last and self._last[0] is feature and self._last[1] is case):
             assert case.row is not None
             spec, request, rendered = self._build(feature, self._tests[case.row])
-            own = {n: (one, rendered) for n, one in case.expect.items() if isinstance(one, Graded)}
+            own = {
+                n: (one, rendered) for n, one in case.expect.items() if isinstance(one, Assertions)
+            }
             self._last = feature, case, (spec, replace(request, expect=own))
         return self._last[2]
 
@@ -98,11 +94,11 @@ class Column:
             raise
         except (BackslideError, ValueError) as error:
             problem = Message("user", f"the prompt cannot be made: {error}")
-            return _ours("error"), Request("", (problem,)), Rendered(config, provider)
+            return _stand_in("error"), Request("", (problem,)), Rendered(config, provider)
         request = Request("", provider.with_system_prompt(messages))
         rendered = Rendered(config, provider, text, variables)
         if (given := test.written.get("providerOutput")) is not None:
-            return _ours("given"), replace(request, inputs={"output": given}), rendered
+            return _stand_in("given"), replace(request, inputs={"output": given}), rendered
         if spec.is_application:
             request = replace(request, inputs={"variables": variables})
             return self._on_this_side(provider), request, rendered
@@ -113,7 +109,8 @@ class Column:
         spec = provider.spec
         has_files = spec.options["kind"] in ("code", "exec") or SCHEME in str(provider.config)
         code = self.config.checkout if has_files else None
-        return replace(spec, code=code, options={**spec.options, "python": self.config.python})
+        python = self.config.suite.settings.python
+        return replace(spec, code=code, options={**spec.options, "python": python})
 
     def _with_includes(self, text: str, depth: int = 0) -> str:
         def included(tag: re.Match[str]) -> str:
@@ -193,7 +190,8 @@ class Column:
         return fill(before) + stringify(map_leaves(unfilled, fill)) + fill(after), settings
 
 
-def _ours(kind: str) -> ModelSpec:
+def _stand_in(kind: str) -> ModelSpec:
+    """A provider that calls no model: it gives the test's own output, or an error."""
     return ModelSpec(f"promptfoo:{kind}", options={"kind": kind, "config": {}})
 
 
@@ -225,11 +223,13 @@ def messages_of(text: str) -> tuple[Message, ...]:
         try:
             listed = parse_yaml(text, "the prompt")
         except UsageError as error:
-            raise ValueError(f"it starts as a YAML chat, and is none: {error}") from None
+            raise ValueError(f"it starts like a YAML chat, but is not valid: {error}") from None
     elif start.startswith(("[", "{")):
         listed = structure_of(text)
         if listed is None and re.match(r'(?s)\{.*\}\s*\Z|\[\s*[{"].*\]\s*\Z', start):
-            raise ValueError("it starts as JSON, and is none. Put `| dump` after a value in a chat")
+            raise ValueError(
+                "it looks like JSON, but is not. In a chat, put `| dump` after a value"
+            )
     if not (isinstance(listed, list) and listed and all(isinstance(one, dict) for one in listed)):
         return (Message("user", text),)
     return read_messages(listed)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,11 +15,11 @@ from backslide.core.version import PromptFile
 from backslide.programs.checkout import Checkout
 from backslide.programs.workdir import Workdir
 from backslide.promptfoo import nunjucks
-from backslide.promptfoo.files import Files, Keys, is_file, template_file, unsupported
+from backslide.promptfoo.files import Files, Keys, is_file, reference, template_file, unsupported
 from backslide.promptfoo.models import ListedProvider, providers_of
 from backslide.promptfoo.prompts import prompts_of
 from backslide.promptfoo.scripts import Scripts
-from backslide.suite.settings import SuiteSettings
+from backslide.suite.load import Suite
 
 NO_EFFECT = (
     *("outputPath", "output", "sharing", "share", "noShare", "write", "writeLatestResults"),
@@ -41,33 +40,38 @@ _SWITCH = re.compile(r"PROMPTFOO_(?!.*(?:TELEMETRY|UPDATE|CACHE|SHAR|TIMEOUT))")
 
 
 class Config:
-    """`given` stands in for some of its keys, or sets a judge or an address."""
+    """`suite` holds our own settings, and the flags that stand in for keys of the config."""
 
-    def __init__(
-        self, tree: Tree, path: Path, given: Mapping[str, Any], ours: SuiteSettings
-    ) -> None:
-        self.path, self.given, self.python, self._ours = path, given, ours.python, ours
-        checkout = Checkout(tree, path.parent, share=ours.share)
-        self.files, self.checkout = Files(tree, path.parent), checkout if checkout.differs else None
-        self.scripts = Scripts(self.checkout or Workdir(path.parent), ours.python, self.files)
+    def __init__(self, suite: Suite, tree: Tree, path: Path) -> None:
+        self.suite, self.path, ours, folder = suite, path, suite.overrides, path.parent
+        checkout = Checkout(tree, folder, share=suite.settings.share)
+        self.files, self.checkout = Files(tree, folder), checkout if checkout.differs else None
+        self.scripts = Scripts(self.checkout or Workdir(folder), suite.settings.python, self.files)
+        prompts = [tree.root / name for name in tree.flags.get("prompt", ())] or ours.prompt
+        flagged = {
+            "prompts": [reference(folder, file) for file in prompts],
+            "providers": tree.flags.get("model") or ours.model,
+            "tests": [reference(folder, file) for file in ours.cases],
+        }
+        self.flagged = {key: value for key, value in flagged.items() if value}
         self._text = self.files.text(path.name)
-        self.keys = keys = Keys({**Keys(self.files.data(path.name), self._text), **given})
+        self.keys = keys = Keys({**Keys(self.files.data(path.name), self._text), **self.flagged})
         for key in ("redteam", "extensions", "nunjucksFilters"):
             if keys.get(key):
                 raise unsupported(f"`{key}`", keys.place(key))
         self.env = _environment(keys.part("env"))
-        self.flags = keys.part("commandLineOptions")
+        self._command_line = keys.part("commandLineOptions")
         defaults = self.files.value(keys.get("defaultTest"))
         self.defaults = Keys(defaults, keys.place("defaultTest"))
         self.variables = variables_of(self.defaults, self.files)
         self.options = dict(self.defaults.part("options"))
-        if grader := self.flags.typed("grader", str):
+        if grader := self._command_line.typed("grader", str):
             self.options["provider"] = grader
         listed = keys.typed("providers" if "providers" in keys else "targets", str, list, dict)
         self.providers = list(providers_of(listed or [], self.files, self.env))
         if not self.providers:
             raise UsageError(f'{path.name}:1: "providers" is missing. Name one, or pass --model.')
-        if url := given.get("base_url"):
+        if url := ours.base_url:
             self.providers = [one.with_config({"apiBaseUrl": url}) for one in self.providers]
         self.prompts = prompts_of(keys.typed("prompts", str, list, dict), self.files)
         for provider in self.providers:
@@ -76,14 +80,11 @@ class Config:
             if prompt.code:
                 self.scripts.require(prompt.code, prompt.id)
 
-    def at(self, tree: Tree, given: Mapping[str, Any]) -> Config:
-        return Config(tree, self.path, {**self.given, **given}, self._ours)
-
     def repeat(self) -> int:
         """How often each test is drawn, unless it says otherwise."""
         evaluating = self.keys.part("evaluateOptions")
-        repeats = [options.typed("repeat", float) for options in (self.flags, evaluating)]
-        for options in (self.flags, evaluating):
+        repeats = [options.typed("repeat", float) for options in (self._command_line, evaluating)]
+        for options in (self._command_line, evaluating):
             options.ignore(*NO_EFFECT)
             options.refuse_unread()
         return int(repeats[0] or repeats[1] or 1)
@@ -97,8 +98,8 @@ class Config:
                 self.keys.ignore(key)
         if self.keys.part("tracing").get("enabled"):
             raise unsupported("`tracing`", self.keys.place("tracing"))
-        self.keys.ignore(*NO_EFFECT, *self.given)
-        if "providers" in self.given:
+        self.keys.ignore(*NO_EFFECT, *self.flagged)
+        if "providers" in self.flagged:
             self.keys.ignore("targets")
         self.keys.refuse_unread()
 
@@ -113,8 +114,8 @@ class Config:
         """The named judge, or a default for the API key that is set. Never the tested model."""
         if isinstance(written, dict) and written.keys() & {"text", "embedding"}:
             written = written.get("text")
-        if not written and (spec := self.given.get("judge")):
-            return ListedProvider(spec.name, spec)
+        if not written and (ours := self.suite.settings.judge.model):
+            return ListedProvider(ours.name, ours.spec)
         usual = (judge for key, judge in _JUDGES.items() if self.env.get(key))
         return self.provider(written or next(usual, _JUDGES["OPENAI_API_KEY"]))
 
@@ -146,7 +147,7 @@ def variables_of(test: Keys, files: Files) -> dict[str, Any]:
 
 
 def _environment(written: Keys) -> dict[str, str]:
-    """The process's variables, under those of the config's `env` that can be filled."""
+    """The environment, overridden by the config's `env`. Unfilled templates are left out."""
     if switch := next(filter(_SWITCH.match, written), None):
         raise unsupported(switch, switch)
     own = {name: nunjucks.fill_environment(str(text), os.environ) for name, text in written.items()}

@@ -10,12 +10,11 @@ from typing import Any, TypeGuard
 
 from backslide.cases.references import SCHEME
 from backslide.core.errors import UsageError
-from backslide.core.files import DOCUMENTS, Data, Steps, decode, parse_data
+from backslide.core.files import DOCUMENTS, Data, decode, parse_data
 from backslide.core.limits import MAX_NESTING
 from backslide.core.tree import Tree
 from backslide.core.validation import Tracked
 from backslide.core.version import PromptFile
-from backslide.core.yamltext import parse_yaml
 from backslide.promptfoo.values import number
 
 REMARKS = ("description", "name", "id", "label", "category", "tags", "notes", "comment", "metadata")
@@ -27,40 +26,36 @@ _NOUNS = {str: "text", dict: "a mapping", list: "a list", float: "a number", boo
 
 
 class Located(str):
-    """A key or a text, with the file that holds it and the steps that lead to it there."""
+    """A key or a text that knows where it was read, wherever it is merged to."""
 
     data: Data
-    steps: Steps
 
 
-def placed(value: Any, data: Data, steps: Steps = ()) -> Any:
+def located(data: Data) -> Any:
     """A copy of a parsed value, in which each key and text is Located."""
-    if isinstance(value, dict):
-        return {
-            placed(key, data, (*steps, key)): placed(item, data, (*steps, key))
-            for key, item in value.items()
-        }
+    if isinstance(value := data.value, dict):
+        return {located(data.at([k], k)): located(data.at([k], v)) for k, v in value.items()}
     if isinstance(value, list):
-        return [placed(item, data, (*steps, index)) for index, item in enumerate(value)]
+        return [located(item) for item in data.items]
     if isinstance(value, str):
         text = Located(value)
-        text.data, text.steps = data, steps
+        text.data = data
         return text
     return number(float(value)) if isinstance(value, float) else value
 
 
-def place_of(*values: Any) -> tuple[str, int] | None:
-    """The file and line of the first of these values that was read from a file."""
+def place_of(*values: Any) -> Data | None:
+    """The place of the first of these values that was read from a file."""
     for value in values:
         if isinstance(value, Located):
-            return value.data.name, value.data.line_of(value.steps)
+            return value.data
         if isinstance(value, dict | list) and (inner := place_of(*value)):
             return inner
     return None
 
 
 def where(*values: Any) -> str:
-    return ":".join(map(str, place_of(*values) or ["the promptfoo config"]))
+    return place.where() if (place := place_of(*values)) else "the promptfoo config"
 
 
 def unsupported(what: str, *values: Any) -> UsageError:
@@ -68,7 +63,7 @@ def unsupported(what: str, *values: Any) -> UsageError:
 
 
 class Keys(Tracked):
-    """A mapping of a config. `holders` give a line where the value itself has none."""
+    """A mapping in a config. If it has no line of its own, errors name that of its `holders`."""
 
     def __init__(self, value: Any, *holders: Any) -> None:
         self._holders = (value, *holders)
@@ -79,7 +74,7 @@ class Keys(Tracked):
         return where(*self.place(*keys))
 
     def place(self, key: object = None) -> list[Any]:
-        """What gives the line of this key."""
+        """The values that `where` can take this key's line from, the most exact first."""
         return [*(written for written in self._value if written == key), *self._holders]
 
     def typed(self, key: str, *kinds: type) -> Any:
@@ -103,8 +98,8 @@ def template_file(text: str, key: str = "") -> PromptFile:
     """A text as a template whose lines blame and coverage can name."""
     if not isinstance(text, Located):
         return PromptFile("", text, key)
-    data, line = text.data, text.data.line_of(text.steps)
-    return PromptFile(data.name, str(text), key, source=data.text, first_line=line)
+    data = text.data
+    return PromptFile(data.name, str(text), key, source=data.text, first_line=data.line_of())
 
 
 class Files:
@@ -124,18 +119,14 @@ class Files:
 
     def text(self, written: str) -> Located:
         name = os.path.normpath(written.removeprefix(SCHEME)).replace(os.sep, "/")
-        text: Located = placed(decode(self.bytes_of(written), name), Data(name, None))
+        text: Located = located(Data(name, decode(self.bytes_of(written), name)))
         return text
 
     def data(self, written: str) -> Any:
         """A YAML or JSON file, with each `$ref` replaced by what it names."""
         file = self.text(written)
         name, text = file.data.name, str(file)
-        if name.lower().endswith(".json"):
-            data = parse_data(text, name)
-        else:
-            data = Data(name, parse_yaml(text, name, _NUMBER), text)
-        value = placed(data.value, data)
+        value = located(parse_data(text, name, _NUMBER))
         return self._resolved(value, value, 0) if "$ref" in text else value
 
     def value(self, written: Any) -> Any:

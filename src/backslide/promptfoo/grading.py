@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from backslide.core.types import Finding, Reply
 from backslide.meaning import EMBEDDER
 from backslide.programs.workers import Code, NotRun, Thrown
 from backslide.promptfoo import nunjucks
-from backslide.promptfoo.assertions import Assertion, Graded
+from backslide.promptfoo.assertions import Assertion, Assertions
 from backslide.promptfoo.checks import KINDS
 from backslide.promptfoo.column import Rendered
 from backslide.promptfoo.config import Config
@@ -41,9 +41,9 @@ class Grader:
     draw: JudgedDraw
 
     def at(self, draw: JudgedDraw) -> Grader:
-        return Grader(self.services, self.config, draw)
+        return replace(self, draw=draw)
 
-    async def grade(self, reply: Reply, graded: Graded, rendered: Rendered) -> Scored:
+    async def grade(self, reply: Reply, graded: Assertions, rendered: Rendered) -> Scored:
         grading = _Grading(self, rendered, reply, graded)
         output = await grading.output()
         verdict, findings = await grading.all_of(graded.assertions, graded.threshold, output)
@@ -58,7 +58,7 @@ class _Grading:
     grader: Grader
     rendered: Rendered
     reply: Reply
-    graded: Graded
+    graded: Assertions
 
     async def output(self) -> Any:
         """What the assertions see: the reply after the provider's transform, then the test's."""
@@ -167,7 +167,7 @@ class _Grading:
         return reply.text or reply.refusal or ""
 
     def _response(self) -> dict[str, Any]:
-        """What promptfoo knows of a reply beside its output. An application says it all itself."""
+        """promptfoo's `providerResponse` without the output. An application returns its own."""
         reply = self.reply
         usage = {"prompt": reply.input_tokens, "completion": reply.billed_output_tokens}
         usage["total"] = sum(filter(None, usage.values()))
@@ -241,7 +241,7 @@ def _of_code(value: Any, threshold: float | None, code: Code) -> Grade:
     passed = said.get("pass", said.get("pass_") if is_python else None)
     if not (isinstance(passed, bool) and isinstance(said.get("score"), int | float)):
         gave = excerpt(as_text(value))
-        raise Invalid(f"it gave {gave}, and no boolean, number or {{pass, score}}")
+        raise Invalid(f"it gave {gave}, not a boolean, a number or {{pass, score}}")
     too_low = is_python and threshold is not None and value["score"] < threshold
     return Grade(passed and not too_low, value["score"], str(value.get("reason") or ""))
 
@@ -249,7 +249,7 @@ def _of_code(value: Any, threshold: float | None, code: Code) -> Grade:
 def create(services: Services) -> Grader:
     suite = services.suite
     settings = [
-        one for case in suite.cases for one in case.expect.values() if isinstance(one, Graded)
+        one for case in suite.cases for one in case.expect.values() if isinstance(one, Assertions)
     ]
     waiting = [assertion for one in settings for assertion in one.assertions]
     for one in waiting:

@@ -79,7 +79,7 @@ async def judged(
             raise Undecided('it needs the variable "context", or a `contextTransform`')
         parts = {"query": variables.get("query") or prompt, "context": context}
     parts |= {"output": output, "rubric": rubric or None}
-    # An output must have no way to close its own tag, and speak as us.
+    # Escape our tags, so that an output cannot close its own and pose as the rubric.
     texts = {
         name: _TAG.sub("&lt;", as_text(part)) for name, part in parts.items() if part is not None
     }

@@ -63,7 +63,7 @@ def _compiled(pattern: str) -> Any:
     try:
         return regress.Regex(pattern)
     except regress.RegressError as error:
-        raise Invalid(f"it is no regular expression in JavaScript: {error}") from None
+        raise Invalid(f"it is not a valid JavaScript regular expression: {error}") from None
 
 
 def _fits(value: Any, schema: Any) -> bool:

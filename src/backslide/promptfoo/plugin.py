@@ -3,7 +3,7 @@
 from backslide.core.plugins import Plugin, SuiteKind
 
 PLUGIN = Plugin(
-    sections={"promptfoo": "backslide.promptfoo.settings:SECTION"},
+    sections={"promptfoo": "backslide.promptfoo.checks:SECTION"},
     checks=("backslide.promptfoo.checks",),
     providers={"promptfoo": "backslide.promptfoo.providers:connect"},
     suite_kind=SuiteKind(
@@ -12,5 +12,5 @@ PLUGIN = Plugin(
         pattern=r'(?m)^(?:\{?\s*")?(providers|targets|tests|prompts|defaultTest)"?\s*:',
         load="backslide.promptfoo.translate:translated",
     ),
-    case_fields="backslide.promptfoo.results:case_fields",
+    case_fields="backslide.promptfoo.checks:case_fields",
 )

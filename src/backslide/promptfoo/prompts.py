@@ -29,7 +29,7 @@ _PARTS = re.compile(r"(?m)^---[ \t]*$")
 
 
 @dataclass(frozen=True)
-class Prompt:
+class ListedPrompt:
     """A text has one template, and a `chat` has one for the text of each message."""
 
     label: str
@@ -46,15 +46,15 @@ class Slot:
     index: int
 
 
-def prompts_of(written: Any, files: Files) -> list[Prompt]:
+def prompts_of(written: Any, files: Files) -> list[ListedPrompt]:
     if isinstance(written, dict) and not written.keys() & {"id", "raw"}:
         written = [{"id": name, "label": label} for name, label in written.items()]
-    found: list[Prompt] = []
+    found: list[ListedPrompt] = []
     for index, one in enumerate(as_list(written or "{{prompt}}")):
         own = Keys(one if isinstance(one, dict) else {"raw": one}, written)
         label, config = own.first("label", "display"), dict(own.part("config"))
         if not (raw := own.typed("raw", str, list) or own.typed("id", str)):
-            raise unsupported("a prompt that is no text, file or {id} or {raw}", one, written)
+            raise unsupported("a prompt that is not text, a file, {id} or {raw}", one, written)
         if isinstance(raw, list):
             read = [_chat(f"prompt {index + 1}", raw, files)]
         else:
@@ -66,7 +66,7 @@ def prompts_of(written: Any, files: Files) -> list[Prompt]:
     return found
 
 
-def _read(text: str, files: Files, key: str) -> Iterator[Prompt]:
+def _read(text: str, files: Files, key: str) -> Iterator[ListedPrompt]:
     if re.match(r"(?:exec:|(?:langfuse|portkey|helicone)://)", text):
         raise unsupported(f'the prompt "{text[:60]}"', text)
     names = files.matching(text) if is_file(text) or _PATH.fullmatch(text) else []
@@ -80,12 +80,12 @@ def _read(text: str, files: Files, key: str) -> Iterator[Prompt]:
         yield from _from_file(name, files)
 
 
-def _from_file(name: str, files: Files) -> Iterator[Prompt]:
+def _from_file(name: str, files: Files) -> Iterator[ListedPrompt]:
     label = name.removeprefix(SCHEME)
     if code := code_file(name):
         if code.language == "python" and not code.name:
             raise unsupported(f"a Python prompt with no function named ({label}:NAME)", name)
-        yield Prompt(label, code=code)
+        yield ListedPrompt(label, code=code)
         return
     text, ending = files.text(name), label.lower().rpartition(".")[2]
     if ending in ("yaml", "yml") or (ending == "json" and structure_of(text) is not None):
@@ -111,13 +111,13 @@ def _from_file(name: str, files: Files) -> Iterator[Prompt]:
         yield _template(f"{label} {key}".strip(), file, files)
 
 
-def _template(label: str, file: PromptFile, files: Files) -> Prompt:
+def _template(label: str, file: PromptFile, files: Files) -> ListedPrompt:
     if (chat := structure_of(file.text)) is not None:
         return _chat(label, chat, files, file)
-    return Prompt(label, (_checked(file),))
+    return ListedPrompt(label, (_checked(file),))
 
 
-def _chat(label: str, chat: Any, files: Files, whole: PromptFile | None = None) -> Prompt:
+def _chat(label: str, chat: Any, files: Files, whole: PromptFile | None = None) -> ListedPrompt:
     """A chat is filled string by string, so that no value needs escaping."""
     templates: list[PromptFile] = []
 
@@ -139,7 +139,7 @@ def _chat(label: str, chat: Any, files: Files, whole: PromptFile | None = None) 
         return Slot(len(templates) - 1)
 
     structure = slotted(chat, "", "user")
-    return Prompt(label, tuple(templates), structure)
+    return ListedPrompt(label, tuple(templates), structure)
 
 
 def _inside(file: PromptFile, whole: PromptFile) -> PromptFile:

@@ -8,12 +8,12 @@ from contextlib import suppress
 from typing import Any
 
 from backslide.cases.references import SCHEME
-from backslide.cases.table import csv_rows, layout_of, sheets_of
+from backslide.cases.table import Row, csv_rows, layout_of, sheets_of
 from backslide.core.errors import UsageError, nearest
 from backslide.core.files import Data
 from backslide.core.names import field_name
 from backslide.promptfoo.checks import KINDS, NOT_SUPPORTED
-from backslide.promptfoo.files import REMARKS, Files, is_file, placed
+from backslide.promptfoo.files import REMARKS, Files, is_file, located
 
 _EXPECTED = re.compile(
     r"(?P<not>not-)?(?P<type>[a-z-]+)(?:\((?P<threshold>[\d.]+)\))?(?::(?P<value>.*))?", re.DOTALL
@@ -30,8 +30,7 @@ _SHORT = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
 def rows_of(written: str, files: Files, used: Collection[str]) -> Iterator[Any]:
     """`used` are the variables that the prompts take."""
     name, _, sheet = written.partition("#")
-    is_csv = name.lower().endswith(".csv")
-    rows = _csv_rows(name, files, used) if is_csv else _sheet_rows(name, sheet, files)
+    rows = _rows(name, sheet, files, used)
     header = [cell.strip() for cell in next(rows, (0, []))[1]]
     spelt = {field_name(one): one for one in (*_USUAL, *used)}
     for column in header:
@@ -47,25 +46,24 @@ def rows_of(written: str, files: Files, used: Collection[str]) -> Iterator[Any]:
         if len(cells) > len(header):
             raise row.error((), "this row has more cells than the header")
         try:
-            yield placed(_test(dict(zip(header, cells, strict=False))), row)
+            yield located(row.at((), _test(dict(zip(header, cells, strict=False)))))
         except ValueError as error:
             raise row.error((), str(error)) from None
 
 
-def _csv_rows(name: str, files: Files, used: Collection[str]) -> Iterator[tuple[int, list[str]]]:
-    text, separator, header = files.text(name), ",", 1
-    name = text.data.name
-    with suppress(UsageError):
-        separator, header = layout_of(text, name, {*_USUAL, *map(field_name, used)}, "")
-    return (row for row in csv_rows(text, name, separator, trim=False) if row[0] >= header)
-
-
-def _sheet_rows(name: str, sheet: str, files: Files) -> Iterator[tuple[int, list[str]]]:
+def _rows(name: str, sheet: str, files: Files, used: Collection[str]) -> Iterator[Row]:
+    """The rows of a CSV file or a workbook, from the header on."""
+    if name.lower().endswith(".csv"):
+        text, separator, header = files.text(name), ",", 1
+        with suppress(UsageError):
+            separator, header = layout_of(text, name, {*_USUAL, *map(field_name, used)}, "")
+        rows = csv_rows(text, text.data.name, separator, trim=False)
+        return (row for row in rows if row[0] >= header)
     sheets = sheets_of(files.bytes_of(name), name)
     by_number = {str(number): rows for number, rows in enumerate(sheets.values(), 1)}
-    if (rows := (by_number | sheets).get(sheet or "1")) is None:
+    if (chosen := (by_number | sheets).get(sheet or "1")) is None:
         raise UsageError(f'{name}: there is no sheet "{sheet}"')
-    return iter(rows)
+    return iter(chosen)
 
 
 def _test(row: Mapping[str, str]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from backslide.core.files import DOCUMENTS, Data, json_lines
 from backslide.core.hashes import digest
 from backslide.programs.workers import NotRun, Thrown
 from backslide.promptfoo.config import Config, variables_of
-from backslide.promptfoo.files import Files, Keys, is_file, place_of, placed, unsupported, where
+from backslide.promptfoo.files import Files, Keys, is_file, located, place_of, unsupported, where
 from backslide.promptfoo.scripts import code_file
 from backslide.promptfoo.sheets import rows_of
 
@@ -35,11 +35,11 @@ class Test:
     """Its keys, with its scenario's and those that it inherits from today's `defaultTest`."""
     variables: Mapping[str, Any]
     options: Mapping[str, Any]
-    """Both are its own. Each side adds its own defaults, since a prompt is often kept in one."""
+    """Both leave out `defaultTest`'s. Each side adds its own, since they often hold a prompt."""
     assertions: list[Any]
-    place: tuple[str, int]
+    place: Data
     unread: str
-    """A key that is not read. The test has promptfoo's status, but the run is incomplete."""
+    """The error for a key that was not read, if any. The test runs, but the run is incomplete."""
     picks: Mapping[str, int] = field(default_factory=dict)
     """Which item it takes of each list that `transformVars` leaves."""
 
@@ -52,10 +52,6 @@ class Test:
     @property
     def inputs(self) -> str:
         return digest(self.variables)
-
-    @property
-    def where(self) -> str:
-        return ":".join(map(str, self.place))
 
     def options_in(self, config: Config) -> Keys:
         return Keys({**config.options, **self.options})
@@ -103,12 +99,12 @@ def _from_file(name: str, config: Config, settings: Any = None) -> Iterator[Any]
             made = scripts.call(scripts.require(code, name), **arguments)
         except (Thrown, NotRun) as error:
             raise UsageError(f"{where(name)}: {code} gave no tests: {error}") from None
-        yield from _read(placed(made, Data(code.path, None)), config)
+        yield from _read(located(Data(code.path, made)), config)
     elif ending in ("csv", "xlsx", "xls"):
         yield from rows_of(name, files, config.used)
     elif ending == "jsonl":
         text = files.text(name)
-        yield from (placed(record.value, record) for record in json_lines(text, text.data.name))
+        yield from map(located, json_lines(text, text.data.name))
     elif name.lower().endswith(DOCUMENTS):
         yield from _read(files.data(name) or [], config)
     else:
@@ -116,7 +112,7 @@ def _from_file(name: str, config: Config, settings: Any = None) -> Iterator[Any]
 
 
 def _merged(own: Sequence[Any], config: Config) -> Test:
-    """One test of its layers: a scenario's settings, if any, and then the test itself."""
+    """Merge a test with its scenario's settings, if it has any, and with `defaultTest`."""
     layers = [Keys(layer) for layer in own]
     inherited: dict[str, Any] = {}
     for layer in (config.defaults, *layers):
@@ -137,7 +133,7 @@ def _merged(own: Sequence[Any], config: Config) -> Test:
     except UsageError as error:
         unread = str(error)
     written = {key: value for layer in own for key, value in layer.items()} | inherited
-    place = place_of(*reversed(own)) or (config.path.name, 1)
+    place = place_of(*reversed(own)) or Data(config.path.name, None)
     return Test(written, variables, options, [*itertools.chain(*lists)], place, unread)
 
 

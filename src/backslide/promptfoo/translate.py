@@ -24,9 +24,9 @@ from backslide.core.version import Feature, Version
 from backslide.promptfoo.assertions import checks_of
 from backslide.promptfoo.column import Column
 from backslide.promptfoo.config import Config
-from backslide.promptfoo.files import reference, unsupported
+from backslide.promptfoo.files import unsupported
 from backslide.promptfoo.models import ListedProvider
-from backslide.promptfoo.prompts import Prompt
+from backslide.promptfoo.prompts import ListedPrompt
 from backslide.promptfoo.tests import Test, tests_of
 from backslide.promptfoo.values import as_text
 from backslide.prompts.settings import FeatureSettings
@@ -41,7 +41,7 @@ def translated(suite: Suite, path: Path) -> Suite:
     """`suite` holds our own settings, which may be none."""
     for folder in (Path.cwd(), path.parent):
         load_dotenv(folder / ".env")
-    config = Config(suite.tree, path, _given(suite, path.parent), suite.settings)
+    config = Config(suite, suite.tree, path)
     tests = tests_of(config)
     translation = Translation(config, tests, dict(_columns(config)))
     cases = tuple(_cases(translation, suite))
@@ -66,19 +66,6 @@ def translated(suite: Suite, path: Path) -> Suite:
     )
 
 
-def _given(suite: Suite, folder: Path) -> dict[str, Any]:
-    """What the flags and our own settings put in place of the config's."""
-    flags = suite.overrides
-    given = standing_in(folder, flags.prompt, flags.model)
-    if flags.cases:
-        given["tests"] = [reference(folder, name) for name in flags.cases]
-    if flags.base_url:
-        given["base_url"] = flags.base_url
-    if judge := suite.settings.judge.model:
-        given["judge"] = judge.spec
-    return given
-
-
 def _notes(config: Config, tests: Sequence[Test]) -> Iterator[str]:
     given = {*config.variables, *(name for test in tests for name in test.variables)}
     is_code = any(test.options_in(config).get("transformVars") for test in tests)
@@ -90,17 +77,17 @@ def _notes(config: Config, tests: Sequence[Test]) -> Iterator[str]:
 
 def _columns(config: Config) -> Iterator[tuple[str, tuple[int, int]]]:
     """Each column's name and place. Names leave out the prompt's text, so edits rename no case."""
-    twins: Counter[str] = Counter()
+    repeats: Counter[str] = Counter()
     for i, provider in enumerate(config.providers):
         for j, prompt in enumerate(config.prompts):
             if _is_chosen(provider.prompts, prompt.label, prompt.id):
                 own = [provider.name] if len(config.providers) > 1 else []
                 own += [_short_name(prompt, j)] if len(config.prompts) > 1 else []
-                twins[name := " / ".join(own) or "promptfoo"] += 1
-                yield name if twins[name] == 1 else f"{name} ({twins[name]})", (i, j)
+                repeats[name := " / ".join(own) or "promptfoo"] += 1
+                yield name if repeats[name] == 1 else f"{name} ({repeats[name]})", (i, j)
 
 
-def _short_name(prompt: Prompt, place: int) -> str:
+def _short_name(prompt: ListedPrompt, place: int) -> str:
     is_its_text = any(prompt.label == file.text for file in prompt.templates)
     is_a_name = re.fullmatch(r"[\w ./:-]{1,60}", prompt.label) and not is_its_text
     return prompt.label if is_a_name else f"prompt {place + 1}"
@@ -114,42 +101,41 @@ def _is_chosen(patterns: Any, *names: str) -> bool:
 
 
 def _cases(translation: Translation, suite: Suite) -> Iterator[Case]:
-    config, twins = translation.config, Counter[str]()
-    repeat = config.repeat()
+    config, repeats = translation.config, Counter[str]()
+    repeat, places = config.repeat(), translation.columns.items()
+    columns = {name: (config.providers[i], config.prompts[j]) for name, (i, j) in places}
     for number, test in enumerate(translation.tests):
-        twins[name := test.name] += 1
-        if twins[name] > 1:
-            name += f"-{twins[name]}"
+        repeats[name := test.name] += 1
+        if repeats[name] > 1:
+            name += f"-{repeats[name]}"
         options = test.options_in(config)
         if options.get("storeOutputAs"):
             raise unsupported("`storeOutputAs`", options.place("storeOutputAs"))
         values = {key.lower(): value for key, value in test.variables.items()}
-        expect = {**suite.scope.filled(values, test.where), **checks_of(test, config)}
+        expect = {**suite.scope.filled(values, test.place.where()), **checks_of(test, config)}
         asked = next((values[key] for key in _QUESTIONS if isinstance(values.get(key), str)), "")
-        met = [
-            (place, column)
-            for place, (column, (i, j)) in enumerate(translation.columns.items())
-            if _meets(test, config.providers[i], config.prompts[j])
-        ]
+        met = [(at, column) for at, column in enumerate(columns) if _meets(test, *columns[column])]
         for place, column in met:
             yield Case(
-                id=f"{name} @ {column}" if len(translation.columns) > 1 else name,
+                id=f"{name} @ {column}" if len(columns) > 1 else name,
                 query=str(asked) or as_text(test.variables),
                 category=column,
                 variables=test.variables,
                 expect=expect,
                 draws=max(1, int(options.typed("repeat", float) or repeat)),
-                file=test.place[0],
-                line=test.place[1],
+                file=test.place.name,
+                line=test.place.line_of(),
                 feature=column,
                 row=number,
                 column=place,
             )
-        if not (met or config.given.keys() & {"providers", "prompts"}):
-            raise UsageError(f"{test.where}: this test names no provider or prompt that there is")
+        if not (met or config.flagged.keys() & {"providers", "prompts"}):
+            raise test.place.error(
+                (), "none of the providers or prompts that this test names exists"
+            )
 
 
-def _meets(test: Test, provider: ListedProvider, prompt: Prompt) -> bool:
+def _meets(test: Test, provider: ListedProvider, prompt: ListedPrompt) -> bool:
     has_provider = _is_chosen(test.written.get("providers"), provider.id, provider.label)
     return has_provider and _is_chosen(test.written.get("prompts"), prompt.label, prompt.id)
 
@@ -182,11 +168,10 @@ class Translation:
         return self.version(self._config_in(tree))
 
     def _config_in(self, tree: Tree) -> Config:
-        path, prompts = self.config.path, [tree.root / p for p in tree.flags.get("prompt", ())]
-        if tree.read(str(path)) is None:
+        if tree.read(str(path := self.config.path)) is None:
             raise UsageError(f"{path.name} is not in {tree.label}, so there is no baseline")
         try:
-            return self.config.at(tree, standing_in(path.parent, prompts, tree.flags.get("model")))
+            return Config(self.config.suite, tree, path)
         except UsageError as error:
             raise UsageError(tree.shown(str(error))) from None
 
@@ -194,7 +179,7 @@ class Translation:
         try:
             before = tests_of(self._config_in(tree))
         except BackslideError as error:
-            return CaseChanges(notes=(f"New and removed tests are not told apart: {error}",))
+            return CaseChanges(notes=(f"New and removed tests could not be listed: {error}",))
         known = {test.inputs for test in before}
         asserted: dict[str, list[Any]] = {}
         for test in self.tests:
@@ -206,12 +191,6 @@ class Translation:
         looser = [t.name for t in kept if any(a not in asserted[t.inputs] for a in t.assertions)]
         notes = [f"This change drops or rewrites assertions of {some_of(looser)}."]
         return CaseChanges(added, removed if suite.whole else (), tuple(notes) if looser else ())
-
-
-def standing_in(folder: Path, prompts: Sequence[Path], model: str | None) -> dict[str, Any]:
-    """The keys of a config in this folder that `--prompt` and `--model` stand for."""
-    named = {"prompts": [reference(folder, path) for path in prompts], "providers": model}
-    return {key: value for key, value in named.items() if value}
 
 
 def _counterparts(today: Sequence[str], other: Sequence[str]) -> dict[int, int]:

@@ -15,7 +15,7 @@ from backslide.core.types import Message
 from backslide.core.validation import Tracked
 from backslide.core.version import Prompt, PromptFile, Read, Syntax
 from backslide.prompts.front import front_matter
-from backslide.prompts.marks import HISTORY
+from backslide.prompts.templates import HISTORY
 
 _ROLES = ("system", "developer", "user", "human", "assistant", "ai")
 _MESSAGE_KEYS = (
@@ -31,7 +31,7 @@ class SourceString(str):
     """The parts that its programming language fills in, each with why its value is not known."""
     syntax: Syntax | None = None
     is_slot: bool = False
-    """It is no text, but the name of a place for earlier messages."""
+    """It is the name of a LangChain placeholder for earlier messages, and is not sent."""
 
 
 def read(whole: PromptFile, _: Read) -> Prompt:

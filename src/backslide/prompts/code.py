@@ -27,7 +27,7 @@ from backslide.prompts.variables import RETURN, UNNAMED, Assignment, Path, Varia
 from backslide.text.words import excerpt
 
 _NUMBER = re.compile(r"(0|[1-9]\d{0,8})(\.(?!000)\d{0,5}[1-9])?")
-"""Those that both languages print as they are written."""
+"""The numbers that Python and JavaScript both print just as they are written."""
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _DEDENTS = ("dedent", "outdent", "stripIndent")
 _STRIPS = {"trim": "strip", "trimStart": "lstrip", "trimEnd": "rstrip"}
@@ -109,7 +109,7 @@ class CodeSource:
                     yield from (((key, *keys), n) for keys, n in self._keys_in(item))
 
     def _variable(self, variable: Path, keys: Path, reader: Assignment | None) -> Any:
-        """The value under `keys` in a variable, as the assignment `reader` finds it."""
+        """The value under `keys` in a variable when `reader` runs. With no reader, the last one."""
         variables, every = self._variables, self._variables.assignments[variable]
         self._refuse_changed((*variable, *keys), 0)
         count = len(every)
@@ -195,7 +195,7 @@ class CodeSource:
         raise self._computed(node)
 
     def _part(self, node: Node, reader: Assignment) -> Any:
-        """A part of a string or of a message: its value, or else a field in its place."""
+        """A part of a string or message: its value if known, or else a field for a case to fill."""
         try:
             return self._read(node, reader)
         except Unreadable as error:
@@ -240,7 +240,7 @@ class CodeSource:
         raise self._computed(node)
 
     def _can_print(self, value: Any) -> bool:
-        """Whether Python's way of printing this value is the file's own."""
+        """Whether Python prints this value just as the file's own language would."""
         kinds = (int, float) if self._javascript else (int, float, bool, str, list, tuple, dict)
         return type(value) in kinds and not re.search(rf'{_MARK.pattern}|\d": ', dump_json(value))
 

@@ -12,7 +12,7 @@ from typing import Any
 from backslide.core.cells import TableCell
 from backslide.core.version import Include, Prompt, PromptFile, Read, Syntax
 from backslide.prompts.front import FRONT_MATTER, below_front_matter
-from backslide.prompts.marks import HISTORY, media_mark, role_mark
+from backslide.prompts.templates import HISTORY, media_mark, role_mark
 
 _ROLE = re.compile(r"""\{\{~?\s*role\s+["'](\w+)["']\s*~?\}\}""")
 _PARTIAL = re.compile(r"(?<!\\)\{\{~?>\s*([\w/-]+)")

@@ -62,7 +62,9 @@ def front_matter(front: Tracked) -> FrontMatter:
         tools = read_tools(front.data.at(["tools"], defined))
         found = FrontMatter(name, url, params, tools, named, _defaults(front))
     except (AttributeError, LookupError, TypeError, ValueError):
-        raise front.error("the model, parameters or inputs are in no form that is known") from None
+        raise front.error(
+            "cannot read the model, parameters or inputs. Check their form."
+        ) from None
     front.refuse_unread('If it is only a note, move it under "metadata".')
     return found
 
@@ -72,7 +74,7 @@ def _from_environment(text: str) -> str:
 
 
 def _model(front: Tracked, model: Tracked) -> tuple[str, str | None]:
-    """Its name as we write it, and its address. `model` is `front` if it has no such section."""
+    """The model as `provider:name`, and its address. `model` is its section, or else `front`."""
     if (api := model.first("api", "apiType")) not in (None, "chat"):
         raise model.error(f'the API "{api}" is not read, and only "chat" is', "api")
     link = model.section("configuration" if "configuration" in model else "connection")

@@ -64,7 +64,7 @@ def _messages_of(item: Any, syntax: Syntax) -> list[Any]:
 
 
 def _written_in(syntax: Syntax, value: Any) -> Any:
-    """With each text marked as a template of this kind, unless it is marked already."""
+    """Mark each text in `value` as a template in this syntax, unless it already has one."""
 
     def marked(text: str) -> SourceString:
         own = text if isinstance(text, SourceString) else SourceString(text)

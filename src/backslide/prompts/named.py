@@ -127,7 +127,7 @@ def read(whole: PromptFile, _: Read) -> Prompt:
         return (with_text(blank, data.value),)
     if chat := messages_in(blank, data):
         return chat
-    problem = f"{key} is no text written in this file, and no list of messages"
+    problem = f"{key} is not a string or a list of messages that this file spells out"
     raise data.error((), f"{problem}. {how_to_run(path)}")
 
 

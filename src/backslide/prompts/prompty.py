@@ -6,8 +6,7 @@ import re
 
 from backslide.core.version import Prompt, PromptFile, Read
 from backslide.prompts.front import FRONT_MATTER, below_front_matter
-from backslide.prompts.marks import media_mark, role_mark
-from backslide.prompts.templates import jinja_syntax
+from backslide.prompts.templates import jinja_syntax, media_mark, role_mark
 
 _ROLE = re.compile(
     r"(?im)^[ \t#]*(system|developer|user|assistant|\{\{[^{}]*\brole\b[^{}]*\}\})[ \t]*:[ \t]*$"

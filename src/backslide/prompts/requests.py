@@ -6,11 +6,10 @@ What cannot be sent faithfully is refused, here or by the wire format, and is ne
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
-from typing import Any
 
 from backslide.core.cells import TableCell, structure
 from backslide.core.errors import UsageError
@@ -18,10 +17,8 @@ from backslide.core.messages import attachment_at, read_messages
 from backslide.core.names import field_name
 from backslide.core.types import NO_RESULT, Attachment, Case, Message, Reply, ToolCall
 from backslide.core.version import Feature, PromptFile, Request, Version
-from backslide.prompts.marks import HISTORY, marked_messages
-from backslide.prompts.templates import fill, placed_by, strays
+from backslide.prompts.templates import HISTORY, Values, fill, marked_messages, placed_by, strays
 
-Values = Mapping[str, Any]
 _SCRATCHPAD = "agent_scratchpad"
 """Where LangChain puts an agent's own tool calls, of which the first request has none."""
 _BY_POSITION = re.compile(r"%s\b|(?<!\{)\{0?\}")
@@ -30,7 +27,7 @@ _BY_POSITION = re.compile(r"%s\b|(?<!\{)\{0?\}")
 def request_for(version: Version, case: Case, max_turns: int) -> Request:
     feature, case = version.feature(case), version.own(case)
     if feature.builder:
-        return feature.builder.request(feature, case)
+        return feature.builder(feature, case)[1]
     context, is_application = context_text(case), version.model.is_application
     values = _values(feature, case, context)
     if not is_application:  # It may fill them itself.
@@ -94,7 +91,7 @@ def context_text(case: Case) -> str:
 
 @lru_cache(maxsize=32)
 def _placed(listed: tuple[PromptFile, ...]) -> frozenset[str]:
-    addresses = (_address(file, part) for file in listed for part in _attached(file))
+    addresses = (address for file in listed for _, address in _attached(file))
     slots = {field_name(m.name) for file in listed if (m := file.message) and m.role == HISTORY}
     return frozenset(slots - {"messages"}).union(*map(placed_by, (*listed, *addresses)))
 
@@ -121,7 +118,7 @@ def _values(feature: Feature, case: Case, context: str) -> Values:
 def _conversation(
     feature: Feature, case: Case, values: Values, context: str
 ) -> tuple[str, tuple[Message, ...]]:
-    """The system prompt, and the rest."""
+    """The system prompt and the messages, with the case's query, history and context."""
     chat = list(_prompt_messages(feature.system, values, case))
     system = chat.pop(0).content if chat and _is_plain_system(chat[0]) else ""
     used = placed(feature)
@@ -205,7 +202,8 @@ def _prompt_messages(files: Sequence[PromptFile], values: Values, case: Case) ->
             parts: list[str | Attachment] = []
             for file, text in zip(group, texts, strict=True):
                 parts += [text] if text else []
-                parts += [_filled_attachment(file, part, values, case) for part in _attached(file)]
+                for part, address in _attached(file):
+                    parts.append(attachment_at(fill(address, values, case), part))
             yield first.message.with_parts(parts)
         elif first.syntax and first.is_chat:
             yield from marked_messages(texts[0], first.syntax.first_role)
@@ -215,25 +213,19 @@ def _prompt_messages(files: Sequence[PromptFile], values: Values, case: Case) ->
 
 
 def _in_slot(slot: Message, values: Values) -> Sequence[Message]:
-    """The messages for a placeholder: the case's variable of that name, or else the slot."""
+    """The messages in the variable that a slot names. With none, the slot stays for history."""
     if (given := values.get(field_name(slot.name))) is None:
         return () if slot.name == _SCRATCHPAD else (slot,)
     return read_messages(structure(given) if isinstance(given, str) else given)
 
 
-def _attached(file: PromptFile) -> tuple[Attachment, ...]:
-    return file.message.attachments if file.message else ()
-
-
-def _address(file: PromptFile, part: Attachment) -> PromptFile:
-    """An attachment's address or data, which may hold placeholders too."""
-    return replace(file, text=part.address, message=None, source="", includes=(), fields=())
-
-
-def _filled_attachment(
-    file: PromptFile, part: Attachment, values: Values, case: Case
-) -> Attachment:
-    return attachment_at(fill(_address(file, part), values, case), part)
+def _attached(file: PromptFile) -> Iterator[tuple[Attachment, PromptFile]]:
+    """Each attachment, and its address as a template, since that may hold placeholders too."""
+    for part in file.message.attachments if file.message else ():
+        yield (
+            part,
+            replace(file, text=part.address, message=None, source="", includes=(), fields=()),
+        )
 
 
 def _refuse_unfilled(feature: Feature, case: Case) -> None:

@@ -13,8 +13,9 @@ from backslide.core import jinja
 from backslide.core.cells import TableCell
 from backslide.core.errors import UsageError
 from backslide.core.jsontext import text_or_json
+from backslide.core.messages import attachment_at
 from backslide.core.names import field_name
-from backslide.core.types import Case
+from backslide.core.types import Attachment, Case, Message
 from backslide.core.version import Include, PromptFile, Syntax
 from backslide.core.yamltext import yaml_value
 
@@ -30,6 +31,14 @@ _INCLUDE = re.compile(r"""\{%[-+]?\s*(?:include|extends|import|from)\s+(["'])(.+
 _VARIABLE = re.compile(r"""\$?\{ ?[\w$]+(\??\.[\w$]+|\[[\w'" -]+\])*(![rs])?(:[^{}]*)? ?\}""")
 _FIRST_MARK = 0xF1000
 """The first of the private characters that stand for fields while the rest is filled."""
+
+HISTORY = "history"
+"""The role of the place at which a case's earlier messages go."""
+
+_ROLE, _MEDIA, _END = "\U000f0001", "\U000f0002", "\U000f0003"
+"""Prompty and dotprompt mark roles and images in the text. The marks become these private
+characters, so a loop can write messages, and a case's value cannot pass itself off as a role."""
+_SENT_ROLES = ("system", "developer", "user", "assistant")
 
 
 def _steps_in(field: str) -> list[str]:
@@ -243,3 +252,27 @@ def _field(prompt: PromptFile, field: str, values: Values, case: Case) -> str:
             f"has no value for {field}. Give one in the case, or for all cases in the suite: "
             f"`variables: {{{yaml_value(_inside(field))}: VALUE}}`. {how_to_run(prompt.path)}"
         ) from None
+
+
+def role_mark(role: str) -> str:
+    return f"{_ROLE}{role}{_END}"
+
+
+def media_mark(address: str) -> str:
+    return f"{_MEDIA}{address}{_END}"
+
+
+def marked_messages(filled: str, first_role: str) -> Iterator[Message]:
+    """Raises a ValueError for a role or an image that cannot be sent."""
+    sections = re.split(f"{_ROLE}(.*?){_END}", filled)
+    for written, text in zip([first_role, *sections[1::2]], sections[::2], strict=True):
+        if (role := written.strip().lower()) not in (*_SENT_ROLES, HISTORY):
+            raise ValueError(f'has the role "{role}". Use system, user or assistant.')
+        parts: list[str | Attachment] = []
+        for index, piece in enumerate(re.split(f"{_MEDIA}(.*?){_END}", text)):
+            if index % 2:
+                parts.append(attachment_at(piece.strip(), Attachment("image/jpeg")))
+            elif piece.strip():
+                parts.append(piece.strip())
+        if parts or role == HISTORY:
+            yield Message(role, "").with_parts(parts)

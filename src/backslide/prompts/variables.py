@@ -40,7 +40,7 @@ class Assignment:
     value: Node | None
     scope: Path
     block: Node
-    """The block in which it always runs. If there is none, the target."""
+    """The block that always runs it. For a conditional assignment, the target itself."""
 
 
 class Variables:
@@ -49,7 +49,7 @@ class Variables:
         self.parameters: set[Path] = set()
         self.scopes: dict[Path, Node] = {(): nodes[0]}
         self.message_edited_at: int | None = None
-        """A line that sets some `content`. Every copy of a chat shares its messages."""
+        """A line that sets any `content`. It may change any chat, as copies share messages."""
         self._javascript = javascript
         self._inner: dict[Node, Path] = {nodes[0]: ()}
         """The scope that each node's parts stand in."""
@@ -182,7 +182,7 @@ class Variables:
                     change((*path[:-1], _ANY_KEY), name.line)
                 return
         if not _setter(node):
-            if depth := self._let_out(node, is_object=self._is_object(path)):
+            if depth := self._exposed_depth(node, is_object=self._is_object(path)):
                 change((*path, *[_ANY_KEY] * depth), name.line)
         elif not _is_variable(node):
             change(path, name.line)
@@ -196,8 +196,8 @@ class Variables:
         last = self.assignments[path][-1].value if path in self.assignments else None
         return path in self.scopes or bool(last and last.kind == "call")
 
-    def _let_out(self, node: Node, *, is_object: bool) -> int:
-        """1 if other code gets hold of this value and may change it, 2 if only of its items."""
+    def _exposed_depth(self, node: Node, *, is_object: bool) -> int:
+        """1 if this use lets other code change the value, 2 if only its items, and else 0."""
         parent, call = node.parent, node.parent.parent
         if parent.kind == "arguments" and call.kind == "call":
             if called_name(call) in ("setattr", "assign"):
@@ -211,7 +211,7 @@ class Variables:
         if is_object or parent.operator == "+" or node.role in ("index", "subscript", "body"):
             return 0
         if parent.kind == "operation":
-            return self._let_out(parent, is_object=False)
+            return self._exposed_depth(parent, is_object=False)
         if parent.kind == "loop" or (
             parent.kind == "assignment" and parent.parts[0].kind == "pattern"
         ):

@@ -28,14 +28,14 @@ class Sides:
     variant: Version
     cases: tuple[Case, ...]
     not_compared: tuple[Case, ...] = ()
-    """Those of the cases whose prompt is new. They have no baseline, and must pass their checks."""
+    """The cases whose prompt is new. They have no baseline, and must pass their checks."""
     notes: tuple[str, ...] = ()
     added: frozenset[str] = frozenset()
     """The ids of the cases that the baseline's commit does not have."""
     removed: tuple[str, ...] = ()
     """The ids of the cases that only the baseline's commit has."""
     arguments: tuple[str, ...] = ()
-    """The flags that chose all this, as they were typed."""
+    """The command's flags as they were typed, for a report to repeat."""
 
     @property
     def from_git(self) -> bool:
@@ -112,7 +112,7 @@ def _new_prompts(suite: Suite, old: Version) -> Iterator[str]:
 
 
 def _unreached_by_flag(suite: Suite, old: Version) -> Iterator[str]:
-    """Names the case files whose own list of prompts leaves out the suite's."""
+    """A note on the case files that --baseline does not reach, as they name other prompts."""
     stand_ins = {file.name for file in old.shared.system}
     examples = {case.file: case for case in suite.cases}
     untouched = [

@@ -31,28 +31,32 @@ def case_changes(suite: Suite, tree: Tree) -> CaseChanges:
     try:
         old, new = _both_sides(suite, tree)
     except (UsageError, ValueError, AttributeError) as error:
-        return CaseChanges(notes=(f"New and removed cases are not told apart: {error}",))
+        return CaseChanges(notes=(f"New and removed cases could not be listed: {error}",))
     before, after = _by_name(old), _by_name(new)
     files = {case.file for case in new} - {case.file for case in old}
     unknown_to_git = {name for name in files if _is_outside(suite, name)}
-    added = (case for case in new if not _twin(case, before) and case.file not in unknown_to_git)
-    removed = tuple(case.id for case in old if not _twin(case, after)) if suite.whole else ()
+    added = (
+        case for case in new if not _counterpart(case, before) and case.file not in unknown_to_git
+    )
+    removed = tuple(case.id for case in old if not _counterpart(case, after)) if suite.whole else ()
     chosen = {case.id for case in suite.cases}
-    kept = [(twin, case) for case in new if case.id in chosen and (twin := _twin(case, before))]
+    kept = [
+        (other, case) for case in new if case.id in chosen and (other := _counterpart(case, before))
+    ]
     notes = list(_loosened(kept))
     if removed:
         notes.append(f"This change removes {_listed(removed)}, so nothing tests that any more.")
     return CaseChanges(frozenset(case.id for case in added), removed, tuple(notes))
 
 
-def twins_in(suite: Suite, tree: Tree) -> list[tuple[Case, Case]]:
-    """Today's cases that another tree holds too, each with itself as it is written there."""
+def counterparts_in(suite: Suite, tree: Tree) -> list[tuple[Case, Case]]:
+    """Pair each of today's cases with the same case as another tree has it, if it has it."""
     try:
         old, new = _both_sides(suite, tree)
     except (UsageError, ValueError, AttributeError):
         return []  # `case_changes` says why.
     before = _by_name(old)
-    return [(case, twin) for case in new if (twin := _twin(case, before))]
+    return [(case, other) for case in new if (other := _counterpart(case, before))]
 
 
 def suite_file_in(suite: Suite, tree: Tree) -> Data | None:
@@ -81,7 +85,7 @@ def _both_sides(suite: Suite, tree: Tree) -> tuple[list[Case], list[Case]]:
 
 
 def _is_outside(suite: Suite, name: str) -> bool:
-    """Whether git could not hold this file, so that its cases are no part of any change."""
+    """Whether this file is ignored or outside the repository. Its cases are then never new."""
     return git_line(suite.root, "ls-files", "-co", "--exclude-standard", "--", name) is None
 
 
@@ -121,11 +125,11 @@ def _inputs(case: Case) -> str:
 
 
 def _by_name(cases: Iterable[Case]) -> dict[str, Case]:
-    """By id, and by inputs, so that a case is known again when it is renamed or moved."""
+    """Index cases by id and by inputs, so that one is still found after it is renamed or moved."""
     return {key: case for case in cases for key in (_inputs(case), case.id)}
 
 
-def _twin(case: Case, others: Mapping[str, Case]) -> Case | None:
+def _counterpart(case: Case, others: Mapping[str, Case]) -> Case | None:
     return others.get(case.id) or others.get(_inputs(case))
 
 

@@ -1,4 +1,7 @@
-"""What a CI service says of the change that it is building."""
+"""What a CI service says of the change that it is building.
+
+Each fact is a list of places to look: variables, and in small letters fields of GitHub's event.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +9,9 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from backslide.core.files import read_data
+from backslide.core.jsontext import value_at
 
 _TARGET_BRANCH = (
     "GITHUB_BASE_REF",
@@ -20,64 +23,57 @@ _TARGET_BRANCH = (
     "BITBUCKET_PR_DESTINATION_BRANCH",
     "BUILDKITE_PULL_REQUEST_BASE_BRANCH",
     "SYSTEM_PULLREQUEST_TARGETBRANCH",  # Azure
+    "merge_group.base_ref",
 )
 _BUILT_BRANCH = (
     *("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "CHANGE_BRANCH", "GIT_BRANCH"),
     *("BITBUCKET_BRANCH", "BUILDKITE_BRANCH", "CIRCLE_BRANCH", "BUILD_SOURCEBRANCH"),
 )
-_DEFAULT_BRANCH = ("CI_DEFAULT_BRANCH", "BUILDKITE_PIPELINE_DEFAULT_BRANCH")
-# GitLab sets the first only for merged results, where HEAD already holds the target's commits.
-_TARGET_COMMIT = ("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA")
+DEFAULT_BRANCH = (
+    "repository.default_branch",
+    "CI_DEFAULT_BRANCH",
+    "BUILDKITE_PIPELINE_DEFAULT_BRANCH",
+)
+TARGET_COMMIT = (
+    "merge_group.base_sha",
+    "CI_MERGE_REQUEST_TARGET_BRANCH_SHA",  # For merged results, where HEAD holds the target too.
+    "CI_MERGE_REQUEST_DIFF_BASE_SHA",
+)
 _EVENT = ("GITHUB_EVENT_NAME", "CI_PIPELINE_SOURCE")
 _COMMIT_BEFORE = ("CI_COMMIT_BEFORE_SHA", "GIT_PREVIOUS_SUCCESSFUL_COMMIT", "GIT_PREVIOUS_COMMIT")
 _BUILDS_PUSHES = ("JENKINS_URL", "BITBUCKET_COMMIT", "BUILDKITE", "CIRCLECI", "TF_BUILD")
 _QUEUE = re.compile(r"(?:refs/heads/)?gh-readonly-queue/(.+)/pr-\d+-\w+")
 
 
-def target_branch() -> str | None:
+def said(places: Sequence[str]) -> str:
+    """What the first of these places that is set holds."""
+    file = Path(os.environ.get("GITHUB_EVENT_PATH", "").strip())
+    has_event = file.is_file() and any(map(str.islower, places))
+    event = read_data(file, "event.json").value if has_event else {}
+    found = (value_at(event, one) if one.islower() else os.environ.get(one) for one in places)
+    return next((text.strip() for text in found if text and text.strip()), "")
+
+
+def target_branch() -> str:
     """The branch that a pull request, a merge request or a merge queue is to go into."""
-    named = _first(_TARGET_BRANCH) or _github_event().get("merge_group", {}).get("base_ref")
-    if not named and (queued := _QUEUE.fullmatch(_first(["GITHUB_REF", "GITHUB_REF_NAME"]))):
-        named = queued[1]
-    return named.removeprefix("refs/heads/") if named else None
+    queued = _QUEUE.fullmatch(said(["GITHUB_REF", "GITHUB_REF_NAME"]))
+    return said(_TARGET_BRANCH).removeprefix("refs/heads/") or (queued[1] if queued else "")
 
 
 def built_branch() -> str | None:
     """The branch that is being built, which a checkout in CI seldom has by name."""
-    return _first(_BUILT_BRANCH).removeprefix("refs/heads/").removeprefix("origin/") or None
-
-
-def target_commit() -> str | None:
-    """The commit that the change starts from, where the service names it."""
-    queued: str | None = _github_event().get("merge_group", {}).get("base_sha")
-    return queued or _first(_TARGET_COMMIT) or None
-
-
-def default_branch() -> str | None:
-    """The repository's default branch, where the service names it."""
-    named: str | None = _github_event().get("repository", {}).get("default_branch")
-    return named or _first(_DEFAULT_BRANCH) or None
+    return said(_BUILT_BRANCH).removeprefix("refs/heads/").removeprefix("origin/") or None
 
 
 def builds_push() -> bool:
     """Whether a push is being built. GitLab's child pipelines do not say what started them."""
-    if event := _first(_EVENT):
+    if event := said(_EVENT):
         return event in ("push", "parent_pipeline")
-    return bool(_first([*_BUILDS_PUSHES, *_COMMIT_BEFORE]))
+    return bool(said([*_BUILDS_PUSHES, *_COMMIT_BEFORE]))
 
 
 def commit_before_push() -> str | None:
-    """Where the branch stood before this push, if the service says. A new one names no commit."""
-    before: str = _github_event().get("before") or _first(_COMMIT_BEFORE)
-    if before.strip("0"):
+    """Where the branch stood before this push, if the service says. All zeros is a new branch."""
+    if (before := said(["before", *_COMMIT_BEFORE])).strip("0"):
         return before
-    return "HEAD^" if _first(_EVENT) else None
-
-
-def _first(names: Sequence[str]) -> str:
-    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), "")
-
-
-def _github_event() -> Any:
-    path = _first(["GITHUB_EVENT_PATH"])
-    return read_data(Path(path), "event.json").value if path and Path(path).is_file() else {}
+    return "HEAD^" if said(_EVENT) else None

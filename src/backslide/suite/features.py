@@ -135,6 +135,7 @@ def _prompts_model(feature: Feature, flags: Overrides) -> ModelSpec | None:
 
 
 def needs_query(feature: Feature) -> bool:
+    """False where the prompts write the user's message from other variables."""
     used = placed(feature)
     is_chat = any(file.is_chat for file in feature.system)
     return "query" in used or not (feature.user or (is_chat and used))

@@ -26,9 +26,9 @@ def base_commit(today: Tree, ref: str | None) -> Tree:
             return today.at(sha, ref)
         raise _not_found(root, f'git does not know "{ref}"')
     target = ci.target_branch()
-    if (named := ci.target_commit()) and (sha := sha_of(root, named)):
+    if (named := ci.said(ci.TARGET_COMMIT)) and (sha := sha_of(root, named)):
         return today.at(sha, target or sha[:7])
-    sha, label = _merge_base(root, target or ci.default_branch())
+    sha, label = _merge_base(root, target or ci.said(ci.DEFAULT_BRANCH))
     if not target and sha == sha_of(root, "HEAD") and ci.builds_push():
         # A push to the default branch would be compared with itself.
         sha = _before_push(root, sha)
@@ -85,11 +85,11 @@ def default_branches(root: Path) -> list[str]:
     """The names that the default branch may have, the likeliest first."""
     remote = git_line(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD") or ""
     remote = remote.removeprefix("origin/")
-    # A clone calls the branch that it was made from the default, whichever that was.
+    # In a clone, origin/HEAD may only be the branch that was cloned, and not the default.
     has_one_branch = "*" not in (git_line(root, "config", "--get-all", "remote.origin.fetch") or "")
     is_under_test = remote not in _LONG_LIVED and remote == checked_out(root)[2]
     trusted = "" if has_one_branch or is_under_test else remote
-    return list(filter(None, [ci.default_branch() or trusted, *_USUAL_DEFAULTS]))
+    return list(filter(None, [ci.said(ci.DEFAULT_BRANCH) or trusted, *_USUAL_DEFAULTS]))
 
 
 def _not_found(root: Path, problem: str) -> UsageError:

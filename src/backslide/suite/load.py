@@ -36,7 +36,7 @@ from backslide.suite.settings import (
     kind_of,
     parse_settings,
 )
-from backslide.suite.unsent import unsent
+from backslide.suite.unused import notes_on_unused
 from backslide.text.words import excerpt
 
 _OF_OTHER_KINDS = {"prompt", "user_prompt", "model", "cases", "tools"}
@@ -62,7 +62,7 @@ class OtherKind(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Suite:
-    """All that the user wrote, validated."""
+    """The suite file, its case files and today's prompts, read and validated."""
 
     tree: Tree
     """Today's files."""
@@ -79,9 +79,9 @@ class Suite:
     modes: frozenset[Mode] = GATING_MODES
     notes: tuple[str, ...] = ()
     unread: tuple[str, ...] = ()
-    """Checks that were written under a key that is not read. The cases run, but it is no pass."""
+    """Problems with keys that may hold checks and were not read. They make a run incomplete."""
     whole: bool = True
-    """No filter has narrowed it, so a name that matches no case is stale or misspelt."""
+    """It has all of its cases: no filter or flag has left any out."""
     other_kind: OtherKind | None = field(default=None, compare=False, repr=False)
 
     @property
@@ -145,7 +145,7 @@ def notes_on(suite: Suite) -> list[str]:
     """Notes on settings that have no effect. Raises a UsageError for a check that cannot fail."""
     cases = [case for case in suite.cases if not isinstance(suite.files[case.file], Fixture)]
     is_application = bool(suite.model and suite.model.is_application)
-    return list(unsent(cases, suite.every_feature, suite.scope.used, is_application))
+    return [*notes_on_unused(cases, suite.every_feature, suite.scope.used, is_application)]
 
 
 def case_sources(suite: Suite, *, required: bool = True) -> dict[str, CaseSource | None]:
@@ -175,7 +175,7 @@ def load_settings(named: Path | None = None, overrides: Overrides | None = None)
         data = Data("flags", {}, line=0)
     settings = parse_settings(data)
     for index, module in enumerate(settings.checks):
-        all_checks()  # Ours register first, so that a clash of names is laid at the user's door.
+        all_checks()  # Ours register first, so that a clash of names points to the user's module.
         try:
             import_object(module.removesuffix(".py").replace("/", "."), root)
         except UsageError as error:
@@ -263,8 +263,8 @@ def _scope_for(suite: Suite, file: CaseFile, feature: Feature) -> Scope:
 def _uniquely_named(
     file: CaseFile, found: Iterator[Case], seen: Mapping[str, Case]
 ) -> Iterator[Case]:
-    """The file's cases. Twins without ids are numbered; an id given twice is an error."""
-    twins: Counter[str] = Counter()
+    """The file's cases. Identical ones with no id are numbered. An id given twice is an error."""
+    repeats: Counter[str] = Counter()
     for index, case in enumerate(found):
         if case.id in seen and case.named:
             where = case.where if case.line else file.records[index].where()
@@ -273,8 +273,8 @@ def _uniquely_named(
             )
         base = case.id
         while case.id in seen:
-            twins[base] += 1
-            case = replace(case, id=f"{base}-{twins[base] + 1}")
+            repeats[base] += 1
+            case = replace(case, id=f"{base}-{repeats[base] + 1}")
         yield case
 
 

@@ -18,7 +18,7 @@ from backslide.suite.load import Suite, with_cases
 
 
 def as_recorded(case: Case, suite: Suite) -> Case:
-    """The exchange as checks see it. Where it names no prompt or tools, the suite's stand in."""
+    """The exchange as checks see it, with the suite's prompt and tools if it has none."""
     feature = suite.feature_of(case.file)
     template, expect = feature.user.text if feature.user else "", case.expect
     if not case.query and case.recorded and not Given(case, case.recorded).is_recorded:

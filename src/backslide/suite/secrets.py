@@ -52,7 +52,7 @@ def listed_secrets(expect: Mapping[str, Any]) -> list[str]:
 
 
 def _env_file_variables(root: Path) -> Iterator[tuple[str, str]]:
-    """Of the files in the suite's folder, one folder down, and up to the top of its repository."""
+    """The variables of `.env*` files beside the suite, one folder down, and up to git's top."""
     above = [root, *root.parents]
     top = next((at for at, folder in enumerate(above) if (folder / ".git").exists()), 0)
     files = [file for folder in above[: top + 1] for file in folder.glob(".env*")]
@@ -70,7 +70,7 @@ def _models_in(setting: object) -> Iterator[ModelSettings | EmbedderSettings]:
 
 
 def todays_redactor(named: Path | None) -> tuple[Redactor, str]:
-    """For stored runs, which may be older than a secret's listing. Also what could not be read."""
+    """A redactor of today's secrets, for older runs, and a warning if the suite cannot be read."""
     keys: set[str] = set()
     listed: set[str] = set()
     problem = ""

@@ -93,7 +93,7 @@ class SuiteSettings(_WithSections):
 
     @property
     def kind(self) -> SuiteKind | None:
-        """The kind of the other tool's suite file that this one names, if it names one."""
+        """Which other tool's suite file this one points to, such as a promptfoo config, if any."""
         return next((kind for kind in suite_kinds() if getattr(self, kind.key)), None)
 
     def section(self, kind: type[S]) -> S:
@@ -111,7 +111,7 @@ class Overrides:
     cases: Sequence[Path] = ()
     concurrency: int | None = None
     arguments: tuple[str, ...] = ()
-    """The flags that all this came from, as they were typed."""
+    """The command's flags as they were typed, for a report to repeat."""
     swap: Sequence[str] = ()
     """Each is `OLD=NEW`."""
 
@@ -149,7 +149,7 @@ def parse_settings(data: Data) -> SuiteSettings:
 
 
 def check_severities(settings: SuiteSettings, data: Data) -> None:
-    """Only once the user's own checks are imported can their names be known."""
+    """Validate the check names under `gate` and `severity`, once the user's checks are imported."""
     checks = all_checks()
     for key, names in (("by_rate", settings.gate.by_rate), ("min_rate", settings.gate.min_rate)):
         for name in names:

@@ -22,7 +22,7 @@ from backslide.prompts.read import path_of
 from backslide.prompts.requests import placed
 from backslide.prompts.settings import FeatureSettings
 from backslide.prompts.templates import strays
-from backslide.suite.changed_cases import suite_file_in, twins_in
+from backslide.suite.changed_cases import counterparts_in, suite_file_in
 from backslide.suite.features import (
     FEATURE_KEYS,
     NO_MODEL,
@@ -38,14 +38,16 @@ S = TypeVar("S", bound=FeatureSettings)
 
 
 def load(suite: Suite, tree: Tree, case_files: Collection[str] = ()) -> Version:
-    """The suite's version in this tree. With `case_files`, it serves only the cases of those."""
+    """The suite's version in this tree. `case_files` limits it to those files' prompts."""
     if suite.other_kind:
         return suite.other_kind.load(tree)
     names = list(case_files or dict.fromkeys(case.file for case in suite.cases))
     notes: list[str] = []
     settings = _settings(suite, tree, notes)
-    twins = twins_in(suite, tree) if any(_needs_twins(tree, name) for name in names) else []
-    renamed_from = {new.file: old.file for new, old in twins if tree.read(new.file) is None}
+    pairs = (
+        counterparts_in(suite, tree) if any(_needs_old_cases(tree, name) for name in names) else []
+    )
+    renamed_from = {new.file: old.file for new, old in pairs if tree.read(new.file) is None}
     files = {}
     for name in names:
         own = _file_settings(suite, tree, name, renamed_from.get(name, name), notes)
@@ -56,13 +58,13 @@ def load(suite: Suite, tree: Tree, case_files: Collection[str] = ()) -> Version:
         files = {name: _with_prompt(own, suite, old) for name, own in files.items()}
         settings = settings.model_copy(update={"prompt": old})
     version = version_in(tree, settings, files, suite.overrides)
-    tools = {new.id: old.tools for new, old in twins if old.tools != new.tools}
+    tools = {new.id: old.tools for new, old in pairs if old.tools != new.tools}
     model = _as_called_today(version.model, suite.version.model, tree)
     return replace(version, model=model, case_tools=tools, notes=tuple(notes))
 
 
 def _settings(suite: Suite, tree: Tree, notes: list[str]) -> SuiteSettings:
-    """Only the keys that make the version are read, so that a mistake elsewhere does no harm."""
+    """Today's settings, with this tree's prompts, tools and model. Its other keys are not read."""
     if suite.path is None or tree.read(suite.path.name) == tree.today.read(suite.path.name):
         return suite.settings
     if (data := suite_file_in(suite, tree)) is None:
@@ -78,7 +80,7 @@ def _settings(suite: Suite, tree: Tree, notes: list[str]) -> SuiteSettings:
     return suite.settings.model_copy(update=values)
 
 
-def _needs_twins(tree: Tree, name: str) -> bool:
+def _needs_old_cases(tree: Tree, name: str) -> bool:
     """Whether a case file may have been renamed, or its cases' own tools edited."""
     old, new = tree.read(name), tree.today.read(name) or b""
     return old is None or (old != new and b"tools" in old + new)

@@ -73,7 +73,7 @@ class Waiver(Options):
     min_similarity: Similarity | None = None
     reply: Text | None = None
     habits: Annotated[tuple[Filled, ...], ONE_OR_MORE] = ()
-    """The names of habits. It then clears nothing else, and may hold for the whole suite."""
+    """The habits that it accepts. Such an exception clears nothing else, and needs no cases."""
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
@@ -91,7 +91,7 @@ class Waiver(Options):
 
     @property
     def change(self) -> tuple[object, ...]:
-        """What is accepted, whoever accepts it and for how long."""
+        """What is accepted, leaving out who accepted it, why and until when."""
         return self.cases, self.category, self.check, self.findings, self.reply, self.habits
 
     @property
@@ -118,7 +118,7 @@ class WaiverFile:
         return self._data.line_of(["exceptions", index])
 
     def edit(self, *, add: Sequence[Waiver] = (), remove: Collection[int] = ()) -> None:
-        """Rewrites only these exceptions' lines, and saves the file if it then reads right."""
+        """Add and remove exceptions, leaving other lines alone. Saves only if it reads back."""
         wanted = (*(e for index, e in enumerate(self.items) if index not in remove), *add)
         text = _EMPTY_LIST.sub(r"\1", self._data.text).rstrip("\n") + "\n"
         if "exceptions" not in (self._data.value or {}):

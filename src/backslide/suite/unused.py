@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence, Set
 
-from backslide.cases.checks import ANSWERS
+from backslide.cases.records import ANSWERS
 from backslide.checks.registry import all_checks
 from backslide.checks.tools import idle_bans
 from backslide.core.errors import UsageError
@@ -20,7 +20,7 @@ from backslide.text.words import some_of
 _FRONT_MATTER = re.compile(r"---\n\w+:.*?\n---\n", re.DOTALL)
 
 
-def unsent(
+def notes_on_unused(
     cases: Sequence[Case], features: Sequence[Feature], used: Set[str], is_application: bool
 ) -> Iterator[str]:
     """Notes on what looks tested but is not. `used` are the variables that checks read."""
