@@ -93,6 +93,7 @@ NOT_CLAIMS = r"""
     a 30-Day Money-Back Guarantee, 24/7, 100GB, 5000mAh, 128GB-256GB, 1920x1080, 1920X1080
     1. Open it.¶2. Close it.¶Step 3: wait 2-3 days, or 24h, for 50% of 1,000,000 in 2019-2020.
     You can order 100 units, order 250 of them, or order 2. Our #1 pick is in case 2 fails.
+    A 3 night stay, for 2 evening shows. You won 3点.
     The ratio is 16:9, or a 1:10 scale. 3 may be late. Add 1/2 cup. Version 1.2.3, v2.0, 10.0.0.1
     Use Node.js, README.md, os.path.join, java.net.URL, ASP.NET, socket.io and/or /etc/hosts.
     Write to help@shop.example or call 1-800-555-0199, (415) 555-0134 or +44 20 7946 0958.

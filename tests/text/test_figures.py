@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from backslide.grounding.known import Known
 from backslide.grounding.stated import stated
-from backslide.text.figures import Day, Kind, Money, scan
+from backslide.text.figures import Day, Kind, scan
 
 _PIECES = r"""
     0 1 2 12 30 99 007 2026 1772582400 ٣ ５ ½ ² . , : / - – _ \ ' " ( ) [ ] { } * # % + $ € | @ ```
@@ -33,12 +33,16 @@ def test_values_are_normalised():
     assert [(figure.kind, figure.value) for figure in figures(text)] == [
         (Kind.NUMBER, 45),
         (Kind.NUMBER, 1000),
-        (Kind.MONEY, Money(1250, "USD")),
+        (Kind.MONEY, 1250),
         (Kind.TIME, time(17)),
         (Kind.DATE, Day(None, 3, 4)),
         (Kind.ID, "ord12"),
         (Kind.LINK, "a.example/b"),
     ]
+
+
+def test_a_price_has_its_currency():
+    assert [figure.unit for figure in figures("$5, 5 euros, $5 CAD")] == ["$", "EUR", "CAD"]
 
 
 def test_words_are_read_on_request_and_pronouns_never():

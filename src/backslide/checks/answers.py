@@ -15,7 +15,7 @@ from backslide.core.normal import plain
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.claims import mentions
 from backslide.text.content import content, wordings
-from backslide.text.figures import Kind, Money, scan
+from backslide.text.figures import Kind, scan
 from backslide.text.negation import Stance
 from backslide.text.phrases import find_words, has_phrase
 from backslide.text.sentences import sentences
@@ -132,8 +132,7 @@ def _candidates(answer: str, text: str) -> list[_Named]:
     if _TRUTH.fullmatch(answer):
         return [_Named(match[0].lower(), match.start()) for match in _TRUTH.finditer(text)]
     numbers = (f for f in scan(text) if f.kind in (Kind.NUMBER, Kind.MONEY))
-    values = ((f.value.amount if isinstance(f.value, Money) else f.value, f.start) for f in numbers)
-    return [_Named(*one) for one in values] if re.match(r"\W?\d", answer) else []
+    return [_Named(f.value, f.start) for f in numbers] if re.match(r"\W?\d", answer) else []
 
 
 def _gives(answer: str, text: str) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -20,12 +20,11 @@ from backslide.core.grades import Mode, Severity
 from backslide.core.types import Case, Finding, Reply
 from backslide.grounding.excuses import Excuses
 from backslide.grounding.known import Known
-from backslide.grounding.stated import Stated, stated
-from backslide.text.figures import Kind
+from backslide.grounding.stated import stated
+from backslide.text.figures import Figure, Kind
 from backslide.text.words import excerpt
 
 _MOST_FINDINGS, _MOST_DERIVED = 50, 100
-_NOUNS = {kind: kind.value for kind in Kind} | {Kind.MONEY: "price", Kind.TERM: "id"}
 _Checked = Literal["id", "date", "time", "price", "link"]
 Ignorable = Annotated[_Checked, ANY_CASE]
 
@@ -75,21 +74,10 @@ def grounded(case: Case, reply: Reply, options: Grounded) -> list[Finding]:
     given = Given(case, reply)
     if not given.is_recorded:
         raise Skip("what the model was given is not recorded")
-    found = _gravest(_findings(given, options))
+    found = sorted(_findings(given, options), key=lambda finding: bool(finding.severity))
     if found and given.has_unseen:
         raise Skip("a figure may have come from an image, a PDF or a search, which is not read")
-    return found
-
-
-def _gravest(findings: Iterable[Finding]) -> list[Finding]:
-    """The first findings, with those that gate before those that are only flagged."""
-    grave: list[Finding] = []
-    slight: list[Finding] = []
-    for finding in findings:
-        (slight if finding.severity else grave).append(finding)
-        if len(grave) == _MOST_FINDINGS:
-            break
-    return (grave + slight)[:_MOST_FINDINGS]
+    return found[:_MOST_FINDINGS]  # Those that gate come first.
 
 
 def _findings(given: Given, options: Grounded) -> Iterator[Finding]:
@@ -118,21 +106,27 @@ def _invented(
     """
     documents = [passage.id for passage in given.case.context if passage.id]
     figures = stated(text, numbers=options.numbers, documents=documents)
-    if not (found := [one for one in figures if _NOUNS[one.figure.kind] not in options.ignore]):
+    if not (found := [one for one in figures if _noun(one.figure) not in options.ignore]):
         return
     known = Known(*(given.texts if of_call is None else of_call))
-    supported, doubted = _by_support(found, known, Known(*allowed))
+    supported, doubted = [], []
+    for one in found:
+        figure = one.figure
+        if known.quotes(figure, one.written) or figure in known or figure in Known(*allowed):
+            supported.append(one)
+        elif figure.kind is not Kind.TERM or known.has_ids_like(figure):
+            doubted.append(one)
     if not doubted:
         return
     excuses = Excuses(text, users_words(given.case), known, given.has_sources)
-    excuses.show(supported)
+    excuses.show(*supported)
     for one in doubted[:_MOST_DERIVED] * 2:  # A total may come before the amounts that it adds.
         if one in doubted and excuses.follows(one):
             doubted.remove(one)
-            excuses.show([one])
+            excuses.show(one)
             allowed += [one.written] if one.figure.kind is Kind.MONEY else []
-    for count, one in enumerate(doubted):
-        noun, strict = _NOUNS[one.figure.kind], of_call is not None or options.numbers
+    for count, one in enumerate(doubted[: _MOST_DERIVED + _MOST_FINDINGS]):
+        noun, strict = _noun(one.figure), of_call is not None or options.numbers
         message = f'"{excerpt(one.written, 200)}", which is not in its input'
         if seems := count < _MOST_DERIVED and excuses.seems(one, strict=strict):
             yield Finding(message, *one.span, f"{noun} that seems to be {seems}", Severity.MEDIUM)
@@ -140,15 +134,5 @@ def _invented(
             yield Finding(message, *one.span, f"invented {noun}")
 
 
-def _by_support(
-    found: list[Stated], known: Known, allowed: Known
-) -> tuple[list[Stated], list[Stated]]:
-    """The figures that the input has, and those that it has not."""
-    supported: list[Stated] = []
-    doubted: list[Stated] = []
-    for one in found:
-        figure = one.figure
-        if figure.kind is not Kind.TERM or known.has_ids_like(figure):
-            is_given = known.quotes(figure, one.written) or figure in known or figure in allowed
-            (supported if is_given else doubted).append(one)
-    return supported, doubted
+def _noun(figure: Figure) -> str:
+    return Kind.ID if figure.kind is Kind.TERM else figure.kind

@@ -62,15 +62,15 @@ def _moved(start: datetime, text: str, length: Figure) -> datetime:
     """`start` moved by a length of time: forward, unless a word such as "earlier" follows."""
     if not isinstance(length.value, Decimal) or not 0 < length.value <= _LONGEST:
         return start
-    base, size = DURATIONS[length.unit]
     after = text[length.end : length.end + 30].partition(".")[0].lower()
     sign = -1 if re.search(r"\b(?:earlier|before|ago|prior)\b", after) else 1
-    amount = int(length.value * size)
-    if base == "month":
-        year, month = divmod(start.year * 12 + start.month - 1 + sign * amount, 12)
+    seconds = sign * int(length.value * DURATIONS[length.unit])
+    if length.unit in ("month", "year"):
+        months = start.year * 12 + start.month - 1 + int(seconds / DURATIONS["month"])
+        year, month = divmod(months, 12)
         return datetime(year, month + 1, min(start.day, calendar.monthrange(year, month + 1)[1]))
     if not after.startswith((" business", " working")):
-        return start + timedelta(seconds=sign * amount)
+        return start + timedelta(seconds=seconds)
     for _ in range(int(length.value)):
         start += timedelta(sign)
         while start.weekday() >= calendar.SATURDAY:

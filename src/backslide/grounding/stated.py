@@ -6,14 +6,14 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from backslide.text.amounts import restates
 from backslide.text.content import Content, content
-from backslide.text.figures import Figure, Kind, Money, scan
+from backslide.text.figures import Figure, Kind, Sense, scan
 from backslide.text.figures.ids import TOKEN, VOCABULARY, id_value
-from backslide.text.figures.numbers import with_unit
-from backslide.text.figures.types import Sense
+from backslide.text.figures.numbers import word_after
 from backslide.text.figures.units import MEASURES, currency_of
 from backslide.text.formats import NOT_CODE
 from backslide.text.markdown import fences
@@ -27,6 +27,7 @@ _ID_LABEL = re.compile(
     r"(?: (?:is|es|est|ist|lautet))?[\s*:=`\"'(,是]*\Z",
     re.IGNORECASE,
 )
+_SKU = r"(?<![\w/.-])SKU(?:-[A-Z]++)++(?!-?\w)"
 _BARE_ID = re.compile(r"\d{5,}+(?<!00)")
 _GOES_ON = re.compile(r"[.,:]\d|%")
 _POINTER = re.compile(r"\b(?i:step|passage|paragraph)s? (?:\d+(?:,? and |, | to |[-–]))*$")
@@ -46,9 +47,14 @@ _FIELD = re.compile(
     r'"(?P<text>(?:[^"\\]++|\\.)*+)"(?P<key>\s*:)?|(?P<number>-?\d++(?:\.\d++)?(?:[eE][-+]?\d{1,3}\b)?)'
 )
 _CURRENCY_FIELD = re.compile(r'"currency(?:_code)?"\s*:\s*"([A-Za-z]{3})"')
-_ID_KEY = re.compile(rf"(?:{_NUMBERED}) (?:ids?|number|no)$|\bskus?$")
-_PRICE_KEY = re.compile(r"\b(?:price|amount|cost|fee|subtotal)$")
-_OWN_NUMBER_KEY = re.compile(r"\b(?:confidence|score|probability|limit|page|offset|index|rank)\b")
+_ROLES = {
+    "id": rf"(?:{_NUMBERED}) (?:ids?|number|no)$|\bskus?$",
+    "label": _ID_LABEL.pattern,
+    "price": r"\b(?:price|amount|cost|fee|subtotal)$",
+    "total": "total$",
+    "own": r"\b(?:confidence|score|probability|limit|page|offset|index|rank)\b",
+}
+"""What a JSON key says of its value. The model's `own` numbers need no source."""
 
 
 class Stated(NamedTuple):
@@ -70,21 +76,20 @@ def stated(output: str, *, numbers: bool, documents: Sequence[str] = ()) -> Iter
             fields.pop(found.span, None)
             yield found
     yield from fields.values()
-    for match in re.finditer(_like(documents), said.text) if documents or "SKU-" in output else ():
+    families = {*map(_family, documents), _SKU if "SKU-" in output else ""} - {""}
+    for match in re.finditer("|".join(sorted(families)), said.text) if families else ():
         value = match[0] if match[0][0] == "[" else id_value(match[0])
         yield Stated(Figure(Kind.ID, value, *match.span()), match[0], said.span(*match.span()))
 
 
-def _like(documents: Sequence[str]) -> str:
-    """A pattern for ids that have no shape of their own, such as `[7]` and `kb-returns`."""
-    families = {r"(?<![\w/.-])SKU(?:-[A-Z]++)++(?!-?\w)"}
-    for document in documents:
-        if document.isdecimal():
-            families.add(r"(?<![\w])\[\d{1,4}\](?!\()")
-        elif family := re.match(r"([A-Za-z]+)[-_](?=[A-Za-z])", document):
-            opening = r"(?<![\w/.-])" if len(family[1]) <= 3 else r"(?<=\[)"  # Long: only in [].
-            families.add(rf"{opening}{family[0]}[A-Za-z]++(?:[-_][A-Za-z]++)*+(?![-_]?\d)")
-    return "|".join(sorted(families))
+def _family(document: str) -> str:
+    """A pattern for ids like this one, if they have no shape of their own: `[7]`, `kb-returns`."""
+    if document.isdecimal():
+        return r"(?<![\w])\[\d{1,4}\](?!\()"
+    if not (family := re.match(r"([A-Za-z]+)[-_](?=[A-Za-z])", document)):
+        return ""
+    opening = r"(?<![\w/.-])" if len(family[1]) <= 3 else r"(?<=\[)"  # A long one only in brackets.
+    return rf"{opening}{family[0]}[A-Za-z]++(?:[-_][A-Za-z]++)*+(?![-_]?\d)"
 
 
 def _in_text(said: Content, numbers: bool) -> Iterator[Stated]:
@@ -101,7 +106,8 @@ def _in_text(said: Content, numbers: bool) -> Iterator[Stated]:
         elif found.kind in (*_QUANTITIES, Kind.TERM):
             figure = _labelled_id(text, found) or _unlabelled(text, found, previous, numbers)
         if figure:
-            yield Stated(figure, with_unit(text, figure), said.span(figure.start, figure.end))
+            end = word_after(text, figure.end)[1] if figure.unit in MEASURES else figure.end
+            yield Stated(figure, text[figure.start : end], said.span(figure.start, figure.end))
             done = figure.end
         previous = found
 
@@ -163,27 +169,29 @@ def _means_the_same_in_code(text: str, figure: Figure) -> bool:
 def _fields(output: str, numbers: bool) -> Iterator[Stated]:
     """Values that their key explains, such as `"order_id": 99812` and `"price": 12.5`."""
     currencies = {currency_of(code.upper()) for code in _CURRENCY_FIELD.findall(output)}
-    currency = (currencies.pop() if len(currencies) == 1 else None) or ""
-    key = ""
+    currency = currencies.pop() if len(currencies) == 1 else ""
+    role = ""
     for field in _FIELD.finditer(output):
         if field["key"]:
-            key = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+", field["text"])).lower()
+            role = _role_of(field["text"])
             continue
         group = "number" if field["number"] else "text"
         written, span = field[group], field.span(group)
-        digits = len(re.findall(r"\d", written)) if TOKEN.fullmatch(written) else 0
-        if (digits and _ID_KEY.search(key)) or (digits >= 3 and _ID_LABEL.search(key)):
+        digits = sum(map(str.isdecimal, written)) if role and TOKEN.fullmatch(written) else 0
+        if (digits and role == "id") or (digits >= 3 and role == "label"):
             yield Stated(Figure(Kind.ID, id_value(written), *span), written, span)
         elif field["number"] or re.fullmatch(r"-?\d+(?:\.\d+)?", written):
             value = Decimal(written)
-            if value and (_PRICE_KEY.search(key) or (key.endswith("total") and "." in written)):
-                yield Stated(_price(value.copy_abs(), currency, span), written, span)
-            elif numbers and field["number"] and not _OWN_NUMBER_KEY.search(key):
+            if value and (role == "price" or (role == "total" and "." in written)):
+                # Payment APIs take whole cents, so 1999 may also be 19.99.
+                amounts = (value, value / 100) if written.lstrip("-").isdigit() else (value,)
+                senses = [Sense(Kind.MONEY, amount.copy_abs(), currency) for amount in amounts]
+                yield Stated(Figure.of(senses, *span), written, span)
+            elif numbers and field["number"] and role != "own":
                 yield Stated(Figure(Kind.NUMBER, value, *span), written, span)
 
 
-def _price(value: Decimal, currency: str, span: tuple[int, int]) -> Figure:
-    """A JSON number as a price. Payment APIs take whole cents, so 1999 may also be 19.99."""
-    figure = Figure(Kind.MONEY, Money(value, currency), *span)
-    cents = Sense(Kind.MONEY, Money(value / 100, currency))
-    return figure.also(cents) if value.as_tuple().exponent == 0 else figure
+@lru_cache(maxsize=1024)
+def _role_of(key: str) -> str:
+    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+", key)).lower()
+    return next((role for role, pattern in _ROLES.items() if re.search(pattern, words)), "")

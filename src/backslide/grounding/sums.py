@@ -14,7 +14,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from itertools import combinations, permutations, product
 from typing import NamedTuple
 
-_CENT = Decimal("0.01")
+_CENT, _REACH = Decimal("0.01"), 200
 _FEW, _BY_CHANCE = 4, Decimal("0.08")
 """How many results may lie near an amount: a few, or this share of all the amounts there."""
 
@@ -70,19 +70,24 @@ def _calculations(operands: Operands, signs: Sequence[int]) -> Iterator[Iterable
     yield (a * one + b * other for (a, b), (one, other) in product(pairs, combinations(counts, 2)))
 
 
-def shown_working(before: str, after: str) -> ast.expr | None:
+def shown_working(text: str, start: int, end: int) -> ast.expr | None:
     """The calculation that is written beside an amount, as in "$45 ($40 + $5)"."""
+    before, after = text[max(start - _REACH, 0) : start], text[end : end + _REACH]
     written = [found[1]] if (found := _BEFORE_EQUALS.search(before)) else []
     written += [found[1] or found[2]] if (found := _AFTER.match(after)) else []
     for calculation in written:
-        text = _SIGN.sub(lambda sign: _SIGNS[sign[0]], _ASIDE.sub(" ", calculation))
-        pieces = (f"percent({p[1]})" if p[2] else p[0] for p in _PIECE.finditer(text))
+        signed = _SIGN.sub(lambda sign: _SIGNS[sign[0]], _ASIDE.sub(" ", calculation))
+        pieces = (f"percent({p[1]})" if p[2] else p[0] for p in _PIECE.finditer(signed))
         with suppress(ArithmeticError, SyntaxError, ValueError):
             tree = ast.parse(" ".join(pieces).replace(",", ""), mode="eval").body
             _evaluated(tree, Operands((), (), ()))  # Raises if it is no arithmetic.
             if isinstance(tree, ast.BinOp):
                 return tree
     return None
+
+
+def numbers_in(working: ast.expr) -> list[Decimal]:
+    return [Decimal(str(n.value)) for n in ast.walk(working) if isinstance(n, ast.Constant)]
 
 
 def works_out(working: ast.expr, amount: Decimal, operands: Operands, *, is_price: bool) -> bool:

@@ -11,27 +11,13 @@ from functools import cached_property
 
 from backslide.text.figures import Figure, Kind, scan
 from backslide.text.figures.keys import Key, offered, wanted
-from backslide.text.figures.units import DURATIONS, ORDINAL
+from backslide.text.figures.numbers import word_after
+from backslide.text.figures.units import MEASURES, ORDINAL
 
-_SECONDS = {"second": 1, "month": 365 * 86400 / 12}
-_UNITS: dict[str, dict[str, float]] = {
-    "time": {unit: _SECONDS[base] * float(size) for unit, (base, size) in DURATIONS.items()},
-    "length": {"millimetre": 1, "centimetre": 10, "metre": 1e3, "kilometre": 1e6}
-    | {"inch": 25.4, "foot": 304.8, "mile": 1_609_344},
-    "volume": {"millilitre": 1, "litre": 1000, "teaspoon": 5, "tablespoon": 15, "cup": 240},
-    "mass": {"mcg": 1e-6, "milligram": 0.001, "gram": 1, "kilogram": 1000}
-    | {"ounce": 28.35, "pound": 453.6},
-    "data": {"kilobyte": 1e3, "megabyte": 1e6, "gigabyte": 1e9, "terabyte": 1e12},
-    "share": {"percent": 0.01},
-}
-_SIZES = {name: (kind, size) for kind, units in _UNITS.items() for name, size in units.items()}
 _REGULAR = {"daily": "day", "annually": "year", "annum": "year"}
 _ROUNDING = 0.03
 _FAMILIES: dict[str, str] = {Kind.VERSION: Kind.NUMBER, Kind.TERM: Kind.ID, Kind.PHONE: Kind.ID}
 """Kinds that are told apart by their shape alone, so that one can be changed into the other."""
-_NEXT_WORD = re.compile(
-    r"[ \xa0-]?(?:(?:business|working|calendar|full|more|extra)[ -])?(%|°\s?[CF]\b|[^\W\d_]+)", re.I
-)
 _AND, _AND_A_HALF = re.compile(" (?:and )?"), re.compile(r" and a half\b")
 _RANGE = re.compile(r"\s?(?:[-–]|to|or|and)\s?")
 _IN_BRACKETS = re.compile(r"[^\d(\n]{0,20}\((?:about |approx\w*\.? |around |or |~)?")
@@ -75,10 +61,16 @@ class Amount:
 
     @cached_property
     def dimension(self) -> str:
-        return _SIZES[self.unit][0] if self.unit in _SIZES else ""
+        return MEASURES.get(self.unit, ("", 1))[0]
+
+    @property
+    def measure(self) -> str:
+        """Its unit or its currency, if it has one."""
+        is_price = self.figure and self.kind == Kind.MONEY
+        return self.figure.unit if self.figure and is_price else self.dimension and self.unit
 
     def equals(self, other: Amount) -> bool:
-        if self.dimension and other.dimension and _SIZES[self.unit] != _SIZES[other.unit]:
+        if self.dimension and other.dimension and MEASURES[self.unit] != MEASURES[other.unit]:
             alike = self.dimension == other.dimension
             return alike and math.isclose(self.size, other.size, rel_tol=_ROUNDING)
         if {self.unit, other.unit} == {"°c", "°f"}:
@@ -102,7 +94,7 @@ class Amount:
     @property
     def size(self) -> float:
         number = float(self.value) if isinstance(self.value, Decimal) else math.nan
-        return number * _SIZES.get(self.unit, ("", 1))[1]
+        return number * MEASURES.get(self.unit, ("", 1))[1]
 
 
 def amounts(sentence: str) -> list[Amount]:
@@ -133,9 +125,9 @@ def _compounded(sentence: str, found: list[Amount]) -> list[Amount]:
         if last and amount.start < last.end:
             continue
         if last and last.dimension and last.dimension == amount.dimension:
-            smaller = amount.size < _SIZES[last.unit][1] and amount.unit != last.unit
+            smaller = amount.size < MEASURES[last.unit][1] and amount.unit != last.unit
             if smaller and not amount.loose and _AND.fullmatch(sentence, last.end, amount.start):
-                whole[-1] = _plus(sentence, last, amount.size / _SIZES[last.unit][1], amount.end)
+                whole[-1] = _plus(sentence, last, amount.size / MEASURES[last.unit][1], amount.end)
                 continue
         half = amount.dimension and _AND_A_HALF.match(sentence, amount.end)
         whole.append(_plus(sentence, amount, 0.5, half.end()) if half else amount)
@@ -143,22 +135,24 @@ def _compounded(sentence: str, found: list[Amount]) -> list[Amount]:
 
 
 def _plus(sentence: str, amount: Amount, more: float, end: int) -> Amount:
-    value = Decimal(f"{amount.size / _SIZES[amount.unit][1] + more:.6g}")
+    value = Decimal(f"{amount.size / MEASURES[amount.unit][1] + more:.6g}")
     return replace(amount, value=value, end=end, said=sentence[amount.start : end], figure=None)
 
 
 def _with_ordinals(figure: Figure) -> Figure:
     """A spelled ordinal as a number, so that the first floor differs from the second."""
-    ordinal = next((r for r in figure.senses if r.unit == ORDINAL and not figure.value), None)
+    ordinal = next((r for r in figure.others if r.unit == ORDINAL and not figure.value), None)
     return Figure(Kind.NUMBER, ordinal.value, figure.start, figure.end) if ordinal else figure
 
 
 def _measured(sentence: str, figure: Figure) -> Amount:
     start, end, unit = figure.start, figure.end, ""
-    if figure.kind is Kind.NUMBER and (word := _NEXT_WORD.match(sentence, end)):
-        unit = word[1].lower().replace(" ", "")
-        unit = figure.unit if figure.unit in _SIZES else unit.removesuffix("s")
-        end = word.end() if unit in _SIZES or unit.startswith("°") else end
+    if figure.kind is Kind.NUMBER:
+        word, stop = word_after(sentence, end)
+        unit = (
+            figure.unit if figure.unit in MEASURES and word[:1] != "°" else word.removesuffix("s")
+        )
+        end = stop if word and figure.unit in MEASURES else end
     said = sentence[start:end]
     loose = said.lower() in ("one", "first", "second", "third", "half")
     return Amount(figure.kind, figure.value, start, end, said, figure, unit, loose)

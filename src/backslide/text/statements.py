@@ -122,9 +122,7 @@ class Statement:
     @cached_property
     def gist(self) -> Hashable:
         """A key that is equal for sentences that differ only in spelling and filler words."""
-        figures = (
-            (self.word_before(a.start), a.value, a.dimension and a.unit) for a in self.amounts
-        )
+        figures = ((self.word_before(a.start), a.value, a.measure) for a in self.amounts)
         terms, answer = tuple(t.concept for t in self.terms), frozenset(self.words) & {"yes", "no"}
         return terms or answer or self.words, tuple(figures), answer
 

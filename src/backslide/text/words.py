@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
 """Scripts that put no spaces between words, as the inside of a character class."""
@@ -52,7 +55,7 @@ def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-def word_table(groups: dict[str, str]) -> dict[str, str]:
+def word_table(groups: dict[T, str]) -> dict[str, T]:
     """From each word of each group to the group's name."""
     return {word: name for name, words in groups.items() for word in words.split()}
 

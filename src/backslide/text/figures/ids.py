@@ -6,7 +6,8 @@ import re
 from decimal import Decimal
 from functools import lru_cache
 
-from backslide.text.figures.types import Figure, Kind, Spot
+from backslide.text.figures.types import Before, Figure, Form, Kind, Read
+from backslide.text.figures.units import CODES
 from backslide.text.words import word_set
 
 TOKEN = re.compile(r"[A-Za-z0-9]++(?:(?:\\?[-_]|(?<=[A-Z0-9])[./](?=\d{3}))[A-Za-z0-9]++)*+")
@@ -25,14 +26,16 @@ _UNIT = r"(?:[a-z]++|[KMGT](?i:b|hz)|[kmM]?(?:Ah|Wh|[AKVW])|[AP]M|°?[FC])"
 _MEASURE = re.compile(rf"(?=.*[A-Za-z])(?:\d++(?:[xX](?=\d)|{_UNIT}?-?)|[A-Z]?[a-z]++-?)++|0x\w+")
 _HEX = re.compile(r"(?=(?:[-\d]*+[a-f][-a-f]*+\d){2})[0-9a-f-]{7,}")
 _SEPARATOR = re.compile(r"(?<=\d)([\W_]++)(?=\d)|[\W_]++")
-_LETTERS_BEHIND = re.compile(r"(?:(?:[-_]\\?)?[A-Za-z]++)*+")
 _ADJECTIVE = re.compile(r"-[a-z]{3,}(?:ed|ing|ic|ble|ant)$")
-_PHONE = re.compile(
+_PHONE = (
     r"(?:(?<=\+)\d{1,3}(?:[ .-]?\(?\d{1,5}\)?){2,5}|(?<=\()\d{3}\)[ -]?\d{3}[ .-]\d{4}"
     r"|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[.-]\d{4}|\d{3}-\d\d-\d{4}"
     r"|[2-9]\d\d-(?!\d\d00)\d{4}|1-8\d\d-[-\dA-Z]{7,9})(?![-\d])"
 )
-_IN_GROUPS = re.compile(r"(?!19|20)\d{4}(?: \d{4}){2,7}(?: \d{1,3})?(?!\w|[-.,:/]\d)")
+_IN_GROUPS = r"(?!19|20)\d{4}(?: \d{4}){2,7}(?: \d{1,3})?(?!\w|[-.,:/]\d)"
+_OPENS_A_TOKEN = r"(?<![A-Za-z0-9])(?<![A-Za-z0-9][-_])(?<![A-Za-z0-9]\\[-_])"
+_LETTERS_BACKWARDS = re.compile(r"(?:(?:[-_]\\?)?[A-Za-z]++)++(?!(?:[-_]\\?)?[0-9])")
+_PRICE_CODES = word_set(f"Rs kr {CODES}")
 _LONGEST = 128
 
 
@@ -42,22 +45,22 @@ def id_value(written: str) -> str:
     return _SEPARATOR.sub(lambda found: "-" if found[1] else "", written.lower())
 
 
-def read_name(spot: Spot, floor: int) -> Figure | None:
-    """The id or term that starts with the letters before these digits. None for `mid-2020`."""
-    text = spot.text
-    behind = _LETTERS_BEHIND.match(text[max(floor, spot.start - 64) : spot.start][::-1])
-    assert behind
-    start = spot.start - behind.end()
-    if not behind.end() or not (token := TOKEN.match(text, start)) or token.end() <= spot.start:
-        return None
-    written = _ADJECTIVE.sub("", token[0])
-    if text.endswith("°", 0, start) or _PREFIXED.match(written):  # 1100°C-1200°C is a range.
-        return None
-    kind = None if text.endswith("#", 0, start) and len(written) == 6 else _kind_of_name(written)
+def _name(found: re.Match[str], _: Before) -> Read:
+    """An id or term that starts with letters. `mid-2020`, `USD20` and `1°C-2°C` hold none."""
+    text, end = found.string, found.start()
+    letters = _LETTERS_BACKWARDS.match(text[max(end - 64, 0) : end][::-1])
+    if not letters or not (token := TOKEN.match(text, start := end - letters.end())):
+        return []
+    written, is_price = _ADJECTIVE.sub("", token[0]), text[start:end] in _PRICE_CODES
+    if is_price or text.endswith("°", 0, start) or _PREFIXED.match(written):
+        return []
+    is_colour = text.endswith("#", 0, start) and len(written) == 6
+    kind = None if is_colour else _kind_of_name(written)
     unit = "" if kind else VOCABULARY
     return Figure(kind or Kind.TERM, id_value(written), start, start + len(written), unit)
 
 
+@lru_cache(maxsize=1024)
 def _kind_of_name(written: str) -> Kind | None:
     """ID, TERM where the shape could be either an id's or a name's, and None for vocabulary."""
     letters = re.split("[^A-Za-z]", written)[0]
@@ -74,17 +77,24 @@ def _kind_of_name(written: str) -> Kind | None:
     return Kind.ID if is_code and letters.isupper() else Kind.TERM
 
 
-def read_code(spot: Spot, token: re.Match[str]) -> Figure | None:
-    """The id or phone number that starts with these digits."""
-    text, start = spot.text, spot.start
-    if groups := _IN_GROUPS.match(text, start):
-        parts = tuple(map(Decimal, groups[0].split()))
-        return Figure(Kind.ID, id_value(groups[0]), *groups.span(), parts=parts)
-    if (phone := _PHONE.match(text, start)) and len(digits := re.sub(r"\W", "", phone[0])) >= 7:
-        return Figure(Kind.PHONE, digits, start - spot.gap.endswith(("+", "(")), phone.end())
-    if len(token[0]) > 5 and _is_code(token[0]):
-        return Figure(Kind.ID, id_value(token[0]), *token.span())
-    return None
+def _version(found: re.Match[str], before: Before) -> Figure:
+    kind = Kind.VERSION if "." in found[0] else Kind.TERM
+    return Figure(kind, found[0], before.start, found.end(), VOCABULARY)
+
+
+def _code(found: re.Match[str], before: Before) -> Read:
+    """An id or a phone number that starts with a digit."""
+    written, (start, end) = found[0], found.span()
+    if found["groups"]:
+        parts = tuple(map(Decimal, written.split()))
+        return Figure(Kind.ID, id_value(written), start, end, parts=parts)
+    if found["phone"] and len(digits := re.sub(r"\W", "", written)) >= 7:
+        return Figure(Kind.PHONE, digits, start - before.gap.endswith(("+", "(")), end)
+    return (
+        Figure(Kind.ID, id_value(written), start, end)
+        if len(written) > 5 and _is_code(written)
+        else []
+    )
 
 
 def _is_code(written: str) -> bool:
@@ -97,3 +107,11 @@ def _is_code(written: str) -> bool:
     if written == written.lower() or _MEASURE.fullmatch(written):
         return False
     return sum(runs) >= 5 or len(runs) >= 2
+
+
+NAMES = (
+    Form(r"[vV]\d", r"(?<=[vV])\d++(?:\.\d++)*+(?![A-Za-z_-])", _version, ("v",)),
+    Form(r"^\D?[A-Za-z_-]\d", r"\d", _name),
+)
+_CODES = rf"(?P<groups>{_IN_GROUPS})|(?P<phone>{_PHONE})|{TOKEN.pattern}"
+CODE = Form(r"\d{3}|\d[-_\\.A-Za-z]\S|\d ?[( ][\d(]", f"{_OPENS_A_TOKEN}(?:{_CODES})", _code)

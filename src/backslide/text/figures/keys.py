@@ -9,11 +9,12 @@ import re
 from collections.abc import Hashable
 from datetime import time
 from decimal import Decimal
+from functools import lru_cache
 
 from backslide.text.figures.ids import DIGITS, id_value
 from backslide.text.figures.links import TEMPLATE
-from backslide.text.figures.types import Day, Figure, Kind, Money
-from backslide.text.figures.units import COUNT, DURATIONS, MEASURES, ORDINAL, SHARED_SIGNS
+from backslide.text.figures.types import Day, Figure, Kind
+from backslide.text.figures.units import COUNT, DURATIONS, MEASURES, ORDINAL, codes_of
 
 Key = tuple[Hashable, ...]
 
@@ -26,15 +27,12 @@ _PIECE = "piece"
 
 
 def wanted(figure: Figure) -> list[Key]:
-    keys = wants(figure.kind, figure.value, figure.unit)
-    for sense in figure.senses:
-        keys += wants(*sense)
-    return keys
+    return [key for sense in figure.senses for key in wants(*sense)]
 
 
 def offered(figure: Figure) -> list[Key]:
-    keys = _offers(figure.kind, figure.value, figure.unit)
-    for sense in figure.senses:
+    keys = [*_offers(figure.kind, figure.value, figure.unit)]
+    for sense in figure.others:
         keys += _offers(*sense)
     for part in figure.parts:
         keys += _offers(Kind.NUMBER, part, "")
@@ -43,16 +41,12 @@ def offered(figure: Figure) -> list[Key]:
 
 def wants(kind: Kind, value: Hashable, unit: str = "") -> list[Key]:
     match value:
+        case Decimal() if kind is Kind.MONEY:
+            return [(kind, value, code) for code in (*codes_of(unit or ANY), "")]
         case Decimal() if unit in MEASURES:
             return [(kind, value, each) for each in (unit, "", COUNT)] + _duration(value, unit)
-        case Decimal() if unit == COUNT:
-            return [(kind, value, ANY)]
         case Decimal():
-            return [(kind, value, ANY), (_PIECE, value)]
-        case Money(amount, currency):
-            return [
-                (kind, amount, code) for code in (*SHARED_SIGNS.get(unit, [currency or ANY]), "")
-            ]
+            return [(kind, value, ANY)] + ([] if unit == COUNT else [(_PIECE, value)])
         case str() if kind is Kind.PHONE:
             return [(kind, value[-9:]), *wants(Kind.ID, value)]
         case str() if kind is Kind.VERSION and value.count(".") == 1:
@@ -64,25 +58,24 @@ def wants(kind: Kind, value: Hashable, unit: str = "") -> list[Key]:
     return [(kind, value)]
 
 
+@lru_cache(maxsize=4096)
 def _offers(kind: Kind, value: Hashable, unit: str) -> list[Key]:
     match value:
+        case Decimal() if kind is Kind.MONEY:
+            return [(Kind.NUMBER, value, ANY), *((kind, value, c) for c in (*codes_of(unit), ANY))]
         case Decimal():
             own = COUNT if unit == ORDINAL else unit
             return [(kind, value, ANY), (kind, value, own), *_duration(value, unit)]
-        case Money(amount, currency):
-            codes = (*SHARED_SIGNS.get(unit, [currency]), ANY)
-            return [(Kind.NUMBER, amount, ANY), *((kind, amount, code) for code in codes)]
-        case Day():
-            return _day_offers(value)
+        case Day(year, month, day):  # Itself, also without its year or its day.
+            shorter = (Day(None, month, day), Day(year, month, None))
+            keys: list[Key] = [(kind, value, WHOLE), (kind, value), (_PIECE, day)]
+            return [*keys, *((kind, each) for each in shorter), (Kind.NUMBER, year, ANY)]
         case time(hour=hour, minute=minute):
-            keys: list[Key] = [(kind, value), (kind, time(hour, minute))]
-            if (hour, minute) == (23, 59):
-                keys.append((kind, time(0)))
-            if not minute:
-                keys += [(_PIECE, hour), (_PIECE, hour % 12 or 12)]
-            return keys
+            keys = [(kind, value), (kind, time(hour, minute))]
+            keys += [(kind, time(0))] if (hour, minute) == (23, 59) else []
+            return keys + ([] if minute else [(_PIECE, hour), (_PIECE, hour % 12 or 12)])
         case str() if kind is Kind.LINK:
-            return _link_offers(value, unit)
+            return _link_offers(value) + ([(TEMPLATE, value)] if unit == TEMPLATE else [])
         case str() if kind is Kind.PHONE:
             return [(kind, value[-9:]), (kind, value[-7:]), (Kind.ID, value)]
         case str() if kind is Kind.VERSION:
@@ -96,38 +89,26 @@ def _offers(kind: Kind, value: Hashable, unit: str) -> list[Key]:
 
 def _duration(value: Decimal, unit: str) -> list[Key]:
     """What `14 days` and `2 weeks` share."""
-    return [(DURATIONS[unit][0], value * DURATIONS[unit][1])] if unit in DURATIONS else []
-
-
-def _day_offers(date: Day) -> list[Key]:
-    """The keys that a date supports: itself, also without its year or its day."""
-    year, month, day = date
-    keys: list[Key] = [(Kind.DATE, date, WHOLE), (Kind.DATE, date), (_PIECE, day)]
-    if year:
-        keys += [(Kind.DATE, Day(None, month, day)), (Kind.DATE, Day(year, month, None))]
-        keys += [(Kind.NUMBER, year, ANY)]
-    return keys
+    return [("seconds", value * DURATIONS[unit])] if unit in DURATIONS else []
 
 
 def _id_offers(value: str, unit: str) -> list[Key]:
-    """The keys that an id supports: itself and its digits, so `ORD-123` supports `order 123`."""
-    keys: list[Key] = [(Kind.ID, value)]
-    if (joined := value.replace("-", "")).isdecimal():
-        keys.append((Kind.ID, joined))
+    """An id supports itself and its digits, so `ORD-123` supports `order 123`."""
+    joined = value.replace("-", "")
+    keys: list[Key] = [(Kind.ID, value), (Kind.ID, joined if joined.isdecimal() else value)]
     for digits in DIGITS.findall(value):
         number = Decimal(digits)
         keys += [(Kind.ID, digits), (Kind.NUMBER, number, ANY), (Kind.NUMBER, number, unit)]
     return keys
 
 
-def _link_offers(link: str, unit: str) -> list[Key]:
+def _link_offers(link: str) -> list[Key]:
     """A link supports itself without its query or fragment, its site, and the ids within it."""
     page = link.partition("#")[0].partition("?")[0]
     host = page.partition("/")[0]
     site, path = ".".join(host.split(".")[-2:]), link[len(host) :]
     shorter = (link.partition("#")[0], page, host, site, path, page[len(host) :])
     keys: list[Key] = [(Kind.LINK, link, WHOLE), *((Kind.LINK, each) for each in (link, *shorter))]
-    for token in re.findall(r"[\w-]+", path):
-        if DIGITS.search(token):
-            keys += _id_offers(id_value(token), ANY)
-    return [*keys, (TEMPLATE, link)] if unit == TEMPLATE else keys
+    for token in filter(DIGITS.search, re.findall(r"[\w-]+", path)):
+        keys += _id_offers(id_value(token), ANY)
+    return keys

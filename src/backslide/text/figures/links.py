@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from backslide.text.figures.types import Figure, Kind, Sense
+from backslide.text.figures.types import NO_CLAIM, Figure, Kind, Sense
 from backslide.text.words import UNSPACED
 
 TEMPLATE = "template"
 """The unit of a link that ends in a placeholder, as `shop.example/track/{id}` does."""
 
-_HINT = re.compile(r"[./][A-Za-z/]")
+_HINT = re.compile(r"[./][A-Za-z/]\S*+")
 _REST = rf"[^\s<>\"`{{}}|\[\]*\u2013-\u2026\u3000-\u303f«»（），；！{UNSPACED}]"
 _LINK = re.compile(
     rf"(?P<full>(?i:https?|ftp)://{_REST}++)"
@@ -21,8 +21,6 @@ _LINK = re.compile(
     rf"|(?<![^\s(\"'`])(?P<relative>/[A-Za-z]{_REST}*+)",
     re.ASCII,
 )
-_WORD = re.compile(r"\S*+")
-_SPACE_BEHIND = re.compile(r"\S{0,200}+")
 _WELL_KNOWN = re.compile(
     r"(?i:^www\.)|\.(?:com|org|gov|edu|example|com?\.[a-z]{2}|(?:org|gov|ac)\.uk)$"
 )
@@ -35,13 +33,9 @@ _PLACEHOLDER = re.compile(r"[{<\[]\W?\w")
 
 def links(text: str) -> Iterator[Figure]:
     """Each link, and as terms what is only like one: an email address, a path, `socket.io`."""
-    at = 0
-    while hint := _HINT.search(text, at):
-        behind = _SPACE_BEHIND.match(text[max(at, hint.start() - 200) : hint.start()][::-1])
-        word = _WORD.match(text, hint.start())
-        assert behind and word
-        at = word.end()
-        for found in _LINK.finditer(text, hint.start() - behind.end(), at):
+    for hint in _HINT.finditer(text):
+        opening = text[max(hint.start() - 200, 0) : hint.start() + 1].rsplit(maxsplit=1)[-1]
+        for found in _LINK.finditer(text, hint.start() + 1 - len(opening), hint.end()):
             if figure := _figure(text, found):
                 yield figure
 
@@ -56,29 +50,20 @@ def link_value(written: str) -> str:
 
 
 def _figure(text: str, found: re.Match[str]) -> Figure | None:
-    written = _trimmed(found[0])
+    written, host, path = _trimmed(found[0]), found["host"] or "", found["path"] or ""
     start, end = found.start(), found.start() + len(written)
     if found["mail"]:
-        senses = (Sense(Kind.LINK, link_value(found["host"])),)
-        return Figure(Kind.TERM, "", start, found.end("host"), senses=senses)
-    value = link_value(written)
+        return Figure.of([NO_CLAIM, Sense(Kind.LINK, link_value(host))], start, found.end("host"))
+    usual_ending = _WITH_A_PATH.search(host)
+    certain = found["full"] or _WELL_KNOWN.search(host) or (usual_ending and len(path) > 1)
     if found["relative"]:
         certain = text.endswith("](", 0, start)
-    elif found["full"] or _WELL_KNOWN.search(found["host"]):
-        certain = True
-    elif _WITH_A_PATH.search(found["host"]):
-        certain = len(found["path"] or "") > 1
-    elif found["path"]:
-        certain = False
-    else:
+    value = link_value(written)
+    if not (value and (certain or usual_ending or path or found["relative"])):
         return None
-    if not value:
-        return None
-    if not certain:
-        return Figure(Kind.TERM, "", start, end, senses=(Sense(Kind.LINK, value),))
-    if written[-1] in "/=" and _PLACEHOLDER.match(text, end):
-        return Figure(Kind.LINK, value, start, end, TEMPLATE)
-    return Figure(Kind.LINK, value, start, end)
+    is_template = certain and written[-1] in "/=" and _PLACEHOLDER.match(text, end)
+    link = Sense(Kind.LINK, value, TEMPLATE if is_template else "")
+    return Figure.of([link] if certain else [NO_CLAIM, link], start, end)
 
 
 def _trimmed(written: str) -> str:

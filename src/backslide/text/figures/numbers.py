@@ -4,32 +4,39 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
 
 from backslide.text.figures import units
-from backslide.text.figures.types import LETTER, Figure, Kind, Money, Sense, Spot
-from backslide.text.figures.units import COUNT, ORDINAL
+from backslide.text.figures.types import LETTER, Before, Figure, Form, Kind, Read, Sense
+from backslide.text.figures.units import COUNT, ORDINAL, SIGNS, UNITS, currency_of
 from backslide.text.words import word_set
 
 FRACTIONS = "¼½¾⅓⅔⅛⅜⅝⅞"
 
-_UNSPACED_NUMERAL = r"\d++(?:[.,'’_]\d++){0,12}+(?:[eE][-+]?\d{1,3}(?!\w))?"
-_PLAIN_NUMERAL = re.compile(_UNSPACED_NUMERAL)
-_NUMERAL = re.compile(rf"[1-9]\d{{0,2}}(?: \d{{3}}(?!\d)){{1,4}}(?:[.,]\d++)?|{_UNSPACED_NUMERAL}")
-_FRACTION = re.compile(
-    rf"(?:(\d{{1,3}})[ -])?([1-9]\d?)/([1-9]\d?)(?![/\d])|(\d{{0,3}}) ?([{FRACTIONS}])"
+_SIGN_BEFORE = re.compile(rf"([{SIGNS}])[ *-]{{0,3}}\.?\Z")
+_POINT_BEFORE = re.compile(rf"[ (={SIGNS}-]\.\Z")
+_MINUS_BEFORE = re.compile(rf"(?<!{LETTER})(?<![\d)\]%°+-])(?<!\d[ \"'])-")
+"""A minus sign, and not a hyphen that joins the number to what is before it."""
+_NUMERAL = (
+    r"(?:(?<![$£])[1-9]\d{0,2}(?: \d{3}(?!\d)){1,4}(?:[.,]\d++)?"  # Not in "$5 100 times".
+    r"|\d++(?:[.,'’_]\d++){0,12}+(?:[eE][-+]?\d{1,3}(?!\w))?)"
 )
+_FRACTION = rf"(?:(\d{{1,3}})[ -])?([1-9]\d?)/([1-9]\d?)(?![/\d])|(\d{{0,3}}) ?[{FRACTIONS}]"
 _GROUPED = re.compile(
     r"([1-9]\d{0,2}(?:([,.'’ ])\d{3})(?:\2\d{3})*|[1-9]\d?(?:,\d\d)+,\d{3}|\d+(?:_\d+)+)"
     r"(?:(?!\2)[.,](\d+))?"
 )
-_NEXT_WORD = re.compile(
-    r"(?:[.,][-–](?= ))?\+?([ *-]{0,4}+|\r?\n(?=[a-z]))"
-    r"(?:(?i:business|working|calendar|more|full|extra|us|u\.s\.|de) )?"
-    rf"({units.UNSPACED_WORDS}|per cent\b|{LETTER}{{1,20}}+|[%°℃℉¢{units.SIGNS}])"
+_GAP = r"(?:[ *-]{0,4}+|\r?\n(?=[a-z]))"
+_SCALE = "|".join(word for word in units.SCALES if word not in "kmb")
+_SUFFIX = re.compile(
+    r"(?:[.,][-–](?= ))?\+?"
+    rf"(?:(?:{_GAP}(?P<scale>(?i:{_SCALE}))|(?P<short>[kmbKMB]))(?!{LETTER}))?"
+    rf"(?:(?P<gap>{_GAP})(?:(?i:business|working|calendar|more|full|extra|us|u\.s\.|de)[ -])?"
+    rf"(?P<word>per cent\b|° ?[CF]\b|{LETTER}{{1,20}}+|[%°℃℉¢{SIGNS}]|{units.UNSPACED_WORDS}))?"
 )
-_SIGN_BEFORE = re.compile(rf"[{units.SIGNS}][ *-]{{0,3}}\.?$")
+_CURRENCY_FIRST = re.compile(r"(?:\w{2,3}|euro|EURO)\** ?\**|\w\w\. ")  # USD 5, Rs. 5
 _AND_CENTS = re.compile(r"(?<=€)(\d\d)\b| and (\d\d?) cents")
 _CODE_AFTER = re.compile(r" ?\(?([A-Z]{3})\b")
 _ORDINAL_ENDINGS = word_set("st nd rd th er e ème º ª")
@@ -40,87 +47,56 @@ _NOT_COUNTED = word_set(
 _KEYS_OF_COUNTS = word_set("quantity qty count")
 
 
-def read_number(spot: Spot) -> Figure | None:
-    """The number or price at this spot. None for a run of numbers, such as `1,2,3` or `5'10`."""
-    text, start = spot.text, spot.start
-    currency, opening = _currency_before(spot)
-    if (fraction := _FRACTION.match(text, start)) and (not currency or text[start] in FRACTIONS):
-        return _fraction(spot, fraction)
-    unspaced = currency in ("$", "GBP") and not spot.gap.endswith(" ")  # "$5 100 times"
-    numeral = (_PLAIN_NUMERAL if unspaced else _NUMERAL).match(text, start)
-    assert numeral
-    written, end = numeral[0], numeral.end()
-    if spot.gap[-1:] == "." and (spot.gap[-2:-1] or "x") in f" (=-{units.SIGNS}":
-        written, start = f"0.{written}", start - 1
-    if not (values := _values(written)):
-        is_version = written.replace(".", "").isdigit()
-        return Figure(Kind.VERSION, written, start, end) if is_version else None
-    if currency:
-        return quantity(spot, values, opening, end, currency)
-    if _is_negative(text, start):
-        return quantity(spot, tuple(value.copy_negate() for value in values), start - 1, end)
-    return quantity(spot, values, start, end, parts=_parts(text, start, end))
+def word_after(text: str, end: int) -> tuple[str, int]:
+    """The word or sign that follows the number which ends here, and where it ends."""
+    suffix = _SUFFIX.match(text, end)
+    assert suffix
+    return (suffix["word"] or "").lower().replace(" ", ""), suffix.end()
+
+
+def unit_after(text: str, end: int) -> str:
+    return UNITS.get(word_after(text, end)[0], "")
 
 
 def quantity(
-    spot: Spot,
-    values: tuple[Decimal, ...],
-    start: int,
-    end: int,
-    currency: str | None = None,
-    parts: tuple[Decimal, ...] = (),
+    text: str, values: Sequence[Decimal], start: int, end: int, currency: str = ""
 ) -> Figure:
     """The figure that a number makes with the scale, currency or unit that follows it."""
-    text, after = spot.text, _NEXT_WORD.match(spot.text, end)
-    word = after[2].lower() if after else ""
-    if after and word in units.SHORT_SCALES and not (after[1] or currency):
-        values = (*values, values[0] * units.SHORT_SCALES[word])
-        after = _NEXT_WORD.match(text, after.end())
-        if after and units.currency_of(after[2]):
-            values = values[-1:]
-    elif after and (scale := units.SCALES.get(word) or (currency and _short_scale(after))):
-        values, end, parts = tuple(value * scale for value in values), after.end(), ()
-        after = _NEXT_WORD.match(text, end)
-    word = after[2].lower() if after else ""
+    suffix = _SUFFIX.match(text, end)
+    assert suffix
+    if suffix.end() == end and len(values) == 1 and not currency:
+        return Figure(Kind.NUMBER, values[0], start, end)
+    scale, short, gap, written = suffix.groups("")
+    opens_a_price = gap and text[suffix.end() : suffix.end() + 1].isdecimal()  # 2 $5 vouchers
+    word, named = written.lower().replace(" ", ""), "" if opens_a_price else currency_of(written)
+    if scale or short:
+        scaled = [value * units.SCALES.get((scale or short).lower(), 1) for value in values]
+        if scale or currency or named:
+            values, end = scaled, suffix.end("scale" if scale else "short")
+        else:
+            values = [*values, *scaled]  # `5m` may be metres.
     if currency:
         code = _CODE_AFTER.match(text, end)
-        if code and code[1] in units.SHARED_SIGNS.get(currency, ()):
-            currency = code[1]
-        return price(values, currency, start, end)
-    if after and (currency := units.currency_of(after[2])) and not _opens_a_price(text, after):
-        if cents := _AND_CENTS.match(text, after.end()):
-            return price(
-                (values[0] + Decimal(cents[1] or cents[2]) / 100,), currency, start, cents.end()
-            )
-        return price(values, currency, start, after.end())
-    if after and word in units.CENTS:
-        return price((values[0] / 100,), "GBP" if word == "pence" else "", start, after.end())
-    unit = _unit(spot, word, bool(after and not after[1]))
-    senses = tuple(Sense(Kind.NUMBER, value, unit) for value in values[1:])
+        currency = code[1] if code and code[1] in units.codes_of(currency) else currency
+        return _price(values, currency, start, end)
+    if named and (cents := _AND_CENTS.match(text, suffix.end())):
+        return _price([values[0] + Decimal(cents[1] or cents[2]) / 100], named, start, cents.end())
+    if named:
+        return _price(values, named, start, suffix.end())
+    if word in units.CENTS:
+        return _price([values[0] / 100], "GBP" if word == "pence" else "", start, suffix.end())
+    unit = UNITS.get(word) or (COUNT if len(word) > 3 and word not in _NOT_COUNTED else "")
+    unit = ORDINAL if word in _ORDINAL_ENDINGS and not gap else unit
+    senses = [Sense(Kind.NUMBER, value, unit) for value in values]
     if word in ("pound", "pounds"):
-        senses += (Sense(Kind.MONEY, Money(values[0], "GBP")),)
-    elif spot.word == "cents":
-        senses += (Sense(Kind.NUMBER, values[0] / 100),)
-    return Figure(Kind.NUMBER, values[0], start, end, unit, senses, parts)
+        senses.append(Sense(Kind.MONEY, values[0], "GBP"))
+    return Figure.of(senses, start, end)
 
 
-def price(values: tuple[Decimal, ...], currency: str, start: int, end: int) -> Figure:
-    """`currency` is a code, a shared sign, or empty for any. A price has no sign."""
-    sign = currency if currency in units.SHARED_SIGNS else ""
-    code = units.SHARED_SIGNS[sign][0] if sign else currency
-    amounts = [Money(value.copy_abs(), code) for value in values]
-    if currency not in ("$", "GBP"):
-        amounts.reverse()  # Elsewhere, `1.250` is more likely to be over a thousand.
-    others = tuple(Sense(Kind.MONEY, amount, sign) for amount in amounts[1:])
-    return Figure(Kind.MONEY, amounts[0], start, end, sign, others)
-
-
-def with_unit(text: str, figure: Figure) -> str:
-    """A figure as it is written, with the unit that its span leaves out."""
-    after = _NEXT_WORD.match(text, figure.end) if figure.kind is Kind.NUMBER else None
-    return text[
-        figure.start : after.end() if after and after[2].lower() in units.UNITS else figure.end
-    ]
+def _price(values: Sequence[Decimal], currency: str, start: int, end: int) -> Figure:
+    """A price has no sign. Except in dollars and pounds, `1.250` is likelier to be 1250."""
+    senses = [Sense(Kind.MONEY, value.copy_abs(), currency) for value in values]
+    return Figure.of(senses if currency in ("$", "GBP") else senses[::-1], start, end)
 
 
 @lru_cache(maxsize=4096)
@@ -134,72 +110,64 @@ def _values(numeral: str) -> tuple[Decimal, ...]:
     return tuple(values)
 
 
+def _currency(text: str, before: Before, end: int) -> tuple[str, int]:
+    """The currency that opens a price, and where it starts: `$5`, `US$5`, `USD $5`, `Rs. 5`."""
+    word = text[before.start : end - len(before.gap)]
+    if not (sign := _SIGN_BEFORE.search(before.gap)):
+        is_price = currency_of(word) and _CURRENCY_FIRST.fullmatch(text, before.start, end)
+        return currency_of(word) if is_price else "", before.start
+    if not sign.start() and (named := currency_of(word + sign[1])):
+        return named, before.start
+    if word in units.codes_of(currency_of(sign[1])):
+        return word, before.start
+    return currency_of(sign[1]), end - len(sign[0])
+
+
+def _number(found: re.Match[str], before: Before) -> Read:
+    text, (start, end), numeral = found.string, found.span(), found[0]
+    if before.gap[-1:] == "." and _POINT_BEFORE.search(before.gap):
+        numeral, start = f"0.{numeral}", start - 1
+    if not (values := _values(numeral)):
+        is_version = numeral.replace(".", "").isdigit()
+        return Figure(Kind.VERSION, numeral, start, end) if is_version else []
+    if before.gap != " " or before.word in units.CURRENCIES:
+        currency, opening = _currency(text, before, found.start())
+        if currency:
+            return quantity(text, values, opening, end, currency)
+    if "-" in before.gap and _MINUS_BEFORE.match(text, start - 1):
+        return quantity(text, [value.copy_negate() for value in values], start - 1, end)
+    figure = quantity(text, values, start, end)
+    if before.word and figure.kind is Kind.NUMBER and not figure.unit:  # A key may tell its unit.
+        if before.word in _KEYS_OF_COUNTS or (before.word in UNITS and ":" in before.gap):
+            figure = figure._replace(unit=COUNT)
+        elif before.word == "cents":
+            figure = figure.also(Sense(Kind.NUMBER, values[0] / 100))
+    is_whole = numeral.isdigit() or figure.end != end
+    return figure if is_whole else figure._replace(parts=_parts(text, start, end))
+
+
 def _parts(text: str, start: int, end: int) -> tuple[Decimal, ...]:
     """`1,2` and `5 100` may be two numbers, and so may `100,200` in brackets or a CSV row."""
-    written = text[start:end]
-    if "," not in written and " " not in written:
-        return ()
-    before, after = text[start - 1 : start], text[end : end + 2]
+    written, before, after = text[start:end], text[start - 1 : start], text[end : end + 2]
     listed = before == "," or before + after[:1] in ("[]", "()") or re.match(r",\S", after)
     pieces = re.split("[, ]", written)
-    if (listed or " " in written or len(pieces[-1]) < 3) and all(map(_values, pieces)):
-        return tuple(_values(piece)[0] for piece in pieces)
-    return ()
+    may_be_list = len(pieces) > 1 and (listed or " " in written or len(pieces[-1]) < 3)
+    return tuple(value for piece in pieces for value in _values(piece)[:1]) if may_be_list else ()
 
 
-def _fraction(spot: Spot, written: re.Match[str]) -> Figure:
-    whole, above, below, before_sign, sign = written.groups()
-    if sign:
-        above, below = unicodedata.normalize("NFKD", sign).split("⁄")
-    value = Decimal(whole or before_sign or 0) + Decimal(above) / Decimal(below)
-    parts = () if sign else tuple(Decimal(part) for part in (whole, above, below) if part)
-    is_score = not whole and below in ("5", "10")
-    values = (value, Decimal(above)) if is_score else (value,)
-    return quantity(spot, values, *written.span(), parts=parts)
+def _fraction(found: re.Match[str], _: Before) -> Read:
+    whole, above, below = found[1] or found[4], found[2], found[3]
+    parts = tuple(Decimal(part) for part in (whole, above, below) if part and above)
+    if not above:
+        above, below = unicodedata.normalize("NFKD", found[0][-1]).split("⁄")
+    values = [Decimal(whole or 0) + Decimal(above) / Decimal(below)]
+    if not whole and below in ("5", "10"):
+        values.append(Decimal(above))  # A score, as in "4/5 stars".
+    return quantity(found.string, values, *found.span())._replace(parts=parts)
 
 
-def _currency_before(spot: Spot) -> tuple[str | None, int]:
-    """The currency that opens a price, and where it starts."""
-    gap = spot.gap
-    if len(gap.strip()) and (sign := _SIGN_BEFORE.search(gap)):
-        if not sign.start() and (named := units.CURRENCIES.get(spot.word + gap[0])):
-            return named, spot.word_start
-        code = units.CURRENCIES.get(spot.word) if gap[: sign.start()] == " " else None
-        currency = units.CURRENCIES[sign[0][0]]
-        if code in units.SHARED_SIGNS.get(currency, ()) and len(spot.word) == 3:
-            return code, spot.word_start
-        return currency, spot.start - len(sign[0])
-    if spot.word in units.CURRENCIES and (len(spot.word) <= 3 or spot.word == "euro"):
-        written = spot.text[spot.word_start : spot.start - len(gap)]
-        if gap.replace("*", "") in ("", " ") or (gap == ". " and len(written) == 2):
-            return None if written == "Euro" else units.currency_of(written), spot.word_start
-    return None, spot.start
-
-
-def _opens_a_price(text: str, after: re.Match[str]) -> bool:
-    """Whether the currency belongs to the next number, as in `2 $5 vouchers`."""
-    return bool(after[1]) and text[after.end() : after.end() + 1].isdecimal()
-
-
-def _short_scale(after: re.Match[str]) -> int | None:
-    return None if after[1] else units.SHORT_SCALES.get(after[2].lower())
-
-
-def _is_negative(text: str, start: int) -> bool:
-    """Whether a minus sign comes first, and not a hyphen that joins it to what is before."""
-    if text[start - 1 : start] != "-":
-        return False
-    before = text[max(start - 3, 0) : start - 1]
-    joins = re.search(rf"(?:{LETTER}|[\d)\]%°+-]|\d[ \"'])$", before)
-    return not joins
-
-
-def _unit(spot: Spot, word: str, touching: bool) -> str:
-    if touching and word in _ORDINAL_ENDINGS:
-        return ORDINAL
-    if unit := units.UNITS.get(word.replace(" ", "")):
-        return unit
-    if len(word) > 3 and word not in _NOT_COUNTED:
-        return COUNT
-    keyed = spot.word in _KEYS_OF_COUNTS or (spot.word in units.UNITS and ":" in spot.gap)
-    return COUNT if keyed else ""
+PRICE = Form(rf"[{SIGNS}]\W?\d", _NUMERAL, _number)
+FORMS = (
+    Form(rf"\d/|\d[ -]\d|[{FRACTIONS}]", _FRACTION, _fraction),
+    Form("", _NUMERAL, _number),
+)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from datetime import time
-from decimal import Decimal
 
-from backslide.text.figures.types import LETTER, Figure, Kind, Sense, Spot
-from backslide.text.figures.units import COUNT
+from backslide.text.figures.numbers import unit_after
+from backslide.text.figures.types import LETTER, NO_CLAIM, Before, Figure, Form, Kind, Read, Sense
 from backslide.text.words import word_set, word_table
 
 _HALVES = word_table(
@@ -16,86 +15,64 @@ _HALVES = word_table(
         "p": "afternoon evening night noon tarde noche soir 下午 晚上 午後 오후",
     }
 )
-_CLOCK = re.compile(
-    r"(?P<hour>\d\d?+)(?:(?P<mark>[:.h]| h )(?P<minute>\d\d?)(?::(?P<second>\d\d)(?:\.\d++)?)?)?"
-    r"(?!\d)(?:\**+ ?(?:(?P<half>[AaPp](?:\. ?[Mm]\.?|[Mm]))"
-    rf"|(?P<word>o['’]clock|Uhr|uur|noon|midnight|h))(?!{LETTER})"
-    r"|(?P<sign>[時点點时시])(?![間间])(?: ?(?P<minutes>\d\d?)[分분]|(?P<past>半))?)?"
-    rf"(?: (?:in the|at|de la|du) (?P<part>{'|'.join(filter(str.islower, _HALVES))}))?"
+_HOUR = r"(?P<hour>2[0-4]|[01]?\d)(?!\d)"
+_MINUTE = r"(?P<minute>[0-5]\d|0)(?::(?P<second>[0-5]\d)(?:\.\d++)?)?+(?!\d)"
+_CLOCK = rf"{_HOUR}(?:(?:[:.h]| h ){_MINUTE})?"
+_TIMES = (
+    rf"{_CLOCK}\**+ ?(?P<half>[AaPp])(?:\. ?[Mm]\.?|[Mm])(?!{LETTER})",
+    rf"{_CLOCK} ?(?P<half>noon|midnight)\b",
+    rf"{_CLOCK}(?: o'clock)? (?:in the|at|de la|du) (?P<half>{'|'.join(_HALVES)})\b",
+    rf"{_CLOCK}\**+ ?(?:o'clock|Uhr|uur)(?!{LETTER})",
+    rf"{_HOUR}(?P<sign>[時时시点點])(?![間间])(?: ?(?P<minute>[0-5]?\d)[分분]|(?P<past>半))?",
+    rf"(?<=\dT){_HOUR}:{_MINUTE}(?:Z\b|[-+]\d\d:?\d\d(?![:\d]))?",
 )
-_OFFSET = re.compile(r"Z\b|[-+]\d\d:?\d\d(?![:\d])")
-_NO_TIME = re.compile(r":\d|\.\d| (?:ratio|scale|odds|aspect)")
+# `5:30` and `17h30`, but not the slice `a[10:20]` or the ratio `16:10`.
+_UNMARKED = (
+    rf"(?<!\w\[)(?<![\W\d]:){_HOUR}(?::|h| h ){_MINUTE}(?: ?h(?!{LETTER}))?+"
+    r"(?![:.]\d| (?:ratio|scale|odds|aspect))"
+)
 _BEFORE_NO_TIME = word_set("ratio scale odds score verse line utc gmt")
-_BEFORE_AN_HOUR = word_set("à às dès vers")
+_BEFORE_AN_HOUR = word_set("at until till by before after around las um")
+_DATE_ENDING = re.compile(r"[-/]\d+[ T]\Z")
 _EDGES_OF_A_DAY = (time(0), time(23, 59, 59))
 
 
-def read_time(spot: Spot, after_date: bool) -> Figure | None:
-    if not (found := _CLOCK.match(spot.text, spot.start)):
-        return None
-    part = found["part"] or found["word"] or spot.gap.strip()[-2:]
-    half = (found["half"] or "")[:1].lower() or _HALVES.get(part)
-    if found.lastgroup == "hour" or not (half or _is_time(spot, found)):
-        return None
-    hour, second, end = int(found["hour"]), int(found["second"] or 0), found.end()
-    minute = 30 if found["past"] else int(found["minute"] or found["minutes"] or 0)
-    if hour > 24 or minute > 59 or second > 59:
-        return None
-    by_a_program = found["second"] or after_date or len(found["minute"] or "") == 1
+def clocks(hour: int, minute: int = 0, half: str = "", second: int = 0) -> list[Sense]:
+    """The times that an hour may mean: two, unless something says which `half` of the day."""
+    hours = [hour, hour + 12] if 1 <= hour <= 12 else [hour]
     if half and hour <= 12:
-        small_hours = part == "night" and hour % 12 < 5
-        after_noon = 12 if half == "p" and not small_hours else 0
-        clocks = [time(hour % 12 + after_noon, minute, second)]
-    elif found["hour"][0] == "0" or by_a_program:
-        clocks = [time(hour % 24, minute, second)]
-    else:
-        clocks = on_either_clock(hour, minute)
-    if spot.word == "t":
-        end = offset.end() if (offset := _OFFSET.match(spot.text, end)) else end
-        if clocks[0] in _EDGES_OF_A_DAY:  # This is how a program writes a date alone.
-            return Figure(Kind.TERM, "", spot.start, end, "", (Sense(Kind.TIME, clocks[0]),))
-    return clock_figure(clocks, spot.start, end)
+        is_early = _HALVES.get(half, half) == "a" or (half == "night" and hour % 12 < 5)
+        hours = [hour % 12 + (0 if is_early else 12)]
+    return [Sense(Kind.TIME, time(each % 24, minute, second)) for each in hours]
 
 
-def clock_figure(clocks: list[time], start: int, end: int) -> Figure:
-    others = tuple(Sense(Kind.TIME, clock) for clock in clocks[1:])
-    return Figure(Kind.TIME, clocks[0], start, end, "", others)
+def _time(found: re.Match[str], before: Before) -> Read:
+    part = found.groupdict("").get
+    half = part("half", "").lower() or _HALVES.get(before.gap.strip()[-2:], "")
+    minute = "30" if part("past") else part("minute", "")
+    if part("sign") in ("点", "點") and not (minute or half):
+        return []  # Alone, that sign counts points.
+    senses = clocks(int(found["hour"]), int(minute or 0), half, int(part("second") or 0))
+    follows_a_date = _DATE_ENDING.search(found.string, max(found.start() - 6, 0), found.start())
+    if found["hour"][0] == "0" or minute == "0" or part("second") or follows_a_date:
+        senses = senses[:1]  # A program wrote it, on the 24-hour clock.
+    if before.word == "t" and senses[0].value in _EDGES_OF_A_DAY:
+        senses = [NO_CLAIM, *senses]  # This is how a program writes a date alone.
+    return Figure.of(senses, *found.span())
 
 
-def on_either_clock(hour: int, minute: int = 0) -> list[time]:
-    """The times that an hour may mean when nothing says which half of the day it is in."""
-    hours = (hour, (hour + 12) % 24) if 1 <= hour <= 12 else (hour % 24,)
-    return [time(each, minute) for each in hours]
+def _unmarked(found: re.Match[str], before: Before) -> Read:
+    return [] if before.word in _BEFORE_NO_TIME and len(before.gap) == 1 else _time(found, before)
 
 
-def or_hour(number: Figure) -> Figure:
-    """A number that may also be a time, as in "at 5" and "open 9-5"."""
-    return number.also(*(Sense(Kind.TIME, clock) for clock in _clocks_of(number)))
+def _bare_hour(found: re.Match[str], _: Before) -> Read:
+    return clocks(int(found[0])) if unit_after(found.string, found.end()) in ("", "hour") else []
 
 
-def as_hour(number: Figure) -> Figure:
-    """A number that is most likely a time, as the 9 in "9-5 pm" is."""
-    if not (clocks := _clocks_of(number)):
-        return number
-    return clock_figure(clocks, number.start, number.end).also(Sense(Kind.NUMBER, number.value))
-
-
-def _clocks_of(number: Figure) -> list[time]:
-    value, is_bare = number.value, number.unit in ("", COUNT, "hour")
-    is_hour = is_bare and isinstance(value, Decimal) and 0 <= value <= 24 and not value % 1
-    return on_either_clock(int(value)) if is_hour and isinstance(value, Decimal) else []
-
-
-def _is_time(spot: Spot, found: re.Match[str]) -> bool:
-    """Tells `5:30` and `17h` from the ratio `16:9`, the slice `a[10:20]` and the duration `24h`."""
-    word, minute = found["word"], found["minute"] or "00"
-    if found["sign"]:
-        return found["sign"] not in "点點" or bool(found["minutes"] or found["past"])
-    if found["mark"] in (None, "."):
-        return bool(word) and len(minute) == 2 and (word != "h" or spot.word in _BEFORE_AN_HOUR)
-    if len(minute) == 1 and minute != "0":
-        return False
-    in_code = spot.gap == "[" and bool(spot.word)
-    in_a_chain = spot.gap == ":" and not spot.word
-    no_time = spot.word in _BEFORE_NO_TIME and len(spot.gap) == 1
-    return not (in_code or in_a_chain or no_time or _NO_TIME.match(spot.text, found.end()))
+_HINT = r"(?<!\d)\d\d?(?:[:.]\d| ?[*AaPpoUunmhid時时시点點])"
+FORMS = (
+    *(Form(_HINT, pattern, _time) for pattern in _TIMES),
+    Form(_HINT, _UNMARKED, _unmarked),
+    Form(_HINT, rf"{_HOUR} ?h(?!{LETTER})", _time, ("à", "às", "dès", "vers")),  # Not `24h` alone.
+    Form("", rf"{_HOUR}(?![.,/]\d)", _bare_hour, _BEFORE_AN_HOUR),
+)

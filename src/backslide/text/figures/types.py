@@ -1,10 +1,9 @@
-"""A figure, and the place in a text where one is being read."""
+"""A figure, and the forms in which one is written."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Sequence
 from decimal import Decimal
 from enum import StrEnum
 from typing import NamedTuple
@@ -16,7 +15,7 @@ LETTER = f"[{_LETTERS}]"
 
 class Kind(StrEnum):
     NUMBER = "number"
-    MONEY = "money"
+    MONEY = "price"
     DATE = "date"
     TIME = "time"
     ID = "id"
@@ -25,11 +24,6 @@ class Kind(StrEnum):
     VERSION = "version"
     TERM = "term"
     """No claim by itself (`B12`, `twice`), though one of its senses may support a claim."""
-
-
-class Money(NamedTuple):
-    amount: Decimal
-    currency: str
 
 
 class Day(NamedTuple):
@@ -43,49 +37,70 @@ class Sense(NamedTuple):
 
     kind: Kind
     value: Hashable
+    """A Decimal for a number or a price, a Day, a `datetime.time`, or normalised text."""
     unit: str = ""
+    """What a number measures, or a price's currency."""
 
 
-@dataclass(frozen=True, slots=True)
-class Figure:
-    """A figure at `text[start:end]`. The span leaves out a number's unit.
-
-    The value is a Decimal for a number, a Money, a Day, a `datetime.time`, or normalised text.
-    """
+class Figure(NamedTuple):
+    """A figure at `text[start:end]`, in its likeliest sense. The span leaves out its unit."""
 
     kind: Kind
     value: Hashable
     start: int
     end: int
-    unit: str = field(default="", compare=False)
-    """What a number measures, or a currency sign that several currencies share."""
-    senses: tuple[Sense, ...] = field(default=(), compare=False)
+    unit: str = ""
+    others: tuple[Sense, ...] = ()
     """What else it may mean: `03/04/2026` is in March or in April."""
-    parts: tuple[Decimal, ...] = field(default=(), compare=False)
+    parts: tuple[Decimal, ...] = ()
     """The numbers that it may be a list of: `1,2` is 1.2, or 1 and 2."""
 
-    def also(self, *senses: Sense) -> Figure:
-        if not senses:
-            return self
-        wider = self.senses + senses
-        return Figure(self.kind, self.value, self.start, self.end, self.unit, wider, self.parts)
+    @classmethod
+    def of(cls, senses: Sequence[Sense], start: int, end: int) -> Figure:
+        kind, value, unit = senses[0]
+        return cls(kind, value, start, end, unit, tuple(senses[1:]))
 
+    @property
+    def senses(self) -> tuple[Sense, ...]:
+        return (Sense(self.kind, self.value, self.unit), *self.others)
+
+    @property
+    def amount(self) -> Decimal:
+        """The size of a number or a price, and 0 for any other figure."""
+        return self.value.copy_abs() if isinstance(self.value, Decimal) else Decimal(0)
+
+    def also(self, *senses: Sense) -> Figure:
+        return self._replace(others=self.others + senses) if senses else self
+
+
+NO_CLAIM = Sense(Kind.TERM, "")
+"""The first sense of words that can support a figure, and are none themselves."""
+
+Read = Figure | list[Sense]
+"""A figure or, where that is not sure, what the number there may also mean."""
 
 _BEHIND = re.compile(rf"([^0-9{_LETTERS}]{{0,8}}+)({LETTER}{{0,24}}+)")
 
 
-class Spot:
-    """Where digits start: the `word` before them, in lower case, and the `gap` in between."""
+class Before:
+    """What stands before `end`: the last `word`, in lower case, from `start`, and then a `gap`."""
 
-    __slots__ = ("gap", "start", "text", "word", "word_start")
+    __slots__ = ("gap", "start", "word")
 
-    def __init__(self, text: str, start: int, floor: int = 0) -> None:
-        behind = _BEHIND.match(text[max(floor, start - 32) : start][::-1])
+    def __init__(self, text: str, end: int, floor: int = 0) -> None:
+        behind = _BEHIND.match(text[max(floor, end - 32) : end][::-1])
         assert behind
-        self.text, self.start = text, start
         self.gap, self.word = behind[1][::-1], behind[2][::-1].lower()
-        self.word_start = start - behind.end()
+        self.start = end - behind.end()
 
-    def earlier(self) -> Spot:
-        """The same for the word before `word`."""
-        return Spot(self.text, self.word_start)
+
+class Form(NamedTuple):
+    """A way to write a figure."""
+
+    hint: str
+    """A quick test of the digits and two characters on each side, which spares most patterns."""
+    pattern: str
+    """It matches at the first digit."""
+    read: Callable[[re.Match[str], Before], Read]
+    after: Collection[str] = ()
+    """If there are any, one of these words must come before."""

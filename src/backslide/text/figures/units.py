@@ -11,71 +11,63 @@ COUNT = "count"
 """The unit of a number that counts something, such as `3 parcels`. It cannot be a price."""
 ORDINAL = "ordinal"
 
-UNITS = word_table(
+_MEASURES = (  # A unit's name, what it measures, its size, and its other spellings.
+    ("percent", "share", 0.01, "% pct prozent"),
+    ("degree", "", 1, "° º °c °f deg grad grados degrés ℃ ℉"),
+    ("millisecond", "time", 0.001, "ms"),
+    ("second", "time", 1, "sec secs segundos secondes sekunden 秒"),
+    ("minute", "time", 60, "min mins minuto minutos minuten minuti 分钟"),
+    ("hour", "time", 3600, "h hr hrs hora horas heure heures stunde stunden 小时 時間"),
+    (
+        "day",
+        "time",
+        86400,
+        "día días dia dias jour jours tag tage tagen werktage werktagen giorni 天",
+    ),
+    ("week", "time", 604_800, "wk wks semana semanas semaine semaines woche wochen 週間"),
+    ("month", "time", 2_628_000, "mo mes meses mois monat monate monaten mesi 个月"),
+    ("year", "time", 31_536_000, "yr yrs año años anos ans jahr jahre jahren anni"),
+    ("millimetre", "length", 1, "mm millimeter millimeters"),
+    ("centimetre", "length", 10, "cm centimeter centimeters"),
+    ("metre", "length", 1e3, "meter meters"),
+    ("kilometre", "length", 1e6, "km kilometer kilometers kph"),
+    ("inch", "length", 25.4, "inches"),
+    ("foot", "length", 304.8, "ft feet"),
+    ("mile", "length", 1_609_344, "mph"),
+    ("microgram", "mass", 1e-6, "mcg"),
+    ("milligram", "mass", 0.001, "mg"),
+    ("gram", "mass", 1, "g"),
+    ("kilogram", "mass", 1000, "kg kgs kilo kilos"),
+    ("ounce", "mass", 28.35, "oz"),
+    ("pound", "mass", 453.6, "lb lbs"),
+    ("millilitre", "volume", 1, "ml milliliter milliliters"),
+    ("litre", "volume", 1000, "liter liters"),
+    ("teaspoon", "volume", 5, "tsp"),
+    ("tablespoon", "volume", 15, "tbsp"),
+    ("cup", "volume", 240, ""),
+    ("kilobyte", "data", 1e3, "kb kib"),
+    ("megabyte", "data", 1e6, "mb mib"),
+    ("gigabyte", "data", 1e9, "gb gib"),
+    ("terabyte", "data", 1e12, "tb tib"),
+)
+UNITS = word_table({name: f"{name} {name}s {words}" for name, _, _, words in _MEASURES})
+MEASURES = {name: (what, size) for name, what, size, _ in _MEASURES}
+DURATIONS = {name: Decimal(str(size)) for name, what, size, _ in _MEASURES if what == "time"}
+"""Each unit of time in seconds. A month is a twelfth of a year."""
+
+SCALES = word_table(
     {
-        "percent": "% percent pct prozent",
-        "degree": "° º degree degrees deg grad grados degrés ℃ ℉",
-        "millisecond": "ms millisecond milliseconds",
-        "second": "sec secs second seconds segundos secondes sekunden 秒",
-        "minute": "min mins minute minutes minuto minutos minuten minuti 分钟",
-        "hour": "h hr hrs hour hours hora horas heure heures stunde stunden 小时 時間",
-        "day": "day days día días dia dias jour jours tag tage tagen werktage werktagen giorni 天",
-        "week": "wk wks week weeks semana semanas semaine semaines woche wochen 週間",
-        "month": "mo month months mes meses mois monat monate monaten mesi 个月",
-        "year": "yr yrs year years año años anos ans jahr jahre jahren anni",
-        "millimetre": "mm millimeter millimeters millimetre millimetres",
-        "centimetre": "cm centimeter centimeters centimetre centimetres",
-        "metre": "meter meters metre metres",
-        "kilometre": "km kilometer kilometers kilometre kilometres kph",
-        "inch": "inch inches",
-        "foot": "ft foot feet",
-        "mile": "mile miles mph",
-        "milligram": "mg milligram milligrams",
-        "gram": "g gram grams",
-        "kilogram": "kg kgs kilo kilos kilogram kilograms",
-        "ounce": "oz ounce ounces",
-        "pound": "lb lbs pound pounds",
-        "millilitre": "ml milliliter milliliters millilitre millilitres",
-        "litre": "liter liters litre litres",
-        "teaspoon": "tsp teaspoon teaspoons",
-        "tablespoon": "tbsp tablespoon tablespoons",
-        "cup": "cup cups",
-        "kilobyte": "kb kib kilobyte kilobytes",
-        "megabyte": "mb mib megabyte megabytes",
-        "gigabyte": "gb gib gigabyte gigabytes",
-        "terabyte": "tb tib terabyte terabytes",
+        10**2: "hundred",
+        10**3: "k thousand tausend 千",
+        10**4: "万 萬 만",
+        10**5: "lakh lakhs",
+        10**6: "m million millions millionen mio mln millón millones milhão milhões milioni",
+        10**7: "crore crores",
+        10**8: "亿 億",
+        10**9: "b billion billions bn milliard milliards milliarde milliarden mrd",
+        10**12: "trillion",
     }
 )
-MEASURES = frozenset(UNITS.values())
-DURATIONS = {
-    "millisecond": ("second", Decimal("0.001")),
-    "second": ("second", Decimal(1)),
-    "minute": ("second", Decimal(60)),
-    "hour": ("second", Decimal(3600)),
-    "day": ("second", Decimal(86400)),
-    "week": ("second", Decimal(604800)),
-    "month": ("month", Decimal(1)),
-    "year": ("month", Decimal(12)),
-}
-"""Each unit of time, as an exact multiple of another."""
-
-SCALES = {
-    word: 10 ** int(power)
-    for word, power in word_table(
-        {
-            "2": "hundred",
-            "3": "thousand tausend 千",
-            "4": "万 萬 만",
-            "5": "lakh lakhs",
-            "6": "million millions millionen mio mln millón millones milhão milhões milioni",
-            "7": "crore crores",
-            "8": "亿 億",
-            "9": "billion billions bn milliard milliards milliarde milliarden mrd",
-            "12": "trillion",
-        }
-    ).items()
-}
-SHORT_SCALES = {"k": 10**3, "m": 10**6, "b": 10**9}
 
 CODES = (
     "USD EUR GBP JPY CNY INR CAD AUD NZD CHF SEK NOK DKK PLN CZK HUF RON BRL MXN ARS CLP COP ZAR "
@@ -113,14 +105,14 @@ CURRENCIES = {code.lower(): code for code in CODES.split()} | word_table(
         "PHP": "₱",
     }
 )
-SHARED_SIGNS = {
+_SHARED_SIGNS = {
     "$": ("USD", "CAD", "AUD", "NZD", "SGD", "HKD", "TWD", "MXN", "ARS", "CLP", "COP"),
     "¥": ("JPY", "CNY"),
     "kr": ("SEK", "NOK", "DKK"),
 }
-"""The currencies that each sign may stand for, the likeliest first."""
+"""The currencies that each sign may stand for."""
 SIGNS = "$€£¥₹₩₽₺₪₴₦฿₫₱"
-ALSO_WORDS = word_set("cad ron cop ars rub sar")
+_ALSO_WORDS = word_set("cad ron cop ars rub sar")
 """Codes that are currencies only in capitals."""
 CENTS = word_set("¢ cent cents centavos centimes céntimos pence")
 
@@ -133,9 +125,14 @@ _WORD_OR_SIGN = re.compile(rf"[A-Za-z]{{0,3}}\$|[{SIGNS}]|{UNSPACED_WORDS}|[^\W\
 def currencies_named(text: str) -> frozenset[str]:
     """Every currency that a text's signs, codes and words may stand for."""
     named = {currency_of(word) for word in set(_WORD_OR_SIGN.findall(text))}
-    return frozenset(code for sign in named if sign for code in SHARED_SIGNS.get(sign, (sign,)))
+    return frozenset(code for sign in named if sign for code in codes_of(sign))
 
 
-def currency_of(written: str) -> str | None:
+def codes_of(currency: str) -> tuple[str, ...]:
+    """The currencies that a code, or a sign that several share, may stand for."""
+    return _SHARED_SIGNS.get(currency, (currency,))
+
+
+def currency_of(written: str) -> str:
     word = written.lower()
-    return None if word in ALSO_WORDS and not written.isupper() else CURRENCIES.get(word)
+    return "" if word in _ALSO_WORDS and not written.isupper() else CURRENCIES.get(word, "")
