@@ -44,6 +44,7 @@ _STAND_IN = re.compile(
     r"(?i)^(?:[$<{%*]|[.~]?/[\w.-]+(?:/[\w. -]+)*/?$|https?://)|your|xxxx|placeholder|redacted"
     r"|^(?:pass(?:word)?|secret|postgres|changeme|example|(?:dis|en)abled|required)$"
 )
+"""A path, a reference or a placeholder, where a credential belongs."""
 _IN_A_URL = re.compile(
     r"://[^\s:/@\"]*+:([^\s/\"]{1,200})@"
     r"|[?&](?:code|sig|signature|key|token)=([^\s&#\"')]{16,}+)"
@@ -80,23 +81,18 @@ def is_private(name: str) -> bool:
 
 def is_credential(name: str, value: str) -> bool:
     """Whether a variable or a flag holds a credential, and not a setting or a stand-in."""
-    if not _CREDENTIAL_NAME.search(name) or _SETTING_NAME.search(name) or is_stand_in(value):
+    if not _CREDENTIAL_NAME.search(name) or _SETTING_NAME.search(name) or _STAND_IN.search(value):
         return False
     if re.search("(?i)pass|pwd", name):
         return len(value) >= SHORTEST_PASSWORD
     return len(value) >= (SHORTEST_KEY if _mixes_digits(value) else _SHORTEST_WORD)
 
 
-def is_stand_in(value: str) -> bool:
-    """Whether a credential's place holds a path, a reference or a placeholder."""
-    return bool(_STAND_IN.search(value))
-
-
 def labelled_spans(text: str) -> Iterator[tuple[int, int]]:
     """Where the text gives a credential away by its label: `API_KEY=`, `--token`, `user:...@`."""
     if "://" in text:
-        found = _IN_A_URL.finditer(text)
-        yield from (m.span(m.lastindex or 0) for m in found if not is_stand_in(m[m.lastindex or 0]))
+        spans = (match.span(match.lastindex or 0) for match in _IN_A_URL.finditer(text))
+        yield from (span for span in spans if not _STAND_IN.search(text[slice(*span)]))
     if not any(map(text.lower().__contains__, _LABEL_HINTS)):
         return
     for match in _LABELLED.finditer(text):

@@ -129,10 +129,6 @@ def _label(text: str, start: int) -> str | None:
     return label or ("other" if joined else None)
 
 
-def _digits(text: str) -> str:
-    return "".join(filter(str.isdigit, text))
-
-
 def _emails(text: str) -> Spans:
     for domain in _DOMAIN.finditer(text) if "@" in text else ():
         local = _LOCAL_PART.search(text, max(0, domain.start() - 64), domain.start())
@@ -188,7 +184,7 @@ def _cards(text: str) -> Spans:
 
 def _ssns(text: str) -> Spans:
     for match in _SSN.finditer(text):
-        label, digits = _label(text, match.start()), _digits(match[0])
+        label, digits = _label(text, match.start()), re.sub(r"\D", "", match[0])
         issued = "001" <= digits[:3] < "900" and digits[3:5] != "00" and digits[5:] != "0000"
         hyphens = match[1].strip() not in ("", ".")
         if (label == "SSN" and len(set(digits)) > 1) or (hyphens and issued and label != "other"):

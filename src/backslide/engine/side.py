@@ -22,8 +22,7 @@ from backslide.engine.draws import is_nudged
 from backslide.engine.engine import Engine
 from backslide.engine.nudge import nudged_request
 from backslide.engine.outcome import Outcome, Pair
-from backslide.engine.steps import as_seen, cause_of_crash, rules_for, unexcused
-from backslide.engine.turns import whole_conversation
+from backslide.engine.steps import as_seen, cause_of_crash, rules_for, unexcused, whole_conversation
 from backslide.prompts.requests import as_given, next_request, request_for
 from backslide.suite.recorded import as_recorded
 

@@ -1,23 +1,26 @@
-"""Tells the tap what to do with a case's steps, and passes what they show on to the checks."""
+"""A draw of several calls, as checks see it: an application's steps, and a conversation's turns."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from backslide.checks.tools import is_forbidden
 from backslide.core.grades import Status
 from backslide.core.steps import calls_in
-from backslide.core.types import Case, Reply, Tool
+from backslide.core.types import Case, CheckResult, Reply, Tool
 from backslide.core.version import Request
 from backslide.engine.draws import is_nudged
 from backslide.engine.engine import Engine
 from backslide.engine.nudge import nudged_text
 from backslide.engine.outcome import Outcome
 from backslide.services.rules import Rules
+from backslide.targets.client import as_one
 
 _READ_THE_STEPS = ("complete", "calls", "no_loop")
+_GRAVITY = {Status.SKIP: 0, Status.PASS: 1, Status.ERROR: 2, Status.FAIL: 3}
 
 
 def rules_for(engine: Engine, case: Case, request: Request, n: int, turn: int) -> Rules:
@@ -70,3 +73,52 @@ def unexcused(outcome: Outcome) -> Outcome:
     """Turn a crash into an error, so that one on the baseline cannot excuse the variant's."""
     crash = outcome.reply.crash if outcome.reply else ""
     return Outcome(outcome.case, error=crash) if crash else outcome
+
+
+def whole_conversation(engine: Engine, case: Case, turns: Sequence[Outcome]) -> Outcome:
+    """The last reply, with all the turns' calls and usage, and the worst that each check found."""
+    replies = [turn.reply for turn in turns if turn.reply]
+    reply = as_one(replies)
+    found = [
+        _of_turn(result, replies[:number], reply, is_last=number == len(turns))
+        for number, turn in enumerate(turns, 1)
+        for result in turn.checks
+    ]
+    given = replace(turns[-1].case, expect=case.expect)
+    if "calls" in case.expect:  # A case's own `calls` is of the whole conversation.
+        found += engine.checker.check_offline(
+            replace(given, expect={"calls": case.expect["calls"]}), reply
+        )
+    worst: dict[str, CheckResult] = {}
+    for result in found:
+        worst[result.name] = _worse(worst.get(result.name, result), result)
+    drawn = [turn.stored_at for turn in turns]
+    stored_at = None if None in drawn else drawn[0]
+    return Outcome(given, reply, tuple(worst.values()), stored_at=stored_at, draw=turns[-1].draw)
+
+
+def _of_turn(
+    result: CheckResult, so_far: Sequence[Reply], whole: Reply, *, is_last: bool
+) -> CheckResult:
+    """What a check found in the last of these replies, as it stands in the whole conversation.
+
+    That shows every call, but only the last reply's text.
+    """
+    findings = []
+    for finding in result.findings:
+        if finding.call is not None:
+            place = finding.call + sum(len(reply.tool_calls) for reply in so_far[:-1])
+            shift = whole.arguments_start(place) - so_far[-1].arguments_start(finding.call)
+            placed = replace(finding.shifted(shift), call=place)
+        else:
+            placed = finding if is_last else replace(finding, start=None, end=None)
+        turn = len(so_far)
+        findings.append(replace(placed, message=f"turn {turn}: {finding.message}"))
+    return replace(result, findings=tuple(findings))
+
+
+def _worse(one: CheckResult, other: CheckResult) -> CheckResult:
+    worse = max(one, other, key=lambda result: (_GRAVITY[result.status], result.severity.rank))
+    if one is other or not (one.findings and other.findings):
+        return worse
+    return replace(worse, findings=(*one.findings, *other.findings), detail="")

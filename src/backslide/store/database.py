@@ -30,7 +30,7 @@ class Store:
         self.redactor = redactor
         """Masks each run as it is read."""
         self.path = folder_of(root) / "store.db"
-        with self._guarded():
+        with self.guarded():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             # A folder that the user named may hold files that git should see.
             if self.path.parent.name == ".backslide" or not any(self.path.parent.iterdir()):
@@ -42,7 +42,7 @@ class Store:
                 with FileLock(self.path.with_suffix(".lock")):
                     self._migrate()
             except BaseException:
-                self.close()
+                self._connection.close()
                 raise
 
     def __enter__(self) -> Self:
@@ -56,36 +56,29 @@ class Store:
 
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         """Run one statement, committed at once, and return its rows."""
-        try:
+        with self.guarded():
             return self._connection.execute(sql, values).fetchall()
-        except sqlite3.Error as error:
-            raise self.error(error) from None
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """Several statements that take effect together or not at all."""
-        with self._guarded(), self._connection:
+        with self.guarded(), self._connection:
             self._connection.execute("BEGIN IMMEDIATE")
             yield self._connection
 
-    def error(self, cause: Exception) -> StoreError:
-        if "full" in str(cause) or "No space" in str(cause):
-            return StoreError(f"{self.path}: the disk is full. Free some space and run again.")
-        if isinstance(cause, OSError | sqlite3.OperationalError):
-            return StoreError(
-                f"{self.path}: cannot be used ({cause}). Is the folder writable and not full? "
-                "BACKSLIDE_STORE can name another."
-            )
-        return StoreError(
-            f"{self.path}: the store is damaged ({cause}). Move its folder aside to start anew."
-        )
-
     @contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def guarded(self, *signs_of_damage: type[Exception]) -> Iterator[None]:
+        """Turn the file's errors, and these others, into a StoreError that says what to do."""
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
-            raise self.error(error) from None
+        except (sqlite3.Error, OSError, *signs_of_damage) as cause:
+            problem = f"the store is damaged ({cause}). Move its folder aside to start anew."
+            if "full" in str(cause) or "No space" in str(cause):
+                problem = "the disk is full. Free some space and run again."
+            elif isinstance(cause, OSError | sqlite3.OperationalError):
+                problem = f"cannot be used ({cause}). Is the folder writable and not full? "
+                problem += "BACKSLIDE_STORE can name another."
+            raise StoreError(f"{self.path}: {problem}") from None
 
     def _migrate(self) -> None:
         migrations = sorted(_MIGRATIONS.glob("*.sql"))

@@ -50,10 +50,8 @@ class Replies:
             text = unseal(text, key, self._secrets())
         if text is None or created < self._oldest:
             return None
-        try:
+        with self._store.guarded(ValueError, TypeError, AttributeError):
             return _reply(parse_json(text)), created
-        except (ValueError, TypeError, AttributeError) as error:
-            raise self._store.error(error) from None
 
     def put(self, replies: Mapping[str, Reply]) -> None:
         secrets, now = self._secrets(), time.time()

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from backslide.core.jsontext import parse_json
 from backslide.store.database import Store
@@ -15,8 +14,7 @@ _TOP = 4096
 _BRANCH = re.compile(rb'(?m)^  "branch": (".*"),$')
 
 
-@dataclass(frozen=True, slots=True)
-class RunRow:
+class RunRow(NamedTuple):
     """A stored run, without its document."""
 
     id: int
@@ -29,12 +27,8 @@ def save_run(store: Store, command: str, date: str, verdict: str, document: Iter
     """Store a document, given in pieces, and return the run's number."""
     packer = zlib.compressobj(1)
     packed = b"".join([*(packer.compress(piece.encode()) for piece in document), packer.flush()])
-    with store.transaction() as connection:
-        cursor = connection.execute(
-            "INSERT INTO runs (command, date, verdict, document) VALUES (?, ?, ?, ?)",
-            (command, date, verdict, packed),
-        )
-    return cursor.lastrowid or 0
+    store.query("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?)", (command, date, verdict, packed))
+    return int(store.query("SELECT last_insert_rowid()")[0][0])
 
 
 def list_runs(store: Store, commands: Sequence[str] = ()) -> list[RunRow]:
@@ -45,18 +39,13 @@ def list_runs(store: Store, commands: Sequence[str] = ()) -> list[RunRow]:
 
 def run_document(store: Store, run: int) -> dict[str, Any] | None:
     rows = store.query("SELECT document FROM runs WHERE id = ?", [run])
-    try:
+    with store.guarded(zlib.error, ValueError, TypeError):
         return parse_json(zlib.decompress(rows[0][0]).decode()) if rows else None
-    except (zlib.error, ValueError, TypeError) as error:
-        raise store.error(error) from None
 
 
 def run_branch(store: Store, run: int) -> str | None:
     """A run's branch. It comes early in the document, so only the start is unpacked."""
     ((packed,),) = store.query("SELECT substr(document, 1, ?) FROM runs WHERE id = ?", [_TOP, run])
-    try:
-        top = zlib.decompressobj().decompress(packed, _TOP)
-        found = _BRANCH.search(top)
+    with store.guarded(zlib.error, ValueError, TypeError):
+        found = _BRANCH.search(zlib.decompressobj().decompress(packed, _TOP))
         return str(parse_json(found[1].decode())) if found else None
-    except (zlib.error, ValueError, TypeError) as error:
-        raise store.error(error) from None

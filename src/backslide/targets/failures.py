@@ -10,6 +10,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from backslide.core.errors import EndpointError
+from backslide.core.jsontext import dump_json
 from backslide.core.types import Reply, ToolCall
 from backslide.core.wire import BROKEN_CALL
 
@@ -81,8 +82,7 @@ def failure(
         said = {str(details.get("param")), *re.findall(r"\w+", shown)}
         if named := next((name for name in params if name in said), None):
             return EndpointError(f'the parameter "{named}" was refused ({message})', fatal=True)
-    wait = _retry_after(headers)
-    wait = _retry_delay(details) if wait is None else wait
+    wait = _wait(headers, details)
     if wait is not None and wait > LONGEST_WAIT:
         problem = f"the endpoint's Retry-After asks for a wait of {wait:.0f} s ({message})"
         return EndpointError(problem, fatal=True, unavailable=True)
@@ -134,22 +134,13 @@ def _reply_in(status: int, error: Mapping[str, Any], message: str) -> Reply | No
     return None
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """In seconds. The header may hold a number or a date."""
+def _wait(headers: Mapping[str, str], error: Mapping[str, Any]) -> float | None:
+    """The seconds that a header asks for, as a number or a date, or else Google's `retryDelay`."""
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(ValueError):
             return max(0, float(headers.get(name, "")) / per_second)
     with suppress(ValueError, OverflowError):
         date = parsedate_to_datetime(headers.get("retry-after", ""))
         return max(0, date.timestamp() - time.time())
-    return None
-
-
-def _retry_delay(error: Mapping[str, Any]) -> float | None:
-    """Google's wait, such as `"retryDelay": "27s"`."""
-    details = error.get("details")
-    for detail in details if isinstance(details, list) else ():
-        delay = detail.get("retryDelay") if isinstance(detail, dict) else None
-        if re.fullmatch(r"\d+(\.\d+)?s", str(delay)):
-            return float(str(delay)[:-1])
-    return None
+    delay = re.search(r'"retryDelay": "(\d+(?:\.\d+)?)s"', dump_json(error.get("details")))
+    return float(delay[1]) if delay else None
