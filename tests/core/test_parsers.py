@@ -54,3 +54,8 @@ def test_json_is_strict(bad):
 )
 def test_yaml_1_2_is_read_where_it_differs_from_1_1(text, value):
     assert parse_yaml(text, "a.yaml") == value
+
+
+def test_a_character_that_yaml_refuses_is_named_with_its_line():
+    with pytest.raises(UsageError, match=r"a\.yaml:2: invalid YAML: found '\\t' that"):
+        parse_yaml("é:\n\tb: 1\n", "a.yaml")

@@ -2,6 +2,7 @@
 
 import json
 
+from support.inputs import workbook
 from support.server import Raw
 
 APP = "import json\ndef call_api(prompt, options, context): return json.loads(prompt)"
@@ -30,6 +31,12 @@ def test_text_assertions(project):
     ]
     tests = [{"vars": {"q": text}, "assert": [one]} for text, one, _ in rows]
     assert statuses(project, tests) == [status for *_, status in rows]
+
+
+def test_a_workbooks_assertions_are_found_under_a_title_and_behind_a_cover(project):
+    rows = [["Our tests"], ["q", "__expected"], ["a", "equals: a"], ["b", "equals: c"]]
+    project.write("tests.xlsx", workbook(Cover=[["Exported today"]], Tests=rows))
+    assert statuses(project, "file://tests.xlsx") == ["pass", "fail"]
 
 
 def test_a_providers_own_finish_reason_and_refusal(project):

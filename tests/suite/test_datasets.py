@@ -68,8 +68,18 @@ def run(project, name, content, text="Be helpful.", source=None, **settings):
             workbook(Notes=[["Read me"]], S=[["Lamps"], list(COLUMNS), *map(dict.values, ROWS)]),
         ),
         ("c.parquet", as_parquet(COLUMNS)),
+        (
+            "c.parquet",
+            as_parquet(
+                {
+                    "question": [b"Shade?", None, b"Legs?"],
+                    "expected": ["green", None, "4"],
+                    "expect": [{"max_words": 9}, None, {"never_say": "Globex"}],
+                }
+            ),
+        ),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_dataset_is_read_as_it_was_exported(project, server, name, content):
     server.answers("It is green, with 14 legs.")

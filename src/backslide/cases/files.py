@@ -29,7 +29,7 @@ from backslide.core.files import (
     parse_data,
     reading,
 )
-from backslide.core.jsontext import JsonError, parse_json
+from backslide.core.jsontext import JsonError, map_leaves, parse_json
 from backslide.core.names import SUITE_NAMES, near_miss
 from backslide.core.plugins import provided
 from backslide.core.types import Case
@@ -173,7 +173,12 @@ def _parquet_rows(content: bytes, name: str) -> list[Any]:
         rows = parquet.read_table(BufferReader(content), use_threads=False).to_pylist()
     except (ArrowException, OSError) as error:
         raise UsageError(f"{name}: this Parquet file cannot be read: {error}") from None
-    return list(json.loads(json.dumps(rows, default=str), parse_constant=lambda _: None))
+    rows = map_leaves(rows, lambda text: text.decode(errors="replace"), bytes)
+    rows = json.loads(json.dumps(rows, default=str), parse_constant=lambda _: None)
+    for row in rows:
+        if isinstance(expect := row.get("expect"), dict):  # It has the keys of every row's.
+            row["expect"] = {name: value for name, value in expect.items() if value is not None}
+    return [row for row in rows if any(value is not None for value in row.values())]
 
 
 def read_case_file(root: Path, name: str, source: CaseSource | None = None) -> CaseFile:

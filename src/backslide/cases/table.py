@@ -65,7 +65,7 @@ def _headers(
     tables: Mapping[str, list[Row]], known: Collection[str], name: str, needed: str
 ) -> dict[str, Row]:
     """The header of each table that has one. Raises a UsageError if none has."""
-    if found := {key: row for key, rows in tables.items() if (row := _header(rows, known))}:
+    if found := {key: row for key, rows in tables.items() if (row := header_of(rows, known))}:
         return found
     widest = max((rows[0][1] for rows in tables.values() if rows), key=len, default=[])
     advice = ", or name yours with `cases: {file: ..., query: COLUMN}`" if needed == "query" else ""
@@ -75,7 +75,7 @@ def _headers(
     )
 
 
-def _header(rows: list[Row], known: Collection[str]) -> Row | None:
+def header_of(rows: list[Row], known: Collection[str]) -> Row | None:
     """The first row that names a known column. None if a row above it looks like the header."""
     widest = 0
     for line, cells in rows[:_ROWS_ABOVE_HEADER]:

@@ -55,6 +55,8 @@ def parse_yaml(text: str, name: str, decimal: re.Pattern[str] = DECIMAL) -> Any:
         before = scrub(text).encode()[: getattr(error, "position", 0)]
         line = min(mark.line, text.count("\n")) if mark else before.count(b"\n")
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        if mark and problem.startswith("found character"):
+            problem = problem.replace("character", repr(text[mark.index]))
         if "\xa0" in text:
             problem += ". The file holds no-break spaces, which YAML does not take for spaces."
         raise UsageError(f"{name}:{line + 1}: invalid YAML: {problem}") from None

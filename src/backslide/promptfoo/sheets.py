@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from backslide.cases.references import SCHEME
-from backslide.cases.table import Row, csv_rows, layout_of, sheets_of
+from backslide.cases.table import Row, csv_rows, header_of, layout_of, sheets_of
 from backslide.core.errors import UsageError, nearest
 from backslide.core.files import Data
 from backslide.core.names import field_name
@@ -30,7 +30,7 @@ _SHORT = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
 def rows_of(written: str, files: Files, used: Collection[str]) -> Iterator[Any]:
     """`used` are the variables that the prompts take."""
     name, _, sheet = written.partition("#")
-    rows = _rows(name, sheet, files, used)
+    rows = _rows(name, sheet, files, {*_USUAL, *map(field_name, used)})
     header = [cell.strip() for cell in next(rows, (0, []))[1]]
     spelt = {field_name(one): one for one in (*_USUAL, *used)}
     for column in header:
@@ -51,19 +51,22 @@ def rows_of(written: str, files: Files, used: Collection[str]) -> Iterator[Any]:
             raise row.error((), str(error)) from None
 
 
-def _rows(name: str, sheet: str, files: Files, used: Collection[str]) -> Iterator[Row]:
-    """The rows of a CSV file or a workbook, from the header on."""
+def _rows(name: str, sheet: str, files: Files, known: Collection[str]) -> Iterator[Row]:
+    """The rows of a CSV file or a workbook from its header on, or all if none names a column."""
     if name.lower().endswith(".csv"):
         text, separator, header = files.text(name), ",", 1
         with suppress(UsageError):
-            separator, header = layout_of(text, name, {*_USUAL, *map(field_name, used)}, "")
-        rows = csv_rows(text, text.data.name, separator, trim=False)
-        return (row for row in rows if row[0] >= header)
-    sheets = sheets_of(files.bytes_of(name), name)
-    by_number = {str(number): rows for number, rows in enumerate(sheets.values(), 1)}
-    if (chosen := (by_number | sheets).get(sheet or "1")) is None:
-        raise UsageError(f'{name}: there is no sheet "{sheet}"')
-    return iter(chosen)
+            separator, header = layout_of(text, name, known, "")
+        rows = list(csv_rows(text, text.data.name, separator, trim=False))
+    else:
+        sheets = sheets_of(files.bytes_of(name), name)
+        sheets = {str(number): rows for number, rows in enumerate(sheets.values(), 1)} | sheets
+        sheet = sheet or next((key for key in sheets if header_of(sheets[key], known)), "1")
+        if sheet not in sheets:
+            raise UsageError(f'{name}: there is no sheet "{sheet}"')
+        rows = sheets[sheet]
+        header, _ = header_of(rows, known) or (1, [])
+    return (row for row in rows if row[0] >= header)
 
 
 def _test(row: Mapping[str, str]) -> dict[str, Any]:
