@@ -24,7 +24,7 @@ from backslide.engine.engine import Engine
 from backslide.reports.plain import inert
 from backslide.reports.terminal.report import show_report
 from backslide.reports.terminal.screen import printed
-from backslide.reports.verdicts import verdict_words
+from backslide.reports.view import view_of
 from backslide.results import comparison as compared
 from backslide.results import run as checked
 from backslide.results.publish import completed, driven
@@ -205,7 +205,7 @@ class _Assertable:
     def __repr__(self: Any) -> str:
         """One line, which is what a failed `assert result` shows."""
         failures = (cluster.summary for cluster in self.clusters)
-        reasons = [*failures, *self.problems][:_REASONS_SHOWN] or [verdict_words(self)]
+        reasons = [*failures, *self.problems][:_REASONS_SHOWN] or [view_of(self).why]
         why = inert("; ".join(excerpt(reason, 200) for reason in reasons))
         return f"<{type(self).__name__} {self.verdict}: {why}>"
 

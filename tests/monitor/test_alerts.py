@@ -7,8 +7,7 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from backslide.monitor.results import MonitorResult
-from backslide.monitor.traffic import Cohort, GroupKey
-from backslide.monitor.weeks import week_from, weekly_history
+from backslide.monitor.weeks import Cohort, GroupKey, week_from, weekly_history
 from backslide.results.history import stored
 from backslide.store.database import Store
 from support.server import Raw

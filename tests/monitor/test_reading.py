@@ -190,17 +190,17 @@ def test_weeks_are_iso_weeks_in_utc(project):
 
 
 @given(
-    sizes=st.lists(st.integers(0, 40), max_size=20),
-    cuts=st.sets(st.integers(1, 500), max_size=6),
-    packed=st.booleans(),
+    sizes=st.lists(st.integers(0, 40), max_size=20), step=st.integers(1, 200), packed=st.booleans()
 )
-def test_parts_hold_each_line_once_wherever_they_are_cut(tmp_path_factory, sizes, cuts, packed):
+def test_parts_hold_each_line_once_wherever_they_are_cut(tmp_path_factory, sizes, step, packed):
     path = tmp_path_factory.getbasetemp() / "parts.jsonl"
     data = b"".join(b'{"a": "%s"}\n' % (b"x" * size) if size else b"\n" for size in sizes)
     path.write_bytes(gzip.compress(data) if packed else data)
-    spans = zip([0, *sorted(cuts)], [*sorted(cuts), None], strict=True)
-    pieces = [value for span in spans for _, value in logs.read(logs.LogPart(path, "log", *span))]
-    assert pieces == [{"a": "x" * size} if size else None for size in sizes]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(logs, "_SMALLEST_PART", step)
+        parts = logs.split(logs.LogPart(path, "log"))
+    values = [{"a": "x" * size} if size else None for size in sizes]
+    assert [line for part in parts for line in logs.read(part)] == list(enumerate(values, 1))
 
 
 def test_categories_that_differ_in_letter_case_are_one(project):

@@ -6,7 +6,7 @@ import pytest
 
 from backslide.core.files import write_text
 from backslide.reports.html.report import html_pieces
-from backslide.reports.view import View
+from backslide.reports.view import view_of
 
 _QUIET = [
     "--disable-background-networking",
@@ -54,7 +54,7 @@ def cli(project):
 @pytest.fixture
 def show(page, tmp_path):
     def show(result):
-        write_text(tmp_path / "report.html", html_pieces(View(result)))
+        write_text(tmp_path / "report.html", html_pieces(view_of(result)))
         page.goto((tmp_path / "report.html").as_uri())
 
     return show

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from backslide.core.grades import Verdict
 from backslide.reports.junit import junit_pieces
-from backslide.reports.view import View
+from backslide.reports.view import view_of
 from backslide.results.comparison import Blame, BlamedEdit
 from support.reporting import AWKWARD, broken_suite, comparison, entry
 from support.server import failure
@@ -20,7 +20,7 @@ def junit(project, *arguments):
 
 
 def rendered(result):
-    return ElementTree.fromstring("".join(junit_pieces(View(result))).encode())
+    return ElementTree.fromstring("".join(junit_pieces(view_of(result))).encode())
 
 
 def outcomes(root, suite):

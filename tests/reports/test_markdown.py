@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from backslide.core.grades import Mode, Severity
-from backslide.reports.markdown.report import markdown
-from backslide.reports.view import View
+from backslide.reports.markdown import markdown
+from backslide.reports.view import view_of
 from backslide.results.comparison import Blame, BlamedEdit, CategoryRate
 from backslide.results.run import Cluster
 from support.reporting import AWKWARD, broken_suite, comparison, entry
@@ -81,13 +81,13 @@ def test_only_a_verified_edit_is_called_the_cause():
     result = everywhere("text")
     verified = replace(result, blame=(replace(result.blame[0], verified=True),))
 
-    assert "Caused by" not in markdown(View(result))
-    assert "Caused by" in markdown(View(verified))
+    assert "Caused by" not in markdown(view_of(result))
+    assert "Caused by" in markdown(view_of(verified))
 
 
 @pytest.mark.parametrize("text", [AWKWARD, "`" * 300 + " @someone", "a\r@someone\r# b", "1. x", ""])
 def test_awkward_text_stays_text(text):
-    report = markdown(View(everywhere(text)))
+    report = markdown(view_of(everywhere(text)))
 
     assert_inert(report)
     assert "`" * 80 not in report
@@ -95,7 +95,7 @@ def test_awkward_text_stays_text(text):
 
 @given(st.lists(st.sampled_from([*"`*_<>[]()!@#|\\~:.\n\r\t -a1", "```", "::", "www.", "<b>"])))
 def test_any_text_stays_text(pieces):
-    assert_inert(markdown(View(everywhere("".join(pieces)))))
+    assert_inert(markdown(view_of(everywhere("".join(pieces)))))
 
 
 @pytest.mark.parametrize("word", ["word ", "🚚", "\x00", "` "])
@@ -106,7 +106,7 @@ def test_a_huge_result_fits_a_comment_and_says_what_it_left_out(word):
         result, regressions=many, clusters=result.clusters * 50, notes=result.notes * 50
     )
 
-    report = markdown(View(result))
+    report = markdown(view_of(result))
 
     assert len(report.encode()) <= 65_536
     assert_inert(report)

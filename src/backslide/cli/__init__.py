@@ -1,1 +1,1 @@
-"""The command line: a thin front end, one module per command."""
+"""The command line: a thin front end."""

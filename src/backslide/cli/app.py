@@ -25,22 +25,23 @@ from backslide.core.plugins import Command, plugins
 USAGE, INCOMPLETE, INTERRUPTED = 2, 3, 130
 
 _OWN = {
-    "init": "Write a suite to start from.",
-    "run": "Check one version against its expectations.",
-    "compare": "Tell whether a change made things worse.",
-    "blame": "Find the edit that caused a regression.",
-    "adapt": "Keep a change, and find the fewest lines that get back to green.",
-    "accept": "Record an intended change as a reviewed exception.",
-    "rank": "Rank models and prompts by pass rate, cost and latency.",
-    "check": "Check recorded exchanges, with no model.",
-    "record": "Run any program, and log its calls to models.",
-    "coverage": "Show which instructions no test guards.",
-    "variance": "Show which cases are flaky, and suggest drift bands.",
-    "judge": "Score tone as a trend, and hold the judge against people.",
-    "report": "Write reports from the store.",
-    "demo": "Find a real regression on a local model, with no key.",
+    "init:init": "Write a suite to start from.",
+    "run:run": "Check one version against its expectations.",
+    "compare:compare": "Tell whether a change made things worse.",
+    "compare:blame": "Find the edit that caused a regression.",
+    "compare:adapt": "Keep a change, and find the fewest lines that get back to green.",
+    "accept:accept": "Record an intended change as a reviewed exception.",
+    "measure:rank": "Rank models and prompts by pass rate, cost and latency.",
+    "run:check": "Check recorded exchanges, with no model.",
+    "record:record": "Run any program, and log its calls to models.",
+    "measure:coverage": "Show which instructions no test guards.",
+    "measure:variance": "Show which cases are flaky, and suggest drift bands.",
+    "judge:judge": "Score tone as a trend, and hold the judge against people.",
+    "report:report": "Write reports from the store.",
+    "demo:demo": "Find a real regression on a local model, with no key.",
 }
-COMMANDS = {name: Command(line, f"backslide.cli.{name}:{name}") for name, line in _OWN.items()}
+"""Each command's module and function, and its line in --help."""
+COMMANDS = {at.partition(":")[2]: Command(line, f"backslide.cli.{at}") for at, line in _OWN.items()}
 COMMANDS |= {name: one for plugin in plugins() for name, one in plugin.commands.items()}
 _REPORT_FLAGS = ("--json", "--junit", "--markdown", "--html")
 
@@ -80,9 +81,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(build_app(arguments[:1])(arguments) or 0)
     except UnusedCliTokensError as error:
         words = " ".join(error.unused_tokens or ())
-        _complain(
-            f'error: "{words}" needs a flag before it, such as --suite or --cases; see --help'
-        )
+        _complain(f'error: "{words}" needs a flag before it, such as --cases; see --help')
         return USAGE
     except (BackslideError, CycloptsError) as error:
         _complain(f"error: {error}")

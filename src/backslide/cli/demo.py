@@ -9,9 +9,8 @@ from backslide.blame.run import blame
 from backslide.cli.driver import drive
 from backslide.cli.options import ANY_CALLS
 from backslide.cli.output import NO_REPORTS, ReportFlags
-from backslide.cli.screening import screening_plan
 from backslide.core.grades import Verdict
-from backslide.reports.terminal.report import show_report
+from backslide.reports.terminal.report import show_edits, show_report
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.wording import count
 from backslide.results.blame import Blamed
@@ -42,14 +41,7 @@ def demo(*, reports: ReportFlags = NO_REPORTS) -> int:
         sides = sides_of(suite, prompts=[suite.root / "prompts/before.txt"])
         changes = Changes(suite, sides)
         _introduce(Screen(), changes)
-        drive(
-            suite,
-            ANY_CALLS,
-            reports,
-            plan=lambda engine: screening_plan(engine, sides),
-            work=lambda engine: blame(engine, sides, changes),
-            show=show,
-        )
+        drive(suite, ANY_CALLS, reports, work=lambda e: blame(e, sides, changes), show=show)
     if results[0].problems:
         return Verdict.INCOMPLETE.exit_code
     Screen().line("\nIn CI, that verdict stops the merge. To test your own prompt: backslide init")
@@ -59,7 +51,7 @@ def demo(*, reports: ReportFlags = NO_REPORTS) -> int:
 def _introduce(screen: Screen, changes: Changes) -> None:
     edits = count(len(changes.edits), "edit")
     screen.line(f"A prompt turns orders into JSON. Someone has tidied it up, with {edits}:\n")
-    screen.edits([BlamedEdit(e.file, e.line, e.before, e.after) for e in changes.edits])
+    show_edits(screen, [BlamedEdit(e.file, e.line, e.before, e.after) for e in changes.edits])
     screen.line(
         "\nDid anything get worse? Running both versions on ",
         (changes.sides.variant.model.target, "bold"),

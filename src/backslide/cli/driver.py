@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from backslide.cli.options import CallFlags
@@ -14,6 +15,7 @@ from backslide.core.planning import planning
 from backslide.core.steps import tally
 from backslide.engine.engine import Engine, Progress
 from backslide.engine.plan import Plan
+from backslide.reports.terminal.report import show_report
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.wording import count, dollars
 from backslide.results.base import Result
@@ -30,12 +32,12 @@ def drive(
     *,
     plan: Callable[[Engine], Plan | str] = str,
     work: Work[R],
-    show: Callable[[Screen, R], None],
+    show: Callable[[Screen, R], None] = show_report,
     save: bool = True,
 ) -> int:
     """Do a command's `work`, or under --dry-run say its `plan`. Returns the exit status."""
     reports.check()
-    engine = Engine(suite, fresh=calls.fresh, max_calls=calls.max_calls, max_cost=calls.max_cost)
+    engine = calls.engine(suite)
     if calls.dry_run:
         asyncio.run(_say_plan(engine, plan))
         return 0
@@ -95,11 +97,8 @@ def progress_bar() -> Iterator[Progress | None]:
         return
     from rich import progress
 
-    columns = (*progress.Progress.get_default_columns()[:2], progress.MofNCompleteColumn())
-    with progress.Progress(
-        *columns, progress.TimeElapsedColumn(), console=console, transient=True
-    ) as bar:
-        task = bar.add_task("starting", total=None)
-        yield lambda stage, done, total: bar.update(
-            task, description=stage, completed=done, total=total
-        )
+    text_and_bar = progress.Progress.get_default_columns()[:2]
+    columns = (*text_and_bar, progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
+    with progress.Progress(*columns, console=console, transient=True) as bar:
+        update = partial(bar.update, bar.add_task("starting", total=None))
+        yield lambda stage, done, total: update(description=stage, completed=done, total=total)

@@ -1,6 +1,7 @@
 """`backslide judge`."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from backslide.cases.expect import merged
@@ -15,9 +16,8 @@ from backslide.core.grades import Mode
 from backslide.engine.engine import Engine
 from backslide.engine.plan import plan_of
 from backslide.engine.side import LiveSide
-from backslide.reports.sheet import scoring_sheet
 from backslide.reports.terminal.screen import Screen
-from backslide.reports.terminal.tone import show_tone
+from backslide.reports.tone import scoring_sheet, show_tone
 from backslide.reports.wording import count
 from backslide.results.tone import ToneResult
 from backslide.running.judging import criteria_of, judge_tone
@@ -78,14 +78,8 @@ def judge(
             write_text(sheet, scoring_sheet(result))
             screen.line(f"Fill in the scores in {sheet}, then pass it with --scores.")
 
-    return drive(
-        suite,
-        calls,
-        reports,
-        plan=plan,
-        work=lambda engine: judge_tone(engine, given, needs_judge=not (given or sheet)),
-        show=show,
-    )
+    work = partial(judge_tone, given=given, needs_judge=not (given or sheet))
+    return drive(suite, calls, reports, plan=plan, work=work, show=show)
 
 
 def _to_judge(suite: Suite, rubrics: tuple[Path, ...], judge: str | None) -> Suite:

@@ -18,57 +18,44 @@ class JsonFlag:
     json: Path | None = None
     """Write the result as JSON."""
 
+    @property
+    def paths(self) -> dict[str, Path]:
+        flags = ("json", "junit", "markdown", "html")
+        return {flag: path for flag in flags if (path := getattr(self, flag, None))}
+
     def check(self) -> None:
         """Refuse a path that cannot be written, before any call is paid for."""
         flags: dict[Path, str] = {}
-        for flag, path in vars(self).items():
-            if not isinstance(path, Path):
-                continue
-            if (other := flags.setdefault(path.resolve(), flag)) != flag:
-                raise UsageError(
-                    f"--{other} and --{flag} both name {path}. Give each its own file."
-                )
+        for flag, path in self.paths.items():
+            if (first := flags.setdefault(path.resolve(), flag)) != flag:
+                raise UsageError(f"--{first} and --{flag} both name {path}. Give each a file.")
             check_writable(path)
 
     def write(self, result: Result) -> None:
-        if self.json:
-            write_text(self.json, json_pieces(result))
+        if path := (paths := self.paths).pop("json", None):
+            write_text(path, json_pieces(result))
+        if paths:
+            from backslide.reports.kinds import pages  # Slow to import, and often not needed.
+
+            makers = pages(result)
+            for flag, path in paths.items():
+                write_text(path, makers[flag]())
 
 
 @Parameter(name="*", group=REPORTS)
 @dataclass(frozen=True, kw_only=True)
-class ReportFlags(JsonFlag):
-    """For the commands whose result is a RunResult or a Comparison."""
-
-    junit: Path | None = None
-    """Write JUnit XML, with a suite per mode."""
+class PageFlags(JsonFlag):
     markdown: Path | None = None
     """Write Markdown, for a pull-request comment or a step summary."""
     html: Path | None = None
     """Write one HTML file that works offline."""
 
-    @property
-    def rendered(self) -> bool:
-        """Whether a report other than the JSON result is asked for."""
-        return bool(self.junit or self.markdown or self.html)
 
-    def write(self, result: Result) -> None:
-        super().write(result)
-        if not self.rendered:
-            return
-        from backslide.reports.html.report import html_pieces
-        from backslide.reports.junit import junit_pieces
-        from backslide.reports.markdown.report import markdown
-        from backslide.reports.view import Reportable, View
-
-        assert isinstance(result, Reportable)
-        view = View(result)
-        if self.junit:
-            write_text(self.junit, junit_pieces(view))
-        if self.markdown:
-            write_text(self.markdown, markdown(view))
-        if self.html:
-            write_text(self.html, html_pieces(view))
+@Parameter(name="*", group=REPORTS)
+@dataclass(frozen=True, kw_only=True)
+class ReportFlags(PageFlags):
+    junit: Path | None = None
+    """Write JUnit XML, with a suite per mode."""
 
 
-NO_JSON, NO_REPORTS = JsonFlag(), ReportFlags()
+NO_JSON, NO_PAGES, NO_REPORTS = JsonFlag(), PageFlags(), ReportFlags()

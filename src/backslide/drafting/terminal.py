@@ -5,7 +5,7 @@ from __future__ import annotations
 from backslide.core.grades import Status, Verdict
 from backslide.drafting.results import Admission, AdmissionResult, Decision, DocsResult, Draft
 from backslide.reports.terminal.screen import Part, Screen
-from backslide.reports.verdicts import verdict_words
+from backslide.reports.view import view_of
 from backslide.reports.wording import calls_words, count, headline
 from backslide.results.run import CaseResult
 from backslide.text.words import excerpt
@@ -33,7 +33,8 @@ def show_docs(screen: Screen, result: DocsResult) -> None:
                 if (more := len(check.findings) - _FINDINGS_SHOWN) > 0:
                     screen.line(f"  {check.name}: and {more:,} more")
             screen.line()
-    screen.ending(result, verdict_words(result))
+    view = view_of(result)
+    screen.ending(result, view.why, view.steps)
 
 
 def _row(draft: Draft, case: CaseResult) -> list[Part]:

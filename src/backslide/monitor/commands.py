@@ -8,17 +8,16 @@ from typing import Any
 from cyclopts import Group, Parameter
 
 from backslide.cases.files import relative_name
-from backslide.cli.cluster import ONE_PROCESS, ClusterFlags
 from backslide.cli.driver import drive
-from backslide.cli.options import ANY_CALLS
+from backslide.cli.options import ANY_CALLS, ONE_PROCESS, ClusterFlags, SuiteFile
 from backslide.cli.output import NO_JSON, JsonFlag
 from backslide.core.errors import UsageError
 from backslide.core.files import Data
 from backslide.core.validation import validating
 from backslide.monitor.flags import advice_on_marks, find_flag, newest_flags, prune, set_mark
 from backslide.monitor.logs import find_logs
+from backslide.monitor.reports import show_flags, show_monitor
 from backslide.monitor.settings import MonitorSettings
-from backslide.monitor.terminal import show_flags, show_monitor
 from backslide.monitor.watch import watch
 from backslide.reports.terminal.screen import Screen
 from backslide.store.database import Store
@@ -57,9 +56,8 @@ class MonitorFlags:
     def load(self, named: Path | None) -> Suite:
         suite = load_settings(named, Overrides(model=self.model, base_url=self.base_url))
         values: dict[str, Any] = suite.settings.section(MonitorSettings).model_dump()
-        for name in ("threshold", "webhook", "otlp", "keep_days", "sample", "max_calls"):
-            if getattr(self, name) is not None:
-                values[name] = getattr(self, name)
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        values |= {name: given[name] for name in given.keys() & values.keys() - {"baseline"}}
         for mapping in self.field:
             ours, equals, theirs = mapping.partition("=")
             if not equals:
@@ -80,7 +78,7 @@ AS_IN_THE_SUITE = MonitorFlags()
 
 def monitor(
     *logs: Path,
-    suite: Path | None = None,
+    suite: SuiteFile = None,
     flags: MonitorFlags = AS_IN_THE_SUITE,
     where: ClusterFlags = ONE_PROCESS,
     reports: JsonFlag = NO_JSON,
@@ -96,8 +94,6 @@ def monitor(
     logs
         Files, folders or globs: JSON Lines or CSV of exchanges, each with a `timestamp`, `query`
         and `output`, or OpenTelemetry, OpenInference or Langfuse spans. Any may be gzipped.
-    suite
-        A suite file whose `expect` applies. Default: backslide.yaml in this folder or above.
     """
     cluster, loaded = where.chosen(), flags.load(suite)
     if not logs:
@@ -110,7 +106,7 @@ def monitor(
     return drive(loaded, ANY_CALLS, reports, work=work, show=show_monitor)
 
 
-def mark(*flags: str, undo: bool = False, suite: Path | None = None) -> int:
+def mark(*flags: str, undo: bool = False, suite: SuiteFile = None) -> int:
     """Mark a production flag as a false positive.
 
     It no longer counts as a regression. With no flag named, this lists the newest.
@@ -123,8 +119,6 @@ def mark(*flags: str, undo: bool = False, suite: Path | None = None) -> int:
         Flags as `backslide monitor` shows them, or the ids of flagged exchanges.
     undo
         Take the mark off again.
-    suite
-        The suite file, beside which the store is. Default: backslide.yaml in this folder or above.
     """
     if undo and not flags:
         raise UsageError("--undo needs the flag whose mark is to go")
@@ -139,6 +133,6 @@ def mark(*flags: str, undo: bool = False, suite: Path | None = None) -> int:
             set_mark(store, flag, not undo)
             state = "counts as a regression" if undo else "is marked as a false positive"
             screen.line(f"{flag.flag} ({flag.id}) {state}.")
-        if advice := advice_on_marks(store, loaded):
+        for advice in advice_on_marks(store, loaded):
             screen.line(("note: ", "cyan"), advice)
     return 0

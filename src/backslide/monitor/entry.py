@@ -63,7 +63,7 @@ class FirstStep:
         if earlier and not self._takes_history:
             return Unscored("a later turn, since the application takes no `messages`")
         record = {"query": query, "messages": earlier, "output": one.reply.text}
-        return replace(one, record=record, case=replace(case, query=query))
+        return one._replace(record=record, case=replace(case, query=query))
 
     def _unwrapped(self, text: str) -> str:
         return next((found[1] for one in self._wrappers if (found := one.fullmatch(text))), "")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC
+from typing import Any, NamedTuple
 
 from backslide.cases.records import case_from
 from backslide.checks.settings import as_list
@@ -20,7 +20,7 @@ from backslide.monitor.logs import Unscored
 from backslide.monitor.records import Logged, as_cases, call_of, is_redacted
 from backslide.monitor.settings import MonitorSettings
 from backslide.monitor.spans import spans_in
-from backslide.monitor.times import BadTime, at_microseconds, instant, week_or_none
+from backslide.monitor.times import BadTime, at_microseconds, instant, microseconds, week_or_none
 from backslide.suite.load import Suite
 from backslide.suite.recorded import as_recorded
 from backslide.text.words import excerpt
@@ -30,31 +30,36 @@ _CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 _ROTATION = re.compile(r"((?:^|[-_ ])[0-9][-_T0-9]*)?(\..*)?$")
 
 
-@dataclass(frozen=True, slots=True)
-class Exchange:
-    record: dict[str, Any]
-    """In our own field names."""
-    case: Case
-    reply: Reply
-    when: datetime
-    zoneless: bool
+class Stamp(NamedTuple):
+    """What an exchange is known again by: its time in microseconds, with either of two hashes."""
+
+    at: int
     identity: int
-    """A hash of its id and text. Without an id, it is `whole`."""
+    """Of its id and text. Without an id, it is `whole`."""
     whole: int
-    """A hash of the record as logged, so that a change of mapping does not make it a new one."""
-    call: Logged
-    alternatives: tuple[Exchange, ...] = ()
-    """The same exchange with each further reply that the one call gave."""
+    """Of the record as logged, so that a change of mapping does not make it a new one."""
+    zoneless: bool
 
     @property
     def rank(self) -> int:
         """Its place in a random order, below 2**64. A sample is the exchanges that come first."""
-        return _hash([self.when.isoformat(), self.identity]) % 2**64
+        return _hash([at_microseconds(self.at).isoformat(), self.identity]) % 2**64
 
     @property
     def flag(self) -> str:
         """The name under which it is flagged and promoted."""
         return _short(self.rank)
+
+
+class Exchange(NamedTuple):
+    stamp: Stamp
+    call: Logged
+    record: dict[str, Any]
+    """In our own field names."""
+    case: Case
+    reply: Reply
+    alternatives: Sequence[Exchange] = ()
+    """The same exchange with each further reply that the one call gave."""
 
 
 class Exchanges:
@@ -93,8 +98,7 @@ class Exchanges:
             week = week_or_none(call.record.get("timestamp")) or week_or_none(call.logged)
             return replace(bad, week=week)
         first, *others = answered or exchanges
-        others = [replace(one, identity=first.identity) for one in others]
-        return replace(first, alternatives=tuple(others)) if others else first
+        return first._replace(alternatives=[one._replace(stamp=first.stamp) for one in others])
 
     def _exchange(self, record: dict[str, Any], call: Logged) -> Exchange | Unscored:
         case = case_from(Data(self._category, record, line=0), self._scope)
@@ -120,9 +124,8 @@ class Exchanges:
             case = replace(case, id=f"{self._category}-{_short(identity)}")
         if not case.prompt_version and isinstance(commit := case.variables.get("commit"), str):
             case = replace(case, prompt_version=commit)
-        case, zoneless = as_recorded(case, self._suite), when.tzinfo is None
-        when = when.replace(tzinfo=UTC)
-        return Exchange(record, case, reply, when, zoneless, identity, whole, call)
+        stamp = Stamp(microseconds(when.replace(tzinfo=UTC)), identity, whole, when.tzinfo is None)
+        return Exchange(stamp, call, record, as_recorded(case, self._suite), reply)
 
 
 def _hash(value: Any) -> int:

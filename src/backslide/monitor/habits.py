@@ -17,15 +17,16 @@ from backslide.drift.settings import DRIFT
 from backslide.engine.engine import Engine
 from backslide.engine.waivers import Waivers
 from backslide.monitor.results import Week
+from backslide.monitor.scoring import Checked
 from backslide.monitor.times import microseconds, monday_of
-from backslide.monitor.traffic import Checked, groups
+from backslide.monitor.weeks import groups
 from backslide.results.comparison import Habit
 
 _SAMPLE, _MOST_SAMPLES, _FEWEST_PAIRS = 200, 200, 8
 
 
 class VersionSamples:
-    """A random sample of the replies of each prompt version in each category."""
+    """A sample of the replies of each prompt version in each category, chosen by their hashes."""
 
     def __init__(self, engine: Engine) -> None:
         drift, own = engine.suite.settings.drift, engine.suite.scope.expect.get(DRIFT)
@@ -40,7 +41,7 @@ class VersionSamples:
             key = one.key.category.casefold(), one.key.prompt_version
             sample = self._samples[key] = self._samples.pop(key, [])
             add = heapq.heappush if len(sample) < _SAMPLE else heapq.heappushpop
-            add(sample, (-one.rank, number, one.reply))
+            add(sample, (one.stamp.identity, number, one.reply))
             if len(self._samples) > _MOST_SAMPLES:
                 del self._samples[next(iter(self._samples))]
 

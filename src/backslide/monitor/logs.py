@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -43,14 +43,15 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 @dataclass(frozen=True, slots=True)
 class LogPart:
-    """The lines of a log that start in this range of its unpacked bytes."""
+    """A log or, for a worker, the whole lines in this range of its unpacked bytes."""
 
     path: Path
     name: str
-    start: int = 0
-    end: int | None = None
     columns: tuple[str, ...] = ()
     """The log's own names for our fields, by which a table's header is found."""
+    start: int = 0
+    end: int | None = None
+    first_line: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +87,7 @@ def find_logs(named: Iterable[Path], suite: Suite) -> list[LogPart]:
         paths += sorted(found)
     mapped = suite.settings.section(MonitorSettings).fields.values()
     known = tuple(field_name(name) for path in mapped for name in (path, path.partition(".")[0]))
-    return [LogPart(path.absolute(), path.as_posix(), columns=known) for path in paths]
+    return [LogPart(path.absolute(), path.as_posix(), known) for path in paths]
 
 
 def _is_log(path: Path) -> bool:
@@ -97,23 +98,25 @@ def split(log: LogPart) -> list[LogPart]:
     """A whole log as parts for workers."""
     if not log.path.is_file():
         raise UsageError(f"{log.name}: workers read their own parts, so this must be a plain file")
-    with _opened(log) as file:
+    parts = [log]
+    with _opened(log) as file, suppress(*_DAMAGE):
         if _TABLE_NAME.search(log.path.name) or _is_document(file):
-            return [log]
-        with suppress(*_DAMAGE):
-            file.seek(0, io.SEEK_END)
-        size = file.tell()
+            return parts
         # A worker must unpack all that comes before its part, so a packed log has few parts.
-        largest = size if isinstance(file, gzip.GzipFile) else _LARGEST_PART
-    step = max(_SMALLEST_PART, min(size // 32, largest))
+        size, is_packed = log.path.stat().st_size, isinstance(file, gzip.GzipFile)
+        step = max(_SMALLEST_PART, size // 8 if is_packed else min(size // 32, _LARGEST_PART))
+        for number, _ in enumerate(_raw_lines(file), 2):
+            if file.tell() >= parts[-1].start + step:
+                parts[-1] = replace(parts[-1], end=file.tell())
+                parts.append(replace(log, start=file.tell(), first_line=number))
     # The last part has no end, and is long enough that it alone meets any damage.
-    edges = [*range(0, max(size - step, 1), step), None]
-    return [replace(log, start=start or 0, end=end) for start, end in pairwise(edges)]
+    parts = parts[:-1] or parts
+    return [*parts[:-1], replace(parts[-1], end=None)]
 
 
 def read(part: LogPart) -> Iterator[tuple[int, Any]]:
-    """Each line's number within the part, and its value: an Unscored, or None for a blank line."""
-    line = 0
+    """Each line's number and its value, which may be an Unscored, or None for a blank line."""
+    line = part.first_line - 1
     with _opened(part) as file:
         try:
             if _TABLE_NAME.search(part.path.name):
@@ -121,7 +124,7 @@ def read(part: LogPart) -> Iterator[tuple[int, Any]]:
             elif part.start == 0 and _is_document(file):
                 values = _documents(file)
             else:
-                values = enumerate(_lines(file, part), 1)
+                values = enumerate(map(_value, _raw_lines(file, part.start, part.end)), line + 1)
             for line, value in values:
                 yield line, value
         except _DAMAGE:
@@ -185,27 +188,23 @@ def _documents(file: _File) -> Iterator[tuple[int, Any]]:
         line += document.count(b"\n") + 1
 
 
-def _lines(file: _File, part: LogPart) -> Iterator[Any]:
-    if part.start:
-        file.seek(part.start - 1)
-        _skip_line(file)
-    while (part.end is None or file.tell() < part.end) and (line := file.readline(MAX_LINE_CHARS)):
+def _raw_lines(file: _File, start: int = 0, end: int | None = None) -> Iterator[bytes | None]:
+    """None stands for a line that is too long, which is never held whole."""
+    if start:
+        file.seek(start)
+    while (end is None or file.tell() < end) and (line := file.readline(MAX_LINE_CHARS)):
         limit = MAX_DOCUMENT_BYTES if _OTLP.match(line) else MAX_LINE_CHARS
         if not line.endswith(b"\n"):
             line += file.readline(limit - len(line))
-        if line.endswith(b"\n") or len(line) < limit:
-            yield _value(line)
-        else:
-            _skip_line(file)
-            yield Unscored("a line that is too long")
+        fits = line.endswith(b"\n") or len(line) < limit
+        while not fits and line and not line.endswith(b"\n"):
+            line = file.readline(MAX_LINE_CHARS)
+        yield line if fits else None
 
 
-def _skip_line(file: _File) -> None:
-    while (piece := file.readline(MAX_LINE_CHARS)) and not piece.endswith(b"\n"):
-        pass
-
-
-def _value(data: bytes) -> Any:
+def _value(data: bytes | None) -> Any:
+    if data is None:
+        return Unscored("a line that is too long")
     try:
         text = data.decode(ENCODING)
         return (parse_json(text) or Unscored("not an exchange")) if text.strip() else None

@@ -12,13 +12,13 @@ from urllib.parse import urlsplit
 
 from backslide.core.errors import UsageError, missing_extra
 from backslide.monitor.results import MonitorResult, Week
-from backslide.monitor.traffic import groups
+from backslide.monitor.settings import MonitorSettings
+from backslide.monitor.weeks import groups
 from backslide.store.database import Store
 from backslide.targets.http import parsed_url
 
 _TIMEOUT = 10
 _POSTED = ("week", "total", "regressions", "rate", "threshold", "prompt_version")
-_EXPORTER = "opentelemetry.exporter.otlp.proto.http.metric_exporter"
 _GAUGES = {
     "regression_similarity": "Mean similarity of replayed replies to the baseline's",
     "regression_rate": "Share of the latest week's exchanges that regressed",
@@ -30,7 +30,18 @@ _GAUGES = {
 Point = tuple[str, float, dict[str, str]]
 
 
-def address(setting: str, written: str | None) -> str | None:
+def addresses(settings: MonitorSettings) -> tuple[str | None, str | None]:
+    """The URLs of the webhook and of OTLP. What is wrong with them is found before any work."""
+    if settings.otlp:
+        try:
+            import_module("opentelemetry.sdk.metrics")
+            import_module("opentelemetry.exporter.otlp.proto.http.metric_exporter")
+        except ImportError:
+            raise missing_extra("Exporting metrics", "otel") from None
+    return _address("webhook", settings.webhook), _address("otlp", settings.otlp)
+
+
+def _address(setting: str, written: str | None) -> str | None:
     """The URL with its variables filled in. It may hold a token, so no message repeats it."""
     if written is None:
         return None
@@ -64,14 +75,6 @@ async def post_alert(store: Store, url: str, week: Week) -> list[str]:
         if failure:
             store.query("DELETE FROM monitor_posts WHERE week = ?", [week.week])
     return [f"the alert was not posted ({failure}); the next run retries"] if failure else []
-
-
-def require_otel() -> None:
-    try:
-        import_module("opentelemetry.sdk.metrics")
-        import_module(_EXPORTER)
-    except ImportError:
-        raise missing_extra("Exporting metrics", "otel") from None
 
 
 def export(store: Store, url: str, result: MonitorResult, week: Week) -> list[str]:

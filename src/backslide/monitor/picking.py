@@ -14,8 +14,8 @@ from backslide.core.policy import gates
 from backslide.engine.engine import Engine
 from backslide.monitor.entry import FirstStep, find_entry, is_model_call
 from backslide.monitor.exchanges import Exchange, Exchanges
+from backslide.monitor.flags import flag_of
 from backslide.monitor.logs import Unscored, find_logs, read
-from backslide.monitor.masking import hidden_values, masked
 from backslide.monitor.records import OTHER_SPAN, is_redacted
 from backslide.monitor.results import Flag
 from backslide.monitor.topics import covering
@@ -69,10 +69,10 @@ class Picker:
         """The masked exchange. Its topic becomes its category, unless the log has its own."""
         engine, suite = self._engine, self._engine.suite
         if topic and not (one.record.get("category") and len(self._categories) > 1):
-            one = replace(one, case=replace(one.case, category=topic))
+            one = one._replace(case=replace(one.case, category=topic))
         results = engine.checker.check_offline(one.case, one.reply)
         failures = [result for result in results if gates(result, suite.settings.gate.level)]
-        return masked(one, failures, hidden_values(engine, one, results), suite.scope.placed)
+        return flag_of(engine, one, failures, results)
 
     def _survey(self, named: dict[str, list[_Place]]) -> Iterator[tuple[int, _Place, str]]:
         """The rank, place and text of each exchange that can be asked again."""
@@ -89,8 +89,8 @@ class Picker:
                 self.skipped["no query, or one with an image or a PDF"] += 1
                 continue
             self._categories.add(str(one.record.get("category")))
-            yield one.rank, place, text[-_LONGEST_TEXT:]
-            for name in named.keys() & {one.case.id, one.flag}:
+            yield one.stamp.rank, place, text[-_LONGEST_TEXT:]
+            for name in named.keys() & {one.case.id, one.stamp.flag}:
                 named[name].append(place)
 
     def _exchanges(

@@ -16,5 +16,5 @@ PLUGIN = Plugin(
         ),
     },
     sections={"monitor": "backslide.monitor.settings:SECTION"},
-    results="backslide.monitor.site:RESULTS",
+    results="backslide.monitor.reports:RESULTS",
 )

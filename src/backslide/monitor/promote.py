@@ -6,14 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
+from cyclopts.types import PositiveInt
 
 from backslide.cases.appending import addition
 from backslide.cases.files import parse_case_file, read_case_file, relative_name
 from backslide.cases.records import case_from
 from backslide.cases.references import SCHEME
 from backslide.cli.driver import progress_bar
-from backslide.cli.options import ANY_CALLS, CallFlags
+from backslide.cli.options import ANY_CALLS, CallFlags, SuiteFile
 from backslide.core.errors import UsageError
 from backslide.core.files import JSON_LINES, Data, read_text, writing
 from backslide.core.grades import Status
@@ -26,8 +27,7 @@ from backslide.core.yamltext import yaml_item
 from backslide.drift.settings import DRIFT
 from backslide.engine.engine import Engine
 from backslide.monitor.commands import MonitorFlags
-from backslide.monitor.flags import find_flag
-from backslide.monitor.masking import LOGGED_FIELDS, NOT_KEPT
+from backslide.monitor.flags import LOGGED_FIELDS, NOT_KEPT, find_flag
 from backslide.monitor.picking import Picker
 from backslide.monitor.results import Flag
 from backslide.reports.terminal.screen import Screen
@@ -43,10 +43,10 @@ _FILE, _YAML, _USUAL_SAMPLE = "production.jsonl", (".yaml", ".yml"), 30
 def promote(
     *names: str,
     from_: Annotated[tuple[Path, ...], Parameter(name="--from")] = (),
-    sample: Annotated[int | None, Parameter(validator=validators.Number(gt=0))] = None,
+    sample: PositiveInt | None = None,
     field: tuple[str, ...] = (),
     to: Path | None = None,
-    suite: Path | None = None,
+    suite: SuiteFile = None,
     calls: CallFlags = ANY_CALLS,
 ) -> int:
     """Turn logged exchanges, or a production failure, into cases.
@@ -67,8 +67,6 @@ def promote(
         OURS=THEIRS, as in output=response.text: where the log keeps a field. Repeat it.
     to
         The .jsonl or .yaml file to add the cases to. Default: one that the suite loads.
-    suite
-        The suite file. Default: backslide.yaml in this folder or above.
     """
     if not from_ and (sample or not names):
         raise UsageError("name a log with --from, or a flag. `backslide mark` lists the newest.")
@@ -76,8 +74,7 @@ def promote(
     file = relative_name(to, loaded.root) if to else _usual_file(loaded)
     if not file.lower().endswith((*_YAML, *JSON_LINES)):
         raise UsageError(f"{file}: cases can be added to a .jsonl or a .yaml file")
-    max_calls = 0 if calls.dry_run else calls.max_calls
-    engine = Engine(loaded, fresh=calls.fresh, max_calls=max_calls, max_cost=calls.max_cost)
+    engine = (replace(calls, max_calls=0) if calls.dry_run else calls).engine(loaded)
 
     async def main() -> None:
         async with engine:

@@ -26,11 +26,12 @@ from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine, Progress
 from backslide.engine.side import LiveSide
 from backslide.monitor.exchanges import Exchange, Exchanges
-from backslide.monitor.masking import hidden_values, masked
-from backslide.monitor.results import Replayed
+from backslide.monitor.flags import flag_of, hidden_values, save_flag
+from backslide.monitor.results import MonitorResult, Replayed, latest
+from backslide.monitor.scoring import Checked
 from backslide.monitor.settings import MonitorSettings, ReplayBaseline
-from backslide.monitor.traffic import Checked, set_flag
 from backslide.prompts.settings import FeatureSettings
+from backslide.results.publish import tested
 from backslide.store.database import Store
 from backslide.suite.baseline import sides_of
 from backslide.suite.load import Suite
@@ -70,7 +71,7 @@ class Replayer:
         sql = "SELECT 1 FROM monitor_replays WHERE exchange = ? AND baseline = ?"
         if one.to_replay and not self._store.query(sql, (number, self._stamp)):
             self.wanted += 1
-            heapq.heappush(self._sample, (-one.rank, number, one, log))
+            heapq.heappush(self._sample, (-one.stamp.rank, number, one, log))
             if len(self._sample) > self._settings.max_calls:
                 heapq.heappop(self._sample)
 
@@ -112,13 +113,28 @@ class Replayer:
         drift, baseline = await replay.drift(nearest, 0), replay.replies[nearest].transcript
         similarity, text = drift.score or 0.0, None
         if drifted:
-            text = masked(exchange, [drift], replay.hidden, suite.scope.placed, baseline)
+            text = flag_of(self.engine, exchange, [drift], replay.results, baseline)
         with self._store.transaction() as db:
             row = (number, self._stamp, similarity, drifted, control)
             db.execute("INSERT OR REPLACE INTO monitor_replays VALUES (?, ?, ?, ?, ?)", row)
-            set_flag(db, number, "drift", one.at, text)
-        name = text.id if text else Redactor(replay.hidden).text(case.id)
+            save_flag(db, number, "drift", one.stamp.at, text)
+        masking = Redactor(hidden_values(self.engine, exchange, replay.results))
+        name = text.id if text else masking.text(case.id)
         return Replayed(name, case.category, similarity, drifted)
+
+    def added_to(self, result: MonitorResult) -> MonitorResult:
+        notes, problems = list(result.notes), list(result.problems)
+        for why, count in self.errors.most_common(3):
+            problems.append(f"{count:,} of the sample could not be replayed: {why}")
+        if self.wanted > len(self.done) and not self.errors:
+            notes.append(
+                f"the budget of calls replayed {len(self.done):,} of the {self.wanted:,} "
+                "sampled exchanges, and the rate is weighted for that."
+            )
+        if (week := latest(result.weeks)) and not week.replayed:
+            notes.append(f"no exchange of {week.week} was replayed, so its rate leaves drift out.")
+        result = replace(result, tested=(tested(self.side),), replays=tuple(self.done))
+        return replace(result, notes=tuple(notes), problems=tuple(problems))
 
 
 class _Replay:
@@ -138,7 +154,8 @@ class _Replay:
             tool_results={**(case.tool_results or {}), **results} or None,
         )
         self.replies = [reply]
-        self.hidden = hidden_values(engine, exchange, engine.checker.check_offline(case, reply))
+        self.results = list(engine.checker.check_offline(case, reply))
+        """Those of every reply, which show what must be masked."""
         self._drifts: dict[object, CheckResult] = {}
 
     async def drifts(self, reply: int, others: Sequence[int]) -> tuple[int, bool]:
@@ -166,11 +183,11 @@ class _Replay:
     async def drift(self, old: int, new: int) -> CheckResult:
         while len(self.replies) <= max(old, new):
             # Its own draw numbers, so that exchanges with one query do not share their luck.
-            number = Draw.REPLAY + self._exchange.rank % 10**8 + len(self.replies)
+            number = Draw.REPLAY + self._exchange.stamp.rank % 10**8 + len(self.replies)
             outcome = await self._baseline.draw(self._case, number)
             if outcome.reply is None:
                 raise EndpointError(outcome.error or "no reply")
-            self.hidden |= hidden_values(self._engine, self._exchange, outcome.checks)
+            self.results += outcome.checks
             self.replies.append(outcome.reply)
         before, after = self._reply(old, beside=new), self._reply(new, beside=old)
         if (key := (before.said, after.said)) not in self._drifts:

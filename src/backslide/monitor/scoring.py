@@ -1,4 +1,4 @@
-"""Checks the exchanges of a part of a log. This is all that a worker does."""
+"""Checks the exchanges of some logs, in this process or on workers."""
 
 from __future__ import annotations
 
@@ -10,14 +10,17 @@ from typing import NamedTuple
 from backslide.core.grades import Status
 from backslide.core.policy import gates
 from backslide.core.redact import Redactor
-from backslide.core.types import CheckResult, Finding
+from backslide.core.types import CheckResult, Finding, Reply
 from backslide.engine.engine import Engine
-from backslide.monitor.exchanges import Exchange, Exchanges
-from backslide.monitor.logs import LogPart, Unscored, read
-from backslide.monitor.masking import hidden_values, leaks, masked
+from backslide.engine.workers import Workers, on_workers
+from backslide.monitor.exchanges import Exchange, Exchanges, Stamp
+from backslide.monitor.flags import flag_of, hidden_values, leaks
+from backslide.monitor.logs import LogPart, Unscored, read, split
+from backslide.monitor.records import Logged
+from backslide.monitor.results import Flag
 from backslide.monitor.settings import MonitorSettings
-from backslide.monitor.times import microseconds, week_of
-from backslide.monitor.traffic import Checked, GroupKey
+from backslide.monitor.times import at_microseconds, week_of
+from backslide.monitor.weeks import GroupKey
 from backslide.text.words import excerpt
 
 UNDECIDED = "a check could not decide"
@@ -25,22 +28,51 @@ _BATCH_RECORDS, _BATCH_CHARS = 500, 4_000_000
 _FAILED_CALL = (Finding("the log marks this call as failed", cause="failed call"),)
 
 
-class Batch(NamedTuple):
-    """What became of some records, by their lines, which are counted from the start of the part."""
+class Checked(NamedTuple):
+    """What is left of an exchange once it is checked. A worker can send all of it."""
 
-    items: list[tuple[int, Checked | Unscored]]
-    last_line: int
+    stamp: Stamp
+    key: GroupKey
+    trace: str
+    repeats: str
+    flagged: Flag | None
+    to_replay: Logged | None
+    reply: Reply | None
+    """Only where it may show the habits of a prompt version. It is never stored."""
 
 
-async def score(engine: Engine, part: LogPart) -> AsyncIterator[Batch]:
-    """Score a part in batches, to bound memory. A JSON document stays within one batch."""
-    exchanges = Exchanges(engine.suite, part.name)
+Batch = list[tuple[int, Checked | Unscored]]
+"""What became of some records, each with its line."""
+
+
+async def scored(
+    engine: Engine, logs: Sequence[LogPart], cluster: Workers | None
+) -> AsyncIterator[tuple[str, Batch]]:
+    """Each batch with its log's name, in order, so that any number of workers give one result."""
+    if cluster is None:
+        for log in logs:
+            async for batch in _batches(engine, log):
+                yield log.name, batch
+        return
+    parts = [part for log in logs for part in split(log)]
+    async with on_workers(cluster, engine, _all_batches, parts) as results:
+        for part in parts:
+            for batch in await anext(results):
+                yield part.name, batch
+
+
+async def _all_batches(engine: Engine, part: LogPart) -> list[Batch]:
+    return [batch async for batch in _batches(engine, part)]
+
+
+async def _batches(engine: Engine, part: LogPart) -> AsyncIterator[Batch]:
+    """Batches bound the memory. A JSON document stays within one."""
+    exchanges, size = Exchanges(engine.suite, part.name), 0
     waiting: list[tuple[int, Exchange | Unscored]] = []
-    line = size = 0
 
-    async def scored(item: tuple[int, Exchange | Unscored]) -> tuple[int, Checked | Unscored]:
+    async def score(item: tuple[int, Exchange | Unscored]) -> tuple[int, Checked | Unscored]:
         line, one = item
-        return line, one if isinstance(one, Unscored) else await _score(engine, one)
+        return line, one if isinstance(one, Unscored) else await _checked(engine, one)
 
     for line, value in read(part):
         for one in exchanges.within(value):
@@ -48,45 +80,35 @@ async def score(engine: Engine, part: LogPart) -> AsyncIterator[Batch]:
             if isinstance(one, Exchange):
                 size += len(one.reply.text) + len(one.case.user) + len(one.case.system)
         if len(waiting) >= _BATCH_RECORDS or size >= _BATCH_CHARS:
-            yield Batch(await engine.each("checking", waiting, scored), line)
+            yield await engine.each("checking", waiting, score)
             waiting, size = [], 0
             engine.checker.leaked.clear()  # Flags are already masked, and this would only grow.
-    yield Batch(await engine.each("checking", waiting, scored), line)
+    yield await engine.each("checking", waiting, score)
 
 
-async def score_whole(engine: Engine, part: LogPart) -> list[Batch]:
-    return [batch async for batch in score(engine, part)]
-
-
-async def _score(engine: Engine, logged: Exchange) -> Checked | Unscored:
+async def _checked(engine: Engine, logged: Exchange) -> Checked | Unscored:
     """Check an exchange. If it has several replies, the first that fails is reported."""
-    suite, settings = engine.suite, engine.suite.settings.section(MonitorSettings)
+    stamp, call, settings = logged.stamp, logged.call, engine.suite.settings
+    gating, week = partial(gates, level=settings.gate.level), week_of(at_microseconds(stamp.at))
     checked = [(one, await _results(engine, one)) for one in (logged, *logged.alternatives)]
-    gating = partial(gates, level=suite.settings.gate.level)
     exchange, results = max(checked, key=lambda one: any(map(gating, one[1])))
-    every_result = [result for _, own in checked for result in own]
-    hidden, flagged = partial(hidden_values, engine, exchange, every_result), None
+    every_result, flagged = [result for _, own in checked for result in own], None
     if failures := list(filter(gating, results)):
-        flagged = masked(exchange, failures, hidden(), suite.scope.placed)
+        flagged = flag_of(engine, exchange, failures, every_result)
     elif error := next((r for r in every_result if r.status is Status.ERROR), None):
-        said = excerpt(Redactor(hidden()).text(error.detail), 200)
-        return Unscored(UNDECIDED, f"{error.name}: {said}", week_of(logged.when))
+        said = Redactor(hidden_values(engine, exchange, every_result)).text(error.detail)
+        return Unscored(UNDECIDED, f"{error.name}: {excerpt(said, 200)}", week)
     elif not results:
-        return Unscored("no check applies", week=week_of(logged.when))
-    key, call, rank = _key(exchange, results, failures), logged.call, logged.rank
-    return Checked(
-        at=microseconds(logged.when),
-        identity=logged.identity,
-        whole=logged.whole,
-        rank=rank,
-        key=key,
-        zoneless=logged.zoneless,
-        trace=call.trace,
-        repeats=call.repeats,
-        flagged=flagged,
-        to_replay=call if settings.baseline and rank < settings.sample * 2**64 else None,
-        reply=logged.reply if key.prompt_version and not leaks(every_result) else None,
-    )
+        return Unscored("no check applies", week=week)
+    decided = {result.mode for result in results if result.status is not Status.ERROR}
+    failed = {result.mode for result in failures}
+    minor = {result.mode for result in results if result.status is Status.FAIL} - failed
+    version, own = (logged.case.prompt_version or "").strip(), settings.section(MonitorSettings)
+    modes = (",".join(sorted(each)) for each in (decided, failed, minor))
+    key = GroupKey(week, logged.case.category, version, *modes)
+    to_replay = call if own.baseline and stamp.rank < own.sample * 2**64 else None
+    reply = logged.reply if version and not leaks(every_result) else None
+    return Checked(stamp, key, call.trace, call.repeats, flagged, to_replay, reply)
 
 
 async def _results(engine: Engine, exchange: Exchange) -> list[CheckResult]:
@@ -98,12 +120,3 @@ async def _results(engine: Engine, exchange: Exchange) -> list[CheckResult]:
         for result in (await engine.check(exchange.case, exchange.reply)).checks
         if result.status is not Status.SKIP
     ]
-
-
-def _key(one: Exchange, results: Sequence[CheckResult], failures: list[CheckResult]) -> GroupKey:
-    checked = {result.mode for result in results if result.status is not Status.ERROR}
-    failed = {result.mode for result in failures}
-    minor = {result.mode for result in results if result.status is Status.FAIL} - failed
-    version = (one.case.prompt_version or "").strip()
-    modes = (",".join(sorted(each)) for each in (checked, failed, minor))
-    return GroupKey(week_of(one.when), one.case.category, version, *modes)

@@ -8,17 +8,81 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import NamedTuple
 
 from backslide.core.grades import Mode
 from backslide.monitor.results import ENOUGH_EXCHANGES, Rate, Week
-from backslide.monitor.traffic import Cohort, groups
 from backslide.stats.intervals import wilson
 from backslide.store.database import Store
 from backslide.text.words import percent
 
 _ENOUGH_REGRESSIONS = 5
+_GROUPS = """
+    SELECT week, category, prompt_version, checked, failed, minor, intake, exchanges, first_at,
+        marked, replayed, drifted, controls, similarity
+    FROM monitor_groups LEFT JOIN (
+        SELECT grp, count(created) AS marked, count(drifted) AS replayed,
+            sum(drifted AND created IS NULL) AS drifted, total(similarity) AS similarity,
+            sum(control) - sum(drifted AND created IS NOT NULL) AS controls
+        FROM (SELECT exchange FROM monitor_replays UNION SELECT exchange FROM monitor_marks)
+        LEFT JOIN monitor_replays USING (exchange) LEFT JOIN monitor_marks USING (exchange)
+        CROSS JOIN monitor_exchanges ON id = exchange GROUP BY grp
+    ) ON grp = id WHERE exchanges > 0 ORDER BY week, id
+"""
+
+
+class GroupKey(NamedTuple):
+    """All of an exchange that a rate depends on. The last three list modes, with commas."""
+
+    week: str
+    category: str
+    prompt_version: str
+    checked: str
+    failed: str
+    minor: str
+
+
+@dataclass(slots=True)
+class Cohort:
+    """Exchanges with one key that were first seen by one run of `monitor`."""
+
+    key: GroupKey
+    run: int
+    exchanges: int
+    first_at: int
+    marked: int = 0
+    """False positives."""
+    replayed: int = 0
+    drifted: int = 0
+    """Of those replayed, false positives aside."""
+    controls: int = 0
+    """The drift that the baseline's variety accounts for, less what was marked as false."""
+    similarity_sum: float = 0
+    drifting: float = 0
+    """An estimate of how many of all its exchanges drift."""
+    weight: float = 0
+    """How many exchanges each of its replays stands for."""
+
+    @property
+    def failures(self) -> int:
+        return self.exchanges - self.marked if self.key.failed else 0
+
+    @property
+    def regressions(self) -> float:
+        return self.failures if self.key.failed else self.drifting
+
+
+def groups(store: Store) -> list[Cohort]:
+    """The whole history, oldest week first."""
+    found, spellings = [], dict[str, str]()
+    for week, category, version, checked, failed, minor, *counts in store.query(_GROUPS):
+        # Categories that differ only in letter case are one, spelled as it was first seen.
+        category = spellings.setdefault(category.casefold(), category)
+        key = GroupKey(week, category, version, checked, failed, minor)
+        found.append(Cohort(key, *(count or 0 for count in counts)))
+    return found
 
 
 def weekly_history(store: Store) -> tuple[Week, ...]:
@@ -33,11 +97,8 @@ def weekly_history(store: Store) -> tuple[Week, ...]:
     weeks: list[Week] = []
     for name, members in groupby(everything, key=lambda group: group.key.week):
         week = week_from(list(members), runs[0][0], categories)
-        week = replace(
-            week,
-            change=week.rate - weeks[-1].rate if weeks else None,
-            new_versions=tuple(version for version in changes if since[version] == name),
-        )
+        new = tuple(version for version in changes if since[version] == name)
+        week = replace(week, new_versions=new, change=week.rate - weeks[-1].rate if weeks else None)
         weeks.append(replace(week, summary=_summary(week, weeks)))
     return tuple(weeks)
 

@@ -15,11 +15,11 @@ from backslide.core.policy import gates
 from backslide.core.redact import Redactor
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
-from backslide.reports.next_steps import next_steps
 from backslide.reports.plain import inert
 from backslide.reports.terminal.report import show_report
 from backslide.reports.terminal.screen import Screen, printed
-from backslide.reports.wording import evidence_words, trajectories
+from backslide.reports.view import view_of
+from backslide.reports.wording import Advice, evidence_words, trajectories
 from backslide.results.comparison import Comparison, Entry
 from backslide.results.publish import publish
 from backslide.results.run import RunResult
@@ -78,6 +78,7 @@ def of_run(result: RunResult, ledger: Ledger, tests: Sequence[Test]) -> SuiteRes
 def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test]) -> SuiteResult:
     engine, outcomes = screening.engine, screening.outcomes
     redactor, gate, shown = engine.redactor(), engine.suite.settings.gate, publish(engine, result)
+    steps = [step for step in view_of(shown).steps if not step.for_ci]
     within = [e for e in result.regressions if is_tolerated(e, gate) and not result.breaches]
     listed: dict[Test, list[tuple[str, Entry]]] = defaultdict(list)
     for title, entries in {
@@ -95,7 +96,7 @@ def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test
     def outcome_of(mode: Mode, case: str) -> CaseOutcome:
         seen, entries = outcomes[case], listed[mode, case]
         if regressions := [entry for title, entry in entries if not title]:
-            return CaseOutcome("failed", _regression(regressions, shown))
+            return CaseOutcome("failed", _regression(regressions, steps))
         if not seen:
             return CaseOutcome("skipped", "not compared: its prompt is new, so it has no baseline")
         measured = any(result.mode is mode for result in screening.paired[case, 0].values())
@@ -155,7 +156,7 @@ def _failure(reasons: Sequence[str], outcome: Outcome, redactor: Redactor) -> st
     return printed(show)
 
 
-def _regression(entries: Sequence[Entry], result: Comparison) -> str:
+def _regression(entries: Sequence[Entry], steps: Sequence[Advice]) -> str:
     def show(screen: Screen) -> None:
         for entry in entries:
             grounds = ", ".join(filter(None, [entry.severity, evidence_words(entry.evidence)]))
@@ -167,7 +168,7 @@ def _regression(entries: Sequence[Entry], result: Comparison) -> str:
             screen.line(f"  {calls}")
         screen.quote(first.baseline, "-", limit=_LINES_SHOWN)
         screen.quote(first.variant, "+", limit=_LINES_SHOWN)
-        screen.steps(next_steps(result))
+        screen.steps(steps)
 
     return printed(show)
 

@@ -5,14 +5,28 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
 
 from backslide.core.types import Calls
-from backslide.results.adapt import Adapted
 from backslide.results.base import Result, Tested
-from backslide.results.blame import Repair, places
-from backslide.results.comparison import Blame, BlamedEdit, Entry, Evidence
+from backslide.results.blame import places
 from backslide.stats.bet import Standing
-from backslide.text.words import excerpt, some_of
+from backslide.text.words import excerpt
+
+if TYPE_CHECKING:
+    from backslide.results.comparison import Blame, BlamedEdit, Entry, Evidence
+
+
+class Advice(NamedTuple):
+    """What to do about a result, and perhaps the command that does it."""
+
+    words: str
+    command: str = ""
+    for_ci: bool = False
+    """It is only for a reader who is not at the machine that has the store."""
+
+
+RUN_AGAIN = Advice("Mend what is marked incomplete, and run again. Stored replies are reused.")
 
 
 def blame_words(blame: Blame) -> str:
@@ -49,6 +63,10 @@ def dollars(amount: float | None) -> str:
         return "unknown"
     places = 2 if amount >= 0.1 or amount <= 0 else 1 - math.floor(math.log10(amount))
     return f"${amount:,.{places}f}"
+
+
+def seconds(time: float | None) -> str:
+    return "not timed" if time is None else f"{time:,.2f} s"
 
 
 def evidence_words(evidence: Evidence | None) -> str:
@@ -110,16 +128,6 @@ def calls_words(calls: Calls) -> Iterator[str]:
         yield f"{calls.input_tokens:,} tokens in, {calls.output_tokens:,} out"
 
 
-def effect_words(found: Blame) -> str:
-    """What the edits do: they break checks, and raise measures."""
-    raised = [name for name in found.checks if name in ("cost", "latency")]
-    broken = [name for name in found.checks if name not in raised]
-    effects = (("breaks", broken), ("raises", raised))
-    return (
-        " and ".join(f"{verb} {', '.join(names)}" for verb, names in effects if names) or "breaks"
-    )
-
-
 def edit_kind(edit: BlamedEdit) -> str:
     if not (edit.before and edit.after):
         return "removed" if edit.before else "added"
@@ -135,41 +143,3 @@ def edit_lines(edits: Sequence[BlamedEdit]) -> Iterator[tuple[str, str]]:
         for sign, text in ({"moved:": edit.after} if kind == "moved" else sides).items():
             if text:
                 yield sign, repr(text) if kind == "respaced" else text
-
-
-def edit_words(edits: Sequence[BlamedEdit]) -> str:
-    """The same in short, for the end of a line."""
-    return "".join(f"  {sign} {excerpt(text, 50)}" for sign, text in edit_lines(edits[:1]))
-
-
-def repair_words(repair: Repair) -> str:
-    if repair.patch is None:
-        return f"none written: {repair.note}."
-    total = count(repair.total_tests, "case")
-    if repair.recommended:
-        aside = f" ({repair.note})" if repair.note else ""
-        return f"with it, no regression in {total}{aside}."
-    if left := repair.still_regressed:
-        why = f"with it, {len(left):,} of {total} would still regress ({some_of(left)})"
-    else:
-        why = f"it did not pass the whole suite: {repair.note}"
-    return f"{repair.patch} is written, but NOT recommended: {why}."
-
-
-def adaptation_words(result: Adapted) -> str:
-    """What the patch of `adapt` mends, and what it adds to the bill."""
-    found = result.adapt
-    if not found.patch:
-        return "no line mends a case, so there is no patch." if found.left else "nothing to mend."
-    unseen = len(set(found.mended).intersection(found.held_back))
-    words = (
-        f"{found.patch} adds {count(len(found.lines), 'line')} and mends {len(found.mended):,} of "
-        f"{count(len({*found.mended, *found.left}), 'case')}, {unseen:,} of them unseen by the "
-        "writer."
-    )
-    before, after = found.unpatched, result.measures and result.measures.variant
-    if before and after and before.cost and after.cost:
-        return f"{words} One run costs {dollars(after.cost)}, from {dollars(before.cost)}."
-    if before and after and before.tokens_in and after.tokens_in:
-        return f"{words} One run sends {after.tokens_in:,} tokens, from {before.tokens_in:,}."
-    return words

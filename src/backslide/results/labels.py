@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from itertools import groupby
 
 from backslide.checks.label import LABEL, Label, answer_in, spelling
 from backslide.core.grades import Status
@@ -80,9 +79,10 @@ def _right(row: _Row) -> bool:
 
 
 def _grouped(rows: Mapping[str, _Row]) -> list[Confusion]:
-    groups = groupby(sorted(rows, key=rows.__getitem__), rows.__getitem__)
-    cells = ((row, tuple(cases)) for row, cases in groups)
-    return [Confusion(*row, len(cases), cases) for row, cases in cells]
+    cells = defaultdict(list)
+    for case, row in rows.items():
+        cells[row].append(case)
+    return [Confusion(*row, len(cases), tuple(cases)) for row, cases in sorted(cells.items())]
 
 
 class _Counts:

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypedDict, TypeVar
+from typing import Any, TypeVar
 
-from backslide.core.grades import Severity, Verdict
+from backslide.core.grades import Severity
 from backslide.core.hashes import digest
 from backslide.core.policy import verdict_of
 from backslide.core.types import Case
@@ -26,18 +26,6 @@ Work = Callable[[Engine], Awaitable[R]]
 """What a command does. It gives a result that is not yet masked."""
 
 
-class Stamp(TypedDict):
-    """The fields that all results share."""
-
-    command: str
-    verdict: Verdict
-    tested: tuple[Tested, ...]
-    cases_hash: str
-    problems: tuple[str, ...]
-    notes: tuple[str, ...]
-    texts: dict[str, str]
-
-
 def stamp(
     ledger: Ledger,
     command: str,
@@ -46,18 +34,19 @@ def stamp(
     gating: Iterable[Severity] = (),
     breaches: Sequence[str] = (),
     notes: Iterable[str] = (),
-) -> Stamp:
+) -> dict[str, Any]:
+    """The fields that all results share, as keywords for the result's class."""
     live = [side for side in ledger.sides if isinstance(side, LiveSide)]
     problems = (*ledger.gaps.problems, *_idle_swaps(ledger, live))
-    return Stamp(
-        command=command,
-        verdict=verdict_of(gating, problems, breaches),
-        tested=tuple(map(tested, live)),
-        cases_hash=cases_hash(cases),
-        problems=problems,
-        notes=(*ledger.engine.suite.notes, *notes, *_fallback_notes(live)),
-        texts=live[-1].version.prompts if live else {},
-    )
+    return {
+        "command": command,
+        "verdict": verdict_of(gating, problems, breaches),
+        "tested": tuple(map(tested, live)),
+        "cases_hash": cases_hash(cases),
+        "problems": problems,
+        "notes": (*ledger.engine.suite.notes, *notes, *_fallback_notes(live)),
+        "texts": live[-1].version.prompts if live else {},
+    }
 
 
 def publish(engine: Engine, result: R, *, save: bool = True) -> R:
@@ -66,11 +55,10 @@ def publish(engine: Engine, result: R, *, save: bool = True) -> R:
     commit, subject, branch = checked_out(suite.root)
     # The files that --cases names may or may not be all that there are.
     partial = None if suite.whole and suite.overrides.cases else not suite.whole
-    result = replace(
-        result, partial=partial, arguments=result.arguments or suite.overrides.arguments
-    )
+    arguments = result.arguments or suite.overrides.arguments
+    result = replace(result, partial=partial, arguments=arguments, calls=engine.caller.calls)
     result = replace(result, commit=commit, commit_subject=subject, branch=branch)
-    result = replace(result, calls=engine.caller.calls, notes=(*result.notes, *engine.notes))
+    result = replace(result, notes=(*result.notes, *engine.notes))
     result = result.masked_by(engine.redactor())
     return replace(result, number=record(engine.store, result)) if save else result
 

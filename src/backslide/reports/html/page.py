@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from inspect import getmembers, isfunction
 from pathlib import Path
@@ -15,17 +15,24 @@ from markupsafe import Markup
 
 from backslide.core.files import read_text
 from backslide.reports import wording
+from backslide.reports.html.replies import readable, readable_excerpts
 from backslide.reports.plain import visible
-from backslide.results.blame import places
-from backslide.text.words import percent
+from backslide.text.words import percent, some_of
 
 _HERE = Path(__file__).parent
+_ASSETS = {
+    "report.html": ["diff.js", "folds.js", "row.js", "prompts.js", "cases.js"],
+    "site.html": ["site.css", "diff.js", "row.js", "prompts.js"],
+    "rank.html": ["site.css"],
+}
 
 
-def page_pieces(
-    template: str, styles: Sequence[str], scripts: Sequence[str], **values: Any
-) -> Iterator[str]:
-    style, script = _joined(["base.css", *styles]), _joined(["theme.js", *scripts])
+def page_pieces(template: str, **values: Any) -> Iterator[str]:
+    names = ["base.css", "report.css", "theme.js", *_ASSETS[template]]
+    style, script = (
+        "\n".join(read_text(_HERE / "assets" / name) for name in names if name.endswith(kind))
+        for kind in (".css", ".js")
+    )
     policy = (
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
         "img-src data:; base-uri 'none'; form-action 'none'"
@@ -37,10 +44,6 @@ def page_pieces(
 def fragment(template: Path, **values: Any) -> Markup:
     """A part of a page, from a plugin's own template."""
     return Markup(_environment().from_string(read_text(template)).render(values))
-
-
-def _joined(names: Sequence[str]) -> str:
-    return "\n".join(read_text(_HERE / "assets" / name) for name in names)
 
 
 def _source(text: str) -> str:
@@ -61,6 +64,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= dict(getmembers(wording, isfunction), percent=percent, places=places)
-    environment.filters["number"] = "{:,}".format
+    environment.filters |= dict(getmembers(wording, isfunction))
+    environment.filters |= {"percent": percent, "some_of": some_of, "number": "{:,}".format}
+    environment.globals |= {"readable": readable, "excerpts": readable_excerpts}
     return environment

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from backslide.reports.wording import count
 from backslide.results.blame import places
@@ -15,7 +16,7 @@ _CHATS = (".json", ".yaml", ".yml", ".prompty", ".prompt")
 
 
 @dataclass(slots=True)
-class Line:
+class DiffLine:
     """One line of a diff. `sign` is `-`, `+`, a space, or `…` for unchanged lines left out."""
 
     sign: str
@@ -30,43 +31,45 @@ class Line:
     """Where the blamed edit stands in its file."""
 
 
-@dataclass(frozen=True, slots=True)
-class Diff:
+class Diff(NamedTuple):
     name: str
-    lines: list[Line]
+    lines: list[DiffLine]
     numbered: bool
     """Its lines are the file's, and not those of a string or a tool within one."""
 
 
-def prompt_diff(change: PromptChange, blame: Sequence[Blame] = (), *, tool: bool = False) -> Diff:
-    path, _, key = change.file.partition("::")
-    old, new = (
-        t.removesuffix("\n").split("\n") if t else [] for t in (change.before, change.after)
-    )
-    lines = list(_lines(old, new))
-    for one in sorted(blame, key=lambda one: one.verified):
-        for edit in one.edits:
-            if tool or edit.file.partition("::")[0] == path:
+def prompt_diffs(
+    prompts: Sequence[PromptChange], tools: Sequence[PromptChange] = (), blame: Sequence[Blame] = ()
+) -> list[Diff]:
+    diffs = []
+    for change in (*prompts, *tools):
+        (path, _, key), is_tool = change.file.partition("::"), change in tools
+        texts = (change.before, change.after)
+        lines = list(_lines(*(t.removesuffix("\n").split("\n") if t else [] for t in texts)))
+        for one in sorted(blame, key=lambda one: one.verified):
+            for edit in (e for e in one.edits if is_tool or e.file.partition("::")[0] == path):
                 _mark_edit(lines, edit, "guilty edit" if one.verified else "suspect")
-    return Diff(change.file, lines, not (tool or key or path.lower().endswith(_CHATS)))
+        is_part = is_tool or key or path.lower().endswith(_CHATS)
+        diffs.append(Diff(change.file, lines, numbered=not is_part))
+    return diffs
 
 
-def _lines(old: list[str], new: list[str]) -> Iterator[Line]:
+def _lines(old: list[str], new: list[str]) -> Iterator[DiffLine]:
     shown = 0
     for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
         if hidden := hunk[0][1] - shown:
-            yield Line("…", count(hidden, "unchanged line"))
+            yield DiffLine("…", count(hidden, "unchanged line"))
         for tag, i, i_end, j, j_end in hunk:
             twins = list(enumerate(range(i + 1, i_end + 1), j + 1))
             if tag == "equal":
-                yield from (Line(" ", old[was - 1], was, now) for now, was in twins)
+                yield from (DiffLine(" ", old[was - 1], was, now) for now, was in twins)
             else:
-                yield from (Line("-", old[was - 1], was, near=now) for now, was in twins)
-                yield from (Line("+", new[k], new=k + 1, near=k + 1) for k in range(j, j_end))
+                yield from (DiffLine("-", old[was - 1], was, near=now) for now, was in twins)
+                yield from (DiffLine("+", new[k], new=k + 1, near=k + 1) for k in range(j, j_end))
         shown = hunk[-1][2]
 
 
-def _mark_edit(lines: Sequence[Line], edit: BlamedEdit, label: str) -> None:
+def _mark_edit(lines: Sequence[DiffLine], edit: BlamedEdit, label: str) -> None:
     """An edit may be a sentence within a line. Of equal texts, the nearest to its line is meant."""
     marked = None
     for sign, text in (("-", edit.before), ("+", edit.after)):

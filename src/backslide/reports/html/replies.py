@@ -12,7 +12,7 @@ from backslide.core.jsonspans import laid_out
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.types import Finding
 from backslide.reports.excerpts import Excerpt, call_spans, excerpts, spans_in
-from backslide.reports.rows import Group, Remark, Row
+from backslide.reports.view.base import Group, Remark, Row
 from backslide.text.sentences import Span
 
 _FENCED = re.compile(r"(?ms)^```\w*\n(.*?)\n```")

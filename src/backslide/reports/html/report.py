@@ -10,13 +10,10 @@ from urllib.parse import urlencode
 from markupsafe import Markup
 
 from backslide.core.jsontext import dump_json
-from backslide.reports.figures import figures_of
 from backslide.reports.html.page import page_pieces
-from backslide.reports.html.prompts import prompt_diff
-from backslide.reports.html.replies import readable, readable_excerpts
-from backslide.reports.next_steps import next_steps
-from backslide.reports.rows import WORDS, Group, Row
-from backslide.reports.view import View
+from backslide.reports.html.prompts import prompt_diffs
+from backslide.reports.html.replies import readable
+from backslide.reports.view.base import WORDS, Group, Row, View
 from backslide.results.comparison import ComparedCase
 from backslide.results.rates import Labels, LabelScores
 
@@ -37,24 +34,17 @@ def html_pieces(view: View, index: str = "") -> Iterator[str]:
     for (category, _), cell in view.grid.items():
         if category is not None:
             gravity[category] = max(gravity.get(category, 0), WORDS.index(cell.word))
-    diffs, cases = [], {case.id: case for case in compared.compared} if compared else {}
-    if compared:
-        diffs += [prompt_diff(change, compared.blame) for change in compared.prompts]
-        diffs += [prompt_diff(change, compared.blame, tool=True) for change in compared.tools]
+    cases = {case.id: case for case in compared.compared} if compared else {}
     return page_pieces(
         "report.html",
-        ["report.css"],
-        ["diff.js", "folds.js", "row.js", "prompts.js", "cases.js"],
         view=view,
         result=result,
         comparison=compared,
         index=index,
         link=link,
-        excerpts=readable_excerpts,
-        steps=next_steps(result, elsewhere=True),
         categories=sorted(gravity, key=lambda category: (-gravity[category], category)),
-        diffs=diffs,
-        figures=list(figures_of(result, _TABLE_ROWS)),
+        diffs=prompt_diffs(compared.prompts, compared.tools, compared.blame) if compared else [],
+        figures=[table.cut(_TABLE_ROWS) for table in view.figures],
         matrix=_matrix(result.labels) if result.labels else None,
         rows=_script(_row(row, cases.get(row.case)) for row in view.every_row()),
         selections=_script(selections),  # The page reads this last, when all its links are made.
@@ -83,8 +73,7 @@ def _script(values: Iterable[object]) -> Iterator[Markup]:
 
 
 def _row(row: Row, compared: ComparedCase | None) -> dict[str, Any]:
-    findings = [finding for remark in row.remarks for finding in remark.findings]
-    old, new = (findings, []) if row.group is Group.FIXES else ([], findings)
+    old, new = (row.findings, []) if row.group is Group.FIXES else ([], row.findings)
     modes = [remark.mode for remark in row.remarks]
     passes = compared.variant_passed if compared else {m for _, m in row.passed}.difference(modes)
     values = {
@@ -93,13 +82,13 @@ def _row(row: Row, compared: ComparedCase | None) -> dict[str, Any]:
         "name": row.name,
         "category": row.category,
         "query": row.query,
-        "where": f"{row.file}:{row.line}" if row.line else row.file,
+        "where": ":".join(str(part) for part in row.place if part),
         "baseline": None if row.baseline is None else readable(row.baseline, old),
         "reply": None if row.reply is None else readable(row.reply, new),
         "given": [replace(one, text=readable(one.text).text) for one in row.given] or None,
         "steps": row.steps or None,
         "error": row.error,
-        "remarks": [replace(remark, findings=()) for remark in row.remarks],
+        "remarks": [one._asdict() | {"findings": (), "word": one.word} for one in row.remarks],
         "passed": ", ".join(name for name, _ in row.passed),
         "modes": list(dict.fromkeys(modes)) or sorted(passes),
         "passes": sorted(passes),

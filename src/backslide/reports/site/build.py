@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from datetime import UTC, datetime
 from pathlib import Path
 
 from backslide.core.errors import UsageError
 from backslide.core.files import reading, write_text
 from backslide.core.grades import Severity
-from backslide.reports.figures import ranking_verdict
 from backslide.reports.html.page import page_pieces
-from backslide.reports.html.rank import rank_pieces
 from backslide.reports.html.report import html_pieces
-from backslide.reports.rows import GATING, Group
-from backslide.reports.site.tone import tone_series
+from backslide.reports.kinds import kind_of, result_kinds
+from backslide.reports.rank import ranking_advice, ranking_page
 from backslide.reports.site.trend import Run, changes, open_falls, pass_charts, whole_runs
-from backslide.reports.stored import kind_of, result_kinds, stored_result
-from backslide.reports.view import Reportable, View
+from backslide.reports.tone import tone_series
+from backslide.reports.view import view_of
+from backslide.reports.view.base import GATING, Group
+from backslide.reports.wording import count
 from backslide.results.base import Result
 from backslide.results.history import stored
 from backslide.results.rank import Ranking
@@ -31,32 +31,12 @@ _OURS = b'<meta name="generator" content="Backslide">'
 _FRONT = "../index.html"
 
 
-@dataclass(frozen=True, slots=True)
-class Followed:
-    """The runs of one branch, with those that belong to none."""
-
-    branch: str | None
-    rows: list[RunRow]
-    others: int
-
-
-def follow(store: Store, named: str | None, defaults: Sequence[str]) -> Followed:
-    """The branch that is named, else the default one if it has runs, else the latest run's."""
-    rows = list_runs(store)
-    branches = {row.id: run_branch(store, row.id) for row in rows if kind_of(row).by_branch}
-    seen = list(dict.fromkeys(filter(None, reversed(branches.values()))))
-    if named and named not in seen:
-        raise UsageError(
-            f'no run of the branch "{named}" is stored. Known: {", ".join(seen) or "none"}.'
-        )
-    branch = named or next((name for name in (*defaults, *seen) if name in seen), None)
-    own = [row for row in rows if branches.get(row.id) in (None, branch)]
-    return Followed(branch, own, len(rows) - len(own))
-
-
-def write_site(store: Store, folder: Path, followed: Followed, last: int) -> Path:
-    """Write the `last` runs and the trends, holding one run at a time. Returns the front page."""
-    index, rows = folder / "index.html", followed.rows
+def write_site(
+    store: Store, folder: Path, named: str | None, defaults: Sequence[str], last: int
+) -> str:
+    """Write the `last` runs of a branch and the trends, holding one run at a time, and say so."""
+    every, index = list_runs(store), folder / "index.html"
+    branch, rows = _followed(store, every, named, defaults)
     with reading(str(index)):
         if index.is_file() and (page := index.read_bytes()) and _OURS not in page:
             raise UsageError(f"{index} was not written by Backslide. Name a folder of its own.")
@@ -69,10 +49,8 @@ def write_site(store: Store, folder: Path, followed: Followed, last: int) -> Pat
     makers = (kind.section for kind in result_kinds().values() if kind.section)
     pieces = page_pieces(
         "site.html",
-        ["report.css", "site.css"],
-        ["diff.js", "row.js", "prompts.js"],
         now=datetime.now(UTC).isoformat(),
-        followed=followed,
+        followed={"branch": branch, "rows": rows, "others": len(every) - len(rows)},
         runs=runs,
         trends=trends,
         charts={title: pass_charts(own) for title, own in trends.items()},
@@ -82,24 +60,38 @@ def write_site(store: Store, folder: Path, followed: Followed, last: int) -> Pat
         sections=[section for make in makers if (section := make(store, rows))],
     )
     write_text(index, "".join(pieces))
-    return index
+    return f"Wrote {index}, with {count(len(runs), 'run')}{f' on {branch}' if branch else ''}."
+
+
+def _followed(
+    store: Store, rows: list[RunRow], named: str | None, defaults: Sequence[str]
+) -> tuple[str | None, list[RunRow]]:
+    """The named branch, else the default or the latest run's; and its runs, with those of none."""
+    branches = {row.id: run_branch(store, row.id) for row in rows if kind_of(row).by_branch}
+    seen = list(dict.fromkeys(filter(None, reversed(branches.values()))))
+    if named and named not in seen:
+        known = ", ".join(seen) or "none"
+        raise UsageError(f'no run of the branch "{named}" is stored. Known: {known}.')
+    branch = named or next((name for name in (*defaults, *seen) if name in seen), None)
+    return branch, [row for row in rows if branches.get(row.id) in (None, branch)]
 
 
 def _write_run(store: Store, folder: Path, row: RunRow) -> Run:
     """Writes the run's page, if it has one. Only a run that tested something gets a `total`."""
-    result, kind, link = stored_result(store, row), kind_of(row), f"runs/{row.id}.html"
+    kind, link = kind_of(row), f"runs/{row.id}.html"
+    result = stored(store, row.id, kind.result)
     shared = Result(**{one.name: getattr(result, one.name) for one in fields(Result)})
     if isinstance(result, Ranking):
-        write_text(folder / link, rank_pieces(result, _FRONT))
-        return Run(row.id, shared, link, ranking_verdict(result))
-    if not isinstance(result, Reportable):
+        write_text(folder / link, ranking_page(result, _FRONT))
+        return Run(row.id, shared, link, ranking_advice(result))
+    if not kind.has_view:
         return Run(row.id, shared, kind.link)
-    view = View(result)
+    view = view_of(result)
     write_text(folder / link, html_pieces(view, _FRONT))
     is_idle = view.comparison and not view.comparison.changed and result.passed
     if is_idle or not kind.is_charted(result):
         return Run(row.id, shared, link, view.why)
-    rated = {rate.check for rate in result.rates}
+    rated = {rate.check for rate in view.result.rates}
     failing = {
         (one.case, remark.mode): one.name
         for one in view.listed(*GATING, Group.ALREADY_FAILING)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from backslide.core.grades import Mode
-from backslide.reports.html.prompts import Diff, prompt_diff
+from backslide.reports.html.prompts import Diff, prompt_diffs
 from backslide.reports.site.chart import Chart, Mark, Point, round_up
-from backslide.reports.view import Cell
+from backslide.reports.view.base import Cell
 from backslide.reports.wording import model_words, models_of, stamp_words
 from backslide.results.base import Result, Tested
 from backslide.results.comparison import PromptChange
@@ -95,39 +95,29 @@ def _first_commit(before: Run, run: Run, every: Sequence[Run]) -> Run:
 def _diffs(old: Mapping[str, str], new: Mapping[str, str]) -> list[Diff]:
     """Runs of older releases kept no prompts."""
     both = (PromptChange(name, old.get(name, ""), new.get(name, "")) for name in {**old, **new})
-    return [prompt_diff(one) for one in both if old and new and one.before != one.after]
+    return prompt_diffs([one for one in both if old and new and one.before != one.after])
 
 
 def changes(runs: Sequence[Run]) -> dict[int, dict[str, str]]:
     """For each run, what differs from the run before it: in words, by the letter that marks it."""
     found: dict[int, dict[str, str]] = {}
-    answered: Tested | None = None
+    answered: Tested | None = None  # The last version that got replies: an outage is no change.
     for before, run in pairwise(run for run in runs if run.result.tested):
         old, new = before.result.tested[-1], run.result.tested[-1]
-        answered = old if old.answered else answered
-        found[run.id] = how = _differences(old, new, answered)
+        answered, how = old if old.answered else answered, found.setdefault(run.id, {})
+        if old.model != new.model:
+            how["M"] = f"model changed: {old.model} → {new.model}"
+        elif answered and answered.model == new.model and _names(new) - _names(answered):
+            how["M"] = f"model changed: {model_words(answered)} → {model_words(new)}"
+        if edited := {path for path, _ in old.prompts.items() ^ new.prompts.items()}:
+            how["P"] = f"prompt changed: {', '.join(sorted(edited))}"
+        if old.params != new.params or old.endpoint != new.endpoint:
+            how["S"] = "endpoint changed" if old.params == new.params else "parameters changed"
         if before.result.cases_hash != run.result.cases_hash:
             how["C"] = "cases changed"
         # A version's hash also moves with its case files, so it is the last thing asked.
         if not how and old.hash != new.hash:
             how["S"] = "tools or other settings changed"
-    return found
-
-
-def _differences(old: Tested, new: Tested, answered: Tested | None) -> dict[str, str]:
-    """`answered` is the last version that got replies: an outage is no change of model."""
-    found = {}
-    if old.model != new.model:
-        found["M"] = f"model changed: {old.model} → {new.model}"
-    elif answered and answered.model == new.model and _names(new) - _names(answered):
-        found["M"] = f"model changed: {model_words(answered)} → {model_words(new)}"
-    paths = sorted({*old.prompts, *new.prompts})
-    if edited := [path for path in paths if old.prompts.get(path) != new.prompts.get(path)]:
-        found["P"] = f"prompt changed: {', '.join(edited)}"
-    if old.params != new.params:
-        found["S"] = "parameters changed"
-    elif old.endpoint != new.endpoint:
-        found["S"] = "endpoint changed"
     return found
 
 
@@ -166,10 +156,8 @@ def _points(runs: Sequence[Run], mode: Mode) -> list[Point]:
     points = []
     for at, run in enumerate(runs):
         if (cell := run.modes.get(mode)) and cell.checked:
-            about = filter(
-                None, [f"Run {run.id}", stamp_words(run.result), models_of([run.result])]
-            )
-            words = f"{', '.join(about)}: {cell.passed:,} of {cell.checked:,} passed"
+            about = [f"Run {run.id}", stamp_words(run.result), models_of([run.result])]
+            words = f"{', '.join(filter(None, about))}: {cell.passed:,} of {cell.checked:,} passed"
             words += ", in an incomplete run" if run.result.problems else ""
             style = "incomplete" if run.result.problems else cell.word.lower()
             points.append(Point(at, cell.passed / cell.checked, words, style=style, link=run.link))

@@ -4,32 +4,30 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import IO
 
 from rich.console import Console
 from rich.text import Text
 
 from backslide.core.grades import Verdict
-from backslide.reports.excerpts import Excerpt
-from backslide.reports.figures import Figures
-from backslide.reports.next_steps import Step, next_steps
 from backslide.reports.plain import inert, visible
-from backslide.reports.wording import edit_lines
+from backslide.reports.table import Table
+from backslide.reports.wording import RUN_AGAIN, Advice
 from backslide.results.base import Result
-from backslide.results.comparison import BlamedEdit
 from backslide.text.words import excerpt, some_of
 
 Part = str | tuple[str, str]
 """Text, or text and its style."""
 
-STYLES = {"BLOCK": "bold red", "REVIEW": "bold yellow", "flag": "yellow", "log": "dim"}
-_VERDICT_STYLES = {
-    Verdict.PASS: "bold green",
-    Verdict.REVIEW: "bold yellow",
-    Verdict.BLOCK: "bold red",
-    Verdict.INCOMPLETE: "bold magenta",
+STYLES = {
+    **dict.fromkeys(("BLOCK", "block", "ALERT"), "bold red"),
+    **dict.fromkeys(("REVIEW", "review"), "bold yellow"),
+    **dict.fromkeys(("flag", "down"), "yellow"),
+    **dict.fromkeys(("log", "no data"), "dim"),
+    **{"pass": "bold green", "incomplete": "bold magenta", "up": "green"},
 }
+"""Words that have a style of their own, as a verdict or in a table."""
 
 
 class _Console(Console):
@@ -51,20 +49,37 @@ class Screen:
         else:
             self.console.print(Text.assemble(*((visible(text), style) for text, style in styled)))
 
-    def table(self, rows: Sequence[Sequence[Part]], *, left: Iterable[int] = (0,)) -> None:
-        """Aligned columns under a header row. Those not in `left` are set to the right."""
-        cells = [[(c, "") if isinstance(c, str) else c for c in row] for row in rows]
-        columns, lefts = max(map(len, cells)), set(left)
-        widths = [max(len(r[i][0]) for r in cells if len(r) > i) for i in range(columns)]
+    def title(self, text: str) -> None:
+        self.line((text, "bold"))
+        self.line()
+
+    def item(self, title: str, *parts: Part) -> None:
+        self.line((f"{title}: ", "bold"), *parts)
+
+    def listed(self, title: str, items: Sequence[str], limit: int = 5) -> None:
+        """A title and the first few items, on one line."""
+        if items:
+            self.item(title, some_of(items, limit))
+
+    def table(self, rows: Sequence[Sequence[Part]], *, left: Container[int] = (0,)) -> None:
+        """Aligned columns under a header row. Those with a title, and not in `left`, go right."""
+        cells = [[(c, STYLES.get(c, "")) if isinstance(c, str) else c for c in row] for row in rows]
+        widths = [max(len(r[i][0]) for r in cells if len(r) > i) for i in range(len(cells[0]))]
         for number, row in enumerate(cells):
-            while row and not row[-1][0]:
-                row.pop()
-            parts: list[Part] = []
+            parts: list[tuple[str, str]] = []
             for index, (text, style) in enumerate(row):
-                width = 0 if index in lefts and index == len(row) - 1 else widths[index]
-                padded = text.ljust(width) if index in lefts else text.rjust(width)
-                parts += ["  ", (padded, style if number else "dim")]
-            self.line(*parts)
+                pad = text.ljust if index in left or not cells[0][index][0] else text.rjust
+                parts.append((f"  {pad(widths[index])}", style if number else "dim"))
+            while len(parts) > 1 and parts[-1][0].isspace():
+                parts.pop()
+            self.line(*parts[:-1], (parts[-1][0].rstrip(), parts[-1][1]))
+
+    def figures(self, table: Table, *, left: Container[int] = (0,)) -> None:
+        if table.rows:
+            self.table([table.header, *table.rows], left=left)
+        for line in table.lines:
+            self.line(f"  {line}")
+        self.line()
 
     def quote(self, text: str, marker: str = "|", style: str = "", limit: int | None = 4) -> None:
         """A reply's first lines, or with no limit the whole of it."""
@@ -74,43 +89,17 @@ class Screen:
         if limit and len(lines) > limit:
             self.line((f"    {marker} ... {len(lines) - limit} more", "dim"))
 
-    def excerpt(self, part: Excerpt, marker: str = "|", style: str = "") -> None:
-        """The part of a reply that a finding is about."""
-        marked = part.marked if str(part).strip() else "(empty)"
-        opening = f"    {marker} {part.before.lstrip()}"
-        self.line((opening, style), (marked, f"{style} underline"), (part.after.rstrip(), style))
-
-    def edits(self, edits: Sequence[BlamedEdit]) -> None:
-        for sign, text in edit_lines(edits):
-            self.quote(text, sign, {"-": "red", "+": "green"}.get(sign, "yellow"), None)
-
-    def figures(self, figures: Figures) -> None:
-        if figures.table:
-            header, *rows = figures.table
-            styled: list[list[Part]] = [
-                [*row[:-1], (row[-1], STYLES.get(row[-1], ""))] for row in rows
-            ]
-            self.table([header, *styled], left=(0,) if header[-1] else (0, len(header) - 1))
-        for line in figures.lines:
-            self.line(f"  {line}")
-        self.line()
-
-    def listed(self, title: str, items: Sequence[str], limit: int = 5) -> None:
-        """A title and the first few items, on one line."""
-        if items:
-            self.line((f"{title}: ", "bold"), some_of(items, limit))
-
-    def ending(self, result: Result, why: str) -> None:
+    def ending(self, result: Result, why: str, steps: Iterable[Advice] = ()) -> None:
         """The notes, whatever left the run incomplete, the verdict, and what to do next."""
         for note in result.notes:
             self.line(("note: ", "cyan"), note)
         for problem in result.problems:
             self.line(("incomplete: ", "magenta"), problem)
-        self.line((result.verdict.upper(), _VERDICT_STYLES[result.verdict]), f": {why}.")
-        self.steps(next_steps(result, elsewhere=bool(os.environ.get("CI"))))
+        self.line((result.verdict.upper(), STYLES[result.verdict]), f": {why}.")
+        self.steps([RUN_AGAIN] if result.verdict is Verdict.INCOMPLETE else steps)
 
-    def steps(self, steps: Iterable[Step]) -> None:
-        for step in steps:
+    def steps(self, steps: Iterable[Advice]) -> None:
+        for step in (step for step in steps if os.environ.get("CI") or not step.for_ci):
             self.line(f"  {step.words}")
             for command in step.command.splitlines():
                 self.line((f"    {command}", "bold"))

@@ -1,1 +1,0 @@
-"""A report for a pull-request comment or a step summary."""
