@@ -144,7 +144,7 @@ def test_the_labelled_pairs_meet_the_targets(drift, name):
         ("alignment.MOST_COMPARED", 3, "The {} parcel is {}.", " ".join),
         ("alignment.MOST_READ", 60, "The {} parcel is {}.", " ".join),
         (
-            "structure.MOST_READ",
+            "measure.MOST_READ",
             60,
             "The {} parcel is {}.",
             lambda rows: json.dumps(dict(enumerate(rows))),
@@ -272,7 +272,7 @@ def test_a_rerun_loads_no_model(project, monkeypatch):
     change(project, {"a": ("Serve the soup hot.", "Serve the soup chilled.")}, drift=True)
     assert project.cli("compare").code == 1
 
-    monkeypatch.delattr("backslide.meaning.onnx_models.open_session")
+    monkeypatch.delattr("backslide.meaning.models.open_session")
     assert project.cli("compare").code == 1
 
 

@@ -37,6 +37,7 @@ class Place:
 
     file: str
     offset: int
+    line: int
     last_words: str
     line_break: str
     """How that part of the file writes the start of a new line."""
@@ -55,7 +56,7 @@ class Addition:
 Additions = tuple[Addition, ...]
 
 
-def prompts_sent(outcome: Outcome) -> list[str]:
+def _prompts_sent(outcome: Outcome) -> list[str]:
     """The prompt of each step of an application, the last first. A model has only its own."""
     steps = outcome.reply.steps if outcome.reply else ()
     prompts = [step.messages[0].content for step in reversed(steps) if step.messages]
@@ -68,6 +69,7 @@ class Prompts:
     def __init__(self, engine: Engine, variant: Version) -> None:
         self._engine, self._variant = engine, variant
         self._tree = variant.tree or engine.suite.tree
+        self._places: dict[str, Place | None] = {}
         self._arrived: dict[Addition, bool] = {}
         self.version = lru_cache(64)(self._version)
 
@@ -80,14 +82,25 @@ class Prompts:
         files = {file: saved_like(self._tree.read(file), text) for file, text in texts.items()}
         return self._tree.edited(files, "patched")
 
-    def line_of(self, place: Place) -> int:
-        return self._text(place.file).count("\n", 0, place.offset) + 1
+    async def places_for(self, replies: Sequence[tuple[Case, Outcome]]) -> dict[Place, str]:
+        """Each prompt that led to these replies and that a line can be added to, by its place."""
+        found: dict[Place, str] = {}
+        for case, outcome in replies:
+            for prompt in _prompts_sent(outcome):
+                if prompt not in self._places:
+                    self._places[prompt] = await self._place_in(prompt, case)
+                if place := self._places[prompt]:
+                    found.setdefault(place, prompt)
+        return found
 
-    async def place_in(self, prompt: str, case: Case) -> Place | None:
+    async def _place_in(self, prompt: str, case: Case) -> Place | None:
         """Where a line can be added to this prompt, as near to its end as can be."""
-        for file, offset, last_words in islice(self._endings(prompt, case), _MOST_PLACES_TRIED):
-            for line_break in (*line_breaks(self._text(file), offset), " "):
-                place = Place(file, offset, last_words, line_break, case)
+        for file, found in islice(self._endings(prompt, case), _MOST_PLACES_TRIED):
+            text, offset = found.string, found.end()
+            for line_break in (*line_breaks(text, offset), " "):
+                place = Place(
+                    file, offset, text.count("\n", 0, offset) + 1, found[0], line_break, case
+                )
                 if await self.addition(place, _STAND_IN):
                     return place
         return None
@@ -115,13 +128,13 @@ class Prompts:
     def _read_by_us(self, case: Case) -> list[str]:
         return [file.path for file in self._variant.feature(case).files]
 
-    def _endings(self, prompt: str, case: Case) -> Iterator[tuple[str, int, str]]:
-        """Each file and offset at which a sentence of the prompt ends. Full stops come first."""
+    def _endings(self, prompt: str, case: Case) -> Iterator[tuple[str, re.Match[str]]]:
+        """The last words of the prompt's sentences, in the files. Full stops come first."""
         endings = filter(None, map(_LAST_WORDS.search, reversed(_SENTENCE_END.split(prompt))))
         for words in sorted((ending[0] for ending in endings), key=lambda w: w[-1].isalnum()):
             for file in dict.fromkeys([*self._read_by_us(case), *self._code_with(words)]):
                 for found in reversed(list(re.finditer(re.escape(words), self._text(file)))):
-                    yield file, found.end(), words
+                    yield file, found
 
     def _code_with(self, words: str) -> Sequence[str]:
         if not self._variant.model.is_application:
@@ -138,7 +151,7 @@ class Prompts:
                 request = side.request(place.case)
                 sent = [request.system, *(message.content for message in request.messages)]
             else:
-                sent = prompts_sent(await side.draw(place.case))
+                sent = _prompts_sent(await side.draw(place.case))
         except UsageError:
             return False
         wanted = " ".join(f"{place.last_words} {addition.text}".split())

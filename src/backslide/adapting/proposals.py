@@ -38,6 +38,7 @@ class Proposals:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.writer = Writer(engine.suite, engine.caller)
+        self.writer.prepare()
         self.copies: set[str] = set()
         """The lines that were refused for copying a case."""
         self._particular: set[Words] = set()

@@ -16,11 +16,8 @@ from backslide.core.errors import EndpointError
 from backslide.core.grades import Mode, Severity
 from backslide.core.policy import gates
 from backslide.core.types import Case, Finding
-from backslide.drift import READER
-from backslide.drift.blind import blind_paths, varying_fields
-from backslide.drift.habit_probe import HabitProbe, replies_of
-from backslide.drift.habits import BET_LEVEL, ReplyPair, Trend, merged, moves_in, proven
-from backslide.drift.noise import similarity_of, was_blind, weigh_flags
+from backslide.drift import READER, habits, variety
+from backslide.drift.habits import BET_LEVEL, HabitProbe, ReplyPair, Trend
 from backslide.drift.settings import DRIFT, focused
 from backslide.drift.traits import FIELD
 from backslide.engine.draws import Draw
@@ -40,11 +37,13 @@ async def survey(screening: Screening, lines: Mapping[str, list[Line]]) -> None:
     if not screening.sides[-1].is_live:
         return
     cases.sort(key=sample_order)
-    screening.leeway = await varying_fields(screening, [(c, screening.first(c)) for c in cases])
+    screening.leeway = await variety.varying_fields(
+        screening, [(c, screening.first(c)) for c in cases]
+    )
 
     async def look(attempt: int, case: Case) -> None:
         with suppress(EndpointError):  # The check itself reports an embedder that fails.
-            if paths := await blind_paths(screening, case, screening.first(case), attempt):
+            if paths := await variety.blind_paths(screening, case, screening.first(case), attempt):
                 screening.blind[case.id] = paths
 
     await screening.engine.each("comparing replies", cases, partial(look, 0))
@@ -80,15 +79,17 @@ async def _find_habits(
             bet.add(seen, among / BET_LEVEL)
         return bet
 
-    moves = moves_in(list(_voters(screening, cases)))
-    found, bets = list(proven(moves)), {}
+    moves = habits.moves_in(list(_voters(screening, cases)))
+    found, bets = list(habits.proven(moves)), {}
     known = {(move.traits, case) for move in found for case in move.cases}
-    doubtful = merged([m for m in moves if m.is_unopposed and (m.traits, m.cases[0]) not in known])
+    doubtful = habits.merged(
+        [m for m in moves if m.is_unopposed and (m.traits, m.cases[0]) not in known]
+    )
     for move in doubtful if screening.is_live else ():
         if (bet := await bet_on(move, len(doubtful))).standing is Standing.CONFIRMED:
             found.append(move)
             bets[move.moved] = bet
-    for move in merged(found, screening.waivers.habits):
+    for move in habits.merged(found, screening.waivers.habits):
         kept = replace(move, moved=tuple(p for p in move.moved if not _is_fix(move, lines[p.case])))
         habit = replace(move.habit(), severity=_severity(screening, kept))
         screening.habits.append(habit)
@@ -112,7 +113,7 @@ def _voters(screening: Screening, cases: Mapping[str, Case]) -> Iterator[ReplyPa
     for case in cases.values():
         if used.isdisjoint(keys := screening.keys(case)):
             used.update(keys)
-            yield from replies_of(screening.engine, *screening.first(case))
+            yield from habits.replies_of(screening.engine, *screening.first(case))
 
 
 def _severity(screening: Screening, move: Trend) -> Severity:
@@ -152,17 +153,16 @@ async def _habit_line(
 
 async def sift(screening: Screening) -> None:
     """Drop drift's lines that do not repeat or that add nothing, and fill `screening.drift`."""
-    habits = [line for line in screening.lines if isinstance(line.probe, HabitProbe)]
     own = [s for s in screening.lines if s.result.name == DRIFT and type(s.probe) is Probe]
     for line in own:
-        if await was_blind(screening, line):
+        if await variety.was_blind(screening, line):
             screening.blind.setdefault(line.case.id, set())
     broken = {line.case.id for line in screening.lines if line.regressed}
     flags = shuffled(s for s in own if s.kind is LineKind.FLAG and s.case.id not in broken)
-    await weigh_flags(screening, flags if screening.sides[-1].is_live else [])
+    await variety.weigh_flags(screening, flags if screening.sides[-1].is_live else [])
     gone = {line for line in own if not line.result.findings}
     hidden: dict[str, list[Finding]] = {}
-    for line in habits:
+    for line in (line for line in screening.lines if isinstance(line.probe, HabitProbe)):
         if line.explained or (line.kind is LineKind.FLAG and line.case.id in hidden):
             gone.add(line)
         is_hidden = line.explained and line.kind is LineKind.SUSPECT
@@ -176,7 +176,7 @@ async def sift(screening: Screening) -> None:
         if drift and old.transcript != new.transcript:
             is_read = not (screening.blind.get(case) or isinstance(line.probe, HabitProbe))
             probe = paired_probe(screening, all_checks()[DRIFT], old)
-            score = await similarity_of(screening.engine, probe, new) if is_read else None
+            score = await variety.similarity_of(screening.engine, probe, new) if is_read else None
             findings = (*hidden.get(case, ()), *drift.findings)
             screening.drift[line] = replace(drift, score=score, findings=findings)
 

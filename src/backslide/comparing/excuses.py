@@ -29,7 +29,7 @@ from backslide.core.grades import Mode, Severity
 from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.types import Finding, Reply, ToolCall
 from backslide.core.version import ModelSpec, Version
-from backslide.drift.noise import similarity_of
+from backslide.drift.variety import similarity_of
 from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.findings import is_size_limit, kind_of

@@ -14,8 +14,8 @@ from backslide.comparing.screening import Screening
 from backslide.core.grades import Status
 from backslide.core.policy import gates
 from backslide.core.types import Case, Finding
-from backslide.drift.noise import choose_findings
 from backslide.drift.settings import DRIFT
+from backslide.drift.variety import choose_findings
 from backslide.engine.ledger import Line, LineKind
 from backslide.engine.outcome import Outcome
 from backslide.engine.probe import Probe

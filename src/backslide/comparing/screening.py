@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from backslide.core.types import Case, CheckResult
-from backslide.drift.habit_probe import HabitProbe
+from backslide.drift.habits import HabitProbe
 from backslide.engine.ledger import Ledger, Line
 from backslide.engine.outcome import Pair
 from backslide.engine.side import Side, drawn_apart

@@ -28,8 +28,8 @@ from backslide.comparing.rates import weigh_rates
 from backslide.comparing.screen import screen
 from backslide.comparing.screening import Screening
 from backslide.core.types import Case
-from backslide.drift.noise import probe_of_the_way_back
 from backslide.drift.settings import DRIFT
+from backslide.drift.variety import probe_of_the_way_back
 from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger, Line

@@ -13,7 +13,7 @@ from enum import StrEnum
 from backslide.core.grades import Severity
 from backslide.core.types import Finding
 from backslide.text.sentences import Span
-from backslide.text.words import equal_ends, excerpt
+from backslide.text.words import excerpt
 
 _WORD = re.compile(r"\w+")
 
@@ -56,23 +56,6 @@ def placed(finding: Finding, span: Span | None) -> Finding:
     return replace(finding, start=span[0], end=span[1]) if span else finding
 
 
-def in_field(path: str, finding: Finding) -> Finding:
-    named = replace(finding, message=f"{path}: {finding.message}") if path else finding
-    about = (*finding.about, *filter(None, path.split(".")[-1:]))
-    return replace(named, about=about, subject=(path, *finding.subject[1:]))
-
-
-def differing(old: str, new: str) -> Span:
-    """The stretch of the new text from its first difference to its last, in whole words."""
-    start, tail = equal_ends(old, new)
-    end = len(new) - tail
-    while 0 < start < len(new) and new[start - 1 : start + 1].isalnum():
-        start -= 1
-    while 0 < end < len(new) and new[end - 1 : end + 1].isalnum():
-        end += 1
-    return start, end
-
-
 _WORDS = {
     Drift.NEGATION: "flipped negation",
     Drift.OPPOSITE: "a word became its opposite",
@@ -84,7 +67,3 @@ _WORDS = {
     Drift.ADDED: "something was added",
     Drift.EXCLAMATIONS: "more exclamation marks",
 }
-UNREAD = Drift.UNREAD.found(
-    "too much differs to be compared sentence by sentence: read both replies", Severity.HIGH
-)
-"""The finding for replies too large to compare, which must not pass as unchanged."""

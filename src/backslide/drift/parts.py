@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ from backslide.core.yamltext import scalars
 from backslide.text.content import BETWEEN_VALUES, body_of
 from backslide.text.formats import structure_of
 from backslide.text.sentences import Span
+from backslide.text.words import UNSPACED
+
+_LABEL = re.compile(rf"[^\s{UNSPACED}]+(?: [^\s{UNSPACED}]+){{0,2}}(?<![.!?])|[{UNSPACED}]{{1,6}}")
 
 
 class Part(NamedTuple):
@@ -155,3 +159,8 @@ def span_in(nodes: Sequence[Part], start: int, end: int) -> Span | None:
             return leaf.span((max(start, 0), end))
         start, end = (at - len(leaf.text) - len(BETWEEN_VALUES) for at in (start, end))
     return None
+
+
+def is_prose(value: object) -> bool:
+    """False for a number, and for a label, such as an enum's value or an id."""
+    return isinstance(value, str) and not _LABEL.fullmatch(value)

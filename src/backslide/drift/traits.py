@@ -37,6 +37,8 @@ class Trait(NamedTuple):
 
 FORMAT, FIELD, TYPE = "parse as {}", "have {}", "give {}"
 LANGUAGE, TOOL, PHRASE = "use the language `{}`", "call {}", 'say "{}"'
+RIVALS = (FORMAT, TYPE, LANGUAGE)
+"""Verbs whose traits exclude one another: to gain one is to lose another."""
 DECLINING, BARE = Trait("refusal", "decline"), Trait("shape", "give a bare answer")
 FENCE, LONGER = Trait("shape", "use a code fence"), Trait("length", "run a quarter longer")
 _STRUCTURED, _IN_A_LANGUAGE = Trait("", "have fields"), Trait("", "have a language")

@@ -11,8 +11,7 @@ from backslide.cli.output import NO_JSON, JsonFlag
 from backslide.core.errors import UsageError
 from backslide.core.jsontext import dump_json
 from backslide.engine.engine import Engine
-from backslide.generating.results import Generated
-from backslide.generating.run import DRAWS, ROUNDS, Generator
+from backslide.generating.run import DRAWS, ROUNDS, Generated, Generator
 from backslide.reports.terminal.coverage import show_instructions
 from backslide.reports.terminal.screen import Screen
 from backslide.reports.wording import count, headline
@@ -84,9 +83,8 @@ def _show(screen: Screen, result: Generated) -> None:
     screen.line((headline(result, result.total_tests), "bold"))
     show_instructions(screen, result.instructions)
     if result.possible_bugs:
-        screen.line(
-            ("Possible bugs. Today's prompt fails these tests, so they were not kept:", "bold")
-        )
+        title = "Possible bugs. Today's prompt fails these tests, so they were not kept:"
+        screen.line((title, "bold"))
     for bug in result.possible_bugs:
         screen.line("  ", excerpt(bug.instruction, 120))
         screen.line("    ", excerpt(dump_json(bug.test), 400))

@@ -61,9 +61,8 @@ class Destinations:
             addition(read_text(root / name, name), "- a case\n", name)
             return Destination(name, source, "", read_case_file(root, name).settings)
         written = read_case_file(root, source).data.value if source in self._suite.features else {}
-        own = {
-            k: v for k, v in written.items() if k in FeatureSettings.model_fields and k != "expect"
-        }
+        keys = FeatureSettings.model_fields.keys() - {"expect"}
+        own = {key: value for key, value in written.items() if key in keys}
         lines = "".join(f"{key}: {yaml_value(value)}\n" for key, value in own.items())
         head = f"{lines}cases:\n" if own else ""
         return Destination(name, source, head, FeatureSettings.model_validate(own))

@@ -7,8 +7,7 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
-from backslide.blame.coverage.guards import Hunt
-from backslide.blame.coverage.run import Survey
+from backslide.blame.coverage.run import Hunt, Survey
 from backslide.cases.appending import append_cases
 from backslide.checks.registry import all_checks
 from backslide.core.errors import EndpointError, UsageError
@@ -26,8 +25,9 @@ from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.generating.destinations import Destination, Destinations
 from backslide.generating.proposals import read_test, task
-from backslide.generating.results import Generated, PossibleBug
 from backslide.prompts.requests import placed
+from backslide.results.base import Result
+from backslide.results.coverage import Instruction
 from backslide.results.publish import stamp
 from backslide.services.writer import Writer
 from backslide.suite.features import needs_query
@@ -39,6 +39,33 @@ DRAWS = 5
 """How often today's prompt must pass a test as it ships, besides the nudged draws of the proof."""
 _EXAMPLES = 3
 _BUILT_IN = {"id", "category", "query", "context", "messages", "history"}
+
+
+@dataclass(frozen=True, slots=True)
+class PossibleBug:
+    """A proposed test that today's prompt fails. Either the prompt or the test is wrong."""
+
+    instruction: str
+    test: dict[str, Any]
+    finding: str
+    reply: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generated(Result):
+    total_tests: int
+    """With the new cases, as are `guarded`, `coverage` and `instructions`."""
+    guarded_before: int
+    guarded: int
+    coverage: float
+    instructions: tuple[Instruction, ...]
+    added: dict[str, list[str]]
+    """The ids of the new cases, by the file that they were written to."""
+    possible_bugs: tuple[PossibleBug, ...]
+    idle: int
+    """How many tests were not shown to fail without their instruction."""
+    unreadable: int
+    """How many answers and tests were dropped as malformed or not allowed."""
 
 
 class NewCase(NamedTuple):
@@ -109,8 +136,7 @@ class Generator:
         destination = self._destinations.among([*(c.file for c in hunt.cases), *holders] or [""])
         feature = suite.feature_of(destination.source)
         examples = [case for case in hunt.cases if suite.version.feature(case) == feature]
-        text = self.survey.masked(removal.file.text)[removal.start : removal.end]
-        return Need(hunt, text, destination, examples[:_EXAMPLES])
+        return Need(hunt, self.survey.text_of(removal), destination, examples[:_EXAMPLES])
 
     async def _meet(self, need: Need) -> None:
         """Try every proposed test on today's prompt, and keep the first that is proven."""
@@ -153,10 +179,9 @@ class Generator:
         topic = digest(brief, file.name, need.text)
         return await self.writer.propose(request, "tests", read, attempt, topic=topic)
 
-    def _test(self, need: Need, proposed: dict[str, Any], variables: list[str]) -> NewCase | None:
+    def _test(self, need: Need, record: dict[str, Any], variables: list[str]) -> NewCase | None:
         """The test as the suite would load it, or None if it could not be loaded or sent."""
-        own, record = proposed.get("expect", {}), proposed.copy()
-        record.pop("expect", None)
+        own = record.pop("expect", {})
         for example in need.examples[:1]:
             # An application is given every variable, and `tool_results` keep its real tools idle.
             names = example.variables if self.suite.version.model.is_application else variables
@@ -186,7 +211,7 @@ class Generator:
         hunt, expect = need.hunt, test.case.expect
         case = replace(test.case, expect={k: v for k, v in expect.items() if k != DRIFT})
         ledger = Ledger(self.engine, *hunt.ledger.sides, gaps=Gaps())
-        proof = Hunt(hunt.removal, ledger, [case], suspects=hunt.suspects)
+        proof = replace(hunt, ledger=ledger, cases=[case], guard=None, tried=0)
         first = await ledger.half(0, case, 0)
         today = [first]
         if not (need.kept or first.error or self.survey.fails(first)):
@@ -199,7 +224,12 @@ class Generator:
             self._gaps.see(unanswered[0])
             hunt.undecided = True
         elif failed := next(filter(self.survey.fails, today), None):
-            self._report(need, test, failed)
+            result = next(r for r in failed.checks if gates(r, self.suite.settings.gate.level))
+            finding = f"{result.name}: {result.detail or result.findings[0].message}"
+            record = {key: value for key, value in test.record.items() if key != "id"}
+            bug = PossibleBug(need.text, record, finding, failed.text)
+            self._bugs.setdefault(digest(record), bug)
+            need.rejected.append({**record, "why": f"today's prompt fails it: {finding}"})
         elif proof.guard and not any(r.status is Status.ERROR for o in today for r in o.checks):
             self.survey.outcomes[case.id] = first
             need.kept, hunt.guard, hunt.tried = test, proof.guard, hunt.tried + 1
@@ -207,27 +237,17 @@ class Generator:
             self._idle += 1
             need.rejected.append({**test.record, "why": "it passes without the instruction too"})
 
-    def _report(self, need: Need, test: NewCase, failed: Outcome) -> None:
-        assert failed.reply
-        result = next(r for r in failed.checks if gates(r, self.suite.settings.gate.level))
-        finding = f"{result.name}: {result.detail or result.findings[0].message}"
-        record = {key: value for key, value in test.record.items() if key != "id"}
-        bug = PossibleBug(need.text, record, finding, failed.reply.text)
-        self._bugs.setdefault(digest(record), bug)
-        need.rejected.append({**record, "why": f"today's prompt fails it: {finding}"})
-
     def _write(self, needs: list[Need]) -> dict[str, list[str]]:
         """Add each kept test to its file, under its instruction. Returns their ids by file."""
         added: dict[str, list[str]] = defaultdict(list)
-        for need in needs:
-            name, head = need.destination.name, need.destination.head
-            path = self.suite.root / name
-            if need.kept and not (
-                path.exists() and need.kept.case.id.encode() in path.read_bytes()
-            ):
+        for need, test in ((need, need.kept) for need in needs if need.kept):
+            path = self.suite.root / (name := need.destination.name)
+            if not (path.exists() and test.case.id.encode() in path.read_bytes()):
                 said = "".join(c if c.isprintable() else " " for c in " ".join(need.text.split()))
-                append_cases(path, name, f"\n# {said}\n{yaml_item(need.kept.record)}", head)
-                added[name].append(need.kept.case.id)
+                append_cases(
+                    path, name, f"\n# {said}\n{yaml_item(test.record)}", need.destination.head
+                )
+                added[name].append(test.case.id)
         return dict(added)
 
 

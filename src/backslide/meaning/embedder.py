@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from backslide.core.version import ModelSpec
-from backslide.meaning.onnx_models import OnnxModel
-from backslide.meaning.stored import StoredModel, Vector
+from backslide.meaning.models import OnnxModel, StoredModel, Vector
 from backslide.services.services import Services
 from backslide.targets.http import Endpoint
 from backslide.targets.openai import OPENAI

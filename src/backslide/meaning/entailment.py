@@ -10,8 +10,7 @@ from backslide.core.errors import EndpointError
 from backslide.core.files import read_data
 from backslide.core.hashes import digest
 from backslide.meaning.deberta import GRAPH_VERSION, LONGEST, convert, graph_inputs
-from backslide.meaning.onnx_models import OnnxModel
-from backslide.meaning.stored import StoredModel, Vector
+from backslide.meaning.models import OnnxModel, StoredModel, Vector
 from backslide.services.services import Services
 from backslide.suite.sections.drift import DEFAULT_ENTAILMENT
 

@@ -6,6 +6,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 
 from backslide.cases.scores import GivenScore
@@ -16,26 +17,19 @@ from backslide.core.errors import BackslideError, StoreError, UsageError, unknow
 from backslide.core.hashes import digest
 from backslide.core.types import Case
 from backslide.engine.engine import Engine
+from backslide.engine.gaps import Gaps
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.engine.side import LiveSide, RecordedSide
+from backslide.results import tone
 from backslide.results.publish import stamp
-from backslide.results.tone import (
-    PEOPLE,
-    Score,
-    TonePoint,
-    ToneResult,
-    agreement,
-    latest_a_day,
-    pass_fail_agreement,
-    tone_history,
-)
+from backslide.results.tone import PEOPLE, Score, TonePoint, ToneResult
 from backslide.services.judge import INSTRUCTIONS, NO_SCORE, JudgedDraw, ModelJudge
 from backslide.stats.intervals import mean_interval
 
 _EARLIER_POINTS = 12
-WHOLE_REPLY = "(all criteria)"
-AGREES_WITH = "agrees_with"
+_WHOLE_REPLY = "(all criteria)"
+_AGREES_WITH = "agrees_with"
 
 
 @dataclass(slots=True)
@@ -57,22 +51,12 @@ async def judge_tone(
     sides = [LiveSide(engine, suite.version)] if live else []
     for side in sides:
         side.prepare(live)
-    ledger, people = Ledger(engine, *sides), People(given, suite.cases)
+    ledger, people = Ledger(engine, *sides), _People(given, suite.cases)
     has_judge = needs_judge or suite.settings.judge.model
     judge: ModelJudge | None = engine.services.get("judge") if has_judge else None
 
     async def reply_to(case: Case) -> Outcome:
         return await (recorded if case.recorded else sides[0]).draw(case)
-
-    async def ask(question: _Question) -> None:
-        try:
-            await _ask(engine.services.get("judge"), question)
-        except (StoreError, UsageError):
-            raise
-        except BackslideError as error:
-            question.score = replace(question.score, error=str(error))
-            unscored = question.rubric and isinstance(error, Undecided)
-            ledger.gaps.add(question.score.case, NO_SCORE if unscored else str(error))
 
     outcomes = await engine.each("drawing", suite.cases, reply_to)
     redactor = engine.redactor()  # What leaked is masked before any judge, model or person, reads.
@@ -87,20 +71,21 @@ async def judge_tone(
         for rubric, name in (*rubrics, *((None, name) for name in criteria_of(case))):
             score = Score(case.id, case.category, name, query, text, mark)
             questions.append(_Question(outcome, rubric, people.added_to(score, rubric)))
-    await engine.each("judging", questions if judge else [], ask)
+    if judge:
+        await engine.each("judging", questions, partial(_ask, judge, ledger.gaps))
     scores = tuple(question.score for question in questions if question.rubric)
     rulings = tuple(_with_whole_replies([q.score for q in questions if not q.rubric], people))
     if any(score.score is not None or score.person is not None for score in (*scores, *rulings)):
         ledger.gaps.checked()
     result = ToneResult(
         **stamp(ledger, "judge", suite.cases),
-        agreement=agreement(scores),
+        agreement=tone.agreement(scores),
         scores=scores,
-        pass_fail=pass_fail_agreement(rulings),
+        pass_fail=tone.pass_fail_agreement(rulings),
         rulings=rulings,
     )
     points = tuple(_points(questions, judge, result.date, sides[0].version.hash if sides else ""))
-    earlier, notes = _earlier(tone_history(engine.store), points)
+    earlier, notes = _earlier(tone.tone_history(engine.store), points)
     marks = {(q.score.case, mark) for q in questions for mark in (q.score.reply_hash, "")}
     if stale := sum((g.case, g.reply_hash) not in marks for g in given):
         notes.append(
@@ -109,26 +94,33 @@ async def judge_tone(
     return replace(result, points=points, earlier=earlier, notes=(*result.notes, *notes))
 
 
-async def _ask(judge: ModelJudge, question: _Question) -> None:
+async def _ask(judge: ModelJudge, gaps: Gaps, question: _Question) -> None:
     """Ask the judge. A criterion is worded as in its check, so both share one stored verdict."""
     score, case, reply = question.score, question.outcome.case, question.outcome.reply
-    if question.rubric:
-        said = await judge.score(question.rubric, score.query, score.output)
-        question.score = replace(score, score=said.score, reason=said.reason)
-        question.judged_by = said.model or judge.spec.target
-    elif reply:
-        reference = case.expect[AGREES_WITH] if score.rubric == AGREES_WITH else None
-        criterion, first = AGREES if reference else score.rubric, judge.at(JudgedDraw(case.id))
-        ruling = await first.decide(criterion, case, reply, reference=reference)
-        question.score = replace(score, score=int(ruling.passed), reason=ruling.reason)
+    try:
+        if question.rubric:
+            said = await judge.score(question.rubric, score.query, score.output)
+            question.score = replace(score, score=said.score, reason=said.reason)
+            question.judged_by = said.model or judge.spec.target
+        elif reply:
+            reference = case.expect[_AGREES_WITH] if score.rubric == _AGREES_WITH else None
+            criterion, first = AGREES if reference else score.rubric, judge.at(JudgedDraw(case.id))
+            ruling = await first.decide(criterion, case, reply, reference=reference)
+            question.score = replace(score, score=int(ruling.passed), reason=ruling.reason)
+    except (StoreError, UsageError):
+        raise
+    except BackslideError as error:
+        question.score = replace(score, error=str(error))
+        is_unscored = question.rubric and isinstance(error, Undecided)
+        gaps.add(case.id, NO_SCORE if is_unscored else str(error))
 
 
-def _with_whole_replies(rulings: Sequence[Score], people: People) -> Iterator[Score]:
+def _with_whole_replies(rulings: Sequence[Score], people: _People) -> Iterator[Score]:
     """Where a person labelled a reply and named no criterion, its worst ruling is added."""
     for _, group in groupby(rulings, key=lambda ruling: ruling.case):
         yield from (own := list(group))
         worst = min(own, key=lambda ruling: (0, None, 1).index(ruling.score))
-        if (whole := people.added_to(replace(worst, rubric=WHOLE_REPLY), None)).person is not None:
+        if (whole := people.added_to(replace(worst, rubric=_WHOLE_REPLY), None)).person is not None:
             yield whole
 
 
@@ -155,7 +147,7 @@ def _earlier(
     history: Sequence[TonePoint], points: Sequence[TonePoint]
 ) -> tuple[tuple[TonePoint, ...], list[str]]:
     """The last few points of today's series, and a note for each series that starts today."""
-    kept = [point for point in latest_a_day([*history, *points]) if point not in points]
+    kept = [point for point in tone.latest_a_day([*history, *points]) if point not in points]
     earlier, notes = [], []
     for point in points:
         same = [p for p in kept if (p.series, p.category) == (point.series, point.category)]
@@ -171,13 +163,11 @@ def _earlier(
 
 def criteria_of(case: Case) -> list[str]:
     """The names of a case's pass/fail questions."""
-    named = list(case.expect.get("criteria", ()))
-    if AGREES_WITH in case.expect:
-        named.append(AGREES_WITH)
-    return list(dict.fromkeys(named))
+    agrees = [_AGREES_WITH] if _AGREES_WITH in case.expect else []
+    return list(dict.fromkeys([*case.expect.get("criteria", ()), *agrees]))
 
 
-class People:
+class _People:
     """People's scores and labels, each matched to the rubric or criterion that it answers."""
 
     def __init__(self, given: Sequence[GivenScore], cases: Sequence[Case]) -> None:
@@ -205,7 +195,7 @@ def _question_of(one: GivenScore, case: Case) -> tuple[str, bool]:
             raise UsageError(f"{one.where}: {one.score:g} is neither pass nor fail")
         if named and named not in criteria:
             raise UsageError(f"{one.where}: {unknown('criterion', one.rubric, criteria.values())}")
-        unnamed = WHOLE_REPLY if len(criteria) > 1 else next(iter(criteria.values()))
+        unnamed = _WHOLE_REPLY if len(criteria) > 1 else next(iter(criteria.values()))
         return criteria.get(named, unnamed), True
     if not named and len(rubrics) > 1:
         raise UsageError(f'{one.where}: "{one.case}" has several rubrics; name one in "rubric"')

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
+from itertools import compress
 from statistics import fmean
 
 from backslide.checks.registry import all_checks
 from backslide.core.grades import Severity, Status
 from backslide.core.policy import gates
-from backslide.core.types import Case, CheckResult, Reply
+from backslide.core.types import Case, CheckResult
 from backslide.drift import READER
 from backslide.drift.settings import DRIFT
 from backslide.engine.draws import Draw
@@ -39,40 +41,33 @@ async def variance(engine: Engine, repeats: int) -> Variance:
     suite, side = engine.suite, LiveSide(engine, engine.suite.version)
     side.prepare(suite.cases)
     ledger = Ledger(engine, side)
-    similarities: list[float] = []
-    varied: list[Reply] = []
 
     async def draw(case: Case) -> list[Outcome]:
         return [await ledger.draw(case, Draw.REPEAT + n) for n in range(repeats)]
 
-    async def measure(outcomes: Sequence[Outcome]) -> CaseVariance:
-        drifts = await _drifts(ledger, outcomes)
-        summary = _summary(outcomes, drifts, suite.settings.gate.level)
-        similarities.extend(map(_similarity, drifts))
-        if drifts and summary.distinct > 1:
-            varied.append(next(outcome.reply for outcome in outcomes if outcome.reply))
-        return summary
-
     drawn = await engine.each("repeating", suite.cases, draw)
-    cases = await engine.each("measuring drift", drawn, measure)
-    notes = engine.services.get(READER).notes(varied) if varied else ()
+    drifts = await engine.each("measuring drift", drawn, partial(_drifts, ledger))
+    cases = tuple(map(partial(_summary, suite.settings.gate.level), drawn, drifts))
+    similarities = sorted(_similarity(drift) for own in drifts for drift in own)
+    varied = compress(drawn, (case.pairs and case.distinct > 1 for case in cases))
+    examples = [next(outcome.reply for outcome in own if outcome.reply) for own in varied]
+    notes = engine.services.get(READER).notes(examples) if examples else ()
     return Variance(
         **stamp(ledger, "variance", suite.cases, notes=notes),
         repeats=repeats,
         mean_similarity=_mean(similarities),
         min_similarity=min(similarities, default=None),
-        suggested_bands=suggested_bands(similarities) if similarities else None,
-        cases=tuple(cases),
+        suggested_bands=_suggested_bands(similarities) if similarities else None,
+        cases=cases,
     )
 
 
-def suggested_bands(similarities: Sequence[float]) -> dict[Severity, float]:
+def _suggested_bands(ordered: Sequence[float]) -> dict[Severity, float]:
     """Bands that the model's own variety seldom falls below.
 
     They are never tighter than the defaults: a steady model says nothing of how far an honest
     rewording moves when the prompt changes.
     """
-    ordered = sorted(similarities)
     seen = {band: ordered[int(share * len(ordered))] for band, share in _SHARE_BELOW.items()}
     return {
         band: max(0, min(DEFAULT_BANDS[band], math.floor(100 * (similarity - _MARGIN)) / 100))
@@ -101,7 +96,7 @@ def _similarity(drift: CheckResult) -> float:
 
 
 def _summary(
-    outcomes: Sequence[Outcome], drifts: Sequence[CheckResult], level: Severity
+    level: Severity, outcomes: Sequence[Outcome], drifts: Sequence[CheckResult]
 ) -> CaseVariance:
     texts = [outcome.reply.said for outcome in outcomes if outcome.reply]
     results = (r for outcome in outcomes for r in outcome.checks if r.mode.gates)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any
 
+from backslide.blame.edits.edit import line_finder
 from backslide.core.jinja import TAG
 from backslide.core.version import Feature, PromptFile, Version
 from backslide.engine.outcome import Outcome
@@ -96,22 +95,17 @@ def removals(file: PromptFile) -> Iterator[Removal]:
         if token.map and (token.type == "fence" or token.markup.startswith("#"))
         for line in range(token.map[0] + 1, token.map[1] + 1)
     }
-
-    breaks = [match.start() for match in re.finditer("\n", file.text)]
+    line_at = line_finder(file.text)
     comments = [tag.span() for tag in TAG.finditer(file.text) if tag[0].startswith(("{#", "{{!"))]
-
-    def block_at(piece: Removal) -> Any:
-        return blocks.get(bisect_left(breaks, piece.start) + 1)
-
     spans = (s for s in pieces(file.text) if not any(a <= s[0] and s[1] <= b for a, b in comments))
-    found = (Removal(file, *span) for span in spans)
-    for _, group in groupby(found, lambda one: id(block) if (block := block_at(one)) else -one.end):
-        first, *rest = group
-        whole = replace(first, end=rest[-1].end) if rest else first
-        words = _MARKUP.sub("", whole.text)
-        heading = block_at(whole) and block_at(whole).type != "fence"
-        if _LETTER.search(words) and not heading and not _CAPTION.fullmatch(words):
-            yield whole
+    # The pieces of one block go together. Any other piece is a group by itself.
+    for block, group in groupby(spans, lambda span: blocks.get(line_at(span[0]), span)):
+        own = list(group)
+        removal = Removal(file, own[0][0], own[-1][1])
+        words = _MARKUP.sub("", removal.text)
+        is_heading = getattr(block, "type", "fence") != "fence"
+        if _LETTER.search(words) and not is_heading and not _CAPTION.fullmatch(words):
+            yield removal
 
 
 def prompts_in(outcome: Outcome) -> Iterator[str]:

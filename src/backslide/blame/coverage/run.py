@@ -1,12 +1,16 @@
-"""`coverage`: removes each instruction in turn, and says which check notices."""
+"""`coverage`: removes each instruction in turn, and looks for a check and case that notice."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import asyncio
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 
-from backslide.blame.coverage.guards import Hunt, Likeliest
 from backslide.blame.coverage.instructions import Removal, instructions_sent, prompts_in, removals
 from backslide.blame.coverage.suggest import suggestions
 from backslide.checks.registry import all_checks
@@ -16,22 +20,105 @@ from backslide.core.policy import gates
 from backslide.core.types import Case
 from backslide.core.yamltext import yaml_value
 from backslide.engine.engine import Engine
-from backslide.engine.ledger import Ledger
+from backslide.engine.ledger import Ledger, Line
 from backslide.engine.outcome import Outcome
 from backslide.engine.plan import Plan, plan_of
+from backslide.engine.probe import Probe
 from backslide.engine.side import LiveSide
 from backslide.results.comparison import Evidence
 from backslide.results.coverage import Coverage, FileTally, Instruction
 from backslide.results.publish import stamp
 from backslide.results.summary import Tallies
 from backslide.results.triage import never_tested
+from backslide.stats.bet import Move
+from backslide.stats.levels import CONFIRM_LEVEL
 from backslide.suite.load import Suite
 
+_STEM = re.compile(r"([^\W_]{3,5})[^\W_]*")
 UNKNOWN_PROMPTS = "The application's instructions, and their cost, are known only once it has run."
 _MOST_CHARACTERS_BUILT = 20_000_000
 """Past this, a dry run builds no request, and takes every case to send every instruction."""
 _GREETINGS = (Case("hello", "Hello."), Case("help", "What can you help me with?"))
 """What an application with no cases is asked, so that the tap sees its prompts."""
+
+
+class _Likeliest:
+    """Orders cases by how likely they are to guard an instruction."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._stems = {
+            case.id: _stems(repr((case.id, case.category, case.query, case.variables)), "input")
+            | _stems(repr(case.expect), "checks")
+            for case in cases
+        }
+        counts = Counter(stem for stems in self._stems.values() for stem in stems)
+        self._rarity = {stem: math.log(len(cases) / count) for stem, count in counts.items()}
+
+    def order(self, cases: Sequence[Case], text: str, checks: Collection[str]) -> list[Case]:
+        """First those with a check that the text maps to, then those with its rarest words."""
+        stems = _stems(text, "input") | _stems(text, "checks")
+
+        def likelihood(case: Case) -> tuple[int, float, int]:
+            shared = math.fsum(self._rarity[stem] for stem in stems & self._stems[case.id])
+            return sum(check in case.expect for check in checks), shared, len(case.expect)
+
+        return sorted(cases, key=likelihood, reverse=True)
+
+
+def _stems(text: str, part: str) -> frozenset[str]:
+    """A text's word stems, tagged by part so that checks and inputs are counted separately."""
+    return frozenset(f"{part} {stem}" for stem in _STEM.findall(text.lower()))
+
+
+@dataclass(slots=True, eq=False)
+class Hunt:
+    """The search for one instruction's guard.
+
+    Suspects come one at a time, so their number is not known in advance. The j-th is confirmed at
+    1 / (j (j + 1)) of the gate's level, and these shares add up to 1: an instruction that does
+    nothing is called guarded with a chance of at most 1%, however many cases are tried.
+    """
+
+    removal: Removal
+    without: LiveSide
+    ledger: Ledger
+    """Of the whole prompt, and the prompt without the instruction."""
+    cases: list[Case]
+    """Those that send the instruction."""
+    guard: Line | None = None
+    tried: int = 0
+    suspects: int = 0
+    undecided: bool = False
+    """Some case had no reply, or a check could not decide."""
+
+    async def search(self) -> None:
+        """Try the untried cases until one is a guard, in batches that grow, so as to stop early."""
+        widest = self.ledger.engine.suite.settings.concurrency
+        while not self.guard and self.tried < len(self.cases):
+            batch = self.cases[self.tried : self.tried + min(widest, max(1, self.tried // 2))]
+            self.tried += len(batch)
+            for lines in await asyncio.gather(*map(self._screen, batch)):
+                for line in lines:
+                    self.suspects += 1
+                    await self.ledger.bet(line, self.suspects * (self.suspects + 1) / CONFIRM_LEVEL)
+                    if line.regressed:
+                        self.guard = line
+                        return
+                    self.undecided |= line.case.id in self.ledger.gaps.cases
+
+    async def _screen(self, case: Case) -> list[Line]:
+        """The checks that get worse without the instruction. Paired ones come last."""
+        engine, lines = self.ledger.engine, {}
+        plain = [check for check, _ in engine.checker.checks_of(case) if check.mode.gates]
+        for n in range(case.draws):
+            pair = await self.ledger.pair(case, n)
+            for check in (*plain, *engine.checker.paired_of(case)):
+                probe = Probe(engine, check, pair[0])
+                move = await self.ledger.move(probe, pair)
+                self.undecided |= move is None
+                if move is Move.WORSE and (result := await probe.read(pair[1])):
+                    lines[check.name] = Line(case, probe, pair, result)
+        return list(lines.values())
 
 
 class Survey:
@@ -43,8 +130,7 @@ class Survey:
         self.ledger = Ledger(engine, self.whole)
         self.outcomes: dict[str, Outcome] = {}
         """Each case's first draw, by its id."""
-        self.masked = cache(lambda text: engine.redactor().text(text))
-        """For a whole prompt, since an instruction can begin or end inside a secret."""
+        self._masked = cache(lambda text: engine.redactor().text(text))
         self.is_tapped = self.suite.version.model.is_tapped
 
     def plan(self) -> tuple[int, Plan]:
@@ -56,18 +142,18 @@ class Survey:
             plan = plan_of(draws)
             return len(found), Plan(plan.to_make + len(found) * len(draws), plan.cached)
         hunts = list(filter(None, map(self._hunt, found)))
-        for hunt in hunts:
-            without = hunt.ledger.sides[1]
-            assert isinstance(without, LiveSide)
-            draws += [(without, case, n) for case in hunt.cases for n in range(case.draws)]
+        draws += [
+            (h.without, case, n) for h in hunts for case in h.cases for n in range(case.draws)
+        ]
         return len(hunts), plan_of(draws)
 
     async def hunts(self) -> list[Hunt]:
         """Draw every case, and then search for each instruction's guard."""
         cases = self.suite.cases or (_GREETINGS if self.is_tapped else ())
         self.whole.prepare(cases)
-        found, likeliest = self._in_files(), Likeliest(self.suite.cases)
-        outcomes = await self.engine.each("drawing", cases, self.draw)
+        found, likeliest = self._in_files(), _Likeliest(self.suite.cases)
+        outcomes = await self.engine.each("drawing", cases, self.ledger.draw)
+        self.outcomes = {outcome.case.id: outcome for outcome in outcomes}
         if not (found := found or instructions_sent(outcomes)):
             if error := next((outcome.error for outcome in outcomes if outcome.error), None):
                 raise EndpointError(f"the application gave no reply, so it sent no prompt: {error}")
@@ -85,9 +171,9 @@ class Survey:
             raise UsageError(f"{found[0].file.name}: there is no instruction to remove")
         return hunts
 
-    async def draw(self, case: Case) -> Outcome:
-        self.outcomes[case.id] = await self.ledger.draw(case)
-        return self.outcomes[case.id]
+    def text_of(self, removal: Removal) -> str:
+        """An instruction, masked as part of its prompt, since it can begin or end in a secret."""
+        return self._masked(removal.file.text)[removal.start : removal.end]
 
     def fails(self, outcome: Outcome) -> bool:
         return any(gates(result, self.suite.settings.gate.level) for result in outcome.checks)
@@ -112,25 +198,26 @@ class Survey:
     def instruction(self, hunt: Hunt) -> Instruction:
         """What a hunt found, for the result."""
         removal, guard, cases = hunt.removal, hunt.guard, hunt.cases
-        text = self.masked(removal.file.text)[removal.start : removal.end]
+        text = self.text_of(removal)
         wanted = dict(suggestions(text)) if text == removal.text else {}
-        missing = [name for name in wanted if not _is_set(self.suite, cases, name, wanted[name])]
+        in_place = [name for name in wanted if _is_set(self.suite, cases, name, wanted[name])]
+        check = guard.result.name if guard else None
+        missing = (name for name in wanted if name not in (*in_place, check))
+        note = "" if cases else "no case sends it to the model"
+        if in_place:
+            note = f"{', '.join(in_place)} is already set, and did not get worse without it"
         return Instruction(
             file=removal.file.path,
             line=removal.line,
             text=text,
             guarded=True if guard else None if hunt.undecided else False,
-            check=guard.result.name if guard else None,
+            check=check,
             case=guard.case.id if guard else None,
             evidence=Evidence.of(guard.bet) if guard else None,
             cases=len(cases),
             cases_tried=hunt.tried,
-            suggestions=tuple(
-                f"{name}: {yaml_value(wanted[name])}"
-                for name in missing
-                if not guard or guard.result.name != name
-            ),
-            note="" if guard else _note(cases, [name for name in wanted if name not in missing]),
+            suggestions=tuple(f"{name}: {yaml_value(wanted[name])}" for name in missing),
+            note="" if guard else note,
         )
 
     def _hunt(self, removal: Removal) -> Hunt | None:
@@ -139,7 +226,7 @@ class Survey:
         without = LiveSide(self.engine, removal.on_the_wire(version) if self.is_tapped else version)
         ledger = Ledger(self.engine, self.whole, without, gaps=self.ledger.gaps)
         with suppress(UsageError):
-            return Hunt(removal, ledger, self.sending(removal, self.suite.cases))
+            return Hunt(removal, without, ledger, self.sending(removal, self.suite.cases))
         return None
 
     def _in_files(self) -> list[Removal]:
@@ -194,19 +281,10 @@ def _is_set(suite: Suite, cases: Sequence[Case], name: str, raw: object) -> bool
     def has(case: Case) -> bool:
         if name not in case.expect:
             return name == "json" and "schema" in case.expect
-        return (
-            set(wanted) <= set(case.expect[name]) if check.adds_up else wanted == case.expect[name]
-        )
+        own = case.expect[name]
+        return set(wanted) <= set(own) if check.adds_up else wanted == own
 
     return bool(cases) and all(map(has, cases))
-
-
-def _note(cases: Sequence[Case], in_place: Sequence[str]) -> str:
-    if not cases:
-        return "no case sends it to the model"
-    if in_place:
-        return f"{', '.join(in_place)} is already set, and did not get worse without it"
-    return ""
 
 
 def _grid(suite: Suite, tallies: Tallies) -> Iterator[FileTally]:

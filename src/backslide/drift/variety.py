@@ -1,31 +1,46 @@
-"""The one rule for drift's noise: a finding counts if new replies keep earning it, and old do not.
+"""Tells a model's own variety from drift.
 
-For a suspect, the gate's bet decides that, on the findings themselves. A flag cannot stop a build,
-so it need only win three pairs in a row.
+A finding counts if new replies keep earning it, and old ones do not. For a suspect, the gate's bet
+decides that. A flag cannot stop a build, so it need only win three pairs in a row.
+
+A story, or a field such as `confidence`, would make every case a suspect that no rerun can settle.
+So where a side says something else every time is found first, before any model time is spent.
 """
 
 from __future__ import annotations
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import product
+from statistics import fmean
 
 from backslide.core.grades import Status
-from backslide.drift.settings import DRIFT, focused
+from backslide.core.types import Case
+from backslide.drift import READER
+from backslide.drift.alignment import shared_words
+from backslide.drift.parts import Parts, is_prose
+from backslide.drift.settings import DRIFT, focused, ignored_in
 from backslide.engine.checker import with_findings
 from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.findings import gravest
 from backslide.engine.ledger import Ledger, Line
-from backslide.engine.outcome import Outcome
+from backslide.engine.outcome import Outcome, Pair
 from backslide.engine.probe import Probe
 from backslide.stats.bet import Standing
 
 Subject = tuple[str, ...]
-
 _OLD, _NEW = 0, 1
 _RERUNS, _PAIRS, _SAMPLE = 2, 3, 8
+_FEWEST_CASES, _MOST_CASES = 4, 10
+_NUMBERS_DIFFER, _LABELS_DIFFER = 0.5, 0.8
+"""The share of the sample in which a field must differ from itself. A label is more often the
+answer, and one that is flaky in some cases must still be watched in the others."""
+_UNRELATED, _RELATED, _REWORDED = 1 / 3, 0.45, 0.7
+"""How much of their words two passages share."""
+_LONG, _DISSIMILAR = 200, 0.65
 
 
 def _probe_on(probe: Probe, subjects: Collection[Subject]) -> Probe:
@@ -121,3 +136,75 @@ async def _lasting(ledger: Ledger, line: Line) -> set[Subject]:
         if found is None or not (subjects := found if side == _NEW else subjects - found):
             break
     return subjects
+
+
+class _Differences:
+    """How two replies differ, at each path that both have."""
+
+    def __init__(self, ledger: Ledger, pair: Pair) -> None:
+        self.gaps: dict[str, float] = {}
+        """How far apart the numbers are. Labels that differ are infinitely far."""
+        self.passages: dict[str, list[str]] = {}
+        """Both texts of the prose that differs."""
+        ignored = ignored_in(ledger.engine.suite, pair[0].case)
+        olds, news = (Parts.of(one.reply, ignored).fields() if one.reply else {} for one in pair)
+        for path, old, new in ((path, olds[path], news[path]) for path in olds if path in news):
+            if all(type(value) in (int, float) for value in old + new):
+                self.gaps[path] = max(abs(a - b) for a, b in zip(old, new, strict=False))
+            elif not any(map(is_prose, old + new)):
+                self.gaps[path] = 0 if Counter(old) == Counter(new) else math.inf
+            elif old != new:
+                self.passages[path] = [" ".join(filter(is_prose, side)) for side in (old, new)]
+
+
+async def _of_one_side(ledger: Ledger, case: Case, pair: Pair, number: int) -> _Differences:
+    """How a rerun differs from its own side: the baseline or, if that is stored, the variant."""
+    side = _OLD if ledger.sides[_OLD].is_live else _NEW
+    again = await ledger.sides[side].draw(case, Draw.VARIETY + number)
+    return _Differences(ledger, (pair[side], again))
+
+
+async def varying_fields(ledger: Ledger, pairs: Sequence[tuple[Case, Pair]]) -> dict[str, float]:
+    """How far each number or label that varies across the suite may move: twice what was seen."""
+    moved = [_Differences(ledger, pair).gaps for _, pair in pairs]
+    present = Counter(path for gaps in moved for path in gaps if path)
+    differ = Counter(path for gaps in moved for path in gaps if gaps[path])
+    doubted = {path for path in present if differ[path] >= max(_FEWEST_CASES, present[path] / 3)}
+    own: dict[str, list[float]] = defaultdict(list)
+    for (case, pair), gaps in zip(pairs, moved, strict=True):
+        paths = doubted & gaps.keys()
+        # A field that has not moved in the first few cases was moved by the change.
+        if any(len(own[p]) < (_MOST_CASES if any(own[p]) else _FEWEST_CASES) for p in paths):
+            again = await _of_one_side(ledger, case, pair, 0)
+            for path in paths:
+                own[path].append(again.gaps.get(path, 0))
+    return {
+        path: 2 * max(seen)
+        for path, seen in sorted(own.items())
+        if fmean(map(bool, seen)) >= (_LABELS_DIFFER if math.inf in seen else _NUMBERS_DIFFER)
+    }
+
+
+async def blind_paths(ledger: Ledger, case: Case, pair: Pair, attempt: int) -> set[str]:
+    """The paths that drift should skip, because one side's own reruns are unrelated there."""
+    paths: set[str] = set()
+    overlaps = [await _least_overlap(ledger, _Differences(ledger, pair))]
+    for number in range(_RERUNS):
+        if max(overlaps) < _RELATED:
+            again = await _of_one_side(ledger, case, pair, attempt * _RERUNS + number)
+            overlaps.append(await _least_overlap(ledger, again))
+            paths.update(path for path, gap in again.gaps.items() if gap)
+            paths.update(
+                p for p, texts in again.passages.items() if shared_words(*texts) < _REWORDED
+            )
+    return paths if max(overlaps) < _RELATED and min(overlaps[1:]) < _UNRELATED else set()
+
+
+async def _least_overlap(ledger: Ledger, differences: _Differences) -> float:
+    """The word overlap of the least alike passage, or 1 if all are just reworded."""
+    similarity = ledger.engine.services.get(READER).embedder.similarity
+    for shared, texts in sorted((shared_words(*t), t) for t in differences.passages.values()):
+        is_long = min(map(len, texts)) > _LONG
+        if shared < _RELATED and all(texts) and (is_long or await similarity(*texts) < _DISSIMILAR):
+            return shared
+    return 1
