@@ -149,7 +149,7 @@ def test_people_score_a_sheet_and_agreement_is_shown(judged):
 
 
 @pytest.mark.parametrize(
-    ("row", "said"), [("a,7", "7 is not from 1 to 3"), ("a,good", "no number")]
+    ("row", "said"), [("a,7", "7 is not from 1 to 3"), ("a,good", "not a number")]
 )
 def test_a_bad_score_is_refused_before_any_call(judged, server, row, said):
     judged.write("scores.csv", f"id,score\n{row}\n")
