@@ -26,7 +26,7 @@ from backslide.promptfoo.scripts import inline
 from backslide.promptfoo.values import as_text, parse
 from backslide.services.judge import JudgedDraw, ModelJudge
 from backslide.services.services import Services
-from backslide.targets.openai import chat_call
+from backslide.targets.bodies import chat_call
 from backslide.text.words import excerpt
 
 _FINISHES = {"filtered": "content_filter"}

@@ -23,7 +23,7 @@ from backslide.services.applications import Applications
 from backslide.services.caller import Caller
 from backslide.services.rules import Rules
 from backslide.services.trace import Trace
-from backslide.targets.openai import chat_tools
+from backslide.targets.bodies import chat_tools
 from backslide.targets.tap.formats import RULE_ROLES, Call
 from backslide.targets.tap.server import Tap, Tapped
 

@@ -8,11 +8,11 @@ from typing import Any
 from backslide.checks.safety import ModerationOptions, Rating
 from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json, parse_json
+from backslide.core.providers import PROVIDERS
 from backslide.core.types import Reply
 from backslide.core.version import ModelSpec
 from backslide.services.services import Services
 from backslide.targets.http import Endpoint
-from backslide.targets.openai import OPENAI
 
 
 class Moderator:
@@ -44,7 +44,7 @@ class Moderator:
     def _endpoint(self, options: ModerationOptions) -> Endpoint:
         place = (options.base_url, options.api_key_env)
         if place not in self._endpoints:
-            endpoint = Endpoint(self._spec(options), OPENAI)
+            endpoint = Endpoint(self._spec(options), PROVIDERS["openai"])
             self._caller.keys.update(endpoint.secrets)
             endpoint.prepare()
             self._endpoints[place] = endpoint

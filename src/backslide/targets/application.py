@@ -16,9 +16,9 @@ from backslide.core.version import ModelSpec, Request
 from backslide.programs.checkout import checkout_of
 from backslide.programs.workdir import Workdir
 from backslide.targets.attempts import Attempts
+from backslide.targets.bodies import chat
 from backslide.targets.client import Client, Params, Spend
-from backslide.targets.openai import chat_messages, chat_tools
-from backslide.targets.sending import Unsendable, attachments
+from backslide.targets.sending import CHAT, attachments, refuse_unsendable
 
 if TYPE_CHECKING:
     from backslide.targets.tap.server import Lane, NewLane
@@ -30,10 +30,8 @@ _MIXES_KEPT = 5
 def offered(name: str, request: Request, params: Params) -> dict[str, Any]:
     """The fields that an application can take."""
     user = next((m.content for m in reversed(request.messages) if m.role == "user"), "")
-    try:
-        messages = chat_messages(request)
-    except Unsendable as what:
-        raise UsageError(f"{name} cannot be sent {what}") from None
+    refuse_unsendable(name, CHAT, request, {})
+    body = chat("", request, {})
     files = [
         {"name": file.name, "media_type": file.media_type, "data": file.data, "url": file.url}
         for file in attachments(request)
@@ -44,8 +42,8 @@ def offered(name: str, request: Request, params: Params) -> dict[str, Any]:
         **(request.inputs or {}),
         "system": request.system,
         "user": user,
-        "messages": messages,
-        "tools": chat_tools(request.tools),
+        "messages": body["messages"],
+        "tools": body.get("tools", []),
         "tool_results": request.tool_results,
         "params": dict(params),
         **({"attachments": files} if files else {}),

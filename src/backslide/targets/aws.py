@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 from backslide.core.errors import EndpointError, UsageError, missing_extra
@@ -34,32 +34,25 @@ class SignedEndpoint(Endpoint):
     def prepare(self) -> None:
         super().prepare()
         try:
-            self._current_credentials()
+            self._credentials()
         except EndpointError as error:
             raise UsageError(str(error)) from None
 
     def addressed(self, url: str, payload: bytes) -> tuple[Any, dict[str, str]]:
-        from botocore.auth import SigV4Auth
-        from botocore.awsrequest import AWSRequest
         from yarl import URL
 
-        request = AWSRequest("POST", url, {"content-type": "application/json"}, payload)
-        SigV4Auth(self._current_credentials(), "bedrock", self._region).add_auth(request)
+        headers, scope = {"content-type": "application/json"}, ("bedrock", self._region)
         # The signature covers the `%3A` in a model's id, which aiohttp would turn back into `:`.
-        return URL(url, encoded=True), dict(request.headers.items())
+        return URL(url, encoded=True), _signed(url, headers, payload, self._credentials(), *scope)
 
-    @cached_property
     def _credentials(self) -> Any:
-        return self._aws.get_credentials()
-
-    def _current_credentials(self) -> Any:
         """Temporary ones are renewed here, and each is masked from then on."""
         from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
         try:
-            if self._credentials is None:
+            if (found := self._aws.get_credentials()) is None:
                 raise NoCredentialsError
-            current = self._credentials.get_frozen_credentials()
+            current = found.get_frozen_credentials()
         except (BotoCoreError, ClientError, RuntimeError) as error:
             problem = f"{self._spec.name} needs AWS credentials, or AWS_BEARER_TOKEN_BEDROCK"
             raise EndpointError(f"{problem}: {error}", fatal=True) from None
@@ -76,15 +69,21 @@ def signed_again(url: str, headers: Mapping[str, str], body: bytes) -> dict[str,
     scope = re.search(r"Credential=([^/]+)/\d+/([\w-]+)/([\w-]+)/", headers["authorization"])
     if not (scope and (found := _credentials_for(scope[1]))):
         return None
+    covered = headers["authorization"].partition("SignedHeaders=")[2].partition(",")[0].split(";")
+    kept = {name: headers[name] for name in covered if name not in ("host", "x-amz-content-sha256")}
+    signed = _signed(url, kept, body, found.get_frozen_credentials(), scope[3], scope[2])
+    return {name.lower(): headers[name] for name in headers if name.lower() not in covered} | signed
+
+
+def _signed(
+    url: str, headers: dict[str, str], body: bytes, credentials: Any, service: str, region: str
+) -> dict[str, str]:
     from botocore.auth import SigV4Auth
     from botocore.awsrequest import AWSRequest
 
-    covered = headers["authorization"].partition("SignedHeaders=")[2].partition(",")[0].split(";")
-    kept = {name: headers[name] for name in covered if name not in ("host", "x-amz-content-sha256")}
-    request = AWSRequest("POST", url, kept, body)
-    SigV4Auth(found.get_frozen_credentials(), scope[3], scope[2]).add_auth(request)
-    unsigned = {name: value for name, value in headers.items() if name.lower() not in covered}
-    return {name.lower(): value for name, value in (*unsigned.items(), *request.headers.items())}
+    request = AWSRequest("POST", url, headers, body)
+    SigV4Auth(credentials, service, region).add_auth(request)
+    return {name.lower(): value for name, value in request.headers.items()}
 
 
 @cache

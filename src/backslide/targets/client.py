@@ -14,8 +14,6 @@ from backslide.core.types import Reply
 from backslide.core.version import ModelSpec, Request
 
 Params = Mapping[str, Any]
-Turn = tuple[Reply, list[Any]]
-"""One call's reply, and what the model said exactly as it must be sent back."""
 Spend = Callable[[], None]
 """Called before each call to the model. It raises an EndpointError to forbid the call."""
 Meter = Callable[[dict[str, Any], Callable[[], Awaitable[Reply]]], Awaitable[Reply]]

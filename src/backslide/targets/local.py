@@ -16,8 +16,8 @@ from backslide.core.version import ModelSpec, Request
 from backslide.targets.client import Client, Params, Spend
 from backslide.targets.http import Endpoint
 from backslide.targets.hub import hub_file, hub_listing
-from backslide.targets.openai import OpenAIClient
-from backslide.targets.sending import attachments, refuse_several_choices
+from backslide.targets.remote import RemoteClient
+from backslide.targets.sending import CHAT, attachments, refuse_unsendable
 
 _SERVERS = 2
 """Each serves one request at a time: replies batched together would not be repeatable."""
@@ -34,14 +34,14 @@ class LocalClient(Client):
     def __init__(self, spec: ModelSpec, root: Path) -> None:
         self._spec = spec
         self._path = root / Path(spec.target).expanduser()
-        self._idle: asyncio.LifoQueue[OpenAIClient | None] = asyncio.LifoQueue()
+        self._idle: asyncio.LifoQueue[RemoteClient | None] = asyncio.LifoQueue()
         for _ in range(_SERVERS):
             self._idle.put_nowait(None)
-        self._running: list[tuple[Any, OpenAIClient]] = []
+        self._running: list[tuple[Any, RemoteClient]] = []
         self._failure: EndpointError | None = None
 
     def identity(self, request: Request, params: Params) -> Any:
-        refuse_several_choices(self._spec.name, params)
+        refuse_unsendable(self._spec.name, CHAT, request, params)
         if any(attachments(request)):
             raise UsageError(f"{self._spec.name} cannot be sent an image or a PDF: it reads text")
         status = self._path.stat() if self._path.is_file() else None
@@ -69,7 +69,7 @@ class LocalClient(Client):
             await client.close()
         self._running.clear()
 
-    def _start(self) -> OpenAIClient:
+    def _start(self) -> RemoteClient:
         if self._failure is None:
             key = secrets.token_hex(16)
             try:
@@ -79,7 +79,7 @@ class LocalClient(Client):
                 self._failure = EndpointError(problem, fatal=True, unavailable=True)
             else:
                 spec = replace(self._spec, base_url=f"{server.listening_address}/v1")
-                self._running.append((server, OpenAIClient(spec, Endpoint(spec, key=key))))
+                self._running.append((server, RemoteClient(spec, Endpoint(spec, key=key), CHAT)))
                 return self._running[-1][1]
         raise self._failure
 

@@ -10,14 +10,10 @@ from urllib.parse import parse_qs, quote, urlencode
 from backslide.core.errors import UsageError
 from backslide.core.providers import PROVIDERS, Provider
 from backslide.core.version import ModelSpec, model_of, uses_responses
-from backslide.targets.anthropic import AnthropicClient
+from backslide.targets import sending
 from backslide.targets.aws import bedrock_endpoint
-from backslide.targets.bedrock import BedrockClient
 from backslide.targets.http import Endpoint, address_of, parsed_url
-from backslide.targets.native import GeminiClient, OllamaClient
-from backslide.targets.openai import OpenAIClient
 from backslide.targets.remote import RemoteClient
-from backslide.targets.responses import ResponsesClient
 
 _OLLAMA_PORT = 11434
 _OLLAMA_IGNORES = ("max_completion_tokens", "tool_choice", "options", "num_ctx")
@@ -25,20 +21,21 @@ _OLLAMA_IGNORES = ("max_completion_tokens", "tool_choice", "options", "num_ctx")
 
 def connect(spec: ModelSpec, root: Path) -> RemoteClient:
     provider = PROVIDERS[spec.provider]
-    client: type[RemoteClient] = ResponsesClient if uses_responses(spec) else OpenAIClient
-    match spec.provider, "native" in spec.options:
+    wire = sending.RESPONSES if uses_responses(spec) else sending.CHAT
+    match spec.provider, spec.options.get("native"):
         case "anthropic", _:
-            client = AnthropicClient
+            wire = sending.MESSAGES
         case "bedrock", _:
-            return BedrockClient(spec, bedrock_endpoint(spec))
-        case "ollama", True:
-            client, provider = OllamaClient, replace(provider, url_env="")
-        case "gemini", True:
-            client, provider = GeminiClient, replace(provider, key_header="x-goog-api-key")
+            return RemoteClient(spec, bedrock_endpoint(spec), sending.CONVERSE)
+        case "ollama", str(native):
+            wire = sending.OLLAMA_CHAT if native == "chat" else sending.OLLAMA_GENERATE
+            provider = replace(provider, url_env="")
+        case "gemini", str():
+            wire, provider = sending.GEMINI, replace(provider, key_header="x-goog-api-key")
         case "azure" | "ollama", _:
-            whole = (_azure if spec.provider == "azure" else _ollama)(spec, provider)
-            return client(spec, Endpoint(replace(spec, base_url=whole.url), whole))
-    return client(spec, Endpoint(spec, provider))
+            provider = (_azure if spec.provider == "azure" else _ollama)(spec, provider)
+            spec = replace(spec, base_url=provider.url)
+    return RemoteClient(spec, Endpoint(spec, provider), wire)
 
 
 def _azure(spec: ModelSpec, azure: Provider) -> Provider:

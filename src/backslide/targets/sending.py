@@ -1,95 +1,116 @@
-"""What the wire formats share in sending. What one cannot carry is refused, never flattened."""
+"""The wire formats that Backslide sends. What one cannot carry is refused, never flattened."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from itertools import takewhile
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from backslide.core.errors import UsageError
-from backslide.core.jsontext import json_or, parse_json, value_at
-from backslide.core.types import Attachment, Message, Tool, ToolCall
+from backslide.core.jsontext import json_or, value_at
+from backslide.core.messages import can_attach
+from backslide.core.types import Attachment, Message
+from backslide.core.vendors import Format
 from backslide.core.version import Request
+from backslide.targets import bodies
+from backslide.targets.bodies import PDF, Json
 
-PDF = "application/pdf"
-WEB_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-
-
-class Unsendable(ValueError):
-    """Its text names what a wire format cannot carry."""
+_COMMON_FILES = (PDF, "image/png", "image/jpeg", "image/gif", "image/webp")
+_SEVERAL_REPLIES = ("n", "candidateCount", "generationConfig.candidateCount")
 
 
-def refuse_several_choices(model: str, params: Mapping[str, Any]) -> None:
-    """Refuse `n: 2` and the like: every choice would be paid for, and only the first checked."""
-    for path in ("n", "candidateCount", "generationConfig.candidateCount"):
-        if params and value_at(dict(params), path) not in (None, 1):
-            raise UsageError(f'{model}: "{path}" asks for several replies at once. Use `draws`.')
+class Wire(NamedTuple):
+    """How to send one format."""
+
+    form: Format
+    path: str
+    """Where its calls go, after the endpoint's address."""
+    body: Callable[[str, Request, Json], Json]
+    """Takes the model's name, the request and the parameters."""
+    lacks: tuple[str, ...]
+    """What it cannot carry, by the keys that `_needs` gives."""
+    files_in: tuple[str, ...] = ("user",)
+    """The roles whose messages can hold a file."""
+    messages: Callable[[Sequence[Message]], list[Json]] = bodies.chat_messages
+    """Writes tools' results, which are added to the body's list under `history`."""
+    history: str = "messages"
 
 
-def attachments(request: Request) -> Iterator[Attachment]:
+_NATIVE_LACKS = ("cache", "calls", "addresses", "S3")
+_BLOCKS_LACK = ("names", "lone results", "free arguments", "rare images")
+
+CHAT = Wire("chat", "/chat/completions", bodies.chat, lacks=("PDF addresses",))
+RESPONSES = Wire(
+    "responses",
+    "/responses",
+    bodies.responses,
+    lacks=("cache", "names", "lone results"),
+    files_in=("user", "tool", "system", "developer"),
+    messages=bodies.responses_messages,
+    history="input",
+)
+MESSAGES = Wire(
+    "messages",
+    "/v1/messages",
+    bodies.anthropic,
+    lacks=_BLOCKS_LACK,
+    files_in=("user", "tool"),
+    messages=bodies.anthropic_messages,
+)
+CONVERSE = Wire(
+    "converse",
+    "/model/{model}/converse",
+    bodies.converse,
+    lacks=(*_BLOCKS_LACK, "lone calls", "addresses"),
+    files_in=("user", "tool"),
+    messages=bodies.converse_messages,
+)
+# These three take settings that the vendors' chat completions do not. promptfoo configs use them.
+GEMINI = Wire("gemini", "/v1beta/models/{model}:generateContent", bodies.gemini, _NATIVE_LACKS)
+OLLAMA_CHAT = Wire("ollama", "/api/chat", bodies.ollama, _NATIVE_LACKS)
+OLLAMA_GENERATE = Wire("ollama", "/api/generate", bodies.ollama_generate, _NATIVE_LACKS)
+
+
+def refuse_unsendable(who: str, wire: Wire, request: Request, params: Mapping[str, Any]) -> None:
+    """Raise a UsageError unless the format can carry all of the request."""
+    refused = [words for need, words in _needs(request, params) if need in wire.lacks]
     for message in request.messages:
-        yield from message.attachments
+        for file in message.attachments:
+            if message.role not in wire.files_in:
+                refused.append(f'a file in a message of the role "{message.role}"')
+            if not can_attach(file.media_type):
+                refused.append(f"a file of the type {file.media_type}")
+    if refused:
+        raise UsageError(f"{who} cannot be sent {refused[0]}")
+    for path in _SEVERAL_REPLIES if params else ():  # Only the first would be checked.
+        if value_at(dict(params), path) not in (None, 1):
+            raise UsageError(f'{who}: "{path}" asks for several replies at once. Use `draws`.')
 
 
-def parts_of(message: Message, *roles_with_files: str) -> list[str | Attachment]:
-    """Its texts and files in order, without empty texts, which endpoints refuse."""
-    parts = [part for part in message.parts or (message.content,) if part]
-    for file in message.attachments:
-        if message.role not in roles_with_files:
-            raise Unsendable(f'a file in a message of the role "{message.role}"')
-        if file.media_type != PDF and not file.media_type.startswith("image/"):
-            raise Unsendable(f"a file of the type {file.media_type}")
-    return parts
+def _needs(request: Request, params: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """What a request holds that some format lacks, each as a key and in words."""
+    if any(m.cache for m in request.messages) or any(tool.cache_control for tool in request.tools):
+        yield "cache", "`cache_control`, which its format does not have"
+    for message in request.messages:
+        if message.name and message.role != "tool":  # A result's name only repeats its call's.
+            yield "names", f'a speaker\'s name ("{message.name}")'
+        if message.role == "tool" and not message.tool_call_id:
+            yield "lone results", "a tool result that answers no earlier tool call"
+        if message.tool_calls or message.role == "tool":
+            yield "calls", "earlier tool calls"
+        if message.tool_calls and not (request.tools or "toolConfig" in params):
+            yield "lone calls", "earlier tool calls without `tools` that define them"
+        for call in message.tool_calls:
+            if not isinstance(json_or(call.arguments), dict):
+                yield "free arguments", f"a call of {call.name} whose arguments are no JSON object"
+    for file in attachments(request):
+        if file.media_type not in _COMMON_FILES:
+            yield "rare images", f"a file of the type {file.media_type}"
+        if file.url:
+            words = "a file by its address: attach the file itself"
+            yield "S3" if file.url.startswith("s3://") else "addresses", words
+            if file.media_type == PDF:
+                yield "PDF addresses", words
 
 
-def with_cache_marks(blocks: list[dict[str, Any]], message: Message) -> list[dict[str, Any]]:
-    """A message's blocks, each with the `cache_control` that its prompt gave it."""
-    for after, mark in message.cache:
-        if after < len(blocks):
-            blocks[-1 - after] |= {"cache_control": parse_json(mark)}
-    return blocks
-
-
-def refuse_cache_marks(request: Request) -> None:
-    if any(one.cache for one in request.messages) or any(t.cache_control for t in request.tools):
-        raise Unsendable("`cache_control`, which its format does not have")
-
-
-def system_and_turns(request: Request) -> tuple[list[dict[str, Any]], tuple[Message, ...]]:
-    """The blocks of system text that open the conversation, and the rest of its messages."""
-    leading = list(takewhile(lambda message: message.sets_rules, request.messages))
-    blocks = [
-        block
-        for message in (Message("system", request.system), *leading)
-        for block in with_cache_marks([{"text": part} for part in parts_of(message)], message)
-        if block["text"].strip()
-    ]
-    return blocks, request.messages[len(leading) :]
-
-
-def definition(tool: Tool, schema_key: str) -> dict[str, Any]:
-    """A tool, with its schema under the key that the format wants."""
-    defined = {"name": tool.name, "description": tool.description, schema_key: tool.parameters}
-    return defined if tool.strict is None else defined | {"strict": tool.strict}
-
-
-def cache_mark(tool: Tool) -> dict[str, Any]:
-    return {"cache_control": tool.cache_control} if tool.cache_control else {}
-
-
-def refuse_name(message: Message) -> None:
-    """Refuse a speaker's name. That of a tool's result is allowed, as it repeats the call's."""
-    if message.name and message.role != "tool":
-        raise Unsendable(f'a speaker\'s name ("{message.name}")')
-
-
-def answered_call(message: Message) -> str:
-    if not message.tool_call_id:
-        raise Unsendable("a tool result that answers no earlier tool call")
-    return message.tool_call_id
-
-
-def arguments_of(call: ToolCall) -> dict[str, Any]:
-    if not isinstance(arguments := json_or(call.arguments), dict):
-        raise Unsendable(f"a call of {call.name} whose arguments are not a JSON object")
-    return arguments
+def attachments(request: Request) -> list[Attachment]:
+    return [file for message in request.messages for file in message.attachments]

@@ -14,8 +14,9 @@ from typing import Any
 
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.messages import read_messages
-from backslide.core.types import Reply, ToolCall
+from backslide.core.types import Message, Reply, ToolCall
 from backslide.core.vendors import parse_response
+from backslide.targets.sending import CHAT, MESSAGES
 from backslide.targets.tap.formats import Call
 
 STUBBED_FORMATS = ("chat", "responses", "messages")
@@ -60,13 +61,9 @@ def answered(form: Any, body: Any, calls: Sequence[ToolCall]) -> list[Any]:
     stubbed = [call for call in calls if call.result is not None]
     real = [place for place, call in enumerate(calls) if call.result is None]
     said = parse_response(_without(form, copy.deepcopy(body), real)[0], form).said
-    if form == "chat":
-        return said + [{"role": "tool", "tool_call_id": c.id, "content": c.result} for c in stubbed]
-    if form == "messages":
-        results = [
-            {"type": "tool_result", "tool_use_id": c.id, "content": c.result} for c in stubbed
-        ]
-        return [*said, {"role": "user", "content": results}]
+    if form != "responses":
+        results = [Message("tool", call.result or "", tool_call_id=call.id) for call in stubbed]
+        return said + (CHAT if form == "chat" else MESSAGES).messages(results)
     kinds = {item["call_id"]: item["type"] for item in said if item["type"] in _CALLS}
     if real:  # The application gets the other items, and none may be sent twice.
         said = [{k: v for k, v in i.items() if k != "id"} for i in said if i["type"] in _CALLS]
