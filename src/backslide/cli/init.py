@@ -5,20 +5,28 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import make_dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from backslide.core.errors import UsageError
 from backslide.core.files import check_writable, write_text
 from backslide.core.git import top_level
+from backslide.core.plugins import Example, plugins
 from backslide.core.providers import FORMS, PROVIDERS
 from backslide.core.version import ModelSpec
 from backslide.reports.terminal.screen import Screen
 from backslide.starter.applications import EntryPoint, find_entries
-from backslide.starter.files import Starter, application_suite, docs_suite, prompt_suite, workflows
+from backslide.starter.files import (
+    Starter,
+    application_suite,
+    example_suite,
+    prompt_suite,
+    workflows,
+)
 from backslide.starter.finding import find_prompts, project_files
 from backslide.suite.load import Suite, load_suite
 from backslide.suite.settings import find_suite
@@ -29,9 +37,11 @@ from backslide.text.words import excerpt, some_of
 _LOCAL_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 _MODEL_HELP = f"One of {FORMS}. Default: a small model of the vendor whose key is set."
 _MOST_OFFERED = 9
-_DOCS_STEPS = (
-    "Try the fixtures, with no model: backslide docs --stub",
-    "Set DOCS_BASE_URL, DOCS_API_KEY and DOCS_MODEL, and get a first verdict: backslide docs",
+_EXAMPLES = [plugin.example for plugin in plugins() if plugin.example]
+_ExampleFlags: Any = make_dataclass(
+    "ExampleFlags",
+    [(one.name, Annotated[bool, Parameter(help=one.summary)], False) for one in _EXAMPLES],
+    namespace={"__module__": __name__},  # Or cyclopts takes it for one of Python's own classes.
 )
 
 
@@ -42,7 +52,7 @@ def init(
     base_url: str | None = None,
     template: Literal["jinja", "format", "shell", "percent", "none"] | None = None,
     sample: bool = False,
-    docs: bool = False,
+    examples: Annotated[_ExampleFlags | None, Parameter(name="*")] = None,
     github: bool = False,
 ) -> int:
     """Write a suite to start from, in this folder. No file is ever overwritten.
@@ -60,14 +70,13 @@ def init(
         How the prompt's placeholders are written. Default: as they look.
     sample
         Start from a sample prompt, and look for none of yours.
-    docs
-        Start a suite for model-drafted documentation instead.
     github
         Add GitHub workflows for pull requests and a daily job, to a new suite or an existing one.
     """
     screen, root = Screen(), Path.cwd()
+    example = next((one for one in _EXAMPLES if getattr(examples, one.name, False)), None)
     existing = find_suite()
-    if existing and github and not (prompt or model or base_url or docs):
+    if existing and github and not (prompt or model or base_url or example):
         root = existing.parent
     elif existing and existing.parent == root:
         if not github:
@@ -76,8 +85,8 @@ def init(
                 "in another folder. `backslide init --github` adds workflows to it."
             )
         screen.line(("kept   ", "yellow"), f"{existing.name}: it is already there")
-    elif docs:
-        _write(screen, docs_suite(root, prompt, model, base_url))
+    elif example:
+        _write(screen, example_suite(root, example, prompt, model, base_url))
     else:
         around = partial(prompt_suite, root, model=model, url=base_url, template=template or "")
         files = project_files(root) if not sample and "::" in (prompt or "::") else {}
@@ -89,14 +98,14 @@ def init(
     suite = load_suite(root)
     for note in suite.notes:
         screen.line(("note: ", "cyan"), note)
-    docs = suite.fixtures == suite.cases
-    steps = [*_DOCS_STEPS] if docs else _prompt_steps(suite)
+    example = (example or _EXAMPLES[0]) if suite.fixtures == suite.cases else None
+    steps = [*example.steps] if example else _prompt_steps(suite)
     if github:
-        keys = _keys(suite, docs=docs)
-        _write(screen, workflows(suite, keys, docs=docs))
+        keys = _keys(suite, example)
+        _write(screen, workflows(suite, keys, example))
         steps.append("In each workflow, set BACKSLIDE_SOURCE to where pip gets Backslide from.")
         if keys:
-            names = (" or " if docs else " and ").join(keys)
+            names = (" or " if example else " and ").join(keys)
             steps.append(f"Add {names} to the GitHub repository's secrets.")
     screen.line()
     screen.line(("Next:", "bold"))
@@ -192,17 +201,13 @@ def _missing(suite: Suite) -> list[str]:
     return []
 
 
-def _keys(suite: Suite, *, docs: bool) -> list[str]:
+def _keys(suite: Suite, example: Example | None) -> list[str]:
     """The variables that hold the keys of the suite's models."""
     judge = suite.settings.judge.model
     specs = (suite.model, suite.model and suite.model.fallback, judge and judge.spec)
-    names = [name for spec in specs if spec for name in _variables(spec)]
-    if docs:
-        names.insert(0, "DOCS_API_KEY")
+    names = [example.key] if example else []
+    for spec in (spec for spec in specs if isinstance(spec, ModelSpec)):
+        provider = PROVIDERS[spec.provider]
+        names.append(provider.key_env if spec.api_key_env is None else spec.api_key_env)
+        names.append("" if spec.base_url else provider.needs_env)
     return [name for name in dict.fromkeys(names) if name.isidentifier()]
-
-
-def _variables(spec: ModelSpec) -> list[str]:
-    provider = PROVIDERS[spec.provider]
-    key = provider.key_env if spec.api_key_env is None else spec.api_key_env
-    return [key, "" if spec.base_url else provider.needs_env]

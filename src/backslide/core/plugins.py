@@ -36,6 +36,20 @@ class SuiteKind:
 
 
 @dataclass(frozen=True, slots=True)
+class Example:
+    """A suite of fixtures that `init --NAME` copies from `templates/NAME`."""
+
+    name: str
+    """Also that of the command which checks such a suite."""
+    summary: str
+    steps: tuple[str, ...]
+    """What `init` tells the user to do next."""
+    key: str
+    variables: tuple[str, ...]
+    """The environment variables that a workflow must pass on, besides the `key`."""
+
+
+@dataclass(frozen=True, slots=True)
 class Plugin:
     commands: Mapping[str, Command] = field(default_factory=dict)
     sections: Mapping[str, str] = field(default_factory=dict)
@@ -49,6 +63,7 @@ class Plugin:
     suite_kind: SuiteKind | None = None
     fixture: str = ""
     """A subclass of `Fixture`: a kind of case that is a folder."""
+    example: Example | None = None
     case_fields: str = ""
     """Takes a case's Outcome, and returns fields to add to the case in the JSON result."""
     results: str = ""

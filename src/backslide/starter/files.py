@@ -20,6 +20,7 @@ from backslide.core.files import read_text
 from backslide.core.git import top_level
 from backslide.core.jinja import TAG
 from backslide.core.names import SAMPLE_CATEGORY, SUITE_NAMES
+from backslide.core.plugins import Example
 from backslide.core.providers import DEFAULT_MODEL, FORMS, OFFERED, PROVIDERS, RUN_FROM_FILES
 from backslide.core.tree import Tree
 from backslide.core.types import Case
@@ -95,9 +96,11 @@ def application_suite(root: Path, entry: EntryPoint, files: Mapping[str, str]) -
     )
 
 
-def docs_suite(root: Path, prompt: str | None, model: str | None, url: str | None) -> Starter:
-    """The example of a docs suite, with the user's prompt and model where they are given."""
-    source = _TEMPLATES / "docs"
+def example_suite(
+    root: Path, example: Example, prompt: str | None, model: str | None, url: str | None
+) -> Starter:
+    """A plugin's example, with the user's prompt and model where they are given."""
+    source = _TEMPLATES / example.name
     paths = (p for p in sorted(source.rglob("*")) if p.is_file() and "__pycache__" not in p.parts)
     starter = Starter({root / path.relative_to(source): read_text(path) for path in paths})
     suite = starter.files.pop(root / SUITE_NAMES[0])
@@ -105,19 +108,19 @@ def docs_suite(root: Path, prompt: str | None, model: str | None, url: str | Non
         del starter.files[root / "prompt.txt"]
         suite = _with_line(suite, "prompt:", yaml_value(_own_prompt(prompt, root)[0].name))
     elif (root / "prompt.txt").exists():
-        starter.notes.append("the suite drafts with the prompt.txt that was here. Is that right?")
+        starter.notes.append("the suite uses the prompt.txt that was here. Is that right?")
     address = f"\n  base_url: {yaml_value(url)}" if url else ""
     suite = _with_line(suite, "  name:", yaml_value(_model(model, url).name) + address)
     return _with_schema(root, suite, starter)
 
 
-def workflows(suite: Suite, keys: list[str], *, docs: bool) -> Starter:
+def workflows(suite: Suite, keys: list[str], example: Example | None) -> Starter:
     """GitHub's workflows for a suite. `keys` are the variables that hold its keys."""
     root = suite.root
     top = top_level(root) or root
     folder = root.resolve().relative_to(top.resolve()).as_posix()
     name = "-".join(["backslide", *re.findall(r"[A-Za-z0-9]+", folder)])
-    values = {"name": name, "folder": folder, "keys": keys, "docs": docs}
+    values: dict[str, Any] = {"name": name, "folder": folder, "keys": keys, "example": example}
     values["application"] = bool(suite.model and suite.model.provider in RUN_FROM_FILES)
     values["inputs"] = [posixpath.normpath(posixpath.join(folder, n)) for n in _inputs(suite)]
     place = top / ".github" / "workflows"
