@@ -140,6 +140,18 @@ def test_two_sides_that_hide_a_refused_step_are_no_pass(project, server, app, st
     assert project.cli("compare").code == 3
 
 
+@pytest.mark.parametrize(("then", "code"), [("Answer.", 3), ("Summarise. In JSON.", 0)])
+def test_a_refused_middle_step_is_excused_only_if_it_is_asked_again(
+    project, server, app, then, code
+):
+    fallback = f'return chat("{then}", query)["content"]'
+    app(HIDING.replace('return "Fine."', fallback))
+    app.edit('("Summarise.", query, model', '("Summarise", query, model')
+    server.script = lambda asked: failure(400, "no") if asked.body["model"] == "small" else "Fine."
+    ran = project.json("compare")
+    assert (ran.code, len(ran.result["already_failing"])) == (code, code == 0), ran.text
+
+
 def test_the_checks_see_the_system_prompt_and_the_tools_results(project, server, app):
     rules = " ".join(f"Rule {word} of the shop is kept by all who work here." for word in "abcdefg")
     app(AGENT.replace("Help.", rules), ["price", "rules"], expect={"calls": ["find"]})
@@ -163,6 +175,22 @@ def test_a_misspelt_stub_is_no_pass(project, server, app):
     server.script = calling("find")
     ran = project.json("run")
     assert ran.code == 3 and 'Did you mean "refund"?' in ran.result["problems"][0]
+
+
+@pytest.mark.parametrize(
+    "guard", [{"tool_results": {"Refunds": "Done."}}, {"expect": {"calls": {"never": "reufnd"}}}]
+)
+def test_a_misspelt_name_does_not_let_the_real_tool_run(project, server, app, guard):
+    app(AGENT, **guard)
+    server.script = calling("refund")
+    ran = project.json("run")
+    assert (ran.code, app.ran()) == (3, []) and 'mean "refund"?' in ran.result["problems"][0]
+
+
+def test_a_listed_tool_is_no_misspelling_of_another(project, server, app):
+    app(AGENT, tool_results={"refunds": "None."}, tools=[{"name": "refunds"}])
+    server.script = calling("refund")
+    assert (project.cli("run").code, app.ran()) == (0, ["refund"])
 
 
 def test_a_forbidden_call_fails_and_is_not_delivered(project, server, app):

@@ -1,4 +1,4 @@
-"""The tool calls in an application's steps."""
+"""What an application's steps show: its tool calls, and what no model read."""
 
 from __future__ import annotations
 
@@ -41,6 +41,22 @@ def calls_in(steps: Sequence[Step]) -> Iterator[tuple[ToolCall, bool]]:
             choice = [step.params.get(key) for key in ("tool_choice", "toolConfig")]
             if result is not None or f'"name": {dump_json(call.name)}' not in dump_json(choice):
                 yield replace(call, turn=turn, result=result), is_real
+
+
+def never_answered(steps: Sequence[Step]) -> Step | None:
+    """A step that its provider refused, and that was not asked again with more success."""
+    for at, step in enumerate(steps):
+        is_refused = step.fault and not step.reply
+        if is_refused and not any(_repeats(later, step) for later in steps[at:] if later.reply):
+            return step
+    return None
+
+
+def _repeats(later: Step, step: Step) -> bool:
+    """Whether a retry or a fallback held all that the step did. Embeddings show no text."""
+    sent = "\n".join(message.content for message in later.messages)
+    holds_all = all(message.content in sent for message in step.messages)
+    return holds_all if step.messages else later.model == step.model
 
 
 def _result(call: ToolCall, made_in: Step, later: Sequence[Step]) -> str | None:

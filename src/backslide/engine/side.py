@@ -16,6 +16,7 @@ from typing import Any
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.hashes import digest
 from backslide.core.providers import RUN_FROM_FILES
+from backslide.core.steps import never_answered
 from backslide.core.types import Case, Reply
 from backslide.core.version import ModelSpec, Request, Version
 from backslide.engine.draws import is_nudged
@@ -310,10 +311,9 @@ def is_earlier(engine: Engine, outcome: Outcome) -> bool:
 
 
 def _both_unanswered(pair: Sequence[Outcome]) -> str | None:
-    """An application may hide that its last step was refused. Two such replies test no change."""
-    last = [step for one in pair if one.reply for step in one.reply.steps[-1:]]
-    refused = [step for step in last if step.fault and not step.reply]
-    return f"on both sides, the last step failed: {refused[1].error}" if refused[1:] else None
+    """A step that is refused on both sides hides any change to it, and to what it leads to."""
+    old, new = (one.reply and never_answered(one.reply.steps) for one in pair)
+    return f"on both sides, a step was refused: {new.error}" if old and new else None
 
 
 def _answered_differently(pair: Sequence[Outcome]) -> str | None:

@@ -27,6 +27,7 @@ def rules_for(engine: Engine, case: Case, request: Request, n: int, turn: int) -
     settings = engine.suite.settings
     expects = [case.expect, *(one.expect for one in case.turns[turn : turn + 1])]
     never = [call for expect in expects for call in getattr(expect.get("calls"), "never", ())]
+    guarded = {*(request.tool_results or ()), *(call.name for call in never)}
     return Rules(
         case=case.id,
         draw=n,
@@ -37,6 +38,7 @@ def rules_for(engine: Engine, case: Case, request: Request, n: int, turn: int) -
         else None,
         forbids=partial(is_forbidden, never) if never else None,
         tool_results=request.tool_results or {},
+        unchecked_names=guarded - {tool.name for tool in request.tools},
         max_turns=settings.max_turns,
     )
 

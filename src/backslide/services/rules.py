@@ -23,6 +23,8 @@ class Rules:
     nudge: Callable[[str], str] | None = None
     forbids: Callable[[ToolCall], bool] | None = None
     tool_results: Mapping[str, str] = field(default_factory=dict)
+    unchecked_names: set[str] = field(default_factory=set)
+    """The tools that are stubbed or forbidden, and that the suite does not list under `tools`."""
     max_turns: int = 1
     hidden: list[Hidden] = field(default_factory=list)
     """The stubbed calls of this conversation so far."""

@@ -14,7 +14,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from backslide.core.errors import EndpointError
+from backslide.core.errors import EndpointError, nearest
 from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.streams import CutShort, join_stream
@@ -109,6 +109,7 @@ class Trace:
             if (reply := self.steps[at].reply) is None and answer.status == 200:
                 self._refuse_unread(call)
             calls = [replace(c, result=self._result(c)) for c in reply.tool_calls] if reply else []
+            self._refuse_look_alikes(calls)
             stubbed = [index for index, one in enumerate(calls) if one.result is not None]
             if not (reply and stubbed):
                 break
@@ -138,6 +139,19 @@ class Trace:
         if rules.forbids and rules.forbids(made):
             return _FORBIDDEN
         return rules.tool_results.get(made.name)
+
+    def _refuse_look_alikes(self, calls: list[ToolCall]) -> None:
+        """Deliver no call that a misspelt name in `tool_results` or `never` was meant to stop."""
+        names = self.rules.unchecked_names
+        offered = {tool.name for step in self.steps for tool in step.tools} if names else set()
+        for made in (made for made in calls if made.result is None and made.name not in names):
+            for name in sorted(names - offered):
+                if nearest(name, [made.name.lower()], 0.8):
+                    raise EndpointError(
+                        f'no step offers "{name}", which `tool_results` or `never` names. Did you '
+                        f'mean "{made.name}"? Its call was not delivered. If both tools exist, '
+                        f'list "{name}" under `tools`'
+                    )
 
     def _refuse_unread(self, call: Call, *, rewritten: bool = False) -> None:
         guards_tools = self.rules.tool_results or self.rules.forbids
