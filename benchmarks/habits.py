@@ -20,7 +20,7 @@ from pathlib import Path
 from backslide.comparing.compare import compare
 from backslide.core.types import Reply
 from backslide.drift import READER
-from backslide.drift.habits import ReplyPair, merged, moves_in, proven
+from backslide.drift.habits import ReplyPair, merged, proven, trends_in
 from backslide.engine.engine import Engine
 from backslide.results.publish import driven
 from backslide.suite.baseline import sides_of
@@ -102,7 +102,7 @@ async def unchanged(bench, seeds):
 
 def habits_in(texts):
     pairs = [ReplyPair(Reply(old), Reply(new), str(n)) for n, (old, new) in enumerate(texts)]
-    return [move.habit() for move in merged(list(proven(moves_in(pairs))))]
+    return [move.habit() for move in merged(list(proven(trends_in(pairs))))]
 
 
 def tally(name, findings):

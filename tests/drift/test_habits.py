@@ -6,7 +6,7 @@ import random
 import pytest
 
 from backslide.core.types import Reply, ToolCall
-from backslide.drift.habits import ReplyPair, merged, moves_in, proven
+from backslide.drift.habits import ReplyPair, merged, proven, trends_in
 from backslide.stats.levels import HABIT_LEVEL
 from support.embedding import DRIFT, change, chats, days, with_embeddings
 from support.server import Say
@@ -29,7 +29,7 @@ def many(count, old, new, prefix="c"):
 
 def habits(pairs):
     replies = [[r if isinstance(r, Reply) else Reply(r) for r in pair] for pair in pairs]
-    moves = moves_in([ReplyPair(*pair, str(n)) for n, pair in enumerate(replies)])
+    moves = trends_in([ReplyPair(*pair, str(n)) for n, pair in enumerate(replies)])
     return [move.habit() for move in merged(list(proven(moves)))]
 
 

@@ -143,7 +143,7 @@ async def _spread(
 
 
 async def shows(oracle: Oracle, edits: Edits, *, failing: bool, sure: bool = False) -> bool:
-    """Whether a hybrid does as expected. One draw will do, unless it surprises or `sure` is set."""
+    """Whether a mix does as expected. One draw will do, unless it surprises or `sure` is set."""
     lead = 0
     for n in range(_MOST_DRAWS):
         try:

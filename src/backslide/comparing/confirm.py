@@ -62,9 +62,9 @@ async def confirm(ledger: Ledger) -> None:
 
 
 async def _check_nudged_reruns(ledger: Ledger, lines: Sequence[Line]) -> list[Line]:
-    """For flips that did not repeat: marks the borderline ones, and returns those to rerun exactly.
+    """Of flips that did not repeat, mark the borderline ones, and return those to rerun unnudged.
 
-    Those are the ones in which a side never passed under a nudge, so that a tie showed nothing.
+    In those, one side never passed under a nudge, so their ties showed nothing.
     """
     nudged = [line for line in lines if await excuses.was_nudged(ledger, line)]
     fair = await ledger.engine.each("confirming", nudged, partial(excuses.nudges_are_fair, ledger))

@@ -66,37 +66,37 @@ async def _find_habits(
 ) -> None:
     """Fill `screening.habits`, and add a line to `lines` for each case that shows a habit."""
 
-    def probe_of(move: Trend, case: Case, severity: Severity) -> HabitProbe:
-        return HabitProbe(screening.engine, screening.first(case)[0], move, severity)
+    def probe_of(trend: Trend, case: Case, severity: Severity) -> HabitProbe:
+        return HabitProbe(screening.engine, screening.first(case)[0], trend, severity)
 
-    async def bet_on(move: Trend, among: int) -> Bet:
+    async def bet_on(trend: Trend, among: int) -> Bet:
         """Bet on new pairs of the cases that moved, in turn. `among` bets share the level."""
-        bet, turns = Bet(), cycle(move.cases)
+        bet, turns = Bet(), cycle(trend.cases)
         while bet.standing is None:
-            case, n = cases[next(turns)], Draw.CONFIRM + len(bet.moves) // len(move.cases)
+            case, n = cases[next(turns)], Draw.CONFIRM + len(bet.moves) // len(trend.cases)
             pair = await screening.pair(case, n, together=True)
-            seen = await screening.move(probe_of(move, case, move.severity), pair)
+            seen = await screening.move(probe_of(trend, case, trend.severity), pair)
             bet.add(seen, among / BET_LEVEL)
         return bet
 
-    moves = habits.moves_in(list(_voters(screening, cases)))
-    found, bets = list(habits.proven(moves)), {}
-    known = {(move.traits, case) for move in found for case in move.cases}
-    doubtful = habits.merged(
-        [m for m in moves if m.is_unopposed and (m.traits, m.cases[0]) not in known]
-    )
-    for move in doubtful if screening.is_live else ():
-        if (bet := await bet_on(move, len(doubtful))).standing is Standing.CONFIRMED:
-            found.append(move)
-            bets[move.moved] = bet
-    for move in habits.merged(found, screening.waivers.habits):
-        kept = replace(move, moved=tuple(p for p in move.moved if not _is_fix(move, lines[p.case])))
-        habit = replace(move.habit(), severity=_severity(screening, kept))
+    trends = habits.trends_in(list(_voters(screening, cases)))
+    found, bets = list(habits.proven(trends)), {}
+    known = {(trend.traits, case) for trend in found for case in trend.cases}
+    unopposed = (trend for trend in trends if trend.is_unopposed)
+    doubtful = habits.merged([one for one in unopposed if (one.traits, one.cases[0]) not in known])
+    for trend in doubtful if screening.is_live else ():
+        if (bet := await bet_on(trend, len(doubtful))).standing is Standing.CONFIRMED:
+            found.append(trend)
+            bets[trend.moved] = bet
+    for trend in habits.merged(found, screening.waivers.habits):
+        unexplained = (pair for pair in trend.moved if not _is_fix(trend, lines[pair.case]))
+        kept = replace(trend, moved=tuple(unexplained))
+        habit = replace(trend.habit(), severity=_severity(screening, kept))
         screening.habits.append(habit)
-        bet = bets.get(move.moved) or Bet(standing=Standing.SEEN_ONCE)
+        bet = bets.get(trend.moved) or Bet(standing=Standing.SEEN_ONCE)
         listed, is_suspect = set(kept.cases), False
-        for case in (cases[name] for name in move.cases):
-            screening.habit_probes[case.id].append(probe := probe_of(move, case, habit.severity))
+        for case in (cases[name] for name in trend.cases):
+            screening.habit_probes[case.id].append(probe := probe_of(trend, case, habit.severity))
             if case.id in listed:
                 line = await _habit_line(screening, case, probe, habit.summary, lines[case.id])
                 if line.kind is LineKind.SUSPECT:
@@ -104,7 +104,7 @@ async def _find_habits(
                 lines[case.id].append(line)
         # Where one side was stored, the provider may have changed since.
         if is_suspect and not bet.moves and screening.drawn_apart:
-            screening.unrepeated |= (await bet_on(move, 1)).standing is not Standing.CONFIRMED
+            screening.unrepeated |= (await bet_on(trend, 1)).standing is not Standing.CONFIRMED
 
 
 def _voters(screening: Screening, cases: Mapping[str, Case]) -> Iterator[ReplyPair]:
@@ -116,23 +116,23 @@ def _voters(screening: Screening, cases: Mapping[str, Case]) -> Iterator[ReplyPa
             yield from habits.replies_of(screening.engine, *screening.first(case))
 
 
-def _severity(screening: Screening, move: Trend) -> Severity:
+def _severity(screening: Screening, trend: Trend) -> Severity:
     """A habit's severity. The suite's setting for drift replaces high, and caps lower ones."""
     own = screening.settings.severity.get(DRIFT)
-    replaced = own and move.severity.rank >= min(own.rank, Severity.HIGH.rank)
-    return own if own and replaced else move.severity
+    replaced = own and trend.severity.rank >= min(own.rank, Severity.HIGH.rank)
+    return own if own and replaced else trend.severity
 
 
-def _is_fix(move: Trend, lines: Sequence[Line]) -> bool:
+def _is_fix(trend: Trend, lines: Sequence[Line]) -> bool:
     """Whether a fixed check explains the habit, as a fix of `json` explains parsing as JSON."""
-    changes = [Finding(str(t), severity=move.severity, about=t.about) for t in move.traits]
-    is_of_format = move.kind == "shape" and move.traits[0].verb != FIELD
+    changes = [Finding(str(t), severity=trend.severity, about=t.about) for t in trend.traits]
+    is_of_format = trend.kind == "shape" and trend.traits[0].verb != FIELD
     return any(
-        fix.result.name == move.kind
+        fix.result.name == trend.kind
         or (is_of_format and fix.result.mode is Mode.FORMAT)
         or all(excuses.comes_with_fix(fix, change) for change in changes)
         for fix in lines
-        if fix.kind is LineKind.FIX and not move.step
+        if fix.kind is LineKind.FIX and not trend.step
     )
 
 

@@ -143,9 +143,6 @@ class _OldFile(RecordedSide):
         super().__init__(engine)
         self._twins = twins
 
-    def key(self, case: Case) -> str:
-        return f"old {case.id}"
-
     async def draw(self, case: Case, n: int = 0) -> Outcome:
         return await super().draw(replace(self._twins[case.id], id=case.id, expect=case.expect))
 

@@ -29,7 +29,7 @@ from backslide.comparing.screen import screen
 from backslide.comparing.screening import Screening
 from backslide.core.types import Case
 from backslide.drift.settings import DRIFT
-from backslide.drift.variety import probe_of_the_way_back
+from backslide.drift.variety import reverse_probe
 from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger, Line
@@ -100,7 +100,7 @@ async def _rerun(ledger: Ledger, needed: float, line: Line) -> None:
         return
     fails = await line.probe.fails(outcome)
     # New replies must also agree with each other, or a model that always varies would count.
-    if fails and (back := await probe_of_the_way_back(ledger, line)) and await back.fails(outcome):
+    if fails and (back := await reverse_probe(ledger, line)) and await back.fails(outcome):
         bet.standing = Standing.NOISE if bet.repeats < _FEWEST_RERUNS else Standing.UNRESOLVED
         return
     bet.moves.append(Move.WORSE if fails else Move.TIE)

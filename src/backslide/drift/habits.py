@@ -28,7 +28,7 @@ _KINDS = (*GRAVE, "length", "layout", "wording")
 _LEVELS = {GRAVE: 0.008, ("length", "layout"): 0.007, ("wording",): 0.003}
 """The chance of a false habit in each family. Thousands of phrases must not dilute the others."""
 BET_LEVEL = 0.002
-"""The part of `HABIT_LEVEL` for moves that are too few for the sign test, and are rerun."""
+"""The part of `HABIT_LEVEL` for trends that have too few cases for the sign test."""
 _LARGE, _LONGER, _NOTICEABLE_CHARACTERS, _FEW, _FEWEST_PHRASES = 0.2, 1.25, 12, 3, 8
 
 
@@ -100,7 +100,7 @@ class Trend:
 
     @property
     def names(self) -> list[str]:
-        """A name for each trait's move, by which an exception accepts it."""
+        """A name for each trait's trend, by which an exception accepts it."""
         step = f" in step {self.step}" if self.step else ""
         said = [self._words()] if self.kind == "wording" else self.traits
         return [f"{'now' if self.gained else 'no longer'} {trait}{step}" for trait in said]
@@ -135,18 +135,18 @@ class Trend:
         return verb.format(excerpt(longest.removeprefix(START), 60))
 
 
-def moves_in(pairs: Sequence[ReplyPair]) -> list[Trend]:
+def trends_in(pairs: Sequence[ReplyPair]) -> list[Trend]:
     """Each trait that moved more one way than the other: in each step, and each category of it."""
     scopes: dict[tuple[int, str], list[ReplyPair]] = defaultdict(list)
     several = len({pair.category for pair in pairs}) > 1
     for pair in pairs:
         for category in {"", pair.category if several else ""}:
             scopes[pair.step, category].append(pair)
-    return [move for (_, name), among in scopes.items() for move in _moves(among, name)]
+    return [trend for (_, name), among in scopes.items() for trend in _trends(among, name)]
 
 
-def _moves(among: Sequence[ReplyPair], category: str) -> Iterator[Trend]:
-    moves: dict[Trait, tuple[list[ReplyPair], list[ReplyPair]]] = defaultdict(lambda: ([], []))
+def _trends(among: Sequence[ReplyPair], category: str) -> Iterator[Trend]:
+    trends: dict[Trait, tuple[list[ReplyPair], list[ReplyPair]]] = defaultdict(lambda: ([], []))
     differing = {pair: pair.profiles for pair in among if pair.old.said != pair.new.said}
     flipped = {pair: old.phrases ^ new.phrases for pair, (old, new) in differing.items()}
     fewest = max(_FEWEST_PHRASES, _LARGE * len(among))
@@ -155,52 +155,52 @@ def _moves(among: Sequence[ReplyPair], category: str) -> Iterator[Trend]:
     for pair, (old, new) in differing.items():
         for trait in old.traits ^ new.traits:
             if trait.kind and (both := pair.have(trait)):
-                moves[trait][both[1]].append(pair)
+                trends[trait][both[1]].append(pair)
         for phrase in flipped[pair].intersection(common):
-            moves[common[phrase]][phrase in new.phrases].append(pair)
-    for trait, (lost, gained) in moves.items():
+            trends[common[phrase]][phrase in new.phrases].append(pair)
+    for trait, (lost, gained) in trends.items():
         against, moved = sorted((tuple(lost), tuple(gained)), key=len)
         yield Trend((trait,), len(gained) > len(lost), moved, against, among, category)
 
 
-def proven(moves: Sequence[Trend]) -> Iterator[Trend]:
-    """Those that chance does not explain. Traits that moved in the very same pairs are one test."""
+def proven(trends: Sequence[Trend]) -> Iterator[Trend]:
+    """The trends that chance cannot explain. Those of the very same pairs count as one test."""
     for kinds, level in _LEVELS.items():
-        family = [move for move in moves if move.kind in kinds]
-        tests = {frozenset(map(frozenset, (move.moved, move.against))) for move in family}
+        family = [trend for trend in trends if trend.kind in kinds]
+        tests = {frozenset(map(frozenset, (trend.moved, trend.against))) for trend in family}
         each = shared_level([sum(map(len, test)) for test in tests], level / 2)
-        for move in family:
-            notable = move.kind in GRAVE or move.share >= _LARGE
-            if notable and sign_test(len(move.moved), len(move.against)) <= each:
-                yield move
+        for trend in family:
+            notable = trend.kind in GRAVE or trend.share >= _LARGE
+            if notable and sign_test(len(trend.moved), len(trend.against)) <= each:
+                yield trend
 
 
-def merged(moves: Sequence[Trend], apart: Collection[str] = ()) -> list[Trend]:
-    """The moves as a reader wants them: each once, the gravest first, and like ones together.
+def merged(trends: Sequence[Trend], apart: Collection[str] = ()) -> list[Trend]:
+    """The trends as a reader wants them: each once, the gravest first, and like ones together.
 
     Those whose names are in `apart` are not joined to the others.
     """
     seen: dict[tuple[Trait, bool], set[str]] = defaultdict(set)
     groups: dict[object, Trend] = {}
-    singles = (replace(move, traits=(trait,)) for move in moves for trait in move.traits)
-    for move in sorted(singles, key=_precedence):
-        trait, covered = move.traits[0], seen[move.traits[0], move.gained]
-        if _mostly_in(move, covered):
+    singles = (replace(trend, traits=(trait,)) for trend in trends for trait in trend.traits)
+    for trend in sorted(singles, key=_precedence):
+        trait, covered = trend.traits[0], seen[trend.traits[0], trend.gained]
+        if _mostly_in(trend, covered):
             continue
-        covered.update(move.cases)
-        alike = move.step if move.kind == "wording" else move.moved
-        key = trait.verb, move.gained, alike, trait.verb != PHRASE and move.names[0] in apart
+        covered.update(trend.cases)
+        alike = trend.step if trend.kind == "wording" else trend.moved
+        key = trait.verb, trend.gained, alike, trait.verb != PHRASE and trend.names[0] in apart
         first = groups.get(key)
-        groups[key] = replace(first, traits=(*first.traits, trait)) if first else move
+        groups[key] = replace(first, traits=(*first.traits, trait)) if first else trend
     listed = list(groups.values())
-    return [move for move in listed if not any(_implies(o, move) for o in listed)]
+    return [trend for trend in listed if not any(_implies(o, trend) for o in listed)]
 
 
-def _precedence(move: Trend) -> tuple[object, ...]:
-    trait = move.traits[0]
+def _precedence(trend: Trend) -> tuple[object, ...]:
+    trait = trend.traits[0]
     plain = trait.verb == PHRASE and FILLERS.issuperset(trait.name.split())
-    size = -len(move.moved), -move.share, move.step
-    return -move.severity.rank, _KINDS.index(move.kind), plain, *size, str(trait)
+    size = -len(trend.moved), -trend.share, trend.step
+    return -trend.severity.rank, _KINDS.index(trend.kind), plain, *size, str(trait)
 
 
 def _implies(one: Trend, other: Trend) -> bool:
@@ -214,8 +214,8 @@ def _implies(one: Trend, other: Trend) -> bool:
     return is_rival and one.gained and not other.gained and ours.verb in RIVALS
 
 
-def _mostly_in(move: Trend, cases: Collection[str]) -> bool:
-    return 2 * len(set(move.cases).intersection(cases)) > len(move.moved)
+def _mostly_in(trend: Trend, cases: Collection[str]) -> bool:
+    return 2 * len(set(trend.cases).intersection(cases)) > len(trend.moved)
 
 
 def replies_of(engine: Engine, old: Outcome, new: Outcome) -> Iterator[ReplyPair]:
@@ -248,19 +248,23 @@ def _steps(reply: Reply) -> dict[str, Reply]:
 class HabitProbe(Probe):
     """For bets and for blame: does one reply show a habit, where the reference does not?"""
 
-    def __init__(self, engine: Engine, reference: Outcome, move: Trend, severity: Severity) -> None:
+    def __init__(
+        self, engine: Engine, reference: Outcome, trend: Trend, severity: Severity
+    ) -> None:
         super().__init__(engine, all_checks()[DRIFT], reference)
-        self.move, self.severity = move, severity
+        self.trend, self.severity = trend, severity
 
     async def read(self, outcome: Outcome) -> CheckResult | None:
         if not outcome.reply:
             return None
-        move = self.move
+        trend = self.trend
         findings = tuple(
             Finding(name, cause=HABIT, severity=self.severity, about=trait.about)
             for pair in replies_of(self._engine, self.reference, outcome)
-            for trait, name in zip(move.traits, move.names, strict=False)  # A phrase has one name.
-            if pair.step == move.step and pair.have(trait) == [not move.gained, move.gained]
+            for trait, name in zip(
+                trend.traits, trend.names, strict=False
+            )  # A phrase has one name.
+            if pair.step == trend.step and pair.have(trait) == [not trend.gained, trend.gained]
         )
         status = Status.FAIL if findings else Status.PASS
         return CheckResult(DRIFT, Mode.DRIFT, status, self.severity, findings)
@@ -273,15 +277,15 @@ class HabitProbe(Probe):
 
         A habit that is too rare to gate must not hide a finding that would.
         """
-        move, lead = self.move, self.move.traits[0]
+        trend, lead = self.trend, self.trend.traits[0]
         is_graver = drift.rank > self.severity.rank
-        if move.step or is_graver or drift.cause in (Drift.UNREAD, Drift.CODE):
+        if trend.step or is_graver or drift.cause in (Drift.UNREAD, Drift.CODE):
             return False
         if drift.about:  # The habit explains a lost field, but not a changed figure.
             same_value = lead.verb == TYPE and lead.name.endswith(("text", "number"))
-            named = {word for trait in move.traits for word in trait.about if not same_value}
+            named = {word for trait in trend.traits for word in trait.about if not same_value}
             return lead.kind == "refusal" or not named.isdisjoint(map(str.lower, drift.about))
-        if move.severity is Severity.HIGH and lead != FENCE and lead.verb != TYPE:
+        if trend.severity is Severity.HIGH and lead != FENCE and lead.verb != TYPE:
             return not drift.subject[0]
-        opposite = Drift.DROPPED if move.gained else Drift.ADDED
+        opposite = Drift.DROPPED if trend.gained else Drift.ADDED
         return drift.rank < Severity.HIGH.rank and drift.cause != opposite

@@ -1,7 +1,7 @@
 """The kinds of drift.
 
 A finding's `subject` is the path, the kind and the part of the old reply that it concerns. Another
-reply earns the same finding if it differs from the old one there, in whatever words.
+reply has the same finding if it differs from the old one there, in whatever words.
 """
 
 from __future__ import annotations

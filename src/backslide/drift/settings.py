@@ -22,9 +22,8 @@ class Focus(Sensitivity):
     """How far the number at each of these paths may move."""
     only: frozenset[tuple[str, ...]] | None = None
     """The subjects of the only findings that count, which are all that the models look for."""
-
     scored: bool = False
-    """Whether the similarity is wanted for its own sake, which is dear for long replies."""
+    """Whether the similarity is wanted for its own sake, which is slow for long replies."""
 
 
 def ignored_in(suite: Suite, case: Case) -> set[str]:

@@ -1,6 +1,6 @@
 """Tells a model's own variety from drift.
 
-A finding counts if new replies keep earning it, and old ones do not. For a suspect, the gate's bet
+A finding counts if new replies keep showing it, and old ones do not. For a suspect, the gate's bet
 decides that. A flag cannot stop a build, so it need only win three pairs in a row.
 
 A story, or a field such as `confidence`, would make every case a suspect that no rerun can settle.
@@ -49,8 +49,8 @@ def _probe_on(probe: Probe, subjects: Collection[Subject]) -> Probe:
     return narrowed
 
 
-async def probe_of_the_way_back(ledger: Ledger, line: Line) -> Probe | None:
-    """The reverse probe: does a reply differ from the variant's first, as the baseline's did?"""
+async def reverse_probe(ledger: Ledger, line: Line) -> Probe | None:
+    """A probe that asks whether a reply differs from the variant's first, as the old one did."""
     if not line.probe.check.paired:
         return None
     today = replace(line.pair[_NEW], case=line.probe.reference.case)
@@ -63,13 +63,13 @@ async def probe_of_the_way_back(ledger: Ledger, line: Line) -> Probe | None:
 
 
 async def similarity_of(engine: Engine, probe: Probe, outcome: Outcome) -> float | None:
-    """A comparison's probes leave it out, so that it is measured only where it is used."""
+    """A reply's similarity to the probe's reference. It is slow, so probes leave it out."""
     reference = focused(probe.reference, only=frozenset(), scored=True)
     result = await Probe(engine, probe.check, reference).read(outcome)
     return result.score if result else None
 
 
-async def _earned(probe: Probe, subjects: set[Subject], outcome: Outcome) -> set[Subject] | None:
+async def _found_in(probe: Probe, subjects: set[Subject], outcome: Outcome) -> set[Subject] | None:
     """Which of these findings also hold for this reply. None if it could not be checked."""
     result = await _probe_on(probe, subjects).read(outcome)
     if result is None or result.status is Status.ERROR:
@@ -78,9 +78,9 @@ async def _earned(probe: Probe, subjects: set[Subject], outcome: Outcome) -> set
 
 
 async def choose_findings(ledger: Ledger, line: Line) -> bool:
-    """Aim a suspect's probe at the findings that the baseline earns least, lest others drown them.
+    """Narrow a suspect to the findings that the baseline's own reruns show least often.
 
-    False if the baseline earns them all every time, so that a bet could show nothing.
+    The others would make every pair a tie. Returns False if those reruns show every finding.
     """
     level = ledger.engine.suite.settings.gate.level
     subjects = {finding.subject for finding in gravest(line.result.findings, level)}
@@ -88,14 +88,13 @@ async def choose_findings(ledger: Ledger, line: Line) -> bool:
     reruns = _RERUNS if len(subjects) > 1 and ledger.is_live else 0
     for number in range(Draw.VARIETY, Draw.VARIETY + reruns):
         again = await ledger.half(_OLD, line.case, number)
-        counts.update(await _earned(line.probe, subjects, again) or ())
+        counts.update(await _found_in(line.probe, subjects, again) or ())
         if again.transcript == line.pair[_OLD].transcript:
             break
     least = min(counts.values())
     noise = {subject for subject in subjects if counts[subject] > least}
-    line.result = with_findings(
-        line.result, [f for f in line.result.findings if f.subject not in noise]
-    )
+    kept = [finding for finding in line.result.findings if finding.subject not in noise]
+    line.result = with_findings(line.result, kept)
     line.probe = _probe_on(line.probe, subjects - noise)
     return least < _RERUNS
 
@@ -132,7 +131,7 @@ async def _lasting(ledger: Ledger, line: Line) -> set[Subject]:
     """The findings that new replies repeat and old ones lack. An error ends the test early."""
     subjects = {finding.subject for finding in line.result.findings}
     for number, side in product(range(Draw.VARIETY, Draw.VARIETY + _PAIRS), (_OLD, _NEW)):
-        found = await _earned(line.probe, subjects, await ledger.half(side, line.case, number))
+        found = await _found_in(line.probe, subjects, await ledger.half(side, line.case, number))
         if found is None or not (subjects := found if side == _NEW else subjects - found):
             break
     return subjects

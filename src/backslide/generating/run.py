@@ -68,13 +68,13 @@ class Generated(Result):
     """How many answers and tests were dropped as malformed or not allowed."""
 
 
-class NewCase(NamedTuple):
+class _Test(NamedTuple):
     record: dict[str, Any]
     case: Case
 
 
 @dataclass(slots=True)
-class Need:
+class _Unguarded:
     """An instruction that no test guards, and what has been tried for it."""
 
     hunt: Hunt
@@ -83,7 +83,7 @@ class Need:
     destination: Destination
     examples: list[Case]
     rejected: list[dict[str, Any]] = field(default_factory=list)
-    kept: NewCase | None = None
+    kept: _Test | None = None
 
 
 class Generator:
@@ -101,8 +101,8 @@ class Generator:
         self.writer.prepare()
         hunts = await self.survey.hunts()
         before = sum(bool(hunt.guard) for hunt in hunts)
-        needs = [self._need(hunt) for hunt in hunts if not (hunt.guard or hunt.undecided)]
-        await self.engine.each("writing tests", needs, self._meet)
+        needs = [self._unguarded(hunt) for hunt in hunts if not (hunt.guard or hunt.undecided)]
+        await self.engine.each("writing tests", needs, self._find_test)
         added, new = self._write(needs), [need.kept.case for need in needs if need.kept]
 
         async def with_new_cases(hunt: Hunt) -> None:
@@ -130,15 +130,15 @@ class Generator:
             unreadable=self.writer.unreadable,
         )
 
-    def _need(self, hunt: Hunt) -> Need:
+    def _unguarded(self, hunt: Hunt) -> _Unguarded:
         suite, removal = self.suite, hunt.removal
         holders = (n for n in ("", *suite.files) if removal.file in suite.feature_of(n).files)
         destination = self._destinations.among([*(c.file for c in hunt.cases), *holders] or [""])
         feature = suite.feature_of(destination.source)
         examples = [case for case in hunt.cases if suite.version.feature(case) == feature]
-        return Need(hunt, self.survey.text_of(removal), destination, examples[:_EXAMPLES])
+        return _Unguarded(hunt, self.survey.text_of(removal), destination, examples[:_EXAMPLES])
 
-    async def _meet(self, need: Need) -> None:
+    async def _find_test(self, need: _Unguarded) -> None:
         """Try every proposed test on today's prompt, and keep the first that is proven."""
         for attempt in range(ROUNDS):
             try:
@@ -152,7 +152,7 @@ class Generator:
             if need.kept or need.hunt.undecided:
                 return
 
-    async def _proposed(self, need: Need, attempt: int) -> list[NewCase]:
+    async def _proposed(self, need: _Unguarded, attempt: int) -> list[_Test]:
         feature, file = self.suite.feature_of(need.destination.source), need.hunt.removal.file
         given = {*self.suite.settings.variables, *need.destination.settings.variables}
         given |= set(feature.front.defaults if feature.front else ())
@@ -169,7 +169,7 @@ class Generator:
         brief = task(variables, has_judge=bool(self.suite.settings.judge.model))
         request = self.writer.request(brief, {key: part for key, part in data.items() if part})
 
-        def read(item: Any) -> NewCase | None:
+        def read(item: Any) -> _Test | None:
             record = read_test(item, variables)
             if record and not needs_query(feature):  # The query stands for its one variable.
                 query = record.pop("query", "")
@@ -179,7 +179,7 @@ class Generator:
         topic = digest(brief, file.name, need.text)
         return await self.writer.propose(request, "tests", read, attempt, topic=topic)
 
-    def _test(self, need: Need, record: dict[str, Any], variables: list[str]) -> NewCase | None:
+    def _test(self, need: _Unguarded, record: dict[str, Any], variables: list[str]) -> _Test | None:
         """The test as the suite would load it, or None if it could not be loaded or sent."""
         own = record.pop("expect", {})
         for example in need.examples[:1]:
@@ -201,9 +201,9 @@ class Generator:
             self.survey.whole.prepare([case])
         except UsageError:
             return None
-        return NewCase(record, case) if all(name in case.expect for name in own) else None
+        return _Test(record, case) if all(name in case.expect for name in own) else None
 
-    async def _try(self, need: Need, test: NewCase) -> None:
+    async def _try(self, need: _Unguarded, test: _Test) -> None:
         """Keep a test if today's prompt always passes it, and it is a guard by coverage's test.
 
         Drift is left out: it would notice the loss for any test, however idle its checks.
@@ -237,7 +237,7 @@ class Generator:
             self._idle += 1
             need.rejected.append({**test.record, "why": "it passes without the instruction too"})
 
-    def _write(self, needs: list[Need]) -> dict[str, list[str]]:
+    def _write(self, needs: list[_Unguarded]) -> dict[str, list[str]]:
         """Add each kept test to its file, under its instruction. Returns their ids by file."""
         added: dict[str, list[str]] = defaultdict(list)
         for need, test in ((need, need.kept) for need in needs if need.kept):

@@ -12,7 +12,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from backslide.core.types import Reply
-from backslide.drift.habits import ReplyPair, merged, moves_in, proven
+from backslide.drift.habits import ReplyPair, merged, proven, trends_in
 from backslide.drift.settings import DRIFT
 from backslide.engine.engine import Engine
 from backslide.engine.waivers import Waivers
@@ -50,7 +50,7 @@ class VersionSamples:
         settings, habits = self._engine.suite.settings, []
         accepted, redactor = Waivers(self._engine).habits, self._engine.redactor()
         for (old, new, is_recent), pairs in self._changes(week).items():
-            for move in merged(list(proven(moves_in(redactor.everything(pairs)))), accepted):
+            for move in merged(list(proven(trends_in(redactor.everything(pairs)))), accepted):
                 habit = replace(move.habit(), cases=())
                 habits.append(replace(habit, summary=f"From {old} to {new}: {habit.summary}"))
                 rank = min(habit.severity.rank, settings.severity.get(DRIFT, habit.severity).rank)

@@ -34,7 +34,7 @@ _LONGEST, _MOST_PAIRS, _ALIKE, _MIXES_KEPT = 1_000_000, 2500, 0.2, 64
 
 
 class Changes:
-    """An edit to something that several case files share, such as a preamble, is one edit."""
+    """The edits between two sides. One to a file that several prompts share is a single edit."""
 
     def __init__(self, suite: Suite, sides: Sides) -> None:
         self.suite, self.sides = suite, sides
