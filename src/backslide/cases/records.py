@@ -220,7 +220,9 @@ def _check_of_the_answer(
         column = ""  # A conversation's last message need not be meant as the right answer.
     unread = (name for name in ANSWERS if name not in scope.used and name not in scope.variables)
     column = column or next((name for name in unread if not is_blank(given.get(name))), "")
-    can_run = case.query or case.messages or not scope.needs_query
+    # A case that cannot run at all gets that error instead.
+    has_input = case.query or case.messages or not scope.needs_query
+    can_run = case.recorded if scope.in_a_log else has_input
     if column and can_run and not _ask_for_an_answer(own):
         raise data.error(
             (),

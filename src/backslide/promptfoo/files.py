@@ -79,7 +79,8 @@ class Keys(Tracked):
 
     def typed(self, key: str, *kinds: type) -> Any:
         """The value, if there is one. Raises a UsageError if it is of none of these kinds."""
-        value = self.get(key)
+        self._asked.add(key)
+        value = self._value.get(key)
         if float in kinds and isinstance(value, str) and _NUMBER.fullmatch(value):
             value = number(float(value))
         if value is None or isinstance(value, kinds) or (float in kinds and type(value) is int):
