@@ -4,7 +4,7 @@ import json
 import pytest
 
 import backslide.pytest_plugin
-from backslide.pytest_plugin.expressions import names_in
+from backslide.pytest_plugin.session import names_in
 from backslide.suite.settings import SUITE_NAMES
 
 CASES = [

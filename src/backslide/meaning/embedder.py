@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from backslide.core.providers import PROVIDERS
 from backslide.core.version import ModelSpec
 from backslide.meaning.models import OnnxModel, StoredModel, Vector
 from backslide.services.services import Services
 from backslide.targets.http import Endpoint
-from backslide.targets.openai import OPENAI
 
 _ENGLISH_ONLY = ("all-minilm", "all-mpnet")
 _WINDOW = 256
@@ -91,7 +91,7 @@ class _RemoteEmbedder(Embedder):
     @cached_property
     def _http(self) -> Endpoint:
         name = f"openai:{self.name.removeprefix('openai:')}"
-        http = Endpoint(replace(ModelSpec(**dict(self.settings)), name=name), OPENAI)
+        http = Endpoint(replace(ModelSpec(**dict(self.settings)), name=name), PROVIDERS["openai"])
         self.caller.keys.update(http.secrets)
         http.prepare()
         return http

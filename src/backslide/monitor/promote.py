@@ -22,7 +22,6 @@ from backslide.core.jsontext import dump_json
 from backslide.core.messages import read_messages
 from backslide.core.policy import gates
 from backslide.core.types import Case, Reply
-from backslide.core.version import Request
 from backslide.core.yamltext import yaml_item
 from backslide.drift.settings import DRIFT
 from backslide.engine.engine import Engine
@@ -33,7 +32,7 @@ from backslide.monitor.results import Flag
 from backslide.reports.terminal.screen import Screen
 from backslide.suite.load import Suite, with_cases
 from backslide.suite.recorded import as_recorded, own_case_files
-from backslide.targets.openai import chat_messages
+from backslide.targets.bodies import chat_messages
 from backslide.text.words import excerpt
 
 _NOT_ASKED = ("id", "output", "tool_calls", "finish_reason", "system", "prompt_version")
@@ -160,7 +159,7 @@ def _case(suite: Suite, one: Flag) -> tuple[dict[str, Any], Reply]:
 def _sendable(item: Any) -> list[Any]:
     """A logged message without the keys that a framework added, which a case would refuse."""
     said = tuple(m for m in read_messages([item], logged=True) if m.role != "system")
-    return [item] if any(m.attachments for m in said) else chat_messages(Request("", said))
+    return [item] if any(m.attachments for m in said) else chat_messages(said)
 
 
 def _usual_file(suite: Suite) -> str:

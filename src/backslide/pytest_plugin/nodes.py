@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import re
+import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pytest
+from filelock import FileLock
+from pydantic import TypeAdapter
 
 from backslide.cases.files import relative_name
 from backslide.checks.registry import all_checks
 from backslide.core.errors import BackslideError
+from backslide.core.files import read_text, write_text
 from backslide.core.grades import Mode
+from backslide.core.hashes import digest
+from backslide.core.jsontext import dump_json
 from backslide.core.redact import Redactor
 from backslide.core.types import Case
-from backslide.pytest_plugin.expressions import names_in
-from backslide.pytest_plugin.results import CaseOutcome, SuiteResult
-from backslide.pytest_plugin.running import compares, run_once
-from backslide.pytest_plugin.session import OURS, Session
+from backslide.pytest_plugin.results import CaseOutcome, SuiteResult, compares, run_tests
+from backslide.pytest_plugin.session import OURS, Session, names_in
 from backslide.reports.plain import inert
 from backslide.suite.load import Suite, load_suite
 from backslide.suite.secrets import keys_of, listed_secrets
@@ -41,7 +45,9 @@ class SuiteFile(pytest.File):
         for mode in Mode:
             own = {name for name, check in checks.items() if check.mode is mode}
             cases = [case for case in suite.cases if not own.isdisjoint(case.expect)]
-            if mode is Mode.DRIFT and not (compares(self.config) and suite.settings.drift.enabled):
+            if mode is Mode.DRIFT and not (
+                compares(self.config.option) and suite.settings.drift.enabled
+            ):
                 cases = []
             expected = mode in suite.expected_modes
             if expected or self._asked_for(mode) or (cases and mode.gates):
@@ -59,23 +65,37 @@ class SuiteFile(pytest.File):
             argument.split("::")[1:2] == [mode] for argument in self.config.args
         )
 
-    def results(self) -> SuiteResult:
-        """The first test that asks runs all of this suite's selected tests."""
-        session = Session.of(self.config)
-        if (name := relative_name(self.path, self.config.rootpath)) not in session.results:
-            chosen = [i for i in self.session.items if OURS in i.stash and i.path == self.path]
-            tests = {
-                (item.mode, item.case.id): None
-                for item in chosen
-                if isinstance(item, CaseTest) and not item.get_closest_marker("skip")
-            }
-            ids, modes = {case for _, case in tests}, {mode for mode, _ in tests}
-            modes |= {item.mode for item in chosen if isinstance(item, NeverTested)}
-            cases = tuple(case for case in self.suite.cases if case.id in ids)
-            whole = len(tests) == self._tests
-            suite = replace(self.suite, cases=cases, modes=frozenset(modes), whole=whole)
-            session.results[name] = run_once(self.config, suite, list(tests))
-        return session.results[name]
+    def run_selected(self) -> None:
+        """Give each selected test of this suite its outcome. pytest may collect a file twice."""
+        chosen = [i for i in self.session.items if isinstance(i, CaseTest) and i.path == self.path]
+        items = [item for item in chosen if not item.get_closest_marker("skip")]
+        tests = [(item.mode, item.case.id) for item in items if item.case]
+        ids, modes = {case for _, case in tests}, {mode for mode, _ in tests}
+        modes |= {item.mode for item in chosen if not item.case}
+        cases = tuple(case for case in self.suite.cases if case.id in ids)
+        whole = len(set(tests)) == self._tests
+        suite = replace(self.suite, cases=cases, modes=frozenset(modes), whole=whole)
+        folder, option = self.config.invocation_params.dir, self.config.option
+        summary, outcomes = self._once(partial(run_tests, suite, tests, option, folder))
+        Session.of(self.config).summaries[relative_name(self.path, self.config.rootpath)] = summary
+        for item, outcome in zip(items, outcomes, strict=True):
+            item.outcome = outcome
+
+    def _once(self, run: Callable[[], SuiteResult]) -> SuiteResult:
+        """Under xdist, the first worker to ask runs all tests, and the others read what it found.
+
+        Sharing replies through the store would not do: errors, and the replies of a `python:`
+        target with no version, are not reused from it, and the gate needs all cases in one place.
+        """
+        if not (worker := getattr(self.config, "workerinput", None)):
+            return run()
+        own_folder = self.config.getoption("basetemp", None)
+        folder = Path(own_folder).parent if own_folder else Path(tempfile.gettempdir())
+        shared = folder / f"backslide-{digest(worker['testrunuid'], str(self.path))[:32]}.json"
+        with FileLock(shared.with_suffix(".lock")):
+            if not shared.exists():
+                write_text(shared, dump_json(run()))
+            return TypeAdapter(SuiteResult).validate_json(read_text(shared))
 
 
 class ModeGroup(pytest.Collector):
@@ -86,7 +106,15 @@ class ModeGroup(pytest.Collector):
 
     def collect(self) -> Iterator[pytest.Item]:
         if not self.cases:
-            yield NeverTested.from_parent(self, name="never-tested", mode=self.mode)
+            why = f"no case has any {self.mode} check"
+            if self.mode is Mode.DRIFT:
+                why = (
+                    "it is turned off"
+                    if compares(self.config.option)
+                    else "it needs --backslide-compare"
+                )
+            self.add_marker(pytest.mark.skip(reason=f"{self.mode}: never tested: {why}"))
+            yield CaseTest.from_parent(self, name="never-tested", group=self, case=None)
         twins: Counter[str] = Counter()
         for case in self.cases:
             name = _node_name(self.file.redactor.text(case.id))
@@ -96,52 +124,36 @@ class ModeGroup(pytest.Collector):
             yield CaseTest.from_parent(self, name=name, group=self, case=case)
 
 
-class NeverTested(pytest.Item):
-    """Stands for a mode that has no checks, so that the gap shows."""
-
-    def __init__(self, *, mode: Mode, **options: Any) -> None:
-        super().__init__(**options)
-        self.mode = mode
-        why = f"no case has any {mode} check"
-        if mode is Mode.DRIFT:
-            why = "it is turned off" if compares(self.config) else "it needs --backslide-compare"
-        self.stash[OURS] = True
-        self.add_marker(pytest.mark.skip(reason=f"{mode}: never tested: {why}"))
-
-    def runtest(self) -> None:
-        pytest.skip("never tested")
-
-    def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, "never tested"
-
-
 class CaseTest(pytest.Item):
-    """One mode's checks on one case."""
+    """One mode's checks on one case. With no case, it is skipped, to show that a mode has none."""
 
-    def __init__(self, *, group: ModeGroup, case: Case, **options: Any) -> None:
+    def __init__(self, *, group: ModeGroup, case: Case | None, **options: Any) -> None:
         super().__init__(**options)
         self.file, self.mode, self.case = group.file, group.mode, case
         self.stash[OURS] = True
-        self._result = CaseOutcome("passed")
+        self.outcome: CaseOutcome | None = None
 
     def setup(self) -> None:
-        if self.config.getoption("setuponly", False):
-            return
-        self._result = self.file.results().result_of(self.mode, self.case.id)
-        # To pytest, what goes wrong during setup is an error, and during the test a failure.
-        if self._result.outcome == "error":
-            pytest.fail(self._result.message, pytrace=False)
+        """To pytest, what goes wrong during setup is an error, and during the test a failure."""
+        if not (self.outcome or self.config.getoption("setuponly", False)):
+            self.file.run_selected()
+        if self.outcome and self.outcome.outcome == "error":
+            pytest.fail(self.outcome.message, pytrace=False)
 
     def runtest(self) -> None:
-        match self._result:
-            case CaseOutcome("failed", message):
+        match self.outcome:
+            case None:
+                pytest.fail("this case was not drawn", pytrace=False)
+            case "failed", message:
                 pytest.fail(message, pytrace=False)
-            case CaseOutcome("xfailed", message):
+            case "xfailed", message:
                 pytest.xfail(message)
-            case CaseOutcome("skipped", message):
+            case "skipped", message:
                 pytest.skip(message)
 
     def reportinfo(self) -> tuple[Path, int, str]:
+        if not self.case:
+            return self.path, 0, "never tested"
         place = self.file.suite.root / self.case.file
         return place, max(self.case.line - 1, 0), f"{self.mode}: {self.name}"
 

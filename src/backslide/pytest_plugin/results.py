@@ -1,19 +1,20 @@
-"""Turns a run or a comparison into the outcome of each pytest test, with the same verdict."""
+"""Runs or compares a suite, and gives each pytest test its outcome, with the same verdict."""
 
 from __future__ import annotations
 
+from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
 
+from backslide.comparing.compare import comparison_of, weigh
 from backslide.comparing.excuses import is_tolerated
-from backslide.comparing.screening import Screening
+from backslide.core.errors import BackslideError
 from backslide.core.grades import Mode, Status
-from backslide.core.hashes import digest
 from backslide.core.policy import gates
 from backslide.core.redact import Redactor
-from backslide.engine.ledger import Ledger
+from backslide.engine.engine import Engine
 from backslide.engine.outcome import Outcome
 from backslide.reports.plain import inert
 from backslide.reports.terminal.report import show_report
@@ -21,8 +22,11 @@ from backslide.reports.terminal.screen import Screen, printed
 from backslide.reports.view import view_of
 from backslide.reports.wording import Advice, evidence_words, trajectories
 from backslide.results.comparison import Comparison, Entry
-from backslide.results.publish import publish
+from backslide.results.publish import completed, publish
 from backslide.results.run import RunResult
+from backslide.running.run import draw_all, result_of
+from backslide.suite.baseline import sides_of
+from backslide.suite.load import Suite
 from backslide.text.words import excerpt
 
 Test = tuple[Mode, str]
@@ -31,33 +35,49 @@ Test = tuple[Mode, str]
 _LINES_SHOWN = 20
 
 
-@dataclass(frozen=True, slots=True)
-class CaseOutcome:
+class CaseOutcome(NamedTuple):
     """`xfailed` is for a check that failed, and does not stop a build."""
 
     outcome: Literal["passed", "failed", "xfailed", "skipped", "error"]
     message: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class SuiteResult:
-    """The command line's screen, and each test's outcome. All of it is masked and safe to print."""
-
-    summary: str
-    results: dict[str, CaseOutcome]
-
-    def result_of(self, mode: Mode, case: str) -> CaseOutcome:
-        return self.results.get(_key(mode, case)) or CaseOutcome("error", "this case was not drawn")
+SuiteResult = tuple[str, list[CaseOutcome]]
+"""The command line's screen, and each test's outcome in order. All of it is safe to print."""
+_Decided = tuple[RunResult | Comparison, Callable[[Mode, str], CaseOutcome]]
+"""A published result, and the function that gives a test's outcome."""
 
 
-def of_error(problem: str, tests: Sequence[Test]) -> SuiteResult:
-    own = CaseOutcome("error", inert(problem))
-    return SuiteResult(f"error: {own.message}", {_key(*test): own for test in tests})
+def compares(option: Namespace) -> bool:
+    """Whether only regressions are to fail."""
+    names = ("compare", "base", "baseline", "baseline_model")
+    return any(getattr(option, f"backslide_{name}") for name in names)
 
 
-def of_run(result: RunResult, ledger: Ledger, tests: Sequence[Test]) -> SuiteResult:
-    redactor, shown = ledger.engine.redactor(), publish(ledger.engine, result)
-    met = {rate.check for rate in result.rates if rate.is_met}
+def run_tests(suite: Suite, tests: Sequence[Test], option: Namespace, folder: Path) -> SuiteResult:
+    """A problem of the whole suite is reported by the first test, unless some test fails."""
+    engine = Engine(suite, fresh=option.backslide_fresh, max_calls=option.backslide_max_calls)
+
+    async def decide() -> _Decided:
+        async with engine:
+            return await (_compare(engine, option, folder) if compares(option) else _run(engine))
+
+    try:
+        shown, outcome_of = completed(decide())
+    except BackslideError as error:
+        problem = inert(engine.redactor().text(str(error)))
+        return f"error: {problem}", [CaseOutcome("error", problem)] * len(tests)
+    outcomes = [outcome_of(*test) for test in tests]
+    problems = "; ".join([*getattr(shown, "breaches", ()), *shown.problems])
+    ran = [at for at, own in enumerate(outcomes) if own.outcome != "skipped" and tests[at][0].gates]
+    if ran and problems and not any(own.outcome in ("failed", "error") for own in outcomes):
+        outcomes[ran[0]] = CaseOutcome("error", inert(f"the suite is no pass: {problems}"))
+    return printed(lambda screen: show_report(screen, shown)), outcomes
+
+
+async def _run(engine: Engine) -> _Decided:
+    result = result_of(ledger := await draw_all(engine))
+    redactor, met = engine.redactor(), {rate.check for rate in result.rates if rate.is_met}
 
     def outcome_of(mode: Mode, case: str) -> CaseOutcome:
         seen, reasons = ledger.outcomes[case], []
@@ -65,18 +85,19 @@ def of_run(result: RunResult, ledger: Ledger, tests: Sequence[Test]) -> SuiteRes
             failed = [c for c in outcome.checks if c.mode is mode and c.status is Status.FAIL]
             own = [f"{c.name} ({c.severity}): {redactor.everything(c).reason}" for c in failed]
             if any(gates(c, result.gate_level) and c.name not in met for c in failed):
-                return CaseOutcome("failed", _failure(own, outcome, redactor))
+                lines = (excerpt(reason, 1000) for reason in own)
+                query, reply = map(redactor.text, (outcome.case.query, outcome.transcript))
+                return _failed([*lines, f"  {outcome.case.where}"], query, {"|": reply})
             reasons += own
         return _not_failed(mode, seen, reasons, redactor, measured=False)
 
-    outcomes = {test: outcome_of(*test) for test in tests}
-    return _suite_result(
-        printed(lambda screen: show_report(screen, shown)), outcomes, shown.problems
-    )
+    return publish(engine, result), outcome_of
 
 
-def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test]) -> SuiteResult:
-    engine, outcomes = screening.engine, screening.outcomes
+async def _compare(engine: Engine, option: Namespace, folder: Path) -> _Decided:
+    prompts = [folder / name for name in option.backslide_baseline]
+    sides = sides_of(engine.suite, option.backslide_base, prompts, option.backslide_baseline_model)
+    result = comparison_of(screening := await weigh(engine, sides), sides)
     redactor, gate, shown = engine.redactor(), engine.suite.settings.gate, publish(engine, result)
     steps = [step for step in view_of(shown).steps if not step.for_ci]
     within = [e for e in result.regressions if is_tolerated(e, gate) and not result.breaches]
@@ -94,9 +115,9 @@ def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test
             listed[entry.mode, entry.case].append((title, redactor.everything(entry)))
 
     def outcome_of(mode: Mode, case: str) -> CaseOutcome:
-        seen, entries = outcomes[case], listed[mode, case]
+        seen, entries = screening.outcomes[case], listed[mode, case]
         if regressions := [entry for title, entry in entries if not title]:
-            return CaseOutcome("failed", _regression(regressions, steps))
+            return _regressed(regressions, steps)
         if not seen:
             return CaseOutcome("skipped", "not compared: its prompt is new, so it has no baseline")
         measured = any(result.mode is mode for result in screening.paired[case, 0].values())
@@ -109,20 +130,7 @@ def of_comparison(result: Comparison, screening: Screening, tests: Sequence[Test
         known = [f"{title}: {entry.check}: {entry.reason}" for title, entry in entries]
         return _not_failed(mode, seen, known, redactor, measured=measured or mode is Mode.DRIFT)
 
-    results = {test: outcome_of(*test) for test in tests}
-    summary = printed(lambda screen: show_report(screen, shown))
-    return _suite_result(summary, results, [*shown.breaches, *shown.problems])
-
-
-def _suite_result(
-    summary: str, results: dict[Test, CaseOutcome], problems: Sequence[str]
-) -> SuiteResult:
-    """A problem of the whole suite is reported by the first test, unless some test fails."""
-    ran = (test for test, own in results.items() if own.outcome != "skipped")
-    first = next((test for test in ran if test[0].gates), None)
-    if first and problems and not any(e.outcome in ("failed", "error") for e in results.values()):
-        results[first] = CaseOutcome("error", inert(f"the suite is no pass: {'; '.join(problems)}"))
-    return SuiteResult(summary, {_key(*test): own for test, own in results.items()})
+    return shown, outcome_of
 
 
 def _not_failed(
@@ -144,35 +152,28 @@ def _not_failed(
     return CaseOutcome("skipped", f"{mode}: never tested: none of its checks applied here")
 
 
-def _failure(reasons: Sequence[str], outcome: Outcome, redactor: Redactor) -> str:
+def _regressed(entries: Sequence[Entry], steps: Iterable[Advice]) -> CaseOutcome:
+    first, lines = entries[0], []
+    for entry in entries:
+        grounds = ", ".join(filter(None, [entry.severity, evidence_words(entry.evidence)]))
+        lines.append(f"{entry.check} ({grounds}): {excerpt(entry.reason, 1000)}")
+    lines.append(f"  {first.file}:{first.line}" if first.line else f"  {first.file}")
+    lines += [f"  {calls}"] if (calls := trajectories(first)) else []
+    return _failed(lines, first.query, {"-": first.baseline, "+": first.variant}, steps)
+
+
+def _failed(
+    lines: Iterable[str], query: str, replies: Mapping[str, str], steps: Iterable[Advice] = ()
+) -> CaseOutcome:
+    """`replies` are by the mark that starts each of their lines."""
+
     def show(screen: Screen) -> None:
-        for reason in reasons:
-            screen.line(excerpt(reason, 1000))
-        screen.line(f"  {outcome.case.where}")
-        if outcome.case.query:
-            screen.quote(redactor.text(outcome.case.query), ">")
-        screen.quote(redactor.text(outcome.transcript), limit=_LINES_SHOWN)
-
-    return printed(show)
-
-
-def _regression(entries: Sequence[Entry], steps: Sequence[Advice]) -> str:
-    def show(screen: Screen) -> None:
-        for entry in entries:
-            grounds = ", ".join(filter(None, [entry.severity, evidence_words(entry.evidence)]))
-            screen.line(f"{entry.check} ({grounds}): {excerpt(entry.reason, 1000)}")
-        first = entries[0]
-        screen.line(f"  {first.file}:{first.line}" if first.line else f"  {first.file}")
-        screen.quote(first.query, ">")
-        if calls := trajectories(first):
-            screen.line(f"  {calls}")
-        screen.quote(first.baseline, "-", limit=_LINES_SHOWN)
-        screen.quote(first.variant, "+", limit=_LINES_SHOWN)
+        for line in lines:
+            screen.line(line)
+        if query:
+            screen.quote(query, ">")
+        for mark, reply in replies.items():
+            screen.quote(reply, mark, limit=_LINES_SHOWN)
         screen.steps(steps)
 
-    return printed(show)
-
-
-def _key(mode: Mode, case: str) -> str:
-    """A test's key, hashed since an id can hold a secret and workers share keys in a file."""
-    return f"{mode}:{digest(case)}"
+    return CaseOutcome("failed", printed(show))

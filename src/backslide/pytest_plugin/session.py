@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
+from backslide.core.errors import nearest, unknown
 from backslide.core.grades import Mode
-from backslide.pytest_plugin.expressions import mistyped_mode
-
-if TYPE_CHECKING:
-    from backslide.pytest_plugin.results import SuiteResult
 
 OURS = pytest.StashKey[bool]()
 """Marks the tests that come from a suite file."""
+_ARGUMENTS = re.compile(r"""\(\s*\w+\s*=(?:'[^']*'|"[^"]*"|[^()'"])*\)""")
+_TOKEN = re.compile(r"[()]|[^\s()]+")
+_MODES = tuple(map(str, Mode))
 
 
 class Session:
     def __init__(self) -> None:
-        self.results: dict[str, SuiteResult] = {}
-        self._summaries: dict[str, str] = {}
+        self.summaries: dict[str, str] = {}
         self._seen: set[str] = set()
         """Any of: a suite's test was `skipped`, one was `checked`, an `other` test ran."""
 
@@ -37,14 +37,21 @@ class Session:
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> None:
-        expression = config.getoption("markexpr")
-        if not (expression and any(OURS in item.stash for item in items)):
+        """Refuse a name in `-m` that is neither a mode nor a marker of the project's.
+
+        A project need not register its markers, and the tests that bear one may not be in this run.
+        So a name that resembles no mode is refused only if it is selected beside modes or suites.
+        """
+        names, ours = names_in(config.getoption("markexpr")), [OURS in i.stash for i in items]
+        if not (names and any(ours)):
             return
         markers = {line.split(":")[0].split("(")[0].strip() for line in config.getini("markers")}
         markers |= {marker.name for item in items for marker in item.iter_markers()}
-        only_suites = all(OURS in item.stash for item in items)
-        if problem := mistyped_mode(expression, markers, only_suites=only_suites):
-            raise pytest.UsageError(f"-m: {problem}")
+        about_modes = all(ours) or any(names.get(mode) for mode in _MODES)
+        for name in (name for name in names if name not in markers):
+            if nearest(name, _MODES, 0.8) or (names[name] and about_modes):
+                problem = unknown("mode", name, _MODES)
+                raise pytest.UsageError(f"-m: {problem} If it is a marker of yours, register it.")
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -58,18 +65,17 @@ class Session:
             self._seen.add("checked" if OURS in item.stash else "other")
 
     def add_worker_output(self, output: dict[str, Any]) -> None:
-        self._summaries |= output["summaries"]
+        self.summaries |= output["summaries"]
         self._seen.update(output["seen"])
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self._summaries |= {name: result.summary for name, result in self.results.items()}
         if (output := getattr(session.config, "workeroutput", None)) is not None:
-            output["backslide"] = {"summaries": self._summaries, "seen": sorted(self._seen)}
+            output["backslide"] = {"summaries": self.summaries, "seen": sorted(self._seen)}
         elif self._all_skipped and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        for name, summary in sorted(self._summaries.items()):
+        for name, summary in sorted(self.summaries.items()):
             terminalreporter.section(name)
             for line in summary.split("\n"):
                 terminalreporter.line(line)
@@ -79,4 +85,22 @@ class Session:
     @property
     def _all_skipped(self) -> bool:
         # The project's own tests do not make up for a suite that ran and checked nothing.
-        return self._seen - ({"other"} if self._summaries else set()) == {"skipped"}
+        return self._seen - ({"other"} if self.summaries else set()) == {"skipped"}
+
+
+def names_in(expression: str) -> dict[str, bool]:
+    """Each name in a `-m` or `-k` expression, and whether it occurs without a `not`."""
+    names: dict[str, bool] = {}
+    groups, wanted = [True], True
+    for token in _TOKEN.findall(_ARGUMENTS.sub("", expression)):
+        if token == "not":
+            wanted = not wanted
+            continue
+        if token == "(":
+            groups.append(wanted)
+        elif token == ")":
+            groups = groups[:-1] or groups
+        elif token not in ("and", "or"):
+            names[token] = names.get(token, False) or wanted
+        wanted = groups[-1]
+    return names
