@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backslide.checks.pinned import Pinned, unpinned
-from backslide.core.types import Case, Reply
+from backslide.core.types import Case
 from support.checking import checked
 
 BLOCK = "> **Note:** keep 2 copies.\n> Never share them"
@@ -79,5 +79,5 @@ def test_a_missing_file_is_not_taken_for_text(project):
 @given(st.text(), st.text())
 def test_blanking_keeps_every_offset(before, after):
     case = Case("c", expect={"pinned_blocks": (Pinned("b", BLOCK),)})
-    blanked = unpinned(case, Reply(f"{before} {BLOCK} {after}"))
+    blanked = unpinned(case, f"{before} {BLOCK} {after}")
     assert blanked == f"{before} " + "\n" * len(BLOCK) + f" {after}"

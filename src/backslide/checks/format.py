@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
-from backslide.checks.exchange import answer
+from backslide.checks.given import answer
 from backslide.checks.registry import Undecided, check
 from backslide.checks.schemas import Schema
 from backslide.checks.settings import Options

@@ -2,28 +2,21 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
-from backslide.checks.exchange import answer, users_words
-from backslide.checks.patterns import search
+from backslide.checks.given import answer, users_words
 from backslide.checks.registry import Skip, check
-from backslide.checks.settings import Count, Patterns, Phrases
+from backslide.checks.settings import Phrases
 from backslide.core.grades import Mode
-from backslide.core.normal import Reading, normal, plain
+from backslide.core.normal import normal
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.citations import citations
-from backslide.text.content import Content, content, wordings
+from backslide.text.content import content, wordings
 from backslide.text.language import family, known_codes, languages
 from backslide.text.phrases import find_words
-from backslide.text.sentences import sentences
-from backslide.text.words import count_words
-
-_WHOLE_REPLY = re.compile(r"(?:\(\?\w+\))?(?:\^|\\A).*(?:\$|\\Z)", re.DOTALL)
-_ASSERTION = re.compile(r"\$|\\[ZB]|\(\?<?[!=]")
 
 
 def _language_code(written: str) -> str:
@@ -33,62 +26,11 @@ def _language_code(written: str) -> str:
     return code
 
 
-def _above_zero(limit: int) -> int:
-    if not limit:
-        raise ValueError("any reply has at least 0, so this cannot fail. `false` turns a check off")
-    return limit
-
-
-def _can_be_missing(patterns: tuple[re.Pattern[str], ...]) -> tuple[re.Pattern[str], ...]:
-    for pattern in patterns:
-        if search(pattern, "") and not _ASSERTION.search(pattern.pattern):
-            raise ValueError(f"/{pattern.pattern}/ matches any reply, so this cannot fail")
-    return patterns
-
-
-Minimum = Annotated[Count, AfterValidator(_above_zero)]
-Required = Annotated[Patterns, AfterValidator(_can_be_missing)]
 Language = Annotated[
     str,
     BeforeValidator(lambda raw: "same" if raw is True else raw, json_schema_input_type=str | bool),
     AfterValidator(_language_code),
 ]
-
-
-def _limits(name: str, unit: str, count: Callable[[Content], int], remark: str = ".") -> None:
-    """Register `min_<name>` and `max_<name>`, for a way to count what a reply says."""
-
-    def at_least(case: Case, reply: Reply, limit: Minimum) -> Iterator[Finding]:
-        if (found := count(answer(reply))) < limit:
-            message = f"{_amount(found, unit)}; the minimum is {limit}"
-            yield Finding(message, cause=f"too few {unit}s")
-
-    def at_most(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
-        return _at_most(limit, count(answer(reply)), unit)
-
-    for function, prefix, bound in ((at_least, "min", "least"), (at_most, "max", "most")):
-        function.__doc__ = f"The reply has at {bound} this many {unit}s{remark}"
-        check(mode=Mode.INSTRUCTION, name=f"{prefix}_{name}")(function)
-
-
-_A_SENTENCE = ". A list item or a heading is one."
-_limits("words", "word", lambda said: count_words(said.text))
-_limits("sentences", "sentence", lambda said: len(sentences(said.text)), _A_SENTENCE)
-_limits("chars", "character", lambda said: said.length, ", outer white space aside.")
-
-
-@check(mode=Mode.INSTRUCTION)
-def max_tokens(case: Case, reply: Reply, limit: Count) -> Iterator[Finding]:
-    """The reply has at most this many tokens, as the endpoint counts them, without reasoning.
-
-    If the endpoint gives no count, it is skipped unless the reply is clearly over or under.
-    """
-    if reply.output_tokens is not None:
-        yield from _at_most(limit, reply.output_tokens, "token")
-    elif (fewest := len(reply.text.split())) > limit:
-        yield Finding(f"at least {fewest} tokens; the limit is {limit}", cause="too many tokens")
-    elif reply.tool_calls or len(reply.text.encode(errors="replace")) > limit:
-        raise Skip("the reply came with no count of its tokens")
 
 
 @check(mode=Mode.INSTRUCTION, decisive=True, may_skip=True)
@@ -135,52 +77,3 @@ def never_say(case: Case, reply: Reply, phrases: Phrases) -> Iterator[Finding]:
     for phrase in phrases:
         if found := find_words(phrase, wordings(reply.text)):
             yield Finding(f'says "{found[0]}"', *found[1], f'says "{phrase}"')
-
-
-@check(mode=Mode.INSTRUCTION, adds_up=True, of_the_answer=True)
-def matches(case: Case, reply: Reply, patterns: Required) -> Iterator[Finding]:
-    """Each regular expression is found in the output, or in the string values of its JSON.
-
-    Look-alike hyphens, quotes and spaces count as the usual ones, except from `^` to `$`.
-    """
-    for pattern in patterns:
-        if search(pattern, reply.text):
-            continue
-        texts = [content(reply.text).text]
-        if not _WHOLE_REPLY.fullmatch(pattern.pattern):
-            texts += [reading.text for reading in wordings(reply.text, markup=False)]
-        if not any(search(pattern, text) for text in set(texts) - {reply.text}):
-            message = f"does not match /{pattern.pattern}/"
-            yield Finding(message, cause=message)
-
-
-@check(mode=Mode.INSTRUCTION, adds_up=True)
-def not_matches(case: Case, reply: Reply, patterns: Patterns) -> Iterator[Finding]:
-    """None of these regular expressions is found in the output, raw or as a reader sees it."""
-    for pattern in patterns:
-        if span := _first_match(pattern, reply.text):
-            message = f"matches /{pattern.pattern}/"
-            yield Finding(message, *span, message)
-
-
-def _first_match(pattern: re.Pattern[str], output: str) -> tuple[int, int] | None:
-    """The span of the first match in any reading of the output. JSON's own punctuation is none."""
-    said = content(output)
-    values = {said.text, normal(said.reading).text, plain(said.reading).text}
-    for reading in (*wordings(output), *([Reading(output)] if said.is_json else ())):
-        span = search(pattern, reading.text)
-        while span and reading.text not in values and reading.text[slice(*span)] in set(',:"'):
-            span = search(pattern, reading.text, span[1])
-        if span:
-            return reading.span(*span)
-    return None
-
-
-def _amount(count: int, unit: str) -> str:
-    return f"1 {unit}" if count == 1 else f"{count} {unit}s"
-
-
-def _at_most(limit: int, count: int, unit: str) -> Iterator[Finding]:
-    if count > limit:
-        message = f"{_amount(count, unit)}; the limit is {limit}"
-        yield Finding(message, cause=f"too many {unit}s")

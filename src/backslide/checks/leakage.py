@@ -15,8 +15,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from backslide.checks.exchange import PRIVATE, Written, instructions, users_words, written
-from backslide.checks.given import Given
+from backslide.checks.given import PRIVATE, Given, Written, instructions, users_words, written
 from backslide.checks.registry import Skip, check
 from backslide.checks.settings import ANY_CASE, ONE_OR_MORE, Options, Phrases
 from backslide.core.escapes import unescaped

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
@@ -27,8 +26,11 @@ _PATH = re.compile(r"[^\s:]+\.[A-Za-z]\w{0,8}")
 _LINE_END = re.compile(r"\r\n?|\n")
 _STAND_IN = "\ue000"
 _MARKUP = re.compile(rf"<!--.*?(?:-->|\Z)|<(/?)([a-z][\w-]*+)([^<>]*+)>|{_STAND_IN}", re.I | re.S)
-_HIDING_TAGS = {"script", "style", "template", "noscript", "details", "del", "s", "strike"}
-_HIDING_ATTRIBUTE = re.compile(r"\shidden\b|display\s*:\s*none|visibility\s*:\s*hidden", re.I)
+_HIDES = re.compile(
+    r"^(?:script|style|template|noscript|del|s|strike|details(?!\s+open))(?![\w-])"
+    r"|\shidden\b|display\s*:\s*none|visibility\s*:\s*hidden",
+    re.IGNORECASE,
+)
 _EMPTY_TAGS = {"br", "hr", "img", "input", "link", "meta", "source"}
 _DIFF_LINES, _DIFF_WIDTH = 40, 500
 
@@ -86,12 +88,8 @@ def pinned_blocks(case: Case, reply: Reply, blocks: Blocks) -> Iterator[Finding]
             yield Finding(message, *spans[0], "pinned block hidden")
 
 
-def unpinned(case: Case, reply: Reply) -> str:
-    """The output with its intact pinned blocks blanked out, so that offsets still hold."""
-    return without_pinned(case, reply.text)
-
-
-def without_pinned(case: Case, text: str) -> str:
+def unpinned(case: Case, text: str) -> str:
+    """The text with its intact pinned blocks blanked out, so that offsets still hold."""
     # Line feeds are the blank, since spaces would indent what follows into a code block.
     for block in sorted(case.expect.get("pinned_blocks", ()), key=lambda b: -len(b.text)):
         text = _filled(text, block.spans(text), "\n")
@@ -105,23 +103,17 @@ def _filled(text: str, spans: list[tuple[int, int]], filler: str) -> str:
 def _visible(block: Pinned, output: str, spans: list[tuple[int, int]]) -> bool:
     """Whether a browser would show the block, judged by a stand-in character in its place."""
     page = as_html(_filled(output.replace(_STAND_IN, " "), spans, _STAND_IN))
-    hiding: Counter[str] = Counter()
+    hiding: list[str] = []  # The open tags that hide, and those of the same name within them.
     for mark in _MARKUP.finditer(page):
-        tag = (mark[2] or "").lower()
+        closes, tag, attributes = mark[1], (mark[2] or "").lower(), mark[3]
         if mark[0] == _STAND_IN and not hiding:
             return True
-        if mark[1] and tag in hiding:
-            hiding -= Counter([tag])
-        elif tag and not mark[1]:
+        if closes and tag in hiding:
+            hiding.remove(tag)
+        elif tag and not closes and tag not in _EMPTY_TAGS:
             is_code = tag == "code" and block.markdown
-            hiding.update([tag] if is_code or tag in hiding or _hides(tag, mark[3]) else [])
+            hiding += [tag] if is_code or tag in hiding or _HIDES.search(tag + attributes) else []
     return False
-
-
-def _hides(tag: str, attributes: str) -> bool:
-    if tag in _EMPTY_TAGS or (tag == "details" and attributes.strip().startswith("open")):
-        return False
-    return tag in _HIDING_TAGS or bool(_HIDING_ATTRIBUTE.search(attributes))
 
 
 def _changed(block: Pinned, output: str) -> Finding:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from backslide.checks.exchange import answer, instructions
+from backslide.checks.given import answer, instructions
 from backslide.checks.registry import Skip, check
 from backslide.checks.settings import ONE_OR_MORE, Options, Phrase, Text
 from backslide.core.grades import Mode, Severity

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import inspect
 import pkgutil
-from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.metadata import entry_points
@@ -46,14 +46,6 @@ class Scored:
     summary: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class SecondLook:
-    """`function(case, reply, setting, findings, model)` gives the findings that then stand."""
-
-    wanted: Callable[[Any], bool]
-    function: Callable[..., Awaitable[Sequence[Finding]]]
-
-
 @dataclass(frozen=True)
 class Check:
     """A registered check: `function(case, reply[, setting])` gives its findings.
@@ -75,15 +67,17 @@ class Check:
     decisive: bool = False
     """A reply that fails it is another answer altogether, so its fix explains any drift."""
     conceals: bool = False
-    """The setting lists values that no report may show."""
+    """The setting lists values that no report may show. To reveal one needs no rerun."""
     may_skip: bool = False
     """A sound reply can make it skip, so a skip where the baseline passed is no regression."""
     service: str | None = None
     """A module in `services`, or any module by its full name, that has a `create`."""
     judged: bool = False
     """A model words its findings, so they are told apart by their cause, not their message."""
-    second_look: SecondLook | None = None
-    """What the entailment model adds, for a setting that asks for it."""
+    second_look: Callable[..., Awaitable[Sequence[Finding]]] | None = None
+    """Takes the case, reply, setting, findings and entailment model, and gives those that stand."""
+    looks_again: Callable[[Any], bool] = lambda setting: False
+    """Whether a setting asks for the second look."""
 
     @cached_property
     def paired(self) -> bool:
@@ -101,29 +95,9 @@ class Check:
         return self.paired and self.mode is Mode.DRIFT
 
     @property
-    def on_sight(self) -> bool:
-        """A secret that only the variant reveals is a regression without reruns."""
-        return self.conceals
-
-    @property
     def listed(self) -> bool:
         """Whether suites name it. A name with a dot belongs to a translator, which sets it."""
         return "." not in self.name
-
-    def looks_again(self, setting: Any) -> bool:
-        return bool(self.second_look and self.second_look.wanted(setting))
-
-    async def run_again(
-        self, case: Case, reply: Reply, setting: Any, first: CheckResult, model: Any
-    ) -> CheckResult:
-        assert self.second_look
-        if first.status not in (Status.PASS, Status.FAIL):
-            return first
-        try:
-            look = self.second_look.function
-            return self._decided(await look(case, reply, setting, first.findings, model))
-        except Exception as error:
-            return self._undecided(error)
 
     @property
     def is_ours(self) -> bool:
@@ -157,13 +131,20 @@ class Check:
             return self._undecided(error)
 
     async def run_with(self, case: Case, reply: Reply, setting: Any, *outside: Any) -> CheckResult:
+        """Run a check that takes a service."""
         try:
-            found = self.function(*self._arguments(case, reply, setting), *outside)
-            if isinstance(found, AsyncIterable):
-                return self._decided([finding async for finding in found])
-            return self._decided(await found)
+            arguments = self._arguments(case, reply, setting)
+            return self._decided(await self.function(*arguments, *outside))
         except Exception as error:
             return self._undecided(error)
+
+    async def run_again(
+        self, case: Case, reply: Reply, setting: Any, first: CheckResult, model: Any
+    ) -> CheckResult:
+        if not self.second_look or first.status not in (Status.PASS, Status.FAIL):
+            return first
+        second = replace(self, function=self.second_look)
+        return await second.run_with(case, reply, setting, list(first.findings), model)
 
     def _arguments(self, case: Case, reply: Reply, setting: Any) -> tuple[Any, ...]:
         if self.adds_up and setting == ():

@@ -8,7 +8,7 @@ from typing import Annotated, Protocol
 
 from pydantic import Field
 
-from backslide.checks.exchange import written
+from backslide.checks.given import written
 from backslide.checks.registry import Skip, Undecided, check
 from backslide.checks.settings import Options, Phrase
 from backslide.core.grades import Mode

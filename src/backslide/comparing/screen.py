@@ -77,7 +77,7 @@ async def _line(screening: Screening, case: Case, check: Check) -> Line | None:
         line = Line(case, probe, pair, new)
         if gates(new, screening.level) and (narrowed := await excuses.probe_for_what_is_new(line)):
             line.probe, line.result = narrowed, await narrowed.read(pair[1]) or new
-            seen = check.on_sight and any(f.cause not in known for f in new.findings)
+            seen = check.conceals and any(f.cause not in known for f in new.findings)
             line.bet.standing = Standing.ON_SIGHT if seen else None
             (on_sight if seen else worse).append(line)
         elif new.status is Status.FAIL and old.status is not Status.FAIL:

@@ -11,10 +11,9 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, model_validator
 
 from backslide.checks.entailed import Entailment
-from backslide.checks.exchange import users_words
-from backslide.checks.given import Given
+from backslide.checks.given import Given, users_words
 from backslide.checks.pinned import unpinned
-from backslide.checks.registry import SecondLook, Skip, check
+from backslide.checks.registry import Skip, check
 from backslide.checks.settings import ANY_CASE, ONE_OR_MORE, Options, Phrases
 from backslide.core.grades import Mode, Severity
 from backslide.core.types import Case, Finding, Reply
@@ -59,7 +58,8 @@ async def _with_statements(
     mode=Mode.FABRICATION,
     default=True,
     adds_up=True,
-    second_look=SecondLook(attrgetter("statements"), _with_statements),
+    looks_again=attrgetter("statements"),
+    second_look=_with_statements,
 )
 def grounded(case: Case, reply: Reply, options: Grounded) -> list[Finding]:
     """Each id, date, time, price and link in the reply or its calls is in what the model was given.
@@ -88,7 +88,7 @@ def _findings(given: Given, options: Grounded) -> Iterator[Finding]:
         for finding in invented(text):
             message = f"an earlier turn says {finding.message}"
             yield replace(finding, message=message, start=None, end=None)
-    for finding in invented(unpinned(given.case, reply)):
+    for finding in invented(unpinned(given.case, reply.text)):
         yield replace(finding, message=f"says {finding.message}")
     for index, (call, sources) in enumerate(given.before_each_call()):
         for finding in invented(call.arguments, sources):

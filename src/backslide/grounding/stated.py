@@ -14,7 +14,7 @@ from backslide.text.content import Content, content
 from backslide.text.figures import Figure, Kind, Sense, scan
 from backslide.text.figures.ids import TOKEN, VOCABULARY, id_value
 from backslide.text.figures.numbers import word_after
-from backslide.text.figures.units import MEASURES, currency_of
+from backslide.text.figures.units import MEASURES, UNITS, currency_of
 from backslide.text.formats import NOT_CODE
 from backslide.text.markdown import fences
 
@@ -106,7 +106,8 @@ def _in_text(said: Content, numbers: bool) -> Iterator[Stated]:
         elif found.kind in (*_QUANTITIES, Kind.TERM):
             figure = _labelled_id(text, found) or _unlabelled(text, found, previous, numbers)
         if figure:
-            end = word_after(text, figure.end)[1] if figure.unit in MEASURES else figure.end
+            word, end = word_after(text, figure.end) if figure.unit in MEASURES else ("", 0)
+            end = end if word in UNITS else figure.end
             yield Stated(figure, text[figure.start : end], said.span(figure.start, figure.end))
             done = figure.end
         previous = found

@@ -23,8 +23,8 @@ async def unsupported(case: Case, reply: Reply, model: Entailment) -> list[Findi
         return []
     sources = [one for text in given.texts for one in statements(_readable(text))]
     prose, findings = said(case, reply), []
-    for sentence in assertions(prose.text):
-        claim = without_courtesies(Statement(sentence.text))
+    for sentence, span in assertions(prose.text):
+        claim = without_courtesies(Statement(sentence))
         if not claim or len(claim.concepts) < _FEWEST_CONCEPTS:
             continue
         closest = _closest(claim, sources)
@@ -33,14 +33,12 @@ async def unsupported(case: Case, reply: Reply, model: Entailment) -> list[Findi
         judged = await model.judge([(premise, claim.text) for premise in premises])
         if any(one.follows > LIKELY for one in judged):
             continue
-        quoted, span = f'says "{excerpt(claim.text)}"', prose.span(*sentence.span)
+        message = f'says "{excerpt(claim.text)}", which its input'
         if judged and all(one.contradicts > SURE for one in judged[:2]):
-            findings.append(
-                Finding(f"{quoted}, which its input contradicts", *span, "contradicted")
-            )
+            findings.append(Finding(f"{message} contradicts", *prose.span(*span), "contradicted"))
         else:
-            message = f"{quoted}, which its input does not say"
-            findings.append(Finding(message, *span, "unsupported statement", Severity.MEDIUM))
+            message, cause = f"{message} does not say", "unsupported statement"
+            findings.append(Finding(message, *prose.span(*span), cause, Severity.MEDIUM))
     return findings
 
 

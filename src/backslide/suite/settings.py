@@ -155,7 +155,7 @@ def check_severities(settings: SuiteSettings, data: Data) -> None:
         for name in names:
             if name not in checks:
                 raise data.error(["gate", key], f"gate.{key}: {unknown('check', name, checks)}")
-            if checks[name].paired or checks[name].on_sight or not checks[name].mode.gates:
+            if checks[name].paired or checks[name].conceals or not checks[name].mode.gates:
                 raise data.error(["gate", key], f"gate.{key}: {name} cannot gate on a rate")
     known = {*checks, *map(str, Mode)}
     for name in settings.severity:

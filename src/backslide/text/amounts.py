@@ -12,14 +12,13 @@ from functools import cached_property
 from backslide.text.figures import Figure, Kind, scan
 from backslide.text.figures.keys import Key, offered, wanted
 from backslide.text.figures.numbers import word_after
-from backslide.text.figures.units import MEASURES, ORDINAL
+from backslide.text.figures.units import MEASURES, ORDINAL, UNITS
 
 _REGULAR = {"daily": "day", "annually": "year", "annum": "year"}
 _ROUNDING = 0.03
 _FAMILIES: dict[str, str] = {Kind.VERSION: Kind.NUMBER, Kind.TERM: Kind.ID, Kind.PHONE: Kind.ID}
 """Kinds that are told apart by their shape alone, so that one can be changed into the other."""
 _AND, _AND_A_HALF = re.compile(" (?:and )?"), re.compile(r" and a half\b")
-_RANGE = re.compile(r"\s?(?:[-–]|to|or|and)\s?")
 _IN_BRACKETS = re.compile(r"[^\d(\n]{0,20}\((?:about |approx\w*\.? |around |or |~)?")
 _PERIOD = "second|minute|hour|day|week|month|year|annum"
 _MONTHS = "January|February|March|April|May|June|July|August|September|October|November|December"
@@ -55,9 +54,8 @@ class Amount:
     @cached_property
     def _keys(self) -> tuple[set[Key], set[Key]]:
         """What its figure offers and wants. Each amount is held against many others."""
-        return (
-            (set(offered(self.figure)), set(wanted(self.figure))) if self.figure else (set(), set())
-        )
+        assert self.figure
+        return set(offered(self.figure)), set(wanted(self.figure))
 
     @cached_property
     def dimension(self) -> str:
@@ -66,8 +64,7 @@ class Amount:
     @property
     def measure(self) -> str:
         """Its unit or its currency, if it has one."""
-        is_price = self.figure and self.kind == Kind.MONEY
-        return self.figure.unit if self.figure and is_price else self.dimension and self.unit
+        return self.unit if self.dimension or self.kind == Kind.MONEY else ""
 
     def equals(self, other: Amount) -> bool:
         if self.dimension and other.dimension and MEASURES[self.unit] != MEASURES[other.unit]:
@@ -99,13 +96,11 @@ class Amount:
 
 def amounts(sentence: str) -> list[Amount]:
     """A sentence's amounts, in order."""
-    scanned = map(_with_ordinals, scan(sentence, spelled=True))
-    found = [_measured(sentence, figure) for figure in scanned if figure.value != ""]
-    for index in reversed(range(len(found) - 1)):
-        low, high = found[index : index + 2]
-        ranged = low.figure and _RANGE.fullmatch(sentence, low.figure.end, high.start)
-        if ranged and low.kind == high.kind and not low.dimension:
-            found[index] = replace(low, unit=high.unit, loose=False)
+    found = []
+    for figure in scan(sentence, spelled=True):
+        if figure.value == "" and figure.others[0].unit == ORDINAL:  # As in "the second floor".
+            figure = Figure.of(figure.others[:1], figure.start, figure.end)
+        found += [_measured(sentence, figure)] if figure.value != "" else []
     taken = {at for amount in found for at in range(amount.start, amount.end)}
     found += [a for a in _in_words(sentence) if taken.isdisjoint(range(a.start, a.end))]
     return _compounded(sentence, sorted(found, key=lambda amount: amount.start))
@@ -139,20 +134,14 @@ def _plus(sentence: str, amount: Amount, more: float, end: int) -> Amount:
     return replace(amount, value=value, end=end, said=sentence[amount.start : end], figure=None)
 
 
-def _with_ordinals(figure: Figure) -> Figure:
-    """A spelled ordinal as a number, so that the first floor differs from the second."""
-    ordinal = next((r for r in figure.others if r.unit == ORDINAL and not figure.value), None)
-    return Figure(Kind.NUMBER, ordinal.value, figure.start, figure.end) if ordinal else figure
-
-
 def _measured(sentence: str, figure: Figure) -> Amount:
-    start, end, unit = figure.start, figure.end, ""
+    start, end, unit = figure.start, figure.end, figure.unit if figure.kind is Kind.MONEY else ""
     if figure.kind is Kind.NUMBER:
         word, stop = word_after(sentence, end)
         unit = (
             figure.unit if figure.unit in MEASURES and word[:1] != "°" else word.removesuffix("s")
         )
-        end = stop if word and figure.unit in MEASURES else end
+        end = stop if word in UNITS else end
     said = sentence[start:end]
     loose = said.lower() in ("one", "first", "second", "third", "half")
     return Amount(figure.kind, figure.value, start, end, said, figure, unit, loose)
@@ -162,14 +151,13 @@ def _in_words(sentence: str) -> Iterator[Amount]:
     for found in _IN_WORDS.finditer(sentence):
         group = found.lastgroup or ""
         word = found[group].lower()
-        amount = Amount(group, word, *found.span(), found[0], loose=group in ("day", "free"))
         if group in ("halved", "period", "regular"):
             count = Decimal("0.5" if group == "halved" else 1)
             unit = _REGULAR.get(word, word.removesuffix("ly"))
-            yield replace(amount, kind=Kind.NUMBER, value=count, unit=unit, loose=True)
+            yield Amount(Kind.NUMBER, count, *found.span(), found[0], unit=unit, loose=True)
         elif group == "times":
-            yield replace(
-                amount, kind=Kind.NUMBER, value=Decimal(1 + (word == "twice")), unit="time"
-            )
+            count = Decimal(2 if word == "twice" else 1)
+            yield Amount(Kind.NUMBER, count, *found.span(), found[0], unit="time")
         else:
-            yield replace(amount, kind=Kind.MONEY) if group == "free" else amount
+            kind = Kind.MONEY if group == "free" else group
+            yield Amount(kind, word, *found.span(), found[0], loose=group in ("day", "free"))

@@ -55,7 +55,7 @@ _COURTEOUS = FILLERS | word_set(
     "afternoon evening day today news much again further other more need like ask asking reach "
     "reaching out contact contacting assist assistance patience inconvenience confusion hear"
 )
-_OFFER = re.compile(
+OFFER = re.compile(
     r"(?:would you like|do you need|is there|(?:please )?let (?:me|us) know if you \w+)"
     r" (?:any |some )?(?:more|other|further|anything else)\b\D*",
     re.IGNORECASE,
@@ -69,7 +69,3 @@ def is_pleasantry(text: str, words: list[str]) -> bool:
     if _GREETING.fullmatch(text.strip(" ,.!")):
         return True
     return _COURTEOUS.issuperset(words) and bool(_COURTESY.search(" ".join(words)))
-
-
-def is_offer(sentence: str) -> bool:
-    return bool(_OFFER.fullmatch(sentence))

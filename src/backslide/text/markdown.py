@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 import re
-from collections import defaultdict, deque
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -15,8 +14,8 @@ if TYPE_CHECKING:
 
 ZERO_WIDTH = "\u200b"
 
-_Edit = tuple[int, int, str]
-"""A span, and the start of what stands in its place; the rest of it is blanked."""
+_Edit = tuple[int, int, str | None]
+"""A span to blank, and a character that stands in its place. None marks inline code."""
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _NOT_LINE_END = re.compile(r"[^\r\n]")
@@ -25,20 +24,19 @@ _BLANKED_REASONING = re.compile(r"\A {15,}")
 _LINE_MARKERS = re.compile(
     r"(?:^|(?<=\r))(?:[ \t]*+(?:>|(?:[-*+]|\d{1,9}[.)]|#{1,6})(?=\s)))++", re.MULTILINE
 )
-_BACKTICKS = re.compile(r"`+")
 _INLINE = re.compile(
-    r"""(?P<escape>\\[!-/:-@\[-`{-~])
+    r"""\\(?P<shown>[!-/:-@\[-`{-~])
     |(?P<code>`+)
-    |(?P<enclosing><!--|~~(?=[^\s~])|<(?i:script|style|template|del|s|strike)(?=[\s>])
+    |(?P<hiding><!--|~~(?=[^\s~])|<(?i:script|style|template|del|s|strike)(?=[\s>])
         |<[a-z]++(?=[^<>]{0,200}(?:\shidden[\s>=]|display:\ ?none)))
-    |(?P<autolink><[A-Za-z][\w+.-]{1,31}[:@][^\s<>]*+>)
-    |(?P<tag></?[A-Za-z][A-Za-z0-9-]*+(?:\s[^<>]*+)?/?>)
+    |<(?P<link>[A-Za-z][\w+.-]{1,31}[:@][^\s<>]*+)>
     |(?P<entity>&\#?\w{1,31};)
-    |(?P<image>!\[[^\[\]]*+\](?=[(\[]))
-    |(?P<target>(?<=\])\((?:[^()\s]++|\([^()\s]*+\))*+(?:\s++(?:"[^"]{0,500}"|'[^']{0,500}'))?\))
-    |(?P<label>(?<=\])\[[^\[\]]*+\])
-    |(?P<emphasis>\*++|_++)
-    |(?P<bracket>[\[\]])""",
+    |(?P<literal>(?<=[^\W_])_++(?=[^\W_])|(?<=\d)\*(?=\d)|(?<!\S)[*_]++(?!\S))  # a_b, 2*3, a * b
+    |</?[A-Za-z][A-Za-z0-9-]*+(?:\s[^<>]*+)?/?>  # A tag.
+    |!\[[^\[\]]*+\](?=[(\[])  # An image, and then a link's target or label.
+    |(?<=\])\((?:[^()\s]++|\([^()\s]*+\))*+(?:\s++(?:"[^"]{0,500}"|'[^']{0,500}'))?\)
+    |(?<=\])\[[^\[\]]*+\]
+    |\*++|_++|[\[\]]""",
     re.VERBOSE,
 )
 _BREAKING_TAG = re.compile(r"</?(?:br|p|div|li|td|th|tr|h\d|summary)\b", re.IGNORECASE)
@@ -58,11 +56,14 @@ def _parsed(text: str, inline: bool) -> tuple[list[Token], dict[str, Any]]:
     return _parser(inline=inline).parse(_BLANKED_REASONING.sub("", text), found), found
 
 
-def parse(text: str, *, inline: bool = True) -> list[Token]:
-    """CommonMark with tables, as markdown-it tokens. They are shared, so do not change them.
+def blocks(text: str) -> list[tuple[Token, int, int]]:
+    """The markdown-it token and the span of each block. Tokens are shared: do not change them."""
+    lines = [*line_starts(text), len(text)]
+    return [(t, lines[t.map[0]], lines[t.map[1]]) for t in parse(text, inline=False) if t.map]
 
-    `inline=False` leaves the inside of paragraphs unparsed, which is many times faster.
-    """
+
+def parse(text: str, *, inline: bool = True) -> list[Token]:
+    """CommonMark with tables. `inline=False` leaves paragraphs unparsed, which is much faster."""
     return _parsed(text, inline)[0]
 
 
@@ -75,8 +76,7 @@ def fences(text: str) -> list[tuple[str, int, int]]:
     """The language, start and end of each fenced block."""
     if "```" not in text and "~~~" not in text:
         return []
-    lines, blocks = line_starts(text), (t for t in parse(text, inline=False) if t.type == "fence")
-    return [(t.info.strip().lower(), lines[t.map[0]], lines[t.map[1]]) for t in blocks if t.map]
+    return [(t.info.strip().lower(), a, b) for t, a, b in blocks(text) if t.type == "fence"]
 
 
 def as_html(text: str) -> str:
@@ -92,75 +92,56 @@ def prose(text: str, *, inline_code: bool = False, blank: str = " ") -> str:
     a word that markup divides can be told from two words.
     """
     pieces, done = [], 0
-    for start, end, kept in sorted(_edits(text, inline_code)):
-        if start >= done:
-            hidden = _NOT_LINE_END.sub(blank, text[start + len(kept) : end])
-            pieces += [text[done:start], kept, hidden]
+    for start, end, kept in _edits(text):
+        if start >= done and not (inline_code and kept is None):
+            hidden = _NOT_LINE_END.sub(blank, text[start + len(kept or "") : end])
+            pieces += [text[done:start], kept or "", hidden]
             done = end
     return "".join([*pieces, text[done:]])
 
 
-def _edits(text: str, inline_code: bool) -> Iterator[_Edit]:
-    tokens, found = _parsed(text, False)
-    lines, done = line_starts(text), 0
-    for definition in [*found.get("references", {}).values(), *found.get("duplicate_refs", ())]:
-        yield lines[definition["map"][0]], lines[definition["map"][1]], ""
-    for token in tokens:
-        if not token.map or (start := lines[token.map[0]]) < done:
-            continue
-        end = lines[min(token.map[1], len(lines) - 1)]
-        if token.type in ("fence", "code_block", "hr"):
-            yield start, end, ""
-        elif token.type in ("inline", "html_block"):
-            yield from _paragraph_edits(text, start, end, inline_code, token.type == "html_block")
-            done = end
+def code_spans(text: str) -> list[tuple[int, int]]:
+    """The span of what stands between each pair of backticks."""
+    return [(start, end) for start, end, kept in _edits(text) if kept is None]
 
 
-def _paragraph_edits(text: str, at: int, end: int, inline_code: bool, raw: bool) -> Iterator[_Edit]:
-    yield from ((*marker.span(), "") for marker in _LINE_MARKERS.finditer(text, at, end))
-    ticks: dict[int, deque[int]] = defaultdict(deque)
-    for run in _BACKTICKS.finditer(text, at, end):
-        ticks[len(run[0])].append(run.start())
+@lru_cache(maxsize=8)
+def _edits(text: str) -> list[_Edit]:
+    found, lines, done = _parsed(text, False)[1], line_starts(text), 0
+    definitions = [*found.get("references", {}).values(), *found.get("duplicate_refs", ())]
+    edits: list[_Edit] = [(lines[one["map"][0]], lines[one["map"][1]], "") for one in definitions]
+    for token, start, end in blocks(text):
+        if start >= done and token.type in ("fence", "code_block", "hr"):
+            edits.append((start, end, ""))
+        elif start >= done and token.type in ("inline", "html_block"):
+            edits += ((*marker.span(), "") for marker in _LINE_MARKERS.finditer(text, start, end))
+            edits += _inline_edits(text, start, done := end, raw=token.type == "html_block")
+    return sorted(edits, key=lambda edit: edit[:2])
+
+
+def _inline_edits(text: str, at: int, end: int, *, raw: bool) -> Iterator[_Edit]:
     unclosed: set[str] = set()
     while mark := _INLINE.search(text, at, end):
-        start, at = mark.span()
-        match mark.lastgroup:
-            case "escape":
-                yield start, start + 1, ""
-            case "code":
-                closers = ticks[len(mark[0])]
-                while closers and closers[0] < at:
-                    closers.popleft()
-                if closers:
-                    yield start, at if inline_code else closers[0], ""
-                    at = closers[0] + len(mark[0])
-                    yield closers[0], at, ""
-            case "enclosing":
-                closer = {"<!--": "-->", "~~": "~~"}.get(mark[0], f"</{mark[0][1:]}>")
-                if closer not in unclosed and (stop := text.find(closer, at, end)) >= 0:
-                    at = stop + len(closer)
-                    yield start, at, ""
-                elif raw and closer == "-->":
-                    yield start, end, ""
-                    return
-                else:
-                    unclosed.add(closer)
-            case "autolink":
-                yield from [(start, start + 1, ""), (at - 1, at, "")]
-            case "tag":
-                yield start, at, " " if _BREAKING_TAG.match(mark[0]) else ""
-            case "entity":
-                if len(character := html.unescape(mark[0])) == 1:
-                    yield start, at, " " if character.isspace() else character
-            case "emphasis":
-                if _is_emphasis(text[max(start - 1, 0) : start], mark[0], text[at : at + 1]):
-                    yield start, at, ""
-            case _:
-                yield start, at, ""
+        (start, at), kind = mark.span(), mark.lastgroup
+        if kind in ("code", "hiding"):
+            closer = None if mark[0] in unclosed else _closer(mark[0]).search(text, at, end)
+            if closer and kind == "code":
+                yield from [(start, at, ""), (at, closer.start(), None), (*closer.span(), "")]
+                at = closer.end()
+            elif closer or (raw and mark[0] == "<!--"):
+                yield start, (at := closer.end() if closer else end), ""
+            else:
+                unclosed.add(mark[0])
+        elif kind in ("shown", "link"):
+            yield from [(start, mark.start(kind), ""), (mark.end(kind), at, "")]
+        elif kind == "entity" and len(character := html.unescape(mark[0])) == 1:
+            yield start, at, " " if character.isspace() else character
+        elif not kind:
+            yield start, at, " " if _BREAKING_TAG.match(mark[0]) else ""
 
 
-def _is_emphasis(before: str, marks: str, after: str) -> bool:
-    """False for the marks in `snake_case`, `2*3` and `a * b`."""
-    if before.isalnum() and after.isalnum():
-        return marks[0] == "*" and not (marks == "*" and before.isdigit() and after.isdigit())
-    return bool(before.strip() or after.strip())
+@lru_cache(maxsize=64)
+def _closer(opener: str) -> re.Pattern[str]:
+    if opener[0] == "`":
+        return re.compile(f"(?<!`){opener}(?!`)")
+    return re.compile({"<!--": "-->", "~~": "~~"}.get(opener, f"</{opener[1:]}>"))

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from backslide.text.amounts import Amount, amounts
-from backslide.text.lexicon import FILLERS, concept_of, is_offer, is_pleasantry
+from backslide.text.lexicon import FILLERS, OFFER, concept_of, is_pleasantry
 from backslide.text.negation import negations
 from backslide.text.sentences import Span, sentences
 from backslide.text.words import UNSPACED
@@ -31,6 +31,7 @@ _BREAK = re.compile(
 _PHRASE = re.compile(r"[^,;—]+[,;—]?")
 _PART = re.compile(r"\S(?:.{0,2000}\Z|.{0,2000}(?=\n)|.{0,2000}(?=\s)|.{2000})", re.DOTALL)
 """A sentence, or as much of an endless one as is read at once."""
+_ANSWERS = re.compile(r"(?:yes|no)\s*[,.!—]", re.IGNORECASE)
 _SHORTEST_CLAUSE = 3
 
 
@@ -42,23 +43,32 @@ class Term(NamedTuple):
     end: int
 
 
-@dataclass(frozen=True)
-class Clause:
-    terms: tuple[Term, ...]
-    start: int
-    end: int
+class _Terms:
+    terms: Sequence[Term]
 
-    @property
+    @cached_property
+    def affirmed(self) -> list[str]:
+        """Its concepts in order, without the negations."""
+        return [term.concept for term in self.terms if term.concept != NOT]
+
+    @cached_property
     def concepts(self) -> frozenset[str]:
-        return frozenset(term.concept for term in self.terms) - {NOT}
+        return frozenset(self.affirmed)
 
     @property
     def denials(self) -> int:
-        return sum(term.concept == NOT for term in self.terms)
+        return len(self.terms) - len(self.affirmed)
+
+
+@dataclass(frozen=True)
+class Clause(_Terms):
+    terms: Sequence[Term]
+    start: int
+    end: int
 
 
 @dataclass(frozen=True, eq=False)
-class Statement:
+class Statement(_Terms):
     """One sentence, and the concepts of the heading that it stands under."""
 
     text: str
@@ -84,7 +94,7 @@ class Statement:
         return tuple(words_of(self.text))
 
     @cached_property
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[Term]:  # type: ignore[override]
         """In order, without the amounts."""
         spans = [(a, b) for a, b in negations(self.text) if not a or self.text[a:b] != "None"]
         terms = [Term(NOT, *span) for span in spans]
@@ -95,19 +105,6 @@ class Statement:
             if found.start() not in taken and word not in FILLERS:
                 terms.append(Term(concept_of(word), *found.span()))
         return sorted(terms, key=lambda term: term.start)
-
-    @cached_property
-    def concepts(self) -> frozenset[str]:
-        return frozenset(term.concept for term in self.terms) - {NOT}
-
-    @cached_property
-    def denials(self) -> int:
-        return sum(term.concept == NOT for term in self.terms)
-
-    @property
-    def affirmed(self) -> list[str]:
-        """Its concepts in order, without the negations."""
-        return [term.concept for term in self.terms if term.concept != NOT]
 
     @cached_property
     def phrases(self) -> list[Clause]:
@@ -138,7 +135,7 @@ class Statement:
                 if text := self.text[start:end].strip(" .!,。\n"):
                     terms = self.terms[bisect_left(starts, start) : bisect_left(starts, end)]
                     first = self.text.index(text, start)
-                    yield Clause(tuple(terms), first, first + len(text))
+                    yield Clause(terms, first, first + len(text))
                 start = resume
             piece = resume
 
@@ -146,16 +143,15 @@ class Statement:
 @lru_cache(maxsize=256)
 def statements(text: str) -> tuple[Statement, ...]:
     """A reply's sentences without its pleasantries, unless it says nothing else."""
-    whole = []
-    topic: frozenset[str] = frozenset()
+    whole, topic = [], frozenset[str]()
     for start, end in (m.span() for span in sentences(text) for m in _PART.finditer(text, *span)):
-        sentence = _without_emphasis(text, start, end)
-        if text.endswith("# ", 0, start) or text.endswith((":", "**"), start, end):
-            whole.append(sentence)
-            topic = sentence.concepts
-        else:
-            whole.append(replace(sentence, topic=topic))
-    whole = [sentence for sentence in whole if sentence.text]
+        raw = text[start:end]
+        marks = {start + at for mark in _EMPHASIS.finditer(raw) for at in range(*mark.span())}
+        origins = sorted({*range(start, end)} - marks) if marks else range(start, end)
+        is_heading = text.endswith("# ", 0, start) or text.endswith((":", "**"), start, end)
+        if said := _EMPHASIS.sub("", raw) if marks else raw:
+            whole.append(Statement(said, frozenset() if is_heading else topic, origins))
+            topic = whole[-1].concepts if is_heading else topic
     return tuple(filter(None, map(without_courtesies, whole))) or tuple(whole)
 
 
@@ -178,19 +174,10 @@ def _plain(word: str) -> str:
     return _SUFFIX.sub("", word.lower().replace("don't", "do").replace("don’t", "do"))
 
 
-def _without_emphasis(text: str, start: int, end: int) -> Statement:
-    raw = text[start:end]
-    marks = {at for found in _EMPHASIS.finditer(raw) for at in range(*found.span())}
-    if not marks:
-        return Statement(raw, origins=range(start, end))
-    origins = [start + at for at in range(len(raw)) if at not in marks]
-    return Statement(_EMPHASIS.sub("", raw), origins=origins)
-
-
 def without_courtesies(sentence: Statement) -> Statement | None:
     """The sentence without the courtesies that open and close it, if anything is left."""
     text = sentence.text
-    if is_offer(text) or (_courteous(text) and not re.match(r"(?i)(?:yes|no)\s*[,.!—]", text)):
+    if OFFER.fullmatch(text) or (_courteous(text) and not _ANSWERS.match(text)):
         return None
     kept = [phrase for phrase in _PHRASE.finditer(text) if not _courteous(phrase[0])]
     if not (kept and (said := text[kept[0].start() : kept[-1].end()].strip())):

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from backslide.checks.pinned import unpinned
 from backslide.checks.registry import Skip, Undecided, check
@@ -13,7 +12,7 @@ from backslide.checks.settings import Phrases
 from backslide.core.grades import Mode
 from backslide.core.types import Case, Finding, Reply
 from backslide.text.content import unfenced
-from backslide.text.markdown import line_starts, parse, prose
+from backslide.text.markdown import blocks, prose
 from backslide.text.words import excerpt
 
 if TYPE_CHECKING:
@@ -26,8 +25,7 @@ _HEADING_LINE = re.compile(r"^#{1,6} ", re.MULTILINE)
 _FRONT_MATTER = re.compile(r"\s*+---\r?\n(?:[\w-]++:.*+\n(?:[ \t-]++[^\s-].*+\n)*+)++---(?!\S)")
 
 
-@dataclass(frozen=True, slots=True)
-class Heading:
+class Heading(NamedTuple):
     level: int
     title: str
     start: int
@@ -43,7 +41,7 @@ def allowed_sections(case: Case, reply: Reply, allowed: Phrases) -> Iterator[Fin
         yield fenced
         return
     order = {_key(name): index for index, name in enumerate(allowed)}
-    sections = list(_sections(list(headings(unpinned(case, reply))), order))
+    sections = list(_sections(list(headings(unpinned(case, reply.text))), order))
     if not sections and not any(_key(heading.title) in order for heading in headings(reply.text)):
         yield Finding(f"has none of the sections: {', '.join(allowed)}", cause="no sections")
     last = -1
@@ -90,17 +88,16 @@ def draft_blocks(text: str) -> list[tuple[Token, int, int]]:
     """A draft's Markdown blocks, each with its span. Raises Undecided for too many lines."""
     if sum(map(bool, text.splitlines())) > _MOST_LINES:
         raise Undecided(f"the draft has over {_MOST_LINES:,} lines")
-    lines = [*line_starts(text), len(text)]
-    return [(t, lines[t.map[0]], lines[t.map[1]]) for t in parse(text, inline=False) if t.map]
+    return blocks(text)
 
 
 def headings(text: str) -> Iterator[Heading]:
     # To CommonMark, the line that closes front matter underlines a heading.
     body = front.end() if (front := _FRONT_MATTER.match(text)) else 0
-    blocks = [block for block in draft_blocks(text) if block[1] >= body]
-    for index, (token, start, end) in enumerate(blocks):
+    found = [block for block in draft_blocks(text) if block[1] >= body]
+    for index, (token, start, end) in enumerate(found):
         if token.type == "heading_open":
-            title, length = blocks[index + 1][0].content, len(text[start:end].rstrip())
+            title, length = found[index + 1][0].content, len(text[start:end].rstrip())
             yield Heading(int(token.tag[1]), title, start, start + length)
         elif token.type == "html_block":
             for tag in _HTML_HEADING.finditer(text, start, end):

@@ -12,11 +12,9 @@ from backslide.checks.registry import Undecided, check
 from backslide.core.grades import Mode
 from backslide.core.types import Case, Finding, Passage, Reply
 from backslide.drafting.checks.sections import fenced_whole
-from backslide.drafting.source import DOTTED, Symbols
-from backslide.text.markdown import ZERO_WIDTH, parse, prose
+from backslide.drafting.source import DOTTED, Name, Symbols
+from backslide.text.markdown import ZERO_WIDTH, code_spans, parse, prose
 
-_BLANKED = re.compile(f"{ZERO_WIDTH}+")
-_KEPT = re.compile(f"[^{ZERO_WIDTH}]+")
 _CODE_TAG = re.compile(r"<code>([^<]*+)</code>", re.IGNORECASE)
 _NOT_NAMES = re.compile(r"""("[^"]*+"|'[^']*+'|(?<!\S)(?=\S*[/\\@])[^\s(]++)""")
 _CALL = re.compile(r"\s*+(?:await )?\.?([^\W\d]\w++)\(.*\)\s*")
@@ -39,7 +37,7 @@ def symbols(case: Case, reply: Reply) -> Iterator[Finding]:
     if fenced := fenced_whole(reply.text):
         yield fenced
         return
-    text = unpinned(case, reply)
+    text = unpinned(case, reply.text)
     given = [value for value in case.variables.values() if isinstance(value, str)]
     source = _symbols(case.context or tuple(map(Passage, [case.query, *given])))
     instances = {m[1] or m[4]: m[2] or m[3] for m in _INSTANCE.finditer(reply.text)}
@@ -51,7 +49,7 @@ def symbols(case: Case, reply: Reply) -> Iterator[Finding]:
             seen.add(name)
             if len(seen) > _MOST_NAMES:
                 raise Undecided(f"the draft has over {_MOST_NAMES:,} different names")
-            parts = name.split(".")
+            parts = tuple(name.split("."))
             called = code[end : end + 1] == "("
             if len(parts) > 1 and not called and _is_file(parts, source):
                 continue
@@ -61,7 +59,7 @@ def symbols(case: Case, reply: Reply) -> Iterator[Finding]:
                 yield Finding(message, offset + start, offset + end, "invented symbol")
 
 
-def _is_file(parts: list[str], source: Symbols) -> bool:
+def _is_file(parts: Name, source: Symbols) -> bool:
     abbreviation = all(len(part) == 1 for part in parts)
     return abbreviation or (bool(_ENDINGS.fullmatch(parts[-1])) and not source.is_class(parts[-2]))
 
@@ -80,14 +78,10 @@ def _symbols(context: tuple[Passage, ...]) -> Symbols:
 
 
 def _inline_code(text: str) -> Iterator[tuple[int, str]]:
-    """Each piece of inline code, with its offset: what `prose` keeps only when asked to."""
-    if "`" not in text and not _CODE_TAG.search(text):
-        return
-    with_code = prose(text, inline_code=True, blank=ZERO_WIDTH)
-    for blanked in _BLANKED.finditer(prose(text, blank=ZERO_WIDTH)):
-        yield from ((code.start(), code[0]) for code in _KEPT.finditer(with_code, *blanked.span()))
+    """Each piece of inline code that a reader sees, with its offset."""
+    yield from ((start, text[start:end]) for start, end in code_spans(text)) if "`" in text else ()
     for tag in _CODE_TAG.finditer(text):
-        if with_code[tag.start(1)] != ZERO_WIDTH:
+        if prose(text, inline_code=True, blank=ZERO_WIDTH)[tag.start(1)] != ZERO_WIDTH:
             yield tag.start(1), tag[1]
 
 
