@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from backslide.core.jsonspans import span_of
 from backslide.core.types import Finding
-from backslide.reports.html.replies import readable
+from backslide.reports.excerpts import readable
 from support.reporting import AWKWARD, SCREENS, broken_suite, comparison, entry, fits, on_screen
 from support.server import Raw, Say, openai_body
 

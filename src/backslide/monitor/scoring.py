@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 from backslide.core.grades import Status
@@ -68,11 +67,13 @@ async def _all_batches(engine: Engine, part: LogPart) -> list[Batch]:
 async def _batches(engine: Engine, part: LogPart) -> AsyncIterator[Batch]:
     """Batches bound the memory. A JSON document stays within one."""
     exchanges, size = Exchanges(engine.suite, part.name), 0
+    settings = engine.suite.settings.section(MonitorSettings)
+    sample = settings.sample if settings.baseline else 0
     waiting: list[tuple[int, Exchange | Unscored]] = []
 
     async def score(item: tuple[int, Exchange | Unscored]) -> tuple[int, Checked | Unscored]:
         line, one = item
-        return line, one if isinstance(one, Unscored) else await _checked(engine, one)
+        return line, one if isinstance(one, Unscored) else await _checked(engine, one, sample)
 
     for line, value in read(part):
         for one in exchanges.within(value):
@@ -86,28 +87,29 @@ async def _batches(engine: Engine, part: LogPart) -> AsyncIterator[Batch]:
     yield await engine.each("checking", waiting, score)
 
 
-async def _checked(engine: Engine, logged: Exchange) -> Checked | Unscored:
-    """Check an exchange. If it has several replies, the first that fails is reported."""
-    stamp, call, settings = logged.stamp, logged.call, engine.suite.settings
-    gating, week = partial(gates, level=settings.gate.level), week_of(at_microseconds(stamp.at))
+async def _checked(engine: Engine, logged: Exchange, sample: float) -> Checked | Unscored:
+    """Of several replies, the first that fails is reported. `sample` is the share to replay."""
+    stamp, call, level = logged.stamp, logged.call, engine.suite.settings.gate.level
+    week, flagged = week_of(at_microseconds(stamp.at)), None
     checked = [(one, await _results(engine, one)) for one in (logged, *logged.alternatives)]
-    exchange, results = max(checked, key=lambda one: any(map(gating, one[1])))
-    every_result, flagged = [result for _, own in checked for result in own], None
-    if failures := list(filter(gating, results)):
-        flagged = flag_of(engine, exchange, failures, every_result)
-    elif error := next((r for r in every_result if r.status is Status.ERROR), None):
-        said = Redactor(hidden_values(engine, exchange, every_result)).text(error.detail)
+    faults = [r for _, own in checked for r in own if r.findings or r.status is not Status.PASS]
+    if failures := [result for result in faults if gates(result, level)]:
+        exchange, results = next(one for one in checked if failures[0] in one[1])
+        failures = [result for result in results if gates(result, level)]
+        flagged = flag_of(engine, exchange, failures, faults)
+    elif error := next((result for result in faults if result.status is Status.ERROR), None):
+        said = Redactor(hidden_values(engine, logged, faults)).text(error.detail)
         return Unscored(UNDECIDED, f"{error.name}: {excerpt(said, 200)}", week)
-    elif not results:
+    elif not (results := checked[0][1]):
         return Unscored("no check applies", week=week)
     decided = {result.mode for result in results if result.status is not Status.ERROR}
     failed = {result.mode for result in failures}
-    minor = {result.mode for result in results if result.status is Status.FAIL} - failed
-    version, own = (logged.case.prompt_version or "").strip(), settings.section(MonitorSettings)
+    minor = {result.mode for result in faults if result.status is Status.FAIL} - failed
+    version = (logged.case.prompt_version or "").strip()
     modes = (",".join(sorted(each)) for each in (decided, failed, minor))
     key = GroupKey(week, logged.case.category, version, *modes)
-    to_replay = call if own.baseline and stamp.rank < own.sample * 2**64 else None
-    reply = logged.reply if version and not leaks(every_result) else None
+    to_replay = call if sample and stamp.rank < sample * 2**64 else None
+    reply = logged.reply if version and not leaks(faults) else None
     return Checked(stamp, key, call.trace, call.repeats, flagged, to_replay, reply)
 
 

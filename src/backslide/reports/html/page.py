@@ -15,7 +15,7 @@ from markupsafe import Markup
 
 from backslide.core.files import read_text
 from backslide.reports import wording
-from backslide.reports.html.replies import readable, readable_excerpts
+from backslide.reports.excerpts import readable, readable_excerpts
 from backslide.reports.plain import visible
 from backslide.text.words import percent, some_of
 

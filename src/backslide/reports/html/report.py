@@ -10,9 +10,9 @@ from urllib.parse import urlencode
 from markupsafe import Markup
 
 from backslide.core.jsontext import dump_json
+from backslide.reports.excerpts import readable
 from backslide.reports.html.page import page_pieces
 from backslide.reports.html.prompts import prompt_diffs
-from backslide.reports.html.replies import readable
 from backslide.reports.view.base import WORDS, Group, Row, View
 from backslide.results.comparison import ComparedCase
 from backslide.results.rates import Labels, LabelScores
