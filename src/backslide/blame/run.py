@@ -24,8 +24,8 @@ from backslide.core.types import Case
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Line
 from backslide.engine.side import LiveSide
-from backslide.results.blame import Blamed, Repair, places
-from backslide.results.comparison import Blame, BlamedEdit, Comparison
+from backslide.results.blame import Blamed, Repair
+from backslide.results.comparison import Blame, BlamedEdit, Comparison, places
 from backslide.suite.baseline import Sides
 from backslide.suite.load import GATING_MODES
 from backslide.suite.versions import load

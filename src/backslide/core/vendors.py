@@ -56,17 +56,17 @@ def format_of(body: Any) -> Format | None:
     return None
 
 
-def parse_response(body: Any, form: Format | None = None) -> Parsed:
+def parse_response(body: Any, form: Format | None = None, seconds: float | None = None) -> Parsed:
     """A response as it stands, however it ended. Raises a ValueError if it cannot be read."""
     if (form := form or format_of(body)) is None:
         raise ValueError("it is in no vendor's format")
     try:
-        return _parsed(_camel(body) if form == "gemini" else body, form)
+        return _parsed(_camel(body) if form == "gemini" else body, form, seconds)
     except (AttributeError, LookupError, TypeError, OverflowError):
         raise ValueError(f'it holds no whole reply in the "{form}" format') from None
 
 
-def read_response(body: Any, form: Format | None = None) -> Parsed:
+def read_response(body: Any, form: Format | None = None, seconds: float | None = None) -> Parsed:
     """A live response, with its reply's `finish` set.
 
     Raises an EndpointError if it reports an error or ended for an unknown reason, and a ValueError
@@ -74,7 +74,7 @@ def read_response(body: Any, form: Format | None = None) -> Parsed:
     """
     if error := error_in(body):
         raise EndpointError(f"it reported an error: {message_of(error) or text_or_json(error)}")
-    parsed = parse_response(body, form)
+    parsed = parse_response(body, form, seconds)
     reply = ended(parsed.reply, parsed.reason)
     if reply is parsed.reply and not _is_whole(parsed, body, form or format_of(body)):
         raise ValueError("nothing shows that the model had finished")
@@ -85,7 +85,7 @@ def names_sources(*holders: dict[str, Any]) -> bool:
     return any(holder[key] for holder in holders for key in holder.keys() & _SOURCES)
 
 
-def _parsed(body: Any, form: Format) -> Parsed:
+def _parsed(body: Any, form: Format, seconds: float | None) -> Parsed:
     """Each format is a list of parts, an ending and a usage. They differ in where those stand."""
     said, parts, ending = _opened(body, form)
     kinds = [_kind(part, form) for part in parts]
@@ -109,6 +109,7 @@ def _parsed(body: Any, form: Format) -> Parsed:
         output_tokens=answer_tokens,
         billed_output_tokens=used.output_tokens,
         cached_input_tokens=used.cached_tokens or None,
+        seconds=seconds,
         cost=used.cost,
         usage=(used,),
     )
@@ -128,7 +129,11 @@ def _opened(body: Any, form: Format) -> tuple[list[Any], list[Any], dict[str, An
             )
             message = {key: value for key, value in message.items() if value is not None}
             content = message.get("content") or ""
-            parts = [{"text": content}] if isinstance(content, str) else _listed(content)
+            parts = (
+                [{"type": "text", "text": content}]
+                if isinstance(content, str)
+                else _listed(content)
+            )
             return [message], parts, choice
         case "responses":
             items, cause = _listed(body["output"]), body.get("incomplete_details") or {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from backslide.core.hashes import digest
@@ -179,7 +180,7 @@ Read = Callable[[str], str | None]
 """A file's text by its path from the suite's folder, or None if it is not there."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Feature:
     """The prompts and tools that one group of cases runs on."""
 
@@ -192,20 +193,20 @@ class Feature:
     builder: Callable[[Feature, Case], Built] | None = field(default=None, compare=False)
     """Gives a case's model and request by another tool's rules, from the texts in `system`."""
 
-    @property
+    @cached_property
     def listed(self) -> tuple[PromptFile, ...]:
         return (*self.system, self.user) if self.user else self.system
 
-    @property
+    @cached_property
     def front(self) -> FrontMatter | None:
         return next((f.front for f in self.listed if f.front and f.front != FrontMatter()), None)
 
-    @property
+    @cached_property
     def offered(self) -> tuple[Tool, ...]:
         """The suite's tools, or else the prompt's own."""
         return self.tools or (self.front.tools if self.front else ())
 
-    @property
+    @cached_property
     def files(self) -> tuple[PromptFile, ...]:
         """Every template, with those that others include."""
         included = (file for listed in self.listed for _, file in listed.includes)

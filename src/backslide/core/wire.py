@@ -100,7 +100,10 @@ def read_usage(
     counts = {_snake(key): one[key] for one in holders if isinstance(one, dict) for key in one}
 
     def tokens(*names: str) -> int:
-        return next(filter(None, (count(counts, name) for name in names if name in counts)), 0)
+        for name in names:
+            if name in counts and (found := count(counts, name)):
+                return found
+        return 0
 
     sent, cached = tokens(*_INPUT), tokens(*_CACHED)
     if form in ("messages", "converse"):
@@ -108,8 +111,8 @@ def read_usage(
     written, thought = tokens(*_OUTPUT), tokens(*_THOUGHT)
     billed, answer = written, 0 if reasoned and not thought else written - thought
     # xAI and Gemini leave reasoning out of the output tokens.
-    if form == "chat" and sent and tokens("total_tokens") - sent > written:
-        billed, answer = tokens("total_tokens") - sent, written
+    if form == "chat" and sent and (rest := tokens("total_tokens") - sent) > written:
+        billed, answer = rest, written
     elif form == "gemini" or thought > written:
         billed, answer = written + thought, written
     tier = first_of(body, "service_tier", "serviceTier") or counts.get("service_tier") or ""

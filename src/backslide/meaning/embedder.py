@@ -109,8 +109,7 @@ class _RemoteEmbedder(Embedder):
             sent = pieces[at : at + _PIECES_A_REQUEST]
             body = {"model": self.name.removeprefix("openai:"), "input": sent}
             self.caller.spend()
-            found, _ = await self._http.post("/embeddings", body, partial(_vectors_in, len(sent)))
-            vectors += found
+            vectors += await self._http.post("/embeddings", body, partial(_vectors_in, len(sent)))
         return vectors
 
     async def close(self) -> None:

@@ -124,7 +124,7 @@ class ProviderClient(Program):
                 return structure_of(response.text), response
             return endpoint.json_of(response), response
 
-        (json, response), seconds = await endpoint.send("", payload, read, method)
+        json, response = await endpoint.send("", payload, read, method)
         output = response.text if json is None else json
         if parser := self._parser():
             about = {"data": json, "status": response.status, "headers": dict(response.headers)}
@@ -132,7 +132,7 @@ class ProviderClient(Program):
             output = await self._scripts.run(parser, arguments)
         is_whole = parser and isinstance(output, dict) and output.keys() & {"output", "error"}
         reply = _reply(output if is_whole else {"output": output}, self.who)
-        return replace(reply, seconds=seconds)
+        return replace(reply, seconds=response.seconds)
 
     def _parser(self) -> Code | None:
         written = self._config.get("transformResponse") or self._config.get("responseParser")

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from backslide.core.types import Calls
 from backslide.results.base import Result, Tested
-from backslide.results.blame import places
 from backslide.stats.bet import Standing
 from backslide.text.words import excerpt
 
@@ -33,7 +32,7 @@ def blame_words(blame: Blame) -> str:
     """What blame concluded, claiming a cause only where it was verified."""
     if not blame.edits:
         return "No edit could be blamed"
-    where = places(blame.edits)
+    where = blame.where
     if len(blame.edits) > 1:
         where = f"{len(blame.edits)} edits, only together, at {where}"
     if blame.verified:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from backslide.results.comparison import BlamedEdit, Comparison
+from backslide.results.comparison import Comparison
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +30,3 @@ class Blamed(Comparison):
     blame_calls: int = 0
     """The calls that the search and its verification took, beyond the comparison's."""
     repair: Repair | None = None
-
-
-def places(edits: Iterable[BlamedEdit]) -> str:
-    """Where edits are, in short: `support.txt:3,7 and backslide.yaml:4`."""
-    lines: dict[str, dict[str, None]] = defaultdict(dict)
-    for edit in edits:
-        lines[edit.file].update({str(edit.line): None} if edit.line else {})
-    return " and ".join(f"{file}:{','.join(at)}" if at else file for file, at in lines.items())

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Self
@@ -157,6 +159,14 @@ class Blame:
     of_the_model: bool = False
     """One of the edits names another model."""
 
+    @property
+    def where(self) -> str:
+        return places(self.edits)
+
+    @property
+    def where_not(self) -> str:
+        return places(self.ruled_out)
+
 
 @dataclass(frozen=True, slots=True)
 class Habit:
@@ -271,3 +281,11 @@ class Comparison(Result):
         of_measures = len(self.measures.over_limit) if self.measures else 0
         flags = self.flags if len(self.breaches) > of_measures else ()
         return [*self.regressions, *self.new_failures, *flags]
+
+
+def places(edits: Iterable[BlamedEdit]) -> str:
+    """Where edits are, in short: `support.txt:3,7 and backslide.yaml:4`."""
+    lines: dict[str, dict[str, None]] = defaultdict(dict)
+    for edit in edits:
+        lines[edit.file].update({str(edit.line): None} if edit.line else {})
+    return " and ".join(f"{file}:{','.join(at)}" if at else file for file, at in lines.items())

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
+from functools import lru_cache
+from operator import attrgetter
 
 from backslide.core.grades import Mode, Severity, Status
 from backslide.core.plugins import provided
@@ -36,11 +38,7 @@ class Tallies:
         """By case, the modes that it passed."""
 
     def add(self, category: str, checks: Iterable[CheckResult], case: str = "") -> None:
-        worst: dict[Mode, Status] = {}
-        for result in checks:
-            if _RANKS[result.status] > _RANKS[worst.get(result.mode, Status.SKIP)]:
-                worst[result.mode] = result.status
-        self.passed[case] = tuple(mode for mode in worst if worst[mode] is Status.PASS)
+        worst, self.passed[case] = _by_mode(tuple(map(attrgetter("mode", "status"), checks)))
         for mode, status in worst.items():
             if status is not Status.ERROR:
                 self.checked[category, mode] += 1
@@ -54,6 +52,18 @@ class Tallies:
     @property
     def by_mode(self) -> set[Mode]:
         return {mode for _, mode in self.checked}
+
+
+@lru_cache(maxsize=1024)
+def _by_mode(
+    results: tuple[tuple[Mode, Status], ...],
+) -> tuple[dict[Mode, Status], tuple[Mode, ...]]:
+    """Each mode's worst status, and the modes that passed. Most cases have the same."""
+    worst: dict[Mode, Status] = {}
+    for mode, status in results:
+        if _RANKS[status] > _RANKS[worst.get(mode, Status.SKIP)]:
+            worst[mode] = status
+    return worst, tuple(mode for mode in worst if worst[mode] is Status.PASS)
 
 
 def run_result(ledger: Ledger, command: str, outcomes: Sequence[Outcome]) -> RunResult:

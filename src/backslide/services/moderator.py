@@ -32,7 +32,7 @@ class Moderator:
         async def ask() -> Reply:
             endpoint.raise_if_halted()
             caller.spend()
-            return (await endpoint.post("/moderations", body, _results))[0]
+            return await endpoint.post("/moderations", body, _results)
 
         answer, _ = await caller.reuse(digest(endpoint.address, "moderations", body), ask)
         return _rating(parse_json(answer.text))

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from backslide.core.types import ToolCall
-from backslide.targets.tap.stubs import Hidden
+
+if TYPE_CHECKING:
+    from backslide.targets.tap.stubs import Hidden
 
 
 @dataclass(slots=True)

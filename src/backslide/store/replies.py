@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from backslide.core.hashes import digest
-from backslide.core.jsontext import dump_json, json_or, map_leaves, parse_json, shown_fields
+from backslide.core.jsontext import dump_json, json_or, parse_json, shown_fields
 from backslide.core.personal import DetailKind, details
 from backslide.core.redact import Redactor
 from backslide.core.types import CallUsage, Passage, Reply, ToolCall
@@ -116,14 +116,11 @@ def _reply(saved: dict[str, Any]) -> Reply:
 
 def _texts(saved: Mapping[str, Any]) -> set[str]:
     """The texts in a reply's fields. Their names and the token counts are slow to search."""
-    texts = {
-        value if isinstance(value, str) else dump_json(value)
-        for name, value in saved.items()
-        if value and name != "usage" and not isinstance(value, (int, float))
-    }
+    values = [value for name, value in saved.items() if name != "usage"]
     for call in map(shown_fields, saved.get("usage", ())):
-        map_leaves([call["model"], call["tier"], call.get("raw")], texts.add)
-    return texts
+        values += [call["model"], call["tier"], *call.get("raw", {}).values()]
+    worded = (value for value in values if value and not isinstance(value, (int, float)))
+    return {value if isinstance(value, str) else dump_json(value) for value in worded}
 
 
 def _is_private(saved: Mapping[str, Any], known: Redactor) -> bool:

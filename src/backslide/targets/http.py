@@ -7,7 +7,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
@@ -42,6 +42,7 @@ class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
     data: bytes
+    seconds: float = 0
 
     @property
     def text(self) -> str:
@@ -96,16 +97,29 @@ class Endpoint:
     def raise_if_halted(self) -> None:
         self._attempts.raise_if_halted()
 
-    async def post(self, path: str, body: Any, read: Callable[[Any], T]) -> tuple[T, float]:
-        """As `send`, with JSON both ways. A body that `read` cannot read is retried."""
+    async def post(self, path: str, body: Any, read: Callable[[Any], T]) -> T:
+        """As `send`, with JSON both ways."""
         payload = dump_json(body).encode()
         return await self.send(path, payload, lambda response: read(self.body_of(response)))
 
     async def send(
         self, path: str, payload: bytes, read: Callable[[Response], T], method: str = "POST"
-    ) -> tuple[T, float]:
-        """What `read` makes of a response of any status, and the seconds that its attempt took."""
-        return await self._attempts.run(partial(self._attempt, method, path, payload, read))
+    ) -> T:
+        """What `read` makes of a response of any status. One that it cannot read is retried."""
+
+        async def attempt() -> T:
+            response = await self._exchange(method, path, payload)
+            try:
+                return read(response)
+            except EndpointError as error:
+                error.retry = error.retry and self._may_repeat(response.status)
+                raise
+            except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
+                why = f" ({self._shown(error)})" if isinstance(error, ValueError) else ""
+                problem = f"{self.address} gave no usable reply{why}: {self._shown(response.text)}"
+                raise EndpointError(problem, retry=self._may_repeat(response.status)) from None
+
+        return await self._attempts.run(attempt)
 
     def body_of(self, response: Response, path: str | None = None) -> Any:
         """As `json_of`, with a stream joined. `path` is where a service's chunks hold text."""
@@ -126,7 +140,10 @@ class Endpoint:
         # Bedrock's errors are a bare `message`.
         error = error or message_of(body)
         shown = self._shown(message_of(error) or response.text)
-        raise failure(response.status, response.headers, error, shown, self._spec.params)
+        raised = failure(response.status, response.headers, error, shown, self._spec.params)
+        if isinstance(raised, ModelFailure):
+            raised.reply = replace(raised.reply, seconds=response.seconds)
+        raise raised
 
     def addressed(self, url: str, payload: bytes) -> tuple[Any, dict[str, str]]:
         """The URL of one attempt, and the headers that are for it alone."""
@@ -137,28 +154,11 @@ class Endpoint:
             await self._session.close()
             self._session = None
 
-    async def _attempt(
-        self, method: str, path: str, payload: bytes, read: Callable[[Response], T]
-    ) -> tuple[T, float]:
-        response, seconds = await self._exchange(method, path, payload)
-        try:
-            return read(response), seconds
-        except ModelFailure as answered:
-            answered.reply = replace(answered.reply, seconds=seconds)
-            raise
-        except EndpointError as error:
-            error.retry = error.retry and self._may_repeat(response.status)
-            raise
-        except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
-            why = f" ({self._shown(error)})" if isinstance(error, ValueError) else ""
-            problem = f"{self.address} gave no usable reply{why}: {self._shown(response.text)}"
-            raise EndpointError(problem, retry=self._may_repeat(response.status)) from None
-
     def _may_repeat(self, status: int) -> bool:
         """A service that has answered 2xx has done its work, and must not do it twice."""
         return not (self._spec.is_application and 200 <= status < 300)
 
-    async def _exchange(self, method: str, path: str, payload: bytes) -> tuple[Response, float]:
+    async def _exchange(self, method: str, path: str, payload: bytes) -> Response:
         import aiohttp
 
         self._session = self._session or aiohttp.ClientSession(
@@ -181,7 +181,7 @@ class Endpoint:
                     if len(data) > MAX_REPLY_BYTES:
                         raise EndpointError(f"the response is over {MAX_REPLY_BYTES:,} bytes")
                 seconds = round(time.monotonic() - started, 4)
-                return Response(response.status, response.headers, bytes(data)), seconds
+                return Response(response.status, response.headers, bytes(data), seconds)
         except TimeoutError:
             problem = f"{self.address} timed out after {self._spec.timeout:g} s"
         except (aiohttp.ClientError, OSError, ValueError) as error:

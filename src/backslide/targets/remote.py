@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from backslide.core.errors import EndpointError
+from backslide.core.jsontext import dump_json
 from backslide.core.types import NO_RESULT, Message, Reply
 from backslide.core.vendors import Parsed, parse_response, read_response
 from backslide.core.version import ModelSpec, Request, model_of
@@ -15,7 +16,7 @@ from backslide.core.wire import BROKEN_CALL, count, without_reasoning
 from backslide.targets.bodies import Json
 from backslide.targets.client import Client, Params, Spend, as_one
 from backslide.targets.failures import ModelFailure, raise_if_truncated
-from backslide.targets.http import Endpoint
+from backslide.targets.http import Endpoint, Response
 from backslide.targets.sending import MESSAGES, Wire, refuse_unsendable
 
 _OUR_LIMITS = (4096, 20_000)
@@ -83,12 +84,13 @@ class RemoteClient(Client):
             nonlocal is_paused
             spend()
             try:
-                parsed, seconds = await self._http.post(self._path, body, partial(self._read, body))
+                read = partial(self._read, body)
+                parsed = await self._http.send(self._path, dump_json(body).encode(), read)
             except ModelFailure as answered:
-                parsed, seconds = Parsed(answered.reply, [], None), answered.reply.seconds or 0
+                parsed = Parsed(answered.reply, [], None)
             body.get(self._wire.history, []).extend(parsed.said)
             is_paused = parsed.reason == _PAUSE
-            return replace(parsed.reply, seconds=seconds)
+            return parsed.reply
 
         while is_paused:
             if len(pieces) == _MOST_PAUSES:
@@ -99,9 +101,11 @@ class RemoteClient(Client):
         text = "".join(piece.text for piece in pieces)
         return replace(as_one(pieces), text=text, interim=(), output_tokens=None)
 
-    def _read(self, body: Json, response: Any) -> Parsed:
+    def _read(self, body: Json, answer: Response) -> Parsed:
+        response = self._http.body_of(answer)
         is_paused = self._wire is MESSAGES and response["stop_reason"] == _PAUSE
-        parsed = (parse_response if is_paused else read_response)(response, self._wire.form)
+        read = parse_response if is_paused else read_response
+        parsed = read(response, self._wire.form, answer.seconds)
         if self._spec.provider == "ollama" or response.get("system_fingerprint") == "fp_ollama":
             raise_if_truncated(body, parsed.reply.input_tokens)
         return parsed

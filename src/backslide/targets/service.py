@@ -38,11 +38,14 @@ class ServiceClient(Client):
         self._http.raise_if_halted()
         spend()
         payload = dump_json(self._body(request, params)).encode(errors="replace")
+
+        def read(response: Response) -> Reply:
+            return replace(self._read(response), seconds=response.seconds)
+
         try:
-            reply, seconds = await self._http.send("", payload, self._read)
+            return await self._http.send("", payload, read)
         except ModelFailure as answered:
             return answered.reply
-        return replace(reply, seconds=seconds)
 
     async def close(self) -> None:
         await self._http.close()

@@ -8,8 +8,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from backslide.reports.wording import count
-from backslide.results.blame import places
-from backslide.results.comparison import Blame, BlamedEdit, PromptChange
+from backslide.results.comparison import Blame, BlamedEdit, PromptChange, places
 
 _CONTEXT = 2
 _CHATS = (".json", ".yaml", ".yml", ".prompty", ".prompt")

@@ -12,7 +12,6 @@ from backslide.reports.view import view_of
 from backslide.reports.view.base import Item, Remark, Row, View, example_words
 from backslide.reports.wording import Advice, blame_words, count, edit_lines
 from backslide.results.base import Result
-from backslide.results.blame import places
 from backslide.text.words import excerpt
 
 if TYPE_CHECKING:
@@ -81,7 +80,7 @@ def _show_in_full(screen: Screen, item: Item) -> None:
         if len(item.blame) > 1:
             screen.listed("  in", blame.cases)
         if blame.ruled_out and not blame.verified:
-            screen.line(f"  Ruled out, as not needed: {places(blame.ruled_out)}")
+            screen.line(f"  Ruled out, as not needed: {blame.where_not}")
         if blame.note:
             screen.line(f"  {blame.note}")
     _show_rest(screen, item.blame[_PARTS:], "more cause", "of this")

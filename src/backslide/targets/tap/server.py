@@ -107,7 +107,7 @@ class Tapped:
     def answer(self, answer: Response) -> None:
         """Send a whole response, unless it has been relayed."""
         if self.response is None:
-            status, headers, data = answer
+            status, headers, data, _ = answer
             self.response = web.Response(status=status, headers=headers, body=data)
 
     def refuse(self, why: str) -> None:
