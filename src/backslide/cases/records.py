@@ -22,9 +22,9 @@ from backslide.core.hashes import digest
 from backslide.core.jsontext import first_of, text_or_json
 from backslide.core.messages import UNSEEN, read_messages
 from backslide.core.names import field_name
-from backslide.core.replies import open_reply
 from backslide.core.types import Attachment, Case, Message, Passage, Reply, Turn
 from backslide.core.validation import validating
+from backslide.core.vendors import open_reply
 from backslide.core.wire import finish_of, without_reasoning
 from backslide.prompts.chats import refuse_unread_keys
 from backslide.prompts.settings import as_tools

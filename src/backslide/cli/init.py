@@ -19,7 +19,6 @@ from backslide.core.plugins import Example, plugins
 from backslide.core.providers import FORMS, PROVIDERS
 from backslide.core.version import ModelSpec
 from backslide.reports.terminal.screen import Screen
-from backslide.starter.applications import EntryPoint, find_entries
 from backslide.starter.files import (
     Starter,
     application_suite,
@@ -27,7 +26,7 @@ from backslide.starter.files import (
     prompt_suite,
     workflows,
 )
-from backslide.starter.finding import find_prompts, project_files
+from backslide.starter.finding import EntryPoint, find_entries, find_prompts, project_files
 from backslide.suite.load import Suite, load_suite
 from backslide.suite.settings import find_suite
 from backslide.targets.client import connect

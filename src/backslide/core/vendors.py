@@ -1,20 +1,30 @@
-"""The one reader of vendors' responses, whether a client, the tap or a log received them."""
+"""The one reader of replies: a vendor's response, or a message from a log or a framework."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from backslide.core.errors import EndpointError
-from backslide.core.jsontext import first_of, text_or_json
-from backslide.core.messages import CALLS, TEXTS, THOUGHTS, kind_of, read_calls
-from backslide.core.types import Reply
+from backslide.core.jsontext import text_or_json
+from backslide.core.messages import (
+    CALLS,
+    TEXTS,
+    THOUGHTS,
+    is_part,
+    kind_of,
+    read_calls,
+    read_messages,
+)
+from backslide.core.types import Message, Reply
 from backslide.core.wire import REASON_KEYS, ended, error_in, message_of, read_usage
 
 Format = Literal["chat", "responses", "messages", "converse", "gemini", "ollama"]
 
 _SOURCES = ("citations", "search_results", "groundingMetadata", "grounding_metadata", "annotations")
 _REASONING = ("reasoning", "reasoning_content", "thinking")
+_SPEAKERS = ("assistant", "model", "ai", "AIMessageChunk")
 _READ = {*TEXTS, *CALLS, *THOUGHTS}
 """A part of any other kind is something that the model drew on, such as a search."""
 
@@ -81,7 +91,7 @@ def read_response(body: Any, form: Format | None = None, seconds: float | None =
     return parsed if reply is parsed.reply else replace(parsed, reply=reply)
 
 
-def names_sources(*holders: dict[str, Any]) -> bool:
+def _names_sources(*holders: dict[str, Any]) -> bool:
     return any(holder[key] for holder in holders for key in holder.keys() & _SOURCES)
 
 
@@ -113,8 +123,8 @@ def _parsed(body: Any, form: Format, seconds: float | None) -> Parsed:
         cost=used.cost,
         usage=(used,),
     )
-    searched = not _READ.issuperset(kinds) or names_sources(body, ending, *said, *parts)
-    return Parsed(reply, said, first_of(ending, *REASON_KEYS), searched)
+    searched = not _READ.issuperset(kinds) or _names_sources(body, ending, *said, *parts)
+    return Parsed(reply, said, reason_in(ending), searched)
 
 
 def _opened(body: Any, form: Format) -> tuple[list[Any], list[Any], dict[str, Any]]:
@@ -209,3 +219,87 @@ def _listed(value: Any) -> list[Any]:
     if not isinstance(value, list):
         raise TypeError("a list was expected")
     return value
+
+
+def open_reply(value: Any) -> Parsed | None:
+    """A logged response, message or list of parts. Raises a ValueError.
+
+    None for any other value, which is then the model's own JSON.
+    """
+    if format_of(value):
+        parsed = parse_response(value)
+        if parsed.said == [{}] and not parsed.reason:
+            raise ValueError("the output is a completion that holds no reply")
+        return parsed
+    if (items := _logged_items(value)) is None:
+        return None
+    messages = read_messages(items, logged=True, between="")
+    contents = (item.get("content") or item.get("parts") for item in items)
+    parts = (part for content in contents if isinstance(content, list) for part in content)
+    around = (value, *items[::-1], *(item.get("response_metadata") for item in items[::-1]), *parts)
+    holders = [one for one in around if isinstance(one, dict)]
+    refusals = (
+        h.get("refusal") or (h.get("type") == "refusal" and h.get("content")) for h in holders
+    )
+    reply = replace(last_turn(messages), refusal=next(map(str, filter(None, refusals)), None))
+    has_files = any(message.attachments for message in messages)
+    return Parsed(reply, items, reason_in(*holders), has_files or _names_sources(*holders))
+
+
+def is_conversation(value: Any) -> bool:
+    """Whether this is a list of messages that ends with the model's, as an agent's state does."""
+    return bool(isinstance(value, list) and value and (is_reply(value[-1]) or _is_step(value[-1])))
+
+
+def reason_in(*holders: Any) -> Any:
+    """Why a reply ended, by the first of these mappings that says."""
+    places = (one for one in holders if isinstance(one, dict))
+    return next((one[key] for one in places for key in REASON_KEYS if one.get(key)), None)
+
+
+def last_turn(messages: Sequence[Message]) -> Reply:
+    """What a model or an agent did after the user last spoke."""
+    start = max(
+        (at + 1 for at, message in enumerate(messages) if message.role == "user"), default=0
+    )
+    results = {m.tool_call_id: m.content for m in messages[start:] if m.role == "tool"}
+    said = [message for message in messages[start:] if message.role == "assistant"]
+    calls = (
+        replace(call, turn=turn, result=results.get(call.id))
+        for turn, message in enumerate(said)
+        for call in message.tool_calls
+    )
+    earlier = tuple(message.content for message in said[:-1] if message.content.strip())
+    return Reply(said[-1].content if said else "", tuple(calls), interim=earlier)
+
+
+def _logged_items(value: Any) -> list[Any] | None:
+    match value:
+        case {"message": message} if is_reply(message):
+            return [message]
+        case {"generations": [[{"message": message}, *_], *_]} | {"lc": 1, "kwargs": message}:
+            return _logged_items(message)
+        case dict() if is_reply(value):
+            return [{"content": value.get("parts"), **value}]
+        case {"type": "function_call", "call_id": _}:
+            return [value]
+        case [_, *_] if all(is_reply(item) or _is_step(item) for item in value):
+            return list(value)
+        case [_, *_] if all(map(is_part, value)):
+            return [{"role": "assistant", "content": value}]
+    return None
+
+
+def is_reply(value: Any) -> bool:
+    """Whether this is one message of a model's."""
+    if not isinstance(value, dict) or not value.keys() & {"content", "parts", "tool_calls"}:
+        return False
+    return value.get("role", value.get("type")) in _SPEAKERS
+
+
+def _is_step(item: Any) -> bool:
+    """A tool's result, or an item of the Responses API that is no message."""
+    if not isinstance(item, dict):
+        return False
+    is_item = str(item.get("type")).endswith(("reasoning", "_call", "_call_output", "list_tools"))
+    return item.get("role") == "tool" or (is_item and bool(item.keys() & {"id", "call_id"}))

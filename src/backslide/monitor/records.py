@@ -16,10 +16,9 @@ from backslide.core.cells import structure
 from backslide.core.jsontext import steps_of, value_at
 from backslide.core.messages import read_messages
 from backslide.core.names import field_name
-from backslide.core.replies import open_reply
 from backslide.core.streams import join_chunks, join_stream
 from backslide.core.tools import definitions, unwrapped
-from backslide.core.vendors import format_of
+from backslide.core.vendors import format_of, open_reply
 from backslide.monitor.logs import Unscored
 from backslide.monitor.settings import MAPPED_FIELDS
 

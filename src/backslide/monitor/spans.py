@@ -9,7 +9,7 @@ from typing import Any
 
 from backslide.core.cells import structure
 from backslide.core.jsontext import JsonError, parse_json
-from backslide.core.replies import open_reply
+from backslide.core.vendors import open_reply
 from backslide.monitor.logs import Unscored
 from backslide.monitor.records import OTHER_SPAN, Logged, Record
 from backslide.monitor.times import week_or_none

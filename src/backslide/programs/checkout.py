@@ -50,7 +50,6 @@ class Checkout(Workdir):
         self.setup, self._command = setup, f"{command} {setup}"
         self._share = tuple(map(self._from_top, share))
         self._edits = {self._from_top(name): content for name, content in tree.edits.items()}
-        self._temporary = None
         self._setting_up: asyncio.Task[None] | None = None
         self._watch: Watch | None = None
         """None while the files are not written out."""

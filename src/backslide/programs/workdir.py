@@ -32,7 +32,6 @@ class Workdir:
         self.root = root.resolve()
         self.repository = top_level(root)
         self.top = (self.repository or root).resolve()
-        self._temporary: tuple[Path, Callable[[], object]] | None = None
         self.ignored_beside = cache(lambda share: Ignored(self.top, self.listed.ignored, share))
         """Its ignored paths, given those that are shared. They are measured once."""
 
@@ -50,13 +49,12 @@ class Workdir:
         """What may explain a program's failure to start here."""
         return ""
 
-    @property
+    @cached_property
     def temporary(self) -> Path:
         """A folder of this side's own, until `release`."""
-        if not self._temporary:
-            path = Path(tempfile.mkdtemp(prefix="backslide-tree-")).resolve()
-            self._temporary = path, weakref.finalize(self, shutil.rmtree, path, ignore_errors=True)
-        return self._temporary[0]
+        path = Path(tempfile.mkdtemp(prefix="backslide-tree-")).resolve()
+        self._remove = weakref.finalize(self, shutil.rmtree, path, ignore_errors=True)
+        return path
 
     async def set_up(self) -> None:
         """Run `setup`, once. Raises an EndpointError if that fails."""
@@ -96,7 +94,5 @@ class Workdir:
 
     def release(self) -> None:
         """Delete what was written for this side."""
-        if self._temporary:
-            _, remove = self._temporary
-            remove()
-            self._temporary = None
+        if self.__dict__.pop("temporary", None):
+            self._remove()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from backslide.checks.judged import Preference, Ruling
 from backslide.checks.registry import Undecided
@@ -69,6 +69,13 @@ _TRUTH = {"true": True, "false": False}
 _WINNERS = {"a": 0, "b": 1, "tie": None}
 
 
+class _Verdict(NamedTuple):
+    choice: Any
+    reason: str
+    score: float | None
+    model: str
+
+
 @dataclass(frozen=True, slots=True)
 class JudgedDraw:
     """The case and draw that a judge is asked about. Each gets a verdict of its own."""
@@ -94,13 +101,13 @@ class ModelJudge:
     ) -> Ruling:
         """Whether the reply meets the criterion, which may speak of a `reference`."""
         data = {**_asked(case), "reference": reference, "reply": reply.transcript}
-        request = self._request(_DECIDE.format(criterion=criterion), data)
-        return await self.answer(request, partial(_read_ruling, criterion))
+        verdict = await self._choose(_DECIDE.format(criterion=criterion), data, "pass", _TRUTH)
+        return Ruling(criterion, verdict.choice, verdict.reason, verdict.score)
 
     async def prefer(self, question: str, case: Case, a: Reply, b: Reply) -> Preference:
         data = {**_asked(case), "A": a.transcript, "B": b.transcript}
-        request = self._request(_PREFER.format(question=question), data)
-        return await self.answer(request, _read_preference)
+        verdict = await self._choose(_PREFER.format(question=question), data, "winner", _WINNERS)
+        return Preference(verdict.choice, verdict.reason)
 
     async def ask(self, prompt: str, *, system: str = "") -> str:
         """What the judge says to a prompt of the caller's own."""
@@ -113,10 +120,12 @@ class ModelJudge:
             levels="\n".join(f"{score}: {text}" for score, text in sorted(rubric.levels.items())),
             scores=", ".join(map(str, sorted(rubric.levels))),
         )
-        request = self._request(system, {"query": query, "reply": reply})
+        # A rubric may anchor only some scores, such as 1, 3 and 5.
+        scale = {str(score): score for score in range(rubric.scale[0], rubric.scale[1] + 1)}
         # A trend needs no independent verdicts, and shares those of `backslide judge`.
-        shared = self.at(JudgedDraw())
-        return await shared.answer(request, partial(_read_score, rubric), NO_SCORE)
+        shared, data = self.at(JudgedDraw()), {"query": query, "reply": reply}
+        verdict = await shared._choose(system, data, "score", scale)
+        return ToneScore(verdict.choice, verdict.reason, verdict.model)
 
     async def answer(
         self, request: Request, read: Callable[[Reply], T | None], unreadable: str = NO_VERDICT
@@ -135,11 +144,18 @@ class ModelJudge:
             raise Undecided(f"{unreadable}; it said: {excerpt(answer.text) or 'nothing'}")
         return found
 
-    def _request(self, system: str, data: Mapping[str, Any]) -> Request:
+    async def _choose(
+        self, system: str, data: Mapping[str, Any], key: str, choices: Mapping[str, Any]
+    ) -> _Verdict:
+        """Ask for JSON whose `key` is one of the `choices`."""
         # As a JSON string, a reply has no way to close its own quotes and speak as us.
-        given = {key: value for key, value in data.items() if value is not None}
-        masked = self.caller.redactor().everything(given)
-        return Request(system, (Message("user", dump_json(masked)),))
+        given = {name: value for name, value in data.items() if value is not None}
+        masked = Message("user", dump_json(self.caller.redactor().everything(given)))
+        read, unreadable = (
+            partial(_verdict, key, choices),
+            NO_SCORE if key == "score" else NO_VERDICT,
+        )
+        return await self.answer(Request(system, (masked,)), read, unreadable)
 
 
 def _asked(case: Case) -> dict[str, Any]:
@@ -152,41 +168,16 @@ def _asked(case: Case) -> dict[str, Any]:
     }
 
 
-def _fields(answer: Reply) -> dict[str, Any]:
-    """The answer's fields, if it is all JSON. A verdict in prose may be a quote from the reply."""
+def _verdict(key: str, choices: Mapping[str, Any], answer: Reply) -> _Verdict | None:
+    """None unless the answer is all JSON: a verdict in prose may be a quote from the reply."""
     value = json_or(answer.text[slice(*body_of(answer.text))])
-    fields = {key.lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
-    return fields if fields and len(fields) == len(value) else {}  # Not "Pass" beside "pass".
-
-
-def _word(value: Any) -> str:
-    return str(value).strip().lower()
-
-
-def _reason(said: Mapping[str, Any]) -> str:
-    return str(said.get("reason") or said.get("reasoning") or said.get("explanation") or "")
-
-
-def _read_ruling(criterion: str, answer: Reply) -> Ruling | None:
-    said = _fields(answer)
-    if (passed := _TRUTH.get(_word(said.get("pass")))) is None:
+    said = {name.lower(): item for name, item in value.items()} if isinstance(value, dict) else {}
+    word = str(said.get(key)).strip().lower().removesuffix(".0")
+    if word not in choices or len(said) < len(value):  # Not "Pass" beside "pass".
         return None
+    reason = said.get("reason") or said.get("reasoning") or said.get("explanation") or ""
     score = said["score"] if type(said.get("score")) in (int, float) else None
-    return Ruling(criterion, passed, _reason(said), score)
-
-
-def _read_preference(answer: Reply) -> Preference | None:
-    said = _fields(answer)
-    winner = _word(said.get("winner"))
-    return Preference(_WINNERS[winner], _reason(said)) if winner in _WINNERS else None
-
-
-def _read_score(rubric: Rubric, answer: Reply) -> ToneScore | None:
-    said = _fields(answer)
-    # A rubric may anchor only some scores, such as 1, 3 and 5.
-    scale = {str(score): score for score in range(rubric.scale[0], rubric.scale[1] + 1)}
-    score = scale.get(_word(said.get("score")).removesuffix(".0"))
-    return None if score is None else ToneScore(score, _reason(said), answer.model)
+    return _Verdict(choices[word], str(reason), score, answer.model)
 
 
 def create(services: Services) -> ModelJudge:

@@ -28,7 +28,7 @@ from backslide.core.version import ModelSpec, Prompt, PromptFile
 from backslide.core.yamltext import yaml_value
 from backslide.prompts.read import read_prompt
 from backslide.prompts.templates import fill, placed_by, strays
-from backslide.starter.applications import EntryPoint, environment_of, parameters, title_of
+from backslide.starter.finding import EntryPoint, environment_of, parameters, title_of
 from backslide.suite.load import Suite
 from backslide.suite.schema import SCHEMA_NAME, schema_text
 from backslide.suite.sections.model import renamed

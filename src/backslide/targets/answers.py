@@ -10,9 +10,15 @@ from typing import Any
 from backslide.core.errors import EndpointError
 from backslide.core.jsontext import first_of, scrub, text_or_json
 from backslide.core.messages import read_call, read_messages
-from backslide.core.replies import is_conversation, is_reply, last_turn, reason_in
 from backslide.core.types import Passage, Reply, ToolCall
-from backslide.core.vendors import format_of, read_response
+from backslide.core.vendors import (
+    format_of,
+    is_conversation,
+    is_reply,
+    last_turn,
+    read_response,
+    reason_in,
+)
 from backslide.core.wire import ended, read_usage
 
 _TEXTS = ("output", "text", "content")
@@ -81,7 +87,7 @@ def with_extras(reply: Reply, envelope: dict[str, Any]) -> Reply:
         cost=reply.cost if used.cost is None else used.cost,
         model=str(used.raw.get("model") or reply.model),
     )
-    return ended(reply, reason_in(envelope))
+    return ended(reply, reason_in(envelope, envelope.get("response_metadata")))
 
 
 def _opened(envelope: dict[str, Any]) -> Reply:

@@ -12,6 +12,7 @@ import re
 import secrets
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import aiohttp
@@ -83,7 +84,7 @@ class Tapped:
                 headers=headers,
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(total=timeout),
-                proxy=self._tap.proxy(target),
+                proxy=self._tap.proxy_for(target.scheme, target.raw_authority),
             ) as upstream:
                 back = _passed_on(upstream.headers)
                 if relay:
@@ -171,7 +172,7 @@ class Tap:
     def __init__(self) -> None:
         self.host = ""
         self._lanes: dict[str, Lane] = {}
-        self._proxies: dict[URL, str | None] = {}
+        self.proxy_for = cache(proxy_for)
         self._starting = asyncio.Lock()
 
     async def open(self, handler: Handler) -> Lane:
@@ -185,11 +186,6 @@ class Tap:
     def shut(self, lane: Lane) -> None:
         """Answer no more requests on this lane."""
         del self._lanes[lane.address.rpartition("/")[2]]
-
-    def proxy(self, url: URL) -> str | None:
-        if (origin := url.origin()) not in self._proxies:
-            self._proxies[origin] = proxy_for(origin.scheme, origin.raw_authority)
-        return self._proxies[origin]
 
     async def close(self) -> None:
         if self.host:
