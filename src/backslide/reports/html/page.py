@@ -17,6 +17,7 @@ from backslide.core.files import read_text
 from backslide.reports import wording
 from backslide.reports.excerpts import readable, readable_excerpts
 from backslide.reports.plain import visible
+from backslide.results.comparison import places
 from backslide.text.words import percent, some_of
 
 _HERE = Path(__file__).parent
@@ -64,7 +65,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= dict(getmembers(wording, isfunction))
+    environment.filters |= dict(getmembers(wording, isfunction), places=places)
     environment.filters |= {"percent": percent, "some_of": some_of, "number": "{:,}".format}
     environment.globals |= {"readable": readable, "excerpts": readable_excerpts}
     return environment
