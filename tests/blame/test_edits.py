@@ -60,6 +60,21 @@ def test_each_setting_is_an_edit_that_can_be_taken_back_alone(indent):
     assert mixes == [old | {key: new[key]} for key in "abc"]
 
 
+def test_a_nested_setting_that_is_added_is_one_edit():
+    old, new = {"a": 1}, {"a": 1, "b": {"c": [{"d": 0}, {"e": "Some words."}]}}
+    found = SourceEdits("f.json", *(json.dumps(one, indent=1) for one in (old, new)))
+    assert len(found.edits) == 1
+
+
+def test_code_beside_a_reworded_string_is_an_edit_of_its_own_line():
+    source = 'ask("""Be kind.\nUse {}.""", heat={})\n'.format
+    found = SourceEdits("a.py", source("JSON", 0), source("prose", 1))
+    assert {(edit.line, edit.after) for edit in found.edits} == {
+        (2, "Use prose."),
+        (2, 'ask("""…""", heat=1)'),
+    }
+
+
 @pytest.mark.parametrize(
     ("old", "new", "edits"),
     [

@@ -6,7 +6,7 @@ The words inside string literals are searched sentence by sentence, and other hu
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ from backslide.prompts.named import source_of
 
 _ANY_STRING = re.compile(r'"""(.*?)"""|`([^`]*)`|"((?:\\.|[^"\\\n])*)"', re.DOTALL)
 _WORDS = re.compile(r"[^\W\d_]\W{0,3}\s+\W{0,3}\w|[^\x00-\u2e7f]{4}")
-_ONLY_A_STRING = re.compile(r"""[\s+,(rfbu-]*(["'`])(.*)\1[\s+,;)\\]*""")
+_ONLY_A_STRING = re.compile(r"""[\s+,(rfbu-]*("{3}|["'`])((?:\\.|(?!\1)[^\\\n])*)\1[\s+,;)\\]*""")
 _SETTINGS = (*DOCUMENTS, *JSON_LINES, ".toml")
 _AFTER_A_LINE = re.compile(r"(?<=\n)")
 _AROUND_A_VALUE = re.compile(r"(?=[,\]}]|\n *[\]}])|(?<=[\[{])|(?<=[^,]\n)|(?<=\A\n)")
@@ -46,7 +46,8 @@ class _Row:
     @property
     def has_same_value(self) -> bool:
         """Whether nothing differs but the comma or white space before it."""
-        return self.before.lstrip(_BETWEEN_VALUES) == self.after.lstrip(_BETWEEN_VALUES)
+        before, after = (text.lstrip(_BETWEEN_VALUES) for text in (self.before, self.after))
+        return bool(self.old and self.new) and before == after
 
 
 class SourceEdits:
@@ -134,14 +135,23 @@ class SourceEdits:
     def _name(self, hunk: Sequence[_Row]) -> None:
         """Make one edit of a hunk. A comma that comes or goes with a neighbour is not shown."""
         shown = [r for r in hunk if not (r.has_same_value and "," in r.before[:1] + r.after[:1])]
-        before = "".join(row.before for row in shown or hunk).lstrip(",").strip()
-        after = "".join(row.after for row in shown or hunk).lstrip(",").strip()
+        before = _code_in(part for row in shown or hunk for part in row.old)
+        after = _code_in(part for row in shown or hunk for part in row.new)
         edit = Edit(self._file, self._line(hunk[0]), before, after, is_code=True)
         for row in hunk:
             row.edit = edit
 
     def _line(self, row: _Row) -> int:
-        return self._line_at(row.start + len(row.after) - len(row.after.lstrip(_BETWEEN_VALUES)))
+        """The line of the first part that changed, which a long string may come before."""
+        changed = (at for at, part in enumerate(row.new) if row.old[at : at + 1] != [part])
+        rest = row.new[next(changed, 0) :]
+        text = "".join(p if isinstance(p, str) else p.text(set(p.edits)) for p in rest)
+        return self._line_at(row.start + len(row.after) - len(text.lstrip(_BETWEEN_VALUES)))
+
+
+def _code_in(parts: Iterable[str | ProseEdits]) -> str:
+    """A hunk as it is shown. A reworded string has edits of its own, and is left out."""
+    return "".join(part if isinstance(part, str) else "…" for part in parts).lstrip(",").strip()
 
 
 def _starts_a_setting(hunk: Sequence[_Row], row: _Row) -> bool:
