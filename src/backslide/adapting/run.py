@@ -35,7 +35,7 @@ from backslide.engine.ledger import Line as Failure
 from backslide.engine.ledger import LineKind
 from backslide.engine.outcome import Outcome
 from backslide.engine.probe import Probe
-from backslide.results.adapt import Adaptation, Adapted, AddedLine
+from backslide.results.blame import Adaptation, Adapted, AddedLine
 from backslide.results.comparison import Comparison
 from backslide.suite.baseline import Sides
 from backslide.text.words import some_of

@@ -19,9 +19,8 @@ from backslide.reports.terminal.screen import Screen
 from backslide.reports.terminal.variance import show_variance
 from backslide.reports.tone import show_tone
 from backslide.reports.view import view_of
-from backslide.results.adapt import Adapted
 from backslide.results.base import Result
-from backslide.results.blame import Blamed
+from backslide.results.blame import Adapted, Blamed
 from backslide.results.comparison import Comparison
 from backslide.results.coverage import Coverage
 from backslide.results.rank import Ranking

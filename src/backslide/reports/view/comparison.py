@@ -12,8 +12,7 @@ from backslide.reports.view import base
 from backslide.reports.view.base import GATING, HABIT, Group, Item, Remark, Row, View
 from backslide.reports.view.figures import category_figures, figures_of
 from backslide.reports.wording import Advice, count, dollars, trajectories
-from backslide.results.adapt import Adapted
-from backslide.results.blame import Blamed, Repair
+from backslide.results.blame import Adapted, Blamed, Repair
 from backslide.results.comparison import BlamedEdit, Comparison, Entry
 from backslide.text.words import some_of
 
