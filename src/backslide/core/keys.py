@@ -28,6 +28,7 @@ _PRIVATE_KEY = (
 _WORDS = r"[a-z_]+(?:[-_][a-z]{1,15}){2,}|sk(?:-[a-z]{1,15})+"
 """A slug or a placeholder, such as `sk-learn-for-beginners` or `sk-your-api-key-goes-here`."""
 _SHORTEST = 19
+_WORDS_AS_X = b"".join(b" " if bytes([byte]).isspace() else b"x" for byte in range(256))
 SHORTEST_KEY = 8
 """A shorter one is a stand-in, such as `ollama`, and masking it would only garble text."""
 SHORTEST_PASSWORD, _SHORTEST_WORD = 6, 12
@@ -60,8 +61,8 @@ _LABELLED = re.compile(
 
 def may_hold_key(text: str) -> bool:
     """A quick test for any word long enough to be a key. Unescaping only shortens words."""
-    long = len(text) >= _SHORTEST
-    return long and (max(map(len, text.split()), default=0) >= _SHORTEST or "PRIVATE KEY" in text)
+    words = text.encode(errors="replace").translate(_WORDS_AS_X)
+    return b"x" * _SHORTEST in words or "PRIVATE KEY" in text
 
 
 def key_spans(text: str) -> Iterator[tuple[int, int]]:

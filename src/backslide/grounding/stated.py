@@ -181,7 +181,7 @@ def _fields(output: str, numbers: bool) -> Iterator[Stated]:
         digits = sum(map(str.isdecimal, written)) if role and TOKEN.fullmatch(written) else 0
         if (digits and role == "id") or (digits >= 3 and role == "label"):
             yield Stated(Figure(Kind.ID, id_value(written), *span), written, span)
-        elif field["number"] or re.fullmatch(r"-?\d+(?:\.\d+)?", written):
+        elif field["number"] or (role and re.fullmatch(r"-?\d+(?:\.\d+)?", written)):
             value = Decimal(written)
             if value and (role == "price" or (role == "total" and "." in written)):
                 # Payment APIs take whole cents, so 1999 may also be 19.99.

@@ -69,9 +69,10 @@ class Store:
     @contextmanager
     def guarded(self, *signs_of_damage: type[Exception]) -> Iterator[None]:
         """Turn the file's errors, and these others, into a StoreError that says what to do."""
+        errors: tuple[type[Exception], ...] = (sqlite3.Error, OSError, *signs_of_damage)
         try:
             yield
-        except (sqlite3.Error, OSError, *signs_of_damage) as cause:
+        except errors as cause:
             problem = f"the store is damaged ({cause}). Move its folder aside to start anew."
             if "full" in str(cause) or "No space" in str(cause):
                 problem = "the disk is full. Free some space and run again."

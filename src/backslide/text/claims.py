@@ -16,7 +16,7 @@ from backslide.text.sentences import Span, sentences
 from backslide.text.words import UNSPACED
 
 _LETTER = rf"(?:[^\W\d{UNSPACED}]|[\u0300-\u036f\u0900-\u0963])"
-_TOKEN = re.compile(
+_TOKEN = (
     rf"(?P<number>(?:(?<![\w)%])[-−])?\d++(?:[,_]\d{{3}}(?!\d))*+(?:\.\d++)*+)"
     rf"|(?P<word>{_LETTER}(?:[{ZERO_WIDTH}\xad'’ʼ]*+{_LETTER})*+[+#]*+)"
     rf"|(?P<pause>[,;:()|?—，、；：？]|(?<=\s)[-–]++(?=\s))"
@@ -98,7 +98,7 @@ def _read(text: str) -> tuple[list[str], list[Span]]:
     found: list[tuple[str, Span]] = []
     for start, stop in pairwise(sorted({0, *stops, len(text)})):
         found += [("•", (start, start))] if start in items else []
-        if tokens := list(_TOKEN.finditer(visible, start, stop)):
+        if tokens := list(re.compile(_TOKEN).finditer(visible, start, stop)):
             found += [(word, t.span()) for t in tokens for word in _spelled(t[0], t.lastgroup)]
             found.append(("¶", (stop, stop)))
     return [word for word, _ in found], [span for _, span in found]

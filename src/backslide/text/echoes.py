@@ -9,7 +9,7 @@ from functools import cached_property
 from backslide.core.normal import plain
 from backslide.text.words import UNSPACED
 
-_TOKEN = re.compile(rf"[^\W_{UNSPACED}]+|[{UNSPACED}]")
+_TOKEN = rf"[^\W_{UNSPACED}]+|[{UNSPACED}]"
 _PLAIN = bytes(c if chr(c).isalnum() else 32 for c in range(256))
 _PROBES = 200
 
@@ -18,7 +18,7 @@ def tokens(text: str) -> list[str]:
     """Lower-case words without their punctuation; in unspaced scripts, characters."""
     if text.isascii():
         return text.encode().translate(_PLAIN).decode().lower().split()
-    return list(map(str.lower, _TOKEN.findall(text)))
+    return list(map(str.lower, re.findall(_TOKEN, text)))
 
 
 class Source:
@@ -47,7 +47,7 @@ class Source:
                     stretches[-1][1] = at + length
                 else:
                     stretches.append([at, at + length])
-        places = list(_TOKEN.finditer(text)) if stretches else []
+        places = list(re.finditer(_TOKEN, text)) if stretches else []
         for first, last in stretches:
             yield places[first].start(), places[last - 1].end()
 

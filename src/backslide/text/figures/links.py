@@ -14,12 +14,11 @@ TEMPLATE = "template"
 
 _HINT = re.compile(r"[./][A-Za-z/]\S*+")
 _REST = rf"[^\s<>\"`{{}}|\[\]*\u2013-\u2026\u3000-\u303f«»（），；！{UNSPACED}]"
-_LINK = re.compile(
-    rf"(?P<full>(?i:https?|ftp)://{_REST}++)"
+_LINK = (
+    rf"(?a)(?P<full>(?i:https?|ftp)://{_REST}++)"
     r"|(?<![\w.+-])(?P<mail>[\w.+-]{1,64}+@)?"
     rf"(?P<host>(?:[A-Za-z0-9-]{{1,63}}+\.(?=[A-Za-z0-9])){{1,6}}+[A-Za-z]{{2,12}}+)(?![-0-9_])(?P<path>(?::\d+)?/{_REST}*+)?"
-    rf"|(?<![^\s(\"'`])(?P<relative>/[A-Za-z]{_REST}*+)",
-    re.ASCII,
+    rf"|(?<![^\s(\"'`])(?P<relative>/[A-Za-z]{_REST}*+)"
 )
 _WELL_KNOWN = re.compile(
     r"(?i:^www\.)|\.(?:com|org|gov|edu|example|com?\.[a-z]{2}|(?:org|gov|ac)\.uk)$"
@@ -35,7 +34,7 @@ def links(text: str) -> Iterator[Figure]:
     """Each link, and as terms what is only like one: an email address, a path, `socket.io`."""
     for hint in _HINT.finditer(text):
         opening = text[max(hint.start() - 200, 0) : hint.start() + 1].rsplit(maxsplit=1)[-1]
-        for found in _LINK.finditer(text, hint.start() + 1 - len(opening), hint.end()):
+        for found in re.compile(_LINK).finditer(text, hint.start() + 1 - len(opening), hint.end()):
             if figure := _figure(text, found):
                 yield figure
 
