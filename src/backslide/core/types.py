@@ -117,7 +117,7 @@ class CallUsage:
     cost: float | None = None
     """In dollars, where the endpoint states it."""
     format: str = ""
-    raw: Mapping[str, Any] = field(default_factory=dict)
+    raw: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """The response's own `usage`, in that wire format."""
 
 

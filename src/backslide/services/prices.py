@@ -7,7 +7,8 @@ import math
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from functools import cache, partial
+from functools import lru_cache
+from itertools import product
 from typing import Any, NamedTuple
 
 from backslide.core.errors import EndpointError, UsageError
@@ -53,18 +54,23 @@ def _price(spec: ModelSpec, used: CallUsage) -> float | None:
         return (used.input_tokens * own["input"] + used.output_tokens * own["output"]) / _MILLION
     if spec.provider in _OWN_HARDWARE:
         return None
+    vendor = None if spec.is_application else _IN_THE_TABLE.get(spec.provider, spec.provider)
+    return _listed_price(used, model_of(spec), spec.base_url, vendor)
+
+
+@lru_cache(maxsize=1024)
+def _listed_price(used: CallUsage, asked: str, url: str | None, vendor: str | None) -> float | None:
+    """The table is slow, and both sides of a comparison share most of an application's steps."""
     from genai_prices import calc_price
 
-    vendor = None if spec.is_application else _IN_THE_TABLE.get(spec.provider, spec.provider)
     # An `openai:` model at another vendor's address has that vendor's price.
-    sellers: list[dict[str, Any]] = [{"provider_api_url": spec.base_url}] if spec.base_url else []
+    sellers: list[dict[str, Any]] = [{"provider_api_url": url}] if url else []
     tier = {"service_tier": used.tier, "speed": str(used.raw.get("speed"))}
-    units = cache(partial(_units, used))
-    for name in filter(None, dict.fromkeys([used.model, model_of(spec)])):
-        for seller in (*sellers, {"provider_id": vendor}):
-            with suppress(LookupError, ValueError):
-                found = calc_price(units(), name, price_context=tier, **seller)
-                return float(found.total_price) or None
+    names = filter(None, dict.fromkeys([used.model, asked]))
+    for name, seller in product(names, [*sellers, {"provider_id": vendor}]):
+        with suppress(LookupError, ValueError):
+            found = calc_price(_units(used), name, price_context=tier, **seller)
+            return float(found.total_price) or None
     return None
 
 
@@ -83,7 +89,8 @@ def _units(used: CallUsage) -> Any:
         # Servers that copy OpenAI's format count reasoning and cached tokens in their own ways.
         units.input_tokens, units.output_tokens = used.input_tokens or 0, used.output_tokens or 0
         units.cache_read_tokens = min(used.cached_tokens, used.input_tokens or 0)
-    units.web_searches = used.web_searches or units.web_searches
+    if used.web_searches:
+        units.web_searches = used.web_searches
     return units
 
 

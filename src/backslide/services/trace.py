@@ -172,10 +172,10 @@ class Trace:
         """Make one call, or take it from the store. Gives its place in `steps`."""
         if self.stopped:
             raise self.stopped
-        step = replace(call.step or Step(call.model), status=0)
+        step = call.step or Step(call.model)
         nudged = self._nudged(call, step, exchange)
         at, key = len(self.steps), self._key(exchange, nudged, step)
-        self.steps.append(step := replace(step, nudged=nudged is not call))
+        self.steps.append(step := replace(step, status=0, nudged=nudged is not call))
         spec = replace(self._spec, name=f"python:{call.model}", base_url=call.url.partition("?")[0])
         send = partial(self._send, exchange, nudged, key, relay=relay)
         started, body = time.monotonic(), None
