@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
 from dataclasses import replace
 
 from backslide.core.files import read_data
@@ -44,7 +43,7 @@ async def draft_fixtures(engine: Engine, version: Version | None) -> DocsResult:
     return replace(
         DocsResult(**vars(run), stub=stub, prompt_hash=prompt_hash(suite), drafts=drafts),
         tested=run.tested or (_STUB_TESTED,),
-        cases_hash=fixtures_hash(suite, suite.cases),
+        cases_hash=fixtures_hash(suite),
         notes=(*run.notes, *stub_notes, *to_sign),
     )
 
@@ -71,17 +70,10 @@ def prompt_hash(suite: Suite) -> str:
     return digest([file.text for file in feature.files], feature.tools)[:12]
 
 
-def classes_of(suite: Suite) -> list[str]:
-    return [class_key(case.category) for case in suite.cases]
-
-
-def class_hash(suite: Suite, doc_class: str) -> str:
-    return fixtures_hash(suite, (c for c in suite.cases if class_key(c.category) == doc_class))
-
-
-def fixtures_hash(suite: Suite, cases: Iterable[Case]) -> str:
-    """A hash of the fixtures' sources, pinned blocks, expectations and inherited checks."""
-    return digest(sorted(_fixture_hash(suite, case) for case in cases))[:12]
+def fixtures_hash(suite: Suite, doc_class: str | None = None) -> str:
+    """A hash of the sources, blocks and checks of one class's fixtures, or of all."""
+    own = (case for case in suite.cases if doc_class in (None, class_key(case.category)))
+    return digest(sorted(_fixture_hash(suite, case) for case in own))[:12]
 
 
 def _fixture_hash(suite: Suite, case: Case) -> str:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
+from backslide.core.errors import UsageError
 from backslide.core.providers import OFFERED
 from backslide.core.version import ModelSpec, model_of
 from backslide.drafting.settings import DocsSettings
+from backslide.suite.load import Suite
 from backslide.suite.sections.model import renamed
 from backslide.suite.settings import SuiteSettings
 
@@ -18,7 +21,7 @@ _OWN_TEMPERATURE = re.compile(
 """Hosted models that refuse a temperature of 0, or whose makers advise against it."""
 
 
-def with_provider(name: str) -> str:
+def _with_provider(name: str) -> str:
     """A bare name, `llama3:8b` too, is a model behind an OpenAI-compatible endpoint."""
     provider, colon, _ = name.strip().partition(":")
     return name if colon and provider.lower() in OFFERED else f"openai:{name.strip()}"
@@ -30,18 +33,34 @@ def drafting_model(
     """The model that the flags name, or else the DOCS_ variables, or else the suite file."""
     model = settings.model.spec if settings.model else None
     if name := name or _variable("DOCS_MODEL"):
-        model = renamed(model, with_provider(name))
+        model = renamed(model, _with_provider(name))
     if model is None:
         return None
     model = _addressed(model, "DOCS")
     model = replace(model, base_url=base_url or model.base_url)
     if (other := _variable("DOCS_FALLBACK_MODEL")) or _variable("DOCS_FALLBACK_BASE_URL"):
-        fallback = renamed(replace(model, fallback=None), with_provider(other or model.name))
+        fallback = renamed(replace(model, fallback=None), _with_provider(other or model.name))
         model = replace(model, fallback=_addressed(fallback, "DOCS_FALLBACK"))
-    return with_temperature(model, settings.section(DocsSettings))
+    return _with_temperature(model, settings.section(DocsSettings))
 
 
-def with_temperature(model: ModelSpec, docs: DocsSettings) -> ModelSpec:
+def candidates(suite: Suite, names: Sequence[str]) -> list[ModelSpec]:
+    """The models of these names, or else those of `docs.candidates`, or else the suite's one."""
+    docs, listed = suite.settings.section(DocsSettings), dict[str, ModelSpec | None]()
+    for settings in docs.candidates:
+        if settings.name in listed:
+            raise UsageError(f"docs.candidates: {settings.name} is listed twice")
+        # A bare name is reached as --model would reach it.
+        bare = settings.model_fields_set == {"name"}
+        listed[settings.name] = None if bare else _with_temperature(settings.spec, docs)
+    models = [
+        listed.get(name) or drafting_model(suite.settings, name, suite.overrides.base_url)
+        for name in dict.fromkeys(map(_with_provider, names)) or listed
+    ]
+    return [model for model in models or [suite.model] if model]
+
+
+def _with_temperature(model: ModelSpec, docs: DocsSettings) -> ModelSpec:
     """The `docs` section's temperature, or else the model's own, or else 0 if it takes that."""
     params = dict(model.params)
     if docs.temperature == "off":
@@ -53,7 +72,7 @@ def with_temperature(model: ModelSpec, docs: DocsSettings) -> ModelSpec:
     else:
         # A whole number, so that `0` here and in a suite file share their stored replies.
         params["temperature"] = docs.temperature if docs.temperature % 1 else int(docs.temperature)
-    fallback = model.fallback and with_temperature(model.fallback, docs)
+    fallback = model.fallback and _with_temperature(model.fallback, docs)
     return replace(model, params=params, fallback=fallback)
 
 

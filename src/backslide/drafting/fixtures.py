@@ -1,8 +1,8 @@
-"""A docs fixture as a case: a folder with `source/`, `pinned/` and `expected.json`."""
+"""Docs fixtures as a suite. Each is a folder with `source/`, `pinned/` and `expected.json`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
@@ -12,17 +12,27 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field
 
 from backslide.cases.expect import Expect, merged
+from backslide.cases.files import (
+    CaseFile,
+    find_case_files,
+    read_case_file,
+    relative_name,
+)
 from backslide.cases.fixtures import Fixture
 from backslide.checks.pinned import Pinned, read_pinned
 from backslide.checks.registry import all_checks
 from backslide.checks.settings import ONE_OR_MORE, Options, Phrase
 from backslide.core.errors import UsageError
 from backslide.core.files import Data, decode, reading
-from backslide.core.names import field_name
+from backslide.core.grades import Mode
+from backslide.core.names import SUITE_NAMES, field_name
 from backslide.core.types import Case, Passage
 from backslide.core.validation import Tracked, validating
 from backslide.core.version import Feature, ModelSpec, PromptFile
 from backslide.drafting.environment import drafting_model
+from backslide.drafting.settings import DocsSettings
+from backslide.suite.load import Suite, load_settings, with_cases
+from backslide.suite.settings import Overrides
 
 EXPECTED = "expected.json"
 BUILT_IN_PROMPT = "built-in-docs-prompt"
@@ -37,6 +47,7 @@ DOCS_CHECKS = (
 )
 # Our other default checks would fail a draft for copying its source, or for a stamped number.
 _DEFAULT_CHECKS = ("complete", "refusal", "symbols", "unstamped_numbers", "executable")
+_UNTESTED_IN_DOCS = (Mode.TOOLS, Mode.LEAKAGE, Mode.SAFETY)
 _REMARKS = ("description", "notes", "comment", "_comment", "$schema")
 _NOT_SOURCE = {"__pycache__", ".git", ".DS_Store", ".gitkeep"}
 _MOST_CHARACTERS = 4000
@@ -82,7 +93,8 @@ class DocsFixture(Fixture):
             checks["pinned_blocks"] = pinned
         if expected.allowed_sections:
             checks["allowed_sections"] = expected.allowed_sections
-        inherited = _inherited(expect, root)
+        defaults = merged({}, Data("", dict.fromkeys(_DEFAULT_CHECKS, True)), root)
+        inherited = merged(defaults, Data("the suite file", expect, line=0), root)
         # Where it is on already, `true` must not replace the suite's timeout.
         if expected.check_executable not in (None, "executable" in inherited):
             checks["executable"] = expected.check_executable
@@ -104,11 +116,6 @@ class DocsFixture(Fixture):
 
     def model(self, settings: Any, base_url: str | None) -> ModelSpec | None:
         return drafting_model(settings, None, base_url)
-
-
-def _inherited(suite_expect: Mapping[str, Any], root: Path) -> Expect:
-    defaults = merged({}, Data("", dict.fromkeys(_DEFAULT_CHECKS, True)), root)
-    return merged(defaults, Data("the suite file", suite_expect, line=0), root)
 
 
 def _split_keys(data: Data) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -181,3 +188,45 @@ def _instructions(doc_class: str, expect: Expect) -> str:
         titles = (f"## {section.lstrip('# ')}" for section in sections)
         parts.append("\n".join(["Allowed sections, in order:", *titles]))
     return "\n\n".join(parts)
+
+
+def load_fixtures(
+    folder: Path | None, named: Path | None, overrides: Overrides, flags: dict[str, Any]
+) -> Suite:
+    """The suite of the fixtures in `folder`. `flags` stand in for keys of the `docs` section."""
+    if folder and not folder.is_dir():
+        raise UsageError(f"{folder}: there is no such folder of fixtures")
+    if folder and not named and any((folder / name).is_file() for name in SUITE_NAMES):
+        named = folder
+    suite = load_settings(named, replace(overrides, model=None))
+    root, settings = suite.root, suite.settings
+    files = own = _fixture_files(root, settings.case_patterns)
+    if folder or not own:
+        usual = root / "fixtures" if (root / "fixtures").is_dir() else Path.cwd()
+        files = _fixture_files(root, [relative_name(folder or usual, root)])
+    if not files:
+        raise UsageError(
+            f"{folder or 'this folder'}: there are no fixtures. A fixture is a folder with source/ "
+            f"and {EXPECTED}. Name the folder that holds them, or run `backslide init --docs`."
+        )
+    given = {key: value for key, value in flags.items() if value is not None}
+    with validating(Data("flags", given, line=0)):
+        docs = DocsSettings.model_validate(dict(settings.section(DocsSettings)) | given)
+    changes: dict[str, Any] = {
+        "docs": docs,
+        "not_applicable": (*settings.not_applicable, *_UNTESTED_IN_DOCS),
+    }
+    if settings.cases and not own:
+        # This suite tests something else, so its prompt and its checks are not for drafts.
+        changes |= {"expect": {}, "severity": {}, "user_prompt": None, "tools": None}
+        changes["prompt"] = settings.prompt if overrides.prompt else None
+        suite = replace(suite, shared=Feature(suite.shared.system if overrides.prompt else ()))
+    suite = with_cases(replace(suite, settings=settings.model_copy(update=changes)), files)
+    model = drafting_model(suite.settings, overrides.model, overrides.base_url)
+    return replace(suite, overrides=overrides, model=model)
+
+
+def _fixture_files(root: Path, patterns: Sequence[str]) -> list[CaseFile]:
+    names = find_case_files(root, patterns, required=False)
+    files = (read_case_file(root, name) for name in names if Path(name).name == EXPECTED)
+    return [file for file in files if isinstance(file.settings, Fixture)]

@@ -5,11 +5,11 @@ from backslide.core.plugins import Command, Example, Plugin
 PLUGIN = Plugin(
     commands={
         "docs": Command(
-            "Check model-drafted documentation on fixtures.", "backslide.drafting.docs_command:docs"
+            "Check model-drafted documentation on fixtures.", "backslide.drafting.commands:docs"
         ),
         "admit": Command(
             "Decide which models may draft which class of docs.",
-            "backslide.drafting.admit_command:admit",
+            "backslide.drafting.commands:admit",
         ),
     },
     sections={"docs": "backslide.drafting.settings:SECTION"},
@@ -27,5 +27,5 @@ PLUGIN = Plugin(
         key="DOCS_API_KEY",
         variables=("DOCS_BASE_URL", "DOCS_MODEL"),
     ),
-    results="backslide.drafting.site:RESULTS",
+    results="backslide.drafting.screens:RESULTS",
 )

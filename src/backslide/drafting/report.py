@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from backslide.core.files import check_writable, write_text
+from backslide.core.files import write_text
 from backslide.core.grades import Status
 from backslide.core.jsontext import dump_document
 from backslide.drafting.fixtures import DOCS_CHECKS
@@ -17,31 +17,22 @@ from backslide.results.run import CaseResult
 Report = dict[str, Any]
 
 
-def check_report_path(path: Path) -> None:
-    check_writable(path if _names_a_file(path) else path / "report.json")
+def report_path(path: Path, name: str = "report", *, first: bool = True) -> Path:
+    """Where a model's report goes: in the folder `path`, or else at `path` and beside it."""
+    if not path.is_file() and (path.is_dir() or not path.suffix):
+        return path / f"{name}.json"
+    return path if first else path.with_name(f"{path.stem}.{name}{path.suffix}")
 
 
 def write_reports(path: Path, results: Sequence[DocsResult]) -> None:
-    """Writes a file for each model: in the folder `path`, or else at `path` and beside it."""
     written: set[Path] = set()
     for report in (report for result in results for report in _reports(result)):
         name = re.sub(r"[^\w.-]+", "-", report["model"]).strip(".-")
-        if report["fallback_for"]:
-            name += "-fallback"
-        while (target := _place(path, name, first=not written)) in written:
+        name += "-fallback" if report["fallback_for"] else ""
+        while (target := report_path(path, name, first=not written)) in written:
             name += "-again"
         written.add(target)
         write_text(target, dump_document(report))
-
-
-def _names_a_file(path: Path) -> bool:
-    return path.is_file() or (bool(path.suffix) and not path.is_dir())
-
-
-def _place(path: Path, name: str, *, first: bool) -> Path:
-    if not _names_a_file(path):
-        return path / f"{name}.json"
-    return path if first else path.with_name(f"{path.stem}.{name}{path.suffix}")
 
 
 def _reports(result: DocsResult) -> Iterator[Report]:

@@ -84,10 +84,6 @@ class Admission:
     """The hash of the policy under which these scores were first seen."""
 
     @property
-    def policy_changed(self) -> bool:
-        return self.first_policy_hash != self.policy_hash
-
-    @property
     def words(self) -> str:
         """The cell as a table shows it."""
         score = f" {self.passed}/{self.fixtures}" if self.fixtures else ""

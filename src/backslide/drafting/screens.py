@@ -1,23 +1,30 @@
-"""The screens for `docs` and `admit`."""
+"""How drafts and admissions are shown: in the terminal, and on the site that `report` writes."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from backslide.core.grades import Status, Verdict
 from backslide.drafting.results import Admission, AdmissionResult, Decision, DocsResult, Draft
+from backslide.reports.html.page import fragment
+from backslide.reports.kinds import ResultKind, Section
 from backslide.reports.terminal.screen import Part, Screen
 from backslide.reports.view import view_of
-from backslide.reports.wording import calls_words, count, headline
+from backslide.reports.wording import calls_words, count
+from backslide.results.history import stored
 from backslide.results.run import CaseResult
+from backslide.store.database import Store
+from backslide.store.runs import RunRow
 from backslide.text.words import excerpt
 
-_FINDINGS_SHOWN, _LINES_SHOWN = 5, 12
+_FINDINGS_SHOWN, _LINES_SHOWN, _MOST_TABLES = 5, 12, 10
 _STYLES = {Decision.ADMITTED: "green", Decision.REJECTED: "red", Decision.HUMAN_ONLY: "dim"}
 
 
 def show_docs(screen: Screen, result: DocsResult) -> None:
-    title = f"stub drafts · {count(len(result.cases), 'fixture')} · 0 calls"
-    screen.line((title if result.stub else headline(result, len(result.cases)), "bold"))
-    screen.line()
+    view, stubs = view_of(result), f"stub drafts · {count(len(result.cases), 'fixture')} · 0 calls"
+    screen.title(stubs if result.stub else view.headline)
     rows = [_row(draft, case) for draft, case in zip(result.drafts, result.cases, strict=True)]
     screen.table([["fixture", "class", "verdict", "failed"], *rows], left=range(4))
     screen.line()
@@ -33,7 +40,6 @@ def show_docs(screen: Screen, result: DocsResult) -> None:
                 if (more := len(check.findings) - _FINDINGS_SHOWN) > 0:
                     screen.line(f"  {check.name}: and {more:,} more")
             screen.line()
-    view = view_of(result)
     screen.ending(result, view.why, view.steps)
 
 
@@ -50,8 +56,7 @@ def _row(draft: Draft, case: CaseResult) -> list[Part]:
 
 def show_admissions(screen: Screen, result: AdmissionResult) -> None:
     calls = next(calls_words(result.calls))
-    screen.line((f"{result.policy} ({result.policy_hash}) · {calls}", "bold"))
-    screen.line()
+    screen.title(f"{result.policy} ({result.policy_hash}) · {calls}")
     rows: list[list[Part]] = [
         [name, cells[0].owner, *((c.words, _STYLES.get(c.decision, "yellow")) for c in cells)]
         for name, cells in result.rows.items()
@@ -78,3 +83,19 @@ def _explain(screen: Screen, cell: Admission) -> None:
         screen.line("  failed: ", ", ".join(f"{name} ({n})" for name, n in cell.failures.items()))
     for signature in cell.signatures:
         screen.line(f"  to sign, in {signature.fixture}: {signature.sentence}")
+
+
+def _section(store: Store, rows: Sequence[RunRow]) -> Section | None:
+    """The newest tables, those of real models before those of stubs."""
+    newest = (row.id for row in reversed(rows) if row.command == "admit")
+    if not (tables := [(run, stored(store, run, AdmissionResult)) for run in newest]):
+        return None
+    tables.sort(key=lambda table: table[1].stub)
+    html = fragment(Path(__file__).with_name("site.html"), admissions=tables[:_MOST_TABLES])
+    return Section("admission", "Admission", html)
+
+
+RESULTS = {
+    "docs": ResultKind(DocsResult, show_docs, "Docs drafts", is_charted=lambda run: not run.stub),
+    "admit": ResultKind(AdmissionResult, show_admissions, section=_section, link="#admission"),
+}
