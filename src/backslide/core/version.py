@@ -17,7 +17,7 @@ from backslide.core.types import Case, Message, Tool
 _RESPONSES = "responses:"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ModelSpec:
     """A model, where to reach it and how to call it. It names a key's variable, never a key."""
 
@@ -44,11 +44,11 @@ class ModelSpec:
     rewrites: tuple[tuple[str, str], ...] = ()
     """Texts that the tap replaces in the prompts of those steps, each with what replaces it."""
 
-    @property
+    @cached_property
     def provider(self) -> str:
         return self.name.partition(":")[0]
 
-    @property
+    @cached_property
     def target(self) -> str:
         return self.name.partition(":")[2]
 
@@ -61,7 +61,7 @@ class ModelSpec:
     def is_tapped(self) -> bool:
         return self.provider in RUN_FROM_FILES and self.options.get("tap", True)
 
-    @property
+    @cached_property
     def is_application(self) -> bool:
         """It is the user's own program or service, which is given the case and not a prompt."""
         return self.provider in APPLICATIONS

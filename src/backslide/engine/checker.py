@@ -76,25 +76,27 @@ class Checker:
     def check_offline(self, case: Case, reply: Reply) -> tuple[CheckResult, ...]:
         """The checks that need nothing from outside."""
         self.note_secrets(case.expect)
-        results = [
-            self._graded(check.run(case, reply, setting))
-            for name, setting in case.expect.items()
-            if (check := self._offline.get(name))
-        ]
-        return tuple(result for result in results if result.name in self.checks)
+        results = []
+        for name, setting in case.expect.items():
+            if check := self._offline.get(name):
+                result = self._graded(check.run(case, reply, setting))
+                if name in self.checks:
+                    results.append(result)
+        return tuple(results)
 
     async def check(
         self, case: Case, reply: Reply, service: Callable[[str], Any]
     ) -> tuple[CheckResult, ...]:
-        results = {result.name: result for result in self.check_offline(case, reply)}
+        results = self.check_offline(case, reply)
         for check in (check for check in self._served if check.name in case.expect):
-            asked = case, reply, case.expect[name := check.name]
+            asked = case, reply, case.expect[check.name]
             if check.service:
-                results[name] = self._graded(await check.run_with(*asked, service(check.service)))
-            elif check.looks_again(case.expect[name]):
-                again = await check.run_again(*asked, results[name], service(ENTAILMENT))
-                results[name] = self._graded(again)
-        return tuple(results.values())
+                results += (self._graded(await check.run_with(*asked, service(check.service))),)
+            elif check.looks_again(case.expect[check.name]):
+                first = next(result for result in results if result.name == check.name)
+                again = self._graded(await check.run_again(*asked, first, service(ENTAILMENT)))
+                results = tuple(again if result is first else result for result in results)
+        return results
 
     async def check_pair(
         self, check: Check, case: Case, baseline: Reply, reply: Reply, service: Any

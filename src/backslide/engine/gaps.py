@@ -32,12 +32,10 @@ class Gaps:
         if outcome.error:
             self.add(outcome.case.id, f"no reply: {outcome.error}")
         for result in outcome.checks:
-            if not result.mode.gates:
-                continue
-            if result.status is Status.ERROR:
+            if result.status is Status.ERROR and result.mode.gates:
                 self.add(outcome.case.id, f"{result.name} could not decide: {result.detail}")
-            elif result.status is not Status.SKIP:
-                self._decided = True
+            elif not self._decided:
+                self._decided = result.mode.gates and result.status is not Status.SKIP
 
     def see_tools(self, outcome: Outcome) -> None:
         """Note the tools of an application's steps or of a log, which no suite file lists."""

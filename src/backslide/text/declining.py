@@ -82,6 +82,7 @@ def _refusal() -> re.Pattern[str]:
     return re.compile(rf"\b(?=\w)(?:{spaced})\b|{_UNSPACED}")
 
 
+@lru_cache(maxsize=16)  # The short values of a JSON reply come again and again.
 def declining(text: str) -> tuple[int, int] | None:
     """The span from the words with which a reply declines to the end of their sentence."""
     skipped = len(text) - len(text.lstrip())
