@@ -98,7 +98,8 @@ def _list(rows: Sequence[RunRow], last: int, json: Path | None) -> None:
         table.add(str(row.id), when(row.date), row.command, row.verdict)
     Screen().figures(table, left=(1, 2, 3))
     if json:
-        write_text(json, dump_document({"format_version": FORMAT_VERSION, "runs": rows[-last:]}))
+        runs = [row._asdict() for row in rows[-last:]]
+        write_text(json, dump_document({"format_version": FORMAT_VERSION, "runs": runs}))
 
 
 def _chosen(rows: Sequence[RunRow], run: int | None, reports: ReportFlags) -> RunRow:
