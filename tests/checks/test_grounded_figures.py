@@ -25,6 +25,7 @@ SUPPORTED = r"""
     {"eta":"2026-03-04T17:30:00+02:00"} => On 4 March at 5:30 PM (17:30).
     {"created": 1772582400} => You ordered on March 4, 2026.
     i ordered on may 4 and on 5 march => May 4 and March 5
+    March 4, 2026 => In March, 2026-03-04 is free.
     It is 2026. Due March 4. => Due 4 March 2026.
     due 3/4 => Due on March 4.
     4-6 March 2026 => From March 4, 2026 to March 6, 2026.
@@ -44,6 +45,7 @@ SUPPORTED = r"""
     £15 => 15 pounds, GBP 15
     15 pounds => £15.00
     $2.5 million => $2,500,000 or $2.5M
+    5 €, 17:30, 2026-03-04 => 5 € 17:30, or 5€ 2026-03-04
     $0.99 => 99 cents or $.99
     fifty dollars => $50
     flight BA 117 => BA117 or BA-117
@@ -132,6 +134,8 @@ INVENTED = r"""
     Hello => El número de pedido es 812. => 812
     Hello => It comes 13/03. => 13/03
     $45 million => $45 => $45
+    2026-03-04 => See 2026-03-04_INV-2041.pdf => INV-2041
+    5 days => It is € 20/5 days. => € 20
     Hello => Use SAVE20. => SAVE20
     Hello => Try SKU-RED-XL. => SKU-RED-XL
     Hello => Try the TS-100-BLU. => TS-100-BLU
@@ -218,6 +222,7 @@ SUPPORTED_NUMBERS = """
     Python 3.11.4 => Python 3.11, v3.11.4
     Hello => 1. Open.¶2. Close.¶   1) Lock¶¶**3.** Go¶## 4. End¶### 4.1 Notes¶Step 5: rest
     Hello => Either (1) wait or (2) call. Then: 1. Open it. 2. Close it.
+    ½ => Step ½
     Hello => | 1 | Open |¶| 2 | Close |
     Hello => There are two options in UTF-8; pick one.
     30秒 => 逾時為３０秒。

@@ -15,8 +15,7 @@ from backslide.core.grades import Mode
 from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.normal import is_blank
 from backslide.core.types import Case, Finding, Reply
-from backslide.text.content import body_of, unfenced
-from backslide.text.formats import structure_of
+from backslide.text.content import body_of, structure_of, unfenced
 
 
 class JsonOptions(Options):

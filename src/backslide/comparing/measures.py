@@ -12,8 +12,8 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from backslide.checks.limits import NO_PRICE
 from backslide.checks.registry import all_checks
-from backslide.checks.spending import NO_PRICE
 from backslide.comparing.screening import Screening
 from backslide.core.grades import Status
 from backslide.core.types import Case, CheckResult, Finding, Reply

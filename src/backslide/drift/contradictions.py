@@ -13,7 +13,7 @@ from backslide.core.grades import Severity
 from backslide.core.types import Finding
 from backslide.drift.kinds import Drift, placed
 from backslide.drift.reader import Reader
-from backslide.text.lexicon import language_of
+from backslide.text.language import language_of
 from backslide.text.sentences import Span
 from backslide.text.statements import Clause, Statement, words_of
 

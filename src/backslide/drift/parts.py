@@ -12,8 +12,7 @@ from backslide.core.jsonspans import span_of
 from backslide.core.jsontext import dump_json
 from backslide.core.types import Reply
 from backslide.core.yamltext import scalars
-from backslide.text.content import BETWEEN_VALUES, body_of
-from backslide.text.formats import structure_of
+from backslide.text.content import BETWEEN_VALUES, body_of, structure_of
 from backslide.text.sentences import Span
 from backslide.text.words import UNSPACED
 

@@ -13,7 +13,7 @@ from backslide.drift.contradictions import contradictions
 from backslide.drift.kinds import Drift, placed
 from backslide.drift.reader import Reader
 from backslide.text.amounts import Amount
-from backslide.text.formats import split_code
+from backslide.text.content import split_code
 from backslide.text.sentences import Span
 from backslide.text.statements import Statement, overlap, statements
 from backslide.text.words import excerpt

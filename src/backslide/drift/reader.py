@@ -12,7 +12,7 @@ from backslide.core.types import Reply
 from backslide.drift.parts import Parts
 from backslide.meaning import EMBEDDER, ENTAILMENT
 from backslide.services.services import Services
-from backslide.text.lexicon import language_of
+from backslide.text.language import language_of
 
 
 class Reader:

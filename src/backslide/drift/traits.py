@@ -11,10 +11,9 @@ import regex
 
 from backslide.core.types import Reply
 from backslide.drift.parts import Parts, joined
-from backslide.text.content import unfenced
+from backslide.text.content import split_code, unfenced
 from backslide.text.declining import declining
-from backslide.text.formats import split_code
-from backslide.text.lexicon import language_of
+from backslide.text.language import language_of
 
 
 class Trait(NamedTuple):

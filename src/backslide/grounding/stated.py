@@ -10,12 +10,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from backslide.text.amounts import restates
-from backslide.text.content import Content, content
+from backslide.text.content import NOT_CODE, Content, content
 from backslide.text.figures import Figure, Kind, Sense, scan
 from backslide.text.figures.ids import TOKEN, VOCABULARY, id_value
 from backslide.text.figures.numbers import word_after
 from backslide.text.figures.units import MEASURES, UNITS, currency_of
-from backslide.text.formats import NOT_CODE
 from backslide.text.markdown import fences
 
 _QUANTITIES = (Kind.NUMBER, Kind.PHONE, Kind.VERSION)
@@ -148,9 +147,6 @@ def _is_a_quantity(text: str, figure: Figure, previous: Figure | None) -> bool:
     """False for "two options", which counts what follows, and for the 5 of "4 out of 5"."""
     spelled = figure.kind is Kind.NUMBER and text[figure.start].isalpha()
     if spelled and (figure.unit not in MEASURES or figure.value == 1):
-        return False
-    after = text[figure.end : figure.end + 12]
-    if after.startswith(" steps") or (figure.value == 7 and after == " days a week"):
         return False
     start = max(figure.start - 32, 0)
     if _POINTER.search(text, start, figure.start) or (

@@ -24,7 +24,7 @@ _PERIOD = "second|minute|hour|day|week|month|year|annum"
 _MONTHS = "January|February|March|April|May|June|July|August|September|October|November|December"
 _IN_WORDS = re.compile(
     r"(?<![\w.+-])(?P<email>[\w.+-]++@[\w-]++(?:\.[\w-]++)+)"
-    rf"|(?P<half>\bhalf an? )(?P<halved>{_PERIOD})\b"
+    rf"|\bhalf an? (?P<halved>{_PERIOD})\b"
     rf"|(?:\b(?:an?|per|each|every) |/)(?P<period>{_PERIOD})\b"
     r"|\b(?P<regular>hourly|daily|weekly|monthly|yearly|annually)\b"
     rf"|\b(?P<times>twice|once(?= (?:an?|per|every|daily|weekly)\b))\b"
@@ -47,7 +47,7 @@ class Amount:
     said: str
     figure: Figure | None = None
     unit: str = ""
-    """The word that follows, which may be no unit at all."""
+    """Its unit or currency, or else the word that follows it."""
     loose: bool = False
     """A word that is often no figure at all: "one" of our agents, have a nice "day"."""
 
@@ -135,13 +135,12 @@ def _plus(sentence: str, amount: Amount, more: float, end: int) -> Amount:
 
 
 def _measured(sentence: str, figure: Figure) -> Amount:
-    start, end, unit = figure.start, figure.end, figure.unit if figure.kind is Kind.MONEY else ""
+    start, end, unit = figure.start, figure.end, figure.unit
     if figure.kind is Kind.NUMBER:
         word, stop = word_after(sentence, end)
-        unit = (
-            figure.unit if figure.unit in MEASURES and word[:1] != "°" else word.removesuffix("s")
-        )
         end = stop if word in UNITS else end
+        if unit not in MEASURES or word in ("°c", "°f"):
+            unit = word.removesuffix("s")
     said = sentence[start:end]
     loose = said.lower() in ("one", "first", "second", "third", "half")
     return Amount(figure.kind, figure.value, start, end, said, figure, unit, loose)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from backslide.core.normal import normal
 from backslide.text.markdown import ZERO_WIDTH, prose
@@ -43,8 +43,7 @@ _NEW_BLOCK = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Mention:
+class Mention(NamedTuple):
     """A place where a claim's words stand."""
 
     start: int

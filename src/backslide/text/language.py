@@ -31,7 +31,9 @@ _COMMON = {
     "de": "ich mein meine ist das der wie wo nicht und mit kann bitte danke",
 }
 """The model is often unsure of a short question that its small words give away."""
-_ENGLISH = word_set("the and you your it its this that with of are be have not from what please")
+_ENGLISH = word_set(
+    "the and you your it its it's this that with of are be have not from what they can please"
+)
 """Common words that other languages lack."""
 _NO_LANGUAGE = re.compile(r"(?<![!-~])[!-~]*?(?:[0-9@_=]|://)[!-~]*+|[*#|\[\]<>]")
 _KANA = re.compile("[\u3040-\u30ff]")
@@ -85,6 +87,15 @@ def likeliest_language(text: str) -> str:
         return "en"
     guess = _detector().detect(" ".join(words), k=1)[0]
     return str(guess["lang"]) if guess["score"] >= _RIVAL else "en"
+
+
+def language_of(text: str) -> str:
+    """Its code, or "" if that is unclear. Small words are quicker than the detector, and surer."""
+    words = text.lower().split()
+    if words and 10 * sum(map(_ENGLISH.__contains__, words)) >= len(words):
+        return "en"
+    codes = languages(text)
+    return "en" if "en" in codes else next(iter(codes), "")
 
 
 def _by_common_words(sample: str, guess: str) -> tuple[str, ...]:

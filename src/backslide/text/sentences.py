@@ -1,4 +1,4 @@
-"""Where sentences start and end."""
+"""Where sentences start and end, in a reply and in a prompt."""
 
 from __future__ import annotations
 
@@ -30,6 +30,10 @@ _ABBREVIATIONS = word_set(
 """Everyday ones of other languages than English, which sentencex does not know."""
 _LAST_WORD = re.compile(r"(?:(\w+) )?([\w.]+)\.\Z")
 _BEFORE_AN_ORDINAL = word_set("am im vom zum zur beim der die das den dem des")
+_TRIMMED_LINE = re.compile(r"\S(?:[^\n]*\S)?")
+_SENTENCE_END = re.compile(r"[.!?:。！？][\"'”’)\]*_`]*\Z")
+_OPENS_A_BLOCK = re.compile(r"[-*+•#>|<{}\[\]]|\d+[.)]|```|~~~")
+_NARROWEST_WRAP = 50
 
 
 def sentences(text: str) -> list[Span]:
@@ -105,3 +109,39 @@ def _goes_on(text: str, stop: int) -> bool:
         return len(word) < 3 and (before in _BEFORE_AN_ORDINAL or following.islower())
     is_dotted = re.fullmatch(r"[^\W\d](?:\.[^\W\d]{1,2})+|[A-Z]", word)
     return bool(is_dotted) or word.lower() in _ABBREVIATIONS
+
+
+def pieces(text: str) -> list[Span]:
+    """The spans of a prompt that people edit: sentences, and lines that are not sentences.
+
+    Unlike in a reply, a line break ends a piece: prompts often give a rule a line, with no full
+    stop. Only a sentence that was plainly wrapped to fit the page runs on.
+    """
+    found = []
+    for start, end in _unwrapped(text):
+        cuts = [start + cut for cut, _ in sentences(text[start:end])[1:]]
+        for left, right in zip([start, *cuts], [*cuts, end], strict=True):
+            found.append((left, left + len(text[left:right].rstrip())))
+    return found
+
+
+def _unwrapped(text: str) -> Iterator[Span]:
+    run: list[Span] = []
+    for line in _TRIMMED_LINE.finditer(text):
+        if run and not _continues(text, run[-1], line):
+            yield from run
+            run = []
+        run.append(line.span())
+        if _SENTENCE_END.search(line[0][-8:]):
+            yield run[0][0], run[-1][1]
+            run = []
+    yield from run
+
+
+def _continues(text: str, previous: Span, line: re.Match[str]) -> bool:
+    start, end = previous
+    if end - start < _NARROWEST_WRAP or text.count("\n", end, line.start()) > 1:
+        return False
+    if _OPENS_A_BLOCK.match(line[0]) or text[start] == "#":
+        return False
+    return line[0][0].islower() or text[end - 1] == ","

@@ -10,10 +10,10 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from backslide.text.amounts import Amount, amounts
-from backslide.text.lexicon import FILLERS, OFFER, concept_of, is_pleasantry
+from backslide.text.lexicon import FILLERS, concept_of
 from backslide.text.negation import negations
 from backslide.text.sentences import Span, sentences
-from backslide.text.words import UNSPACED
+from backslide.text.words import UNSPACED, word_set
 
 NOT = "<not>"
 """The concept of a negating word."""
@@ -33,6 +33,26 @@ _PART = re.compile(r"\S(?:.{0,2000}\Z|.{0,2000}(?=\n)|.{0,2000}(?=\s)|.{2000})",
 """A sentence, or as much of an endless one as is read at once."""
 _ANSWERS = re.compile(r"(?:yes|no)\s*[,.!—]", re.IGNORECASE)
 _SHORTEST_CLAUSE = 3
+_COURTESY = re.compile(
+    r"\b(?:thanks?|hello|hi|hey|welcome|glad|happy|hope|sorry|apolog\w+|appreciate|understand"
+    r"|let (?:me|us) know|feel free|hesitate|anything else|questions?|regards|sure|certainly"
+    r"|absolutely|of course|no problem|(?:to|can) (?:help|assist)|great|good \w+"
+    r"|have an? \w+ day)\b"
+)
+_COURTEOUS = FILLERS | word_set(
+    "thank thanks hello hi hey welcome glad happy hope apologize apologise apologies appreciate "
+    "understand let know feel free not hesitate anything else question questions regards sure "
+    "certainly absolutely course problem help helps helpful good great nice kind best morning "
+    "afternoon evening day today news much again further other more need like ask asking reach "
+    "reaching out contact contacting assist assistance patience inconvenience confusion hear"
+)
+_OFFER = re.compile(
+    r"(?:would you like|do you need|is there|(?:please )?let (?:me|us) know if you \w+)"
+    r" (?:any |some )?(?:more|other|further|anything else)\b\D*",
+    re.IGNORECASE,
+)
+"""An offer of more help, whatever its subject."""
+_GREETING = re.compile(r"(?i:hi|hello|hey|dear)(?: [A-Z][\w.]*){1,2}")
 
 
 class Term(NamedTuple):
@@ -177,7 +197,7 @@ def _plain(word: str) -> str:
 def without_courtesies(sentence: Statement) -> Statement | None:
     """The sentence without the courtesies that open and close it, if anything is left."""
     text = sentence.text
-    if OFFER.fullmatch(text) or (_courteous(text) and not _ANSWERS.match(text)):
+    if _OFFER.fullmatch(text) or (_courteous(text) and not _ANSWERS.match(text)):
         return None
     kept = [phrase for phrase in _PHRASE.finditer(text) if not _courteous(phrase[0])]
     if not (kept and (said := text[kept[0].start() : kept[-1].end()].strip())):
@@ -188,4 +208,7 @@ def without_courtesies(sentence: Statement) -> Statement | None:
 
 @lru_cache(maxsize=4096)
 def _courteous(text: str) -> bool:
-    return is_pleasantry(text, words_of(text)) and not negations(text)
+    """Whether a phrase is a greeting, thanks or the like, and nothing more."""
+    words = words_of(text)
+    is_polite = _COURTEOUS.issuperset(words) and _COURTESY.search(" ".join(words))
+    return bool(is_polite or _GREETING.fullmatch(text.strip(" ,.!"))) and not negations(text)

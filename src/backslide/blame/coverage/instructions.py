@@ -13,7 +13,7 @@ from backslide.core.jinja import TAG
 from backslide.core.version import Feature, PromptFile, Version
 from backslide.engine.outcome import Outcome
 from backslide.text.markdown import parse
-from backslide.text.pieces import pieces
+from backslide.text.sentences import pieces
 
 _NO_INSTRUCTION = re.compile(
     r"\{%.*?%\}|\{\{~?\s*(?:query|context|role|media|history|else|[#/>])\b[^{}]*\}\}"

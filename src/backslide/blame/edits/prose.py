@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from backslide.blame.edits.edit import Edit, aligned, line_finder
-from backslide.text.pieces import pieces
+from backslide.text.sentences import pieces
 from backslide.text.words import equal_run
 
 _BREAK = re.compile(r"\\(?:(n|\n)|.)")

@@ -35,7 +35,7 @@ _YEAR, _MONTH, _DAY = r"(?P<year>\d{4})", r"(?P<month>\d\d?+)", r"(?P<day>\d\d?+
 _EITHER_WAY = r"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?+)"
 _NO_FOURTH_PART = r"(?!\d|(?P=mark)\d{1,3}(?!\d))"
 _THREE_PARTS = rf"{_EITHER_WAY}(?P=mark)(?P<year>\d{{4}}|\d\d){_NO_FOURTH_PART}"
-_TWO_PARTS, _PADDED = rf"(?=\d++/){_EITHER_WAY}(?!/)", r"(?=0\d\D\d\d|\d\d\D0\d)"
+_TWO_PARTS, _PADDED = rf"(?=\d++/){_EITHER_WAY}(?![/\d])", r"(?=0\d\D\d\d|\d\d\D0\d)"
 _IN_DIGITS = (
     rf"{_YEAR}(?P<mark>[-/.]){_MONTH}(?P=mark){_DAY}{_NO_FOURTH_PART}",  # 2026-03-04
     rf"{_YEAR}[年년] ?{_MONTH}[月월]?(?: ?{_DAY}[日号일])?",
@@ -128,7 +128,11 @@ def _unix_time(found: re.Match[str], _: Before) -> Read:
     return [Sense(Kind.DATE, day), Sense(Kind.TIME, moment.time())]
 
 
-MONTH_FIRST = [Form("", p, _month_first, {*MONTHS, *_AFTER_A_MONTH}) for p in (YEAR, _MONTH_FIRST)]
+_NOT_IN_DIGITS = r"(?!\d++(?:[-/.]\d++[-/.]\d|[年년月월]))"
+MONTH_FIRST = [
+    Form("", _NOT_IN_DIGITS + pattern, _month_first, {*MONTHS, *_AFTER_A_MONTH})
+    for pattern in (YEAR, _MONTH_FIRST)
+]
 FORMS = (
     *(Form(r"\d[-/.]\d|\d[年년月월]", pattern, _in_digits) for pattern in _IN_DIGITS),
     Form(r"\d[-.]\d", _THREE_PARTS, _in_digits, _BEFORE_A_DATE),

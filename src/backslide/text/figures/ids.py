@@ -34,7 +34,8 @@ _PHONE = (
 )
 _IN_GROUPS = r"(?!19|20)\d{4}(?: \d{4}){2,7}(?: \d{1,3})?(?!\w|[-.,:/]\d)"
 _OPENS_A_TOKEN = r"(?<![A-Za-z0-9])(?<![A-Za-z0-9][-_])(?<![A-Za-z0-9]\\[-_])"
-_LETTERS_BACKWARDS = re.compile(r"(?:(?:[-_]\\?)?[A-Za-z]++)++(?!(?:[-_]\\?)?[0-9])")
+_LETTERS_BACKWARDS = re.compile(r"(?:(?:[-_]\\?)?[A-Za-z]++)++(?![0-9]|(?<=[a-z])[-_]\\?[0-9])")
+"""The start of a name, in reversed text. The letters of `10x20` and `2-in-1` start none."""
 _PRICE_CODES = word_set(f"Rs kr {CODES}")
 _LONGEST = 128
 
@@ -90,11 +91,8 @@ def _code(found: re.Match[str], before: Before) -> Read:
         return Figure(Kind.ID, id_value(written), start, end, parts=parts)
     if found["phone"] and len(digits := re.sub(r"\W", "", written)) >= 7:
         return Figure(Kind.PHONE, digits, start - before.gap.endswith(("+", "(")), end)
-    return (
-        Figure(Kind.ID, id_value(written), start, end)
-        if len(written) > 5 and _is_code(written)
-        else []
-    )
+    is_id = len(written) > 5 and _is_code(written)
+    return Figure(Kind.ID, id_value(written), start, end) if is_id else []
 
 
 def _is_code(written: str) -> bool:
@@ -110,7 +108,7 @@ def _is_code(written: str) -> bool:
 
 
 NAMES = (
-    Form(r"[vV]\d", r"(?<=[vV])\d++(?:\.\d++)*+(?![A-Za-z_-])", _version, ("v",)),
+    Form(r"[vV]\d", r"(?<=\b[vV])\d++(?:\.\d++)*+(?![A-Za-z_-])", _version, ("v",)),
     Form(r"^\D?[A-Za-z_-]\d", r"\d", _name),
 )
 _CODES = rf"(?P<groups>{_IN_GROUPS})|(?P<phone>{_PHONE})|{TOKEN.pattern}"

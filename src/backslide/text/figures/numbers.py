@@ -29,7 +29,7 @@ _GROUPED = re.compile(
     r"(?:(?!\2)[.,](\d+))?"
 )
 _GAP = r"(?:[ *-]{0,4}+|\r?\n(?=[a-z]))"
-_SCALE = "|".join(word for word in units.SCALES if word not in "kmb")
+_SCALE = "|".join(word for word in units.SCALES if word not in ("k", "m", "b"))
 _SUFFIX = re.compile(
     r"(?:[.,][-–](?= ))?\+?"
     rf"(?:(?:{_GAP}(?P<scale>(?i:{_SCALE}))|(?P<short>[kmbKMB]))(?!{LETTER}))?"
@@ -68,7 +68,8 @@ def quantity(
         return Figure(Kind.NUMBER, values[0], start, end)
     scale, short, gap, written = suffix.groups("")
     opens_a_price = gap and text[suffix.end() : suffix.end() + 1].isdecimal()  # 2 $5 vouchers
-    word, named = written.lower().replace(" ", ""), "" if opens_a_price else currency_of(written)
+    word = written.lower().replace(" ", "")
+    named = "" if opens_a_price else currency_of(written)
     if scale or short:
         scaled = [value * units.SCALES.get((scale or short).lower(), 1) for value in values]
         if scale or currency or named:
@@ -155,7 +156,9 @@ def _parts(text: str, start: int, end: int) -> tuple[Decimal, ...]:
     return tuple(value for piece in pieces for value in _values(piece)[:1]) if may_be_list else ()
 
 
-def _fraction(found: re.Match[str], _: Before) -> Read:
+def _fraction(found: re.Match[str], before: Before) -> Read:
+    if found[2] and _currency(found.string, before, found.start())[0]:
+        return []  # `€ 20/5 days` is a price for five days.
     whole, above, below = found[1] or found[4], found[2], found[3]
     parts = tuple(Decimal(part) for part in (whole, above, below) if part and above)
     if not above:
@@ -166,7 +169,7 @@ def _fraction(found: re.Match[str], _: Before) -> Read:
     return quantity(found.string, values, *found.span())._replace(parts=parts)
 
 
-PRICE = Form(rf"[{SIGNS}]\W?\d", _NUMERAL, _number)
+PRICE = Form(rf"^.?[{SIGNS}]\d", _NUMERAL, _number)
 FORMS = (
     Form(rf"\d/|\d[ -]\d|[{FRACTIONS}]", _FRACTION, _fraction),
     Form("", _NUMERAL, _number),

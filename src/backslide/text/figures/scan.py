@@ -32,10 +32,9 @@ _MARKER = re.compile(
     r"|(?P<item>\d{1,3})(?=[.)]\**+[ \t]+\S|[.、)][^\W\d]| \|)"
 )
 _BEFORE_A_MARKER = re.compile(r"(?:(?P<line>^[ \t>*_+•#|-]*+)|[.:;,(] ?\**)\Z", re.MULTILINE)
-_FORMS = (
-    *(numbers.PRICE, *dates.MONTH_FIRST, *ids.NAMES),  # These start before their digits.
-    *(*dates.FORMS, *times.FORMS, ids.CODE, *numbers.FORMS),
-)
+_OPENING_EARLIER = (numbers.PRICE, *dates.MONTH_FIRST, *ids.NAMES)
+_FORMS = (*_OPENING_EARLIER, *dates.FORMS, *times.FORMS, ids.CODE, *numbers.FORMS)
+"""In the order in which they are tried."""
 _ANY_DIGIT = str.maketrans("123456789", "000000000")
 
 
