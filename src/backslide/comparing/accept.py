@@ -17,7 +17,7 @@ from backslide.core.files import read_data
 from backslide.core.grades import Severity
 from backslide.drift.kinds import Drift
 from backslide.drift.settings import DRIFT, HABIT
-from backslide.engine.findings import gravest
+from backslide.engine.probe import gravest
 from backslide.engine.waivers import as_reviewed
 from backslide.results.comparison import Comparison, Entry, WaiverUse
 from backslide.results.history import parsed, stored

@@ -32,10 +32,9 @@ from backslide.core.version import ModelSpec, Version
 from backslide.drift.variety import similarity_of
 from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
-from backslide.engine.findings import is_size_limit, kind_of
 from backslide.engine.ledger import Ledger, Line, LineKind
 from backslide.engine.outcome import Outcome, Pair
-from backslide.engine.probe import Probe
+from backslide.engine.probe import Probe, is_size_limit, kind_of
 from backslide.results.comparison import Entry
 from backslide.stats.bet import Standing
 from backslide.stats.signs import visible_fall

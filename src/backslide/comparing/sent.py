@@ -65,8 +65,8 @@ async def sent_differences(screening: Screening) -> tuple[Sent, ...]:
         if spots - tested and new.reply and new.reply.steps and reruns < _MOST_RERUNS:
             reruns, tested = reruns + 1, tested | spots
             for side, first in ((baseline, old), (variant, new)):
-                again = await side.unchecked(case, 0, side.model(case), again=True)
-                steps = [step for turn in again.turns for step in _steps(side, case, turn)]
+                again = await side.turns(case, 0, again=True)
+                steps = [step for turn in again if turn.reply for step in _steps(side, case, turn)]
                 own = _between(_steps(side, case, first), steps)
                 varying |= {change.spot for _, changes in own for change in changes}
         for sent, changes in differences:

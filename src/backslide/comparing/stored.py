@@ -33,7 +33,8 @@ from backslide.drift.variety import reverse_probe
 from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger, Line
-from backslide.engine.side import LiveSide, Side, Unchecked
+from backslide.engine.outcome import Outcome
+from backslide.engine.side import LiveSide, Side
 from backslide.stats.bet import Move, Standing
 from backslide.stats.levels import CONFIRM_LEVEL
 from backslide.suite.baseline import Sides
@@ -156,7 +157,7 @@ class RetiredSide(LiveSide):
     def __init__(self, old: LiveSide, new: LiveSide) -> None:
         super().__init__(old.engine, old.version)
         self._new, self._models = new, sorted(old.unknown_models - new.unknown_models)
-        self._stored: dict[str, list[Unchecked]] = {}
+        self._stored: dict[str, list[list[Outcome]]] = {}
 
     async def recall(self, cases: Sequence[Case]) -> dict[str, int]:
         """Find the stored replies, and count each case's. It asks again, with no expiry or call."""
@@ -170,7 +171,7 @@ class RetiredSide(LiveSide):
             async def draws(case: Case) -> None:
                 self._stored[case.id] = found = []
                 for n in range(_MOST_RECALLED):
-                    if (drawn := await side.unchecked(case, n, side.model(case))).error:
+                    if (drawn := await side.turns(case, n))[-1].error:
                         break
                     found.append(drawn)
 
@@ -181,7 +182,7 @@ class RetiredSide(LiveSide):
         own = super().key(case)  # It builds the request, by which even a shared draw is counted.
         return own if self._stored[case.id] else self._new.key(case)
 
-    async def unchecked(self, case: Case, n: int, *_: Any, **__: Any) -> Unchecked:
+    async def turns(self, case: Case, n: int, *_: Any, **__: Any) -> list[Outcome]:
         return self._stored[case.id][n % len(self._stored[case.id])]
 
     def applied_to(self, sides: Sides) -> Sides:

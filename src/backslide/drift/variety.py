@@ -25,10 +25,9 @@ from backslide.drift.settings import DRIFT, focused, ignored_in
 from backslide.engine.checker import with_findings
 from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
-from backslide.engine.findings import gravest
 from backslide.engine.ledger import Ledger, Line
 from backslide.engine.outcome import Outcome, Pair
-from backslide.engine.probe import Probe
+from backslide.engine.probe import Probe, gravest
 from backslide.stats.bet import Standing
 
 Subject = tuple[str, ...]

@@ -1,18 +1,22 @@
-"""The one question: is this reply worse, by this check, than a reference was?"""
+"""The one question: is this reply worse, by this check, than what was seen before?"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from backslide.checks.registry import Check
-from backslide.core.grades import Status
+from backslide.core.grades import Severity, Status
 from backslide.core.policy import gates
 from backslide.core.types import CheckResult, Finding
 from backslide.engine.checker import with_findings
 from backslide.engine.engine import Engine
-from backslide.engine.findings import gravest, is_covered, is_size_limit, kind_of
 from backslide.engine.outcome import Outcome
+
+_AMOUNT = re.compile(r"(?<!turn )\b(\d+(?:,\d{3})*(?:\.\d+)?)")
+_LEEWAY = 1.5
+"""A reply that is too long is the same failure at 12 words and at 18, and another at 19."""
 
 
 class Probe:
@@ -115,3 +119,41 @@ class Probe:
             return result
         lost = Finding(f"no longer checked: {result.detail}", cause="no longer checked")
         return replace(result, status=Status.FAIL, findings=(lost,), detail="")
+
+
+def gravest(findings: Sequence[Finding], level: Severity) -> list[Finding]:
+    """The findings that gate by themselves or, if none does, the nearest to it."""
+    least = min(level.rank, max((finding.rank for finding in findings), default=0))
+    return [finding for finding in findings if finding.rank >= least]
+
+
+def kind_of(finding: Finding) -> tuple[int, str]:
+    """The same cause in another turn of a conversation is another failure."""
+    turn = re.match(r"turn (\d+): ", finding.message)
+    return int(turn[1]) if turn else 0, finding.cause
+
+
+def is_size_limit(check: str) -> bool:
+    """Whether a check limits a reply's size, and says nothing of what it holds."""
+    return check.startswith(("min_", "max_"))
+
+
+def is_covered(check: str, finding: Finding, seen: str) -> bool:
+    """Whether a finding repeats the message `seen`. A size may be worse by up to `_LEEWAY`.
+
+    The exceptions file holds only messages, so the sizes are read from those.
+    """
+    if not (is_size_limit(check) or finding.cause in ("length", "exclamations")):
+        return finding.message == seen
+    (words, amounts), (seen_words, seen_amounts) = _split(finding.message), _split(seen)
+    return words == seen_words and all(
+        (now <= then * _LEEWAY or check.startswith("min_"))
+        and (now >= then / _LEEWAY or check.startswith("max_"))
+        for now, then in zip(amounts, seen_amounts, strict=True)
+    )
+
+
+def _split(message: str) -> tuple[list[str], list[float]]:
+    """The text around a message's amounts, without plurals, and those amounts."""
+    parts = _AMOUNT.split(message.replace("s;", ";"))
+    return parts[::2], [float(amount.replace(",", "")) for amount in parts[1::2]]

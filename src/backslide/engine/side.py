@@ -69,16 +69,6 @@ class _Asked:
     key: str = ""
 
 
-@dataclass(slots=True)
-class Unchecked:
-    """A draw that is not yet checked. With an `error`, `turns` are those that came before it."""
-
-    case: Case
-    turns: list[Outcome]
-    error: str | None = None
-    by_fallback: bool = False
-
-
 class LiveSide(Side):
     """A version, whose model is asked. Each case's request is built once."""
 
@@ -153,32 +143,22 @@ class LiveSide(Side):
         return self.credited(await self.answer(case, n, model, model.fallback))
 
     async def answer(
-        self,
-        case: Case,
-        n: int,
-        spec: ModelSpec,
-        fallback: ModelSpec | None = None,
-        *,
-        anew: bool = False,
+        self, case: Case, n: int, *models: ModelSpec | None, anew: bool = False
     ) -> Outcome:
-        """Draw `n` from this very model."""
-        return await self.checked(await self.unchecked(case, n, spec, fallback, anew=anew))
+        """Draw `n` from the first of these models that is available, or else the case's own."""
+        return await self.checked(case, await self.turns(case, n, *models, anew=anew))
 
-    async def unchecked(
-        self,
-        case: Case,
-        n: int,
-        spec: ModelSpec,
-        fallback: ModelSpec | None = None,
-        *,
-        anew: bool = False,
-        again: bool = False,
-    ) -> Unchecked:
-        """The first half of `answer`: the reply to each turn. Checks will see no nudge."""
+    async def turns(
+        self, case: Case, n: int, *models: ModelSpec | None, anew: bool = False, again: bool = False
+    ) -> list[Outcome]:
+        """The first half of `answer`: each turn, unchecked. The last may be an error.
+
+        Their cases are as they would have been sent without a nudge.
+        """
         await self.start()
         asked = self._ask(case)
-        sent, exact = self.request(case, n), asked.request
-        about = ""
+        spec, *fallbacks = filter(None, models or [asked.model])
+        sent, exact, about = self.request(case, n), asked.request, ""
         if spec.is_application:
             name = self.key(case), case.id, n, spec.name, time.time() if anew or again else None
             conversation = digest(self.engine.caller.session, *name)
@@ -187,7 +167,7 @@ class LiveSide(Side):
             if case.turns and self.engine.caller.client(spec).takes("conversation"):
                 about = conversation
         turns: list[Outcome] = []
-        said, hidden = None, list[Any]()
+        said, hidden, by_fallback = None, list[Any](), spec is not asked.model
         try:
             for turn in case.turns or (None,):
                 given = asked.given
@@ -203,32 +183,30 @@ class LiveSide(Side):
                 else:
                     asking = self.engine.caller.ask(spec, sent, n, anew=anew, about=about)
                     said, stored_at = await asking
-                turns.append(Outcome(*as_seen(given, said), stored_at=stored_at, draw=n))
+                seen = as_seen(given, said)
+                turns.append(Outcome(*seen, stored_at=stored_at, by_fallback=by_fallback, draw=n))
                 self.unknown_models |= {step.model for step in said.steps if step.unknown_model}
                 if said.crash:
                     break
         except EndpointError as error:
             if error.unknown_model:
                 self.unknown_models.add(spec.name)
-            if not (fallback and error.unavailable):
-                return Unchecked(case, turns, error=str(error))
-            drawn = await self.unchecked(case, n, fallback)
-            drawn.error = drawn.error and f"{error}; and the fallback: {drawn.error}"
-            return drawn
-        return Unchecked(case, turns, by_fallback=spec is not asked.model)
+            if not (fallbacks and error.unavailable):
+                return [*turns, Outcome(asked.given, error=str(error))]
+            turns = await self.turns(case, n, *fallbacks)
+            if also := turns[-1].error:
+                turns[-1] = Outcome(asked.given, error=f"{error}; and the fallback: {also}")
+        return turns
 
-    async def checked(self, drawn: Unchecked) -> Outcome:
-        """The second half of `answer`."""
-        case, check = drawn.case, self.engine.check
-        outcomes = [
-            await check(t.case, t.reply, t.draw, t.stored_at) for t in drawn.turns if t.reply
-        ]
-        if drawn.error:
-            return Outcome(self._ask(case).given, error=drawn.error)
+    async def checked(self, case: Case, turns: Sequence[Outcome]) -> Outcome:
+        """The second half of `answer`. Turns before an error are checked too, for their leaks."""
+        check = self.engine.check
+        outcomes = [await check(t.case, t.reply, t.draw, t.stored_at) for t in turns if t.reply]
+        if not (last := turns[-1]).reply:
+            return last
         outcome = whole_conversation(self.engine, case, outcomes) if case.turns else outcomes[0]
-        if outcome.reply and outcome.reply.crash:
-            outcome = cause_of_crash(outcome)
-        return replace(outcome, by_fallback=True) if drawn.by_fallback else outcome
+        outcome = cause_of_crash(outcome) if last.reply.crash else outcome
+        return replace(outcome, by_fallback=True) if last.by_fallback else outcome
 
     def model_of(self, outcome: Outcome) -> ModelSpec:
         model = self._asked[outcome.case.id].model

@@ -10,7 +10,7 @@ from backslide.checks.registry import all_checks
 from backslide.core.grades import Severity
 from backslide.core.types import Case, CheckResult, Finding
 from backslide.engine.engine import Engine
-from backslide.engine.findings import gravest, is_covered
+from backslide.engine.probe import gravest, is_covered
 from backslide.suite.waivers import Waiver, WaiverFile
 
 

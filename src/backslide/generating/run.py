@@ -20,8 +20,7 @@ from backslide.core.yamltext import yaml_item
 from backslide.drift.settings import DRIFT
 from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
-from backslide.engine.gaps import Gaps
-from backslide.engine.ledger import Ledger
+from backslide.engine.ledger import Gaps, Ledger
 from backslide.engine.outcome import Outcome
 from backslide.generating.destinations import Destination, Destinations
 from backslide.generating.proposals import read_test, task

@@ -94,13 +94,13 @@ async def find_entry(engine: Engine) -> FirstStep:
     side = LiveSide(engine, suite.version)
     case = case_from(Data("promote", record, line=0), suite.scope)
     side.prepare([case])
-    drawn = await side.unchecked(case, 0, model := side.model(case))
-    replies = (turn.reply for turn in drawn.turns if turn.reply)
+    drawn = await side.turns(case, 0, model := side.model(case))
+    replies = (turn.reply for turn in drawn if turn.reply)
     steps = [step.messages for reply in replies for step in reply.steps if step.messages]
     for at, messages in enumerate(steps):
         if messages[-1].role == "user" and QUESTION in messages[-1].content:
             return FirstStep(steps, at, takes_history=engine.caller.client(model).takes("messages"))
-    why = drawn.error or "no call to a model had that in a user's message"
+    why = drawn[-1].error or "no call to a model had that in a user's message"
     raise UsageError(
         f'to find the queries among its calls, {model.name} was asked "{QUESTION}", but {why}. '
         "Or log its queries with `Recorder`, and promote that log."

@@ -122,7 +122,7 @@ class ProviderClient(Program):
             # A 200 is for `transformResponse` to judge, whatever it holds.
             if response.status == 200:
                 return structure_of(response.text), response
-            return endpoint.json_of(response), response
+            return endpoint.body_of(response), response
 
         json, response = await endpoint.send("", payload, read, method)
         output = response.text if json is None else json

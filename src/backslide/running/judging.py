@@ -17,8 +17,7 @@ from backslide.core.errors import BackslideError, StoreError, UsageError, unknow
 from backslide.core.hashes import digest
 from backslide.core.types import Case
 from backslide.engine.engine import Engine
-from backslide.engine.gaps import Gaps
-from backslide.engine.ledger import Ledger
+from backslide.engine.ledger import Gaps, Ledger
 from backslide.engine.outcome import Outcome
 from backslide.engine.side import LiveSide, RecordedSide
 from backslide.results import tone

@@ -65,7 +65,7 @@ async def rank(engine: Engine, suites: Sequence[Suite]) -> Ranking:
     async def draw(task: tuple[_Contender, Case]) -> None:
         one, case = task
         side = one.side  # No fallback may answer: its reply would be taken for the model's.
-        drawn = [await side.answer(case, n, side.model(case)) for n in range(case.draws)]
+        drawn = [await side.answer(case, n) for n in range(case.draws)]
         one.drawn[case.id] = [ledger.see(side.credited(outcome)) for outcome in drawn]
 
     # Case by case, so that a slow minute or a spent budget falls on all candidates alike.

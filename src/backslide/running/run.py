@@ -12,7 +12,7 @@ from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
 from backslide.engine.outcome import Outcome
 from backslide.engine.plan import Plan, plan_of
-from backslide.engine.side import LiveSide, Unchecked
+from backslide.engine.side import LiveSide
 from backslide.engine.waivers import Waivers
 from backslide.results.run import RunResult
 from backslide.results.summary import run_result
@@ -36,16 +36,16 @@ async def draw_all(engine: Engine) -> Ledger:
     side.prepare(engine.suite.cases)
     ledger, waivers = Ledger(engine, side), Waivers(engine)
 
-    drawn: dict[str, list[Unchecked]] = {}
+    drawn: dict[str, list[list[Outcome]]] = {}
     unchecked = deque(cases := engine.suite.cases)
 
     async def draw(case: Case) -> None:
         model, numbers = side.model(case), range(case.draws)
-        drawn[case.id] = [await side.unchecked(case, n, model, model.fallback) for n in numbers]
+        drawn[case.id] = [await side.turns(case, n, model, model.fallback) for n in numbers]
 
     async def check(case: Case) -> None:
-        for one in drawn.pop(case.id):
-            ledger.see(_with_waivers(side.credited(await side.checked(one)), waivers))
+        for turns in drawn.pop(case.id):
+            ledger.see(_with_waivers(side.credited(await side.checked(case, turns)), waivers))
         side.forget(case)
 
     async def draw_and_check(case: Case) -> None:

@@ -122,18 +122,14 @@ class Endpoint:
         return await self._attempts.run(attempt)
 
     def body_of(self, response: Response, path: str | None = None) -> Any:
-        """As `json_of`, with a stream joined. `path` is where a service's chunks hold text."""
+        """Its JSON, its stream joined, or else None. Raises the error that it reports.
+
+        `path` is where the chunks of a service's own stream hold their text.
+        """
         body = json_or(response.text)
         may_be_a_stream = response.status in (200, 201) and not isinstance(body, dict)
         if may_be_a_stream and (joined := join_stream(response.data, path)):
             body = Joined(joined)
-        return self._unless_error(response, body)
-
-    def json_of(self, response: Response) -> Any:
-        """Its JSON, or None if it is not JSON. Raises the error that it reports."""
-        return self._unless_error(response, json_or(response.text))
-
-    def _unless_error(self, response: Response, body: Any) -> Any:
         error = error_in(body)
         if response.status in (200, 201) and not error:
             return body
