@@ -187,6 +187,15 @@ def test_a_misspelt_name_does_not_let_the_real_tool_run(project, server, app, gu
     assert (ran.code, app.ran()) == (3, []) and 'mean "refund"?' in ran.result["problems"][0]
 
 
+def test_a_misspelt_argument_does_not_let_a_forbidden_call_run(project, server, app):
+    schema = '{"name": name, "parameters": {"properties": {"amount": {}}}}'
+    never = {"name": "refund", "arguments": {"amont": 5}}
+    app(AGENT.replace('{"name": name}', schema), expect={"calls": {"never": never}})
+    server.answers(Say(None, [("refund", {"amount": 5})]))
+    ran = project.json("run")
+    assert (ran.code, app.ran()) == (3, []) and 'mean "amount"?' in ran.result["problems"][0]
+
+
 def test_a_listed_tool_is_no_misspelling_of_another(project, server, app):
     app(AGENT, tool_results={"refunds": "None."}, tools=[{"name": "refunds"}])
     server.script = calling("refund")

@@ -49,29 +49,17 @@ _MEDIA_TYPES = ("media_type", "mediaType", "mime_type", "mimeType")
 _URLS = ("url", "image_url", "file_url", "file_uri", "fileUri", "uri")
 _DATA = ("data", "file_data", "base64", "bytes", "content", "image")
 _FILE_NAMES = ("filename", "title", "name")
+_WORDS = ("text", "content", "refusal")
+_TOOL_NAMES = ("name", "toolName")
+_ARGUMENTS = ("arguments", "input", "args")
+_OUTPUTS = ("content", "output", "response", "result")
 _KEYS_OF_PARTS = {
-    TEXTS: ("text", "content", "refusal", "citations", "logprobs", "parsed"),
-    CALLS: (
-        "name",
-        "toolName",
-        "arguments",
-        "input",
-        "args",
-        "parsed_arguments",
-        "caller",
-        "extra_content",
-    ),
-    _RESULTS: ("name", "toolName", "content", "output", "response", "result", "is_error"),
-    (*_IMAGES, *_FILES): (
-        *_URLS,
-        *_DATA,
-        *_MEDIA_TYPES,
-        *_FILE_NAMES,
-        "format",
-        "detail",
-        "modality",
-    ),
+    TEXTS: (*_WORDS, "citations", "logprobs", "parsed"),
+    CALLS: (*_TOOL_NAMES, *_ARGUMENTS, "parsed_arguments", "caller", "extra_content"),
+    _RESULTS: (*_TOOL_NAMES, *_OUTPUTS, "is_error"),
+    _IMAGES + _FILES: (*_URLS, *_DATA, *_MEDIA_TYPES, *_FILE_NAMES, "format", "detail", "modality"),
 }
+"""For each kind of part, the keys that are read, and those that it is safe to leave out."""
 RECORD_KEEPING = re.compile(
     r"(^|_)(id|type|status|weight|index|model|usage|refusal|annotations|metadata|at)$"
     r"|(Id|At)$|^(time|date|created|finish|stop_|reasoning|thinking|thought)"
@@ -119,19 +107,22 @@ def files_of(case: Case) -> list[Attachment]:
 
 def read_calls(message: Mapping[str, Any]) -> tuple[ToolCall, ...]:
     """The calls in an assistant's message, whatever else it holds."""
-    calls = message.get("tool_calls") or message.get("function_call") or []
     parts = message.get("content") or message.get("parts")
-    if not calls and isinstance(parts, list):
-        calls = [part for part in parts if kind_of(part) in CALLS]
-    return tuple(map(read_call, calls if isinstance(calls, list) else [calls]))
+    among_parts = (p for p in (parts if isinstance(parts, list) else ()) if kind_of(p) in CALLS)
+    return tuple(map(read_call, _listed_calls(message) or among_parts))
+
+
+def _listed_calls(message: Mapping[str, Any]) -> list[Any]:
+    calls = message.get("tool_calls") or message.get("function_call") or []
+    return calls if isinstance(calls, list) else [calls]
 
 
 def read_call(raw: Mapping[str, Any]) -> ToolCall:
     """One call. Arguments that the model wrote as text stay as it wrote them."""
     call = _opened(raw, "function", "custom", *CALLS)
-    if not (name := first_of(call, "name", "toolName")):
+    if not (name := first_of(call, *_TOOL_NAMES)):
         raise ValueError("has a tool call with no name")
-    arguments = first_of(call, "arguments", "input", "args") or "{}"
+    arguments = first_of(call, *_ARGUMENTS) or "{}"
     return ToolCall(str(name), _text(arguments), str(first_of(call, *_CALL_IDS) or ""))
 
 
@@ -165,9 +156,8 @@ def _messages(item: Any, logged: bool, between: str) -> list[Message]:
         raise ValueError(f'has the role "{item["role"]}". Use system, user, assistant or tool.')
     role = "system" if logged and role == "developer" else role
     content = first_of(item, "content", "parts", "refusal")
-    calls = read_calls(item) if item.get("tool_calls") or item.get("function_call") else ()
-    listed = item.get("tool_calls") or item.get("function_call") or []
-    for call in () if logged else listed if isinstance(listed, list) else [listed]:
+    calls = tuple(map(read_call, _listed_calls(item)))
+    for call in () if logged else _listed_calls(item):
         _refuse_unread_keys(call, "tool_call")
     if content is None and not calls and not (role != "user" and "content" in item):
         raise ValueError('has no "content"')
@@ -202,8 +192,7 @@ def _cache_marks(holder: Mapping[str, Any], content: Any) -> tuple[tuple[int, st
             marks[-1:] = [{**part[kind], "type": "ephemeral"}]
         elif kind not in (*THOUGHTS, *_RESULTS):
             marks.append(part.get("cache_control") if kind else None)
-    calls = holder.get("tool_calls")
-    marks += [call.get("cache_control") for call in calls] if isinstance(calls, list) else []
+    marks += [call.get("cache_control") for call in _listed_calls(holder)]
     if own := holder.get("cache_control"):
         marks[-1:] = [own]
     return tuple((after, dump_json(mark)) for after, mark in enumerate(marks[::-1]) if mark)
@@ -247,7 +236,7 @@ def _pieces(content: Any, logged: bool) -> list[_Piece]:
 
 
 def _result_pieces(content: Any, logged: bool) -> list[_Piece]:
-    """What a tool returned is data, unless it is a list of parts."""
+    """Read a tool's output. It is sent as JSON, unless it is a list of message parts."""
     if isinstance(content, list) and content and all(kind_of(part) in _KINDS for part in content):
         return _pieces(content, logged)
     return [] if content is None else [_text(content)]
@@ -273,7 +262,7 @@ def _piece(part: Any, logged: bool) -> _Piece | None:
     if not logged:
         _refuse_unread_keys(part, kind)
     if kind in TEXTS:
-        if (text := first_of(part, "text", "content", "refusal")) is None:
+        if (text := first_of(part, *_WORDS)) is None:
             raise ValueError('has a text part with no "text"')
         return _text(text)
     if kind in CALLS:
@@ -300,13 +289,13 @@ def _result(result: dict[str, Any], logged: bool) -> Message:
         raise ValueError(
             "marks a tool result as an error, which cannot be sent: say so in its text"
         )
-    content = first_of(result, "content", "output", "response", "result")
+    content = first_of(result, *_OUTPUTS)
     return _message(
         "tool",
         _result_pieces(content, logged),
         cache=() if logged else _cache_marks(result, content),
         tool_call_id=str(first_of(result, *_CALL_IDS) or ""),
-        name=str(first_of(result, "name", "toolName") or ""),
+        name=str(first_of(result, *_TOOL_NAMES) or ""),
     )
 
 

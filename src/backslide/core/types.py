@@ -72,7 +72,7 @@ class Message:
     phase: str = ""
     """In the Responses format, whether an assistant's text was `commentary` or its answer."""
     cache: tuple[tuple[int, str], ...] = ()
-    """Each `cache_control` as JSON, after the number of parts and calls that follow its own."""
+    """Each `cache_control`: how many parts and calls follow the one that it marks, and its JSON."""
 
     @property
     def sets_rules(self) -> bool:
@@ -140,7 +140,7 @@ class Step:
     """Why there is no reply."""
     unknown_model: bool = False
     nudged: bool = False
-    """It was sent with other white space than `messages` has."""
+    """Its white space was varied before it was sent. `messages` has the original."""
     searched: bool = False
     """The model drew on something that the tap did not see, such as a web search."""
 
@@ -305,9 +305,9 @@ class Finding:
     leaked: tuple[str, ...] = field(default=(), repr=False)
     """Values that no report may show."""
     about: tuple[str, ...] = field(default=(), repr=False)
-    """Of a change between two replies: the words that changed, and the field that holds them."""
+    """For a change between two replies: the words that changed, and the field that holds them."""
     subject: tuple[str, ...] = field(default=(), repr=False)
-    """Of such a change: what makes it the same finding in another reply."""
+    """For such a change: findings with an equal subject are the same change in other replies."""
     call: int | None = None
     """The place in the reply's `tool_calls` of the call that it concerns."""
 

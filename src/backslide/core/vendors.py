@@ -34,7 +34,7 @@ class Parsed:
     """What one response holds."""
 
     reply: Reply
-    said: list[Any]
+    items: list[Any]
     """The model's messages or items, exactly as they must be sent back to it."""
     reason: Any
     """Why it ended, in its vendor's word."""
@@ -97,15 +97,15 @@ def _names_sources(*holders: dict[str, Any]) -> bool:
 
 def _parsed(body: Any, form: Format, seconds: float | None) -> Parsed:
     """Each format is a list of parts, an ending and a usage. They differ in where those stand."""
-    said, parts, ending = _opened(body, form)
+    items, parts, ending = _opened(body, form)
     kinds = [_kind(part, form) for part in parts]
-    holder = said[0] if form in ("chat", "ollama") else {"parts": parts}
-    refusals = (one.get("refusal") for one in (ending, *said, *parts))
+    holder = items[0] if form in ("chat", "ollama") else {"parts": parts}
+    refusals = (one.get("refusal") for one in (ending, *items, *parts))
     asides = [part for part in parts if part.get("phase") == "commentary"]
     aside = "".join(map(_text, asides))
     # In the Responses format, an item of reasoning may stand for no tokens at all.
     has_thoughts = form != "responses" and any(kind in THOUGHTS for kind in kinds)
-    reasoned = has_thoughts or any(item.get(key) for item in said for key in _REASONING)
+    reasoned = has_thoughts or any(item.get(key) for item in items for key in _REASONING)
     queries = _camel(ending.get("groundingMetadata")).get("webSearchQueries", ())
     searches = kinds.count("web_search_call") + len(queries)
     used, answer_tokens = read_usage(body, form, searches, reasoned=reasoned)
@@ -123,8 +123,8 @@ def _parsed(body: Any, form: Format, seconds: float | None) -> Parsed:
         cost=used.cost,
         usage=(used,),
     )
-    searched = not _READ.issuperset(kinds) or _names_sources(body, ending, *said, *parts)
-    return Parsed(reply, said, reason_in(ending), searched)
+    searched = not _READ.issuperset(kinds) or _names_sources(body, ending, *items, *parts)
+    return Parsed(reply, items, reason_in(ending), searched)
 
 
 def _opened(body: Any, form: Format) -> tuple[list[Any], list[Any], dict[str, Any]]:
@@ -195,14 +195,14 @@ def _text(part: dict[str, Any]) -> Any:
 
 def _is_whole(parsed: Parsed, body: Any, form: Format | None) -> bool:
     """Whether anything shows that the model had finished. Many chat servers give no reason."""
-    reply, said = parsed.reply, parsed.said
+    reply, items = parsed.reply, parsed.items
     if form == "chat":
-        is_meant_empty = parsed.reason and said[0].keys() & {"role", "content"}
+        is_meant_empty = parsed.reason and items[0].keys() & {"role", "content"}
         return bool(reply.text or reply.tool_calls or reply.refusal or is_meant_empty)
     if form == "responses":
-        states = [item.get("status") for item in said if item.get("type", "message") == "message"]
+        states = [item.get("status") for item in items if item.get("type", "message") == "message"]
         is_open = "incomplete" in states or "in_progress" in states
-        return body.get("status") == "completed" and bool(said) and not is_open
+        return body.get("status") == "completed" and bool(items) and not is_open
     return body.get("done") is True if form == "ollama" else bool(parsed.reason)
 
 
@@ -228,7 +228,7 @@ def open_reply(value: Any) -> Parsed | None:
     """
     if format_of(value):
         parsed = parse_response(value)
-        if parsed.said == [{}] and not parsed.reason:
+        if parsed.items == [{}] and not parsed.reason:
             raise ValueError("the output is a completion that holds no reply")
         return parsed
     if (items := _logged_items(value)) is None:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from backslide.checks.tools import is_forbidden
+from backslide.checks.tools import Expected, is_forbidden
+from backslide.core.errors import nearest
 from backslide.core.grades import Status
 from backslide.core.steps import calls_in
-from backslide.core.types import Case, CheckResult, Reply, Tool
+from backslide.core.types import Case, CheckResult, Reply, Tool, ToolCall
 from backslide.core.version import Request
 from backslide.engine.draws import is_nudged
 from backslide.engine.engine import Engine
@@ -20,6 +21,7 @@ from backslide.services.rules import Rules
 from backslide.targets.client import as_one
 
 _READ_THE_STEPS = ("complete", "calls", "no_loop")
+_ALIKE = 0.8
 _GRAVITY = {Status.SKIP: 0, Status.PASS: 1, Status.ERROR: 2, Status.FAIL: 3}
 
 
@@ -27,7 +29,6 @@ def rules_for(engine: Engine, case: Case, request: Request, n: int, turn: int) -
     settings = engine.suite.settings
     expects = [case.expect, *(one.expect for one in case.turns[turn : turn + 1])]
     never = [call for expect in expects for call in getattr(expect.get("calls"), "never", ())]
-    guarded = {*(request.tool_results or ()), *(call.name for call in never)}
     return Rules(
         case=case.id,
         draw=n,
@@ -38,9 +39,26 @@ def rules_for(engine: Engine, case: Case, request: Request, n: int, turn: int) -
         else None,
         forbids=partial(is_forbidden, never) if never else None,
         tool_results=request.tool_results or {},
-        unchecked_names=guarded - {tool.name for tool in request.tools},
+        misspelling=partial(_misspelling, request, never),
         max_turns=settings.max_turns,
     )
+
+
+def _misspelling(
+    request: Request, never: Sequence[Expected], call: ToolCall, offered: Mapping[str, Tool]
+) -> str | None:
+    """The slip in `tool_results` or `never`, if one of them was meant to stop this call."""
+    guarded = {*(request.tool_results or ()), *(ban.name for ban in never)}
+    unseen = guarded - offered.keys() - {tool.name for tool in request.tools}
+    for name in sorted(unseen) if call.name not in guarded else ():
+        if nearest(name, [call.name.lower()], _ALIKE):
+            both = f'If both tools exist, list "{name}" under `tools`'
+            return f'no step offers "{name}". Did you mean "{call.name}"? {both}'
+    known = offered.get(call.name, Tool(call.name)).parameters.get("properties") or {}
+    for key in (key for ban in never if ban.name == call.name for key in ban.arguments):
+        if key not in known and (meant := nearest(key, known, _ALIKE)):
+            return f'{call.name} takes no "{key}". Did you mean "{meant}"?'
+    return None
 
 
 def as_seen(case: Case, reply: Reply) -> tuple[Case, Reply]:

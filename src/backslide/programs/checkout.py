@@ -104,7 +104,7 @@ class Checkout(Workdir):
 
     @property
     def differs(self) -> bool:
-        """Whether the working tree cannot stand in for it."""
+        """Whether its files differ from the working tree's."""
         return bool(self.tree.edits or (self.tree.sha and self.changed))
 
     @cached_property
@@ -135,7 +135,7 @@ class Checkout(Workdir):
 
     @property
     def _virtual_environment(self) -> Path | None:
-        """The one that `setup` made, or else the one that it was given, if it used that."""
+        """The `.venv` that `setup` made, or else ours, if `setup` installed anything there."""
         places = (self.folder(), self._own_top())
         for made in (place / name for place in places for name in (".venv", "venv")):
             if (made / "pyvenv.cfg").exists():
@@ -155,7 +155,7 @@ class Checkout(Workdir):
 
     @property
     def _missing(self) -> list[str]:
-        """What this side was not given, and has not built for itself."""
+        """The ignored paths that were kept from this side, and that it has not built itself."""
         withheld = [*self.ignored.built, *self.ignored.too_large, *self.ignored.installed]
         return [name for name in withheld if self._watch and not (self._own_top() / name).exists()]
 

@@ -128,7 +128,7 @@ def _is_program(path: Path) -> bool:
 
 
 def _is_free(path: Path) -> bool:
-    """Whether the commit has nothing there, nor a link on the way. Makes its folder if so."""
+    """Whether a path is unused and has no link above it. If so, its folder is made."""
     if os.path.lexists(path) or path.parent.resolve() != path.parent:
         return False
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ _NO_INPUT = re.compile(
     r"(?:^|/)(?:\.backslide|__pycache__|\.\w+_cache|\.hypothesis|htmlcov)(?:/|$)"
     r"|(?:^|/)(?:backslide\.ya?ml|\.DS_Store|\.coverage)$|\.exceptions\.yaml$|\.(?:pyc|log)$"
 )
-"""What Backslide or a tool keeps beside an application, and what the application only writes."""
+"""Files that cannot change an application's behaviour, such as caches, logs and our own."""
 
 
 class Listing(NamedTuple):

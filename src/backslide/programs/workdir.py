@@ -68,7 +68,7 @@ class Workdir:
         return path
 
     def python(self, named: str | None) -> str | None:
-        """The interpreter that runs this side's Python, where the suite names this one."""
+        """This side's interpreter, given the one that the suite names."""
         return named
 
     def environment(self) -> dict[str, str]:

@@ -24,7 +24,7 @@ from backslide.services.caller import Caller
 from backslide.services.rules import Rules
 from backslide.services.trace import Trace
 from backslide.targets.bodies import chat_tools
-from backslide.targets.tap.formats import RULE_ROLES, Call
+from backslide.targets.tap.formats import RULE_ROLES, ModelCall
 from backslide.targets.tap.server import Tap, Tapped
 
 _PROGRAM = ModelSpec("command:", timeout=86_400)
@@ -69,7 +69,7 @@ class Transcriber:
             self._open.remove(trace)
             self.refused = str(trace.stopped or self.refused)
 
-    def _write(self, name: str, call: Call, step: Step, response: Any) -> None:
+    def _write(self, name: str, call: ModelCall, step: Step, response: Any) -> None:
         if call.format == "embeddings":
             return
         history = call.history if step.messages else []

@@ -26,7 +26,7 @@ from backslide.targets.tap.server import Lane, Tap
 
 
 class Applications:
-    """A run in which the tap sees no step counts as one call, until it has seen one in any."""
+    """Counts each step as a call. Until an application has shown a step, each run counts as one."""
 
     def __init__(self, caller: Caller, *, keep: bool = True) -> None:
         self._caller, self._keep, self._tap = caller, keep, Tap()
@@ -56,7 +56,7 @@ class Applications:
         caller, client = self._caller, await self.start(spec)
         key = digest(caller.key(spec, request, rules.draw), rules.case, bool(rules.nudge), about)
         asked = caller.key(replace(spec, swaps={}, rewrites=()), request, rules.draw)
-        # Only a reply with no step is stored whole. It cannot show that a call was not made.
+        # Only a reply with no step is stored, and it cannot prove that no forbidden call was made.
         is_stored = spec.version and not (about or rules.forbids)
         known = self._ran.get(key) or (caller.stored(asked) if is_stored else None)
         if known and not (rules.anew or rules.again):
@@ -171,7 +171,7 @@ def _raise_unless_its_own_doing(reply: Reply, crash: EndpointError | None, trace
 
 
 def _with_usage(reply: Reply, trace: Trace) -> Reply:
-    """With what its steps used. Its time is unknown if the store answered at once."""
+    """Add the tokens and cost of its steps. Its time is unknown if a step came from the store."""
     answers = [step.reply for step in reply.steps if step.reply]
     used = with_totals(Reply(), [*answers, Reply(cost=0)])
     is_unread = any(step.is_unread for step in reply.steps)

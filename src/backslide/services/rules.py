@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from backslide.core.types import ToolCall
+from backslide.core.types import Tool, ToolCall
 
 if TYPE_CHECKING:
     from backslide.targets.tap.stubs import Hidden
@@ -26,8 +26,8 @@ class Rules:
     nudge: Callable[[str], str] | None = None
     forbids: Callable[[ToolCall], bool] | None = None
     tool_results: Mapping[str, str] = field(default_factory=dict)
-    unchecked_names: set[str] = field(default_factory=set)
-    """The tools that are stubbed or forbidden, and that the suite does not list under `tools`."""
+    misspelling: Callable[[ToolCall, Mapping[str, Tool]], str | None] = lambda call, tools: None
+    """Given a call and the tools offered so far, names a slip that would let it through."""
     max_turns: int = 1
     hidden: list[Hidden] = field(default_factory=list)
     """The stubbed calls of this conversation so far."""

@@ -14,7 +14,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from backslide.core.errors import EndpointError, nearest
+from backslide.core.errors import EndpointError
 from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.streams import CutShort, join_stream
@@ -29,7 +29,7 @@ from backslide.services.rules import Rules
 from backslide.targets.failures import ModelFailure, failure
 from backslide.targets.http import Response
 from backslide.targets.tap import stubs
-from backslide.targets.tap.formats import Call, model_call
+from backslide.targets.tap.formats import ModelCall, model_call
 from backslide.targets.tap.server import Tapped
 
 _FORBIDDEN = '{"error": "this call is not allowed"}'
@@ -63,7 +63,7 @@ class Trace:
         self.ran_out_of_turns = False
         self.waited = 0.0
         """The seconds for which pacing held its steps back."""
-        self.on_step: Callable[[Call, Step, Any], None] | None = None
+        self.on_step: Callable[[ModelCall, Step, Any], None] | None = None
         """Told each step, with its whole response."""
         self._caller, self._spec, self._spend = caller, spec, spend
         self._taken: set[str] = set()
@@ -89,7 +89,7 @@ class Trace:
         if self._open:
             await asyncio.wait(self._open)
 
-    async def _converse(self, exchange: Tapped, call: Call) -> None:
+    async def _converse(self, exchange: Tapped, call: ModelCall) -> None:
         """Ask the model until it says something that the application may have."""
         rules = self.rules
         if call.step is None:
@@ -109,7 +109,6 @@ class Trace:
             if (reply := self.steps[at].reply) is None and answer.status == 200:
                 self._refuse_unread(call)
             calls = [replace(c, result=self._result(c)) for c in reply.tool_calls] if reply else []
-            self._refuse_look_alikes(calls)
             stubbed = [index for index, one in enumerate(calls) if one.result is not None]
             if not (reply and stubbed):
                 break
@@ -138,27 +137,17 @@ class Trace:
         rules = self.rules
         if rules.forbids and rules.forbids(made):
             return _FORBIDDEN
+        offered = {tool.name: tool for step in self.steps for tool in step.tools}
+        if made.name not in rules.tool_results and (slip := rules.misspelling(made, offered)):
+            raise EndpointError(f"a call was held back, for `tool_results` or `never`: {slip}")
         return rules.tool_results.get(made.name)
 
-    def _refuse_look_alikes(self, calls: list[ToolCall]) -> None:
-        """Deliver no call that a misspelt name in `tool_results` or `never` was meant to stop."""
-        names = self.rules.unchecked_names
-        offered = {tool.name for step in self.steps for tool in step.tools} if names else set()
-        for made in (made for made in calls if made.result is None and made.name not in names):
-            for name in sorted(names - offered):
-                if nearest(name, [made.name.lower()], 0.8):
-                    raise EndpointError(
-                        f'no step offers "{name}", which `tool_results` or `never` names. Did you '
-                        f'mean "{made.name}"? Its call was not delivered. If both tools exist, '
-                        f'list "{name}" under `tools`'
-                    )
-
-    def _refuse_unread(self, call: Call, *, rewritten: bool = False) -> None:
+    def _refuse_unread(self, call: ModelCall, *, rewritten: bool = False) -> None:
         guards_tools = self.rules.tool_results or self.rules.forbids
         if rewritten or (guards_tools and re.search(rb'"(tools|functions)"', call.data)):
             raise EndpointError(f"a call to {call.model} cannot be read, so it cannot be changed")
 
-    def _swapped(self, call: Call) -> Call:
+    def _swapped(self, call: ModelCall) -> ModelCall:
         self.models.add(call.model)
         swapped = self._spec.swaps.get(call.model)
         return call.with_model(swapped) if swapped else call
@@ -168,7 +157,9 @@ class Trace:
             text = text.replace(old, new)
         return text
 
-    async def _step(self, exchange: Tapped, call: Call, *, relay: bool) -> tuple[int, Response]:
+    async def _step(
+        self, exchange: Tapped, call: ModelCall, *, relay: bool
+    ) -> tuple[int, Response]:
         """Make one call, or take it from the store. Gives its place in `steps`."""
         if self.stopped:
             raise self.stopped
@@ -207,14 +198,14 @@ class Trace:
             self.on_step(call, step, body)
         return at, answer
 
-    def _nudged(self, call: Call, step: Step, exchange: Tapped) -> Call:
+    def _nudged(self, call: ModelCall, step: Step, exchange: Tapped) -> ModelCall:
         """With its system prompts nudged or, if it has none, what the user said."""
         if not (self.rules.nudge and step.messages and exchange.can_be_changed):
             return call
         has_rules = any(message.sets_rules for message in step.messages)
         return call.with_texts(self.rules.nudge, *([] if has_rules else ["user"]))
 
-    def _key(self, exchange: Tapped, call: Call, step: Step) -> str:
+    def _key(self, exchange: Tapped, call: ModelCall, step: Step) -> str:
         """A step's store key. Cases share only embeddings, to keep their draws independent."""
         rules, url = self.rules, re.sub(r"\bkey=[^&]*", "", call.url)
         headers = sorted(
@@ -232,7 +223,7 @@ class Trace:
         self._taken.add(key := next(key for key in keys if key not in self._taken))
         return key
 
-    async def _send(self, exchange: Tapped, call: Call, key: str, *, relay: bool) -> Reply:
+    async def _send(self, exchange: Tapped, call: ModelCall, key: str, *, relay: bool) -> Reply:
         """The provider's reply, with its bytes in `extra`."""
         if (call.url, call.data) != (exchange.url, exchange.body) and not exchange.can_be_changed:
             raise EndpointError(f"a call to {call.model} is signed with a key that Backslide lacks")
@@ -254,7 +245,7 @@ class Trace:
             reply, seconds=seconds, extra={"searched": searched, "type": kind, "wire": wire}
         )
 
-    def _read(self, call: Call, answer: Response, key: str) -> tuple[Reply, bool]:
+    def _read(self, call: ModelCall, answer: Response, key: str) -> tuple[Reply, bool]:
         """The reply, and whether the model drew on a search. Raises where there is none."""
         body = None
         try:

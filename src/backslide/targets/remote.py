@@ -88,7 +88,7 @@ class RemoteClient(Client):
                 parsed = await self._http.send(self._path, dump_json(body).encode(), read)
             except ModelFailure as answered:
                 parsed = Parsed(answered.reply, [], None)
-            body.get(self._wire.history, []).extend(parsed.said)
+            body.get(self._wire.history, []).extend(parsed.items)
             is_paused = parsed.reason == _PAUSE
             return parsed.reply
 

@@ -37,7 +37,7 @@ _NO_PARAMS = {*_SYSTEMS, *_HISTORIES, "model", "tools", "functions", "stream", "
 
 
 @dataclass(frozen=True)
-class Call:
+class ModelCall:
     """A request to a model."""
 
     format: str
@@ -57,23 +57,23 @@ class Call:
         items = first_of(self.body, *_HISTORIES) or []
         return [{"role": "user", "content": items}] if isinstance(items, str) else list(items)
 
-    def changed(self, **fields: Any) -> Call:
+    def changed(self, **fields: Any) -> ModelCall:
         body = self.body | fields
         if body == self.body:
             return self
         return replace(self, body=body, data=dump_json(body).encode())
 
-    def with_history(self, items: list[Any]) -> Call:
+    def with_history(self, items: list[Any]) -> ModelCall:
         key = next((key for key in _HISTORIES if key in self.body), "input")
         return self if items == self.history else self.changed(**{key: items})
 
-    def with_model(self, model: str) -> Call:
+    def with_model(self, model: str) -> ModelCall:
         path, mark, query = self.url.partition("?")
         path = _MODEL_IN_PATH.sub(lambda _: quote(model, safe=""), path)
         call = replace(self, url=path + mark + query)
         return call.changed(model=model) if "model" in self.body else call
 
-    def with_texts(self, change: Callable[[str], str], *roles: str) -> Call:
+    def with_texts(self, change: Callable[[str], str], *roles: str) -> ModelCall:
         """With `change` made to its system prompts, and to the messages of these other roles."""
         roles += RULE_ROLES
         systems = {key: _changed(self.body[key], change) for key in _SYSTEMS if key in self.body}
@@ -101,14 +101,14 @@ class Call:
         return Step(self.model, messages=messages, tools=_tools(dump_json(tools)), params=params)
 
 
-def model_call(method: str, url: str, data: bytes) -> Call | None:
+def model_call(method: str, url: str, data: bytes) -> ModelCall | None:
     """None for a request that is no call to a model."""
     if method != "POST" or not (path := _FORMAT.search(url.partition("?")[0])):
         return None
     body = None
     with suppress(JsonError, UnicodeDecodeError):
         body = parse_json(data.decode())
-    call = Call(str(path.lastgroup), url, body if isinstance(body, dict) else {}, data)
+    call = ModelCall(str(path.lastgroup), url, body if isinstance(body, dict) else {}, data)
     return call if call.model or call.format == "chat" else None
 
 

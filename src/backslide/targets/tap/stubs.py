@@ -17,7 +17,7 @@ from backslide.core.messages import read_messages
 from backslide.core.types import Message, Reply, ToolCall
 from backslide.core.vendors import parse_response
 from backslide.targets.sending import CHAT, MESSAGES
-from backslide.targets.tap.formats import Call
+from backslide.targets.tap.formats import ModelCall
 
 STUBBED_FORMATS = ("chat", "responses", "messages")
 _CALLS = ("function_call", "custom_tool_call", "tool_use")
@@ -34,7 +34,7 @@ class Hidden:
     delivered: Reply
     """What the application got next, by which their place is found again."""
 
-    def put_back(self, call: Call) -> Call:
+    def put_back(self, call: ModelCall) -> ModelCall:
         if call.format != self.format:
             return call
         history = call.history
@@ -60,7 +60,7 @@ def answered(form: Any, body: Any, calls: Sequence[ToolCall]) -> list[Any]:
     """The items in which a response's calls that have a `result` are made and answered."""
     stubbed = [call for call in calls if call.result is not None]
     real = [place for place, call in enumerate(calls) if call.result is None]
-    said = parse_response(_without(form, copy.deepcopy(body), real)[0], form).said
+    said = parse_response(_without(form, copy.deepcopy(body), real)[0], form).items
     if form != "responses":
         results = [Message("tool", call.result or "", tool_call_id=call.id) for call in stubbed]
         return said + (CHAT if form == "chat" else MESSAGES).messages(results)
