@@ -159,6 +159,12 @@ def test_a_column_that_may_be_the_answer_is_checked_or_stops_the_run(project, se
     assert run(project, "c.csv", f"query,{column},contains\nWhich?,brass,Plastic\n").code == 0
 
 
+def test_an_application_may_take_such_a_column_as_an_input(project):
+    project.write("app.py", "def translate(query, target):\n    return f'In {target}.'")
+    settings = {"model": "python:app:translate", "prompt": None, "expect": {"contains": "In fr"}}
+    assert run(project, "c.csv", "query,target\nHello,fr\n", **settings).code == 0
+
+
 BRASS = "Which metal?"
 PYDANTIC_EVALS = {
     "name": "materials",

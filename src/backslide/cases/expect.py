@@ -51,6 +51,8 @@ class Scope:
     """The column that the suite names for a field."""
     needs_query: bool = True
     """False where a template writes the user's message from other variables."""
+    for_application: bool = False
+    """The model is an application, which is offered every variable."""
     judged: bool = False
     """The suite names a judge."""
     as_written: bool = False

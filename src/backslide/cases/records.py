@@ -218,8 +218,9 @@ def _check_of_the_answer(
         return check
     if column.startswith("ideal") and column not in map(field_name, data.value):
         column = ""  # A conversation's last message need not be meant as the right answer.
-    unread = (name for name in ANSWERS if name not in scope.used and name not in scope.variables)
-    column = column or next((name for name in unread if not is_blank(given.get(name))), "")
+    if not (column or scope.for_application):  # An application may take `target` as an input.
+        unread = (name for name in ANSWERS if name not in {*scope.used, *scope.variables})
+        column = next((name for name in unread if not is_blank(given.get(name))), "")
     # A case that cannot run at all gets that error instead.
     has_input = case.query or case.messages or not scope.needs_query
     can_run = case.recorded if scope.in_a_log else has_input

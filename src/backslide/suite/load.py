@@ -253,6 +253,7 @@ def _scope_for(suite: Suite, file: CaseFile, feature: Feature) -> Scope:
         defaults={field_name(name): value for name, value in variables.items()},
         placed={*used, *suite.scope.placed},
         needs_query=needs_query(feature),
+        for_application=bool(suite.model and suite.model.is_application),
     )
     params = Version("", suite.model or NO_MODEL).model_of(feature).params
     if "schema" not in suite.settings.expect and (schema := asked_schema(params)):
