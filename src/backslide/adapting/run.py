@@ -29,11 +29,10 @@ from backslide.core.errors import EndpointError
 from backslide.core.grades import Verdict
 from backslide.core.policy import gates
 from backslide.core.version import Version
-from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Line as Failure
 from backslide.engine.ledger import LineKind
-from backslide.engine.outcome import Outcome
+from backslide.engine.outcome import Draw, Outcome
 from backslide.engine.probe import Probe
 from backslide.results.blame import Adaptation, Adapted, AddedLine
 from backslide.results.comparison import Comparison

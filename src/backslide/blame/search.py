@@ -34,7 +34,7 @@ from itertools import accumulate
 
 from backslide.blame.trials import NONE, CannotTell, DoesNotRun, Edits, NoEvidence, Oracle, Trials
 from backslide.blame.verify import ATTEMPTS, verified
-from backslide.engine.draws import Draw
+from backslide.engine.outcome import Draw
 
 _SURE = 0.99
 _MOST_UNITS_JOINED = 40

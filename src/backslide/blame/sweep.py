@@ -14,10 +14,9 @@ from backslide.blame.search import Explanation, explain
 from backslide.blame.trials import NONE, DoesNotRepeat, DoesNotRun, Edits, NoEvidence, Oracle
 from backslide.core.errors import UsageError
 from backslide.core.version import Version
-from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Line
-from backslide.engine.outcome import Outcome
+from backslide.engine.outcome import Draw, Outcome
 from backslide.engine.side import LiveSide
 
 Mixes = Callable[[Edits, str], Version]

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import Protocol
 
 from backslide.core.types import Case
-from backslide.engine.draws import Draw
+from backslide.engine.outcome import Draw
 
 Edits = frozenset[int]
 """A hybrid: the baseline with these edits applied."""

@@ -18,7 +18,7 @@ from itertools import count
 
 from backslide.blame.trials import DECISIVE, Edits, Trials
 from backslide.core.waiting import together
-from backslide.engine.draws import Draw
+from backslide.engine.outcome import Draw
 from backslide.stats.bet import MAX_PAIRS, Bet, Move, Standing
 from backslide.stats.levels import CONFIRM_LEVEL
 

@@ -21,8 +21,8 @@ from backslide.comparing import excuses
 from backslide.comparing.screening import Screening, shuffled
 from backslide.core.grades import Status
 from backslide.core.types import Case
-from backslide.engine.draws import Draw
 from backslide.engine.ledger import Ledger, Line, LineKind
+from backslide.engine.outcome import Draw
 from backslide.engine.probe import Probe
 from backslide.stats.bet import Move, Standing, repeat_together
 from backslide.stats.levels import CONFIRM_LEVEL

@@ -20,9 +20,8 @@ from backslide.drift import READER, habits, variety
 from backslide.drift.habits import BET_LEVEL, HabitProbe, ReplyPair, Trend
 from backslide.drift.settings import DRIFT, focused
 from backslide.drift.traits import FIELD
-from backslide.engine.draws import Draw
 from backslide.engine.ledger import Line, LineKind
-from backslide.engine.outcome import Outcome
+from backslide.engine.outcome import Draw, Outcome
 from backslide.engine.probe import Probe
 from backslide.stats.bet import Bet, Standing
 from backslide.text.words import some_of

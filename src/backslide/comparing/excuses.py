@@ -30,10 +30,9 @@ from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.types import Finding, Reply, ToolCall
 from backslide.core.version import ModelSpec, Version
 from backslide.drift.variety import similarity_of
-from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger, Line, LineKind
-from backslide.engine.outcome import Outcome, Pair
+from backslide.engine.outcome import Draw, Outcome, Pair
 from backslide.engine.probe import Probe, is_size_limit, kind_of
 from backslide.results.comparison import Entry
 from backslide.stats.bet import Standing

@@ -17,9 +17,8 @@ from backslide.checks.registry import all_checks
 from backslide.comparing.screening import Screening
 from backslide.core.grades import Status
 from backslide.core.types import Case, CheckResult, Finding, Reply
-from backslide.engine.draws import Draw
 from backslide.engine.ledger import Line
-from backslide.engine.outcome import Outcome, Pair
+from backslide.engine.outcome import Draw, Outcome, Pair
 from backslide.engine.probe import Probe
 from backslide.engine.side import drawn_apart, is_earlier
 from backslide.results.measures import Measures, Moved, Usage, usage_of, word_count

@@ -30,10 +30,9 @@ from backslide.comparing.screening import Screening
 from backslide.core.types import Case
 from backslide.drift.settings import DRIFT
 from backslide.drift.variety import reverse_probe
-from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger, Line
-from backslide.engine.outcome import Outcome
+from backslide.engine.outcome import Draw, Outcome
 from backslide.engine.side import LiveSide, Side
 from backslide.stats.bet import Move, Standing
 from backslide.stats.levels import CONFIRM_LEVEL

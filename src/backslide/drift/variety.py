@@ -23,10 +23,9 @@ from backslide.drift.alignment import shared_words
 from backslide.drift.parts import Parts, is_prose
 from backslide.drift.settings import DRIFT, focused, ignored_in
 from backslide.engine.checker import with_findings
-from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger, Line
-from backslide.engine.outcome import Outcome, Pair
+from backslide.engine.outcome import Draw, Outcome, Pair
 from backslide.engine.probe import Probe, gravest
 from backslide.stats.bet import Standing
 

@@ -13,9 +13,8 @@ from backslide.core.errors import BackslideError
 from backslide.core.redact import Redactor
 from backslide.core.types import Case, CheckResult, Reply
 from backslide.engine.checker import Checker, without_guess
-from backslide.engine.draws import is_nudged
 from backslide.engine.nudge import nudged_prompt
-from backslide.engine.outcome import Outcome
+from backslide.engine.outcome import Outcome, is_nudged
 from backslide.services.caller import Caller
 from backslide.services.judge import JudgedDraw
 from backslide.services.services import Services

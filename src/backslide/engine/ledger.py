@@ -11,9 +11,8 @@ from backslide.checks.tools import idle_bans
 from backslide.core.errors import nearest
 from backslide.core.grades import Status
 from backslide.core.types import Case, CheckResult, Tool
-from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
-from backslide.engine.outcome import Outcome, Pair
+from backslide.engine.outcome import Draw, Outcome, Pair
 from backslide.engine.probe import Probe
 from backslide.engine.side import Side, draw_pair
 from backslide.stats.bet import Bet, Move

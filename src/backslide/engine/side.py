@@ -19,10 +19,9 @@ from backslide.core.providers import RUN_FROM_FILES
 from backslide.core.steps import never_answered
 from backslide.core.types import Case, Reply
 from backslide.core.version import ModelSpec, Request, Version
-from backslide.engine.draws import is_nudged
 from backslide.engine.engine import Engine
 from backslide.engine.nudge import nudged_request
-from backslide.engine.outcome import Outcome, Pair
+from backslide.engine.outcome import Outcome, Pair, is_nudged
 from backslide.engine.steps import as_seen, cause_of_crash, rules_for, unexcused, whole_conversation
 from backslide.prompts.requests import as_given, next_request, request_for
 from backslide.suite.recorded import as_recorded
@@ -83,6 +82,7 @@ class LiveSide(Side):
         self.unknown_models: set[str] = set()
         """The models that it asked for, and that their provider does not know."""
         self._asked: dict[str, _Asked] = {}
+        self._models: dict[str, ModelSpec] = {}
         self._unstarted: list[Case] = []
 
     def model(self, case: Case) -> ModelSpec:
@@ -209,7 +209,7 @@ class LiveSide(Side):
         return replace(outcome, by_fallback=True) if last.by_fallback else outcome
 
     def model_of(self, outcome: Outcome) -> ModelSpec:
-        model = self._asked[outcome.case.id].model
+        model = self._models[outcome.case.id]
         return model.fallback if outcome.by_fallback and model.fallback else model
 
     def credited(self, outcome: Outcome) -> Outcome:
@@ -229,7 +229,7 @@ class LiveSide(Side):
         asked = self._asked.get(case.id)
         if asked is None or asked.case is not case:
             request = request_for(self.version, case, self.engine.suite.settings.max_turns)
-            model = self.version.model_for(case)
+            model = self._models[case.id] = self.version.model_for(case)
             asked = self._asked[case.id] = _Asked(
                 case, model, request, as_given(self.version.own(case), request)
             )

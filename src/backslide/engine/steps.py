@@ -13,10 +13,9 @@ from backslide.core.grades import Status
 from backslide.core.steps import calls_in
 from backslide.core.types import Case, CheckResult, Reply, Tool, ToolCall
 from backslide.core.version import Request
-from backslide.engine.draws import is_nudged
 from backslide.engine.engine import Engine
 from backslide.engine.nudge import nudged_text
-from backslide.engine.outcome import Outcome
+from backslide.engine.outcome import Outcome, is_nudged
 from backslide.services.rules import Rules
 from backslide.targets.client import as_one
 

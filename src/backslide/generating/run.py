@@ -18,10 +18,9 @@ from backslide.core.policy import gates
 from backslide.core.types import Case
 from backslide.core.yamltext import yaml_item
 from backslide.drift.settings import DRIFT
-from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Gaps, Ledger
-from backslide.engine.outcome import Outcome
+from backslide.engine.outcome import Draw, Outcome
 from backslide.generating.destinations import Destination, Destinations
 from backslide.generating.proposals import read_test, task
 from backslide.prompts.requests import placed

@@ -22,8 +22,8 @@ from backslide.core.policy import gates
 from backslide.core.redact import Redactor
 from backslide.core.types import Case, CheckResult, Message, Reply
 from backslide.drift.settings import DRIFT
-from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine, Progress
+from backslide.engine.outcome import Draw
 from backslide.engine.side import LiveSide
 from backslide.monitor.exchanges import Exchange, Exchanges
 from backslide.monitor.flags import flag_of, hidden_values, save_flag

@@ -42,11 +42,11 @@ async def draw_all(engine: Engine) -> Ledger:
     async def draw(case: Case) -> None:
         model, numbers = side.model(case), range(case.draws)
         drawn[case.id] = [await side.turns(case, n, model, model.fallback) for n in numbers]
+        side.forget(case)  # A large suite's replies take the place of its requests.
 
     async def check(case: Case) -> None:
         for turns in drawn.pop(case.id):
             ledger.see(_with_waivers(side.credited(await side.checked(case, turns)), waivers))
-        side.forget(case)
 
     async def draw_and_check(case: Case) -> None:
         await draw(case)

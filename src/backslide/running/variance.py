@@ -15,10 +15,9 @@ from backslide.core.policy import gates
 from backslide.core.types import Case, CheckResult
 from backslide.drift import READER
 from backslide.drift.settings import DRIFT
-from backslide.engine.draws import Draw
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
-from backslide.engine.outcome import Outcome
+from backslide.engine.outcome import Draw, Outcome
 from backslide.engine.plan import Plan, plan_of
 from backslide.engine.probe import Probe
 from backslide.engine.side import LiveSide
