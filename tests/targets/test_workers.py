@@ -1,9 +1,11 @@
-"""A worker's jobs overlap, and one that hangs or crashes harms as few others as it can."""
+"""The user's processes: a job or a command that hangs or crashes harms no other."""
 
 import asyncio
 
 import pytest
 
+from backslide.core.errors import EndpointError
+from backslide.programs.processes import output_of
 from backslide.programs.workdir import Workdir
 from backslide.programs.workers import Code, NotRun, Thrown, Worker
 
@@ -45,3 +47,12 @@ def test_a_job_that_another_held_up_is_run_again(tmp_path):
     hog, other = asyncio.run(run())
     worker.stop()
     assert (str(hog), other.value) == ("timed out after 0.3 s", 1)
+
+
+def test_a_command_is_not_kept_waiting_by_its_child_and_cannot_print_for_ever(tmp_path):
+    def output(script):
+        return asyncio.run(output_of(["sh", "-c", script], b"", Workdir(tmp_path), 30, "it"))
+
+    assert output("sleep 60 & echo Fine.") == "Fine.\n"
+    with pytest.raises(EndpointError, match="printed over"):
+        output("yes")

@@ -8,6 +8,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -39,19 +40,17 @@ class Process(asyncio.SubprocessProtocol):
 
     async def start(self, launch: Launch) -> None:
         words, folder, variables = launch
-        self.transport, _ = await asyncio.get_running_loop().subprocess_exec(
+        await asyncio.get_running_loop().subprocess_exec(
             lambda: self, *words, cwd=folder, env=variables, start_new_session=True
         )
-        self.stdin: Any = self.transport.get_pipe_transport(0)
 
     async def end(self) -> int:
         """Kill what is left of it, and give its exit status."""
-        if not self.transport.is_closing():
-            kill(self.transport.get_pid())
-            with suppress(TimeoutError):  # A child that left the session may hold the pipes open.
-                await asyncio.wait_for(self._closed.wait(), _LINGERING)
-            self.transport.close()
-        return self.transport.get_returncode() or 0
+        self.kill()
+        with suppress(TimeoutError):  # A child that left the session may hold the pipes open.
+            await asyncio.wait_for(self._closed.wait(), _LINGERING)
+        self._transport.close()
+        return int(self._transport.get_returncode() or 0)
 
     @property
     def last_words(self) -> str:
@@ -72,6 +71,11 @@ class Process(asyncio.SubprocessProtocol):
         if len(self.printed) > MAX_REPLY_BYTES:
             self.process_exited()
 
+    def connection_made(self, transport: Any) -> None:
+        self._transport, self.stdin = transport, transport.get_pipe_transport(0)
+        self.kill = weakref.finalize(self, kill, transport.get_pid())
+        """Acts only once, since a later process may get the same id."""
+
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 1:
             self.read(data)
@@ -79,10 +83,12 @@ class Process(asyncio.SubprocessProtocol):
             self.complaint = (self.complaint + data)[-_LAST_BYTES:]
 
     def process_exited(self) -> None:
+        self.kill()
         if not self.ended.done():
             self.ended.set_result(None)
 
     def connection_lost(self, error: Exception | None) -> None:
+        self._transport.close()
         self._closed.set()
 
 

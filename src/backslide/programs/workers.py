@@ -23,7 +23,7 @@ from typing import Any, Literal, NamedTuple
 from backslide.core.errors import BackslideError, UsageError
 from backslide.core.jsontext import dump_json, scrub
 from backslide.core.limits import MAX_REPLY_BYTES
-from backslide.programs.processes import Launch, Process, kill
+from backslide.programs.processes import Launch, Process
 from backslide.programs.workdir import Workdir
 
 Language = Literal["javascript", "python"]
@@ -187,8 +187,7 @@ class Worker:
                 if self._process:
                     await self._process.end()
                 await (process := _WorkerProcess()).start(launch)
-                kill_at_last = weakref.finalize(self, kill, process.transport.get_pid())
-                process.ended.add_done_callback(lambda _: kill_at_last())
+                weakref.finalize(self, process.kill)
                 self._process = process
             return self._process
 
