@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from backslide.core.escapes import unescaped
-from backslide.core.keys import key_spans
+from backslide.core.keys import key_spans, may_hold_key
 from backslide.core.normal import Reading, normal, plain
 
 Spans = Iterator[tuple[int, int]]
@@ -111,6 +111,8 @@ def _in_every_reading(text: str, kinds: frozenset[DetailKind]) -> tuple[Detail, 
 def _details(reading: Reading, kinds: Collection[DetailKind]) -> Iterator[Detail]:
     text = reading.text
     numeric = _DIGITS.search(text) or DetailKind.IP in kinds
+    if not (numeric or "@" in text or may_hold_key(text)):
+        return
     taken = bytearray(len(text))
     for kind, finder in _FINDERS if numeric else _FINDERS[:3]:
         for start, end in finder(text) if kind in kinds else ():

@@ -85,9 +85,13 @@ class Redactor:
     def _walk(self, value: Any, seen: dict[object, Any]) -> Any:
         """Gives back the very same object where nothing in it changes."""
         if isinstance(value, str):
-            if value and not isinstance(value, Enum) and value not in seen:
+            if not value or isinstance(value, Enum):
+                return value
+            if value not in seen:
                 seen[value] = self._name(value) if value in self._ids else self.text(value)
-            return value if seen.get(value, value) == value else seen[value]
+            return value if seen[value] == value else seen[value]
+        if value is None or isinstance(value, (int, float)):
+            return value
         if isinstance(value, (list, tuple, set, frozenset)):
             items = [seen.get(id(item)) or self._walk(item, seen) for item in value]
             if all(map(is_, items, value)):

@@ -22,7 +22,7 @@ from backslide.core.wire import REASON_KEYS, ended, error_in, message_of, read_u
 
 Format = Literal["chat", "responses", "messages", "converse", "gemini", "ollama"]
 
-_SOURCES = ("citations", "search_results", "groundingMetadata", "grounding_metadata", "annotations")
+_SOURCES = {"citations", "search_results", "groundingMetadata", "grounding_metadata", "annotations"}
 _REASONING = ("reasoning", "reasoning_content", "thinking")
 _SPEAKERS = ("assistant", "model", "ai", "AIMessageChunk")
 _READ = {*TEXTS, *CALLS, *THOUGHTS}

@@ -85,9 +85,12 @@ def content(output: str) -> Content:
         if string[2]:
             continue
         between = BETWEEN_VALUES if parts else ""
-        edits += [(done, string.start(1), between), *_escapes(output, *string.span(1))]
+        edits.append((done, string.start(1), between))
+        if "\\" in (said := string[1]):
+            edits += _escapes(output, *string.span(1))
+            said = parse_json(f'"{said}"')
         opened = length + len(between)
-        length = opened + len(parse_json(f'"{string[1]}"') if "\\" in string[1] else string[1])
+        length = opened + len(said)
         parts.append((opened, length))
         done = string.end(1)
     reading = Reading(output).edited([*edits, (done, len(output), "")])
