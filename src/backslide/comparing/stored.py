@@ -155,7 +155,7 @@ class RetiredSide(LiveSide):
 
     def __init__(self, old: LiveSide, new: LiveSide) -> None:
         super().__init__(old.engine, old.version)
-        self._new, self._models = new, sorted(old.unknown_models - new.unknown_models)
+        self._new, self._retired = new, sorted(old.unknown_models - new.unknown_models)
         self._stored: dict[str, list[list[Outcome]]] = {}
 
     async def recall(self, cases: Sequence[Case]) -> dict[str, int]:
@@ -188,7 +188,7 @@ class RetiredSide(LiveSide):
         """The sides, in which the cases with no stored reply must pass their checks."""
         alone = [case for case in sides.cases if not self._stored[case.id]]
         instead = "is its stored replies, however old, and only the new side was redrawn"
-        note = f"{' and '.join(self._models)} is unknown to its provider, so the old side "
+        note = f"{' and '.join(self._retired)} is unknown to its provider, so the old side "
         note += f"{instead}." if len(alone) < len(sides.cases) else "cannot answer."
         if alone:
             listed = some_of([case.id for case in alone])
