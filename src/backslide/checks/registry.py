@@ -133,8 +133,10 @@ class Check:
     async def run_with(self, case: Case, reply: Reply, setting: Any, *outside: Any) -> CheckResult:
         """Run a check that takes a service."""
         try:
-            arguments = self._arguments(case, reply, setting)
-            return self._decided(await self.function(*arguments, *outside))
+            said = self.function(*self._arguments(case, reply, setting), *outside)
+            if inspect.isasyncgen(said):
+                return self._decided([one async for one in said])
+            return self._decided(await said)
         except Exception as error:
             return self._undecided(error)
 
