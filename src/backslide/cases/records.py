@@ -52,10 +52,12 @@ def case_from(data: Data, scope: Scope) -> Case:
     with validating(data.at((), known)):
         fields = CaseFields.model_validate(known)
     try:
-        case = _without_checks(fields, variables, data, scope)
-        if "output" in known or fields.tool_calls:
-            case = _with_reply(case, fields, known.get("output"))
-        elif scope.strict and not (scope.as_written or fields.verbatim):
+        has_reply = "output" in known or fields.tool_calls
+        reply, searched = _recorded(fields, known.get("output")) if has_reply else (None, False)
+        case = _without_checks(fields, variables, data, scope, reply)
+        if searched:
+            case = replace(case, attachments=(*case.attachments, UNSEEN))
+        if scope.strict and not (reply or scope.as_written or fields.verbatim):
             case = with_files(case, fields.attach, scope.root)
     except (UsageError, ValueError) as error:
         raise data.error((), str(error)) from None
@@ -67,7 +69,7 @@ def case_from(data: Data, scope: Scope) -> Case:
 
 
 def _without_checks(
-    fields: CaseFields, variables: dict[str, Any], data: Data, scope: Scope
+    fields: CaseFields, variables: dict[str, Any], data: Data, scope: Scope, reply: Reply | None
 ) -> Case:
     query, file = fields.query, data.name
     parts: tuple[str | Attachment, ...] = ()
@@ -107,6 +109,7 @@ def _without_checks(
         # Lines of JSON take a second parse, so only errors pay for them.
         line=0 if file.lower().endswith(".json") else data.line_of(),
         system=fields.system,
+        recorded=reply,
         timestamp=fields.timestamp,
         prompt_version=fields.prompt_version,
         named=bool(fields.id.strip()),
@@ -121,8 +124,8 @@ def _stem(name: str) -> str:
     return PurePath(name.removesuffix(".gz")).stem
 
 
-def _with_reply(case: Case, fields: CaseFields, output: Any) -> Case:
-    """With its recorded reply, which may stand in a vendor's envelope."""
+def _recorded(fields: CaseFields, output: Any) -> tuple[Reply, bool]:
+    """The reply, which may stand in a vendor's envelope, and whether it drew on a search."""
     opened = open_reply(output) if isinstance(output, dict | list) else None
     said = opened.reply if opened else _NO_REPLY
     reason = fields.finish_reason or (opened.reason if opened else None)
@@ -134,8 +137,7 @@ def _with_reply(case: Case, fields: CaseFields, output: Any) -> Case:
         refusal=said.refusal or (reason if finish == "filtered" else None),
         interim=said.interim,
     )
-    unseen = (UNSEEN,) if opened and opened.searched else ()
-    return replace(case, recorded=reply, attachments=case.attachments + unseen)
+    return reply, bool(opened and opened.searched)
 
 
 def _content_hash(
