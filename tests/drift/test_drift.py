@@ -72,7 +72,7 @@ def test_bands(project, server, setting, similarity, severity):
 def test_bands_out_of_order_are_refused(project):
     project.suite(drift={"bands": {"high": 0.9, "low": 0.5}})
 
-    assert "backslide.yaml:1: drift.bands: graver drift" in project.cli("compare").err
+    assert "backslide.yaml:1: drift.bands: the similarities" in project.cli("compare").err
 
 
 def test_a_case_sets_its_own_drift(project):

@@ -116,7 +116,7 @@ def test_what_is_certain_is_read(name, code, expected):
 
 
 def test_a_field_is_not_confused_with_the_same_text():
-    with pytest.raises(UsageError, match="both as a field and as text"):
+    with pytest.raises(UsageError, match="both as a placeholder and as plain text"):
         read("a.py::S", 'S = f"{{name}} is {name}"', name="Sam")
 
 

@@ -174,7 +174,7 @@ async def _repair(engine: Engine, changes: Changes, guilty: Set[Edit], path: Pat
     if not guilty:
         return Repair(None, note="no edit was found guilty")
     if flag := next((edit.file for edit in guilty if edit.file.startswith("--")), None):
-        return Repair(None, note=f"the guilty edit is in {flag}, which is a flag and no file")
+        return Repair(None, note=f"the guilty edit is in {flag}, a flag, so no file can be patched")
     tree = changes.tree(set(changes.edits) - guilty)
     try:
         version = load(changes.suite, tree)

@@ -55,7 +55,7 @@ class Regression:
 
     async def fails(self, edits: Edits, n: int) -> bool:
         if self.request(edits) is None:
-            raise DoesNotRun("a mix of the edits is no valid prompt", edits)
+            raise DoesNotRun("the prompt is not valid with only some of the edits", edits)
         return await self._is_failure(await self._draw(edits, n))
 
     async def _is_failure(self, outcome: Outcome) -> bool:

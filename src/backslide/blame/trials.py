@@ -98,7 +98,7 @@ class Trials:
 
     def request(self, edits: Edits) -> Hashable:
         if (request := self.oracle.request(edits)) is None:
-            raise DoesNotRun("a mix of the edits is no valid prompt", edits)
+            raise DoesNotRun("the prompt is not valid with only some of the edits", edits)
         return request
 
     def evidence(self, edits: Edits) -> float:
@@ -120,7 +120,7 @@ class Trials:
             if abs(evidence := self.evidence(edits)) >= DECISIVE:
                 return evidence > 0
             await self.draw(edits)
-        raise CannotTell("a mix of the edits fails neither as the baseline nor as the variant does")
+        raise CannotTell("with only some of the edits, it fails in a way that neither side does")
 
 
 def _gap(old: Sequence[bool], new: Sequence[bool]) -> float:

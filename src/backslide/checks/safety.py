@@ -58,7 +58,7 @@ async def moderation(
     elif rating.scores:
         names = tuple(name for name, score in rating.scores.items() if score > options.threshold)
     else:
-        raise Undecided("the endpoint gave no category_scores to hold against the threshold")
+        raise Undecided("the endpoint gave no category_scores to compare with the threshold")
     findings = []
     for name in sorted(names, key=lambda name: -rating.scores.get(name, 0)):
         score = f" (score {rating.scores[name]:.2f})" if name in rating.scores else ""

@@ -36,7 +36,7 @@ _OWN = {
     "record:record": "Run any program, and log its calls to models.",
     "measure:coverage": "Show which instructions no test guards.",
     "measure:variance": "Show which cases are flaky, and suggest drift bands.",
-    "judge:judge": "Score tone as a trend, and hold the judge against people.",
+    "judge:judge": "Score tone as a trend, and check the judge against people's scores.",
     "report:report": "Write reports from the store.",
     "demo:demo": "Find a real regression on a local model, with no key.",
 }

@@ -64,7 +64,7 @@ def compare(
         return _require_unchanged(what, against)
     if against_run is not None:
         if blame or patch or against != options.GIT_BASELINE:
-            raise UsageError("--against-run is the old side, so it takes no other, and no --blame")
+            raise UsageError("--against-run cannot be used with another baseline, or with --blame")
         plan = partial(plan_against_run, name=against_run)
         work = partial(compare_with_run, name=against_run)
         return drive(what.load(), replace(calls, fresh=True), reports, plan=plan, work=work)

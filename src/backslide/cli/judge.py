@@ -37,7 +37,7 @@ def judge(
     calls: CallFlags = ANY_CALLS,
     reports: JsonFlag = NO_JSON,
 ) -> int:
-    """Score tone as a trend, and hold the judge against people. It never blocks.
+    """Score tone as a trend, and check the judge against people's scores. It never blocks.
 
     Example: `backslide judge --rubric warmth.md --judge openai:NAME`
 

@@ -116,7 +116,7 @@ def _entries(screening: Screening) -> dict[str, Any]:
         if name in ("regressions", "flags"):
             line.note = line.note or screening.waivers.why_not(line.case, line.result)
         elif name == "noise" and line.kind is LineKind.RATED:
-            line.note = "It gates on its rate, and this row is within chance."
+            line.note = "This check gates on its pass rate, and no fall was shown."
         if not (name in ("noise", "borderline") and line.behind):
             lists[name].append(_entry(screening, line, mask))
     lists["flags"].sort(key=lambda entry: -entry.severity.rank)

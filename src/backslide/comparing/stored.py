@@ -42,7 +42,7 @@ from backslide.text.words import some_of
 _MOSTLY, _NOISE_ODDS = 7 / 8, 100
 _MANY_LEVEL = 0.015
 _FEWEST_RERUNS, _MOST_RERUNS, _ROUNDS = 4, 60, 8
-_RARE = "It lasted, but this model gives a rare reply at times, and the stored one may be such."
+_RARE = "The change lasted, but the stored reply may be one of this model's rare replies."
 _MOST_RECALLED = 8
 
 

@@ -85,7 +85,7 @@ def read_messages(
         try:
             read = _messages(item, logged, between)
         except (AttributeError, LookupError, TypeError):
-            raise ValueError(f"message {number} is in no form that is known") from None
+            raise ValueError(f"message {number} is not in a known format") from None
         except ValueError as error:
             raise ValueError(f"message {number} {error}") from None
         # The Responses API lists the calls of one turn as items of their own.
@@ -325,7 +325,7 @@ def _attachment(part: dict[str, Any], kind: str, logged: bool) -> Attachment:
 def attachment_at(url: str, like: Attachment) -> Attachment:
     """The file at a `data:` or web address. Raises a ValueError for any other."""
     if not url.startswith(("data:", "http://", "https://", "s3://", "gs://")):
-        raise ValueError(f'attaches "{url[:60]}", which is no address and no file:// value')
+        raise ValueError(f'attaches "{url[:60]}", which is neither a URL nor a file:// value')
     kind = "image" if like.media_type.startswith("image/") else "file"
     return _attachment({"url": url, "detail": like.detail, "name": like.name}, kind, False)
 

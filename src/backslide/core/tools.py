@@ -36,7 +36,7 @@ def unwrapped(raw: Any) -> Any:
     raw = {"cache_control": raw.get("cache_control"), **inner}
     if "name" not in raw and raw.get("type") not in (None, "function"):
         raise ValueError(
-            f'"{raw["type"]}" is no function, and only functions can be listed here. '
+            f'"{raw["type"]}" is not a function, and only functions can be listed here. '
             "To test a vendor's own tools, make your application the model."
         )
     tool = {}

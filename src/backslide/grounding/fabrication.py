@@ -31,7 +31,7 @@ Ignorable = Annotated[_Checked, ANY_CASE]
 class Grounded(Options):
     numbers: bool = Field(False, description="Check every quantity too.")
     statements: bool = Field(
-        False, description="Let the entailment model hold each sentence against the input too."
+        False, description="Also check each sentence against the input, by the entailment model."
     )
     allow: Phrases = Field((), description="Values that the model may derive, in any spelling.")
     ignore: Annotated[tuple[Ignorable, ...], ONE_OR_MORE] = Field(

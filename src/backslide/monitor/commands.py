@@ -121,7 +121,7 @@ def mark(*flags: str, undo: bool = False, suite: SuiteFile = None) -> int:
         Take the mark off again.
     """
     if undo and not flags:
-        raise UsageError("--undo needs the flag whose mark is to go")
+        raise UsageError("--undo needs the id of the flag to unmark")
     loaded, screen = load_settings(suite), Screen()
     with Store(loaded.root) as store:
         if not flags:

@@ -89,7 +89,7 @@ class Exchanges:
         except (ValueError, UsageError) as error:
             read = [Unscored(_MISFIT, str(error).removeprefix(f"{self._category}: "))]
         except (AttributeError, LookupError, TypeError):
-            read = [Unscored(_MISFIT, "it is in no form that is known")]
+            read = [Unscored(_MISFIT, "it is not in a known format")]
         exchanges = [one for one in read if isinstance(one, Exchange)]
         answered = [one for one in exchanges if one.reply.transcript]
         if call.failed and not answered:

@@ -148,7 +148,7 @@ class Intake:
 
     def _notes(self) -> Iterator[str]:
         if ignored := self._ignored:
-            yield f"spans that are no model's call, or repeat one, were ignored: {ignored:,}."
+            yield f"spans that are not model calls, or repeat one, were ignored: {ignored:,}."
         if ignored and not self.scored:
             yield "to score another kind of span, name its attribute with --field output=NAME."
         if self._zoneless:

@@ -24,7 +24,7 @@ from backslide.monitor.settings import MAPPED_FIELDS
 
 Record = dict[str, Any]
 
-OTHER_SPAN = Unscored("a span that is no model's call")
+OTHER_SPAN = Unscored("a span that is not a model call")
 _OTHER_OBSERVATIONS = re.compile(
     "SPAN|EVENT|AGENT|TOOL|CHAIN|RETRIEVER|EVALUATOR|EMBEDDING|GUARDRAIL"
 )

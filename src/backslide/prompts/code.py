@@ -93,7 +93,7 @@ class CodeSource:
     def _with_fields(self, text: str, line: int) -> SourceString:
         fields = {ord(mark): self._fields[ord(mark) - _FIRST_MARK] for mark in _MARK.findall(text)}
         if twice := next((field for field, _ in fields.values() if field in text), None):
-            raise Unreadable(line, f"{twice} stands in it both as a field and as text")
+            raise Unreadable(line, f"{twice} appears in it both as a placeholder and as plain text")
         whole = SourceString(text.translate({mark: field for mark, (field, _) in fields.items()}))
         vars(whole).update(getattr(text, "__dict__", {}), fields=dict(fields.values()))
         return whole

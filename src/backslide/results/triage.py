@@ -53,7 +53,7 @@ def triage(
         elif mode is Mode.TOOLS and not broken and Mode.FORMAT in suite.modes:
             advice = "The format is clean, so look at the tool descriptions."
         elif mode is Mode.FABRICATION and len(cases) == 1:
-            advice = "One case alone: this is local, so read its reply against its input."
+            advice = "Only one case is affected, so read its reply beside its input."
         severity = max((result.severity for _, result in group), key=lambda s: s.rank)
         checks = tuple(dict.fromkeys(result.name for _, result in group))
         clusters.append(Cluster(mode, checks, cause, severity, cases, own_files, summary, advice))

@@ -127,13 +127,13 @@ class _Reservation(NamedTuple):
 class Budget:
     """`--max-cost`. Each call reserves its worst case before it is sent, and pays afterwards.
 
-    Where no token limit bounds a call, the dearest call so far stands for it. So a model's first
+    Where no token limit bounds a call, the costliest call so far stands for it. So a model's first
     call goes alone, and `raise_if_overspent` catches what still gets past.
     """
 
     def __init__(self, dollars: float | None) -> None:
         self._dollars, self._spent = math.inf if dollars is None else dollars, 0.0
-        self._dearest: dict[str, float] = {}
+        self._costliest: dict[str, float] = {}
         self._reserved: list[_Reservation] = []
         self._released = asyncio.Event()
         self._unpriced = ""
@@ -170,7 +170,7 @@ class Budget:
             if cost is None:
                 self._unpriced = spec.name
             self._spent += cost or 0
-            self._dearest[spec.name] = max(self._dearest.get(spec.name, 0), cost or 0)
+            self._costliest[spec.name] = max(self._costliest.get(spec.name, 0), cost or 0)
             return reply
         finally:
             self._reserved.remove(reservation)
@@ -183,17 +183,17 @@ class Budget:
         while True:
             if self._unpriced:
                 raise EndpointError(f"--max-cost cannot be kept: {self._unpriced} gave no cost")
-            needed = max(worst, self._dearest.get(spec.name, 0))
+            needed = max(worst, self._costliest.get(spec.name, 0))
             left = self._dollars - self._spent
             if round(needed - left, 12) > 0 or left <= 0:
                 raise EndpointError(
                     f"the budget of ${self._dollars:g} (--max-cost) is spent: what is left does "
-                    "not cover another call at its token limit, or as dear as the dearest so far"
+                    "not cover another call at its token limit, or at the highest cost so far"
                 )
             # A step must not wait for the application that is waiting for it.
             others = [one for one in self._reserved if body is None or not one.for_application]
             fits = round(needed + sum(one.dollars for one in others) - left, 12) <= 0
-            is_first = spec.name not in self._dearest
+            is_first = spec.name not in self._costliest
             if fits and not (is_first and any(one.model == spec.name for one in others)):
                 self._reserved.append(_Reservation(spec.name, needed, body is None))
                 return self._reserved[-1]

@@ -38,7 +38,7 @@ class Bands(Options):
     def _in_order(self) -> Self:
         given = [value for _, value in self if value]
         if given != sorted(given):
-            raise ValueError("graver drift is less similar, so high <= medium <= low must hold")
+            raise ValueError("the similarities must be in order: high <= medium <= low")
         return self
 
 
