@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import inspect
 import pkgutil
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.metadata import entry_points
@@ -134,7 +134,7 @@ class Check:
         """Run a check that takes a service."""
         try:
             said = self.function(*self._arguments(case, reply, setting), *outside)
-            if inspect.isasyncgen(said):
+            if isinstance(said, AsyncIterable):
                 return self._decided([one async for one in said])
             return self._decided(await said)
         except Exception as error:
