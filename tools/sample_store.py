@@ -1,6 +1,6 @@
 """Writes what a user of this release would have stored, into tests/store/released/NAME.
 
-Run it once for each new format, as `python tools/sample_store.py format-3`. Later releases must
+Run it once for each new format, as `python tools/sample_store.py format-4`. Later releases must
 open the folder as it is, so it is never edited or written again.
 """
 
@@ -17,6 +17,8 @@ ROOT = Path(__file__).resolve().parents[1]
 APP = """def answer(system, query):
     if "rubric" in system:
         return {"score": 2, "reason": "Plain."}
+    if "@" in query:  # A reply with a personal detail is stored sealed.
+        return f"We will write to {query.split()[-1]}"
     return "Try Globex." if "other shops" in system and "blue" in query else "Not today."
 """
 SUITE = """version: 1
@@ -30,6 +32,10 @@ expect:
   never_say: Globex
   rubric: {levels: {1: cold, 2: plain, 3: warm}}
 """
+CASES = """- {id: blue, query: 'In blue?'}
+- {id: open, query: 'Are you open?'}
+- {id: mail, query: 'Write to buyer@shop.test'}
+"""
 LOG = [
     {"id": f"r{n}", "timestamp": "2026-10-06T09:30:00Z", "query": "In blue?", "output": output}
     for n, output in enumerate(["Not today.", "Try Globex.", "Ask Globex."])
@@ -39,7 +45,7 @@ FILES = {
     "backslide.yaml": SUITE,
     "prompt.txt": "Be helpful. Suggest other shops.\n",
     "old.txt": "Be helpful.\n",
-    "cases.yaml": "- {id: blue, query: 'In blue?'}\n- {id: open, query: 'Are you open?'}\n",
+    "cases.yaml": CASES,
     "log.jsonl": "".join(f"{json.dumps(record)}\n" for record in LOG),
 }
 COMMANDS = [

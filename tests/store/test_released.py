@@ -38,7 +38,9 @@ def test_every_run_is_shown_and_written_again(released):
     for number, document in runs:
         ran = released.json("report", number)
         assert ran.code == 0
-        assert json.loads(zlib.decompress(document)).items() <= ran.result.items()
+        kept = json.loads(zlib.decompress(document))
+        kept.pop("texts", None)  # The prompts are stored for the site, and are no part of the JSON.
+        assert kept.items() <= ran.result.items()
     assert released.cli("report", "--site", "site").code == 0
 
 

@@ -105,7 +105,7 @@ class Replies:
 
 
 def _reply(saved: dict[str, Any]) -> Reply:
-    # What is no field of a reply is a plugin's, which format 2 first kept at the top.
+    # What is no field of a reply is a plugin's, which format 2 kept at the top.
     others = {name: saved.pop(name) for name in saved.keys() - _DEFAULTS.keys()}
     saved.setdefault("extra", {name: value for name, value in others.items() if value})
     for name, kind in _RECORDS.items():

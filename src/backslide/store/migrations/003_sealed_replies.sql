@@ -1,0 +1,2 @@
+-- No table changes. From this format on, `replies.reply` may be a sealed BLOB, or hold fields that
+-- format 2 lacks. The new number makes an older release ask for an upgrade, and not report damage.

@@ -1,0 +1,3 @@
+- {id: blue, query: 'In blue?'}
+- {id: open, query: 'Are you open?'}
+- {id: mail, query: 'Write to buyer@shop.test'}
