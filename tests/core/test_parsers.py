@@ -50,6 +50,10 @@ def test_json_is_strict(bad):
         ("- \"\\\\\\ud83d\\ude00\"\n- '\\ud83d'", ["\\😀", "\\ud83d"]),
         ("a: |\n  \tx\n  y\nb: x\u2028y", {"a": "\tx\ny\n", "b": "x\u2028y"}),
         ("[&x 1, &x 2, *x]", [1, 2, 2]),
+        ("[&gpt-4.1 a, &réponse b, *gpt-4.1, *réponse]", ["a", "b", "a", "b"]),
+        ("a: | # A note.\n  \tx\nb: >\n  \tx\n  y\n", {"a": "\tx\n", "b": "\tx\ny\n"}),
+        ('- "<a>\n  \tb"\n- >\n  <a>\n  \tb\n  c\n', ["<a> b", "<a>\n\tb\nc\n"]),
+        ('{\n\t"\\ud83d\\ude00":\t[\n\t\t"\ufdd0"\n\t]\n}', {"😀": ["\ufdd0"]}),
     ],
 )
 def test_yaml_1_2_is_read_where_it_differs_from_1_1(text, value):
@@ -57,5 +61,5 @@ def test_yaml_1_2_is_read_where_it_differs_from_1_1(text, value):
 
 
 def test_a_character_that_yaml_refuses_is_named_with_its_line():
-    with pytest.raises(UsageError, match=r"a\.yaml:2: invalid YAML: found '\\t' that"):
+    with pytest.raises(UsageError, match=r"a\.yaml:2: invalid YAML: found character '\\t' that"):
         parse_yaml("é:\n\tb: 1\n", "a.yaml")

@@ -3,33 +3,25 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Self
 
-from yaml import AliasEvent, YAMLError
+from yaml import YAMLError
 from yaml.composer import Composer
 from yaml.cyaml import CParser
 from yaml.resolver import BaseResolver
 
 from backslide.core.errors import UsageError
-from backslide.core.jsontext import dump_json, parse_json, scrub
+from backslide.core.jsontext import dump_json, scrub
 from backslide.core.limits import MAX_ALIAS_VALUES, MAX_NESTING
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,40}")
 DECIMAL = re.compile(r"-?(?:(?:0|[1-9][0-9]*)?\.[0-9]+|[0-9](?=[eE]-))(?:[eE][-+]?[0-9]{1,2})?")
 _CUT_NUMBER = re.compile(r" +(#[A-Za-z-]{0,9}[0-9]+)")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
-_ONLY_IN_YAML_1_2 = re.compile(
-    r"""(?<=[^\s"']):(?=[,?\]}])|(?<=[\[,\s])(?<!["']\s):(?=\S)"""  # [Total:] and [:)]
-    r"|(?<!\\)(?:\\\\)*+\\(?=u[dD][89a-fA-F])"  # Half of an emoji, as JSON escapes it.
-    r"|[|>][-+]?\n[ \n]* \t|[\u2028\u2029]"  # A block that begins with a tab, and line separators.
-)
-"""libyaml is fast, but reads YAML 1.1. So it is given a stand-in for the last character of each of
-these forms, and the character is put back in what it has read."""
-_STAND_INS = dict(zip(":\\\t\u2028\u2029", "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4", strict=True))
-_ORIGINALS = str.maketrans({stand_in: mark for mark, stand_in in _STAND_INS.items()})
 
 
 class _Decimal(float):
@@ -50,16 +42,8 @@ def parse_yaml(text: str, name: str, decimal: re.Pattern[str] = DECIMAL) -> Any:
     """One YAML document as plain data. `decimal` is what counts as a number, beside integers."""
     try:
         root = _compose(text)
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        before = scrub(text).encode()[: getattr(error, "position", 0)]
-        line = min(mark.line, text.count("\n")) if mark else before.count(b"\n")
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        if mark and problem.startswith("found character"):
-            problem = problem.replace("character", repr(text[mark.index]))
-        if "\xa0" in text:
-            problem += ". The file holds no-break spaces, which YAML does not take for spaces."
-        raise UsageError(f"{name}:{line + 1}: invalid YAML: {problem}") from None
+    except UsageError as error:
+        raise UsageError(f"{name}:{error}") from None
     except RecursionError:
         raise UsageError(f"{name}:1: nested more than {MAX_NESTING} levels deep") from None
     return _Constructor(name, text, decimal).build(root, 0) if root else None
@@ -91,7 +75,7 @@ def scalars(text: str) -> Iterator[tuple[tuple[str | int, ...], int, int, str]]:
 
     def under(node: Any, steps: tuple[str | int, ...]) -> Iterator[Any]:
         if node.id == "scalar":
-            yield steps, node.start_mark.index, node.end_mark.index, node.style
+            yield steps, node.start_mark.index, node.end_mark.index, node.style or ""
         elif node.id == "sequence":
             for index, item in enumerate(node.value):
                 yield from under(item, (*steps, index))
@@ -107,7 +91,7 @@ def line_of(text: str, steps: Sequence[str | int]) -> int:
     """The line of the deepest value along `steps` in YAML or JSON text."""
     try:
         node = _compose(text)
-    except YAMLError:
+    except UsageError:
         return 1
     line: int = node.start_mark.line if node else 0
     for step in steps if node else ():
@@ -123,8 +107,22 @@ def line_of(text: str, steps: Sequence[str | int]) -> int:
 
 @lru_cache(maxsize=8)
 def _compose(text: str) -> Any:
-    masked = _ONLY_IN_YAML_1_2.sub(lambda m: m[0][:-1] + _STAND_INS[m[0][-1]], scrub(text))
-    return _Composer(masked).get_single_node()
+    """libyaml is fast, but reads YAML 1.1. ruamel reads the rest: `[Total:]`, `&gpt-4.1`."""
+    with suppress(YAMLError):
+        return _Composer(scrub(text)).get_single_node()
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError as NotYaml
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # An anchor's name may be used again.
+            return YAML(typ="base", pure=True).compose(text)
+    except (NotYaml, AssertionError, ValueError, OverflowError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        if "\xa0" in text:
+            problem += ". The file holds no-break spaces, which YAML does not take for spaces."
+        raise UsageError(f"{line + 1}: invalid YAML: {problem}") from None
 
 
 class _Composer(Composer, CParser, BaseResolver):  # type: ignore[misc]
@@ -135,21 +133,10 @@ class _Composer(Composer, CParser, BaseResolver):  # type: ignore[misc]
         Composer.__init__(self)
         BaseResolver.__init__(self)
 
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if not isinstance(event := self.peek_event(), AliasEvent):
-            self.anchors.pop(event.anchor, None)  # An anchor's name may be used again.
-        return super().compose_node(parent, index)
 
-    def compose_scalar_node(self, anchor: Any) -> Any:
-        node = super().compose_scalar_node(anchor)
-        if node.style == '"':  # JSON writes an emoji as two escapes, which belong together.
-            node.value = re.sub(r"(\ufdd1u[0-9a-fA-F]{4})+", _unescaped, node.value)
-        node.value = node.value.translate(_ORIGINALS)
-        return node
-
-
-def _unescaped(escapes: re.Match[str]) -> str:
-    return str(parse_json(f'"{escapes[0].translate(_ORIGINALS)}"'))
+def _written(node: Any) -> str:
+    """A scalar's text. JSON writes an emoji as two escapes, which belong together."""
+    return str(node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
 class _Constructor:
@@ -170,7 +157,7 @@ class _Constructor:
         if node.id == "mapping":
             return self._mapping(node, depth)
         if node.style:
-            return node.value
+            return _written(node)
         value = _scalar(node.value, self._decimal)
         if isinstance(value, str) and (cut := _CUT_NUMBER.match(self._text, node.end_mark.index)):
             raise self._error(
@@ -185,9 +172,9 @@ class _Constructor:
         for key, value in node.value:
             if key.id != "scalar":
                 raise self._error(key, "a key must be text. Put quotes around a {{ value }}.")
-            if key.value in own:
-                raise self._error(key, f'the key "{key.value}" is repeated')
-            own[key.value] = self.build(value, depth + 1)
+            if (name := _written(key)) in own:
+                raise self._error(key, f'the key "{name}" is repeated')
+            own[name] = self.build(value, depth + 1)
         merged = own.pop("<<", [])
         for source in merged if isinstance(merged, list) else [merged]:
             if not isinstance(source, dict):
