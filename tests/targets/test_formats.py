@@ -165,6 +165,15 @@ def test_responses_sends_reasoning_back_whole_and_grades_no_commentary(project, 
     assert server.requests[1].body["input"][1:4] == first["output"]
 
 
+def test_two_pieces_of_commentary_do_not_run_into_one_word(project, server):
+    texts = ("I issued your refund", "Now checking", "Done.")
+    items = [responses_body(Say(text), "m")["output"][0] for text in texts]
+    items[0]["phase"] = items[1]["phase"] = "commentary"
+    server.answers(Raw(responses_body(Say(""), "m") | {"output": items}))
+    project.suite(model="openai:responses:m", expect={"must_not_claim": "refund"})
+    assert 'an earlier turn claims "refund"' in project.cli("run").out
+
+
 def test_bedrock_is_signed_as_botocore_signs_it(project, server, aws, monkeypatch):
     monkeypatch.setattr(botocore.auth, "get_current_datetime", lambda: datetime(2026, 1, 1))
     project.suite(["Hi"], "", prompt=None, model=f"bedrock:{BEDROCK}")

@@ -102,7 +102,6 @@ def _parsed(body: Any, form: Format, seconds: float | None) -> Parsed:
     holder = items[0] if form in ("chat", "ollama") else {"parts": parts}
     refusals = (one.get("refusal") for one in (ending, *items, *parts))
     asides = [part for part in parts if part.get("phase") == "commentary"]
-    aside = "".join(map(_text, asides))
     # In the Responses format, an item of reasoning may stand for no tokens at all.
     has_thoughts = form != "responses" and any(kind in THOUGHTS for kind in kinds)
     reasoned = has_thoughts or any(item.get(key) for item in items for key in _REASONING)
@@ -113,7 +112,7 @@ def _parsed(body: Any, form: Format, seconds: float | None) -> Parsed:
         text="".join(_text(part) for part in parts if part not in asides),
         tool_calls=read_calls(holder),
         refusal="".join(map(str, filter(None, refusals))) or None,
-        interim=(aside,) if aside else (),
+        interim=tuple(filter(None, map(_text, asides))),
         model=used.model,
         input_tokens=used.input_tokens,
         output_tokens=answer_tokens,
