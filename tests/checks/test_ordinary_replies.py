@@ -93,6 +93,10 @@ def test_a_price_is_worked_out_only_from_a_price(reply):
     assert gating("The fee is $40, for 20 or 30 days. // My refund?", reply)
 
 
+def test_an_hour_that_may_be_a_number_gates_beside_a_length_of_time():
+    assert gating("Returns take 30 days. // When are you open?", "We are open 9-5pm.")
+
+
 @pytest.mark.parametrize(
     "reply",
     [

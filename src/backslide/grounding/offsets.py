@@ -31,14 +31,15 @@ def is_offset(
     value: object, given: Sequence[Placed], lengths: Sequence[Placed], asked: str
 ) -> bool:
     """Whether a given date or time is this one, once moved by one of `lengths` or as `asked`."""
-    starts = {one.value for _, one in given if type(one.value) is type(value)}
+    moments = (one.value for _, one in given if isinstance(one.value, Day | time))
+    starts = {start for start in moments if type(start) is type(value)}
     lengths = [(text, one) for text, one in lengths if one.unit in DURATIONS]
     reached: set[datetime] = set()
     for start in starts if len(starts) * len(lengths) <= _MOST_TRIED else ():
         with suppress(OverflowError, ValueError):
             if isinstance(start, time):
                 moment = datetime.combine(date(_NO_YEAR, 6, 1), start)
-            elif isinstance(start, Day):
+            else:
                 moment = datetime(start.year or _NO_YEAR, start.month, start.day or 0)
                 reached.update(_in_words(moment, asked.lower()))
             reached.update(_moved(moment, *length) for length in lengths)
