@@ -1,11 +1,13 @@
 """Cost and latency, through the command line."""
 
 import sqlite3
+import time
 
 import pytest
 
 from backslide.core.vendors import read_response
 from backslide.core.version import ModelSpec
+from backslide.engine.checker import Checker
 from backslide.services.prices import cost_of
 from support.server import Say, anthropic_body, openai_body, responses_body
 
@@ -72,6 +74,17 @@ def test_limits_on_one_reply(project, dearer):
     dearer(expect={"max_cost": "$0.005", "max_latency": "60s"})
     ran = project.json("run")
     assert [ran.check(name)["status"] for name in ("max_cost", "max_latency")] == ["fail", "pass"]
+
+
+def test_the_time_that_checks_take_is_not_a_replys(project, server, monkeypatch):
+    """No check may run while a timed call is in flight."""
+    check, seen = Checker.check_offline, []
+    monkeypatch.setattr(
+        Checker, "check_offline", lambda *given: seen.append(len(server.requests)) or check(*given)
+    )
+    server.script = lambda asked: time.sleep(0.08) or "Hello."
+    project.suite(list("123"), concurrency=1, expect={"max_latency": "60s"})
+    assert (project.cli("run").code, seen) == (0, [3, 3, 3])
 
 
 def test_a_stored_time_is_never_held_against_a_live_one(project, dearer):

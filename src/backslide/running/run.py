@@ -62,7 +62,9 @@ async def draw_all(engine: Engine) -> Ledger:
         await engine.each("drawing", cases, draw_and_check)
     else:
         # Checks take far less CPU in a row than between calls, so they wait for a lull or the end.
-        await engine.each("drawing", cases, draw, in_a_lull=check_next)
+        # A check that runs while a reply arrives adds to its time, and a user's own may be slow.
+        must_wait = engine.suite.settings.checks or any(c.has_check("max_latency") for c in cases)
+        await engine.each("drawing", cases, draw, in_a_lull=None if must_wait else check_next)
         await engine.each("checking", list(unchecked), check)
     return ledger
 
