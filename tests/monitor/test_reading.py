@@ -203,6 +203,14 @@ def test_parts_hold_each_line_once_wherever_they_are_cut(tmp_path_factory, sizes
     assert [line for part in parts for line in logs.read(part)] == list(enumerate(values, 1))
 
 
+def test_workers_unpack_a_log_only_a_few_times_however_well_it_packs(tmp_path, monkeypatch):
+    monkeypatch.setattr(logs, "_SMALLEST_PART", 100)
+    data = b'{"system": "%s"}\n' % (b"Be kind. " * 10) * 5000
+    (tmp_path / "log.gz").write_bytes(gzip.compress(data))
+    parts = logs.split(logs.LogPart(tmp_path / "log.gz", "log"))
+    assert len(parts) > 16 and sum(part.start for part in parts) < 20 * len(data)
+
+
 def test_categories_that_differ_in_letter_case_are_one(project):
     project.write(
         "log.jsonl", traffic(2, category="Billing") + traffic(3, 1, 41, category="billing")

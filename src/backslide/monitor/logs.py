@@ -102,13 +102,13 @@ def split(log: LogPart) -> list[LogPart]:
     with _opened(log) as file, suppress(*_DAMAGE):
         if _TABLE_NAME.search(log.path.name) or _is_document(file):
             return parts
-        # A worker must unpack all that comes before its part, so a packed log has few parts.
-        size, is_packed = log.path.stat().st_size, isinstance(file, gzip.GzipFile)
-        step = max(_SMALLEST_PART, size // 8 if is_packed else min(size // 32, _LARGEST_PART))
+        step = max(_SMALLEST_PART, min(log.path.stat().st_size // 32, _LARGEST_PART))
         for number, _ in enumerate(_raw_lines(file), 2):
             if file.tell() >= parts[-1].start + step:
                 parts[-1] = replace(parts[-1], end=file.tell())
                 parts.append(replace(log, start=file.tell(), first_line=number))
+                # A worker must unpack all that comes before its part, so a packed log's parts grow.
+                step = max(step, file.tell() // 16) if isinstance(file, gzip.GzipFile) else step
     # The last part has no end, and is long enough that it alone meets any damage.
     parts = parts[:-1] or parts
     return [*parts[:-1], replace(parts[-1], end=None)]
