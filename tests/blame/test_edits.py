@@ -66,6 +66,12 @@ def test_a_nested_setting_that_is_added_is_one_edit():
     assert len(found.edits) == 1
 
 
+def test_lines_that_stay_are_no_edits_where_one_side_does_not_parse():
+    old = '{\n  "model": "a",\n  "stop": ["b c", "d"],\n}\n'
+    found = SourceEdits("f.json", old, old.replace("}", '  "n": 1\n}'))
+    assert [(edit.before, edit.after) for edit in found.edits] == [("", '"n": 1')]
+
+
 def test_code_beside_a_reworded_string_is_an_edit_of_its_own_line():
     source = 'ask("""Be kind.\nUse {}.""", heat={})\n'.format
     found = SourceEdits("a.py", source("JSON", 0), source("prose", 1))

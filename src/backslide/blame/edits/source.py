@@ -169,6 +169,8 @@ def _side_by_side(old: str, new: str, file: str) -> Iterator[_Row]:
         lines = [] if i is None else olds[i], [] if j is None else news[j]
         for k, m in aligned(*(["".join(p).lstrip(_BETWEEN_VALUES) for p in one] for one in lines)):
             before, after = [] if k is None else lines[0][k], [] if m is None else lines[1][m]
+            if "".join(before) == "".join(after):  # A side that does not parse is cut elsewhere.
+                before = after
             yield _Row([*before], [*after], "".join(before), "".join(after), start)
             start += sum(map(len, after))
 
