@@ -166,7 +166,7 @@ def test_what_cannot_be_sent_is_refused_unless_it_is_only_read(part):
         ({"content": "Hello"}, 'has no "role"'),
         ({"role": "user", "contnet": "Hello"}, 'has no "content"'),
         ({"role": "narrator", "content": "Hello"}, 'has the role "narrator"'),
-        ({"role": "assistant", "tool_calls": [3]}, "is in no form"),
+        ({"role": "assistant", "tool_calls": [3]}, "is not in a known format"),
     ],
 )
 def test_a_bad_message_is_named(raw, said):

@@ -9,13 +9,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Self
 
-from yaml import YAMLError
-from yaml.composer import Composer
-from yaml.cyaml import CParser
-from yaml.resolver import BaseResolver
-
 from backslide.core.errors import UsageError
-from backslide.core.jsontext import dump_json, scrub
+from backslide.core.jsontext import dump_json
 from backslide.core.limits import MAX_ALIAS_VALUES, MAX_NESTING
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,40}")
@@ -83,14 +78,19 @@ def scalars(text: str) -> Iterator[tuple[tuple[str | int, ...], int, int, str]]:
             for key, item in node.value:
                 yield from under(item, steps if key.value == "<<" else (*steps, key.value))
 
-    if root := _compose(text):
+    if root := _compose(_without_tabs(text)):
         yield from under(root, ())
+
+
+def _without_tabs(text: str) -> str:
+    """JSON may be indented with them, and YAML may not."""
+    return text.replace("\t", " ") if text.lstrip()[:1] in "[{" else text
 
 
 def line_of(text: str, steps: Sequence[str | int]) -> int:
     """The line of the deepest value along `steps` in YAML or JSON text."""
     try:
-        node = _compose(text)
+        node = _compose(_without_tabs(text))
     except UsageError:
         return 1
     line: int = node.start_mark.line if node else 0
@@ -107,31 +107,19 @@ def line_of(text: str, steps: Sequence[str | int]) -> int:
 
 @lru_cache(maxsize=8)
 def _compose(text: str) -> Any:
-    """libyaml is fast, but reads YAML 1.1. ruamel reads the rest: `[Total:]`, `&gpt-4.1`."""
-    with suppress(YAMLError):
-        return _Composer(scrub(text)).get_single_node()
     from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError as NotYaml
+    from ruamel.yaml.error import YAMLError
 
     try:
         with warnings.catch_warnings(action="ignore"):  # An anchor's name may be used again.
             return YAML(typ="base", pure=True).compose(text)
-    except (NotYaml, AssertionError, ValueError, OverflowError) as error:
+    except (YAMLError, AssertionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
         line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         if "\xa0" in text:
             problem += ". The file holds no-break spaces, which YAML does not take for spaces."
         raise UsageError(f"{line + 1}: invalid YAML: {problem}") from None
-
-
-class _Composer(Composer, CParser, BaseResolver):  # type: ignore[misc]
-    """Makes nodes of libyaml's events in Python, where deep nesting is an error and no crash."""
-
-    def __init__(self, text: str) -> None:
-        CParser.__init__(self, text)
-        Composer.__init__(self)
-        BaseResolver.__init__(self)
 
 
 def _written(node: Any) -> str:
