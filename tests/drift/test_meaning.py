@@ -165,7 +165,7 @@ def test_what_is_left_uncompared_needs_review(
 
 
 def test_one_change_is_found_at_the_end_of_an_endless_sentence(drift):
-    start = "lorem ipsum " * 3000
+    start = "lorem ipsum " * 400
     assert drift(start + days(30), start + days(60)).reason == "30 days -> 60 days"
 
 

@@ -19,7 +19,7 @@ _WORD = re.compile(r"\w+")
 _LITERALS = {ast.Dict: "dict", ast.List: "list", ast.Set: "set", ast.Tuple: "tuple"}
 _CALLED = re.compile(r"\b\w++(?=\()")
 _PROSE = (".md", ".markdown", ".mdx", ".rst", ".txt")
-_MOST_STEPS = 2000
+_MOST_STEPS, _MOST_PARTS = 2000, 32
 _ACT_WHEN_IMPORTED = {"antigravity", "this", "idlelib", "turtledemo", "turtle", "readline"}
 _KNOWN_BY_CLASS = ("pathlib", "collections", "decimal", "fractions", "datetime")
 """Docs write `Path.home()` and `timedelta.days` without the module."""
@@ -85,7 +85,8 @@ class Symbols:
     def _any_exists(self, names: list[Name]) -> bool:
         """Whether one is defined: itself, or through a base, a type or an import.
 
-        Each name is tried once, since imports can form a circle.
+        Each name is tried once, since imports can form a circle. A package's `import *` of its own
+        module makes ever longer names, so their length is bounded too.
         """
         seen = set(names)
         for name in islice(names, _MOST_STEPS):
@@ -98,7 +99,7 @@ class Symbols:
                     if (*scope, onward[0]) not in self._defined:
                         if in_stdlib(onward):
                             return True
-                    elif (full := (*scope, *onward)) not in seen:
+                    elif (full := (*scope, *onward)) not in seen and len(full) <= _MOST_PARTS:
                         seen.add(full)
                         names.append(full)
         return False
