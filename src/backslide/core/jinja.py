@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -64,20 +64,21 @@ def _compiled(text: str, includes: Includes) -> tuple[jinja2.Template, frozenset
     environment = _environment().overlay(loader=loader)
     try:
         tree = environment.parse(_with_comments(text))
-        _refuse_literals(tree)
+        found = list(tree.find_all((nodes.Output, nodes.Name, nodes.Call)))  # One walk: it is slow.
+        _refuse_literals(one for out in found if isinstance(out, nodes.Output) for one in out.nodes)
         # Jinja's own functions, such as `range` and `namespace`, are variables unless called.
-        own = {name.name for name in tree.find_all(nodes.Name)} & environment.globals.keys()
-        own -= {getattr(call.node, "name", "") for call in tree.find_all(nodes.Call)}
+        own = {one.name for one in found if isinstance(one, nodes.Name)} & set(environment.globals)
+        own -= {getattr(one.node, "name", "") for one in found if isinstance(one, nodes.Call)}
         return environment.from_string(tree), frozenset(meta.find_undeclared_variables(tree) | own)
     except TemplateSyntaxError as error:
         raise TemplateError(f"invalid template: {error.message}", error.lineno) from None
 
 
-def _refuse_literals(tree: jinja2.nodes.Template) -> None:
+def _refuse_literals(printed: Iterable[jinja2.nodes.Expr]) -> None:
     """Refuse `{{1, 2}}`, whose braces Jinja would drop. The escape `{{ "{{" }}` is allowed."""
     from jinja2 import nodes
 
-    for shown in (one for output in tree.find_all(nodes.Output) for one in output.nodes):
+    for shown in printed:
         value = getattr(shown, "value", None)
         is_escape = isinstance(value, str) and not re.search(r"\w", re.sub(r"\{.*\}", "", value))
         is_literal = isinstance(shown, nodes.Literal | nodes.Neg) and not shown.find(nodes.Name)
