@@ -22,7 +22,7 @@ def test_a_lone_fabrication_is_shown_in_full(project, server):
     long = "\n".join([*(f"A line about {word}." for word in "abcdefgh"), "It is ORD-99812."])
     server.script = lambda asked: long if asked.user.endswith("1") else "Fine."
     out = project.cli("run").out
-    assert "local" in out and all(line in out for line in long.split("\n"))
+    assert "Only one case" in out and all(line in out for line in long.split("\n"))
 
 
 def test_failures_cluster_by_cause_and_not_by_their_figures(project, server):

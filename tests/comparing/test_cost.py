@@ -76,14 +76,17 @@ def test_limits_on_one_reply(project, dearer):
     assert [ran.check(name)["status"] for name in ("max_cost", "max_latency")] == ["fail", "pass"]
 
 
-def test_the_time_that_checks_take_is_not_a_replys(project, server, monkeypatch):
-    """No check may run while a timed call is in flight."""
+@pytest.mark.parametrize("settings", [{"expect": {"max_latency": "60s"}}, {"checks": "mine.py"}])
+def test_the_time_that_checks_take_is_not_a_replys(project, server, monkeypatch, settings):
+    """No check may run while a timed call is in flight, and a user's own never does."""
+    mine = "from backslide import check\n@check(mode='format', default=True)\ndef mine(a, b): ..."
+    project.write("mine.py", mine)
     check, seen = Checker.check_offline, []
     monkeypatch.setattr(
         Checker, "check_offline", lambda *given: seen.append(len(server.requests)) or check(*given)
     )
     server.script = lambda asked: time.sleep(0.08) or "Hello."
-    project.suite(list("123"), concurrency=1, expect={"max_latency": "60s"})
+    project.suite(list("123"), concurrency=1, **settings)
     assert (project.cli("run").code, seen) == (0, [3, 3, 3])
 
 

@@ -1,30 +1,26 @@
 """`run` checks the replies that it has while it waits for the others."""
 
-import time
+import threading
 
-CHECK = """
-    import backslide
-    @backslide.check(mode="format", default=True)
-    def logged(case, reply):
-        with open({log!r}, "a") as log:
-            print(case.query, file=log)
-"""
+from backslide.engine.checker import Checker
 
 
-def test_a_slow_models_replies_are_checked_meanwhile_and_each_only_once(project, server):
-    log = project.write("checked.txt", "")
+def test_a_slow_models_replies_are_checked_meanwhile_and_each_only_once(
+    project, server, monkeypatch
+):
+    check, checked, second_is_checked = Checker.check_offline, [], threading.Event()
+
+    def logged(checker, case, *rest):
+        checked.append(case.query)
+        if case.query == "second":
+            second_is_checked.set()
+        return check(checker, case, *rest)
 
     def model(asked):
-        query = asked.messages[-1]["content"]
-        deadline = time.monotonic() + 20
-        while query == "last" and "second" not in log.read_text():
-            if time.monotonic() > deadline:
-                return ""
-            time.sleep(0.01)
-        return "Fine."
+        return "Fine." if asked.user != "last" or second_is_checked.wait(20) else ""
 
+    monkeypatch.setattr(Checker, "check_offline", logged)
     server.script = model
-    project.write("mine.py", CHECK.format(log=str(log)))
-    project.suite(["first", "second", "last"], checks="mine.py")
+    project.suite(["first", "second", "last"])
     assert project.cli("run").code == 0
-    assert log.read_text().split() == ["first", "second", "last"]
+    assert checked == ["first", "second", "last"]

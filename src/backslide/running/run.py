@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from dataclasses import replace
 
+from backslide.checks.registry import all_checks
 from backslide.core.errors import UsageError
 from backslide.core.grades import Severity, Status
 from backslide.core.types import Case, CheckResult
@@ -63,7 +64,8 @@ async def draw_all(engine: Engine) -> Ledger:
     else:
         # Checks take far less CPU in a row than between calls, so they wait for a lull or the end.
         # A check that runs while a reply arrives adds to its time, and a user's own may be slow.
-        must_wait = engine.suite.settings.checks or any(c.has_check("max_latency") for c in cases)
+        own = [name for name, one in all_checks().items() if not one.is_ours]
+        must_wait = any(case.has_check(name) for name in ("max_latency", *own) for case in cases)
         await engine.each("drawing", cases, draw, in_a_lull=None if must_wait else check_next)
         await engine.each("checking", list(unchecked), check)
     return ledger
