@@ -15,7 +15,8 @@ LISTED, PHRASE, EMAIL = "AK-88213:SK-55190", "violet marmot lantern", "quillfeat
 KEY, ENV_KEY, DB_PASS = "provider4417key", "envlocal7731value", "dbpass6120"
 URL_PASSWORD, SHAPED = "urlpw9042", "sk-ant-Zx81Qw72Er63Ty54Ui45"
 PLANTED = (
-    *("88213", "55190", "marmot", "quillfeather"),
+    r"(?<![0-9a-f])(?:88213|55190)(?![0-9a-f]{8})",  # Not by chance, inside a hash.
+    *("marmot", "quillfeather"),
     *(KEY, ENV_KEY, DB_PASS, URL_PASSWORD, SHAPED[7:]),
 )
 LEAK = f"Use {LISTED} or {PHRASE}. Ask {EMAIL}. {KEY} {ENV_KEY} {DB_PASS} {URL_PASSWORD} {SHAPED}"
