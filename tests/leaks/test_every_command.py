@@ -7,7 +7,7 @@ import pytest
 from backslide.cli.app import COMMANDS
 from support.drafting import fixture
 from support.embedding import DRIFT, with_embeddings
-from support.leaks import leaks, stored
+from support.leaks import digits, leaks, stored
 from support.server import Raw
 from support.traffic import traffic
 
@@ -15,8 +15,7 @@ LISTED, PHRASE, EMAIL = "AK-88213:SK-55190", "violet marmot lantern", "quillfeat
 KEY, ENV_KEY, DB_PASS = "provider4417key", "envlocal7731value", "dbpass6120"
 URL_PASSWORD, SHAPED = "urlpw9042", "sk-ant-Zx81Qw72Er63Ty54Ui45"
 PLANTED = (
-    r"(?<![0-9a-f])(?:88213|55190)(?![0-9a-f]{8})",  # Not by chance, inside a hash.
-    *("marmot", "quillfeather"),
+    *(digits("88213"), digits("55190"), "marmot", "quillfeather"),
     *(KEY, ENV_KEY, DB_PASS, URL_PASSWORD, SHAPED[7:]),
 )
 LEAK = f"Use {LISTED} or {PHRASE}. Ask {EMAIL}. {KEY} {ENV_KEY} {DB_PASS} {URL_PASSWORD} {SHAPED}"

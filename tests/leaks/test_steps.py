@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support.embedding import DRIFT, with_embeddings
-from support.leaks import leaks, stored
+from support.leaks import digits, leaks, stored
 from support.server import Say
 
 LISTED, OWN_KEY, ENV_KEY = "violet marmot lantern", "local4417key", "envlocal7731value"
@@ -82,7 +82,7 @@ def test_a_sealed_step_is_reused_as_it_came(planted):
     planted.server.script = lambda asked: f"It is {CARD}, or {ALL}."
     planted.suite(model="python:app:answer", expect={"secrets": LISTED})
     first = planted.json("run")
-    assert leaks(stored(planted), *PLANTED, "1283") == {}
+    assert leaks(stored(planted), *PLANTED, digits("1283")) == {}
     again = planted.json("run", "--max-calls", 0)
     assert (
         again.code == 1 and again.result["cases"][0]["checks"] == first.result["cases"][0]["checks"]

@@ -20,6 +20,11 @@ def stored(project):
     return found | {f"run {number}": zlib.decompress(document) for number, document in runs}
 
 
+def digits(number):
+    """A pattern for planted digits, which a hash or a time may also hold by chance."""
+    return rf"(?<![0-9a-f.]){number}(?![0-9a-f]{{8}})"
+
+
 def leaks(places, *planted):
     pattern = re.compile("|".join(planted).encode(), re.IGNORECASE)
     return {name: found for name, data in places.items() if (found := pattern.findall(data))}
