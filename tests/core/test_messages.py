@@ -2,6 +2,7 @@ import pytest
 
 from backslide.core.messages import UNSEEN, read_calls, read_messages
 from backslide.core.types import Attachment, Message, ToolCall
+from backslide.core.vendors import parse_response
 
 PNG = "iVBORw0KGgo="
 URL = f"data:image/png;base64,{PNG}"
@@ -198,3 +199,10 @@ def test_calls_are_read_whatever_else_the_message_holds():
     assert read_calls({"content": blocks}) == (ToolCall("look", "{}", "t"),)
     assert read_calls({"function_call": {"name": "look", "arguments": '{"a'}})[0].arguments == '{"a'
     assert read_calls({"content": "Hello", "tool_calls": None}) == ()
+
+
+def test_a_chat_reply_with_a_part_that_cannot_be_read_is_refused():
+    content = [{"type": "text", "text": "Hi."}, {"type": "hologram", "data": "..."}]
+    choice = {"message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
+    with pytest.raises(ValueError, match="no whole reply"):
+        parse_response({"choices": [choice]})

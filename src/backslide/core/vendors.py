@@ -177,6 +177,8 @@ def _parts_of_item(item: dict[str, Any]) -> list[Any]:
 def _kind(part: dict[str, Any], form: Format) -> str:
     """A part of a new kind is passed over. A garbled one is an error, as it may be the answer."""
     if kind := kind_of(part):
+        if form == "chat" and kind not in (*_READ, "refusal") and "text" not in part:
+            raise TypeError("a chat message has no parts but its answer")
         return kind
     if form not in ("gemini", "converse") or any(part.get(key) is not None for key in _READ):
         raise TypeError("a part has no kind")
