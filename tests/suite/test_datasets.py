@@ -163,6 +163,7 @@ def test_an_application_may_take_such_a_column_as_an_input(project):
     project.write("app.py", "def translate(query, target):\n    return f'In {target}.'")
     settings = {"model": "python:app:translate", "prompt": None, "expect": {"contains": "In fr"}}
     assert run(project, "c.csv", "query,target\nHello,fr\n", **settings).code == 0
+    assert run(project, "c.csv", "query,target,answer\nHello,fr,Salut\n", **settings).code == 2
 
 
 BRASS = "Which metal?"

@@ -33,6 +33,8 @@ _NO_REPLY = Reply()
 
 ANSWERS = ("answer", "truth", "ground_truth", "reference", "target", "gold", "completion")
 """Names that may mean the right answer, though other things go by them too."""
+_INPUTS = ("target", "reference")
+"""Those that are as likely to be an application's input, such as a language or an order's id."""
 _RIGHT_ANSWER = re.compile(
     r"(expected|ideal)(calls|(output|answer|response|completion)s?)?"
     r"|(reference|correct|gold|outputs?)(answer|output)s?|groundtruths?"
@@ -220,8 +222,9 @@ def _check_of_the_answer(
         return check
     if column.startswith("ideal") and column not in map(field_name, data.value):
         column = ""  # A conversation's last message need not be meant as the right answer.
-    if not (column or scope.for_application):  # An application may take `target` as an input.
-        unread = (name for name in ANSWERS if name not in {*scope.used, *scope.variables})
+    if not column:
+        read = {*scope.used, *scope.variables, *(_INPUTS if scope.for_application else ())}
+        unread = (name for name in ANSWERS if name not in read)
         column = next((name for name in unread if not is_blank(given.get(name))), "")
     # A case that cannot run at all gets that error instead.
     has_input = case.query or case.messages or not scope.needs_query
