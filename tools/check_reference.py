@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import inspect
+import statistics
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -22,28 +24,39 @@ Schema = dict[str, Any]
 def page() -> str:
     """The page as it should be."""
     written = read_text(PAGE).partition(MARK)[0]
-    ours = [c for c in all_checks().values() if c.is_ours and c.listed]
-    sections = (_section(mode, [c for c in ours if c.mode is mode]) for mode in Mode)
-    return "\n".join([written + MARK, *(line for section in sections for line in section), ""])
+    ours = [check for _, check in sorted(all_checks().items()) if check.is_ours and check.listed]
+    defaults = ", ".join(f"`{check.name}`" for check in ours if check.default)
+    lines = [written + MARK, "", f"These are on by default: {defaults}."]
+    for mode in Mode:
+        lines += _section(mode, [check for check in ours if check.mode is mode])
+    return "\n".join([*lines, *_option_table(ours), ""])
 
 
 def _section(mode: Mode, checks: list[Check]) -> Iterator[str]:
-    yield from ["", f"### {mode.capitalize()} checks", ""]
-    yield from ["| check | passes when | setting | severity | default |", "|---|---|---|---|---|"]
-    options: list[str] = []
-    for check in sorted(checks, key=lambda check: check.name):
+    usual = statistics.mode(check.severity for check in checks)
+    others = [f", but {c.severity} for `{c.name}`" for c in checks if c.severity != usual]
+    yield from ["", f"### {mode.capitalize()} checks", "", f"Severity: {usual}{''.join(others)}."]
+    yield from ["", "| check | passes when | setting |", "|---|---|---|"]
+    for check in checks:
+        schema = check.setting_type.json_schema()
+        said = inspect.getdoc(check.function) or ""
+        yield _row(f"`{check.name}`", said, _shape(schema, schema.get("$defs", {})))
+
+
+def _option_table(checks: list[Check]) -> Iterator[str]:
+    """Options that several checks have in common share a row."""
+    names: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for check in checks:
         schema = check.setting_type.json_schema()
         known = schema.get("$defs", {})
-        default = "on" if check.default else "off"
-        said = inspect.getdoc(check.function) or ""
-        yield _row(f"`{check.name}`", said, _shape(schema, known), check.severity, default)
         for key, option in _options(schema, known):
-            usual = option.get("default")
-            shown = "" if usual in (None, "", [], {}) else f"`{dump_json(usual)}`"
-            said = option.get("description", "")
-            options.append(_row(f"`{check.name}.{key}`", said, _shape(option, known), shown))
-    if options:
-        yield from ["", "| option | meaning | value | default |", "|---|---|---|---|", *options]
+            value, usual = _shape(option, known), option.get("default")
+            if usual not in (None, "", [], {}):
+                value = f"`{dump_json(usual)}` by default"
+            names[option.get("description", ""), value].append(f"`{check.name}.{key}`")
+    yield from ["", "### Options", "", "| option | meaning | value |", "|---|---|---|"]
+    for (said, value), alike in names.items():
+        yield _row(", ".join(alike), said, value)
 
 
 def _row(*cells: str) -> str:
