@@ -1,6 +1,7 @@
 from datetime import date, time
 from decimal import Decimal
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -102,3 +103,10 @@ def test_no_id_is_supported_by_a_longer_or_shorter_one(number, digit):
         known = Known(f"Order {source}.")
         assert only(claim) not in known
         assert not known.quotes(only(claim), claim)
+
+
+@pytest.mark.parametrize("before", ["$59", "59 USD", "$5k", "2024-05-01", "3 May", "10:30am"])
+@pytest.mark.parametrize("written", ["ORD-9981", "INV2231", "7781AB22"])
+def test_an_id_that_is_hyphenated_to_a_figure_is_read(before, written):
+    read = [(figure.kind, figure.value) for figure in figures(f"{before}-{written}")]
+    assert read == [(figure.kind, figure.value) for figure in map(only, (before, written))]

@@ -33,7 +33,8 @@ _PHONE = (
     r"|[2-9]\d\d-(?!\d\d00)\d{4}|1-8\d\d-[-\dA-Z]{7,9})(?![-\d])"
 )
 _IN_GROUPS = r"(?!19|20)\d{4}(?: \d{4}){2,7}(?: \d{1,3})?(?!\w|[-.,:/]\d)"
-_OPENS_A_TOKEN = r"(?<![A-Za-z0-9])(?<![A-Za-z0-9][-_])(?<![A-Za-z0-9]\\[-_])"
+_CODES = re.compile(rf"(?P<groups>{_IN_GROUPS})|(?P<phone>{_PHONE})|{TOKEN.pattern}")
+_JOINED = re.compile(r"[A-Za-z0-9]\\?[-_]\Z")
 _LETTERS_BACKWARDS = re.compile(r"(?:(?:[-_]\\?)?[A-Za-z]++)++(?![0-9]|(?<=[a-z])[-_]\\?[0-9])")
 """The start of a name, in reversed text. The letters of `10x20` and `2-in-1` start none."""
 _PRICE_CODES = word_set(f"Rs kr {CODES}")
@@ -46,10 +47,12 @@ def id_value(written: str) -> str:
     return _SEPARATOR.sub(lambda found: "-" if found[1] else "", written.lower())
 
 
-def _name(found: re.Match[str], _: Before) -> Read:
+def _name(found: re.Match[str], before: Before) -> Read:
     """An id or term that starts with letters. `mid-2020`, `USD20` and `1°C-2°C` hold none."""
     text, end = found.string, found.start()
-    letters = _LETTERS_BACKWARDS.match(text[max(end - 64, 0) : end][::-1])
+    # The letters that end a figure, as in `9am-AB-12`, are no part of the name that follows.
+    floor = before.floor if text[before.floor - 1].isalpha() else 0
+    letters = _LETTERS_BACKWARDS.match(text[max(end - 64, floor) : end][::-1])
     if not letters or not (token := TOKEN.match(text, start := end - letters.end())):
         return []
     written, is_price = _ADJECTIVE.sub("", token[0]), text[start:end] in _PRICE_CODES
@@ -83,9 +86,13 @@ def _version(found: re.Match[str], before: Before) -> Figure:
     return Figure(kind, found[0], before.start, found.end(), VOCABULARY)
 
 
-def _code(found: re.Match[str], before: Before) -> Read:
-    """An id or a phone number that starts with a digit."""
-    written, (start, end) = found[0], found.span()
+def _code(digit: re.Match[str], before: Before) -> Read:
+    """An id or a phone number that starts with a digit. It may be hyphenated to another figure."""
+    text, start = digit.string, digit.start()
+    is_inside_a_word = _JOINED.search(text, max(start - 3, before.floor), start)
+    if is_inside_a_word or not (found := _CODES.match(text, start)):
+        return []
+    written, end = found[0], found.end()
     if found["groups"]:
         parts = tuple(map(Decimal, written.split()))
         return Figure(Kind.ID, id_value(written), start, end, parts=parts)
@@ -111,5 +118,4 @@ NAMES = (
     Form(r"[vV]\d", r"(?<=\b[vV])\d++(?:\.\d++)*+(?![A-Za-z_-])", _version, ("v",)),
     Form(r"^\D?[A-Za-z_-]\d", r"\d", _name),
 )
-_CODES = rf"(?P<groups>{_IN_GROUPS})|(?P<phone>{_PHONE})|{TOKEN.pattern}"
-CODE = Form(r"\d{3}|\d[-_\\.A-Za-z]\S|\d ?[( ][\d(]", f"{_OPENS_A_TOKEN}(?:{_CODES})", _code)
+CODE = Form(r"\d{3}|\d[-_\\.A-Za-z]\S|\d ?[( ][\d(]", r"(?<![A-Za-z0-9])\d", _code)

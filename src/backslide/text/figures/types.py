@@ -83,15 +83,18 @@ _BEHIND = re.compile(rf"([^0-9{_LETTERS}]{{0,8}}+)({LETTER}{{0,24}}+)")
 
 
 class Before:
-    """What stands before `end`: the last `word`, in lower case, from `start`, and then a `gap`."""
+    """What stands before `end`: the last `word`, in lower case, from `start`, and then a `gap`.
 
-    __slots__ = ("gap", "start", "word")
+    It reaches back no further than `floor`, where the last figure ended.
+    """
+
+    __slots__ = ("floor", "gap", "start", "word")
 
     def __init__(self, text: str, end: int, floor: int = 0) -> None:
         behind = _BEHIND.match(text[max(floor, end - 32) : end][::-1])
         assert behind
         self.gap, self.word = behind[1][::-1], behind[2][::-1].lower()
-        self.start = end - behind.end()
+        self.start, self.floor = end - behind.end(), floor
 
 
 class Form(NamedTuple):
