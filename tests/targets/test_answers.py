@@ -68,3 +68,29 @@ def test_an_mcp_result_gives_its_text():
 
 def test_an_applications_output_is_what_ships():
     assert reply_of(said := "<think>The key is 1234.</think>Fine.", "it").text == said
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"type": "assistant", "content": "Hi"},
+        {"type": "model", "content": "Hi", "price": 5},
+        {"type": "ai", "content": "Hi", "price": 5},
+        {"role": "assistant", "content": "Hi", "note": "For staff only."},
+        {"messages": [{"type": "assistant", "content": "Hi"}], "price": 5},
+    ],
+)
+def test_json_that_resembles_a_message_is_checked_whole(answer):
+    assert json.loads(reply_of(answer, "it").text) == answer
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"type": "ai", "content": "Hi", "id": "1", "response_metadata": {"a": 1}, "example": False},
+        {"role": "assistant", "content": "Hi", "reasoning_content": "Hm.", "audio": None},
+        {"role": "model", "parts": [{"text": "Hi"}]},
+    ],
+)
+def test_a_message_with_only_its_vendors_keys_gives_its_text(message):
+    assert reply_of(message, "it").text == "Hi"

@@ -24,7 +24,8 @@ Format = Literal["chat", "responses", "messages", "converse", "gemini", "ollama"
 
 _SOURCES = {"citations", "search_results", "groundingMetadata", "grounding_metadata", "annotations"}
 _REASONING = ("reasoning", "reasoning_content", "thinking")
-_SPEAKERS = ("assistant", "model", "ai", "AIMessageChunk")
+_LANGCHAINS = ("ai", "AIMessageChunk")
+"""Only LangChain names a message's speaker under `type`."""
 _READ = {*TEXTS, *CALLS, *THOUGHTS}
 """A part of any other kind is something that the model drew on, such as a search."""
 
@@ -295,7 +296,8 @@ def is_reply(value: Any) -> bool:
     """Whether this is one message of a model's."""
     if not isinstance(value, dict) or not value.keys() & {"content", "parts", "tool_calls"}:
         return False
-    return value.get("role", value.get("type")) in _SPEAKERS
+    speakers = ("assistant", "model", *_LANGCHAINS) if "role" in value else _LANGCHAINS
+    return value.get("role", value.get("type")) in speakers
 
 
 def _is_step(item: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from backslide.core.errors import EndpointError
 from backslide.core.jsontext import first_of, scrub, text_or_json
-from backslide.core.messages import read_call, read_messages
+from backslide.core.messages import RECORD_KEEPING, read_call, read_messages
 from backslide.core.types import Passage, Reply, ToolCall
 from backslide.core.vendors import (
     format_of,
@@ -28,6 +28,15 @@ _MUST_BE_READ = {"toolcall": "tool_calls", "finishreason": "finish_reason"}
 """Keys that can fail a reply, by their bare spelling."""
 _CHAINS = ("answer", "result")
 _RETRIEVED = ("context", "source_documents")
+_OF_A_MESSAGE = {
+    *_OURS,
+    *_RETRIEVED,
+    "parts",
+    "name",
+    "phase",
+    "function_call",
+    "additional_kwargs",
+}
 
 
 def is_envelope(value: Any) -> bool:
@@ -42,7 +51,7 @@ def is_envelope(value: Any) -> bool:
         or ("output" in value and (isinstance(value["output"], str | None) or "steps" in value))
         or ("tool_calls" in map(_meant_by, keys) and not keys.isdisjoint(_TEXTS))
         or (not keys.isdisjoint(_CHAINS) and _are_documents(first_of(value, *_RETRIEVED)))
-        or is_reply(value)
+        or (is_reply(value) and all(_is_of_a_message(key) for key in keys if value[key]))
         or is_conversation(value.get("messages"))
         or format_of(value) is not None
     )
@@ -123,6 +132,11 @@ def _error_of(answer: dict[str, Any]) -> Any:
         return answer
     last = answer["messages"][-1] if is_conversation(answer.get("messages")) else {}
     return last.get("invalid_tool_calls") or None
+
+
+def _is_of_a_message(key: str) -> bool:
+    """Any other key is the application's own, and would go unchecked."""
+    return key in _OF_A_MESSAGE or RECORD_KEEPING.search(key) is not None
 
 
 def _is_mcp_result(value: dict[str, Any]) -> bool:
