@@ -1,6 +1,7 @@
 """The store, through real SQLite and real processes."""
 
 import asyncio
+import re
 import signal
 import sqlite3
 import sys
@@ -153,3 +154,10 @@ def test_an_unwritable_report_path_costs_no_call(project, server):
     ran = project.cli("run", "--json", "prompt.txt/result.json")
     assert (ran.code, server.requests) == (2, [])
     assert "cannot be written" in ran.err
+
+
+def test_a_run_on_stored_replies_alone_says_so_and_how_old_they_are(project, server):
+    project.suite()
+    assert project.json("run").result["notes"] == []
+    (note,) = project.json("run").result["notes"]
+    assert re.match(r"The model was not called: .* oldest from \d{4}-\d\d-\d\d .*--fresh", note)

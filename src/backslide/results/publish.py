@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from backslide.core.grades import Severity
@@ -15,7 +16,7 @@ from backslide.core.policy import verdict_of
 from backslide.core.types import Case
 from backslide.engine.engine import Engine
 from backslide.engine.ledger import Ledger
-from backslide.engine.side import LiveSide
+from backslide.engine.side import LiveSide, is_earlier
 from backslide.results.base import Answered, Result, Tested
 from backslide.results.history import record
 from backslide.suite.git import checked_out
@@ -44,7 +45,7 @@ def stamp(
         "tested": tuple(map(tested, live)),
         "cases_hash": cases_hash(cases),
         "problems": problems,
-        "notes": (*ledger.engine.suite.notes, *notes, *_fallback_notes(live)),
+        "notes": (*ledger.engine.suite.notes, *notes, *_fallback_notes(live), *_age_note(ledger)),
         "texts": live[-1].version.prompts if live else {},
     }
 
@@ -117,6 +118,17 @@ def _idle_swaps(ledger: Ledger, sides: Iterable[LiveSide]) -> Iterator[str]:
         if old not in (asked := ledger.engine.applications.models):
             others = ", ".join(sorted(asked)) or "no model that the tap saw"
             yield f"--swap: no step asked {old}. The application asks {others}"
+
+
+def _age_note(ledger: Ledger) -> Iterator[str]:
+    """Says so where every reply was stored, since the model may have changed or gone since."""
+    drawn = [outcome for own in ledger.outcomes.values() for outcome in own]
+    if drawn and all(is_earlier(ledger.engine, outcome) for outcome in drawn):
+        oldest = datetime.fromtimestamp(min(outcome.stored_at or 0 for outcome in drawn), UTC)
+        yield (
+            "The model was not called: every reply came from the store, the oldest from "
+            f"{oldest:%Y-%m-%d %H:%M} UTC. To see how it answers now, add --fresh."
+        )
 
 
 def _fallback_notes(sides: Iterable[LiveSide]) -> Iterator[str]:
