@@ -119,7 +119,7 @@ def test_the_suite_names_columns_and_variables_fill_checks(project, server):
         for case in ran.result["cases"]
     }
     assert equals == {"t1": ["pass"], "t2": ["fail"], "t3": []}
-    assert ran.result["notes"] == ['Cases with an empty "intent" are not checked by equals.']
+    assert ran.result["notes"][0] == 'Cases with an empty "intent" are not checked by equals.'
 
 
 def test_a_setting_that_names_no_variable_is_an_error_unless_it_forbids_that_text(project):
@@ -164,6 +164,50 @@ def test_an_application_may_take_such_a_column_as_an_input(project):
     settings = {"model": "python:app:translate", "prompt": None, "expect": {"contains": "In fr"}}
     assert run(project, "c.csv", "query,target\nHello,fr\n", **settings).code == 0
     assert run(project, "c.csv", "query,target,answer\nHello,fr,Salut\n", **settings).code == 2
+
+
+@pytest.mark.parametrize(
+    ("parameters", "code"), [("query", 2), ("query, target", 2), ("variables", 0), ("**all", 0)]
+)
+def test_a_function_must_take_each_column_that_may_be_the_answer(project, parameters, code):
+    project.write("app.py", f"def answer({parameters}):\n    return 'Plastic.'")
+    settings = {"model": "python:app:answer", "prompt": None}
+    project.write("c.csv", "query,target,reference\nWhich metal?,fr,brass\n")
+    project.suite("c.csv", **settings)
+    ran = project.cli("run")
+    assert ran.code == code and "nothing would check the replies" in " ".join(ran.text.split())
+    project.suite("c.csv", expect={"answers": False}, **settings)
+    assert project.cli("run").code == 0
+
+
+def test_a_service_must_be_sent_a_column_that_may_be_the_answer(project, server):
+    project.write("c.csv", "query,target\nHello,fr\n")
+    for said, code in (("{{ query }}", 2), ("{{ query }} in {{ target }}", 0)):
+        project.suite("c.csv", prompt=None, model={"name": server.url, "body": {"q": said}})
+        assert project.cli("run").code == code
+
+
+def test_the_baseline_need_not_take_a_new_input(project):
+    project.write("app.py", "def answer(query):\n    return 'Salut.'")
+    project.suite([{"query": "Hello", "target": "fr"}], model="python:app:answer", prompt=None)
+    project.commit()
+    project.write("app.py", "def answer(query, target):\n    return 'Salut.'")
+    assert project.cli("compare").code == 0
+
+
+def test_a_parquet_float_is_read_as_it_was_written(project, server):
+    short = pyarrow.float32()
+    nested = pyarrow.struct({"all": pyarrow.list_(short), "by": pyarrow.map_("string", short)})
+    columns = {
+        "query": ["How much?"],
+        "short": pyarrow.array([0.1], short),
+        "long": [123456792.0],
+        "nested": pyarrow.array([{"all": [0.3, None], "by": [("a", 0.7)]}], nested),
+    }
+    parquet.write_table(pyarrow.table(columns), project.root / "c.parquet")
+    project.suite("c.parquet", "{{ short }} {{ long }} {{ nested }}")
+    assert project.cli("run").code == 0
+    assert server.requests[0].system == '0.1 123456792.0 {"all": [0.3, null], "by": [["a", 0.7]]}'
 
 
 BRASS = "Which metal?"

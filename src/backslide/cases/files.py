@@ -29,7 +29,7 @@ from backslide.core.files import (
     parse_data,
     reading,
 )
-from backslide.core.jsontext import JsonError, map_leaves, parse_json
+from backslide.core.jsontext import JsonError, parse_json
 from backslide.core.names import SUITE_NAMES, near_miss
 from backslide.core.plugins import provided
 from backslide.core.types import Case
@@ -170,15 +170,29 @@ def _parquet_rows(content: bytes, name: str) -> list[Any]:
     except ImportError:
         raise missing_extra(name, "parquet") from None
     try:
-        rows = parquet.read_table(BufferReader(content), use_threads=False).to_pylist()
+        table = parquet.read_table(BufferReader(content), use_threads=False)
     except (ArrowException, OSError) as error:
         raise UsageError(f"{name}: this Parquet file cannot be read: {error}") from None
-    rows = map_leaves(rows, lambda text: text.decode(errors="replace"), bytes)
+    rows = [_as_written(row, table.schema) for row in table.to_pylist()]
     rows = json.loads(json.dumps(rows, default=str), parse_constant=lambda _: None)
     for row in rows:
         if isinstance(expect := row.get("expect"), dict):  # It has the keys of every row's.
             row["expect"] = {name: value for name, value in expect.items() if value is not None}
     return [row for row in rows if any(value is not None for value in row.values())]
+
+
+def _as_written(value: Any, kind: Any) -> Any:
+    """A value of this Arrow type, with bytes as text and each float in its shortest form."""
+    match value:
+        case dict():
+            return {key: _as_written(one, kind.field(key).type) for key, one in value.items()}
+        case list() if hasattr(kind, "item_type"):  # A map comes as a list of pairs.
+            return [[key, _as_written(one, kind.item_type)] for key, one in value]
+        case list():
+            return [_as_written(one, kind.value_type) for one in value]
+        case float():
+            return float(str(kind.to_pandas_dtype()(value)))  # A float32 0.1 is not 0.1000000015.
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def read_case_file(root: Path, name: str, source: CaseSource | None = None) -> CaseFile:

@@ -179,8 +179,9 @@ def _with_checks(case: Case, fields: CaseFields, data: Data, scope: Scope) -> Ca
 
     if scope.strict and not scope.as_written and case.variables:
         own = [*map(field_name, fields.expect or ()), *of_turns, *dict(scope.unfilled)]
-        if check := _check_of_the_answer(case, data, expect, own, scope):
-            expect = over(expect, data.at((), check))
+        check, unread = _check_of_the_answer(case, data, expect, own, scope)
+        expect = over(expect, data.at((), check)) if check else expect
+        case = _with_unread(case, unread, data, scope) if unread else case
     turns = []
     opening = len(case.turns) - len(fields.turns)  # A `query` beside `turns` is the first turn.
     for place, turn in enumerate(case.turns, -opening):
@@ -203,40 +204,51 @@ def _of_a_turn(expect: Expect, *, is_last: bool) -> Expect:
 
 def _check_of_the_answer(
     case: Case, data: Data, expect: Expect, own: list[str], scope: Scope
-) -> Expect:
-    """The check that a dataset's answer stands for. An answer that nothing reads is an error.
+) -> tuple[Expect, list[str]]:
+    """The check that a dataset's answer stands for, or else the columns that may be the answer.
 
     `own` are the checks whose settings come from this case, which may be reading its answer.
     """
     if "answers" in scope.asked or any(not all_checks()[name].is_ours for name in expect):
-        return {}
+        return {}, []
     given = {**case.variables, "outputs": data.value.get("outputs")}
     column, value = _right_answer(given, as_json="json" in expect or "schema" in expect)
     if column in scope.variables:
-        return {}
+        return {}, []
     if column and not _ask_for_an_answer(expect) and (check := _check_for(column, value)):
         scope.say(
             f'{case.file}: read "{column}" as the right answer, and checked it by {min(check)}.'
         )
         scope.used.add(column)
-        return check
+        return check, []
     if column.startswith("ideal") and column not in map(field_name, data.value):
         column = ""  # A conversation's last message need not be meant as the right answer.
-    if not column:
-        read = {*scope.used, *scope.variables, *(_INPUTS if scope.for_application else ())}
-        unread = (name for name in ANSWERS if name not in read)
-        column = next((name for name in unread if not is_blank(given.get(name))), "")
+    read = {*scope.used, *scope.variables}
+    unread = [name for name in ANSWERS if not (name in read or is_blank(given.get(name)))]
     # A case that cannot run at all gets that error instead.
     has_input = case.query or case.messages or not scope.needs_query
     can_run = case.recorded if scope.in_a_log else has_input
-    if column and can_run and not _ask_for_an_answer(own):
-        raise data.error(
-            (),
-            f'nothing would check the replies against "{column}". If it is the right answer, set '
-            f'`answers` (for up to six words), `agrees_with`, `contains` or `equals` to "{{{{ '
-            f'{column} }}}}". To leave it unchecked, put `answers: false` under `expect`.',
-        )
-    return {}
+    if not can_run or _ask_for_an_answer(own):
+        return {}, []
+    return {}, [column] if column else unread
+
+
+def _with_unread(case: Case, columns: list[str], data: Data, scope: Scope) -> Case:
+    """Refuse a column that may be the answer, unless it may also be an application's input."""
+    for column in columns:
+        if not (scope.for_application and column in _INPUTS):
+            raise data.error((), unchecked_answer(column))
+        scope.say(f'"{column}" is taken for an input, so {unchecked_answer(column)}')
+    return replace(case, unread=tuple(columns))
+
+
+def unchecked_answer(column: str) -> str:
+    """What to tell the user of a column that may be the right answer, and that no check reads."""
+    return (
+        f'nothing would check the replies against "{column}". If it is the right answer, set '
+        f'`answers` (for up to six words), `agrees_with`, `contains` or `equals` to "{{{{ '
+        f'{column} }}}}". To leave it unchecked, put `answers: false` under `expect`.'
+    )
 
 
 def _ask_for_an_answer(names: Iterable[str]) -> bool:

@@ -259,6 +259,8 @@ class Case:
     user: str = ""
     variables_given: bool = False
     """True where the model was offered every variable, as a `python:` target is."""
+    unread: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """Variables that no prompt or check reads, and that only an application's input explains."""
     recorded: Reply | None = None
     timestamp: str | None = None
     prompt_version: str | None = None

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from backslide.cases.records import unchecked_answer
 from backslide.core.errors import EndpointError, UsageError
 from backslide.core.hashes import digest
 from backslide.core.providers import RUN_FROM_FILES
@@ -133,8 +134,13 @@ class LiveSide(Side):
             model, request = self.model(case), self.request(case)
             for turn in case.turns[1:2]:
                 request = next_request(self.version, case, request, Reply("..."), turn.query)
+            client = self.engine.caller.client(model)
+            for name in case.unread:
+                is_todays = not model.code and model.name == self.engine.suite.version.model.name
+                if is_todays and not client.takes(name, "variables"):
+                    raise UsageError(f"{case.where}: {unchecked_answer(name)}")
             try:
-                self.engine.caller.client(model).identity(request, model.params)
+                client.identity(request, model.params)
             except UsageError as error:
                 raise UsageError(f"{case.where}: {error}") from None
 

@@ -187,8 +187,10 @@ class PythonClient(Tappable):
         return self.code, self._arguments(request, params)
 
     def takes(self, *fields: str) -> bool:
-        named, listed = {*fields, "request"}, self._parameters or ()
-        return any(name in named or kind == "VAR_KEYWORD" for name, kind, _ in listed)
+        if self._parameters is None:  # It has not been loaded.
+            return True
+        named = {*fields, "request"}
+        return any(name in named or kind == "VAR_KEYWORD" for name, kind, _ in self._parameters)
 
     async def run(self, request: Request, params: Params, lane: Lane | None) -> Reply:
         if self._failure:
