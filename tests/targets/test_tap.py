@@ -177,14 +177,46 @@ def test_a_misspelt_stub_is_no_pass(project, server, app):
     assert ran.code == 3 and 'Did you mean "refund"?' in ran.result["problems"][0]
 
 
-@pytest.mark.parametrize(
-    "guard", [{"tool_results": {"Refunds": "Done."}}, {"expect": {"calls": {"never": "reufnd"}}}]
+GUARDS = (
+    lambda name: {"tool_results": {name: "Done."}},
+    lambda name: {"expect": {"calls": {"never": name}}},
 )
-def test_a_misspelt_name_does_not_let_the_real_tool_run(project, server, app, guard):
-    app(AGENT, **guard)
-    server.script = calling("refund")
+
+
+@pytest.mark.parametrize("guard", GUARDS)
+@pytest.mark.parametrize(
+    ("written", "tool"),
+    [
+        ("Refunds", "refund"),
+        ("reufnd", "refund"),
+        ("cancel", "cancel_order"),
+        ("refund", "mcp__shop__refund"),
+    ],
+)
+def test_a_misspelt_name_does_not_let_the_real_tool_run(project, server, app, guard, written, tool):
+    app(AGENT.replace("refund", tool), **guard(written))
+    server.script = calling(tool)
     ran = project.json("run")
-    assert (ran.code, app.ran()) == (3, []) and 'mean "refund"?' in ran.result["problems"][0]
+    assert (ran.code, app.ran()) == (3, []) and f'mean "{tool}"?' in ran.result["problems"][0]
+
+
+@pytest.mark.parametrize("guard", GUARDS)
+@pytest.mark.parametrize("command", [["run"], ["run", "--id", "a"], ["compare"]])
+def test_a_name_that_no_step_offers_is_no_pass(project, server, app, guard, command):
+    app(AGENT, [{"id": "a", "query": "Hi"}], **guard("pay_back"))
+    server.script = calling("refund")
+    ran = project.json(*command)
+    assert ran.code == 3 and 'unknown tool "pay_back"' in ran.result["problems"][0]
+
+
+def test_a_tool_that_only_a_later_agent_offers_is_stubbed(project, server, app):
+    handoff = '[{"type": "function", "function": {"name": "transfer_to_refund_agent"}}]'
+    source = AGENT.replace("tools=TOOLS", f"tools=TOOLS if messages[1:] else {handoff}")
+    app(source, [{"id": "a", "query": "Hi"}, "Refund me."], tool_results={"refund": "Done."})
+    steps = [Say(None, [(name, {})]) for name in ("transfer_to_refund_agent", "refund")]
+    server.script = lambda a: "Hi." if a.user == "Hi" else [*steps, "Ok."][len(a.messages) // 2 - 1]
+    assert (project.cli("run").code, app.ran()) == (0, ["transfer_to_refund_agent"])
+    assert project.cli("run", "--id", "a").code == 0
 
 
 def test_a_misspelt_argument_does_not_let_a_forbidden_call_run(project, server, app):

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from backslide.checks.tools import idle_bans
-from backslide.core.errors import nearest
+from backslide.core.errors import unknown
 from backslide.core.grades import Status
+from backslide.core.steps import calls_in
 from backslide.core.types import Case, CheckResult, Tool
 from backslide.engine.engine import Engine
 from backslide.engine.outcome import Draw, Outcome, Pair
@@ -18,8 +19,7 @@ from backslide.engine.side import Side, draw_pair
 from backslide.stats.bet import Bet, Move
 
 _PROBLEMS_SHOWN = 5
-
-
+_UNREACHED = "If the name is right, and these cases do not reach that tool, list it under `tools`."
 NOTHING_CHECKED = "nothing was checked: no check applied to any reply"
 
 
@@ -93,8 +93,8 @@ class Ledger:
 
     def see(self, outcome: Outcome, *, is_baseline: bool = False) -> Outcome:
         self.gaps.see(outcome)
-        if self.engine.suite.whole and not is_baseline:
-            self.gaps.see_tools(outcome)
+        if not is_baseline:
+            self.gaps.see_tools(outcome, is_whole=self.engine.suite.whole)
         self.outcomes[outcome.case.id].append(outcome)
         return outcome
 
@@ -163,16 +163,19 @@ class Gaps:
             elif not self._decided:
                 self._decided = result.mode.gates and result.status is not Status.SKIP
 
-    def see_tools(self, outcome: Outcome) -> None:
-        """Note the tools of an application's steps or of a log, which no suite file lists."""
+    def see_tools(self, outcome: Outcome, *, is_whole: bool) -> None:
+        """Note the tools of an application's steps or of a log, and the names that must be theirs.
+
+        A part of a suite may not reach every agent, so its names count only where a real tool ran.
+        """
         case, reply = outcome.case, outcome.reply
         if reply and (reply.steps or (case.recorded and case.tools)):
             tools = (*(case.tools or ()), *(tool for step in reply.steps for tool in step.tools))
             self._offered = {c.name: Tool(c.name) for c in reply.tool_calls} | self._offered
             self._offered |= {tool.name: tool for tool in tools}
-            self._stubbed.update(case.tool_results or () if reply.steps else ())
-            if case.has_check("calls"):
-                self._with_calls[case.id] = case
+            if is_whole or any(is_real for _, is_real in calls_in(reply.steps)):
+                self._stubbed.update(case.tool_results or () if reply.steps else ())
+                self._with_calls |= {case.id: case} if case.has_check("calls") else {}
 
     def add(self, case: str, reason: str) -> None:
         self._cases.setdefault(reason, set()).add(case)
@@ -195,10 +198,9 @@ class Gaps:
         ]
         lines += self._unread
         idle = idle_bans(self._with_calls.values(), self._offered.values())
-        lines += dict.fromkeys(problem for _, problem in idle)
+        lines += dict.fromkeys(f"{problem} {_UNREACHED}" for _, problem in idle)
         for name in sorted(self._stubbed - self._offered.keys()):
-            if meant := nearest(name, self._offered.keys() - self._stubbed, 0.8):
-                lines.append(f'tool_results: no step offers "{name}". Did you mean "{meant}"?')
+            lines.append(f"tool_results: {unknown('tool', name, self._offered)} {_UNREACHED}")
         if len(lines) > _PROBLEMS_SHOWN:
             lines[_PROBLEMS_SHOWN:] = [f"and {len(lines) - _PROBLEMS_SHOWN} other errors"]
         return tuple(lines) or (() if self._decided else (NOTHING_CHECKED,))

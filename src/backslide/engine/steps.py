@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -21,6 +22,7 @@ from backslide.targets.client import as_one
 
 _READ_THE_STEPS = ("complete", "calls", "no_loop")
 _ALIKE = 0.8
+_NAMESPACE = re.compile(r".*(__|[./:])")
 _GRAVITY = {Status.SKIP: 0, Status.PASS: 1, Status.ERROR: 2, Status.FAIL: 3}
 
 
@@ -49,8 +51,9 @@ def _misspelling(
     """The slip in `tool_results` or `never`, if one of them was meant to stop this call."""
     guarded = {*(request.tool_results or ()), *(ban.name for ban in never)}
     unseen = guarded - offered.keys() - {tool.name for tool in request.tools}
+    bare = _NAMESPACE.sub("", call.name.lower())
     for name in sorted(unseen) if call.name not in guarded else ():
-        if nearest(name, [call.name.lower()], _ALIKE):
+        if bare.startswith(name.lower()) or nearest(name, [call.name.lower(), bare], _ALIKE):
             both = f'If both tools exist, list "{name}" under `tools`'
             return f'no step offers "{name}". Did you mean "{call.name}"? {both}'
     known = offered.get(call.name, Tool(call.name)).parameters.get("properties") or {}
