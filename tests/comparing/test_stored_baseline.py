@@ -37,3 +37,10 @@ def test_a_case_that_fails_seven_times_in_eight_is_seldom_excused(tmp_path):
     assert statistics.fmean(bool(result.noise) for result in results) <= 0.01
     # One time in eight, the screen's one reply passes, and there is nothing to excuse.
     assert statistics.fmean(not result.passed for result in results) >= 0.8
+
+
+def test_a_case_that_fails_three_times_in_four_can_go_either_way(tmp_path):
+    """The manual gives both rates. With one stored reply, neither can move without the other."""
+    broken, unchanged = (runs([old], [1 / 4], 200, tmp_path) for old in (1, 1 / 4))
+    assert statistics.fmean(not result.passed for result in broken) >= 0.45
+    assert statistics.fmean(not result.passed for result in unchanged) <= 0.2
