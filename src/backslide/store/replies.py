@@ -22,7 +22,7 @@ _PRUNE = (
 )
 """The newest 100,000 stay whatever their age, since a retired model cannot be asked again."""
 _PERSONAL = frozenset(DetailKind) - {DetailKind.IP, DetailKind.PHONE}
-_FIND = "SELECT created, reply FROM replies WHERE key = ?"
+_FIND = "SELECT created, reply FROM replies WHERE key = ? OR key = ?"
 _INSERT = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?)"
 _DEFAULTS = shown_fields(Reply())
 _RECORDS = {"tool_calls": ToolCall, "usage": CallUsage, "context": Passage}
@@ -44,8 +44,9 @@ class Replies:
 
     def get(self, key: str) -> tuple[Reply, float] | None:
         """A reply, and when it was drawn."""
-        rows = self._store.query(f"{_FIND} UNION ALL {_FIND}", (key, sealed_key(key)))
-        created, text = max(rows, key=lambda row: row[0], default=(0, None))
+        if not (rows := self._store.query(_FIND, (key, sealed_key(key)))):
+            return None
+        created, text = max(rows, key=lambda row: row[0])
         if isinstance(text, bytes):
             text = unseal(text, key, self._secrets())
         if text is None or created < self._oldest:
