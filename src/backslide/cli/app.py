@@ -70,8 +70,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     if arguments is None:
         arguments = sys.argv[1:]
-        # Cases and results live until the end, so frequent collections would only rescan them.
-        gc.set_threshold(100_000)
+        # Modules, cases and results live until the end, so collections would only rescan them.
+        gc.set_threshold(500_000)
         atexit.register(gc.freeze)
         for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
             if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has it ignored.

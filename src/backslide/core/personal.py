@@ -94,7 +94,7 @@ def details(text: str, kinds: Collection[DetailKind]) -> tuple[Detail, ...]:
     return _in_every_reading(text, frozenset(kinds))
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=512)
 def _in_every_reading(text: str, kinds: frozenset[DetailKind]) -> tuple[Detail, ...]:
     """Replies that arrive together are searched before they are stored, and then by the checks."""
     base = unescaped(text)

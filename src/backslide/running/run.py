@@ -19,6 +19,9 @@ from backslide.results.run import RunResult
 from backslide.results.summary import run_result
 from backslide.suite.load import Suite
 
+_BATCH = 256
+"""Checks take far less CPU in a row than between calls, so they wait for a lull or this many."""
+
 
 def plan_run(engine: Engine) -> Plan:
     side = LiveSide(engine, engine.suite.version)
@@ -39,35 +42,32 @@ async def draw_all(engine: Engine) -> Ledger:
 
     drawn: dict[str, list[list[Outcome]]] = {}
     unchecked = deque(cases := engine.suite.cases)
+    # A check that runs while a reply arrives adds to its time, and a user's own may be slow.
+    own = [name for name, one in all_checks().items() if not one.is_ours]
+    must_wait = any(case.has_check(name) for name in ("max_latency", *own) for case in cases)
 
     async def draw(case: Case) -> None:
         model, numbers = side.model(case), range(case.draws)
         drawn[case.id] = [await side.turns(case, n, model, model.fallback) for n in numbers]
         side.forget(case)  # A large suite's replies take the place of its requests.
+        if has_judge:  # It shares the budget, so it must not wait until every reply is paid for.
+            await check(case)
+        elif len(drawn) >= _BATCH and not must_wait:
+            while await check_next():
+                pass
 
     async def check(case: Case) -> None:
         for turns in drawn.pop(case.id):
             ledger.see(_with_waivers(side.credited(await side.checked(case, turns)), waivers))
 
-    async def draw_and_check(case: Case) -> None:
-        await draw(case)
-        await check(case)
-
     async def check_next() -> bool:
-        if is_ready := unchecked[0].id in drawn:
+        if is_ready := bool(unchecked) and unchecked[0].id in drawn:
             await check(unchecked.popleft())
         return is_ready
 
-    if engine.services.made():
-        # A judge shares the budget, so it must not wait until every reply is paid for.
-        await engine.each("drawing", cases, draw_and_check)
-    else:
-        # Checks take far less CPU in a row than between calls, so they wait for a lull or the end.
-        # A check that runs while a reply arrives adds to its time, and a user's own may be slow.
-        own = [name for name, one in all_checks().items() if not one.is_ours]
-        must_wait = any(case.has_check(name) for name in ("max_latency", *own) for case in cases)
-        await engine.each("drawing", cases, draw, in_a_lull=None if must_wait else check_next)
-        await engine.each("checking", list(unchecked), check)
+    has_judge = engine.services.made()
+    await engine.each("drawing", cases, draw, None if has_judge or must_wait else check_next)
+    await engine.each("checking", [case for case in unchecked if case.id in drawn], check)
     return ledger
 
 
