@@ -150,6 +150,8 @@ class Gaps:
         self._unread = unread
         self._cases: dict[str, set[str]] = {}
         self._decided = False
+        self._applied: set[str] = set()
+        self._skipped: dict[str, str] = {}
         self._with_calls: dict[str, Case] = {}
         self._offered: dict[str, Tool] = {}
         self._stubbed: set[str] = set()
@@ -158,10 +160,15 @@ class Gaps:
         if outcome.error:
             self.add(outcome.case.id, f"no reply: {outcome.error}")
         for result in outcome.checks:
+            if result.status is Status.SKIP:
+                if result.name in outcome.case.asked:
+                    self._skipped.setdefault(result.name, result.detail)
+                continue
+            self._applied.add(result.name)
             if result.status is Status.ERROR and result.mode.gates:
                 self.add(outcome.case.id, f"{result.name} could not decide: {result.detail}")
             elif not self._decided:
-                self._decided = result.mode.gates and result.status is not Status.SKIP
+                self._decided = result.mode.gates
 
     def see_tools(self, outcome: Outcome, *, is_whole: bool) -> None:
         """Note the tools of an application's steps or of a log, and the names that must be theirs.
@@ -188,6 +195,12 @@ class Gaps:
     def cases(self) -> set[str]:
         """The ids of the cases that lack a reply or a decision."""
         return set().union(*self._cases.values())
+
+    @property
+    def notes(self) -> list[str]:
+        """Name each check that was asked for and never applied. Others of its mode may hide it."""
+        idle = (name for name in self._skipped if name not in self._applied)
+        return [f"`{name}` was skipped on every case: {self._skipped[name]}." for name in idle]
 
     @property
     def problems(self) -> tuple[str, ...]:

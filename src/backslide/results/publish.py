@@ -39,13 +39,14 @@ def stamp(
     """The fields that all results share, as keywords for the result's class."""
     live = [side for side in ledger.sides if isinstance(side, LiveSide)]
     problems = (*ledger.gaps.problems, *_idle_swaps(ledger, live))
+    notes = (*notes, *ledger.gaps.notes, *_fallback_notes(live), *_age_note(ledger))
     return {
         "command": command,
         "verdict": verdict_of(gating, problems, breaches),
         "tested": tuple(map(tested, live)),
         "cases_hash": cases_hash(cases),
         "problems": problems,
-        "notes": (*ledger.engine.suite.notes, *notes, *_fallback_notes(live), *_age_note(ledger)),
+        "notes": (*ledger.engine.suite.notes, *notes),
         "texts": live[-1].version.prompts if live else {},
     }
 
