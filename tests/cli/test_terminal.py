@@ -19,6 +19,17 @@ def test_a_narrow_console_does_not_crash(project, server, encoding):
     assert "\\u65e5\\u672c" in output
 
 
+@pytest.mark.parametrize("arguments", [["--help"], ["rank", "--help"], ["run"]])
+def test_a_reader_that_closes_the_pipe_changes_nothing(project, server, arguments):
+    project.suite()
+    unread, written = os.pipe()
+    os.close(unread)
+    command = [sys.executable, "-m", "backslide", *arguments]
+    done = subprocess.run(command, cwd=project.root, stdout=written, stderr=subprocess.PIPE)
+    os.close(written)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 def test_a_reply_cannot_style_the_terminal_or_command_the_runner(project, server):
     server.answers("[red]x[/b] \x1b[2J\n  ::error::boo\n##[group]boo")
     project.suite([{"id": "a\n::warning::x", "query": "Hi"}], expect={"equals": "x"})

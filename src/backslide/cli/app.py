@@ -21,6 +21,7 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 from backslide.core.errors import BackslideError, EndpointError
 from backslide.core.files import is_our_report
 from backslide.core.plugins import Command, plugins
+from backslide.reports.plain import PipeConsole
 
 USAGE, INCOMPLETE, INTERRUPTED = 2, 3, 130
 
@@ -52,6 +53,7 @@ def build_app(chosen: Sequence[str] = ()) -> App:
         name="backslide",
         help="Regression tests for prompts.\n\nExample: `backslide compare --base main --blame`",
         default_parameter=Parameter(negative=(), show_default=False),
+        console=PipeConsole(),
         result_action="return_value",
         exit_on_error=False,
         print_error=False,

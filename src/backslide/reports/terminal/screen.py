@@ -7,11 +7,10 @@ import os
 from collections.abc import Callable, Container, Iterable, Sequence
 from typing import IO
 
-from rich.console import Console
 from rich.text import Text
 
 from backslide.core.grades import Verdict
-from backslide.reports.plain import inert, visible
+from backslide.reports.plain import PipeConsole, inert, visible
 from backslide.reports.table import Table
 from backslide.reports.wording import RUN_AGAIN, Advice
 from backslide.results.base import Result
@@ -30,16 +29,9 @@ STYLES = {
 """Words that have a style of their own, as a verdict or in a table."""
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """A reader that has seen enough, such as `head`, must not change the exit status."""
-        self.quiet = True
-        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
-
-
 class Screen:
     def __init__(self, file: IO[str] | None = None, *, stderr: bool = False) -> None:
-        self.console: Console = _Console(file=file, stderr=stderr, highlight=False, soft_wrap=True)
+        self.console = PipeConsole(file=file, stderr=stderr, highlight=False, soft_wrap=True)
 
     def line(self, *parts: Part) -> None:
         styled = [(part, "") if isinstance(part, str) else part for part in parts]
@@ -108,6 +100,6 @@ class Screen:
 def printed(show: Callable[[Screen], None]) -> str:
     """What `show` would put on a screen, as plain text."""
     text, screen = io.StringIO(), Screen()
-    screen.console = Console(file=text, color_system=None, force_jupyter=False, soft_wrap=True)
+    screen.console = PipeConsole(file=text, color_system=None, force_jupyter=False, soft_wrap=True)
     show(screen)
     return text.getvalue().rstrip("\n")
