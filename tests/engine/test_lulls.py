@@ -24,3 +24,11 @@ def test_a_slow_models_replies_are_checked_meanwhile_and_each_only_once(
     project.suite(["first", "second", "last"])
     assert project.cli("run").code == 0
     assert checked == ["first", "second", "last"]
+
+
+def test_a_fast_models_replies_are_all_checked_across_batches(project, server):
+    server.script = lambda asked: "No." if asked.user.endswith("99") else "Fine."
+    project.suite([f"Question {n}" for n in range(600)], expect={"equals": "Fine."})
+    cases = project.json("run").result["cases"]
+    failed = [c["query"] for c in cases if any(r["status"] == "fail" for r in c["checks"])]
+    assert (len(cases), failed) == (600, [f"Question {n}" for n in range(99, 600, 100)])

@@ -49,9 +49,9 @@ _SPLITS_A_WORD = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)  # Each reply takes a dozen, and frozen ones are slow to make.
 class Reading:
-    """One way to read a text."""
+    """One way to read a text. It is shared, and must not be changed."""
 
     text: str
     _source: Reading | None = None

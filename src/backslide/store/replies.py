@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Mapping
+from functools import cache, partial
 from typing import Any
 
 from backslide.core.hashes import digest
@@ -60,12 +61,14 @@ class Replies:
         if secrets != self._searched_for:
             self._searched_for, self._searched_since = secrets, now
 
+        is_private = cache(partial(_is_private, known))  # Replies share their model's name.
+
         def row(key: str, reply: Reply) -> tuple[str, float, str | bytes]:
             saved = {name: v for name, v in shown_fields(reply).items() if v != _DEFAULTS[name]}
             text = dump_json(saved)
             if "wire" in reply.extra:  # A step's packed bytes cannot be searched.
                 return sealed_key(key), now, seal(text, key, {s for s in secrets if s in text})
-            if _is_private(saved, known):
+            if any(map(is_private, _texts(saved))):
                 return sealed_key(key), now, seal(text, key, known.values_in(text))
             return key, now, text
 
@@ -86,9 +89,9 @@ class Replies:
         since = self._searched_since if secrets == self._searched_for else time.time()
 
         def is_exposed(text: str, created: float) -> bool:
-            saved = parsed if isinstance(parsed := json_or(text), dict) else {"text": text}
-            is_leak = any(map(found.values_in, _texts(saved)))
-            return is_leak or (created < since and _is_private(saved, known))
+            texts = _texts(parsed if isinstance(parsed := json_or(text), dict) else {"text": text})
+            is_leak = any(map(found.values_in, texts))
+            return is_leak or (created < since and any(_is_private(known, one) for one in texts))
 
         with self._store.transaction() as connection:
             sql = "SELECT key, created, reply FROM replies WHERE typeof(reply) = 'text'"
@@ -124,5 +127,5 @@ def _texts(saved: Mapping[str, Any]) -> set[str]:
     return {value if isinstance(value, str) else dump_json(value) for value in worded}
 
 
-def _is_private(saved: Mapping[str, Any], known: Redactor) -> bool:
-    return any(details(text, _PERSONAL) or known.text(text) != text for text in _texts(saved))
+def _is_private(known: Redactor, text: str) -> bool:
+    return bool(details(text, _PERSONAL)) or known.text(text) != text

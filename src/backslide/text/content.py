@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from backslide.core.errors import UsageError
 from backslide.core.jsontext import JsonError, dump_json, json_or, parse_json
@@ -30,13 +29,12 @@ _CODE_OPENING = re.compile(
 _CODE_LINE = re.compile(r"[;{]\s*$|^\s*[})\]]|^\s*[\w.]+\(.*\)\s*$|^\s*(?:if|for|while|else)\b.*:$")
 
 
-@dataclass(frozen=True, slots=True)
-class Content:
+class Content(NamedTuple):
     """Readable text, and the way back from a place in it to the original output."""
 
     reading: Reading
     is_json: bool = False
-    value: Any = field(default=None, compare=False)
+    value: Any = None
     """The parsed JSON, which is shared and must not be changed."""
     parts: tuple[tuple[int, int], ...] = ()
     """Where in `text` each string value of the JSON stands."""
