@@ -33,7 +33,7 @@ _LEVEL = re.compile(
 class Rubric(Options):
     """A question, and what each score means."""
 
-    name: Phrase = "tone"
+    name: Phrase = Field("tone", description="What reports call it.")
     question: str = Field("", description="What the judge is to look at.")
     levels: dict[int, Phrase] = Field(min_length=2, description="What each score means.")
     good: int | None = Field(None, description="The lowest good score. Default: the middle one.")

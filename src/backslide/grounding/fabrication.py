@@ -29,7 +29,7 @@ Ignorable = Annotated[_Checked, ANY_CASE]
 
 
 class Grounded(Options):
-    numbers: bool = Field(False, description="Check every quantity too.")
+    numbers: bool = Field(False, description="Check every quantity too, and excuse none.")
     statements: bool = Field(
         False, description="Also check each sentence against the input, by the entailment model."
     )
@@ -66,8 +66,6 @@ def grounded(case: Case, reply: Reply, options: Grounded) -> list[Finding]:
 
     Figures are compared by type and value, so `4 March 2026` is `2026-03-04`. Sums and dates that
     follow from the input pass. Examples, estimates, historical dates and home pages are medium.
-    `numbers: true` holds every quantity to the input, and excuses none. `allow` lists values that
-    the model may state, and `ignore` names kinds to skip.
     """
     if not (reply.text.strip() or reply.tool_calls or reply.interim):
         raise Skip("the reply is empty")

@@ -51,7 +51,7 @@ class Sensitivity(Options):
         default=None,
         description="`technical` flags a similarity below 0.85, `creative` below 0.70.",
     )
-    bands: Bands = Field(default_factory=Bands)
+    bands: Bands = Field(default_factory=Bands, description="Similarities of your own.")
     ignore: Phrases = Field(
         default=(),
         description="JSON fields and tool arguments to leave alone: `confidence`, `meta.id`.",
