@@ -230,9 +230,10 @@ def test_a_model_named_by_a_flag_is_blamed_but_cannot_be_patched(project, server
     project.suite(CASES, expect=EXPECT)
     breaks_when(server, lambda asked: asked.body["model"] == "new")
     flags = ("--model", "openai:new", "--baseline-model", "openai:old", "--patch", "fix.patch")
+    project.write("fix.patch", "diff --git a/earlier b/earlier\n")
     ran = project.json("blame", *flags)
     assert causes(ran)[0][1] == [("--model", None, "model: openai:old", "model: openai:new")]
-    assert "patch: none written" in ran.out
+    assert "patch: none written" in ran.out and not (project.root / "fix.patch").exists()
 
 
 def test_the_two_ends_of_a_template_block_stay_together(project):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from backslide.blame.edits.changes import Changes
 from backslide.blame.edits.edit import Edit
-from backslide.blame.edits.patch import text_of_patch, write_patch
+from backslide.blame.edits.patch import remove_old_patch, text_of_patch, write_patch
 from backslide.blame.search import Explanation
 from backslide.blame.sweep import Explained, Regression, attribute
 from backslide.blame.trials import Edits, NoEvidence
@@ -35,6 +35,8 @@ async def blame(
     engine: Engine, sides: Sides, changes: Changes, patch: Path | None = None
 ) -> Blamed:
     """`sides` are as for `compare`. A patch is checked on every case of `changes`."""
+    if patch:
+        remove_old_patch(patch)
     screening = await weigh(engine, sides)
     result, before = comparison_of(screening, sides), engine.caller.calls.made
     edits = changes.edits
