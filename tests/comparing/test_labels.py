@@ -81,6 +81,13 @@ def test_a_minimum_that_no_case_could_miss_is_refused(project):
     assert ran.code == 2 and 'no case has the check "label"' in ran.text
 
 
+def test_a_minimum_whose_check_is_always_skipped_is_incomplete(project):
+    project.suite(["Hi", "Bye"], expect={"cites": True}, gate={"min_rate": {"cites": "90%"}})
+    ran = project.json("run")
+    assert (ran.code, ran.result["verdict"]) == (3, "incomplete")
+    assert ran.result["problems"] == ["2 cases: gate.min_rate: cites gave no rate to hold"]
+
+
 @pytest.mark.parametrize("name", ["lable", "drift", "secrets"])
 def test_a_check_that_has_no_rate_is_refused(project, labelled, name):
     labelled("", gate={"by_rate": [name]})

@@ -99,6 +99,9 @@ def _rates(ledger: Ledger, outcomes: Sequence[Outcome]) -> Iterator[Rate]:
         passed, checked = seen[Status.PASS], seen[Status.PASS] + seen[Status.FAIL]
         if checked:
             yield Rate(check, passed, checked, *wilson(passed, checked), minimums.get(check))
+        elif check in minimums and ledger.engine.suite.whole:
+            for outcome in (one for one in outcomes if one.reply and one.result(check)):
+                ledger.gaps.add(outcome.case.id, f"gate.min_rate: {check} gave no rate to hold")
 
 
 def _logged(outcome: Outcome, checks: Set[str]) -> Outcome:
