@@ -127,7 +127,7 @@ class PromptFile:
     key: str = ""
     """What follows `::` in its name."""
     template: str = ""
-    """How its placeholders are written, if the suite says. See `prompts/syntaxes.py`."""
+    """How its placeholders are written, if the suite says."""
     form: str = ""
     """`source` for FILE::NAME, or the kind of file, such as `prompty`. Empty for plain text."""
     message: Message | None = None

@@ -1,6 +1,6 @@
 """A record as SDKs, gateways and tracing tools log it, in the names of a case.
 
-Messages and replies stay in their vendor's form, for core/messages.py and core/replies.py to read.
+Messages and replies stay in their vendor's form, for core/messages.py and core/vendors.py to read.
 """
 
 from __future__ import annotations
