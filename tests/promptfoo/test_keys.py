@@ -137,6 +137,12 @@ def test_lists_multiply_a_test_after_transform_vars():
     assert [request.messages[0].content for _, request, *_ in made] == ["a", "b", "c+d"]
 
 
+def test_transform_vars_changes_no_id_of_a_list_that_it_leaves():
+    meaning({"tests": [{"vars": {"q": ["a", "b"]}, "options": {"transformVars": "({z: 1})"}}]})
+    cases = [(case.id, case.query) for case in load_suite().cases]
+    assert cases == [("test-606c2a", '{"q":"a"}'), ("test-86c96e", '{"q":"b"}')]
+
+
 FULL = {
     "description": "Lamps",
     "env": {"SHOP": "Lumen"},

@@ -206,8 +206,33 @@ def test_a_parquet_float_is_read_as_it_was_written(project, server):
     }
     parquet.write_table(pyarrow.table(columns), project.root / "c.parquet")
     project.suite("c.parquet", "{{ short }} {{ long }} {{ nested }}")
-    assert project.cli("run").code == 0
+    ran = project.json("run")
+    assert (ran.code, ran.result["cases"][0]["id"]) == (0, "c-04a15659")  # Users have stored it.
     assert server.requests[0].system == '0.1 123456792.0 {"all": [0.3, null], "by": [["a", 0.7]]}'
+
+
+SHORT = pyarrow.array([0.1], pyarrow.float32())
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "released_id", "query"),
+    [
+        (
+            "a.csv",
+            'input,note\n"{""name"": ""Al"", ""age"": 3}",x\n',
+            "a-2c915bfd",
+            '{"name": "Al", "age": 3}',
+        ),
+        ("b.csv", 'input,note\n"{""question"": ""Why?""}",x\n', "b-3d59883d", "Why?"),
+        ("b.csv", 'input,note\n"""Quoted?""",y\n', "b-e56c7a80", "Quoted?"),
+        ("d.csv", 'question,vars\nWhy?,"{""a"": 1}"\n', "d-a579c9b2", "Why?"),
+        ("f.parquet", as_parquet({"question": [b"Why?"], "n": SHORT}), "f-48d94b8f", "Why?"),
+    ],
+    ids=range(5),
+)
+def test_a_cell_that_is_unwrapped_keeps_its_derived_id(project, name, content, released_id, query):
+    [case] = run(project, name, content).result["cases"]
+    assert (case["id"], case["query"]) == (released_id, query)
 
 
 BRASS = "Which metal?"

@@ -35,6 +35,7 @@ _OTHER_FIELDS = {
     "output": OUTPUTS,
 }
 _ENVELOPES = ("item", "row", "inputs", "input", "vars", "outputs")
+_ASKING = ("query", "messages", "turns", *_OTHER_FIELDS["messages"], *sum(QUESTIONS, ()))
 _ALWAYS_FIELDS = ("id", "query", "category", "context", "output")
 _LIKE_A_LIST = re.compile(r"""\[(?:\s*['"“‘].+['"”’][\s,]*|(?=.*\w, \w)[^\[\]]+)\]""")
 _SEPARATOR = re.compile(r"\s*(?:[|;\n]|,(?!\d))\s*")
@@ -46,7 +47,7 @@ def fields_and_variables(data: Data, scope: Scope) -> tuple[dict[str, Any], dict
     record, named = data.value, _named_columns(data, scope) if scope.columns else {}
     guessing = scope.strict and not {"query", "messages"} & named.keys()
     if guessing and (scope.needs_query or not record.keys() & scope.placed):
-        record = _without_envelope(record)
+        record = _without_envelope(record, scope)
     fields: dict[str, Any] = {}
     variables: dict[str, Any] = {}
     for written, value in record.items():
@@ -120,16 +121,26 @@ def _named_columns(data: Data, scope: Scope) -> dict[str, Any]:
     return found
 
 
-def _without_envelope(record: dict[str, Any]) -> dict[str, Any]:
-    """A record without the envelope that an evaluation tool puts around its fields."""
+def _without_envelope(record: dict[str, Any], scope: Scope) -> dict[str, Any]:
+    """A record without the envelope that an evaluation tool puts around its fields.
+
+    A cell's JSON is an envelope only if it names a query or a variable. Any other is meant as text.
+    """
     for key in (key for key in _ENVELOPES if key in record and "query" not in record):
-        if isinstance(inner := exported(record[key]), dict):
+        if not isinstance(inner := exported(record[key]), dict):
+            record = {**record, key: inner}
+        elif inner is record[key] or {*map(field_name, inner)} & {*_ASKING, *scope.placed}:
             if key == "outputs" and len(inner) == 1:
                 inner = {"expected": next(iter(inner.values()))}
             record = {**{k: v for k, v in record.items() if k != key}, **inner}
-        else:
-            record = {**record, key: inner}
     return record
+
+
+def with_closed_cells(record: dict[str, Any]) -> dict[str, Any] | None:
+    """The record with the JSON in its envelopes' cells as plain text, if it has any."""
+    cells = {key: record[key] for key in _ENVELOPES if key in record}
+    closed = {key: str(cell) for key, cell in cells.items() if exported(cell) is not cell}
+    return record | closed if closed else None
 
 
 def exported(value: Any) -> Any:

@@ -6,13 +6,13 @@ import glob
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from backslide.cases.columns import are_records, known_columns, record_of
+from backslide.cases.columns import are_records, known_columns, record_of, with_closed_cells
 from backslide.cases.expect import Scope
 from backslide.cases.fields import FIELDS, CaseSource, is_inline
 from backslide.cases.records import case_from
@@ -54,6 +54,8 @@ class CaseFile:
     settings: FeatureSettings = field(default_factory=FeatureSettings)
     records: Sequence[Data] = ()
     """The cases of a JSON, YAML or Parquet file."""
+    written: Mapping[int, Any] = field(default_factory=dict)
+    """By row, the records that differ from what a Parquet file holds, as it holds them."""
     workbook: bytes = b""
     source: CaseSource | None = None
     unused: Sequence[str] = ()
@@ -74,13 +76,24 @@ class CaseFile:
             rows = read_table(text, name, known_columns(scope))
         elif name.lower().endswith(JSON_LINES):
             yield from (case_from(line, scope) for line in json_lines(text, name))
-        yield from (case_from(record_of(row, scope), scope) for row in rows)
+        for record in (record_of(row, scope) for row in rows):
+            yield _case(record, scope, with_closed_cells(record.value))
         for number, record in enumerate(self.records, 1):
             try:
-                yield case_from(record, scope)
+                yield _case(record, scope, self.written.get(number))
             except UsageError as error:
                 has_line = record.steps and text
                 raise error if has_line else UsageError(f"{error} (row {number})") from None
+
+
+def _case(record: Data, scope: Scope, written: Any) -> Case:
+    """A derived id comes from the record as it was `written`, since users have such ids stored."""
+    case = case_from(record, scope)
+    if written and not case.named:
+        with suppress(UsageError):
+            quiet = replace(scope, as_written=True, notes={}, used=set())
+            return replace(case, id=case_from(record.at((), written), quiet).id)
+    return case
 
 
 def parse_case_file(content: bytes, name: str, source: CaseSource | None = None) -> CaseFile:
@@ -95,7 +108,9 @@ def parse_case_file(content: bytes, name: str, source: CaseSource | None = None)
         return CaseFile(data, workbook=fetched(content, name), source=source)
     if ending.endswith(_PARQUET):
         rows = _parquet_rows(fetched(content, name), name)
-        return CaseFile(data, records=[data.at((), row) for row in rows], source=source)
+        records = [data.at((), row) for row, _ in rows]
+        written = {number: raw for number, (row, raw) in enumerate(rows, 1) if raw != row}
+        return CaseFile(data, records=records, written=written, source=source)
     if ending.endswith(DOCUMENTS):
         return replace(_from_document(_document(decode(content, name), name)), source=source)
     return CaseFile(Data(name, None, decode(content, name)), source=source)
@@ -164,7 +179,8 @@ def _document(text: str, name: str) -> Data:
         raise
 
 
-def _parquet_rows(content: bytes, name: str) -> list[Any]:
+def _parquet_rows(content: bytes, name: str) -> list[tuple[Any, Any]]:
+    """Each row as it is meant, and as it is held."""
     try:
         from pyarrow import ArrowException, BufferReader, parquet
     except ImportError:
@@ -173,23 +189,23 @@ def _parquet_rows(content: bytes, name: str) -> list[Any]:
         table = parquet.read_table(BufferReader(content), use_threads=False)
     except (ArrowException, OSError) as error:
         raise UsageError(f"{name}: this Parquet file cannot be read: {error}") from None
-    rows = [_as_written(row, table.schema) for row in table.to_pylist()]
-    rows = json.loads(json.dumps(rows, default=str), parse_constant=lambda _: None)
-    for row in rows:
+    both = [(_as_meant(row, table.schema), row) for row in table.to_pylist()]
+    both = json.loads(json.dumps(both, default=str), parse_constant=lambda _: None)
+    for row, _ in both:
         if isinstance(expect := row.get("expect"), dict):  # It has the keys of every row's.
             row["expect"] = {name: value for name, value in expect.items() if value is not None}
-    return [row for row in rows if any(value is not None for value in row.values())]
+    return [(row, raw) for row, raw in both if any(value is not None for value in row.values())]
 
 
-def _as_written(value: Any, kind: Any) -> Any:
+def _as_meant(value: Any, kind: Any) -> Any:
     """A value of this Arrow type, with bytes as text and each float in its shortest form."""
     match value:
         case dict():
-            return {key: _as_written(one, kind.field(key).type) for key, one in value.items()}
+            return {key: _as_meant(one, kind.field(key).type) for key, one in value.items()}
         case list() if hasattr(kind, "item_type"):  # A map comes as a list of pairs.
-            return [[key, _as_written(one, kind.item_type)] for key, one in value]
+            return [[key, _as_meant(one, kind.item_type)] for key, one in value]
         case list():
-            return [_as_written(one, kind.value_type) for one in value]
+            return [_as_meant(one, kind.value_type) for one in value]
         case float():
             return float(str(kind.to_pandas_dtype()(value)))  # A float32 0.1 is not 0.1000000015.
     return value.decode(errors="replace") if isinstance(value, bytes) else value

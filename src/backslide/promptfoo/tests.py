@@ -42,6 +42,8 @@ class Test:
     """The error for a key that was not read, if any. The test runs, but the run is incomplete."""
     picks: Mapping[str, int] = field(default_factory=dict)
     """Which item it takes of each list that `transformVars` leaves."""
+    picked: Mapping[str, Any] = field(default_factory=dict)
+    """Those of the items that the config itself lists, which are part of its name."""
 
     @property
     def name(self) -> str:
@@ -51,7 +53,12 @@ class Test:
 
     @property
     def inputs(self) -> str:
-        return digest(self.variables)
+        return digest(self.given)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """Its variables as the config gives them, with one item for each list."""
+        return {**self.variables, **self.picked}
 
     def options_in(self, config: Config) -> Keys:
         return Keys({**config.options, **self.options})
@@ -140,16 +147,18 @@ def _merged(own: Sequence[Any], config: Config) -> Test:
 def _expanded(test: Test, config: Config) -> Iterator[Test]:
     """A list of strings, or a glob, makes a test of each item. The first list varies slowest."""
     options, variables = test.options_in(config), {**config.variables, **test.variables}
+    listed = choices = choices_in(variables, config.files)
     if change := config.scripts.transform(options.typed("transformVars", str)):
         with suppress(Thrown, NotRun, ValueError):  # Each side reports it as the test's error.
-            variables = transformed(variables, options, config)
-    choices = {} if options.get("disableVarExpansion") else choices_in(variables, config.files)
+            choices = choices_in(transformed(variables, options, config), config.files)
+    choices = {} if options.get("disableVarExpansion") else choices
     for indexes in itertools.product(*(range(len(items)) for items in choices.values())):
         picks = dict(zip(choices, indexes, strict=True))
+        picked = {name: choices[name][index] for name, index in picks.items()}
         if change:
-            yield replace(test, picks=picks)
+            own = {name: item for name, item in picked.items() if item in listed.get(name, ())}
+            yield replace(test, picks=picks, picked=own)
         else:
-            picked = {name: choices[name][index] for name, index in picks.items()}
             yield replace(test, variables={**test.variables, **picked})
 
 

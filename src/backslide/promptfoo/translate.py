@@ -111,16 +111,16 @@ def _cases(translation: Translation, suite: Suite) -> Iterator[Case]:
         options = test.options_in(config)
         if options.get("storeOutputAs"):
             raise unsupported("`storeOutputAs`", options.place("storeOutputAs"))
-        values = {key.lower(): value for key, value in test.variables.items()}
+        values = {key.lower(): value for key, value in test.given.items()}
         expect = {**suite.scope.filled(values, test.place.where()), **checks_of(test, config)}
         asked = next((values[key] for key in _QUESTIONS if isinstance(values.get(key), str)), "")
         met = [(at, column) for at, column in enumerate(columns) if _meets(test, *columns[column])]
         for place, column in met:
             yield Case(
                 id=f"{name} @ {column}" if len(columns) > 1 else name,
-                query=str(asked) or as_text(test.variables),
+                query=str(asked) or as_text(test.given),
                 category=column,
-                variables=test.variables,
+                variables=test.given,
                 expect=expect,
                 draws=max(1, int(options.typed("repeat", float) or repeat)),
                 file=test.place.name,
