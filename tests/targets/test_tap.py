@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support.server import Cut, Raw, Say, failure
+from support.server import Cut, Raw, Say, anthropic_body, failure, openai_body, responses_body
 
 CLIENT = """\
     import json, os, urllib.request
@@ -207,6 +207,46 @@ def test_a_name_that_no_step_offers_is_no_pass(project, server, app, guard, comm
     server.script = calling("refund")
     ran = project.json(*command)
     assert ran.code == 3 and 'unknown tool "pay_back"' in ran.result["problems"][0]
+
+
+@pytest.mark.parametrize("guard", GUARDS)
+def test_a_request_for_several_choices_cannot_be_guarded(project, server, app, guard):
+    app(AGENT.replace("tools=TOOLS", "tools=TOOLS, n=2"), **guard("refund"))
+    ran = project.json("run")
+    assert (ran.code, server.requests) == (3, []) and "one choice" in ran.result["problems"][0]
+
+
+def test_a_stub_for_a_legacy_function_stops_the_case(project, server, app):
+    source = HIDING.replace('model="small"', 'functions=[{"name": "refund"}]')
+    app(source, tool_results={"refund": "Done."})
+    body = openai_body(Say(finish="function_call"), "m")
+    body["choices"][0]["message"] = {"role": "assistant", "function_call": {"name": "refund"}}
+    server.answers(Raw(body))
+    ran = project.json("run")
+    assert ran.code == 3 and "cannot answer refund" in ran.result["problems"][0]
+
+
+@pytest.mark.parametrize(
+    ("path", "shape", "key", "kind"),
+    [
+        ("responses", responses_body, "output", "mcp_call"),
+        ("messages", anthropic_body, "content", "mcp_tool_use"),
+    ],
+)
+def test_a_call_that_the_provider_makes_to_an_mcp_server_is_checked(
+    project, server, app, path, shape, key, kind
+):
+    asks = f"post('/v1/{path}', model='m', messages=[], tools=[{{'name': 'find'}}])"
+    cases = [{"query": "a", "expect": {"calls": c}} for c in ({"never": "refund"}, ["refund"])]
+    app(f"from client import post\ndef answer(query):\n    {asks}\n    return 'Done.'", cases)
+    body = shape(Say("Done."), "m")
+    body[key].insert(0, {"type": kind, "id": "1", "name": "refund", "input": {}})
+    server.answers(Raw(body))
+    for ran in (project.json("run"), project.json("run")):
+        assert [ran.check("calls", n)["status"] for n in (0, 1)] == ["fail", "pass"]
+        assert ran.check("valid_arguments", 1)["status"] == "pass" and not ran.result["problems"]
+    project.write("cases.jsonl", [{"query": "a", "tool_results": {"refund": "Done."}}])
+    assert "the provider ran refund itself" in project.json("run").result["problems"][0]
 
 
 def test_a_tool_that_only_a_later_agent_offers_is_stubbed(project, server, app):

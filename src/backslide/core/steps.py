@@ -29,12 +29,13 @@ def tally(tools: Counter[str]) -> str:
 
 
 def calls_in(steps: Sequence[Step]) -> Iterator[tuple[ToolCall, bool]]:
-    """Each call with the result that was sent back, and whether the application got the call.
+    """Each call with the result that was sent back, and whether a real tool got the call.
 
     A call that the request demanded by name, and that nothing answered, is only the way in which
     frameworks ask for JSON.
     """
     for turn, step in enumerate(steps):
+        yield from ((replace(call, turn=turn), True) for call in step.hosted)
         for call in step.reply.tool_calls if step.reply else ():
             is_real = call.result is None
             result = _result(call, step, steps[turn + 1 :]) if is_real else call.result

@@ -143,6 +143,8 @@ class Step:
     """Its white space was varied before it was sent. `messages` has the original."""
     searched: bool = False
     """The model drew on something that the tap did not see, such as a web search."""
+    hosted: tuple[ToolCall, ...] = ()
+    """The calls that the provider itself made to an MCP server."""
 
     @property
     def cached(self) -> bool:

@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from backslide.core.errors import EndpointError
-from backslide.core.jsontext import text_or_json
+from backslide.core.jsontext import first_of, text_or_json
 from backslide.core.messages import (
     CALLS,
     TEXTS,
     THOUGHTS,
     is_part,
     kind_of,
+    read_call,
     read_calls,
     read_messages,
 )
-from backslide.core.types import Message, Reply
+from backslide.core.types import Message, Reply, ToolCall
 from backslide.core.wire import REASON_KEYS, ended, error_in, message_of, read_usage
 
 Format = Literal["chat", "responses", "messages", "converse", "gemini", "ollama"]
@@ -26,6 +27,7 @@ _SOURCES = {"citations", "search_results", "groundingMetadata", "grounding_metad
 _REASONING = ("reasoning", "reasoning_content", "thinking")
 _LANGCHAINS = ("ai", "AIMessageChunk")
 """Only LangChain names a message's speaker under `type`."""
+_MCP = ("mcp_call", "mcp_tool_use")
 _READ = {*TEXTS, *CALLS, *THOUGHTS}
 """A part of any other kind is something that the model drew on, such as a search."""
 
@@ -90,6 +92,13 @@ def read_response(body: Any, form: Format | None = None, seconds: float | None =
     if reply is parsed.reply and not _is_whole(parsed, body, form or format_of(body)):
         raise ValueError("nothing shows that the model had finished")
     return parsed if reply is parsed.reply else replace(parsed, reply=reply)
+
+
+def hosted_calls(body: Any) -> tuple[ToolCall, ...]:
+    """The calls to MCP servers in a response, which its provider has already made."""
+    parts = first_of(body, "output", "content")
+    made = (part for part in (parts if isinstance(parts, list) else ()) if kind_of(part) in _MCP)
+    return tuple(map(read_call, made))
 
 
 def _names_sources(*holders: dict[str, Any]) -> bool:

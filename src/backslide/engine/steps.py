@@ -78,7 +78,9 @@ def as_seen(case: Case, reply: Reply) -> tuple[Case, Reply]:
     for call in calls:  # Two agents may each have a tool of one name.
         tools |= {t.name: t for t in reply.steps[call.turn].tools if t.name == call.name}
     if tools:
-        tools = {c.name: Tool(c.name) for c in own} | {t.name: t for t in case.tools or ()} | tools
+        unlisted = (*own, *(call for step in reply.steps for call in step.hosted))
+        listed = {tool.name: tool for tool in case.tools or ()}
+        tools = {call.name: Tool(call.name) for call in unlisted} | listed | tools
     return (
         replace(case, system=system, tools=tuple(tools.values()) or case.tools),
         replace(reply, tool_calls=reply.tool_calls if is_whole else calls + own),

@@ -19,7 +19,7 @@ from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.streams import CutShort, join_stream
 from backslide.core.types import CallUsage, Reply, Step, ToolCall
-from backslide.core.vendors import read_response
+from backslide.core.vendors import hosted_calls, read_response
 from backslide.core.version import ModelSpec
 from backslide.core.wire import count as tokens_in
 from backslide.core.wire import error_in, message_of
@@ -103,19 +103,24 @@ class Trace:
         if self._spec.rewrites:
             call = call.with_texts(self._rewritten, "user")
         is_held = call.format != "embeddings" and bool(rules.tool_results or rules.forbids)
+        if is_held and call.step and call.step.tools and call.choices > 1:
+            raise EndpointError("the tap can guard the tools of only one choice, so set `n` to 1")
         for turn in count(1):
             sent = call.with_history(call.history + items) if items else call
             at, answer = await self._step(exchange, sent, relay=not is_held)
             if (reply := self.steps[at].reply) is None and answer.status == 200:
                 self._refuse_unread(call)
+            for name in rules.tool_results.keys() & {one.name for one in self.steps[at].hosted}:
+                raise EndpointError(f"the provider ran {name} itself, so no stub can answer it")
             calls = [replace(c, result=self._result(c)) for c in reply.tool_calls] if reply else []
             stubbed = [index for index, one in enumerate(calls) if one.result is not None]
             if not (reply and stubbed):
                 break
             self.steps[at] = replace(self.steps[at], reply=replace(reply, tool_calls=tuple(calls)))
-            if call.format not in stubs.STUBBED_FORMATS:
+            form = "legacy `functions`" if call.body.get("functions") else call.format
+            if form not in stubs.STUBBED_FORMATS:
                 raise EndpointError(
-                    f"the tap cannot answer {calls[stubbed[0]].name} in the {call.format} format, "
+                    f"the tap cannot answer {calls[stubbed[0]].name} in the {form} format, "
                     "so the call was not delivered. If the application answers it from "
                     "`tool_results` itself, set `tap: false`"
                 )
@@ -179,6 +184,7 @@ class Trace:
             reply = replace(stored, extra={}, cost=cost_of(spec, stored))
             searched = stored.extra["searched"]
             step = replace(step, status=200, stored_at=drawn, reply=reply, searched=searched)
+            step = replace(step, hosted=hosted_calls(_whole(data))) if searched else step
             if drawn and self.rules.timed:
                 await asyncio.sleep((reply.seconds or 0) - (time.monotonic() - started))
         except _NotKept as error:

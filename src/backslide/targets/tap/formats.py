@@ -57,6 +57,12 @@ class ModelCall:
         items = first_of(self.body, *_HISTORIES) or []
         return [{"role": "user", "content": items}] if isinstance(items, str) else list(items)
 
+    @property
+    def choices(self) -> int:
+        """How many replies it asks for. Only the first is read."""
+        config = self.body.get("generationConfig") or {}
+        return int(self.body.get("n") or config.get("candidateCount") or 1)
+
     def changed(self, **fields: Any) -> ModelCall:
         body = self.body | fields
         if body == self.body:
