@@ -198,6 +198,7 @@ def test_a_misspelt_name_does_not_let_the_real_tool_run(project, server, app, gu
     server.script = calling(tool)
     ran = project.json("run")
     assert (ran.code, app.ran()) == (3, []) and f'mean "{tool}"?' in ran.result["problems"][0]
+    assert "Real tools ran" not in ran.text
 
 
 @pytest.mark.parametrize("guard", GUARDS)
@@ -247,6 +248,31 @@ def test_a_call_that_the_provider_makes_to_an_mcp_server_is_checked(
         assert ran.check("valid_arguments", 1)["status"] == "pass" and not ran.result["problems"]
     project.write("cases.jsonl", [{"query": "a", "tool_results": {"refund": "Done."}}])
     assert "the provider ran refund itself" in project.json("run").result["problems"][0]
+
+
+def test_an_application_that_answers_from_its_own_cache_is_no_pass(project, server, app):
+    source = """\
+        import pathlib
+        from client import chat
+
+        def answer(query):
+            if not (kept := pathlib.Path("cache")).exists():
+                kept.write_text(chat("Be kind.", query)["content"])
+            return kept.read_text()
+        """
+    project.write(".gitignore", "cache\n")
+    app(source)
+    assert project.cli("run").code == 0
+    app.edit("Be kind.", "Be rude.")
+    for ran in (project.json("run"), project.json("compare")):
+        assert ran.code == 3 and "called no model in any case" in " ".join(ran.result["problems"])
+
+
+def test_a_change_that_loses_every_step_is_no_pass(project, server, app):
+    app(HIDING)
+    app.edit('chat("Summarise.", query, model="small")', "raise OSError")
+    ran = project.json("compare")
+    assert ran.code == 3 and "called no model in any case" in ran.result["problems"][0]
 
 
 def test_a_tool_that_only_a_later_agent_offers_is_stubbed(project, server, app):

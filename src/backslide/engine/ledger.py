@@ -80,6 +80,8 @@ class Ledger:
         self.outcomes: dict[str, list[Outcome]] = defaultdict(list)
         """By the case's id."""
         self.lines: list[Line] = []
+        self.has_steps = False
+        """Whether the tap saw the side under test call a model."""
         self._pairs: dict[tuple[str, bool | None, int], Pair] = {}
 
     @property
@@ -94,6 +96,7 @@ class Ledger:
     def see(self, outcome: Outcome, *, is_baseline: bool = False) -> Outcome:
         self.gaps.see(outcome)
         if not is_baseline:
+            self.has_steps |= bool(outcome.reply and outcome.reply.steps)
             self.gaps.see_tools(outcome, is_whole=self.engine.suite.whole)
         self.outcomes[outcome.case.id].append(outcome)
         return outcome

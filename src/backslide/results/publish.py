@@ -38,8 +38,8 @@ def stamp(
 ) -> dict[str, Any]:
     """The fields that all results share, as keywords for the result's class."""
     live = [side for side in ledger.sides if isinstance(side, LiveSide)]
-    problems = (*ledger.gaps.problems, *_idle_swaps(ledger, live))
-    notes = (*notes, *ledger.gaps.notes, *_fallback_notes(live), *_age_note(ledger))
+    problems = (*ledger.gaps.problems, *_idle_swaps(ledger, live), *_lost_steps(ledger, live))
+    notes = (*notes, *ledger.gaps.notes, *_fallback_notes(live), *_age_note(ledger, command))
     return {
         "command": command,
         "verdict": verdict_of(gating, problems, breaches),
@@ -121,10 +121,27 @@ def _idle_swaps(ledger: Ledger, sides: Iterable[LiveSide]) -> Iterator[str]:
             yield f"--swap: no step asked {old}. The application asks {others}"
 
 
-def _age_note(ledger: Ledger) -> Iterator[str]:
+def _lost_steps(ledger: Ledger, sides: Sequence[LiveSide]) -> Iterator[str]:
+    """An application that no longer calls any model gives replies that do not test its prompts."""
+    engine, model = ledger.engine, sides[-1].version.model if sides else None
+    is_silent = engine.suite.whole and not (ledger.has_steps or ledger.gaps.cases)
+    if not (is_silent and model and model.is_tapped):
+        return
+    replies = (outcome.reply for own in ledger.outcomes.values() for outcome in own)
+    earlier = (engine.applications.last_run(model, case) for case in ledger.outcomes)
+    if any(reply and reply.steps for reply in replies) or any(earlier):
+        yield (
+            f"{model.name} called no model in any case, though it used to. It may answer from a "
+            "cache of its own, or hide an error. If it needs no model now, set `tap: false`"
+        )
+
+
+def _age_note(ledger: Ledger, command: str) -> Iterator[str]:
     """Says so where every reply was stored, since the model may have changed or gone since."""
     drawn = [outcome for own in ledger.outcomes.values() for outcome in own]
-    if drawn and all(is_earlier(ledger.engine, outcome) for outcome in drawn):
+    # Other commands may call the model for draws that this ledger does not hold.
+    may_have_called = command != "run" and ledger.engine.caller.calls.made
+    if drawn and not may_have_called and all(is_earlier(ledger.engine, one) for one in drawn):
         oldest = datetime.fromtimestamp(min(outcome.stored_at or 0 for outcome in drawn), UTC)
         yield (
             "The model was not called: every reply came from the store, the oldest from "

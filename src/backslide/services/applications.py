@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,7 +14,7 @@ from backslide.core.errors import EndpointError
 from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.steps import LastRun, calls_in, tally
-from backslide.core.types import Reply
+from backslide.core.types import Reply, Step
 from backslide.core.version import ModelSpec, Request
 from backslide.services.caller import Caller, params_of
 from backslide.services.rules import Rules
@@ -82,7 +82,7 @@ class Applications:
             if is_stored:
                 await caller.save(asked, reply)
         if reply.steps and rules.draw == rules.turn == 0 and not (spec.code or spec.rewrites):
-            last = LastRun(len(reply.steps), reply.cost, _delivered(reply))
+            last = LastRun(len(reply.steps), reply.cost, _delivered(reply.steps))
             await caller.save(_last_run_key(spec, rules.case), Reply(dump_json(last)))
         return caller.priced(spec, reply), stored_at
 
@@ -145,7 +145,8 @@ class Applications:
         if reply.steps:
             self._saw_a_step(spec)
         self.models |= trace.models
-        self._real_tools.update(_delivered(reply))
+        # The application never got the answer of the step at which the tap stopped it.
+        self._real_tools.update(_delivered(reply.steps[:-1] if trace.stopped else reply.steps))
         self._unread |= {step.error for step in reply.steps if step.is_unread}
         _raise_unless_its_own_doing(reply, crash, trace)
         has_steps = spec.name in self._with_steps
@@ -189,8 +190,8 @@ def _with_usage(reply: Reply, trace: Trace) -> Reply:
     )
 
 
-def _delivered(reply: Reply) -> list[str]:
-    return [call.name for call, is_real in calls_in(reply.steps) if is_real]
+def _delivered(steps: Sequence[Step]) -> list[str]:
+    return [call.name for call, is_real in calls_in(steps) if is_real]
 
 
 def _last_run_key(spec: ModelSpec, case: str) -> str:
