@@ -250,6 +250,18 @@ def test_a_call_that_the_provider_makes_to_an_mcp_server_is_checked(
     assert "the provider ran refund itself" in project.json("run").result["problems"][0]
 
 
+def test_a_providers_call_to_an_mcp_server_is_checked_with_no_application(project, server):
+    project.suite(model="openai:responses:m", expect={"calls": []}, tools=[{"name": "find"}])
+    body = responses_body(Say("Done."), "m")
+    body["output"].insert(0, {"type": "mcp_call", "id": "1", "name": "refund", "arguments": "{}"})
+    server.answers(Raw(body))
+    for ran in (project.json("run"), project.json("run")):
+        assert [ran.check(name)["status"] for name in ("calls", "valid_arguments")] == [
+            "fail",
+            "pass",
+        ]
+
+
 def test_an_application_that_answers_from_its_own_cache_is_no_pass(project, server, app):
     source = """\
         import pathlib

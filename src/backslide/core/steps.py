@@ -35,7 +35,8 @@ def calls_in(steps: Sequence[Step]) -> Iterator[tuple[ToolCall, bool]]:
     frameworks ask for JSON.
     """
     for turn, step in enumerate(steps):
-        yield from ((replace(call, turn=turn), True) for call in step.hosted)
+        for call in step.reply.hosted if step.reply else ():
+            yield replace(call, turn=turn), True
         for call in step.reply.tool_calls if step.reply else ():
             is_real = call.result is None
             result = _result(call, step, steps[turn + 1 :]) if is_real else call.result

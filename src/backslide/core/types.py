@@ -143,8 +143,6 @@ class Step:
     """Its white space was varied before it was sent. `messages` has the original."""
     searched: bool = False
     """The model drew on something that the tap did not see, such as a web search."""
-    hosted: tuple[ToolCall, ...] = ()
-    """The calls that the provider itself made to an MCP server."""
 
     @property
     def cached(self) -> bool:
@@ -201,6 +199,8 @@ class Reply:
     """Why an application gave no reply, where its steps show what it did wrong."""
     extra: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """JSON values that a plugin's provider gave beside the text, for that plugin's checks."""
+    hosted: tuple[ToolCall, ...] = ()
+    """The calls that the provider itself made to an MCP server."""
 
     @property
     def tokens_out(self) -> int | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from backslide.core.errors import EndpointError
-from backslide.core.jsontext import first_of, text_or_json
+from backslide.core.jsontext import text_or_json
 from backslide.core.messages import (
     CALLS,
     TEXTS,
@@ -18,7 +18,7 @@ from backslide.core.messages import (
     read_calls,
     read_messages,
 )
-from backslide.core.types import Message, Reply, ToolCall
+from backslide.core.types import Message, Reply
 from backslide.core.wire import REASON_KEYS, ended, error_in, message_of, read_usage
 
 Format = Literal["chat", "responses", "messages", "converse", "gemini", "ollama"]
@@ -94,13 +94,6 @@ def read_response(body: Any, form: Format | None = None, seconds: float | None =
     return parsed if reply is parsed.reply else replace(parsed, reply=reply)
 
 
-def hosted_calls(body: Any) -> tuple[ToolCall, ...]:
-    """The calls to MCP servers in a response, which its provider has already made."""
-    parts = first_of(body, "output", "content")
-    made = (part for part in (parts if isinstance(parts, list) else ()) if kind_of(part) in _MCP)
-    return tuple(map(read_call, made))
-
-
 def _names_sources(*holders: dict[str, Any]) -> bool:
     return any(holder[key] for holder in holders for key in holder.keys() & _SOURCES)
 
@@ -131,6 +124,7 @@ def _parsed(body: Any, form: Format, seconds: float | None) -> Parsed:
         seconds=seconds,
         cost=used.cost,
         usage=(used,),
+        hosted=tuple(read_call(part) for part in parts if kind_of(part) in _MCP),
     )
     searched = not _READ.issuperset(kinds) or _names_sources(body, ending, *items, *parts)
     return Parsed(reply, items, reason_in(ending), searched)

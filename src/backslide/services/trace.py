@@ -19,7 +19,7 @@ from backslide.core.hashes import digest
 from backslide.core.jsontext import dump_json, parse_json
 from backslide.core.streams import CutShort, join_stream
 from backslide.core.types import CallUsage, Reply, Step, ToolCall
-from backslide.core.vendors import hosted_calls, read_response
+from backslide.core.vendors import read_response
 from backslide.core.version import ModelSpec
 from backslide.core.wire import count as tokens_in
 from backslide.core.wire import error_in, message_of
@@ -110,7 +110,9 @@ class Trace:
             at, answer = await self._step(exchange, sent, relay=not is_held)
             if (reply := self.steps[at].reply) is None and answer.status == 200:
                 self._refuse_unread(call)
-            for name in rules.tool_results.keys() & {one.name for one in self.steps[at].hosted}:
+            for name in (
+                rules.tool_results.keys() & {one.name for one in reply.hosted} if reply else ()
+            ):
                 raise EndpointError(f"the provider ran {name} itself, so no stub can answer it")
             calls = [replace(c, result=self._result(c)) for c in reply.tool_calls] if reply else []
             stubbed = [index for index, one in enumerate(calls) if one.result is not None]
@@ -184,7 +186,6 @@ class Trace:
             reply = replace(stored, extra={}, cost=cost_of(spec, stored))
             searched = stored.extra["searched"]
             step = replace(step, status=200, stored_at=drawn, reply=reply, searched=searched)
-            step = replace(step, hosted=hosted_calls(_whole(data))) if searched else step
             if drawn and self.rules.timed:
                 await asyncio.sleep((reply.seconds or 0) - (time.monotonic() - started))
         except _NotKept as error:

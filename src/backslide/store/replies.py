@@ -26,7 +26,7 @@ _PERSONAL = frozenset(DetailKind) - {DetailKind.IP, DetailKind.PHONE}
 _FIND = "SELECT created, reply FROM replies WHERE key = ? OR key = ?"
 _INSERT = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?)"
 _DEFAULTS = shown_fields(Reply())
-_RECORDS = {"tool_calls": ToolCall, "usage": CallUsage, "context": Passage}
+_RECORDS = {"tool_calls": ToolCall, "hosted": ToolCall, "usage": CallUsage, "context": Passage}
 
 
 class Replies:

@@ -73,6 +73,7 @@ def as_one(turns: list[Reply]) -> Reply:
     return replace(
         with_totals(turns[-1], turns),
         tool_calls=tuple(call for turn in turns for call in turn.tool_calls),
+        hosted=tuple(call for turn in turns for call in turn.hosted),
         steps=tuple(step for turn in turns for step in turn.steps),
         opaque=any(turn.opaque for turn in turns),
         interim=(*earlier, *turns[-1].interim),
