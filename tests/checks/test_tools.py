@@ -154,3 +154,12 @@ def test_a_model_that_never_stops_calling_is_capped_and_fails(project, server, m
     assert (ran.code, len(server.requests), ran.check("no_loop")["status"]) == (1, 4, "fail")
     assert "look at the tool descriptions" in ran.out
     assert "format is clean" not in project.cli("run", "--mode", "tools").out
+
+
+@pytest.mark.parametrize(
+    ("banned", "given", "count"),
+    [(5, "5", 1), ("5", 5.0, 1), (True, "true", 1), ("A-5", "A-5", 1), (5, "50", 0), (1, True, 0)],
+)
+def test_a_ban_matches_a_value_however_it_is_typed(banned, given, count):
+    result = checked("calls", calling(("find", {"id": given})), {"never": find(id=banned)})
+    assert len(result.findings) == count

@@ -260,6 +260,10 @@ def test_a_providers_call_to_an_mcp_server_is_checked_with_no_application(projec
             "fail",
             "pass",
         ]
+    logged = {"query": "Hi", "output": body, "tools": [{"name": "find"}], "expect": {"calls": []}}
+    project.write("log.jsonl", [logged])
+    ran = project.json("check", "log.jsonl")
+    assert [ran.check(name)["status"] for name in ("calls", "valid_arguments")] == ["fail", "pass"]
 
 
 def test_an_application_that_answers_from_its_own_cache_is_no_pass(project, server, app):

@@ -134,7 +134,8 @@ def _recorded(fields: CaseFields, output: Any) -> tuple[Reply, bool]:
     finish = finish_of(reason)
     reply = Reply(
         text=without_reasoning(said.text if opened else fields.output or "", keep_offsets=True),
-        tool_calls=fields.tool_calls or said.tool_calls,
+        tool_calls=fields.tool_calls or (*said.hosted, *said.tool_calls),
+        hosted=said.hosted,
         finish=finish,
         refusal=said.refusal or (reason if finish == "filtered" else None),
         interim=said.interim,

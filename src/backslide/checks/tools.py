@@ -18,7 +18,7 @@ from backslide.checks.settings import NOT_TRUE, ONE_OR_MORE, Options, Phrase
 from backslide.core.errors import unknown
 from backslide.core.grades import Mode
 from backslide.core.jsonspans import span_of
-from backslide.core.jsontext import JsonError, dump_json, json_or, parse_json
+from backslide.core.jsontext import JsonError, dump_json, json_or, map_leaves, parse_json
 from backslide.core.types import Case, Finding, Reply, Tool, ToolCall
 
 _LOOP = 3
@@ -86,7 +86,14 @@ def calls(case: Case, reply: Reply, expected: Setting) -> Iterator[Finding]:
 
 
 def is_forbidden(never: Iterable[Expected], call: ToolCall) -> bool:
-    return any(_fits(call, forbidden) for forbidden in never)
+    """To a ban, "5" is 5 and "true" is true, since a tool may read them so."""
+    given = map_leaves(_arguments(call), _spelt)
+    own = (map_leaves(ban.arguments, _spelt) for ban in never if ban.name == call.name)
+    return any(not listed or _first_wrong(given, listed) is None for listed in own)
+
+
+def _spelt(text: str) -> Any:
+    return json_or(text, text)
 
 
 def idle_bans(cases: Iterable[Case], tools: Iterable[Tool]) -> Iterator[tuple[Case, str]]:
@@ -191,8 +198,9 @@ def valid_arguments(case: Case, reply: Reply) -> Iterator[Finding]:
     if not reply.tool_calls:
         raise Skip("no tool was called")
     offered = {tool.name: tool for tool in case.tools or ()}
+    hosted = {call.name for call in reply.hosted}
     for index, call in enumerate(reply.tool_calls):
-        if offered and call.name not in offered:
+        if offered and call.name not in offered and call.name not in hosted:
             message = f"wrong tool: there is no tool named {call.name}"
             yield Finding(message, cause=message, call=index)
         else:

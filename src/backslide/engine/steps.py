@@ -66,9 +66,7 @@ def _misspelling(
 def as_seen(case: Case, reply: Reply) -> tuple[Case, Reply]:
     """The case with what the application's models were given, and the reply with their calls."""
     if reply.hosted and not reply.steps:
-        served = case.tools and (*(Tool(call.name) for call in reply.hosted), *case.tools)
-        calls = (*reply.hosted, *reply.tool_calls)
-        return replace(case, tools=served), replace(reply, tool_calls=calls)
+        return case, replace(reply, tool_calls=(*reply.hosted, *reply.tool_calls))
     if not reply.steps:
         return case, reply
     prompts = (m.content for step in reply.steps for m in step.messages if m.sets_rules)
@@ -82,15 +80,11 @@ def as_seen(case: Case, reply: Reply) -> tuple[Case, Reply]:
     for call in calls:  # Two agents may each have a tool of one name.
         tools |= {t.name: t for t in reply.steps[call.turn].tools if t.name == call.name}
     if tools:
-        unlisted = (
-            *own,
-            *(call for step in reply.steps if step.reply for call in step.reply.hosted),
-        )
-        listed = {tool.name: tool for tool in case.tools or ()}
-        tools = {call.name: Tool(call.name) for call in unlisted} | listed | tools
+        tools = {c.name: Tool(c.name) for c in own} | {t.name: t for t in case.tools or ()} | tools
+    hosted = tuple(call for step in reply.steps if step.reply for call in step.reply.hosted)
     return (
         replace(case, system=system, tools=tuple(tools.values()) or case.tools),
-        replace(reply, tool_calls=reply.tool_calls if is_whole else calls + own),
+        replace(reply, tool_calls=reply.tool_calls if is_whole else calls + own, hosted=hosted),
     )
 
 
