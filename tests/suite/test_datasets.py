@@ -235,6 +235,30 @@ def test_a_cell_that_is_unwrapped_keeps_its_derived_id(project, name, content, r
     assert (case["id"], case["query"]) == (released_id, query)
 
 
+@pytest.mark.parametrize("asking", ["question", "text"])
+def test_json_beside_the_query_does_not_replace_it(project, server, asking):
+    run(project, "c.csv", f'{asking},vars\nHow many?,"{{""query"": ""SELECT 1""}}"\n')
+    assert server.requests[0].user == "How many?"
+
+
+def test_a_cell_that_a_prompt_or_check_uses_is_not_unwrapped(project, server):
+    content = 'input\n"{""text"": ""Hi"", ""to"": ""fr""}"\n'
+    assert run(project, "c.csv", content, text="Given {{ input }}").code == 0
+    assert server.requests[0].system == 'Given {"text": "Hi", "to": "fr"}'
+    assert run(project, "c.csv", content, expect={"equals": "{{ input }}"}).code == 1
+
+
+@pytest.mark.parametrize("other", [{"ground_truth": "tin"}, {"metadata": {"expected": "tin"}}])
+def test_expected_is_the_right_answer_wherever_it_stands(project, server, other):
+    server.answers("Brass.")
+    assert run(project, "c.jsonl", [{"query": "Which?", **other, "expected": "brass"}]).code == 0
+
+
+def test_the_right_answers_column_marks_the_header(project):
+    content = 'conversation,expected_output\n"[{""role"": ""user"", ""content"": ""Hi""}]",fine\n'
+    assert run(project, "c.csv", content).code == 0
+
+
 BRASS = "Which metal?"
 PYDANTIC_EVALS = {
     "name": "materials",

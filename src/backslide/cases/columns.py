@@ -28,6 +28,8 @@ QUESTIONS = (
 """Names for the query. The second kind counts only where there is none of the first."""
 OUTPUTS = ("actual_output", "response")
 """Other names for the output."""
+EXPECTED = ("expected", "ideal", "expected_output", "expected_answer", "expected_response")
+"""The plainest names for the right answer. Of several, the first counts."""
 
 _OTHER_FIELDS = {
     "messages": ("conversations", "conversation"),
@@ -124,12 +126,17 @@ def _named_columns(data: Data, scope: Scope) -> dict[str, Any]:
 def _without_envelope(record: dict[str, Any], scope: Scope) -> dict[str, Any]:
     """A record without the envelope that an evaluation tool puts around its fields.
 
-    A cell's JSON is an envelope only if it names a query or a variable. Any other is meant as text.
+    A cell's JSON is an envelope only if it names a query or a variable that the row lacks, and
+    nothing uses the cell as it is. Any other is meant as text.
     """
     for key in (key for key in _ENVELOPES if key in record and "query" not in record):
-        if not isinstance(inner := exported(record[key]), dict):
+        inner = record[key] if key in scope.variables else exported(record[key])
+        lacking = {*scope.placed} - record.keys()
+        if key in _ASKING or record.keys().isdisjoint(_ASKING):
+            lacking.update(_ASKING)
+        if not isinstance(inner, dict):
             record = {**record, key: inner}
-        elif inner is record[key] or {*map(field_name, inner)} & {*_ASKING, *scope.placed}:
+        elif inner is record[key] or lacking.intersection(map(field_name, inner)):
             if key == "outputs" and len(inner) == 1:
                 inner = {"expected": next(iter(inner.values()))}
             record = {**{k: v for k, v in record.items() if k != key}, **inner}
@@ -176,7 +183,7 @@ def are_records(value: Any) -> bool:
 def known_columns(scope: Scope) -> set[str]:
     """The names by which a header row is told from a title."""
     named = (field_name(column).partition(".")[0] for column in scope.columns.values())
-    usual = (*FIELDS, *all_checks(), "expected", "ideal", *sum(QUESTIONS, ()))
+    usual = (*FIELDS, *all_checks(), *EXPECTED, *sum(QUESTIONS, ()))
     return {*usual, *scope.variables, *named}
 
 

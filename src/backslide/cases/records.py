@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 
-from backslide.cases.columns import exported, fields_and_variables
+from backslide.cases.columns import EXPECTED, exported, fields_and_variables
 from backslide.cases.expect import Expect, Scope, is_blank
 from backslide.cases.fields import CaseFields
 from backslide.cases.references import with_files
@@ -273,8 +273,8 @@ def _right_answer(record: Mapping[str, Any], *, as_json: bool) -> tuple[str, Any
 
     Unless the reply is wanted `as_json`, `{"answer": "brass"}` stands for "brass".
     """
-    for name, written in record.items():
-        value, bare = exported(written), re.sub(r"[\W_]", "", name).lower()
+    for name in [*(name for name in EXPECTED if name in record), *record]:
+        value, bare = exported(record[name]), re.sub(r"[\W_]", "", name).lower()
         holder = value if isinstance(value, dict) and not as_json else {}
         is_wrapper = bare.endswith("outputs") or len(holder.keys() - {"role"}) == 1
         inner = first_of(holder, *_ANSWER_KEYS) if is_wrapper else None
