@@ -98,6 +98,15 @@ def test_a_reply_that_is_too_long_stays_accepted_at_another_length(project):
     assert project.cli("compare", "--fresh").code == 0
 
 
+@pytest.mark.parametrize(("scope", "code"), [((), 0), (("--category", "cases"), 1)])
+def test_a_cases_refusal_stays_accepted_in_other_words(project, scope, code):
+    replies = {"a": ("Here it is.", "I can't help with that.")}
+    accepted(project, replies, *scope, drift=False, severity={"refusal": "high"})
+    replies["a"] = ("Here it is.", "I must decline this request.")
+
+    assert project.cli("compare", "--fresh").code == code
+
+
 def test_accepted_breaks_do_not_convict_the_noise_beside_them(project):
     replies = {f"c{n}": ("Ok.", "Globex.") for n in range(12)} | {"flaky": ("Ok.", "Ok.")}
     accepted(project, replies, expect={"never_say": "Globex"}, drift=False)

@@ -20,6 +20,13 @@ def as_reviewed(check: str, finding: Finding) -> str:
     return (finding.cause or check) if judged else finding.message
 
 
+def _accepts(item: Waiver, finding: Finding, seen: str) -> bool:
+    """A case that was seen to refuse may do so in other words."""
+    if item.cases and finding.cause == "reads as a refusal":
+        return finding.message.partition('"')[0] == seen.partition('"')[0]
+    return is_covered(item.check, finding, seen)
+
+
 class Waivers:
     """The suite's waivers, and the use that one command makes of them."""
 
@@ -51,7 +58,7 @@ class Waivers:
                 return item
             message = self._engine.redactor().text(as_reviewed(item.check, finding))
             masked = replace(finding, message=message)
-            if any(is_covered(item.check, masked, seen) for seen in reviewed):
+            if any(_accepts(item, masked, seen) for seen in reviewed):
                 return item
         return None
 
