@@ -141,7 +141,7 @@ class _Walk:
             self._add(path, Drift.VALUE.between(old.value, new.value, old.value), new)
         elif types == {str}:
             await self._prose(path, [old], [new])
-        elif old.text.lower() != new.text.lower():
+        else:
             are_numbers = all(isinstance(part.value, int | float) for part in (old, new))
             if not (are_numbers and abs(old.value - new.value) <= self._leeway.get(path, -1)):
                 was, now = dump_json(old.value), dump_json(new.value)
