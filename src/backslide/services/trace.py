@@ -110,10 +110,9 @@ class Trace:
             at, answer = await self._step(exchange, sent, relay=not is_held)
             if (reply := self.steps[at].reply) is None and answer.status == 200:
                 self._refuse_unread(call)
-            for name in (
-                rules.tool_results.keys() & {one.name for one in reply.hosted} if reply else ()
-            ):
-                raise EndpointError(f"the provider ran {name} itself, so no stub can answer it")
+            for ran in reply.hosted if reply else ():
+                if ran.name in rules.tool_results:
+                    raise EndpointError(f"the provider ran {ran.name} itself, not its stub")
             calls = [replace(c, result=self._result(c)) for c in reply.tool_calls] if reply else []
             stubbed = [index for index, one in enumerate(calls) if one.result is not None]
             if not (reply and stubbed):
