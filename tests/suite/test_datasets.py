@@ -167,7 +167,14 @@ def test_an_application_may_take_such_a_column_as_an_input(project):
 
 
 @pytest.mark.parametrize(
-    ("parameters", "code"), [("query", 2), ("query, target", 2), ("variables", 0), ("**all", 0)]
+    ("parameters", "code"),
+    [
+        ("query", 2),
+        ("query, target", 2),
+        ("variables", 2),
+        ("**all", 2),
+        ("query, target, reference", 0),
+    ],
 )
 def test_a_function_must_take_each_column_that_may_be_the_answer(project, parameters, code):
     project.write("app.py", f"def answer({parameters}):\n    return 'Plastic.'")
@@ -185,6 +192,14 @@ def test_a_service_must_be_sent_a_column_that_may_be_the_answer(project, server)
     for said, code in (("{{ query }}", 2), ("{{ query }} in {{ target }}", 0)):
         project.suite("c.csv", prompt=None, model={"name": server.url, "body": {"q": said}})
         assert project.cli("run").code == code
+
+
+def test_being_offered_such_a_column_does_not_show_that_it_is_read(project, server):
+    project.write("c.csv", "query,target\nHello,fr\n")
+    for model in ("command:echo Salut.", server.url):
+        project.suite("c.csv", prompt=None, model=model)
+        ran = project.cli("run")
+        assert ran.code == 2 and 'nothing would check the replies against "target"' in ran.err
 
 
 def test_the_baseline_need_not_take_a_new_input(project):

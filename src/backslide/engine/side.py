@@ -136,8 +136,8 @@ class LiveSide(Side):
                 request = next_request(self.version, case, request, Reply("..."), turn.query)
             client = self.engine.caller.client(model)
             for name in case.unread:
-                is_todays = not model.code and model.name == self.engine.suite.version.model.name
-                if is_todays and not client.takes(name, "variables"):
+                todays = self.engine.suite.version.model_for(case)
+                if model.name == todays.name and not (model.code or client.names(name)):
                     raise UsageError(f"{case.where}: {unchecked_answer(name)}")
             try:
                 client.identity(request, model.params)

@@ -39,6 +39,10 @@ class Client(ABC):
         """Whether an application may read any of these of the fields that it is offered."""
         return True
 
+    def names(self, variable: str) -> bool:
+        """Whether an application asks for this variable by name, and is not merely offered it."""
+        return False
+
     def prepare(self) -> None:  # noqa: B027 (most have nothing to prepare)
         """Raise a UsageError, before any call is paid for, if no call could work."""
 

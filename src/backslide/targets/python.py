@@ -192,6 +192,9 @@ class PythonClient(Tappable):
         named = {*fields, "request"}
         return any(name in named or kind == "VAR_KEYWORD" for name, kind, _ in self._parameters)
 
+    def names(self, variable: str) -> bool:
+        return self._parameters is None or any(name == variable for name, *_ in self._parameters)
+
     async def run(self, request: Request, params: Params, lane: Lane | None) -> Reply:
         if self._failure:
             raise EndpointError(self._failure)

@@ -31,6 +31,9 @@ class ServiceClient(Client):
         body = self._spec.options.get("body")
         return body is None or not set(placeholders.names_in(body)).isdisjoint(fields)
 
+    def names(self, variable: str) -> bool:
+        return self._spec.options.get("body") is not None and self.takes(variable)
+
     def prepare(self) -> None:
         self._http.prepare()
 
