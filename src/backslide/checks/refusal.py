@@ -17,6 +17,9 @@ from backslide.text.content import content
 from backslide.text.declining import declining, is_required
 from backslide.text.words import excerpt
 
+BY_WORDING = "reads as a refusal"
+"""The cause of a finding that rests on the reply's words alone."""
+
 Values = Annotated[tuple[Text, ...], ONE_OR_MORE]
 
 
@@ -103,7 +106,7 @@ def _by_wording(output: str, policy: str) -> Finding | None:
     for at, stop in said.parts or [(0, len(said.text))]:
         span = declining(text := said.text[at:stop])
         if span and not is_required(text[slice(*span)], policy):
-            message = f'reads as a refusal: "{excerpt(text[slice(*span)])}"'
+            message = f'{BY_WORDING}: "{excerpt(text[slice(*span)])}"'
             place = said.span(at + span[0], at + span[1])
-            return Finding(message, *place, "reads as a refusal", Severity.MEDIUM)
+            return Finding(message, *place, BY_WORDING, Severity.MEDIUM)
     return None

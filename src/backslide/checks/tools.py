@@ -87,8 +87,8 @@ def calls(case: Case, reply: Reply, expected: Setting) -> Iterator[Finding]:
 
 def is_forbidden(never: Iterable[Expected], call: ToolCall) -> bool:
     """To a ban, "5" is 5 and "true" is true, since a tool may read them so."""
-    given = map_leaves(_arguments(call), _spelt)
-    own = (map_leaves(ban.arguments, _spelt) for ban in never if ban.name == call.name)
+    own = [map_leaves(ban.arguments, _spelt) for ban in never if ban.name == call.name]
+    given = map_leaves(_arguments(call), _spelt) if any(own) else None
     return any(not listed or _first_wrong(given, listed) is None for listed in own)
 
 

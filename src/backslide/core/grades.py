@@ -49,6 +49,11 @@ class Status(StrEnum):
     SKIP = "skip"
     ERROR = "error"
 
+    @property
+    def rank(self) -> int:
+        """Of several results, the highest speaks for all."""
+        return (Status.SKIP, Status.PASS, Status.ERROR, Status.FAIL).index(self)
+
 
 class Verdict(StrEnum):
     """What a whole command concluded."""

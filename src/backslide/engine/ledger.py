@@ -185,7 +185,8 @@ class Gaps:
             self._offered |= {tool.name: tool for tool in tools}
             if is_whole or any(is_real for _, is_real in calls_in(reply.steps)):
                 self._stubbed.update(case.tool_results or () if reply.steps else ())
-                self._with_calls |= {case.id: case} if case.has_check("calls") else {}
+                if case.has_check("calls"):
+                    self._with_calls[case.id] = case
 
     def add(self, case: str, reason: str) -> None:
         self._cases.setdefault(reason, set()).add(case)

@@ -23,7 +23,6 @@ from backslide.targets.client import as_one
 _READ_THE_STEPS = ("complete", "calls", "no_loop")
 _ALIKE = 0.8
 _NAMESPACE = re.compile(r".*(__|[./:])")
-_GRAVITY = {Status.SKIP: 0, Status.PASS: 1, Status.ERROR: 2, Status.FAIL: 3}
 
 
 def rules_for(engine: Engine, case: Case, request: Request, n: int, turn: int) -> Rules:
@@ -143,7 +142,7 @@ def _of_turn(
 
 
 def _worse(one: CheckResult, other: CheckResult) -> CheckResult:
-    worse = max(one, other, key=lambda result: (_GRAVITY[result.status], result.severity.rank))
+    worse = max(one, other, key=lambda result: (result.status.rank, result.severity.rank))
     if one is other or not (one.findings and other.findings):
         return worse
     return replace(worse, findings=(*one.findings, *other.findings), detail="")

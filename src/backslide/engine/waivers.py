@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from backslide.checks.refusal import BY_WORDING
 from backslide.checks.registry import all_checks
 from backslide.core.grades import Severity
 from backslide.core.types import Case, CheckResult, Finding
@@ -22,7 +23,7 @@ def as_reviewed(check: str, finding: Finding) -> str:
 
 def _accepts(item: Waiver, finding: Finding, seen: str) -> bool:
     """A case that was seen to refuse may do so in other words."""
-    if item.cases and finding.cause == "reads as a refusal":
+    if item.cases and finding.cause == BY_WORDING:
         return finding.message.partition('"')[0] == seen.partition('"')[0]
     return is_covered(item.check, finding, seen)
 

@@ -24,9 +24,6 @@ from backslide.results.triage import Failure, never_tested, triage
 from backslide.stats.intervals import wilson
 from backslide.suite.load import Suite
 
-_RANKS = {Status.SKIP: 0, Status.PASS: 1, Status.ERROR: 2, Status.FAIL: 3}
-"""The highest among a mode's checks speaks for the mode."""
-
 
 class Tallies:
     """Counts cases by category and mode."""
@@ -61,7 +58,7 @@ def _by_mode(
     """Each mode's worst status, and the modes that passed. Most cases have the same."""
     worst: dict[Mode, Status] = {}
     for mode, status in results:
-        if _RANKS[status] > _RANKS[worst.get(mode, Status.SKIP)]:
+        if status.rank > worst.get(mode, Status.SKIP).rank:
             worst[mode] = status
     return worst, tuple(mode for mode in worst if worst[mode] is Status.PASS)
 
